@@ -1,0 +1,72 @@
+-- Finds this checkout, the Neovim versions, the host and the optional plugins.
+
+local M = {}
+
+local this_file = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p")
+
+M.root = vim.fs.normalize(vim.fn.fnamemodify(this_file, ":h:h:h"))
+M.folder = vim.fs.abspath(vim.env.CCH_DEPS or "~/.cache/cch-deps")
+
+---Where programs are looked for: the fetched tools come last, so that the user's own win.
+M.search_path = vim.env.PATH .. ":" .. M.folder .. "/tools/bin"
+
+---@return string? path The plugin's folder, if it is there.
+function M.plugin(name)
+  local path = M.folder .. "/" .. name
+  return vim.uv.fs_stat(path .. "/lua") and path or nil
+end
+
+---@return string? path Nil when the stand-in is to be used.
+local function real_host()
+  local override = vim.env.CCH_HOST
+  if override == "stand-in" then
+    return nil
+  elseif override then
+    assert(vim.uv.fs_stat(override .. "/lua/codecompanion"), "CCH_HOST is not a CodeCompanion checkout: " .. override)
+    return vim.fs.abspath(override)
+  end
+  return M.plugin("plenary.nvim") and M.plugin("codecompanion.nvim")
+end
+
+---@return string[] folders What the host needs on the runtime path.
+function M.host()
+  local real = real_host()
+  return real and { real, M.plugin("plenary.nvim") } or { M.root .. "/tests/stand_in" }
+end
+
+function M.describe_host()
+  local real = real_host()
+  return real and ("CodeCompanion from " .. real) or "the stand-in (cases that need CodeCompanion itself are skipped)"
+end
+
+local function has_program(name)
+  return vim.iter(vim.gsplit(M.search_path, ":")):any(function(folder)
+    return vim.fn.executable(folder .. "/" .. name) == 1
+  end)
+end
+
+---@param needs string[] Each is "real-host", a plugin's folder name, or a program.
+---@return string?
+function M.first_missing(needs)
+  return vim.iter(needs):find(function(need)
+    if need == "real-host" then
+      return not real_host()
+    end
+    return not (M.plugin(need) or has_program(need))
+  end)
+end
+
+---One executable for each minor version: the running one and the fetched ones, or only `CCH_NVIM`.
+---@return string[]
+function M.neovims()
+  if vim.env.CCH_NVIM then
+    return { vim.env.CCH_NVIM }
+  end
+  local running = ("/nvim-%d.%d/"):format(vim.version().major, vim.version().minor)
+  local others = vim.tbl_filter(function(path)
+    return not path:find(running, 1, true)
+  end, vim.fn.glob(M.folder .. "/nvim-*/bin/nvim", true, true))
+  return { vim.v.progpath, unpack(others) }
+end
+
+return M

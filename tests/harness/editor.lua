@@ -1,0 +1,111 @@
+-- A child Neovim with the host and the plugin loaded, driven as a user would drive it.
+
+local Process = require("harness.process")
+local wait = require("harness.wait")
+
+---@class Editor: Process
+---@field history table<string, function> The plugin's Lua API: `nvim.history.get_chats()`.
+local Editor = setmetatable({}, Process)
+Editor.__index = Editor
+
+function Editor.new()
+  local self = setmetatable({}, Editor)
+  self.history = setmetatable({}, {
+    __index = function(_, name)
+      return function(...)
+        return self:call("return Probe.call_api(...)", name, ...)
+      end
+    end,
+  })
+  return self
+end
+
+---Opens a new chat with `:CodeCompanionChat`.
+---@param args? string Such as "adapter=other".
+function Editor:open_chat(args)
+  self:command("CodeCompanionChat " .. (args or ""))
+  self:settle()
+end
+
+---Writes a prompt at the end of the current chat and sends it, without waiting for the reply.
+function Editor:submit(prompt)
+  self:wait("a chat that takes input", "return Probe.chat() ~= nil and vim.bo.modifiable")
+  self:keys("<C-\\><C-n>Go")
+  self:request("nvim_paste", prompt, false, -1)
+  self:keys("<C-\\><C-n><CR>")
+end
+
+---Sends a prompt and waits for the end of the turn, tool calls included.
+function Editor:say(prompt)
+  local turns = #self:events("CodeCompanionChatDone")
+  self:submit(prompt)
+  self:wait_for_event("CodeCompanionChatDone", turns + 1)
+end
+
+---Opens a new chat, says each prompt, and waits for the plugin's queue.
+---@return string save_id
+function Editor:chat(...)
+  self:open_chat()
+  for _, prompt in ipairs({ ... }) do
+    self:say(prompt)
+  end
+  self.history.flush()
+  return self:save_id()
+end
+
+---Reopens a saved chat through the API, and expects to land in it.
+function Editor:restore(id)
+  assert(self.history.restore_chat(id), "restore_chat returned nothing for " .. id)
+  self:wait_for_chat(id)
+end
+
+function Editor:wait_for_chat(id)
+  wait("the cursor to be in chat " .. id, function()
+    return self:save_id() == id
+  end)
+end
+
+---@return string? save_id Of the chat under the cursor.
+function Editor:save_id()
+  return self:call("return Probe.chat() and Probe.chat().opts.save_id")
+end
+
+function Editor:bufnr()
+  return self:request("nvim_get_current_buf")
+end
+
+function Editor:buffer_text()
+  return table.concat(self:request("nvim_buf_get_lines", 0, 0, -1, true), "\n")
+end
+
+---The name without the working directory, which Neovim puts before every name.
+function Editor:buffer_name()
+  return self:call("return vim.fn.fnamemodify(vim.api.nvim_buf_get_name(0), ':.')")
+end
+
+---Waits for a `vim.ui.select`.
+---@return string[] labels
+function Editor:choices()
+  return self:wait("a vim.ui.select", "return Probe.selection and Probe.selection.labels")
+end
+
+---Answers the open `vim.ui.select` with the first item whose label holds `text`; nil cancels.
+function Editor:choose(text)
+  local labels = self:choices()
+  local index = text
+    and vim.iter(ipairs(labels)):find(function(_, label)
+      return label:find(text, 1, true) ~= nil
+    end)
+  assert(index or not text, ("no choice holds %q: %s"):format(text, vim.inspect(labels)))
+  self:call("Probe.choose(...)", index)
+  self:settle()
+end
+
+---Answers the open `vim.ui.input`; nil cancels.
+function Editor:answer(text)
+  self:wait("a vim.ui.input", "return Probe.question ~= nil")
+  self:call("Probe.answer(...)", text)
+  self:settle()
+end
+
+return Editor

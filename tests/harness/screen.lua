@@ -1,0 +1,71 @@
+-- What a user would see, rebuilt from Neovim's UI events. It stays readable when Neovim is stuck or gone.
+
+---@class Screen
+local Screen = {}
+Screen.__index = Screen
+
+function Screen.new()
+  return setmetatable({ rows = {}, flushed = "" }, Screen)
+end
+
+local handlers = {}
+
+function handlers:grid_resize(_, width, height)
+  self.width, self.height = width, height
+  handlers.grid_clear(self)
+end
+
+function handlers:grid_clear()
+  self.rows = {}
+  for row = 1, self.height do
+    self.rows[row] = {}
+    for column = 1, self.width do
+      self.rows[row][column] = " "
+    end
+  end
+end
+
+function handlers:grid_line(_, row, column, cells)
+  for _, cell in ipairs(cells) do
+    for _ = 1, cell[3] or 1 do
+      column = column + 1
+      self.rows[row + 1][column] = cell[1]
+    end
+  end
+end
+
+function handlers:grid_scroll(_, top, bottom, left, right, by)
+  local first, last, step = top + 1, bottom - by, 1
+  if by < 0 then
+    first, last, step = bottom, top + 1 - by, -1
+  end
+  for row = first, last, step do
+    for column = left + 1, right do
+      self.rows[row][column] = self.rows[row + by][column]
+    end
+  end
+end
+
+function handlers:flush()
+  local lines = {}
+  for row, cells in ipairs(self.rows) do
+    lines[row] = table.concat(cells):match("^.*%S") or ""
+  end
+  self.flushed = table.concat(lines, "\n")
+end
+
+---@param batches any[] The arguments of one `redraw` notification.
+function Screen:redraw(batches)
+  for _, batch in ipairs(batches) do
+    local handler = handlers[batch[1]]
+    for index = 2, handler and #batch or 0 do
+      handler(self, unpack(batch[index]))
+    end
+  end
+end
+
+function Screen:text()
+  return self.flushed
+end
+
+return Screen

@@ -1,0 +1,15 @@
+-- The init file of every Neovim that the tests and the demo start.
+
+local tests = vim.fs.dirname(vim.fs.dirname(debug.getinfo(1, "S").source:sub(2)))
+package.path = ("%s/?.lua;%s"):format(tests, package.path)
+
+local settings = require("harness.wire").decode(require("harness.files").read(vim.env.CCH_SETTINGS))
+
+vim.opt.runtimepath:prepend(settings.runtime_path)
+if not settings.interactive then
+  require("profile.probe").install(settings)
+end
+if settings.before then
+  settings.before()
+end
+require("codecompanion").setup(require("profile.host_config")(settings))
