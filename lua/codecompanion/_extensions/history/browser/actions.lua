@@ -1,0 +1,225 @@
+--- What the browser's keys do. The functions called here report their own failures.
+
+local api = require("codecompanion._extensions.history.api")
+local config = require("codecompanion._extensions.history.config")
+local help = require("codecompanion._extensions.history.browser.help")
+local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
+local notify = require("codecompanion._extensions.history.notify")
+local summaries = require("codecompanion._extensions.history.summaries")
+local trash = require("codecompanion._extensions.history.trash")
+
+---@class CodeCompanion.History.Action
+---@field description string
+---@field takes "nothing"|"one"|"several" which entries it needs: "several" are the marked ones, if any are
+---@field run fun(session: CodeCompanion.History.Session, entries: CodeCompanion.History.Entry[])
+
+---@type table<string, CodeCompanion.History.Action>
+local M = {}
+
+local TITLE_CHARS = 40
+
+--- The ids that each delete removed, newest last. They outlive the picker, so that closing it does not cost the undo.
+---@type table<string, string[][]>
+local deleted = { chats = {}, summaries = {} }
+
+---@param entries CodeCompanion.History.Entry[]
+---@param plural string
+---@return string
+local function describe(entries, plural)
+  if #entries > 1 then
+    return ("%d %s"):format(#entries, plural)
+  end
+  local title = entries[1].title
+  local shown = vim.fn.strcharpart(title, 0, TITLE_CHARS)
+  return ('"%s%s"'):format(shown, shown == title and "" or "…")
+end
+
+--- Uses `confirm()` because it takes one key, and because many a `vim.ui.select` would replace the open picker.
+---@param question string
+---@return boolean
+local function confirm(question)
+  local ok, choice = pcall(vim.fn.confirm, question, "&Yes\n&No", 2)
+  vim.cmd.redraw()
+  return ok and choice == 1
+end
+
+---@param shelf "chats"|"summaries"
+---@param delete fun(id: string): boolean?
+---@return CodeCompanion.History.Action
+local function delete_from(shelf, delete)
+  return {
+    description = "Delete",
+    takes = "several",
+    run = function(session, entries)
+      local for_good = config.options.trash_days == 0
+      if not confirm(("Delete %s%s?"):format(describe(entries, shelf), for_good and " for good" or "")) then
+        return
+      end
+      local ids = {}
+      for _, entry in ipairs(entries) do
+        if delete(entry.save_id) then
+          table.insert(ids, entry.save_id)
+        end
+      end
+      if #ids > 0 and not for_good then
+        table.insert(deleted[shelf], ids)
+      end
+      session:clear_marks()
+      session:reload()
+    end,
+  }
+end
+
+---@param shelf "chats"|"summaries"
+---@param undelete fun(id: string): any
+---@return CodeCompanion.History.Action
+local function undo_in(shelf, undelete)
+  return {
+    description = "Undo the last delete",
+    takes = "nothing",
+    run = function(session)
+      local ids = table.remove(deleted[shelf])
+      if not ids then
+        return notify.info("Nothing to undo")
+      end
+      for _, id in ipairs(ids) do
+        undelete(id)
+      end
+      session:reload()
+    end,
+  }
+end
+
+M.delete_chats = delete_from("chats", api.delete_chat)
+M.delete_summaries = delete_from("summaries", api.delete_summary)
+M.undelete_chats = undo_in("chats", api.undelete_chat)
+M.undelete_summaries = undo_in("summaries", trash.undelete_summary)
+
+M.restore = {
+  description = "Open",
+  takes = "one",
+  run = function(session, entries)
+    session:close()
+    normal_mode.run(function()
+      api.restore_chat(entries[1].save_id, { message_index = entries[1].message_index })
+    end)
+  end,
+}
+
+M.attach = {
+  description = "Add to the chat",
+  takes = "several",
+  run = function(session, entries)
+    session:close()
+    normal_mode.run(function()
+      for _, entry in ipairs(entries) do
+        summaries.attach(entry.save_id)
+      end
+    end)
+  end,
+}
+
+M.rename = {
+  description = "Rename",
+  takes = "one",
+  run = function(session, entries)
+    local entry = entries[1]
+    session:ask(entry, { prompt = "Rename to: ", default = entry.title }, function(title)
+      api.rename_chat(entry.save_id, title)
+      session:reload()
+    end)
+  end,
+}
+
+M.duplicate = {
+  description = "Duplicate",
+  takes = "one",
+  run = function(session, entries)
+    local entry = entries[1]
+    session:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
+      api.duplicate_chat(entry.save_id, title)
+      session:reload()
+    end)
+  end,
+}
+
+M.pin = {
+  description = "Pin or unpin",
+  takes = "one",
+  run = function(session, entries)
+    api.pin_chat(entries[1].save_id, not entries[1].pinned)
+    session:reload()
+  end,
+}
+
+M.fork = {
+  description = "Fork, up to the match",
+  takes = "one",
+  run = function(session, entries)
+    if api.fork_chat(entries[1].save_id, entries[1].message_index) then
+      notify.info("Forked " .. describe(entries, "chats"))
+      session:reload()
+    end
+  end,
+}
+
+M.export = {
+  description = "Export to the working directory",
+  takes = "one",
+  run = function(_, entries)
+    local path = api.export_chat(entries[1].save_id, {})
+    if path then
+      notify.info("Exported to " .. vim.fn.fnamemodify(path, ":~:."))
+    end
+  end,
+}
+
+M.scope = {
+  description = "This project or all",
+  takes = "nothing",
+  run = function(session)
+    local listing = session.listing
+    listing.project_root = not listing.project_root and api.find_project_root() or nil
+    session:reload()
+  end,
+}
+
+M.bring_back = {
+  description = "Bring back",
+  takes = "several",
+  run = function(session, entries)
+    local back = vim.tbl_filter(function(entry)
+      return trash.bring_back(entry.name) and true or false
+    end, entries)
+    if #back > 0 then
+      notify.info("Brought back " .. describe(back, "items"))
+    end
+    session:clear_marks()
+    session:reload()
+  end,
+}
+
+M.purge = {
+  description = "Delete for good",
+  takes = "several",
+  run = function(session, entries)
+    if not confirm(("Delete %s for good?"):format(describe(entries, "items"))) then
+      return
+    end
+    for _, entry in ipairs(entries) do
+      trash.purge(entry.name)
+    end
+    session:clear_marks()
+    session:reload()
+  end,
+}
+
+M.help = {
+  description = "Show these keys",
+  takes = "nothing",
+  run = function(session)
+    help.toggle(session.shelf.actions)
+  end,
+}
+
+return M

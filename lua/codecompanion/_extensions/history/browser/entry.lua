@@ -1,0 +1,40 @@
+--- A row of the service as a line of a picker.
+
+local highlights = require("codecompanion._extensions.history.browser.highlights")
+
+local M = {}
+
+---@alias CodeCompanion.History.ColumnKind "title"|"mark"|"tokens"|"age"|"project"|"snippet"|"match"
+
+--- A row, together with its place in the listing that it came in.
+---@class CodeCompanion.History.Entry
+---@field save_id string
+---@field name string unique in its shelf
+---@field title string
+---@field pinned boolean
+---@field message_index? integer the message that matched
+---@field columns { text: string, kind: CodeCompanion.History.ColumnKind }[]
+---@field query string the query that found it
+---@field index integer
+
+---@param entry CodeCompanion.History.Entry
+---@return [string, string][] chunks each a text and its highlight group
+function M.chunks(entry)
+  return vim.tbl_map(function(column)
+    return { column.text, highlights.of_column[column.kind] }
+  end, entry.columns)
+end
+
+---@param entry CodeCompanion.History.Entry
+---@return string line
+---@return { from: integer, to: integer, group: string }[] spans in bytes from 0, without the end
+function M.line(entry)
+  local line, spans = "", {}
+  for _, chunk in ipairs(M.chunks(entry)) do
+    table.insert(spans, { from = #line, to = #line + #chunk[1], group = chunk[2] })
+    line = line .. chunk[1]
+  end
+  return line, spans
+end
+
+return M

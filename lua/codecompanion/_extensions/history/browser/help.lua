@@ -1,0 +1,99 @@
+--- A card of the browser's keys. It floats over the picker without taking the focus, until the next key.
+
+local keys = require("codecompanion._extensions.history.browser.keys")
+
+local M = {}
+
+local ORDER = { "open", "rename", "delete", "undo", "duplicate", "fork", "pin", "export", "scope", "help" }
+local ABOVE_PICKERS = 200
+
+local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
+
+---@type integer?
+local card
+
+---@param actions table<string, CodeCompanion.History.Action>
+---@return [string, string, string][] rows the keys while typing, the keys in Normal mode, and what they do
+local function describe(actions)
+  local rows = { { "Insert", "Normal", "" } }
+  for _, name in ipairs(ORDER) do
+    local insert, normal = table.concat(keys.of(name, "i"), " "), table.concat(keys.of(name, "n"), " ")
+    if actions[name] and insert .. normal ~= "" then
+      table.insert(rows, { insert, normal, actions[name].description })
+    end
+  end
+  table.insert(rows, { "<Tab>", "<Tab>", "Mark several" })
+  return rows
+end
+
+---@param texts string[]
+---@return integer
+local function widest(texts)
+  return math.max(unpack(vim.tbl_map(vim.api.nvim_strwidth, texts)))
+end
+
+---@param rows [string, string, string][]
+---@return integer buf
+---@return integer width
+local function draw(rows)
+  local key_width = 0
+  for _, row in ipairs(rows) do
+    key_width = math.max(key_width, widest({ row[1], row[2] }))
+  end
+  local function pad(text)
+    return text .. (" "):rep(key_width + 2 - vim.api.nvim_strwidth(text))
+  end
+  local lines = vim.tbl_map(function(row)
+    return " " .. pad(row[1]) .. pad(row[2]) .. row[3] .. " "
+  end, rows)
+
+  local buf = vim.api.nvim_create_buf(false, true)
+  vim.bo[buf].bufhidden = "wipe"
+  vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)
+  for index, row in ipairs(rows) do
+    vim.api.nvim_buf_set_extmark(buf, namespace, index - 1, 0, {
+      end_col = #lines[index] - #row[3] - 1,
+      hl_group = index == 1 and "Title" or "CodeCompanionHistoryKey",
+    })
+  end
+  return buf, widest(lines)
+end
+
+function M.close()
+  vim.on_key(nil, namespace)
+  if card and vim.api.nvim_win_is_valid(card) then
+    vim.api.nvim_win_close(card, true)
+  end
+  card = nil
+end
+
+---@param actions table<string, CodeCompanion.History.Action>
+function M.toggle(actions)
+  if card then
+    return M.close()
+  end
+  local rows = describe(actions)
+  local buf, width = draw(rows)
+  card = vim.api.nvim_open_win(buf, false, {
+    relative = "editor",
+    row = math.max(0, math.floor((vim.o.lines - #rows) / 2) - 2),
+    col = math.max(0, math.floor((vim.o.columns - width) / 2) - 1),
+    width = width,
+    height = #rows,
+    style = "minimal",
+    border = "rounded",
+    title = " Keys ",
+    title_pos = "center",
+    focusable = false,
+    noautocmd = true,
+    zindex = ABOVE_PICKERS,
+  })
+  vim.on_key(function(_, typed)
+    -- Scheduled, so that the help key still finds the card open and does not open another.
+    if typed ~= "" then
+      vim.schedule(M.close)
+    end
+  end, namespace)
+end
+
+return M

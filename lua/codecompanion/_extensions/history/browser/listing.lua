@@ -1,0 +1,142 @@
+--- The entries that answer a query: asks the service, a page at a time, and keeps the newest answer.
+
+local notify = require("codecompanion._extensions.history.notify")
+local service = require("codecompanion._extensions.history.service")
+
+local PAGE_SIZE = 100
+local NEAR_END = 30
+
+---@class CodeCompanion.History.Listing
+---@field shelf CodeCompanion.History.ShelfName
+---@field query string the newest query, which `entries` may not answer yet
+---@field width integer
+---@field limit integer
+---@field project_root? string
+---@field allowed? string[]
+---@field entries CodeCompanion.History.Entry[]
+---@field settled boolean whether `entries` reflects everything that the user has done
+---@field failure? string why the last request failed
+---@field private on_answer fun(changed: boolean)
+---@field private in_flight boolean
+---@field private outdated boolean whether the store changed while a request was in flight
+local Listing = {}
+Listing.__index = Listing
+
+---@param shelf CodeCompanion.History.ShelfName
+---@param query string
+---@param on_answer fun(changed: boolean)
+---@return CodeCompanion.History.Listing
+function Listing.new(shelf, query, on_answer)
+  return setmetatable({
+    shelf = shelf,
+    query = query,
+    width = vim.o.columns,
+    limit = PAGE_SIZE,
+    entries = {},
+    settled = false,
+    on_answer = on_answer,
+    in_flight = false,
+    outdated = false,
+  }, Listing)
+end
+
+---@private
+function Listing:request()
+  local query = self.query
+  self.in_flight, self.outdated = true, false
+  service.query({
+    shelf = self.shelf,
+    query = query,
+    limit = self.limit,
+    width = self.width,
+    project_root = self.project_root,
+    allowed = self.allowed,
+  }, function(rows, err)
+    self:receive(query, rows or {}, err)
+  end)
+end
+
+---@private
+---@param query string
+---@param rows table[]
+---@param err string?
+function Listing:receive(query, rows, err)
+  if err and err ~= self.failure then
+    notify.error(err)
+  end
+  for index, row in ipairs(rows) do
+    row.query, row.index = query, index
+  end
+  local changed = not vim.deep_equal(rows, self.entries)
+  if changed then
+    self.entries = rows
+  end
+  self.failure, self.in_flight, self.settled = err, false, true
+  if self.outdated then
+    self:request()
+  end
+  self.on_answer(changed)
+end
+
+--- Asks again because of something that the user did.
+function Listing:reload()
+  self.settled = false
+  self:request()
+end
+
+--- Asks again because the store changed. It lets a request in flight finish, or a busy indexer would drop them all.
+function Listing:refresh()
+  if self.in_flight then
+    self.outdated = true
+  else
+    self:request()
+  end
+end
+
+---@param query string
+function Listing:search(query)
+  if query ~= self.query then
+    self.query, self.limit = query, PAGE_SIZE
+    self:reload()
+  end
+end
+
+--- Asks for more when the cursor has come near the end of what is loaded.
+---@param entry CodeCompanion.History.Entry? the one under the cursor
+function Listing:reach(entry)
+  if entry and entry.query == self.query and self:has_more() and entry.index > self.limit - NEAR_END then
+    self.limit = self.limit * 2
+    self:reload()
+  end
+end
+
+---@return boolean
+function Listing:has_more()
+  return #self.entries >= self.limit
+end
+
+---@param milliseconds integer
+---@return boolean settled
+function Listing:wait(milliseconds)
+  return self.settled or vim.wait(milliseconds, function()
+    return self.settled
+  end, 1)
+end
+
+--- Where a cursor belongs now: on the same chat, or in its place if it is gone, or on top for another query.
+---@param previous CodeCompanion.History.Entry? the entry that the cursor was on
+---@return integer index
+function Listing:locate(previous)
+  local first = self.entries[1]
+  if not (previous and first and previous.query == first.query) then
+    return 1
+  end
+  for index, entry in ipairs(self.entries) do
+    if entry.name == previous.name then
+      return index
+    end
+  end
+  return math.min(previous.index, #self.entries)
+end
+
+return Listing

@@ -1,0 +1,83 @@
+--- Draws the preview of an entry in a window that the picker provides.
+
+local highlights = require("codecompanion._extensions.history.browser.highlights")
+local service = require("codecompanion._extensions.history.service")
+
+local M = {}
+
+local namespace = vim.api.nvim_create_namespace("codecompanion-history.preview")
+
+local WINDOW_OPTIONS = {
+  wrap = true,
+  linebreak = true,
+  smoothscroll = true,
+  number = false,
+  relativenumber = false,
+  signcolumn = "no",
+  cursorline = false,
+  foldenable = false,
+  spell = false,
+}
+
+--- Highlights without setting 'filetype', which would start the user's language servers and linters.
+---@param buf integer
+local function highlight_markdown(buf)
+  if not vim.treesitter.highlighter.active[buf] and not pcall(vim.treesitter.start, buf, "markdown") then
+    vim.bo[buf].syntax = "markdown"
+  end
+end
+
+---@param buf integer
+---@param lines string[]
+local function fill(buf, lines)
+  vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
+  vim.bo[buf].modifiable = true
+  vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)
+  vim.bo[buf].modifiable = false
+end
+
+---@param win integer
+---@param line integer
+---@param matches integer[][]
+local function scroll_to(win, line, matches)
+  -- A wrapped line can be taller than the window, so the column matters too.
+  local first_on_line = vim.iter(matches):find(function(match)
+    return match[1] == line
+  end)
+  vim.api.nvim_win_call(win, function()
+    vim.fn.winrestview({ topline = 1, skipcol = 0, lnum = line, col = first_on_line and first_on_line[2] or 0 })
+    if line > 1 then
+      vim.cmd("normal! zz")
+    end
+  end)
+end
+
+---@param win integer shows a scratch buffer, whose text is replaced
+---@param shelf CodeCompanion.History.ShelfName
+---@param entry CodeCompanion.History.Entry? nil empties the preview
+function M.draw(win, shelf, entry)
+  local buf = vim.api.nvim_win_get_buf(win)
+  if not entry then
+    return fill(buf, {})
+  end
+  for option, value in pairs(WINDOW_OPTIONS) do
+    vim.api.nvim_set_option_value(option, value, { win = win, scope = "local" })
+  end
+
+  local preview, err = service.preview(shelf, entry.name, entry.query)
+  if not preview then
+    return fill(buf, vim.split("No preview: " .. tostring(err), "\n"))
+  end
+  fill(buf, preview.lines)
+  highlight_markdown(buf)
+  for _, match in ipairs(preview.matches) do
+    vim.api.nvim_buf_set_extmark(buf, namespace, match[1] - 1, match[2], {
+      end_col = match[3],
+      hl_group = highlights.of_column.match,
+      strict = false,
+    })
+  end
+  scroll_to(win, preview.line, preview.matches)
+end
+
+return M

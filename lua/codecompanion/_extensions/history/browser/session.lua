@@ -1,0 +1,246 @@
+--- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
+
+local Listing = require("codecompanion._extensions.history.browser.listing")
+local api = require("codecompanion._extensions.history.api")
+local filter = require("codecompanion._extensions.history.browser.filter")
+local help = require("codecompanion._extensions.history.browser.help")
+local keys = require("codecompanion._extensions.history.browser.keys")
+local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
+local notify = require("codecompanion._extensions.history.notify")
+local service = require("codecompanion._extensions.history.service")
+local shelves = require("codecompanion._extensions.history.browser.shelves")
+
+local FRAME_MS = 16
+local PATIENCE_MS = 5000
+local NO_LIMIT = 2 ^ 31 - 1
+
+---@class CodeCompanion.History.Session
+---@field shelf CodeCompanion.History.Shelf
+---@field listing CodeCompanion.History.Listing
+---@field asking boolean whether a prompt of ours has the focus
+---@field private picker CodeCompanion.History.Picker
+---@field private view? CodeCompanion.History.View
+---@field private allowed_ids? fun(): string[]
+---@field private progress? { done: integer, total: integer }
+---@field private answered boolean
+---@field private unsubscribe? fun()
+---@field private resize_autocmd? integer
+local Session = {}
+Session.__index = Session
+
+---@param picker CodeCompanion.History.Picker
+---@param options CodeCompanion.History.BrowserOptions
+---@return CodeCompanion.History.Session
+function Session.new(picker, options)
+  local name = options.shelf or "chats"
+  local self = setmetatable({ picker = picker, shelf = shelves[name], asking = false, answered = false }, Session)
+  self.allowed_ids = name == "chats" and options.filter and filter.new(options.filter) or nil
+  self.listing = Listing.new(name, options.query or "", function(changed)
+    self:on_answer(changed)
+  end)
+  return self
+end
+
+--- Opens the picker before it returns, so that keys typed ahead land in its prompt.
+function Session:start()
+  if self.picker.static then
+    self.listing.limit = NO_LIMIT
+    self.listing.width = math.min(vim.o.columns - 10, 100)
+  end
+  self:reload()
+  local answered = self.listing:wait(self.picker.static and PATIENCE_MS or FRAME_MS)
+  if answered and (self.listing.failure or self:is_shelf_empty()) then
+    return
+  end
+  if self.picker.static then
+    self.picker.open(self)
+    return
+  end
+  self:open_view()
+  self:watch()
+end
+
+---@private
+---@param start_on? CodeCompanion.History.Entry
+function Session:open_view(start_on)
+  self.view = self.picker.open(self, start_on)
+  if self:fit_width() then
+    self.listing:wait(FRAME_MS)
+  end
+end
+
+---@private
+function Session:watch()
+  if not self.view then
+    return
+  end
+  self.unsubscribe = service.on_change(function(progress)
+    self.progress = progress
+    self:update_title()
+    -- Indexing text changes nothing that a filter sees.
+    if self.allowed_ids and not progress then
+      self.listing.allowed = self.allowed_ids()
+    end
+    self.listing:refresh()
+  end)
+  self.resize_autocmd = vim.api.nvim_create_autocmd({ "VimResized", "WinResized" }, {
+    -- Scheduled, so that the picker has laid itself out first.
+    callback = vim.schedule_wrap(function()
+      self:fit_width()
+    end),
+  })
+end
+
+---@private
+---@return boolean changed
+function Session:fit_width()
+  local width = self.view and self.view.width()
+  if not width or width == self.listing.width then
+    return false
+  end
+  self.listing.width = width
+  self.listing:reload()
+  return true
+end
+
+---@private
+---@return boolean
+function Session:is_shelf_empty()
+  return #self.listing.entries == 0 and self.listing.query == "" and not self.listing.failure
+end
+
+---@private
+---@param changed boolean
+function Session:on_answer(changed)
+  if not self.answered and self:is_shelf_empty() then
+    local filtered_out = self.allowed_ids and next(api.get_chats() or {})
+    notify.info(filtered_out and "No saved chat passes the filter" or self.shelf.when_empty)
+  end
+  self.answered = true
+  if self.view then
+    self.view.show(changed)
+  end
+end
+
+---@return string
+function Session:title()
+  local parts = { self.shelf.title }
+  if self.listing.project_root then
+    table.insert(parts, "this project")
+  end
+  if self.progress then
+    table.insert(parts, ("indexing %d/%d"):format(self.progress.done, self.progress.total))
+  end
+  local help_key = keys.of("help", "i")[1]
+  if help_key then
+    table.insert(parts, help_key .. " help")
+  end
+  return table.concat(parts, " · ")
+end
+
+---@private
+function Session:update_title()
+  if self.view then
+    self.view.set_title(self:title())
+  end
+end
+
+--- Lists again after an action.
+function Session:reload()
+  self.listing.allowed = self.allowed_ids and self.allowed_ids()
+  self:update_title()
+  self.listing:reload()
+end
+
+--- Runs an action on the marked entries or the one under the cursor. It first waits for the answer to what is in the
+--- prompt, which holds back later keys too: quick typing then does just what slow typing does.
+---@param name string
+function Session:act(name)
+  local selection = self.view and self.view.selection()
+  if not selection then
+    return
+  end
+  self.listing:search(selection.query)
+  local action = self.shelf.actions[name]
+  if action.takes == "nothing" then
+    return action.run(self, {})
+  end
+  if not self.listing:wait(PATIENCE_MS) then
+    return notify.warn("The search has not finished yet")
+  end
+  local entries = { self.listing.entries[self.listing:locate(selection.current)] }
+  if action.takes == "several" and #selection.marked > 0 then
+    entries = selection.marked
+  end
+  if #entries > 0 then
+    action.run(self, entries)
+  end
+end
+
+--- Does what <CR> does, for a picker that has closed itself over a choice.
+---@param entry CodeCompanion.History.Entry?
+function Session:choose(entry)
+  if entry then
+    self.shelf.actions.open.run(self, { entry })
+  end
+end
+
+function Session:clear_marks()
+  if self.view then
+    self.view.clear_marks()
+  end
+end
+
+--- Asks for a line of text about an entry, then returns to the picker. Some pickers close when a floating
+--- `vim.ui.input` takes the focus; those are opened again as they were.
+---@param entry CodeCompanion.History.Entry
+---@param options { prompt: string, default: string }
+---@param on_text fun(text: string) not called for a blank or cancelled answer
+function Session:ask(entry, options, on_text)
+  local was_typing = vim.api.nvim_get_mode().mode:match("^[it]") ~= nil
+  local function on_confirm(text)
+    local still_wanted = self.asking
+    self.asking = false
+    if text and vim.trim(text) ~= "" then
+      on_text(vim.trim(text))
+    end
+    if still_wanted and not self.view then
+      self:open_view(entry)
+    elseif still_wanted then
+      self.view.focus()
+      if was_typing then
+        vim.cmd.startinsert({ bang = true })
+      end
+    end
+  end
+
+  self.asking = true
+  normal_mode.run(function()
+    vim.ui.input(options, on_confirm)
+  end)
+end
+
+--- For the picker to call when it has closed, for whatever reason.
+function Session:on_view_closed()
+  self.view = nil
+  if not self.asking then
+    self:close()
+  end
+end
+
+function Session:close()
+  local view, unsubscribe, resize_autocmd = self.view, self.unsubscribe, self.resize_autocmd
+  self.view, self.unsubscribe, self.resize_autocmd, self.asking = nil, nil, nil, false
+  help.close()
+  if unsubscribe then
+    unsubscribe()
+  end
+  if resize_autocmd then
+    vim.api.nvim_del_autocmd(resize_autocmd)
+  end
+  if view then
+    view.close()
+  end
+end
+
+return Session

@@ -1,0 +1,81 @@
+--- Chooses the picker, and states what an adapter for one has to provide.
+
+local config = require("codecompanion._extensions.history.config")
+local notify = require("codecompanion._extensions.history.notify")
+
+local M = {}
+
+--- An adapter shows `session.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
+--- (`search`) and where the cursor is (`reach`), and the session when it has closed (`on_view_closed`).
+---@class CodeCompanion.History.Picker
+---@field static? boolean takes every entry at once and has no view
+---@field open fun(session: CodeCompanion.History.Session, start_on?: CodeCompanion.History.Entry): CodeCompanion.History.View?
+
+--- An open picker.
+---@class CodeCompanion.History.View
+---@field show fun(changed: boolean) the listing has an answer; the cursor goes where `locate` says
+---@field selection fun(): CodeCompanion.History.Selection? as of the last key pressed
+---@field width fun(): integer? the cells that an entry may take
+---@field set_title fun(title: string)
+---@field clear_marks fun()
+---@field focus fun() takes the keys again after a prompt
+---@field close fun()
+
+---@class CodeCompanion.History.Selection
+---@field query string the text in the prompt
+---@field current? CodeCompanion.History.Entry
+---@field marked CodeCompanion.History.Entry[]
+
+local ADAPTERS =
+  { telescope = "telescope", ["fzf-lua"] = "fzf_lua", snacks = "snacks", builtin = "builtin", default = "select" }
+
+---@param name string
+---@return table adapter
+local function adapter(name)
+  return require("codecompanion._extensions.history.pickers." .. ADAPTERS[name])
+end
+
+---@param name string
+---@return boolean
+local function is_installed(name)
+  if name == "builtin" or name == "default" then
+    return true
+  end
+  return pcall(require, name) and (name ~= "fzf-lua" or adapter(name).find_fzf() ~= nil)
+end
+
+---@return string
+local function detect()
+  for _, name in ipairs({ "telescope", "fzf-lua" }) do
+    if is_installed(name) then
+      return name
+    end
+  end
+  -- Many have snacks for its other parts only.
+  if is_installed("snacks") and require("snacks").config.picker.enabled then
+    return "snacks"
+  end
+  return "builtin"
+end
+
+--- The name of the picker that would be used: the configured one if it is installed, else the best that is.
+---@return string
+function M.choose()
+  local wanted = config.options.picker
+  return wanted and is_installed(wanted) and wanted or detect()
+end
+
+local warned = false
+
+--- The adapter of the chosen picker. Warns once if that is not the configured one.
+---@return CodeCompanion.History.Picker
+function M.load()
+  local wanted, chosen = config.options.picker, M.choose()
+  if wanted and wanted ~= chosen and not warned then
+    warned = true
+    notify.warn(('Picker "%s" is not installed; using "%s"'):format(wanted, chosen))
+  end
+  return adapter(chosen)
+end
+
+return M
