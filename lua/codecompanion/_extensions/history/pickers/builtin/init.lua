@@ -1,0 +1,250 @@
+--- Our own picker, for users who have no other: a prompt that keeps the focus, a list and a preview.
+
+local List = require("codecompanion._extensions.history.pickers.builtin.list")
+local keys = require("codecompanion._extensions.history.browser.keys")
+local preview = require("codecompanion._extensions.history.browser.preview")
+local windows = require("codecompanion._extensions.history.pickers.builtin.windows")
+
+local M = {}
+
+local namespace = vim.api.nvim_create_namespace("codecompanion-history.prompt")
+
+--- How long a move waits for the entries of a query that was typed just before it.
+local MOVE_PATIENCE_MS = 200
+
+---@class CodeCompanion.History.BuiltinPicker
+---@field session CodeCompanion.History.Session
+---@field listing CodeCompanion.History.Listing
+---@field windows CodeCompanion.History.BuiltinWindows
+---@field list CodeCompanion.History.BuiltinList
+---@field buf integer the prompt's
+---@field origin integer the window to return to
+---@field augroup integer
+---@field previewed? CodeCompanion.History.Entry
+---@field closed? boolean
+local Picker = {}
+Picker.__index = Picker
+
+---@return string
+function Picker:query()
+  return table.concat(vim.api.nvim_buf_get_lines(self.buf, 0, -1, false), " ")
+end
+
+function Picker:on_typed()
+  if vim.api.nvim_buf_line_count(self.buf) > 1 then
+    local pasted = self:query()
+    vim.api.nvim_buf_set_lines(self.buf, 0, -1, false, { pasted })
+    vim.api.nvim_win_set_cursor(self.windows.prompt, { 1, #pasted })
+  end
+  vim.bo[self.buf].modified = false
+  self.listing:search(self:query())
+end
+
+function Picker:draw_count()
+  local list = self.list
+  local count = ("%d/%d"):format(math.min(list.cursor, #list.entries), #list.entries)
+  local more = (self.listing:has_more() or not self.listing.settled) and "+" or ""
+  local marks = #list.marked > 0 and ("(%d) "):format(#list.marked) or ""
+  vim.api.nvim_buf_set_extmark(self.buf, namespace, 0, 0, {
+    id = 1,
+    virt_text = { { marks .. count .. more .. " ", "CodeCompanionHistoryCount" } },
+    virt_text_pos = "right_align",
+  })
+end
+
+---@param index integer
+function Picker:go_to(index)
+  self.list:go_to(index)
+  self.listing:reach(self.list:current())
+  self:draw_count()
+  -- Scheduled, so that a burst of keys previews only the entry that it ends on.
+  vim.schedule(function()
+    if not self.closed and self.previewed ~= self.list:current() then
+      self.previewed = self.list:current()
+      preview.draw(self.windows.preview, self.listing.shelf, self.previewed)
+    end
+  end)
+end
+
+---@param previous CodeCompanion.History.Entry?
+function Picker:show(previous)
+  self.list.entries = self.listing.entries
+  self:go_to(self.listing:locate(previous))
+end
+
+function Picker:catch_up()
+  self.listing:search(self:query())
+  self.listing:wait(MOVE_PATIENCE_MS)
+end
+
+---@param step integer
+function Picker:move(step)
+  self:catch_up()
+  self:go_to(self.list.cursor + step)
+end
+
+---@param step integer
+function Picker:mark_and_move(step)
+  self:catch_up()
+  self.list:toggle_mark()
+  self:move(step)
+end
+
+---@param key string a Normal mode key that scrolls
+function Picker:scroll_preview(key)
+  vim.api.nvim_win_call(self.windows.preview, function()
+    vim.cmd.normal({ vim.keycode(key), bang = true })
+  end)
+end
+
+---@param step integer
+function Picker:turn_wheel(step)
+  if vim.fn.getmousepos().winid == self.windows.preview then
+    self:scroll_preview(step > 0 and "3<C-e>" or "3<C-y>")
+  else
+    self:move(step)
+  end
+end
+
+---@param opens boolean
+function Picker:click(opens)
+  local mouse = vim.fn.getmousepos()
+  if mouse.winid == self.windows.list and mouse.line > 0 then
+    self:go_to(self.list.top + mouse.line - 1)
+    if opens then
+      self.session:act("open")
+    end
+  elseif not vim.tbl_contains(self.windows, mouse.winid) then
+    self:close()
+  end
+end
+
+function Picker:close()
+  if self.closed then
+    return
+  end
+  self.closed = true
+  vim.api.nvim_del_augroup_by_id(self.augroup)
+  if vim.api.nvim_get_current_win() == self.windows.prompt then
+    vim.cmd.stopinsert()
+    if vim.api.nvim_win_is_valid(self.origin) then
+      vim.api.nvim_set_current_win(self.origin)
+    end
+  end
+  windows.close(self.windows)
+  self.session:on_view_closed()
+end
+
+---@param direction 1|-1
+function Picker:turn_page(direction)
+  self:move(direction * self.list:height())
+end
+
+--- Each is the keys, their modes, a method and its argument.
+local KEYS = {
+  { { "<Down>", "<C-n>", "<C-j>" }, { "i", "n" }, Picker.move, 1 },
+  { { "<Up>", "<C-p>", "<C-k>" }, { "i", "n" }, Picker.move, -1 },
+  { { "j" }, "n", Picker.move, 1 },
+  { { "k" }, "n", Picker.move, -1 },
+  { { "G" }, "n", Picker.move, math.huge },
+  { { "gg" }, "n", Picker.move, -math.huge },
+  { { "<PageDown>" }, { "i", "n" }, Picker.turn_page, 1 },
+  { { "<PageUp>" }, { "i", "n" }, Picker.turn_page, -1 },
+  { { "<Tab>" }, { "i", "n" }, Picker.mark_and_move, 1 },
+  { { "<S-Tab>" }, { "i", "n" }, Picker.mark_and_move, -1 },
+  { { "<C-f>" }, { "i", "n" }, Picker.scroll_preview, "<C-d>" },
+  { { "<C-b>" }, { "i", "n" }, Picker.scroll_preview, "<C-u>" },
+  { { "<ScrollWheelDown>" }, { "i", "n" }, Picker.turn_wheel, 1 },
+  { { "<ScrollWheelUp>" }, { "i", "n" }, Picker.turn_wheel, -1 },
+  { { "<LeftMouse>" }, { "i", "n" }, Picker.click, false },
+  { { "<2-LeftMouse>" }, { "i", "n" }, Picker.click, true },
+  { { "<C-c>" }, { "i", "n" }, Picker.close },
+  { { "<Esc>", "q" }, "n", Picker.close },
+}
+
+function Picker:map_keys()
+  for _, spec in ipairs(KEYS) do
+    local names, modes, method, argument = unpack(spec)
+    for _, name in ipairs(names) do
+      vim.keymap.set(modes, name, function()
+        method(self, argument)
+      end, { buffer = self.buf, nowait = true })
+    end
+  end
+  -- In a prompt buffer, <C-w> would start a window command.
+  vim.keymap.set("i", "<C-w>", "<C-S-w>", { buffer = self.buf })
+  keys.map(self.session, self.buf)
+end
+
+function Picker:watch()
+  local function on(events, options, callback)
+    vim.api.nvim_create_autocmd(events, vim.tbl_extend("error", options, { group = self.augroup, callback = callback }))
+  end
+  local close_soon = vim.schedule_wrap(function()
+    self:close()
+  end)
+
+  on({ "TextChanged", "TextChangedI" }, { buffer = self.buf }, function()
+    self:on_typed()
+  end)
+  on("VimResized", {}, function()
+    windows.fit_screen(self.windows)
+    self:go_to(self.list.cursor)
+  end)
+  on("BufLeave", { buffer = self.buf }, function()
+    if not self.session.asking then
+      close_soon()
+    end
+  end)
+  on("WinClosed", { pattern = vim.tbl_map(tostring, vim.tbl_values(self.windows)) }, function()
+    self:close()
+  end)
+end
+
+---@param session CodeCompanion.History.Session
+---@param start_on? CodeCompanion.History.Entry
+---@return CodeCompanion.History.View
+function M.open(session, start_on)
+  local origin = vim.api.nvim_get_current_win()
+  local opened = windows.open(session.listing.query)
+  local picker = setmetatable({
+    session = session,
+    listing = session.listing,
+    windows = opened,
+    list = List.new(opened.list),
+    buf = vim.api.nvim_win_get_buf(opened.prompt),
+    origin = origin,
+    augroup = vim.api.nvim_create_augroup("CodeCompanionHistoryPicker", {}),
+  }, Picker)
+  windows.set_title(opened.prompt, session:title())
+  picker:map_keys()
+  picker:watch()
+  picker:show(start_on)
+  vim.cmd.startinsert({ bang = true })
+
+  return {
+    show = function()
+      picker:show(picker.list:current())
+    end,
+    selection = function()
+      return { query = picker:query(), current = picker.list:current(), marked = picker.list.marked }
+    end,
+    width = function()
+      return picker.list:width()
+    end,
+    set_title = function(title)
+      windows.set_title(opened.prompt, title)
+    end,
+    clear_marks = function()
+      picker.list.marked = {}
+    end,
+    focus = function()
+      vim.api.nvim_set_current_win(opened.prompt)
+    end,
+    close = function()
+      picker:close()
+    end,
+  }
+end
+
+return M
