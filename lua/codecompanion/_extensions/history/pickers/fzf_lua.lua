@@ -1,0 +1,251 @@
+--- The adapter for fzf-lua.
+---
+--- The query, cursor and marks live in the fzf process. The browser's keys are Neovim mappings all the same, so that
+--- any key works and later keys wait their turn; to learn fzf's state or to make it reload, we press a spare key in it.
+
+local entry_format = require("codecompanion._extensions.history.browser.entry")
+local keys = require("codecompanion._extensions.history.browser.keys")
+local preview = require("codecompanion._extensions.history.browser.preview")
+local shell = require("fzf-lua.shell")
+local utils = require("fzf-lua.utils")
+
+local M = {}
+
+local RELOAD_KEY = { name = "f11", bytes = "\27[23~" }
+local REPORT_KEY = { name = "f12", bytes = "\27[24~" }
+local REPORT_TIMEOUT_MS = 5000
+--- The query, the number of marks, and the ids of the current line and the marked ones.
+local STATE_FIELDS = '{q} "$FZF_SELECT_COUNT" {1} {+1}'
+--- The pointer, the marker and the scroll bar.
+local GUTTER_WIDTH = 4
+
+--- Skim and fzf-tmux, which fzf-lua can also drive, cannot be sent keys in this way.
+---@return string? program
+function M.find_fzf()
+  local configured = vim.fs.normalize(require("fzf-lua.config").globals.fzf_bin or "fzf")
+  local program = vim.fs.basename(configured) == "fzf" and configured or "fzf"
+  return vim.fn.executable(program) == 1 and program or nil
+end
+
+--- Lines for fzf. Each starts with a hidden number that leads back to its entry, so no title ever reaches a shell.
+---@class CodeCompanion.History.FzfLines
+---@field private entries CodeCompanion.History.Entry[]
+local Lines = {}
+Lines.__index = Lines
+
+---@param entry CodeCompanion.History.Entry
+---@return string
+function Lines:add(entry)
+  table.insert(self.entries, entry)
+  local coloured = vim.tbl_map(function(chunk)
+    return (utils.ansi_from_hl(chunk[2], chunk[1]))
+  end, entry_format.chunks(entry))
+  return #self.entries .. "\t" .. table.concat(coloured)
+end
+
+---@param line string? or only its number
+---@return CodeCompanion.History.Entry?
+function Lines:entry(line)
+  return self.entries[tonumber((line or ""):match("^%d+"))]
+end
+
+---@param fields string[] as `STATE_FIELDS` lists them
+---@return CodeCompanion.History.Selection
+function Lines:selection(fields)
+  local marked = {}
+  -- With no marks fzf gives the current line instead. Before 0.46 it has no count, and that line passes for marked.
+  if fields[2] ~= "0" then
+    for index = 4, #fields do
+      marked[#marked + 1] = self:entry(fields[index])
+    end
+  end
+  return { query = fields[1], current = self:entry(fields[3]), marked = marked }
+end
+
+---@param listing CodeCompanion.History.Listing
+---@param lines CodeCompanion.History.FzfLines
+---@return table spec
+local function new_previewer(listing, lines)
+  local base = require("fzf-lua.previewer.builtin").base
+  local Previewer = base:extend()
+
+  -- Called for each move of the cursor, also while the preview is hidden.
+  function Previewer:display_entry(line)
+    listing:reach(lines:entry(line))
+    base.display_entry(self, line)
+  end
+
+  function Previewer:populate_preview_buf(line)
+    self:set_preview_buf(self:get_tmp_buffer())
+    preview.draw(self.win.preview_winid, listing.shelf, lines:entry(line))
+    self.win:update_preview_title(" Preview ")
+    self.win:update_preview_scrollbar()
+  end
+
+  return {
+    _ctor = function()
+      return Previewer
+    end,
+  }
+end
+
+--- The fzf actions that put the cursor and the marks back after a reload, which keeps only the cursor's line number.
+---@param listing CodeCompanion.History.Listing
+---@param before { current: CodeCompanion.History.Entry?, marked: CodeCompanion.History.Entry[] }
+---@param always_move boolean
+---@return string
+local function restoring_actions(listing, before, always_move)
+  local actions = { "unbind(load)" }
+  for _, entry in ipairs(before.marked) do
+    local found = listing.entries[listing:locate(entry)]
+    if found and found.name == entry.name then
+      table.insert(actions, ("pos(%d)+select"):format(found.index))
+    end
+  end
+  local cursor = listing:locate(before.current)
+  -- A needless move would undo any that the user made during the reload.
+  if #actions > 1 or before.current and (always_move or cursor ~= before.current.index) then
+    table.insert(actions, ("pos(%d)"):format(cursor))
+  end
+  return table.concat(actions, "+")
+end
+
+---@param session CodeCompanion.History.Session
+---@param start_on? CodeCompanion.History.Entry
+---@return CodeCompanion.History.View?
+function M.open(session, start_on)
+  local listing = session.listing
+  local lines = setmetatable({ entries = {} }, Lines)
+  local window, buf
+  local waiting_reader -- takes lines for a reload that fzf has begun
+  local started = false
+  local reported
+  local before_reload = { current = start_on, marked = {} }
+  local keep_marks = true
+
+  local function press(key)
+    pcall(vim.api.nvim_chan_send, vim.bo[buf].channel, key.bytes)
+  end
+
+  local function send_lines()
+    local write = waiting_reader
+    waiting_reader = nil
+    if #listing.entries > 0 then
+      write(table.concat(
+        vim.tbl_map(function(entry)
+          return lines:add(entry)
+        end, listing.entries),
+        "\n"
+      ))
+    end
+    write(nil)
+  end
+
+  local function on_read(query, write)
+    if waiting_reader then
+      waiting_reader(nil)
+    end
+    started, waiting_reader = true, write
+    listing:search(query)
+    if listing.settled then
+      send_lines()
+    end
+  end
+
+  local reload = shell.stringify(function(write, _, fields)
+    before_reload = lines:selection(fields)
+    before_reload.marked = keep_marks and before_reload.marked or {}
+    keep_marks, start_on = true, nil
+    on_read(fields[1], write)
+  end, {}, STATE_FIELDS)
+  local report = shell.stringify_data(function(fields)
+    reported = lines:selection(fields)
+    return {}
+  end, {}, STATE_FIELDS)
+  local restore = shell.stringify_data(function()
+    return restoring_actions(listing, before_reload, start_on ~= nil)
+  end, {}, "")
+
+  local binds = { change = "first", [REPORT_KEY.name] = "execute-silent:" .. report }
+  binds[RELOAD_KEY.name] = "reload-sync:" .. reload
+  if utils.has({ __FZF_VERSION = utils.fzf_version({ fzf_bin = M.find_fzf() }) }, "fzf", { 0, 46 }) then
+    binds[RELOAD_KEY.name] = "rebind(load)+" .. binds[RELOAD_KEY.name]
+    binds.load = "transform:" .. restore
+  end
+
+  require("fzf-lua").fzf_live(function(fields)
+    return function(write)
+      on_read(fields[1] or "", write)
+    end
+  end, {
+    fzf_bin = M.find_fzf(),
+    prompt = "> ",
+    query = listing.query,
+    exec_empty_query = true,
+    no_resume = true, -- a resumed picker would belong to a session that has ended
+    no_hide = true,
+    previewer = new_previewer(listing, lines),
+    fzf_opts = {
+      ["--multi"] = true,
+      ["--delimiter"] = "\t",
+      ["--with-nth"] = "2..",
+      ["--no-hscroll"] = true,
+      ["--tmux"] = false,
+    },
+    keymap = { fzf = binds },
+    actions = {
+      -- Reached by a double click, or by a key of the user's that accepts.
+      enter = function(selected)
+        session:choose(lines:entry(selected[1]))
+      end,
+    },
+    winopts = {
+      title = " " .. session:title() .. " ",
+      on_create = function(event)
+        window, buf = utils.fzf_winobj(), event.bufnr
+      end,
+      on_close = function()
+        session:on_view_closed()
+      end,
+    },
+  })
+  if not window then
+    return nil
+  end
+  keys.map(session, buf, "t")
+
+  return {
+    show = function(changed)
+      if waiting_reader then
+        send_lines()
+      elseif changed and started then
+        press(RELOAD_KEY)
+      end
+    end,
+    selection = function()
+      reported = nil
+      press(REPORT_KEY)
+      vim.wait(REPORT_TIMEOUT_MS, function()
+        return reported ~= nil or not vim.api.nvim_buf_is_valid(buf)
+      end, 1)
+      return reported
+    end,
+    width = function()
+      return vim.api.nvim_win_get_width(window.fzf_winid) - GUTTER_WIDTH
+    end,
+    set_title = function(title)
+      window:update_main_title(" " .. title .. " ")
+    end,
+    clear_marks = function()
+      keep_marks = false
+    end,
+    focus = function()
+      vim.api.nvim_set_current_win(window.fzf_winid)
+    end,
+    close = function()
+      window:close()
+    end,
+  }
+end
+
+return M

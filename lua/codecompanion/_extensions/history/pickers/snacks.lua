@@ -1,0 +1,130 @@
+--- The adapter for the picker of snacks.nvim.
+
+local entry_format = require("codecompanion._extensions.history.browser.entry")
+local keys = require("codecompanion._extensions.history.browser.keys")
+local preview = require("codecompanion._extensions.history.browser.preview")
+
+local M = {}
+
+local SOURCE = "codecompanion_history"
+local MARK_WIDTH = 3
+
+--- Given to snacks rather than mapped here, because it maps its keys anew whenever the layout changes.
+---@param session CodeCompanion.History.Session
+---@return table<string, table|false>
+local function window_keys(session)
+  -- Chats are not files, which the quickfix list needs.
+  local specs = { ["<c-q>"] = false }
+  for _, binding in ipairs(keys.bindings(session)) do
+    local key = require("snacks").util.normkey(binding.key)
+    -- Setting the key to false removes snacks' own use of it; ours needs one name for each mode.
+    specs[key] = false
+    specs[binding.mode .. " " .. binding.key] =
+      { key, binding.run, mode = binding.mode, desc = binding.description, nowait = true }
+  end
+  return specs
+end
+
+--- A resumed picker would belong to a session that has ended.
+local function forget_for_resume()
+  local ok, resume = pcall(require, "snacks.picker.resume")
+  if ok then
+    resume.state[SOURCE] = nil
+  end
+end
+
+---@param session CodeCompanion.History.Session
+---@param start_on? CodeCompanion.History.Entry
+---@return CodeCompanion.History.View
+function M.open(session, start_on)
+  local listing = session.listing
+  local function open()
+    session:act("open")
+  end
+
+  local picker = require("snacks").picker.pick({
+    source = SOURCE,
+    title = session:title(),
+    live = true,
+    search = listing.query,
+    show_empty = true,
+    icons = { ui = { live = "" } },
+    finder = function()
+      return vim.tbl_map(function(entry)
+        -- Having `positions` keeps snacks from highlighting the query as a regular expression.
+        return { text = entry.name, entry = entry, positions = {} }
+      end, listing.entries)
+    end,
+    format = function(item)
+      return entry_format.chunks(item.entry)
+    end,
+    preview = function(context)
+      context.preview:set_title("Preview")
+      preview.draw(context.win, listing.shelf, context.item.entry)
+    end,
+    actions = { confirm = open, jump = open },
+    win = { input = { keys = window_keys(session) }, list = { keys = window_keys(session) } },
+    on_change = function(_, item)
+      listing:reach(item and item.entry)
+    end,
+    on_close = function()
+      session:on_view_closed()
+      vim.schedule(forget_for_resume)
+    end,
+  })
+  picker.list:view(listing:locate(start_on))
+
+  -- Snacks itself passes a live query on only every 200 ms.
+  vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI" }, {
+    buffer = picker.input.win.buf,
+    callback = function()
+      listing:search(picker.input:get())
+    end,
+  })
+
+  local function current()
+    local item = picker:current()
+    return item and item.entry
+  end
+
+  return {
+    show = function(changed)
+      if changed then
+        -- Told the query now, snacks will not search again, and reset the cursor, when its own delay is over.
+        picker.input.filter.search = picker.input:get()
+        local cursor = listing:locate(current())
+        picker.list:set_target(cursor, math.min(picker.list.top, cursor), { force = true })
+        picker:find()
+      end
+    end,
+    selection = function()
+      return {
+        query = picker.input:get(),
+        current = current(),
+        marked = vim.tbl_map(function(item)
+          return item.entry
+        end, picker:selected()),
+      }
+    end,
+    width = function()
+      return picker.list.win:valid() and vim.api.nvim_win_get_width(picker.list.win.win) - MARK_WIDTH or nil
+    end,
+    set_title = function(title)
+      picker.title = title
+      picker:update_titles()
+    end,
+    clear_marks = function()
+      picker.list:set_selected()
+    end,
+    focus = function()
+      if not picker:is_focused() then
+        picker:focus()
+      end
+    end,
+    close = function()
+      picker:close()
+    end,
+  }
+end
+
+return M
