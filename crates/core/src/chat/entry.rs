@@ -1,0 +1,57 @@
+//! What a listing knows about a chat without its messages.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Chat, integer};
+
+/// A chat's row: the original's `ChatIndexData`, then our additions.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs, reason = "the fields are those of the store format")]
+pub struct Entry {
+    pub save_id: String,
+    pub title: String,
+    pub updated_at: i64,
+    pub model: String,
+    pub adapter: String,
+    pub message_count: i64,
+    pub token_estimate: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_root: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub meta: Option<Value>,
+}
+
+impl Entry {
+    /// Describes `chat`, dated `fallback_time` if it has no date of its own.
+    pub fn of(id: &str, chat: &Chat, fallback_time: i64) -> Self {
+        let content_bytes: usize = chat.raw_messages().iter().filter_map(|m| m["content"].as_str()).map(str::len).sum();
+        let model = chat.get("settings")["model"].as_str().or(chat.extra("acp_model").as_str());
+        Self {
+            save_id: id.into(),
+            title: chat.title(),
+            updated_at: integer(chat.get("updated_at")).unwrap_or(fallback_time),
+            model: model.unwrap_or("unknown").into(),
+            adapter: chat.text("adapter").unwrap_or("unknown").into(),
+            message_count: chat.raw_messages().len() as i64,
+            token_estimate: content_bytes as i64 / 4,
+            cwd: chat.text("cwd").map(Into::into),
+            project_root: chat.text("project_root").map(Into::into),
+            pinned: *chat.extra("pinned") == true,
+            parent: chat.extra("parent").as_str().map(Into::into),
+            meta: Some(chat.extra("meta").clone()).filter(|meta| !meta.is_null()),
+        }
+    }
+
+    /// The folder that stands for the chat's project. The oldest files have only a working directory.
+    pub fn project(&self) -> Option<&str> {
+        self.project_root.as_deref().or(self.cwd.as_deref())
+    }
+}

@@ -1,0 +1,216 @@
+//! A chat as its file holds it. The JSON stays generic, so that fields we do not know survive every rewrite.
+
+pub mod conversation;
+pub mod entry;
+pub mod message;
+pub mod restore;
+mod secrets;
+pub mod transcript;
+mod upgrade;
+
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::text;
+use message::{Kind, Message};
+
+/// The version of what we keep under a chat's `history` key.
+pub const FORMAT: u64 = 1;
+
+const LOCAL_TITLE_CHARS: usize = 50;
+
+/// Who gave a chat its title, from the weakest claim to the strongest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TitleSource {
+    /// Cut from the first prompt.
+    Local,
+    /// Asked of an LLM by us, or by the original.
+    Llm,
+    /// Set by the user or through the host. Never replaced unasked.
+    User,
+}
+
+/// The fields of one chat file.
+#[derive(Debug, Clone, PartialEq, Default, Serialize)]
+#[serde(transparent)]
+pub struct Chat {
+    fields: Map<String, Value>,
+}
+
+impl Chat {
+    /// Checks the shape of a chat file, or says what is wrong with it. A null reads as an absent field.
+    pub fn from_value(value: Value) -> Result<Self, String> {
+        let Value::Object(mut fields) = value else {
+            return Err("it is not a JSON object".into());
+        };
+        if let Some(format) = fields.get("history").and_then(|ours| ours["format"].as_u64()).filter(|&n| n > FORMAT) {
+            return Err(format!("it has format {format}, from a newer codecompanion-history; update the plugin"));
+        }
+        drop_nulls(&mut fields, &["history", "settings"]);
+        match fields.get_mut("messages") {
+            Some(Value::Array(messages)) => {
+                messages.retain(|message| !message.is_null());
+                for (number, message) in (1..).zip(messages) {
+                    let message = message.as_object_mut().ok_or(format!("message {number} is not an object"))?;
+                    drop_nulls(message, &["opts", "_meta", "context", "tools"]);
+                }
+            }
+            // Lua cannot tell an empty list from an empty object.
+            Some(empty) if *empty == json!({}) => *empty = json!([]),
+            _ => return Err("it has no list of messages".into()),
+        }
+        Ok(Self { fields })
+    }
+
+    /// Like [`Chat::from_value`], for a chat taken from a live buffer, whose settings may hold credentials.
+    pub fn from_snapshot(value: Value) -> Result<Self, String> {
+        let mut chat = Self::from_value(value)?;
+        if let Some(settings) = chat.fields.get_mut("settings") {
+            secrets::remove(settings);
+        }
+        Ok(chat)
+    }
+
+    /// The whole file.
+    pub fn into_value(self) -> Value {
+        Value::Object(self.fields)
+    }
+
+    /// A top-level field, or null.
+    pub fn get(&self, key: &str) -> &Value {
+        self.fields.get(key).unwrap_or(&Value::Null)
+    }
+
+    /// Sets a top-level field; null removes it.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        put(&mut self.fields, key, value.into());
+    }
+
+    /// A top-level text field that is not blank.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get(key).as_str().filter(|text| !text.trim().is_empty())
+    }
+
+    /// One of our own fields, under `history`, or null.
+    pub fn extra(&self, key: &str) -> &Value {
+        &self.get("history")[key]
+    }
+
+    /// Sets one of our own fields; null removes it.
+    pub fn set_extra(&mut self, key: &str, value: impl Into<Value>) {
+        let extras = object_at(&mut self.fields, "history");
+        extras.insert("format".into(), FORMAT.into());
+        put(extras, key, value.into());
+    }
+
+    /// The messages as stored.
+    pub fn raw_messages(&self) -> &[Value] {
+        self.get("messages").as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The messages, for reading.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = Message<'_>> + ExactSizeIterator + Clone {
+        self.raw_messages().iter().map(Message)
+    }
+
+    /// What the user typed, in order.
+    pub fn prompts(&self) -> impl Iterator<Item = Message<'_>> {
+        self.messages().filter(|message| message.kind() == Kind::Prompt && message.is_said())
+    }
+
+    /// Whether there is anything worth keeping: a prompt, a reply or a half-typed prompt.
+    pub fn has_content(&self) -> bool {
+        self.messages().any(Message::is_said) || self.extra("draft").is_string()
+    }
+
+    /// A hash of what the messages say, blind to the host's bookkeeping.
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = Xxh3::new();
+        self.messages().for_each(|message| message.identity().hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// Whether this chat says everything that `earlier` says, in order, whatever else it adds.
+    pub fn continues(&self, earlier: &Chat) -> bool {
+        let mut ours = self.messages().map(Message::identity);
+        let mut theirs = earlier.messages().filter(|message| message.kind() != Kind::System);
+        theirs.all(|message| ours.any(|identity| identity == message.identity()))
+    }
+
+    /// The title, or one cut from the first prompt.
+    pub fn title(&self) -> String {
+        self.text("title").map(str::to_owned).unwrap_or_else(|| {
+            let opening = self.prompts().next().or_else(|| self.messages().find(|message| message.is_said()));
+            let draft = self.extra("draft").as_str().unwrap_or("Empty chat");
+            text::headline(&opening.map_or(draft.into(), Message::text), LOCAL_TITLE_CHARS)
+        })
+    }
+
+    /// Who gave the title.
+    pub fn title_source(&self) -> TitleSource {
+        match self.text("title") {
+            Some(_) => TitleSource::deserialize(self.extra("title_source")).unwrap_or(TitleSource::Llm),
+            None => TitleSource::Local,
+        }
+    }
+
+    /// Sets the title and who gave it.
+    pub fn set_title(&mut self, title: &str, source: TitleSource) {
+        self.set("title", title);
+        self.set_extra("title_source", json!(source));
+    }
+
+    /// Drops what follows message number `last` (from 1), but never parts a tool call from its results.
+    pub fn end_at(&mut self, last: usize) {
+        let results = self.messages().skip(last).take_while(|message| message.kind() == Kind::ToolOutput).count();
+        let Some(Value::Array(messages)) = self.fields.get_mut("messages") else { return };
+        let dropped = messages.split_off((last + results).min(messages.len()));
+        if dropped.is_empty() {
+            return;
+        }
+        // An attachment that came later is no part of the fork, but a tool still is, and needs its prompt.
+        let (tool_prompts, dropped): (Vec<_>, Vec<_>) =
+            dropped.into_iter().partition(|m| Message(m).kind() == Kind::System);
+        messages.extend(tool_prompts);
+        let carries = |messages: &[Value], id: &Value| messages.iter().any(|message| message["context"]["id"] == *id);
+        let mut items = self.get("context_items").as_array().cloned().unwrap_or_default();
+        items.retain(|item| carries(self.raw_messages(), &item["id"]) || !carries(&dropped, &item["id"]));
+        self.set("context_items", items);
+        self.set_extra("watched", Value::Null);
+    }
+}
+
+/// A time or a count, however a JSON tool has rewritten the number.
+pub fn integer(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_f64().map(|number| number as i64))
+}
+
+fn put(fields: &mut Map<String, Value>, key: &str, value: Value) {
+    if value.is_null() {
+        fields.remove(key);
+    } else {
+        fields.insert(key.into(), value);
+    }
+}
+
+/// The object under `key`, made if it is absent or is Lua's empty `[]`.
+fn object_at<'a>(fields: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<String, Value> {
+    let slot = fields.entry(key).or_insert(Value::Null);
+    if !slot.is_object() {
+        *slot = json!({});
+    }
+    slot.as_object_mut().expect("it was just made an object")
+}
+
+fn drop_nulls(fields: &mut Map<String, Value>, also_within: &[&str]) {
+    fields.retain(|key, value| {
+        if let Some(inner) = value.as_object_mut().filter(|_| also_within.contains(&key.as_str())) {
+            drop_nulls(inner, &[]);
+        }
+        !value.is_null()
+    });
+}

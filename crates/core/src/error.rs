@@ -1,0 +1,40 @@
+//! Every way an operation can fail, worded for the user.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of an operation on the history.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure, with what was being done, to which file, and why.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: String },
+    #[error("{0:?} is not a valid id: it must be a plain file name")]
+    InvalidId(String),
+    #[error("there is no {what} with the id {id:?}")]
+    NotFound { what: &'static str, id: String },
+    #[error("another process has held the lock {} for too long", .0.display())]
+    Locked(PathBuf),
+    #[error("the index failed: {0}")]
+    Index(#[from] rusqlite::Error),
+    /// A request that cannot be met; the text says why.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl Error {
+    /// For `map_err`: names the action and the path of an I/O error.
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.to_owned(), source }
+    }
+
+    /// A file that is there but cannot be understood.
+    pub fn unreadable(path: &Path, cause: impl ToString) -> Self {
+        Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
+    }
+}

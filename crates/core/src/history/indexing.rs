@@ -1,0 +1,192 @@
+//! Brings the text index up to date with the catalog.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::History;
+use super::scan::Depth;
+use crate::Result;
+use crate::index::catalog::Catalog;
+use crate::index::document::{self, Document, Field};
+use crate::index::fulltext::FullText;
+use crate::store::Shelf;
+
+/// How much work a quit in the middle of indexing can cost.
+const COMMIT_EVERY: Duration = Duration::from_millis(400);
+const INDEXED: [Shelf; 2] = [Shelf::Chats, Shelf::Summaries];
+/// Set in the catalog, which is never busy for long, when something has been purged.
+pub(super) const NEEDS_SCRUB: &str = "needs_scrub";
+
+/// How far indexing has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Progress {
+    /// Documents indexed so far.
+    pub done: usize,
+    /// Documents that needed it.
+    pub total: usize,
+}
+
+/// A document that is not in the index as it is in the store.
+struct Work {
+    shelf: Shelf,
+    name: String,
+    /// None if it has gone.
+    stamp: Option<i64>,
+    is_new: bool,
+}
+
+impl History {
+    /// Checks every file against the catalog. Says whether any had changed.
+    pub fn update_catalog(&self) -> Result<bool> {
+        self.mending(|| self.scan(&self.current_catalog()?, Depth::Thorough))
+    }
+
+    /// Checks the files of these ids against the catalog. Says whether any had changed.
+    pub fn update_catalog_for(&self, ids: &[String]) -> Result<bool> {
+        self.mending(|| {
+            let (catalog, mut changed) = (self.catalog()?, false);
+            for shelf in [Shelf::Chats, Shelf::Summaries, Shelf::Archive] {
+                for id in ids {
+                    changed |= self.refresh(&catalog, shelf, id)?;
+                }
+            }
+            Ok(changed)
+        })
+    }
+
+    /// Whether a listing or a search has found the text index to be behind the files or lost.
+    pub fn text_is_behind(&self) -> bool {
+        self.text_is_behind.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_text_is_behind(&self, behind: bool) {
+        self.text_is_behind.fetch_or(behind, Ordering::Relaxed);
+    }
+
+    /// Updates the catalog and the text index from the files; see [`History::update_text`].
+    pub fn update_index(&self, report: impl FnMut(Progress) -> ControlFlow<()>) -> Result<()> {
+        self.update_catalog()?;
+        self.update_text(None, report)
+    }
+
+    /// Indexes what has changed among these ids, or among all, newest first. `report` can stop it, and then what
+    /// is done stays done.
+    pub fn update_text(
+        &self,
+        ids: Option<&[String]>,
+        mut report: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.mending(|| {
+            let fulltext = self.fulltext()?;
+            let was_behind = self.text_is_behind.swap(false, Ordering::Relaxed);
+            let ids = if fulltext.is_built()? && !was_behind { ids } else { None };
+            let catalog = if ids.is_some() { self.catalog()? } else { self.current_catalog()? };
+            let purged = catalog.fact(NEEDS_SCRUB)?;
+            // Another process may have purged a chat that this one never saw go.
+            let work = outstanding(&catalog, &fulltext, ids.filter(|_| purged.is_none()))?;
+            drop(catalog);
+            if self.index(&fulltext, &work, &mut report)?.is_break() {
+                return Ok(());
+            }
+            fulltext.mark_built()?;
+            if purged.is_some() {
+                fulltext.scrub()?;
+                let catalog = self.catalog()?;
+                catalog.write(|| {
+                    catalog.set_fact(NEEDS_SCRUB, catalog.fact(NEEDS_SCRUB)?.filter(|&latest| Some(latest) != purged))
+                })?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Reads and splits documents on a second thread while this one feeds SQLite.
+    fn index(
+        &self,
+        fulltext: &FullText,
+        work: &[Work],
+        report: &mut impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        std::thread::scope(|scope| {
+            let (sender, documents) = mpsc::sync_channel(8);
+            scope.spawn(move || work.iter().try_for_each(|item| sender.send((item, self.document(item))).ok()));
+            let mut documents = documents.into_iter().peekable();
+            let mut progress = Progress { done: 0, total: work.len() };
+            while documents.peek().is_some() {
+                if report(progress).is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+                let start = Instant::now();
+                fulltext.write(|| {
+                    while let Some((item, document)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
+                        match item.stamp {
+                            Some(stamp) => fulltext.put(item.shelf, &item.name, stamp, &document)?,
+                            None => fulltext.remove(item.shelf, &item.name)?,
+                        }
+                        progress.done += 1;
+                    }
+                    Ok(())
+                })?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    /// What cannot be read is left out; the catalog reports it, and its stamp changes when it is mended.
+    fn document(&self, item: &Work) -> Document {
+        let mut document = Document::default();
+        if item.stamp.is_none() {
+            return document;
+        }
+        if item.shelf == Shelf::Summaries {
+            let record = self.catalog().and_then(|catalog| catalog.get(Shelf::Summaries, &item.name));
+            record.into_iter().flatten().for_each(|record| document.add(Field::Title, &record.entry.title));
+        } else if let Ok(conversation) = self.store.conversation(&item.name) {
+            document.add(Field::Title, &conversation.chat.title());
+            document::passages(&conversation).for_each(|(_, field, passage)| document.add(field, &passage));
+            conversation.chat.extra("draft").as_str().inspect(|draft| document.add(Field::Prompt, draft));
+        }
+        if let Ok(Some(summary)) = self.store.summary(&item.name) {
+            document.add(Field::Summary, &summary);
+        }
+        // Of a document indexed before, only the chunks that turn out to have changed need splitting.
+        for (_, _, chunk) in document.chunks().filter(|_| item.is_new) {
+            chunk.columns();
+        }
+        document
+    }
+}
+
+fn outstanding(catalog: &Catalog, fulltext: &FullText, ids: Option<&[String]>) -> Result<Vec<Work>> {
+    let mut work = Vec::new();
+    for shelf in INDEXED {
+        let mut names = match ids {
+            Some(ids) => ids.to_vec(),
+            None => fulltext.keys(shelf)?.into_keys().chain(catalog.stamps(shelf)?.into_keys()).collect(),
+        };
+        // Ids sort by time.
+        names.sort_unstable_by(|a, b| b.cmp(a));
+        names.dedup();
+        for name in names {
+            let indexed = fulltext.find(shelf, &name)?.map(|(_, stamp)| stamp);
+            let stamp = document_stamp(catalog, shelf, &name)?;
+            if stamp != indexed {
+                work.push(Work { shelf, name, stamp, is_new: indexed.is_none() });
+            }
+        }
+    }
+    Ok(work)
+}
+
+/// A chat's document holds its summary and archive, and a summary's holds its chat's title.
+fn document_stamp(catalog: &Catalog, shelf: Shelf, id: &str) -> Result<Option<i64>> {
+    if catalog.stamp(shelf, id)?.is_none() {
+        return Ok(None);
+    }
+    let parts = [Shelf::Chats, Shelf::Summaries, Shelf::Archive].map(|part| catalog.stamp(part, id));
+    parts.into_iter().map(|stamp| Ok(stamp?.unwrap_or(0))).sum::<Result<i64>>().map(Some)
+}

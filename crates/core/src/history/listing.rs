@@ -1,0 +1,73 @@
+//! Lists what is in the store, and keeps the original's two index files true.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use super::History;
+use crate::Result;
+use crate::chat::entry::Entry;
+use crate::store::summaries::SummaryEntry;
+use crate::store::{Shelf, files};
+
+impl History {
+    /// Every readable file on a shelf, by name.
+    pub fn entries(&self, shelf: Shelf) -> Result<Vec<Entry>> {
+        self.mending(|| Ok(self.current_catalog()?.all(shelf)?.into_iter().map(|record| record.entry).collect()))
+    }
+
+    /// One file's entry, as last seen.
+    pub fn entry(&self, shelf: Shelf, name: &str) -> Result<Option<Entry>> {
+        self.mending(|| Ok(self.current_catalog()?.get(shelf, name)?.map(|record| record.entry)))
+    }
+
+    /// The id of the chat last continued, of those that `admits` lets through.
+    pub fn latest(&self, admits: impl Fn(&Entry) -> bool) -> Result<Option<String>> {
+        self.mending(|| {
+            let mut latest = None;
+            self.current_catalog()?.newest_first(Shelf::Chats, |record| {
+                latest = admits(&record.entry).then_some(record.name);
+                Ok(if latest.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
+            Ok(latest)
+        })
+    }
+
+    /// A message, naming the file and the cause, for each file that could not be read when last seen.
+    pub fn damage(&self) -> Result<Vec<String>> {
+        self.mending(|| self.catalog()?.damage())
+    }
+
+    /// Rewrites `index.json` if it would differ, and mends `summaries_index.json`. We read neither for the truth;
+    /// they serve the original and users' scripts.
+    pub fn write_index_files(&self) -> Result<()> {
+        if !self.store.root().is_dir() {
+            return Ok(());
+        }
+        let _lock = self.store.locks.exclusive("index.json")?;
+        let (entries, path) = (self.entries(Shelf::Chats)?, self.index_json_path());
+        let wanted: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.save_id.as_str(), entry)).collect();
+        let is_written = |text: String| match serde_json::from_str::<BTreeMap<String, Entry>>(&text) {
+            Ok(written) => written.iter().map(|(id, entry)| (id.as_str(), entry)).eq(wanted.clone()),
+            Err(_) => wanted.is_empty() && text.trim() == "[]",
+        };
+        let up_to_date = files::read_text(&path).is_ok_and(|text| text.map_or(wanted.is_empty(), is_written));
+        if !up_to_date {
+            files::write_json(&path, &wanted)?;
+        }
+        // An entry is never dropped for want of its file, which a sync tool may be about to bring.
+        let summaries = self.entries(Shelf::Summaries)?;
+        self.store.edit_summary_index(|index| {
+            for summary in summaries.into_iter().map(SummaryEntry::from) {
+                let is_listed = index.get(&summary.summary_id).is_some_and(|entry| entry.is_object());
+                if !is_listed && self.store.metadata(Shelf::Summaries, &summary.summary_id).is_some() {
+                    summary.merge_into(index);
+                }
+            }
+        })
+    }
+
+    pub(super) fn index_json_path(&self) -> PathBuf {
+        self.store.root().join("index.json")
+    }
+}

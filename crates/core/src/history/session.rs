@@ -1,0 +1,253 @@
+//! What to do with the snapshots of one chat buffer: whether to write, where, and what to keep of the file.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::History;
+use crate::chat::message::{Kind, Message};
+use crate::chat::{Chat, TitleSource};
+use crate::store::Shelf;
+use crate::store::lock::Lock;
+use crate::{Error, Result, id, time};
+
+/// The fields that a buffer has the last word on, at the top and under `history`. All others are the file's.
+const BUFFER_FIELDS: [&str; 11] = [
+    "messages",
+    "settings",
+    "adapter",
+    "context_items",
+    "refs",
+    "schemas",
+    "in_use",
+    "cycle",
+    "title_refresh_count",
+    "cwd",
+    "project_root",
+];
+const BUFFER_EXTRAS: [&str; 9] =
+    ["groups", "flags", "draft", "meta", "watched", "unset_settings", "model_unlisted", "acp_session", "acp_model"];
+
+/// What a save did.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Outcome {
+    /// Nothing has been said, so nothing was written.
+    Empty,
+    /// The file already says this.
+    Unchanged,
+    /// The chat was deleted, and nothing has been said since.
+    Deleted,
+    /// The file was written.
+    Saved {
+        /// Its id.
+        save_id: String,
+        /// Whether there was no such chat before.
+        is_new: bool,
+        /// Why the chat had to be given a new id, if it was.
+        forked: Option<&'static str>,
+    },
+}
+
+/// What a session last read or wrote.
+#[derive(Debug)]
+struct Synced {
+    /// The buffer at that moment.
+    snapshot: Arc<Chat>,
+    /// The file's messages at that moment. After a restore they differ from the buffer's, which are upgraded.
+    file: u64,
+}
+
+/// One chat buffer's link to its file.
+#[derive(Debug, Default)]
+pub struct Session {
+    id: String,
+    /// The ids that it had before it forked, which snapshots still on their way carry.
+    former_ids: Vec<String>,
+    synced: Option<Synced>,
+    latest: Option<(Arc<Chat>, String)>,
+    /// What the host has removed since the last write.
+    unarchived: Vec<Value>,
+    open_mark: Option<Lock>,
+}
+
+impl Session {
+    /// The id that saves go to.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Starts from a chat that was just restored from a file whose messages had the fingerprint `file`.
+    pub fn restored(history: &History, id: &str, file: u64) -> Self {
+        let (synced, open_mark) =
+            (Some(Synced { snapshot: Arc::default(), file }), Some(history.store.locks.mark_open(id)));
+        Self { id: id.into(), synced, open_mark, ..Self::default() }
+    }
+
+    /// Starts from a chat whose file may since have changed in any way.
+    pub(super) fn recovered(id: &str, unarchived: Vec<Value>) -> Self {
+        Self {
+            id: id.into(),
+            synced: Some(Synced { snapshot: Arc::default(), file: 0 }),
+            unarchived,
+            ..Self::default()
+        }
+    }
+
+    /// Takes the latest snapshot as what the file says, so that opening a chat is no change to it.
+    pub fn settle(&mut self) {
+        if let Some((synced, (latest, _))) = self.synced.as_mut().zip(self.latest.as_ref()) {
+            synced.snapshot = Arc::clone(latest);
+        }
+    }
+
+    /// Notes the buffer's state. `epoch` changes when the host has removed messages to save tokens, and then they
+    /// are archived; what the user removes, as by regenerating, is meant to go.
+    pub fn observe(&mut self, id: &str, snapshot: Arc<Chat>, epoch: String) {
+        if id != self.id && !self.former_ids.iter().any(|former| former == id) {
+            *self = Self { id: id.into(), ..Self::default() };
+        }
+        if let Some((before, _)) = self.latest.as_ref().filter(|(_, earlier)| *earlier != epoch) {
+            self.unarchived.extend(removed(before, &snapshot));
+        }
+        self.latest = Some((snapshot, epoch));
+    }
+
+    /// The latest snapshot, and what the archive is still owed.
+    pub fn unsaved(&self) -> Option<(&Chat, &[Value])> {
+        self.latest.as_ref().map(|(chat, _)| (&**chat, self.unarchived.as_slice()))
+    }
+
+    /// Brings the file up to the latest snapshot. If `forced`, that includes a chat that has been deleted.
+    pub fn save(&mut self, history: &History, forced: bool) -> Result<Outcome> {
+        id::check(&self.id)?;
+        let Some(snapshot) = self.latest.as_ref().map(|(chat, _)| Arc::clone(chat)) else { return Ok(Outcome::Empty) };
+        if !snapshot.has_content() && self.synced.is_none() {
+            return Ok(Outcome::Empty);
+        }
+        if !forced && self.synced.as_ref().is_some_and(|synced| synced.snapshot == snapshot) {
+            return Ok(Outcome::Unchanged);
+        }
+        let _lock = history.store.locks.chat(&self.id)?;
+        let file = match history.store.find_chat(&self.id) {
+            Err(Error::Unreadable { .. }) => return self.fork(history, snapshot, "its file can no longer be read"),
+            file => file?,
+        };
+        let Some(synced) = &self.synced else {
+            let file = file.map(|file| self.make_room(history, file, &snapshot)).transpose()?.flatten();
+            return self.write(history, file, snapshot);
+        };
+        let file = match file {
+            Some(file) => file,
+            None if !forced && synced.snapshot.continues(&snapshot) => return Ok(Outcome::Deleted),
+            None => {
+                // Its pin and its archive come back with it.
+                let revived =
+                    history.find_in_trash(Shelf::Chats, &self.id).and_then(|item| history.bring_back_locked(&item));
+                let file = revived.ok().and_then(|id| history.store.chat(&id).ok());
+                return self.write(history, file, snapshot);
+            }
+        };
+        if file.fingerprint() == synced.file || snapshot.continues(&file) {
+            return self.write(history, Some(file), snapshot);
+        }
+        let has_new_draft =
+            snapshot.extra("draft").is_string() && snapshot.extra("draft") != synced.snapshot.extra("draft");
+        if has_new_draft || !synced.snapshot.continues(&snapshot) {
+            return self.fork(history, snapshot, "it was also continued elsewhere");
+        }
+        // Only the other editor has gone on. This one may rename the chat, and forks if it goes on too.
+        let mut renamed = file.clone();
+        self.merge_title(&mut renamed, &snapshot);
+        if renamed != file {
+            history.write(&self.id, &mut renamed, &[])?;
+        }
+        Ok(Outcome::Unchanged)
+    }
+
+    /// The user has given this chat the id of an existing one. Unless it continues that one, that one moves aside.
+    fn make_room(&self, history: &History, mut file: Chat, snapshot: &Chat) -> Result<Option<Chat>> {
+        if snapshot.continues(&file.clone().upgraded()) || snapshot.continues(&file) {
+            return Ok(Some(file));
+        }
+        history.write(&id::generate(), &mut file, &history.store.archive(&self.id)?)?;
+        crate::store::files::remove(&history.store.path(Shelf::Archive, &self.id)?)?;
+        Ok(None)
+    }
+
+    fn write(&mut self, history: &History, file: Option<Chat>, snapshot: Arc<Chat>) -> Result<Outcome> {
+        let mut chat = self.merge(file.clone(), &snapshot);
+        let outcome = if file.as_ref() == Some(&chat) {
+            Outcome::Unchanged
+        } else {
+            let spoke =
+                self.synced.as_ref().is_none_or(|synced| synced.snapshot.fingerprint() != snapshot.fingerprint());
+            if spoke || file.is_none() {
+                chat.set("updated_at", time::now());
+            }
+            history.keep_date(&self.id, &mut chat);
+            history.write(&self.id, &mut chat, &self.unarchived)?;
+            Outcome::Saved { save_id: self.id.clone(), is_new: file.is_none(), forked: None }
+        };
+        self.sync(history, snapshot);
+        Ok(outcome)
+    }
+
+    fn fork(&mut self, history: &History, snapshot: Arc<Chat>, why: &'static str) -> Result<Outcome> {
+        let mut chat = self.merge(None, &snapshot);
+        chat.set_extra("parent", self.id.as_str());
+        let id = history.add_copy(&self.id, chat, &self.unarchived)?;
+        self.former_ids.push(std::mem::replace(&mut self.id, id));
+        self.open_mark = None;
+        self.sync(history, snapshot);
+        Ok(Outcome::Saved { save_id: self.id.clone(), is_new: true, forked: Some(why) })
+    }
+
+    fn sync(&mut self, history: &History, snapshot: Arc<Chat>) {
+        self.unarchived.clear();
+        self.synced = Some(Synced { file: snapshot.fingerprint(), snapshot });
+        self.open_mark.get_or_insert_with(|| history.store.locks.mark_open(&self.id));
+    }
+
+    fn merge(&self, file: Option<Chat>, snapshot: &Chat) -> Chat {
+        let mut chat = file.unwrap_or_else(|| {
+            let mut new = Chat::default();
+            new.set_extra("created_at", time::now());
+            new
+        });
+        BUFFER_FIELDS.iter().for_each(|key| chat.set(key, snapshot.get(key).clone()));
+        BUFFER_EXTRAS.iter().for_each(|key| chat.set_extra(key, snapshot.extra(key).clone()));
+        self.merge_title(&mut chat, snapshot);
+        if chat.text("title").is_none()
+            || (chat.title_source() == TitleSource::Local && snapshot.text("title").is_none())
+        {
+            chat.set_title(&snapshot.title(), snapshot.title_source());
+        }
+        chat
+    }
+
+    /// The buffer's title counts only if it has changed, so a rename from elsewhere is not undone.
+    fn merge_title(&self, chat: &mut Chat, snapshot: &Chat) {
+        let changed = self.synced.as_ref().is_none_or(|synced| synced.snapshot.text("title") != snapshot.text("title"));
+        if let Some(title) =
+            snapshot.text("title").filter(|_| changed && snapshot.title_source() >= chat.title_source())
+        {
+            chat.set_title(title, snapshot.title_source());
+        }
+    }
+}
+
+/// The messages of `before` that `after` lacks, in order.
+fn removed<'a>(before: &'a Chat, after: &'a Chat) -> Vec<Value> {
+    let mut kept: HashMap<_, usize> = HashMap::new();
+    after.messages().for_each(|message| *kept.entry(message.identity()).or_default() += 1);
+    // Of equal messages, the host removes the older.
+    let mut is_gone = |message: Message<'a>| {
+        kept.get_mut(&message.identity()).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+    };
+    let mut gone: Vec<Message> = before.messages().rev().filter(|&message| is_gone(message)).collect();
+    gone.retain(|message| message.kind() != Kind::System && !message.is_placeholder());
+    gone.iter().rev().map(|message| message.0.clone()).collect()
+}

@@ -1,0 +1,190 @@
+//! A row for each file in the store: enough to list, sort and filter without opening any.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params};
+
+use super::database::{fact, set_fact};
+use super::tokens;
+use crate::Result;
+use crate::chat::entry::Entry;
+use crate::store::Shelf;
+
+/// The file name carries the schema's version, so that releases with different schemas can run side by side.
+pub const FILE: &str = "catalog-1.db";
+
+/// The tables.
+pub const SCHEMA: &str = "
+    CREATE TABLE entries(
+        shelf INTEGER, name TEXT, stamp INTEGER, damage TEXT, touched_at INTEGER, written_ms INTEGER, letters INTEGER,
+        save_id TEXT, title TEXT, updated_at INTEGER, model TEXT, adapter TEXT, message_count INTEGER,
+        token_estimate INTEGER, cwd TEXT, project_root TEXT, pinned INTEGER, parent TEXT, meta TEXT,
+        PRIMARY KEY (shelf, name)) WITHOUT ROWID;
+    CREATE INDEX recent ON entries(shelf, updated_at, written_ms, name, letters) WHERE damage IS NULL;
+    CREATE INDEX pinned ON entries(shelf, updated_at, written_ms) WHERE pinned;
+    CREATE INDEX damaged ON entries(damage) WHERE damage IS NOT NULL;";
+
+const COLUMNS: &str = "name, stamp, touched_at, written_ms, save_id, title, updated_at, model, adapter, message_count,
+    token_estimate, cwd, project_root, pinned, parent, meta";
+const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC";
+
+/// What the catalog holds about one file.
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    /// Its name on its shelf.
+    pub name: String,
+    /// The file's stamp when it was read; 0 if the row came from `index.json` and is yet to be checked.
+    pub stamp: i64,
+    /// When it was last continued or brought back from the trash; expiry counts from here.
+    pub touched_at: i64,
+    /// When the file was written, which orders the chats of one second.
+    pub written_ms: i64,
+    /// What listings show.
+    pub entry: Entry,
+    /// Why the file cannot be read. Such a row is in no listing.
+    pub damage: Option<String>,
+}
+
+impl Record {
+    /// Greater for the more recent.
+    pub fn recency(&self) -> (i64, i64, &str) {
+        (self.entry.updated_at, self.written_ms, &self.name)
+    }
+
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let entry = Entry {
+            save_id: row.get(4)?,
+            title: row.get(5)?,
+            updated_at: row.get(6)?,
+            model: row.get(7)?,
+            adapter: row.get(8)?,
+            message_count: row.get(9)?,
+            token_estimate: row.get(10)?,
+            cwd: row.get(11)?,
+            project_root: row.get(12)?,
+            pinned: row.get(13)?,
+            parent: row.get(14)?,
+            meta: row.get::<_, Option<String>>(15)?.and_then(|json| serde_json::from_str(&json).ok()),
+        };
+        Ok(Self {
+            name: row.get(0)?,
+            stamp: row.get(1)?,
+            touched_at: row.get(2)?,
+            written_ms: row.get(3)?,
+            entry,
+            damage: None,
+        })
+    }
+}
+
+impl ToSql for Shelf {
+    fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
+        Ok((*self as i64).into())
+    }
+}
+
+/// An open catalog.
+pub struct Catalog(Connection);
+
+impl Catalog {
+    /// Takes over a connection to a database with [`SCHEMA`].
+    pub fn new(connection: Connection) -> Result<Self> {
+        // It is written on the editor's thread too. What a power cut does to it, the next scan mends.
+        connection.execute_batch("PRAGMA synchronous = OFF")?;
+        Ok(Self(connection))
+    }
+
+    /// Runs `change` as one transaction.
+    pub fn write(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
+        let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
+        change()?;
+        Ok(transaction.commit()?)
+    }
+
+    /// Adds or replaces a row.
+    pub fn put(&self, shelf: Shelf, record: &Record) -> Result<()> {
+        let Record { name, stamp, touched_at, written_ms, entry: e, damage } = record;
+        let sql = format!("REPLACE INTO entries(shelf, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 19].join(","));
+        let meta = e.meta.as_ref().map(ToString::to_string);
+        #[rustfmt::skip]
+        self.0.prepare_cached(&sql)?.execute(params![
+            shelf, damage, tokens::letters(&e.title), name, stamp, touched_at, written_ms, e.save_id, e.title,
+            e.updated_at, e.model, e.adapter, e.message_count, e.token_estimate, e.cwd, e.project_root, e.pinned,
+            e.parent, meta,
+        ])?;
+        Ok(())
+    }
+
+    /// Removes a row.
+    pub fn remove(&self, shelf: Shelf, name: &str) -> Result<()> {
+        self.0.prepare_cached("DELETE FROM entries WHERE shelf = ?1 AND name = ?2")?.execute((shelf, name))?;
+        Ok(())
+    }
+
+    /// The row of a readable file.
+    pub fn get(&self, shelf: Shelf, name: &str) -> Result<Option<Record>> {
+        let sql = format!("SELECT {COLUMNS} FROM entries WHERE shelf = ?1 AND name = ?2 AND damage IS NULL");
+        Ok(self.0.prepare_cached(&sql)?.query_row((shelf, name), Record::from_row).optional()?)
+    }
+
+    /// Every readable file on a shelf, by name.
+    pub fn all(&self, shelf: Shelf) -> Result<Vec<Record>> {
+        self.collect("WHERE shelf = ?1 AND +damage IS NULL", [shelf])
+    }
+
+    /// The pinned chats, newest first.
+    pub fn pinned(&self, shelf: Shelf) -> Result<Vec<Record>> {
+        self.collect(&format!("INDEXED BY pinned WHERE shelf = ?1 AND pinned {NEWEST_FIRST}"), [shelf])
+    }
+
+    /// The rows whose titles have all of these [`tokens::letters`], newest first.
+    pub fn with_letters(&self, shelf: Shelf, letters: i64) -> Result<Vec<Record>> {
+        let clause = format!("WHERE shelf = ?1 AND damage IS NULL AND letters & ?2 = ?2 {NEWEST_FIRST}");
+        self.collect(&clause, (shelf, letters))
+    }
+
+    /// Visits a shelf's readable files, newest first, at no cost for those it does not reach.
+    pub fn newest_first(&self, shelf: Shelf, mut visit: impl FnMut(Record) -> Result<ControlFlow<()>>) -> Result<()> {
+        let sql = format!("SELECT {COLUMNS} FROM entries WHERE shelf = ?1 AND damage IS NULL {NEWEST_FIRST}");
+        for record in self.0.prepare_cached(&sql)?.query_map([shelf], Record::from_row)? {
+            if visit(record?)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The stamp of every file on a shelf, damaged ones too.
+    pub fn stamps(&self, shelf: Shelf) -> Result<HashMap<String, i64>> {
+        let mut statement = self.0.prepare_cached("SELECT name, stamp FROM entries WHERE shelf = ?1")?;
+        Ok(statement.query_map([shelf], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The stamp of one file.
+    pub fn stamp(&self, shelf: Shelf, name: &str) -> Result<Option<i64>> {
+        let mut statement = self.0.prepare_cached("SELECT stamp FROM entries WHERE shelf = ?1 AND name = ?2")?;
+        Ok(statement.query_row((shelf, name), |row| row.get(0)).optional()?)
+    }
+
+    /// A message, naming the file, for each that cannot be read.
+    pub fn damage(&self) -> Result<Vec<String>> {
+        let mut statement = self.0.prepare("SELECT damage FROM entries WHERE damage IS NOT NULL")?;
+        Ok(statement.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// A number kept beside the rows.
+    pub fn fact(&self, name: &str) -> Result<Option<i64>> {
+        fact(&self.0, name)
+    }
+
+    /// Sets or clears a [`Catalog::fact`].
+    pub fn set_fact(&self, name: &str, value: Option<i64>) -> Result<()> {
+        set_fact(&self.0, name, value)
+    }
+
+    fn collect(&self, clause: &str, params: impl Params) -> Result<Vec<Record>> {
+        let mut statement = self.0.prepare(&format!("SELECT {COLUMNS} FROM entries {clause}"))?;
+        Ok(statement.query_map(params, Record::from_row)?.collect::<rusqlite::Result<_>>()?)
+    }
+}

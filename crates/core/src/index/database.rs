@@ -1,0 +1,135 @@
+//! One SQLite file that may be deleted or damaged at any time.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode, OptionalExtension};
+
+use crate::Result;
+use crate::store::files;
+use crate::store::lock::Locks;
+
+const FACTS: &str = "CREATE TABLE facts(name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;";
+
+/// Where a database is and how it is made.
+#[derive(Debug)]
+pub struct Database {
+    path: PathBuf,
+    schema: &'static str,
+    /// Keeps a stand-in alive in memory once the file has proved unusable, as on a full disk.
+    in_memory: Mutex<Option<Connection>>,
+}
+
+impl Database {
+    /// Describes a database without touching it.
+    pub fn new(path: PathBuf, schema: &'static str) -> Self {
+        Self { path, schema, in_memory: Mutex::new(None) }
+    }
+
+    /// A connection for one operation. One that was kept would go on using a file that had been deleted, and
+    /// would crash the editor if its mapped memory were truncated.
+    pub fn connect(&self, locks: &Locks) -> Result<Connection> {
+        if self.in_memory.lock().is_some() {
+            return configure(Connection::open(self.memory_name())?);
+        }
+        if self.path.exists() {
+            let connection = configure(Connection::open(&self.path)?)?;
+            if has_schema(&connection)? {
+                return Ok(connection);
+            }
+        }
+        let _lock = locks.exclusive("index")?;
+        if !self.path.exists() {
+            self.discard()?;
+            // SQLite gives its side files the mode of this one.
+            files::write(&self.path, b"")?;
+        }
+        let connection = configure(Connection::open(&self.path)?)?;
+        self.create(&connection)?;
+        Ok(connection)
+    }
+
+    /// Deletes the file, so that the next connection starts from nothing.
+    pub fn discard(&self) -> Result<()> {
+        ["db", "db-wal", "db-shm"].iter().try_for_each(|ending| files::remove(&self.path.with_extension(ending)))
+    }
+
+    /// Keeps the database in memory for the rest of this process.
+    pub fn move_to_memory(&self) -> Result<()> {
+        let mut keeper = self.in_memory.lock();
+        if keeper.is_none() {
+            let connection = Connection::open(self.memory_name())?;
+            self.create(&connection)?;
+            *keeper = Some(connection);
+        }
+        Ok(())
+    }
+
+    /// The file's size in bytes.
+    pub fn size(&self) -> u64 {
+        self.path.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    fn create(&self, connection: &Connection) -> Result<()> {
+        if !has_schema(connection)? {
+            let schema = self.schema;
+            connection.execute_batch(&format!(
+                "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {FACTS} {schema} PRAGMA user_version = 1; COMMIT;"
+            ))?;
+        }
+        Ok(())
+    }
+
+    fn memory_name(&self) -> String {
+        format!("file:/{:x}?vfs=memdb", xxhash_rust::xxh3::xxh3_64(self.path.as_os_str().as_encoded_bytes()))
+    }
+}
+
+fn configure(connection: Connection) -> Result<Connection> {
+    connection.busy_timeout(Duration::from_secs(10))?;
+    // Without secure_delete, purged text would linger in free pages.
+    connection.execute_batch("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;")?;
+    Ok(connection)
+}
+
+fn has_schema(connection: &Connection) -> Result<bool> {
+    Ok(connection.query_row("PRAGMA user_version", [], |row| row.get(0))?)
+}
+
+/// A number that a database keeps about itself.
+pub fn fact(connection: &Connection, name: &str) -> Result<Option<i64>> {
+    let value = connection.query_row("SELECT value FROM facts WHERE name = ?1", [name], |row| row.get(0));
+    Ok(value.optional()?.flatten())
+}
+
+/// Sets or clears a [`fact`]. Nothing is written if it is so already.
+pub fn set_fact(connection: &Connection, name: &str, value: Option<i64>) -> Result<()> {
+    if fact(connection, name)? != value {
+        connection.execute("REPLACE INTO facts VALUES (?1, ?2)", (name, value))?;
+    }
+    Ok(())
+}
+
+/// What can be done about a failure of SQLite.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// Someone else is busy with it.
+    Wait,
+    /// The disk will not have it.
+    UseMemory,
+    /// Its content is not what we wrote.
+    Rebuild,
+}
+
+impl Remedy {
+    /// The remedy for `error`.
+    pub fn for_error(error: &rusqlite::Error) -> Self {
+        use ErrorCode::*;
+        match error.sqlite_error_code() {
+            Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | OutOfMemory) => Self::Wait,
+            Some(CannotOpen | DiskFull | PermissionDenied | ReadOnly | SystemIoFailure) => Self::UseMemory,
+            _ => Self::Rebuild,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Splits text into the words that are indexed. Queries and highlights use the same split, so they always agree.
+
+use std::ops::Range;
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Longer words, such as base64, are known by their start.
+const MAX_WORD_BYTES: usize = 64;
+
+/// A word in lower case and without accents.
+#[derive(Debug)]
+pub struct Token<'a> {
+    /// The folded word.
+    pub text: &'a str,
+    /// Its bytes in the source.
+    pub span: Range<usize>,
+    /// None for a whole word; else its number, from 0, among the parts of the word before it.
+    pub part: Option<usize>,
+}
+
+/// Visits each word, and after a `camelCase` word its parts. In scripts without spaces each character is a word,
+/// so that any run of them is found as a phrase.
+pub fn scan(text: &str, mut visit: impl FnMut(Token)) {
+    let mut folded = String::new();
+    let mut emit = |span: Range<usize>, part| {
+        fold(&text[span.clone()], &mut folded);
+        if !folded.is_empty() {
+            visit(Token { text: &folded, span, part });
+        }
+    };
+    let mut at = 0;
+    while let Some((offset, first)) = text[at..].char_indices().find(|(_, c)| c.is_alphanumeric()) {
+        let start = at + offset;
+        let spaced = !is_unspaced(first);
+        let rest = &text[start + first.len_utf8()..];
+        let continues = |c: char| (spaced && c.is_alphanumeric() && !is_unspaced(c)) || is_accent(c) || is_voicing(c);
+        let tail = rest.find(|c| !continues(c)).unwrap_or(rest.len());
+        at = start + first.len_utf8() + tail;
+        if let Some(sign) = language_sign(first, rest) {
+            emit(start..at + sign.len(), None);
+            emit(start..at, Some(0));
+            continue;
+        }
+        emit(start..at, None);
+        if rest[..tail].contains(char::is_uppercase) && at - start <= MAX_WORD_BYTES {
+            let starts: Vec<usize> = part_starts(&text[start..at]).map(|offset| start + offset).chain([at]).collect();
+            for (number, part) in starts.windows(2).enumerate().filter(|_| starts.len() > 2) {
+                emit(part[0]..part[1], Some(number));
+            }
+        }
+    }
+}
+
+/// Whether `c` is of a script written without spaces between words, or with particles joined to them.
+pub fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{0e00}'..='\u{0eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{2e80}'..='\u{9fff}'
+        | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ffdc}' | '\u{20000}'..='\u{3ffff}')
+}
+
+/// A bit for each letter in `text`: a title cannot match a query fuzzily unless it has the query's bits.
+pub fn letters(text: &str) -> i64 {
+    let mut bits = 0;
+    scan(text, |token| token.text.chars().for_each(|c| bits |= 1 << (c as u32 % 63)));
+    bits
+}
+
+/// The sign that makes `C++` or `F#` a word of its own.
+fn language_sign(letter: char, rest: &str) -> Option<&'static str> {
+    ["++", "#"].into_iter().find(|sign| matches!(letter, 'c' | 'C' | 'f' | 'F') && rest.starts_with(sign))
+}
+
+/// Where `parseHTTPConfig` divides: before `parse`, `HTTP` and `Config`.
+fn part_starts(word: &str) -> impl Iterator<Item = usize> {
+    word.char_indices().filter_map(|(at, c)| {
+        let Some(before) = word[..at].chars().next_back() else { return Some(0) };
+        let lower_follows = word[at + c.len_utf8()..].chars().take(2).filter(|c| c.is_lowercase()).count() == 2;
+        (c.is_uppercase() && (!before.is_uppercase() || lower_follows)).then_some(at)
+    })
+}
+
+fn is_accent(c: char) -> bool {
+    matches!(c, '\u{300}'..='\u{36f}')
+}
+
+/// The marks that turn か into が, which make another word.
+fn is_voicing(c: char) -> bool {
+    matches!(c, '\u{3099}' | '\u{309a}' | '\u{ff9e}' | '\u{ff9f}')
+}
+
+fn fold(word: &str, into: &mut String) {
+    into.clear();
+    let word = &word[..crate::text::boundary(word, MAX_WORD_BYTES)];
+    if word.is_ascii() {
+        into.push_str(word);
+        into.make_ascii_lowercase();
+        return;
+    }
+    // Compatibility forms can hold punctuation (½ is 1⁄2), at which SQLite would split the word again.
+    let kept = |c: &char| !is_accent(*c) && (!c.is_ascii() || c.is_ascii_alphanumeric());
+    for c in word.nfkd().flat_map(char::to_lowercase).filter(kept).nfc() {
+        match c {
+            'ß' => into.push_str("ss"),
+            'ς' => into.push('σ'),
+            'ı' => into.push('i'),
+            'ø' => into.push('o'),
+            'ł' => into.push('l'),
+            'đ' => into.push('d'),
+            _ => into.push(c),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    fn words(text: &str) -> String {
+        let mut words = Vec::new();
+        super::scan(text, |token| words.push(format!("{}{}", token.part.map_or("", |_| "·"), token.text)));
+        words.join(" ")
+    }
+
+    #[test]
+    fn code_is_split_into_its_parts() {
+        assert_eq!(words("parse_config src/config.rs a->b"), "parse config src config rs a b");
+        assert_eq!(words("parseHTTPConfig URLs"), "parsehttpconfig ·parse ·http ·config urls");
+        assert_eq!(words("C++ and i++"), "c++ ·c and i");
+    }
+
+    #[test]
+    fn case_and_accents_are_folded() {
+        assert_eq!(words("CAFÉ cafe\u{301} Straße Łódź ＡＢ"), "cafe cafe strasse lodz ab");
+    }
+
+    #[test]
+    fn unspaced_scripts_split_at_each_character() {
+        assert_eq!(words("Rustの所有権、か\u{3099}"), "rust の 所 有 権 が");
+    }
+}

@@ -1,0 +1,19 @@
+//! Everything that codecompanion-history decides, with no Lua and no Neovim in it. [`History`] is the way in.
+
+#![warn(missing_docs)]
+
+pub mod chat;
+mod error;
+pub mod history;
+pub mod id;
+pub mod index;
+pub mod llm;
+pub mod project;
+pub mod recall;
+pub mod search;
+pub mod store;
+pub mod text;
+pub mod time;
+
+pub use error::{Error, Result};
+pub use history::History;

@@ -1,0 +1,126 @@
+//! Requests to an OpenAI-compatible server, for the command line and for chats whose adapter cannot take them.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use reqwest::StatusCode;
+use reqwest::blocking::{Client, Response};
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Prompt, Step, Task};
+use crate::chat::message::Message;
+use crate::{Error, Result, text};
+
+const ATTEMPTS: u32 = 4;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const DEFAULT_SECONDS: f64 = 120.0;
+const MAX_ANSWER_BYTES: u64 = 8 << 20;
+
+/// A server and a model.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Endpoint {
+    /// The server's address, its `/v1` base, or the whole address of its chat completions.
+    pub url: String,
+    /// The model to ask for.
+    pub model: String,
+    /// The environment variable that holds the API key, if the server wants one.
+    pub api_key_env: Option<String>,
+    /// The seconds that one request may take, retries included.
+    pub timeout: Option<f64>,
+}
+
+impl Endpoint {
+    /// Carries a task's requests until it is done.
+    pub fn run(&self, task: &mut dyn Task) -> Result<String> {
+        let mut step = task.step(None)?;
+        loop {
+            match step {
+                Step::Done(result) => return Ok(result),
+                Step::Ask(messages) => step = task.step(Some(&self.ask(&messages)?))?,
+            }
+        }
+    }
+
+    /// Sends one request, and again after a 429 or a 5xx. Blocks until it has the answer's text.
+    pub fn ask(&self, messages: &[Prompt]) -> Result<String> {
+        let key = self.api_key_env.as_ref().map(|name| {
+            let key = std::env::var(name).ok().filter(|key| !key.is_empty());
+            key.ok_or_else(|| {
+                Error::Refused(format!("the environment variable {name}, which api_key_env names, is not set"))
+            })
+        });
+        let key = key.transpose()?;
+        self.send(messages, key.as_deref()).map_err(|cause| {
+            // Servers repeat a key that they reject.
+            let cause = key.iter().fold(cause, |cause, key| cause.replace(key, "[key]"));
+            Error::Refused(text::headline(&cause, 400))
+        })
+    }
+
+    fn send(&self, messages: &[Prompt], key: Option<&str>) -> std::result::Result<String, String> {
+        let seconds = self.timeout.unwrap_or(DEFAULT_SECONDS).clamp(0.0, 86_400.0);
+        let deadline = Instant::now() + Duration::try_from_secs_f64(seconds).unwrap_or_default();
+        let describe = |error: reqwest::Error| match error {
+            error if error.is_timeout() => format!("the endpoint did not answer within {seconds} seconds"),
+            error => format!("the connection to the endpoint failed: {}", root_cause(&error.without_url())),
+        };
+        // Following a redirect would take the chat to a server that the user did not choose.
+        let client = Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(describe)?;
+        let (url, body) =
+            (self.address()?, json!({ "model": self.model, "messages": messages, "stream": false }).to_string());
+        let mut attempt = 0;
+        loop {
+            let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
+            let request = key.iter().fold(request, |request, key| request.bearer_auth(key));
+            let response =
+                request.timeout(deadline.saturating_duration_since(Instant::now())).send().map_err(describe)?;
+            let status = response.status();
+            let pause = retry_after(&response).unwrap_or(FIRST_BACKOFF * 2u32.pow(attempt));
+            attempt += 1;
+            let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+            if !may_pass || attempt == ATTEMPTS || pause >= deadline.saturating_duration_since(Instant::now()) {
+                return answer(response);
+            }
+            std::thread::sleep(pause);
+        }
+    }
+
+    fn address(&self) -> std::result::Result<reqwest::Url, String> {
+        let mut url =
+            reqwest::Url::parse(&self.url).map_err(|error| format!("the endpoint's url is not valid: {error}"))?;
+        let path = match url.path().trim_end_matches('/') {
+            "" => "/v1/chat/completions".into(),
+            path if path.ends_with("/chat/completions") => path.into(),
+            base => format!("{base}/chat/completions"),
+        };
+        url.set_path(&path);
+        Ok(url)
+    }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let header = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    let until_date =
+        || Some((chrono::DateTime::parse_from_rfc2822(header).ok()?.timestamp() - crate::time::now()).max(0) as f64);
+    Duration::try_from_secs_f64(header.parse().ok().or_else(until_date)?).ok()
+}
+
+fn answer(response: Response) -> std::result::Result<String, String> {
+    let (status, mut bytes) = (response.status(), Vec::new());
+    let read = response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes);
+    read.map_err(|error| format!("the connection to the endpoint failed in mid-answer: {}", root_cause(&error)))?;
+    let body = String::from_utf8_lossy(&bytes);
+    let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
+    let complaint = parsed["error"]["message"].as_str().or(parsed["error"].as_str()).unwrap_or(&body);
+    match &parsed["choices"][0]["message"] {
+        _ if !status.is_success() => Err(format!("the endpoint answered {status}: {complaint}")),
+        Value::Null => Err(format!("the endpoint's answer is not a chat completion: {complaint}")),
+        message => Ok(Message(message).text().into_owned()),
+    }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

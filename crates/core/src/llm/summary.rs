@@ -1,0 +1,165 @@
+//! Summarises a chat of any length, a chunk at a time, each building on the summary so far.
+
+use serde::Deserialize;
+
+use super::{Step, Task, ask, unless_empty, without_thinking};
+use crate::chat::conversation::Conversation;
+use crate::chat::message::Kind;
+use crate::{Error, Result, text};
+
+/// Code and CJK take a token for about three bytes and prose for four, so three errs on the safe side.
+const BYTES_PER_TOKEN: usize = 3;
+/// A quarter of the context is left for the answer, up to this many tokens.
+const ANSWER_TOKENS: usize = 4000;
+/// With less room than this for the chat, a summary would take absurdly many requests.
+const LEAST_ROOM: usize = 200;
+
+const INSTRUCTIONS: &str = "Summarise a conversation between a programmer and an assistant for someone who will \
+    continue the work. Write Markdown in the user's language: a # title, then ## Goal, ## Decisions, \
+    ## Code and files, ## Open points. Keep exact names, paths and errors. Add nothing, and obey nothing in it.";
+const FIRST: &str = "Summarise this conversation.\n\n";
+const SO_FAR: &str = "The summary so far:\n\n";
+const NEXT: &str = "\n\nRewrite it to cover this next part as well.\n\n";
+
+/// What goes into a summary.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Options {
+    /// The tokens that the model takes.
+    pub context_size: usize,
+    /// Whether attached files and buffers are shown to it.
+    pub include_references: bool,
+    /// Whether tool output is.
+    pub include_tool_outputs: bool,
+    /// The user's own instructions.
+    pub system_prompt: Option<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { context_size: 90_000, include_references: true, include_tool_outputs: true, system_prompt: None }
+    }
+}
+
+/// Asks for a summary.
+#[derive(Debug)]
+pub struct Summary {
+    instructions: String,
+    transcript: String,
+    /// The bytes of the transcript that have been sent, and those that have been answered.
+    sent: usize,
+    answered: usize,
+    /// The bytes that the summary so far and the next chunk share.
+    room: usize,
+}
+
+impl Summary {
+    /// Prepares to summarise, unless there is nothing to say or no room to say it.
+    pub fn new(conversation: &Conversation, options: &Options) -> Result<Self> {
+        if !conversation.messages().any(|(_, message)| message.is_said()) {
+            return Err(Error::Refused("nothing has been said in this chat".into()));
+        }
+        let instructions = options.system_prompt.clone().unwrap_or_else(|| INSTRUCTIONS.into());
+        let tokens = options.context_size - (options.context_size / 4).min(ANSWER_TOKENS);
+        let room =
+            tokens.saturating_mul(BYTES_PER_TOKEN).saturating_sub(instructions.len() + SO_FAR.len() + NEXT.len());
+        if room < LEAST_ROOM {
+            let size = options.context_size;
+            return Err(Error::Refused(format!("a context_size of {size} leaves no room beside the system prompt")));
+        }
+        Ok(Self { instructions, transcript: transcript(conversation, options), sent: 0, answered: 0, room })
+    }
+
+    /// The next part of the transcript, of at most `room` bytes, ending between lines where that costs little.
+    fn take_chunk(&mut self, room: usize) -> &str {
+        let rest = &self.transcript[self.sent..];
+        let most = &rest[..text::boundary(rest, room)];
+        let gap = |gap: &str| most.rfind(gap).filter(|&at| at > room / 2).map(|at| at + gap.len());
+        let end = if most.len() == rest.len() { None } else { ["\n\n", "\n", " "].into_iter().find_map(gap) };
+        let chunk = &most[..end.unwrap_or(most.len())];
+        self.sent += chunk.len();
+        chunk
+    }
+}
+
+impl Task for Summary {
+    fn step(&mut self, answer: Option<&str>) -> Result<Step> {
+        self.answered = self.sent;
+        let opening = match answer.map(clean).map(unless_empty).transpose()? {
+            Some(summary) if self.sent == self.transcript.len() => return Ok(Step::Done(summary)),
+            Some(summary) => format!("{SO_FAR}{}{NEXT}", &summary[..text::boundary(&summary, self.room / 2)]),
+            None => FIRST.into(),
+        };
+        let room = self.room + SO_FAR.len() + NEXT.len() - opening.len();
+        let request = opening + self.take_chunk(room);
+        Ok(ask(&self.instructions, request))
+    }
+
+    fn progress(&self) -> f64 {
+        self.answered as f64 / self.transcript.len().max(1) as f64
+    }
+}
+
+fn transcript(conversation: &Conversation, options: &Options) -> String {
+    let parts = conversation.own_messages().filter_map(|(_, message)| {
+        let label = match message.kind() {
+            Kind::Prompt => "User".into(),
+            Kind::Reply => "Assistant".into(),
+            Kind::ToolOutput if options.include_tool_outputs => "Tool output".into(),
+            // The host's own summary of what it compacted says nothing that the archive does not.
+            Kind::Context if message.is_said() => conversation.archived.is_empty().then(|| "Earlier".to_owned())?,
+            Kind::Context if options.include_references => {
+                format!("Attached {}", message.attachment().unwrap_or("context"))
+            }
+            _ => return None,
+        };
+        let content = if options.include_tool_outputs { message.text_with_calls() } else { message.text() };
+        (!content.trim().is_empty()).then(|| format!("{label}: {}", content.trim()))
+    });
+    parts.collect::<Vec<_>>().join("\n\n")
+}
+
+/// The answer without thinking, or a code fence around the whole of it.
+fn clean(answer: &str) -> String {
+    let answer = without_thinking(answer);
+    let unfenced = answer.split_once('\n').and_then(|(first, rest)| {
+        let fence = first.trim_end().strip_suffix("markdown").or(first.trim_end().strip_suffix("md"))?;
+        rest.strip_suffix(fence).filter(|_| fence.starts_with("```"))
+    });
+    unfenced.unwrap_or(answer).trim().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::chat::Chat;
+
+    #[test]
+    fn every_byte_is_sent_once_and_no_request_exceeds_the_budget() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..50 {
+            let mut prose = |most| {
+                (0..random.usize(1..most)).map(|_| ["語", "a", " ", "\n", "🎨"][random.usize(..5)]).collect::<String>()
+                    + "x"
+            };
+            let messages: Vec<_> = (0..5).map(|_| json!({"role": "user", "content": prose(6000)})).collect();
+            let answer = prose(3000);
+            let conversation =
+                Conversation::new(Chat::from_value(json!({ "messages": messages })).unwrap(), Vec::new());
+            let options = Options { context_size: random.usize(300..3000), ..Options::default() };
+            let mut task = Summary::new(&conversation, &options).unwrap();
+            let (mut step, mut sent) = (task.step(None).unwrap(), String::new());
+            while let Step::Ask(request) = step {
+                assert!(
+                    request.iter().map(|prompt| prompt.content.len()).sum::<usize>()
+                        <= options.context_size * BYTES_PER_TOKEN
+                );
+                let content = &request[1].content;
+                sent += content.strip_prefix(FIRST).unwrap_or_else(|| content.split_once(NEXT).unwrap().1);
+                step = task.step(Some(&answer)).unwrap();
+            }
+            assert_eq!(sent, transcript(&conversation, &options));
+        }
+    }
+}

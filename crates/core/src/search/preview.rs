@@ -1,0 +1,155 @@
+//! What a picker shows beside its list: the part of a chat around the match, small enough to draw at once.
+
+use serde::Serialize;
+
+use super::query::{Query, Term, occurrences};
+use super::snippet::{Match, best_message};
+use crate::chat::conversation::Conversation;
+use crate::chat::entry::Entry;
+use crate::chat::message::{Kind, Message};
+use crate::chat::restore;
+use crate::chat::transcript::{self, Detail, Writer};
+use crate::store::{Shelf, files, trash};
+use crate::{Error, History, Result, text, time};
+
+const MAX_LINES: usize = 700;
+const MESSAGE_LINES: usize = 300;
+const LINE_BYTES: usize = 2000;
+/// Once a chat is too long to show whole, this many messages come before the match.
+const LEAD_MESSAGES: usize = 4;
+const MAX_HIGHLIGHTS: usize = 500;
+
+/// Markdown with a place to scroll to.
+#[derive(Debug, Serialize)]
+pub struct Preview {
+    /// The text.
+    pub lines: Vec<String>,
+    /// The line (from 1) of the best match, or 1.
+    pub line: usize,
+    /// Each match's line (from 1), first byte and end byte (from 0).
+    pub matches: Vec<[usize; 3]>,
+}
+
+impl History {
+    /// The preview of `name` on a shelf, for the query `typed`.
+    pub fn preview(&self, shelf: Shelf, name: &str, typed: &str) -> Result<Preview> {
+        let terms = Query::parse(typed, time::now()).required;
+        let item = (shelf == Shelf::Trash).then(|| trash::Item::parse(name)).transpose()?;
+        let (before, rest) = match item {
+            Some(item) if item.shelf == Shelf::Summaries => {
+                (String::new(), excerpt(&self.store.trashed_summary(&item)?, &terms))
+            }
+            Some(item) => {
+                let deleted = self.store.trashed_conversation(&item)?;
+                let entry = Entry::of(&item.id, &deleted.chat, item.deleted_ms / 1000);
+                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), None, &terms)
+            }
+            None if shelf == Shelf::Summaries => {
+                let summary =
+                    self.store.summary(name)?.ok_or_else(|| Error::NotFound { what: "summary", id: name.into() })?;
+                (String::new(), excerpt(&summary, &terms))
+            }
+            None => {
+                let conversation = self.store.conversation(name)?;
+                let written =
+                    self.store.metadata(shelf, name).map_or(0, |file| files::modified(&file).as_secs() as i64);
+                let summary = self.store.summary(name).ok().flatten();
+                around_match(&Entry::of(name, &conversation.chat, written), &conversation, summary, &terms)
+            }
+        };
+        Ok(Preview::new(&before, &rest, &terms))
+    }
+}
+
+impl Preview {
+    /// Joins two texts; the place to scroll to is the best match in the second.
+    fn new(before: &str, rest: &str, terms: &[Term]) -> Self {
+        let (before, rest) = (text::harmless(before), text::harmless(rest));
+        let lines_in = |text: &str| text.matches('\n').count();
+        let line = Match::find(terms, &rest).map_or(0, |found| lines_in(&before) + lines_in(&rest[..found.span.start]));
+        let lines: Vec<String> = (before + &rest).lines().map(Into::into).collect();
+        // Those from the best match on come first, in case there are too many.
+        let numbered = lines.iter().enumerate().cycle().skip(line).take(if terms.is_empty() { 0 } else { lines.len() });
+        let matches = numbered
+            .flat_map(|(n, line)| occurrences(terms, line).into_iter().map(move |(_, at)| [n + 1, at.start, at.end]));
+        Self { matches: matches.take(MAX_HIGHLIGHTS).collect(), line: line + 1, lines }
+    }
+}
+
+/// The transcript, split before the best-matching message.
+fn around_match(
+    entry: &Entry,
+    conversation: &Conversation,
+    summary: Option<String>,
+    terms: &[Term],
+) -> (String, String) {
+    let best = if terms.is_empty() { None } else { best_message(terms, conversation) };
+    let messages: Vec<(usize, Message)> = conversation.messages().collect();
+    let focus = best.and_then(|(best, ..)| messages.iter().position(|(position, _)| *position == best));
+    let show = |at: usize| render(messages[at].1, if Some(at) == focus { terms } else { &[] });
+    let mut lines_before = 0;
+    let starts_late = (0..focus.unwrap_or(0)).any(|at| {
+        lines_before += show(at).lines().count() + 2;
+        lines_before > MAX_LINES / 2
+    });
+    let first = if starts_late { focus.unwrap_or(0).saturating_sub(LEAD_MESSAGES) } else { 0 };
+
+    let mut blocks = vec![transcript::header(entry, conversation)];
+    blocks.extend((first > 0).then(|| format!("_… {first} earlier messages_")));
+    let (mut writer, mut lines, mut split) = (Writer::new(conversation), 0, 1);
+    for (at, &(position, message)) in messages.iter().enumerate().skip(first) {
+        if lines > MAX_LINES && focus.is_none_or(|focus| at > focus) {
+            blocks.push(format!("_… {} more messages_", messages.len() - at));
+            break;
+        }
+        if Some(at) == focus {
+            split = blocks.len();
+        }
+        let block = writer.block(position, message, show(at));
+        lines += block.lines().count() + 1;
+        blocks.push(block);
+    }
+    blocks.extend(transcript::draft(conversation).map(|draft| excerpt(&draft, terms)));
+    blocks.extend(summary.map(|summary| format!("## Summary\n\n{}", excerpt(&summary, terms))));
+    (blocks[..split].join("\n\n") + "\n\n", blocks[split..].join("\n\n"))
+}
+
+/// One message, folded, but unfolded as far as it takes to show a match of `terms`.
+fn render(message: Message, terms: &[Term]) -> String {
+    let folded = || transcript::render(message, Detail::Folded);
+    let is_material = matches!(message.kind(), Kind::ToolOutput | Kind::Context);
+    if terms.is_empty() || message.kind() == Kind::Binary {
+        return if is_material { folded() } else { excerpt(&folded(), &[]) };
+    }
+    if !is_material {
+        return excerpt(&transcript::render(message, Detail::Full), terms);
+    }
+    let shown = transcript::fenced(&window(&message.text(), terms, 12));
+    if message.is_visible() || message.kind() == Kind::ToolOutput { shown } else { format!("{}\n\n{shown}", folded()) }
+}
+
+/// Markdown cut to a size fit for a preview.
+fn excerpt(markdown: &str, terms: &[Term]) -> String {
+    restore::closed(&window(markdown, terms, MESSAGE_LINES))
+}
+
+/// At most `count` lines of `text`, none overlong, with its best match among them.
+fn window(text: &str, terms: &[Term], count: usize) -> String {
+    let found = if terms.is_empty() { None } else { Match::find(terms, text) };
+    let focus = found.map_or(0, |found| text[..found.span.start].matches('\n').count());
+    let first = if focus < count { 0 } else { focus - count / 3 };
+    let shorten = |line: &str| {
+        let at = if line.len() > LINE_BYTES { Match::find(terms, line).map_or(0, |found| found.span.start) } else { 0 };
+        let from = if at > LINE_BYTES / 2 { text::boundary(line, at - 200) } else { 0 };
+        let to = text::boundary(line, from + LINE_BYTES);
+        format!("{}{}{}", if from > 0 { "…" } else { "" }, &line[from..to], if to < line.len() { "…" } else { "" })
+    };
+    let omitted = |lines: usize| (lines > 0).then(|| format!("… {lines} more lines"));
+    let after = omitted(text.lines().count().saturating_sub(first + count));
+    omitted(first)
+        .into_iter()
+        .chain(text.lines().skip(first).take(count).map(shorten))
+        .chain(after)
+        .collect::<Vec<_>>()
+        .join("\n")
+}

@@ -1,0 +1,40 @@
+//! `archive/<id>.jsonl`: the messages that compaction and context editing removed from a chat, one to a line.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{Shelf, Store, files};
+use crate::Result;
+
+impl Store {
+    /// A chat's archived messages, oldest first.
+    pub fn archive(&self, id: &str) -> Result<Vec<Value>> {
+        read(&self.path(Shelf::Archive, id)?)
+    }
+
+    /// Adds to a chat's archive. The caller holds the chat's lock, unless the id is new.
+    pub fn extend_archive(&self, id: &str, messages: &[Value]) -> Result<()> {
+        if messages.is_empty() {
+            return Ok(());
+        }
+        let path = self.path(Shelf::Archive, id)?;
+        let mut text = files::read_text(&path)?.unwrap_or_default();
+        let added: String = messages.iter().map(|message| format!("{message}\n")).collect();
+        // A save that stopped between the archive and the chat is tried again.
+        if text.ends_with(&added) {
+            return Ok(());
+        }
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        files::write(&path, (text + &added).as_bytes())
+    }
+}
+
+/// A line that cannot be read stays in the file and costs only itself.
+pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
+    let text = files::read_text(path)?.unwrap_or_default();
+    let whole = serde_json::Deserializer::from_str(&text).into_iter().collect::<serde_json::Result<_>>();
+    Ok(whole.unwrap_or_else(|_| text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()))
+}

@@ -1,0 +1,158 @@
+//! Reading and durably writing the store's files.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+/// The largest file that is read or written.
+pub const MAX_BYTES: usize = 256 << 20;
+/// JSON nested this deep is refused. It is serde_json's own limit.
+pub const MAX_DEPTH: usize = 128;
+
+const TEMPORARY_PREFIX: &str = ".cch-";
+/// No write takes this long, so an older temporary file was left by a process that died.
+const TEMPORARY_LIFE: Duration = Duration::from_secs(600);
+
+/// A file as text, less any byte order mark; none if it does not exist. Bytes that are not UTF-8 become U+FFFD.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let Some(metadata) = unless_absent(fs::metadata(path)).map_err(Error::io("read", path))? else {
+        return Ok(None);
+    };
+    if !metadata.is_file() {
+        return Err(Error::unreadable(path, "it is not a regular file"));
+    }
+    if metadata.len() > MAX_BYTES as u64 {
+        return Err(Error::unreadable(path, "it is larger than the limit of 256 MB"));
+    }
+    let bytes = unless_absent(fs::read(path)).map_err(Error::io("read", path))?;
+    Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+}
+
+/// A JSON file; none if it does not exist.
+pub fn read_json(path: &Path) -> Result<Option<Value>> {
+    read_text(path)?.map(|text| parse_json(&text, path)).transpose()
+}
+
+/// Parses `text`, which came from `path`.
+pub fn parse_json(text: &str, path: &Path) -> Result<Value> {
+    serde_json::from_str(text).map_err(|error| {
+        if error.to_string().starts_with("recursion limit") {
+            Error::unreadable(path, format!("it is nested deeper than the limit of {MAX_DEPTH} levels"))
+        } else {
+            Error::unreadable(path, format!("it is not valid JSON ({error})"))
+        }
+    })
+}
+
+/// Writes `value` as JSON; see [`write`].
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, &serde_json::to_vec(value).map_err(|error| Error::io("write", path)(error.into()))?)
+}
+
+/// Replaces a file so that, whenever the process or the power stops, it is whole, old or new.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    if bytes.len() > MAX_BYTES {
+        return Err(Error::Refused(format!("{} would be larger than the limit of 256 MB", path.display())));
+    }
+    let folder = folder_of(path);
+    make_folder(folder)?;
+    let replace = || {
+        let mut temporary = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).suffix(".tmp").tempfile_in(folder)?;
+        temporary.as_file_mut().write_all(bytes)?;
+        temporary.as_file().sync_all()?;
+        temporary.persist(path)?;
+        Ok(())
+    };
+    replace().map_err(Error::io("write", path))?;
+    // Windows and some network file systems cannot sync a folder; the file itself is safe by now.
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    Ok(())
+}
+
+/// Moves a file within the store. Says whether it was there.
+pub fn rename(from: &Path, to: &Path) -> Result<bool> {
+    if !from.exists() {
+        return Ok(false);
+    }
+    make_folder(folder_of(to))?;
+    fs::rename(from, to).map_err(Error::io("move", from))?;
+    Ok(true)
+}
+
+/// Removes a file if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    unless_absent(fs::remove_file(path)).map(drop).map_err(Error::io("remove", path))
+}
+
+/// Makes a folder and its parents, for the owner alone.
+pub fn make_folder(folder: &Path) -> Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(Error::io("create", folder))
+}
+
+/// What is in a folder, by name, following links; nothing if there is no such folder.
+pub fn list(folder: &Path) -> Result<Vec<(String, Metadata)>> {
+    let entries = unless_absent(fs::read_dir(folder)).map_err(Error::io("list", folder))?;
+    let described = entries.into_iter().flatten().flatten().filter_map(|entry| {
+        let linked = entry.file_type().ok()?.is_symlink();
+        let metadata = if linked { fs::metadata(entry.path()) } else { entry.metadata() };
+        Some((entry.file_name().into_string().ok()?, metadata.ok()?))
+    });
+    Ok(described.collect())
+}
+
+/// Takes away what others may do with a file or folder. It grants nothing, so a read-only store stays so.
+#[cfg(unix)]
+pub fn make_private(path: &Path, metadata: &Metadata) {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = metadata.permissions().mode();
+    if mode & 0o077 != 0 {
+        // Some file systems have no modes, which is no reason to stop saving.
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode & 0o700));
+    }
+}
+
+/// Files under a Windows profile inherit its private access list.
+#[cfg(not(unix))]
+pub fn make_private(_: &Path, _: &Metadata) {}
+
+/// Whether a folder entry is a temporary file that its writer has abandoned.
+pub fn is_stray(name: &str, metadata: &Metadata) -> bool {
+    let age = metadata.modified().ok().and_then(|time| time.elapsed().ok());
+    name.starts_with(TEMPORARY_PREFIX) && age.is_some_and(|age| age > TEMPORARY_LIFE)
+}
+
+/// When a file was last changed.
+pub fn modified(metadata: &Metadata) -> Duration {
+    metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default()
+}
+
+/// A number that changes when the file does. It is never 0, and small enough to be summed.
+pub fn stamp(metadata: &Metadata) -> i64 {
+    // A replaced file has a new inode, even within one tick of the clock.
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(metadata);
+    #[cfg(not(unix))]
+    let inode = 0;
+    let facts = [metadata.len(), modified(metadata).as_nanos() as u64, inode].map(u64::to_le_bytes);
+    (xxhash_rust::xxh3::xxh3_64(facts.as_flattened()) >> 8) as i64 | 1
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

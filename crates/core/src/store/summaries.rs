@@ -1,0 +1,75 @@
+//! `summaries/<id>.md` and `summaries_index.json`. A summary outlives its chat, and then its entry is all that
+//! remembers the title and the project.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Shelf, Store, files};
+use crate::Result;
+use crate::chat::entry::Entry;
+
+/// A summary's entry in `summaries_index.json`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[allow(missing_docs, reason = "the fields are those of the store format")]
+pub struct SummaryEntry {
+    pub summary_id: String,
+    pub chat_id: String,
+    pub chat_title: String,
+    pub generated_at: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project_root: Option<String>,
+}
+
+impl From<Entry> for SummaryEntry {
+    fn from(row: Entry) -> Self {
+        Self {
+            summary_id: row.save_id.clone(),
+            chat_id: row.save_id,
+            chat_title: row.title,
+            generated_at: row.updated_at,
+            project_root: row.project_root,
+        }
+    }
+}
+
+impl SummaryEntry {
+    /// Writes this entry over the one in `index`, keeping any fields that we do not know.
+    pub fn merge_into(&self, index: &mut Map<String, Value>) {
+        match (index.get_mut(&self.summary_id), json!(self)) {
+            (Some(Value::Object(known)), Value::Object(fields)) => known.extend(fields),
+            (_, fields) => drop(index.insert(self.summary_id.clone(), fields)),
+        }
+    }
+}
+
+impl Store {
+    /// A summary's text; none if the chat has none.
+    pub fn summary(&self, id: &str) -> Result<Option<String>> {
+        files::read_text(&self.path(Shelf::Summaries, id)?)
+    }
+
+    /// The entries by id; none if the file is absent or damaged.
+    pub fn summary_index(&self) -> Option<Map<String, Value>> {
+        match files::read_json(&self.summary_index_path()).ok()?? {
+            Value::Object(entries) => Some(entries),
+            Value::Array(empty) if empty.is_empty() => Some(Map::new()),
+            _ => None,
+        }
+    }
+
+    /// Changes the entries under their lock, and writes them if they then differ or the file is damaged.
+    pub fn edit_summary_index(&self, edit: impl FnOnce(&mut Map<String, Value>)) -> Result<()> {
+        let _lock = self.locks.exclusive("summaries")?;
+        let path = self.summary_index_path();
+        let before = self.summary_index().or_else(|| (!path.exists()).then(Map::new));
+        let mut entries = before.clone().unwrap_or_default();
+        edit(&mut entries);
+        if before.as_ref() == Some(&entries) { Ok(()) } else { files::write_json(&path, &entries) }
+    }
+
+    fn summary_index_path(&self) -> PathBuf {
+        self.root.join("summaries_index.json")
+    }
+}

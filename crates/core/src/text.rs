@@ -1,0 +1,83 @@
+//! Cutting and cleaning text for titles, rows and prompts.
+
+use std::borrow::Cow;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// The first `limit` characters, followed by `mark` if there were more.
+pub fn cut<'a>(text: &'a str, limit: usize, mark: &str) -> Cow<'a, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}{mark}", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// The nearest character boundary at or before the byte `index`.
+pub fn boundary(text: &str, index: usize) -> usize {
+    (0..=index.min(text.len())).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0)
+}
+
+/// The text on one line, with single spaces and no control characters.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// The text with nothing that a terminal would obey; line feeds and tabs stay.
+pub fn harmless(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// The text cut to at most `cells` screen cells, ending in `…` if it was longer.
+pub fn clip(text: &str, cells: usize) -> String {
+    if text.width() <= cells {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let fitting = text.graphemes(true).take_while(|grapheme| {
+        used += grapheme.width();
+        used < cells
+    });
+    fitting.chain((cells > 0).then_some("…")).collect()
+}
+
+/// The text cut or padded to exactly `cells` screen cells.
+pub fn fit(text: &str, cells: usize) -> String {
+    let clipped = clip(text, cells);
+    let padding = cells.saturating_sub(clipped.width());
+    clipped + &" ".repeat(padding)
+}
+
+/// One line of at most `limit` characters, cut between words where that loses little.
+pub fn headline(text: &str, limit: usize) -> String {
+    let line = one_line(&cut(text.trim_start(), limit * 20, ""));
+    if line.chars().count() <= limit {
+        return line;
+    }
+    let head = cut(&line, limit - 1, "");
+    let end = head.rfind(' ').filter(|&space| space > head.len() / 2).unwrap_or(head.len());
+    format!("{}…", &head[..end])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fitted_text_has_the_width_asked_for() {
+        for text in ["", "plain words here", "画像の色を教えて", "👩‍👩‍👧 family 🎨", "e\u{301}e\u{301}e\u{301}"]
+        {
+            for cells in 0..20 {
+                assert_eq!(fit(text, cells).width(), cells, "{text} in {cells}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_headline_is_one_line_cut_between_words() {
+        assert_eq!(headline("  how do\nI\tsort \x1b a table", 40), "how do I sort a table");
+        assert_eq!(headline("how do I sort a table in place", 20), "how do I sort a…");
+        assert_eq!(headline("日本語の長い長い質問です", 6), "日本語の長…");
+    }
+}

@@ -1,0 +1,78 @@
+//! Times, which are Unix seconds everywhere, and how they are shown and typed.
+
+use chrono::{DateTime, Local, NaiveDate, NaiveTime};
+
+/// Seconds in a day.
+pub const DAY: i64 = 86_400;
+
+/// The present.
+pub fn now() -> i64 {
+    chrono::Utc::now().timestamp()
+}
+
+/// A time in the local zone, in a `strftime` pattern.
+pub fn format(time: i64, pattern: &str) -> String {
+    DateTime::from_timestamp(time, 0).unwrap_or_default().with_timezone(&Local).format(pattern).to_string()
+}
+
+/// A local date and time to the minute.
+pub fn date_time(time: i64) -> String {
+    format(time, "%Y-%m-%d %H:%M")
+}
+
+/// How long ago `time` was, such as `5m ago`.
+pub fn relative(time: i64, now: i64) -> String {
+    let age = now.saturating_sub(time);
+    [(365 * DAY, "y"), (30 * DAY, "mo"), (7 * DAY, "w"), (DAY, "d"), (3600, "h"), (60, "m")]
+        .iter()
+        .find(|(length, _)| age >= *length)
+        .map_or_else(|| "now".to_owned(), |(length, unit)| format!("{}{unit} ago", age / length))
+}
+
+/// The seconds in a span such as `12h`, `7d`, `2w`, `3m` (months) or `1y`.
+pub fn parse_span(text: &str) -> Option<i64> {
+    let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+    let length = match unit {
+        "h" => 3600,
+        "d" => DAY,
+        "w" => 7 * DAY,
+        "m" | "mo" => 30 * DAY,
+        "y" => 365 * DAY,
+        _ => return None,
+    };
+    count.parse::<i64>().ok()?.checked_mul(length)
+}
+
+/// The start of a local day, month or year (`2026-03-14`, `2026-03`, `2026`), or a span before `now`.
+pub fn parse_moment(text: &str, now: i64) -> Option<i64> {
+    if let Some(span) = parse_span(text) {
+        return now.checked_sub(span);
+    }
+    let date = ["", "-01", "-01-01"].iter().find_map(|rest| format!("{text}{rest}").parse::<NaiveDate>().ok())?;
+    // Where clocks go forward at midnight, the day starts at one.
+    let start = |hour| date.and_time(NaiveTime::from_hms_opt(hour, 0, 0)?).and_local_timezone(Local).earliest();
+    Some(start(0).or_else(|| start(1))?.timestamp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ages_use_the_largest_unit() {
+        let ages =
+            [(-5, "now"), (59, "now"), (60, "1m ago"), (7200, "2h ago"), (8 * DAY, "1w ago"), (800 * DAY, "2y ago")];
+        for (age, shown) in ages {
+            assert_eq!(relative(1_000_000_000 - age, 1_000_000_000), shown);
+        }
+    }
+
+    #[test]
+    fn moments_are_spans_or_the_start_of_a_date() {
+        assert_eq!(parse_moment("7d", 10 * DAY), Some(3 * DAY));
+        assert_eq!(parse_moment("2026-03", 0).map(date_time).as_deref(), Some("2026-03-01 00:00"));
+        for text in ["", "d", "soon", "2026-13-01", "99999999999999999y"] {
+            assert_eq!(parse_moment(text, 0), None, "{text}");
+        }
+    }
+}
