@@ -1,0 +1,225 @@
+-- `require("codecompanion").extensions.history`. A function that fails tells the user why, and returns nil or
+-- false with the message.
+local chats = require("codecompanion._extensions.history.host.chats")
+local config = require("codecompanion._extensions.history.config")
+local lifecycle = require("codecompanion._extensions.history.lifecycle")
+local naming = require("codecompanion._extensions.history.naming")
+local notify = require("codecompanion._extensions.history.notify")
+local saving = require("codecompanion._extensions.history.saving")
+local service = require("codecompanion._extensions.history.service")
+local sessions = require("codecompanion._extensions.history.sessions")
+local trash = require("codecompanion._extensions.history.trash")
+
+local M = {}
+
+local SEARCH_LIMIT, RECALL_LIMIT = 50, 10
+
+---Old ids are numbers in all but type, and scripts pass them as such.
+---@param id any
+---@return string
+local function as_id(id)
+  return type(id) == "number" and ("%d"):format(id) or type(id) == "string" and id or ""
+end
+
+---@param chat? CCH.Chat the last one if none
+---@return CCH.Session? session
+---@return string? err
+local function session_of(chat)
+  chat = chat or chats.current()
+  if type(chat) ~= "table" then
+    notify.warn("There is no open chat")
+    return nil, "there is no open chat"
+  end
+  return lifecycle.attach(chat)
+end
+
+---@return string?
+function M.get_location()
+  return config.options and config.options.dir_to_save
+end
+
+---@param chat? CCH.Chat
+---@param callback? fun(ok: boolean, err: string?) with one, this returns at once
+---@return boolean? ok
+---@return string? err
+function M.save_chat(chat, callback)
+  local ok, err = false, "the save is still waiting for the disk"
+  local done = callback or function(...)
+    ok, err = ...
+  end
+  local session, problem = session_of(chat)
+  if session then
+    saving.save(session, "manual", done)
+  else
+    done(false, problem)
+  end
+  if not callback then
+    saving.settle()
+    return ok, err
+  end
+end
+
+---@param filter? fun(entry: table): boolean
+function M.browse_chats(filter)
+  require("codecompanion._extensions.history.browser").open({ shelf = "chats", filter = filter })
+end
+
+---@param filter? fun(entry: table): boolean
+---@return table<string, table>
+function M.get_chats(filter)
+  local entries = service.call("entries") or {}
+  service.report_damage()
+  for id, entry in pairs(filter and entries or {}) do
+    local ok, keeps = pcall(filter --[[@as function]], entry)
+    if not ok then
+      notify.warn_once("The chat filter failed: " .. tostring(keeps))
+    end
+    if not (ok and keeps) then
+      entries[id] = nil
+    end
+  end
+  return entries
+end
+
+---@param id string
+---@return table? chat
+---@return string? err
+function M.load_chat(id)
+  return service.call("load", as_id(id))
+end
+
+---@param id string
+---@param opts? { message_index: integer? } where to put the cursor
+---@return CCH.Chat?
+function M.restore_chat(id, opts)
+  local chat = lifecycle.restore(as_id(id))
+  if chat and opts and opts.message_index then
+    require("codecompanion._extensions.history.host.positions").go_to(chat, opts.message_index)
+  end
+  return chat
+end
+
+---@param id string
+---@return boolean
+function M.delete_chat(id)
+  return trash.delete_chat(as_id(id))
+end
+
+---@param id string
+---@return string? id a new one if another chat has taken the old
+function M.undelete_chat(id)
+  return trash.undelete_chat(as_id(id))
+end
+
+---@param id string
+---@param title? string
+---@return string? id
+---@return string? err
+function M.duplicate_chat(id, title)
+  return service.call("duplicate", as_id(id), title)
+end
+
+---@param id string
+---@param message_index? integer
+---@return string? id
+---@return string? err
+function M.fork_chat(id, message_index)
+  return service.call("fork", as_id(id), message_index)
+end
+
+---@param id string
+---@param title string
+---@return boolean ok
+---@return string? err
+function M.rename_chat(id, title)
+  id = as_id(id)
+  saving.settle()
+  local session = sessions.showing(id)
+  local is_unsaved = session and type(title) == "string" and title:find("%S") and not service.try("has", "chats", id)
+  if not is_unsaved then
+    local ok, err = service.call("rename", id, title)
+    if not ok then
+      return false, err
+    end
+  end
+  if session then
+    naming.set(session, title, "user")
+  end
+  notify.event("TitleRenamed", { bufnr = session and session.chat.bufnr, title = title })
+  return true
+end
+
+---@param id string
+---@param pinned? boolean true if left out
+---@return boolean ok
+---@return string? err
+function M.pin_chat(id, pinned)
+  local ok, err = service.call("pin", as_id(id), pinned ~= false)
+  return ok == true, err
+end
+
+---@param chat? CCH.Chat
+function M.regenerate_title(chat)
+  local session = session_of(chat)
+  if session then
+    require("codecompanion._extensions.history.titles").regenerate(session)
+  end
+end
+
+---@param chat? CCH.Chat
+function M.generate_summary(chat)
+  local session = session_of(chat)
+  if session then
+    require("codecompanion._extensions.history.summaries").generate(session)
+  end
+end
+
+---@return table<string, table>
+function M.get_summaries()
+  return setmetatable(service.call("summaries") or {}, nil)
+end
+
+---@param id string
+---@return string? summary
+---@return string? err
+function M.load_summary(id)
+  return service.call("summary", as_id(id))
+end
+
+---@param id string
+---@return boolean
+function M.delete_summary(id)
+  return trash.delete_summary(as_id(id))
+end
+
+---@param query string
+---@param opts? { limit: integer? }
+---@return table[] hits
+function M.search(query, opts)
+  return service.call("search", { query = query, limit = math.min(opts and opts.limit or SEARCH_LIMIT, 2 ^ 31) }) or {}
+end
+
+---@param question string
+---@param opts? { limit: integer?, scope: "project"|"all"|nil }
+---@return table[] hits
+function M.recall(question, opts)
+  opts = opts or {}
+  local project_root = (opts.scope or config.options.memory.scope) == "project" and M.find_project_root() or nil
+  return service.call("recall", question, math.min(opts.limit or RECALL_LIMIT, 2 ^ 31), { project_root = project_root })
+    or {}
+end
+
+---@return table? stats
+function M.get_stats()
+  return (service.call("stats") or {}).figures
+end
+
+M.find_project_root = require("codecompanion._extensions.history.utils").find_project_root
+
+---Returns when queued saves and indexing are done.
+function M.flush()
+  saving.settle()
+  service.flush()
+end
+
+return M

@@ -1,0 +1,308 @@
+-- The options: their defaults, and what each may be set to.
+local M = {}
+
+---@alias CCH.Keys table<string, string[]> keys by mode
+
+---@class CCH.Endpoint
+---@field url string
+---@field model string
+---@field api_key_env? string
+---@field timeout? number seconds
+
+---@class CCH.Generation
+---@field adapter? string|table|function
+---@field model? string
+---@field endpoint? CCH.Endpoint
+
+---@class CCH.TitleOptions: CCH.Generation
+---@field refresh_every_n_prompts integer
+---@field max_refreshes integer
+---@field format_title? fun(title: string): string
+---@field prompt? string|fun(): string
+
+---@class CCH.SummaryGeneration: CCH.Generation
+---@field context_size integer
+---@field include_references boolean
+---@field include_tool_outputs boolean
+---@field system_prompt? string|fun(): string
+---@field format_summary? fun(text: string): string
+
+---@class CCH.SummaryOptions
+---@field create_summary_keymap CCH.Keys
+---@field browse_summaries_keymap CCH.Keys
+---@field auto false|"on_close"|integer
+---@field generation_opts CCH.SummaryGeneration
+
+---@class CCH.MemoryOptions
+---@field backend "builtin"|"vectorcode"
+---@field scope "project"|"all"
+---@field claim_name? boolean
+---@field auto_create_memories_on_summary_generation boolean
+---@field notify boolean
+---@field index_on_startup boolean
+---@field vectorcode_exe string
+---@field tool_opts { default_num: integer }
+
+---@class CCH.Options
+---@field keymap CCH.Keys
+---@field save_chat_keymap CCH.Keys
+---@field keymap_description string
+---@field save_chat_keymap_description string
+---@field generate_summary_keymap_description string
+---@field browse_summaries_keymap_description string
+---@field default_buf_title string
+---@field icon string
+---@field auto_save boolean
+---@field save_filter? fun(chat: table): boolean
+---@field chat_filter? fun(entry: table): boolean
+---@field continue_last_chat boolean
+---@field delete_on_clearing_chat boolean
+---@field dir_to_save string
+---@field expiration_days number
+---@field max_chats integer
+---@field trash_days number
+---@field enable_logging boolean
+---@field picker? string
+---@field picker_keymaps table<string, CCH.Keys>
+---@field auto_generate_title boolean
+---@field title_generation_opts CCH.TitleOptions
+---@field summary CCH.SummaryOptions
+---@field memory CCH.MemoryOptions
+
+---@class CCH.Option
+---@field default any
+---@field expected string what a value must be, in words
+---@field read fun(value: any): any the value as the code uses it; nil if it is not acceptable
+
+---@param default any
+---@param expected string
+---@param accepts fun(value: any): any
+---@return CCH.Option
+local function option(default, expected, accepts)
+  local function read(value)
+    if accepts(value) then
+      return value
+    end
+  end
+  return { default = default, expected = expected, read = read }
+end
+
+---@param default any
+---@param ... string the types that it may have; the default's if none
+---@return CCH.Option
+local function typed(default, ...)
+  local types = ... and { ... } or { type(default) }
+  return option(default, "a " .. table.concat(types, " or "), function(value)
+    return vim.list_contains(types, type(value))
+  end)
+end
+
+---@param value any
+---@return boolean
+local function is_amount(value)
+  return type(value) == "number" and value >= 0 and value < 2 ^ 53
+end
+
+---@param default integer
+---@return CCH.Option
+local function count(default)
+  return option(default, "a whole number, 0 or more", function(value)
+    return is_amount(value) and value % 1 == 0
+  end)
+end
+
+---@param default string?
+---@param ... string
+---@return CCH.Option
+local function one_of(default, ...)
+  local choices = { ... }
+  return option(default, 'one of "' .. table.concat(choices, '", "') .. '"', function(value)
+    return vim.list_contains(choices, value)
+  end)
+end
+
+---@param value any
+---@return string[]?
+local function key_list(value)
+  local list = {}
+  for _, key in pairs(type(value) == "table" and value or { value or nil }) do
+    if type(key) ~= "string" then
+      return nil
+    elseif key ~= "" and key:lower() ~= "<nop>" then
+      table.insert(list, key)
+    end
+  end
+  return list
+end
+
+---A key, a list of them or a table by mode. A mode left out keeps its default.
+---@param normal string
+---@param insert? string
+---@return CCH.Option
+local function keys(normal, insert)
+  local default = { n = { normal }, i = insert and { insert } }
+  local function read(value)
+    local by_mode = type(value) == "table" and not vim.islist(value) and next(value) ~= nil
+    local result = by_mode and insert and vim.deepcopy(default) or {}
+    for mode, given in pairs(by_mode and value or { n = value }) do
+      local list = key_list(given)
+      if not list or not tostring(mode):match("^[nivxsot]$") then
+        return nil
+      end
+      result[mode] = list[1] and list
+    end
+    -- A key that types no text can serve in a picker's prompt too.
+    if insert and not by_mode and result.n then
+      result.i = result.n[1]:match("^<%a%-.+>$") and result.n or default.i
+    end
+    return result
+  end
+  return { default = default, expected = "a key, a table of keys by mode, or false", read = read }
+end
+
+local endpoint = option(
+  nil,
+  "a table with a `url` and a `model`, and perhaps `api_key_env` and `timeout`",
+  function(value)
+    local types = { url = "string", model = "string", api_key_env = "string", timeout = "number" }
+    return type(value) == "table"
+      and value.url
+      and value.model
+      and vim.iter(pairs(value)):all(function(name, field)
+        return type(field) == types[name]
+      end)
+  end
+)
+
+---Groups of options, and options.
+M.schema = {
+  keymap = keys("gh"),
+  save_chat_keymap = keys("sc"),
+  keymap_description = typed("Browse saved chats"),
+  save_chat_keymap_description = typed("Save current chat"),
+  generate_summary_keymap_description = typed("Summarise current chat"),
+  browse_summaries_keymap_description = typed("Browse summaries"),
+  default_buf_title = typed("[CodeCompanion] \u{f019} "),
+  icon = typed("✨ "),
+  auto_save = typed(true),
+  save_filter = typed(nil, "function"),
+  chat_filter = typed(nil, "function"),
+  continue_last_chat = typed(false),
+  delete_on_clearing_chat = typed(false),
+  dir_to_save = option(nil, "a path", function(value)
+    return type(value) == "string" and value ~= ""
+  end),
+  expiration_days = option(0, "a number, 0 or more", is_amount),
+  max_chats = count(0),
+  trash_days = option(30, "a number, 0 or more", is_amount),
+  enable_logging = typed(false),
+  picker = one_of(nil, "telescope", "fzf-lua", "snacks", "builtin", "default"),
+  picker_keymaps = {
+    rename = keys("r", "<M-r>"),
+    delete = keys("d", "<M-d>"),
+    duplicate = keys("<C-y>", "<C-y>"),
+    pin = keys("p", "<M-p>"),
+    fork = keys("f", "<M-f>"),
+    export = keys("e", "<M-e>"),
+    scope = keys("s", "<M-s>"),
+    undo = keys("u", "<M-u>"),
+    help = keys("?", "<M-h>"),
+  },
+  auto_generate_title = typed(true),
+  title_generation_opts = {
+    adapter = typed(nil, "string", "table", "function"),
+    model = typed(nil, "string"),
+    endpoint = endpoint,
+    refresh_every_n_prompts = count(0),
+    max_refreshes = count(3),
+    format_title = typed(nil, "function"),
+    prompt = typed(nil, "string", "function"),
+  },
+  summary = {
+    create_summary_keymap = keys("gcs"),
+    browse_summaries_keymap = keys("gbs"),
+    auto = option(false, 'false, "on_close" or a number of prompts', function(value)
+      return value == false or value == "on_close" or (is_amount(value) and value % 1 == 0)
+    end),
+    generation_opts = {
+      adapter = typed(nil, "string", "table", "function"),
+      model = typed(nil, "string"),
+      endpoint = endpoint,
+      context_size = count(90000),
+      include_references = typed(true),
+      include_tool_outputs = typed(true),
+      system_prompt = typed(nil, "string", "function"),
+      format_summary = typed(nil, "function"),
+    },
+  },
+  memory = {
+    backend = one_of("builtin", "builtin", "vectorcode"),
+    scope = one_of("project", "project", "all"),
+    claim_name = typed(nil, "boolean"),
+    auto_create_memories_on_summary_generation = typed(true),
+    notify = typed(true),
+    index_on_startup = typed(false),
+    vectorcode_exe = typed("vectorcode"),
+    tool_opts = { default_num = count(10) },
+  },
+}
+
+---What was wrong with the options given to setup, for the health check.
+---@type string[]
+M.problems = {}
+
+---@param group table part of the schema
+---@param given any
+---@param path string of the group, with a dot at its end unless it is the top
+---@return table
+local function merge(group, given, path)
+  if type(given) ~= "table" then
+    if given ~= nil then
+      table.insert(M.problems, ("Option `%s` must be a table"):format(path == "" and "opts" or path:sub(1, -2)))
+    end
+    given = {}
+  end
+  local merged = {}
+  for name, spec in pairs(group) do
+    if not spec.read then
+      merged[name] = merge(spec, given[name], path .. name .. ".")
+    elseif given[name] ~= nil then
+      merged[name] = spec.read(given[name])
+      if merged[name] == nil then
+        table.insert(M.problems, ("Option `%s%s` must be %s; using the default"):format(path, name, spec.expected))
+      end
+    end
+    if merged[name] == nil then
+      merged[name] = spec.default
+    end
+  end
+  for name in pairs(given) do
+    if not group[name] then
+      table.insert(M.problems, ("Unknown option `%s%s`"):format(path, tostring(name)))
+    end
+  end
+  return merged
+end
+
+---Set once the extension has been set up.
+---@type CCH.Options
+M.options = nil
+
+---@param opts any
+---@return CCH.Options
+function M.setup(opts)
+  M.problems = {}
+  M.options = merge(M.schema, opts, "")
+  local folder = M.options.dir_to_save
+    or (vim.env.CODECOMPANION_HISTORY_DIR ~= "" and vim.env.CODECOMPANION_HISTORY_DIR)
+    or vim.fn.stdpath("data") .. "/codecompanion-history"
+  -- Only `~/` is the home folder: `~notes` is a name like any other.
+  folder = folder:match("^~[^/\\]") and vim.fs.joinpath(vim.fn.getcwd(), folder) or folder
+  M.options.dir_to_save = vim.fs.normalize(vim.fs.abspath(vim.fs.normalize(folder)))
+  for _, problem in ipairs(M.problems) do
+    require("codecompanion._extensions.history.notify").warn(problem)
+  end
+  return M.options
+end
+
+return M

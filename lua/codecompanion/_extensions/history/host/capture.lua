@@ -1,0 +1,60 @@
+-- Reads a live chat into the shape of its file. The result shares the chat's tables: Rust makes the copy.
+local adapters = require("codecompanion._extensions.history.host.adapters")
+local chats = require("codecompanion._extensions.history.host.chats")
+local context = require("codecompanion._extensions.history.host.context")
+
+local M = {}
+
+---The messages, with as much of a reply as has come in.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return table[]
+local function messages(chat, state)
+  local all, streamed = chat.messages or {}, state.streamed
+  local reply = streamed and streamed.after == #all and vim.trim(table.concat(streamed.parts)) or ""
+  if reply == "" then
+    return all
+  end
+  local partial = { role = "llm", content = reply, opts = { visible = true }, _meta = { cycle = chat.cycle } }
+  return vim.list_extend(vim.list_slice(all), { partial })
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return table
+function M.chat(chat, state)
+  local registry, draft = chat.tool_registry or {}, chats.draft(chat)
+  local items, watched = context.capture(chat, state)
+  local stored = {
+    messages = messages(chat, state),
+    context_items = items,
+    schemas = registry.schemas or {},
+    in_use = registry.in_use or {},
+    cycle = chat.cycle or 1,
+    history = {
+      groups = registry.groups,
+      flags = registry.flags,
+      watched = watched,
+      draft = draft ~= state.prefilled and draft or nil,
+    },
+  }
+  adapters.capture(chat, state, stored)
+  return stored
+end
+
+---A value that changes whenever the host removes messages to save tokens, by compaction or by editing.
+---@param chat CCH.Chat
+---@return string
+function M.epoch(chat)
+  local cleared, summary = 0, ""
+  for _, message in ipairs(chat.messages or {}) do
+    local meta = type(message) == "table" and message._meta
+    if type(meta) == "table" then
+      cleared = cleared + (meta.context_management and 1 or 0)
+      summary = meta.tag == "compact_summary" and tostring(message) or summary
+    end
+  end
+  return cleared .. summary
+end
+
+return M

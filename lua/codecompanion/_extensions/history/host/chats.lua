@@ -1,0 +1,138 @@
+-- Finding, showing and reading the host's chat buffers.
+local M = {}
+
+---The host's chat object, or a script's table of the same shape.
+---@alias CCH.Chat table
+
+---What we must know of a chat beyond what the host keeps.
+---@class CCH.HostState
+---@field prefilled? string what stood in the prompt before the user could type
+---@field streamed? { parts: string[], after: integer } the reply that is coming in, and the messages before it
+---@field buffer_names? table<table, string> by context item, for when its buffer has gone
+---@field lost_adapter? { name: string, settings: table?, stand_in: table } until the user has chosen another
+---@field acp? CCH.AcpState of a restored chat
+---@field acp_seen? { session_id: string, model: string? } the agent's session when last seen
+
+---@return table
+local function host_config()
+  return require("codecompanion.config").interactions
+end
+
+---@param bufnr integer
+---@return CCH.Chat?
+function M.get(bufnr)
+  return require("codecompanion").buf_get_chat(bufnr)
+end
+
+---The chat in the current buffer, or else the one last used.
+---@return CCH.Chat?
+function M.current()
+  return M.get(vim.api.nvim_get_current_buf()) or require("codecompanion").last_chat()
+end
+
+---@return CCH.Chat?
+function M.new()
+  return require("codecompanion").chat()
+end
+
+---@param chat CCH.Chat
+---@return boolean
+function M.is_open(chat)
+  return chat.add_callback ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
+end
+
+---@param chat CCH.Chat
+function M.focus(chat)
+  local window = vim.fn.win_findbuf(chat.bufnr)[1]
+  if window then
+    return vim.api.nvim_set_current_win(window)
+  end
+  require("codecompanion.interactions.chat").close_last_chat()
+  chat.ui:open()
+end
+
+---Whether the host is set to title chats itself.
+---@return boolean
+function M.makes_titles()
+  local background = vim.tbl_get(host_config(), "background", "chat")
+  if not background or vim.tbl_get(background, "opts", "enabled") == false then
+    return false
+  end
+  return vim.iter(pairs(background.callbacks or {})):any(function(_, callback)
+    return callback.enabled and vim.inspect(callback.actions):find("chat_make_title", 1, true) ~= nil
+  end)
+end
+
+---Sets the host's own idea of the title, without the renaming of the buffer that `chat:set_title` does.
+---@param chat CCH.Chat
+---@param title string?
+function M.set_title(chat, title)
+  chat.title, chat.ui.title = title, title
+  local has_registry, registry = pcall(require, "codecompanion.interactions.shared.registry")
+  if has_registry and title then
+    registry.update(chat.bufnr, { description = title })
+  end
+end
+
+---@param line string
+---@return boolean
+function M.is_user_header(line)
+  local header = "## " .. host_config().chat.roles.user
+  return line == header or vim.startswith(line, header .. " ") and not line:find("%w", #header + 1)
+end
+
+---The prompt that is being typed.
+---@param chat CCH.Chat
+---@return string?
+function M.draft(chat)
+  if chat.current_request or not M.is_open(chat) then
+    return nil
+  end
+  local lines = vim.api.nvim_buf_get_lines(chat.bufnr, math.max(chat.header_line - 1, 0), -1, false)
+  local header = vim.iter(ipairs(lines)):find(function(_, line)
+    return M.is_user_header(line)
+  end)
+  local text = header and table.concat(lines, "\n", header + 1):gsub("^%s*\n", "") or ""
+  if vim.startswith(text, "> Context:") then
+    repeat
+      local rest, removed = text:gsub("^>[^\n]*\n?", "")
+      text = rest
+    until removed == 0
+  end
+  text = text:gsub("^%s*\n", "")
+  return text:find("%S") and text:match("^.*%S") or nil
+end
+
+---@param chat CCH.Chat just created
+---@return fun(): boolean is_blank whether it was opened for nothing in particular, and nothing has been put in it
+function M.watch_blank(chat)
+  local opts, messages = chat.opts, #chat.messages
+  local has_purpose = opts.messages
+    or opts.adapter
+    or opts.title
+    or chat.from_prompt_library
+    or chat.buffer_context.is_visual
+  return function()
+    return not has_purpose
+      and M.is_open(chat)
+      and #chat.messages == messages
+      and not chat.current_request
+      and not M.draft(chat)
+  end
+end
+
+---@param chat CCH.Chat
+---@param id string
+---@param content string
+---@return boolean is_new
+function M.add_context(chat, id, content)
+  for _, message in ipairs(chat.messages) do
+    if message.context and message.context.id == id then
+      return false
+    end
+  end
+  chat:add_context({ role = "user", content = content }, "summary", id)
+  return true
+end
+
+return M

@@ -1,0 +1,92 @@
+-- Which lines of a chat buffer show which message. The host keeps no such map, and what it shows differs from
+-- what it sends, so messages are matched to lines by their text, from the end.
+local chats = require("codecompanion._extensions.history.host.chats")
+
+local M = {}
+
+---How many of a message's first lines must match.
+local PROBE_LINES = 3
+
+---@param lines string[]
+---@param content string
+---@param from integer
+---@param to integer
+---@return integer? line the last from `from` to `to` at which `content` starts
+local function find(lines, content, from, to)
+  local probe = vim.iter(vim.gsplit(vim.trim(content), "\n", { plain = true })):take(PROBE_LINES):totable()
+  for start = to, from, -1 do
+    local matches = vim.iter(ipairs(probe)):all(function(offset, text)
+      return vim.trim(lines[start + offset - 1] or "") == vim.trim(text)
+    end)
+    if matches then
+      return start
+    end
+  end
+end
+
+---@param lines string[]
+---@param from integer
+---@return integer line of the nearest user header at or above `from`, or 1
+local function user_header(lines, from)
+  while from > 1 and not chats.is_user_header(lines[from]) do
+    from = from - 1
+  end
+  return math.max(from, 1)
+end
+
+---@param chat CCH.Chat
+---@param lines string[]
+---@return { index: integer, line: integer, top: integer }[] starts of the messages that could be found, last first
+local function starts(chat, lines)
+  local found = {}
+  local limit = chat.current_request and #lines or user_header(lines, #lines) - 1
+  for index = #chat.messages, 1, -1 do
+    local message = chat.messages[index]
+    local is_shown = message.role ~= "system" and vim.tbl_get(message, "opts", "visible") ~= false
+    if limit > 0 and is_shown and type(message.content) == "string" and message.content:find("%S") then
+      local header = user_header(lines, limit)
+      -- Variables in a prompt are replaced before it is stored, so it may only be known by its header.
+      local line = find(lines, message.content, header, limit) or message.role == "user" and header + 2
+      if line then
+        table.insert(found, { index = index, line = math.min(line, #lines) })
+        -- Its header and its context belong to it.
+        limit = math.min(line - 1, limit)
+        while limit > 0 and (lines[limit] == "" or lines[limit]:match("^> [-C]") or lines[limit]:match("^## ")) do
+          limit = limit - 1
+        end
+        found[#found].top = limit + 2
+      end
+    end
+  end
+  return found
+end
+
+---@param chat CCH.Chat
+---@return integer? index in `chat.messages`; none if the cursor is not in this chat
+function M.message_under_cursor(chat)
+  if vim.api.nvim_get_current_buf() ~= chat.bufnr then
+    return nil
+  end
+  local cursor, found = vim.fn.line("."), starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
+  local start = vim.iter(found):find(function(start)
+    return start.top <= cursor
+  end) or found[#found]
+  return start and start.index
+end
+
+---Puts the cursor on a message, or on the next that is shown.
+---@param chat CCH.Chat
+---@param index integer
+function M.go_to(chat, index)
+  local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
+  local start = vim.iter(found):rfind(function(start)
+    return start.index >= index
+  end) or found[1]
+  local window = vim.fn.win_findbuf(chat.bufnr)[1]
+  if start and window then
+    vim.api.nvim_win_set_cursor(window, { start.line, 0 })
+    vim.fn.win_execute(window, "normal! zvzz")
+  end
+end
+
+return M

@@ -1,0 +1,139 @@
+-- Puts our keys, tools and listeners into the host. It runs during setup, so it loads nothing else of ours.
+local M = {}
+
+---@class CCH.Handlers
+---@field browse fun()
+---@field save fun(chat: CCH.Chat)
+---@field summarize fun(chat: CCH.Chat)
+---@field browse_summaries fun()
+---@field memory_tool fun(name: string): table
+---@field created fun(bufnr: integer)
+---@field cleared fun(bufnr: integer)
+---@field changed fun(bufnr: integer)
+
+---The name in the user's config of each adapter that the host has resolved. An adapter's own `name` can be that
+---of the preset it extends, which on restore would be another provider.
+---@type table<table, string>
+M.adapter_keys = setmetatable({}, { __mode = "k" })
+
+---The config entry of our search under the original's name, and whether `@{memory}` means it in every chat.
+---@type table?, boolean?
+M.memory_tool, M.claims_memory = nil, nil
+
+local is_tracking = false
+
+---@param config table
+local function track_adapter_keys(config)
+  local adapters = require("codecompanion.adapters")
+  local resolve = adapters.resolve
+  ---@diagnostic disable-next-line: duplicate-set-field
+  adapters.resolve = function(wanted, ...)
+    local adapter = resolve(wanted, ...)
+    if type(adapter) == "table" and adapter ~= wanted then
+      wanted = wanted or config.interactions.chat.adapter
+      local name = type(wanted) == "table" and not wanted.schema and wanted.name or wanted
+      for key, entry in pairs(config.adapters[adapter.type] or {}) do
+        if key == name or (entry == wanted and not M.adapter_keys[adapter]) then
+          M.adapter_keys[adapter] = key
+        end
+      end
+    end
+    return adapter
+  end
+end
+
+---@param keymaps table
+---@param options CCH.Options
+---@param handlers CCH.Handlers
+local function add_keys(keymaps, options, handlers)
+  local summary = options.summary
+  -- The names are the original's, which users' configs may refer to.
+  for name, key in pairs({
+    ["Saved Chats"] = { options.keymap, options.keymap_description, handlers.browse },
+    ["Save Current Chat"] = { options.save_chat_keymap, options.save_chat_keymap_description, handlers.save },
+    ["Generate Summary"] = {
+      summary.create_summary_keymap,
+      options.generate_summary_keymap_description,
+      handlers.summarize,
+    },
+    ["Browse Summaries"] = {
+      summary.browse_summaries_keymap,
+      options.browse_summaries_keymap_description,
+      handlers.browse_summaries,
+    },
+  }) do
+    local modes = vim.tbl_map(function(keys)
+      return keys[2] and keys or keys[1]
+    end, key[1])
+    keymaps[name] = next(modes) and { modes = modes, description = key[2], callback = key[3] } or nil
+  end
+end
+
+---@param tools table
+---@param memory CCH.MemoryOptions
+---@param define fun(name: string): table
+local function add_tools(tools, memory, define)
+  local function entry(name, description)
+    return {
+      description = description,
+      callback = function()
+        return define(name)
+      end,
+    }
+  end
+  tools.history_search = entry("history_search", "Search your earlier chats")
+  tools.history_read = entry("history_read", "Read one of your earlier chats")
+  tools.groups = tools.groups or {}
+  tools.groups.history = {
+    description = "Search and read your earlier chats",
+    prompt = "the ${tools} tools",
+    tools = { "history_search", "history_read" },
+  }
+  M.memory_tool, M.claims_memory = entry("memory", "Search your earlier chats"), memory.claim_name
+  if memory.claim_name == nil then
+    M.claims_memory = vim.fn.executable(memory.vectorcode_exe) == 1
+  end
+  if M.claims_memory then
+    tools.memory = M.memory_tool
+  end
+end
+
+---@param options CCH.Options
+---@param handlers CCH.Handlers
+function M.all(options, handlers)
+  local group = vim.api.nvim_create_augroup("CodeCompanionHistory", { clear = false })
+  vim.api.nvim_clear_autocmds({ group = group, event = "User" })
+  for event, handler in pairs({
+    ChatCreated = handlers.created,
+    ChatCleared = handlers.cleared,
+    -- No checkpoint comes before a compaction that the user asks for, nor between a tool call and its result.
+    ChatCompacting = handlers.changed,
+    ToolsStarted = handlers.changed,
+  }) do
+    vim.api.nvim_create_autocmd("User", {
+      group = group,
+      pattern = "CodeCompanion" .. event,
+      callback = function(args)
+        if args.data and args.data.bufnr then
+          handler(args.data.bufnr)
+        end
+      end,
+    })
+  end
+
+  local config = require("codecompanion.config")
+  local chat = config.interactions and config.interactions.chat
+  if not chat then
+    return require("codecompanion._extensions.history.notify").error(
+      "This CodeCompanion has no `interactions.chat` in its config; codecompanion-history needs v18.7 or newer"
+    )
+  end
+  add_keys(chat.keymaps, options, handlers)
+  add_tools(chat.tools, options.memory, handlers.memory_tool)
+  if not is_tracking then
+    is_tracking = true
+    track_adapter_keys(config)
+  end
+end
+
+return M

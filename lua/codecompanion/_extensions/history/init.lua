@@ -1,0 +1,84 @@
+-- The entry point that CodeCompanion loads. Setup only registers; the rest loads when it is first needed.
+local PREFIX = "codecompanion._extensions.history."
+
+---The functions of `require("codecompanion").extensions.history`, all of which `api.lua` defines.
+local EXPORTS = {
+  "browse_chats",
+  "delete_chat",
+  "delete_summary",
+  "duplicate_chat",
+  "export_chat",
+  "find_project_root",
+  "flush",
+  "fork_chat",
+  "generate_summary",
+  "get_chats",
+  "get_location",
+  "get_stats",
+  "get_summaries",
+  "load_chat",
+  "load_summary",
+  "pin_chat",
+  "recall",
+  "regenerate_title",
+  "rename_chat",
+  "restore_chat",
+  "save_chat",
+  "search",
+  "undelete_chat",
+}
+
+local M = {}
+
+---@param module string
+---@param name string
+---@return function
+local function lazily(module, name)
+  return function(...)
+    return require(PREFIX .. module)[name](...)
+  end
+end
+
+---@type table<string, function>
+M.exports = {}
+for _, name in ipairs(EXPORTS) do
+  M.exports[name] = lazily("api", name)
+end
+
+---@param opts? table see `:help codecompanion-history-options`
+function M.setup(opts)
+  if vim.fn.has("nvim-0.11") == 0 then
+    return vim.notify("codecompanion-history needs Neovim 0.11 or newer", vim.log.levels.ERROR)
+  end
+  local options = require("codecompanion._extensions.history.config").setup(opts)
+
+  vim.api.nvim_create_user_command("CodeCompanionHistory", lazily("commands", "run"), {
+    nargs = "*",
+    complete = lazily("commands", "complete"),
+    desc = "Browse saved chats",
+  })
+  vim.api.nvim_create_user_command("CodeCompanionSummaries", lazily("commands", "summaries"), {
+    nargs = "*",
+    desc = "Browse summaries of chats",
+  })
+
+  require("codecompanion._extensions.history.host.register").all(options, {
+    browse = lazily("commands", "browse"),
+    save = lazily("commands", "save"),
+    summarize = lazily("api", "generate_summary"),
+    browse_summaries = lazily("commands", "browse_summaries"),
+    memory_tool = lazily("memory", "tool"),
+    created = lazily("lifecycle", "created"),
+    cleared = lazily("lifecycle", "cleared"),
+    changed = lazily("lifecycle", "changed"),
+  })
+
+  if options.expiration_days > 0 or options.max_chats > 0 then
+    vim.schedule(lazily("service", "store"))
+  end
+  if options.memory.backend == "vectorcode" and options.memory.index_on_startup then
+    vim.schedule(lazily("memory.vectorcode", "index_all"))
+  end
+end
+
+return M

@@ -1,0 +1,165 @@
+-- What happens to a chat from its first moment to its last.
+local chats = require("codecompanion._extensions.history.host.chats")
+local config = require("codecompanion._extensions.history.config")
+local hooks = require("codecompanion._extensions.history.host.hooks")
+local log = require("codecompanion._extensions.history.log")
+local naming = require("codecompanion._extensions.history.naming")
+local notify = require("codecompanion._extensions.history.notify")
+local saving = require("codecompanion._extensions.history.saving")
+local service = require("codecompanion._extensions.history.service")
+local sessions = require("codecompanion._extensions.history.sessions")
+
+local M = {}
+
+local is_restoring, has_opened_a_chat = false, false
+
+---@return table
+local function summaries()
+  return require("codecompanion._extensions.history.summaries")
+end
+
+---@param session CCH.Session
+local function closed(session)
+  saving.autosave(session)
+  if config.options.summary.auto == "on_close" then
+    summaries().generate_if_due(session, 1)
+  end
+  saving.close(session)
+end
+
+---@type CCH.Hooks
+local HOOKS = {
+  changed = saving.autosave,
+  about_to_change = saving.autosave_soon,
+  closed = closed,
+  submitted = function(session)
+    session.has_spoken = true
+    require("codecompanion._extensions.history.titles").prompted(session)
+  end,
+  completed = function(session)
+    saving.autosave_soon(session)
+    local every = config.options.summary.auto
+    if type(every) == "number" then
+      summaries().generate_if_due(session, every)
+    end
+  end,
+  titled = function(session)
+    naming.adopt(session)
+    naming.name_buffer(session)
+    saving.autosave(session)
+  end,
+}
+
+---The session of a chat, started if it has none.
+---@param chat CCH.Chat
+---@param key? integer
+---@return CCH.Session
+function M.attach(chat, key)
+  local session = sessions.of(chat)
+  if not session then
+    session = sessions.start(chat, key)
+    if chats.is_open(chat) then
+      hooks.attach(chat, sessions.of, HOOKS)
+      session.host.prefilled = chats.draft(chat)
+    end
+  end
+  return session
+end
+
+---Opens a saved chat, or focuses it if it is open.
+---@param id string
+---@param buffer_context? table
+---@return CCH.Chat?
+function M.restore(id, buffer_context)
+  local open = sessions.showing(id)
+  if open then
+    chats.focus(open.chat)
+    return open.chat
+  end
+  local key = sessions.new_key()
+  ---@type CCH.RestorePlan?
+  local plan = service.call("restore", id, key)
+  if not plan then
+    return nil
+  end
+  is_restoring, has_opened_a_chat = true, true
+  local ok, chat, host_state =
+    pcall(require("codecompanion._extensions.history.host.restore").open, plan, buffer_context)
+  is_restoring = false
+  if not ok then
+    service.request("close", function() end, key)
+    return notify.error(("Chat %s cannot be restored: %s"):format(id, chat))
+  end
+  local session = M.attach(chat, key)
+  session.host, session.is_stored = host_state, true
+  session.project = { cwd = chat.opts.cwd, root = plan.chat.project_root }
+  naming.set(session, plan.title, plan.title_source)
+  saving.save(session, "baseline")
+  log.write("restored %s", id)
+  notify.event("ChatRestored", { save_id = id, bufnr = chat.bufnr })
+  return chat
+end
+
+---The id of the chat last saved, of those that `chat_filter` lets through.
+---@return string?
+function M.latest()
+  local filter, api = config.options.chat_filter, require("codecompanion._extensions.history.api")
+  saving.settle()
+  local allowed = filter and vim.tbl_keys(api.get_chats(filter))
+  return service.call("latest", allowed)
+end
+
+---Puts the last saved chat in the place of a first chat that has been opened for nothing in particular.
+---@param chat CCH.Chat
+local function continue_last(chat)
+  local is_still_blank = chats.watch_blank(chat)
+  vim.schedule(function()
+    local id = is_still_blank() and M.latest()
+    if id and M.restore(id, chat.buffer_context) then
+      chat:close()
+    end
+  end)
+end
+
+---@param bufnr integer
+function M.created(bufnr)
+  local chat = chats.get(bufnr)
+  if not chat or is_restoring then
+    return
+  end
+  local session = M.attach(chat)
+  naming.adopt(session)
+  naming.name_buffer(session)
+  if not chat.hidden and not has_opened_a_chat then
+    has_opened_a_chat = true
+    if config.options.continue_last_chat then
+      continue_last(chat)
+    end
+  end
+end
+
+---The host has already emptied the buffer, which from now on is a new chat.
+---@param bufnr integer
+function M.cleared(bufnr)
+  local old = sessions.of(chats.get(bufnr))
+  if not old then
+    return
+  end
+  local chat = old.chat
+  saving.close(old)
+  if config.options.delete_on_clearing_chat and service.try("settle") and service.try("has", "chats", old.id) then
+    require("codecompanion._extensions.history.trash").delete_chat(old.id, bufnr)
+  end
+  chat.opts.save_id, chat.opts.title_refresh_count, chat.opts.cwd = nil, nil, nil
+  naming.set(M.attach(chat), nil, "local")
+end
+
+---@param bufnr integer
+function M.changed(bufnr)
+  local session = sessions.of(chats.get(bufnr))
+  if session then
+    saving.autosave(session)
+  end
+end
+
+return M

@@ -1,0 +1,39 @@
+-- Everything that the plugin tells the user or their autocommands.
+local M = {}
+
+---@param level integer
+---@return fun(text: string)
+local function at(level)
+  return function(text)
+    vim.notify(text, level, { title = "CodeCompanion History" })
+  end
+end
+
+M.info = at(vim.log.levels.INFO)
+M.warn = at(vim.log.levels.WARN)
+M.error = at(vim.log.levels.ERROR)
+
+---@type table<string, true>
+local said = {}
+
+---Warns, unless this very text has been shown before.
+---@param text string
+function M.warn_once(text)
+  if not said[text] then
+    said[text] = true
+    M.warn(text)
+  end
+end
+
+---Fires `User CodeCompanionHistory<name>`. An error in a listener is shown, and stops nothing of ours.
+---@param name string
+---@param data table
+function M.event(name, data)
+  local pattern = "CodeCompanionHistory" .. name
+  local ok, err = pcall(vim.api.nvim_exec_autocmds, "User", { pattern = pattern, data = data, modeline = false })
+  if not ok then
+    M.error(("An autocommand for %s failed: %s"):format(pattern, err))
+  end
+end
+
+return M

@@ -1,0 +1,13 @@
+-- Public: the original's README has users require this module.
+local M = {}
+
+---The project that `path`, or the working directory, belongs to.
+---@param path? string
+---@return string
+function M.find_project_root(path)
+  path = vim.fs.normalize(vim.fs.abspath(path or vim.fn.getcwd()), { expand_env = false })
+  local native = require("codecompanion._extensions.history.native").load()
+  return native and native.project_root(path) or path
+end
+
+return M
