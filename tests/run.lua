@@ -5,8 +5,8 @@ package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(tests, tests, package.path)
 
 local deps = require("harness.deps")
 
-io.stdout:setvbuf("line")
-io.stdout:write("Host: ", deps.describe_host(), "\n")
+io.output():setvbuf("line")
+io.write("Host: ", deps.describe_host(), "\n")
 
 local totals = { passed = 0, failed = 0, skipped = 0 }
 local OUTCOMES = { ok = "passed", FAIL = "failed", skip = "skipped" }
@@ -22,7 +22,7 @@ local function line_printer()
       if outcome then
         totals[outcome] = totals[outcome] + 1
       end
-      io.stdout:write(line, "\n")
+      io.write(line, "\n")
     end
   end
 end
@@ -36,10 +36,10 @@ for _, worker in ipairs(workers) do
   local exit = worker:wait()
   if exit.code ~= 0 or exit.signal ~= 0 then
     totals.failed = totals.failed + 1
-    io.stdout:write(("FAIL %s stopped early\n%s\n"):format(worker.cmd[1], exit.stderr))
+    io.write(("FAIL %s stopped early\n%s\n"):format(worker.cmd[1], exit.stderr))
   end
 end
 
-io.stdout:write(("%d passed, %d failed, %d skipped\n"):format(totals.passed, totals.failed, totals.skipped))
+io.write(("%d passed, %d failed, %d skipped\n"):format(totals.passed, totals.failed, totals.skipped))
 local matched_nothing = totals.passed + totals.failed + totals.skipped == 0
 os.exit((totals.failed > 0 or matched_nothing) and 1 or 0)

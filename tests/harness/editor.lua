@@ -42,6 +42,16 @@ function Editor:say(prompt)
   self:wait_for_event("CodeCompanionChatDone", turns + 1)
 end
 
+---Sends a prompt whose reply does not come until the returned request is released.
+---@param llm Llm
+---@return Request
+function Editor:submit_unanswered(llm, prompt)
+  local nth = #llm.chat.requests + 1
+  llm.chat:reply({ text = "A late reply.", hold = true })
+  self:submit(prompt)
+  return llm.chat:wait_for(nth)
+end
+
 ---Opens a new chat, says each prompt, and waits for the plugin's queue.
 ---@return string save_id
 function Editor:chat(...)
@@ -68,6 +78,19 @@ end
 ---@return string? save_id Of the chat under the cursor.
 function Editor:save_id()
   return self:call("return Probe.chat() and Probe.chat().opts.save_id")
+end
+
+---@return string[] ids Of the chats that the plugin lists once its queue is empty, sorted.
+function Editor:listed_ids()
+  self.history.flush()
+  local ids = vim.tbl_keys(self.history.get_chats())
+  table.sort(ids)
+  return ids
+end
+
+---@return integer count Of the chats that the host has open.
+function Editor:open_chats()
+  return self:call("return #require('codecompanion').buf_get_chat()")
 end
 
 function Editor:bufnr()

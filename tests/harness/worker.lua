@@ -12,8 +12,8 @@ local version = ("%d.%d"):format(vim.version().major, vim.version().minor)
 
 local function report(outcome, name, detail)
   local indented = detail and ("\n" .. detail):gsub("\n", "\n       ") or ""
-  io.stdout:write(("%-4s [%s] %s%s\n"):format(outcome, version, name, indented))
-  io.stdout:flush()
+  io.write(("%-4s [%s] %s%s\n"):format(outcome, version, name, indented))
+  io.flush()
 end
 
 ---The message, and the lines of the spec that led to it.

@@ -36,6 +36,7 @@ local MODEL_LISTS = {
 ---@field headers table<string, string> Names are in lower case.
 ---@field raw string
 ---@field body table
+---@field text string Every string in the body, unescaped, one to a line.
 ---@field release? fun() Sends the rest of a held reply.
 
 ---One kind of request: those received, and the replies to come.
@@ -83,6 +84,13 @@ local function by_suffix(routes, path)
       return route
     end
   end
+end
+
+local function strings_in(value)
+  if type(value) ~= "table" then
+    return type(value) == "string" and value .. "\n" or ""
+  end
+  return table.concat(vim.tbl_map(strings_in, vim.tbl_values(value)))
 end
 
 local function conversation(request)
@@ -171,6 +179,7 @@ function Llm:serve(request, connection)
     return connection:finish()
   end
   request.body = vim.json.decode(request.raw)
+  request.text = strings_in(request.body)
   local lane = request.body.stream and self.chat or self.background
   respond(connection, format, request, lane:take(request))
 end

@@ -100,6 +100,7 @@ local function replace_dialogs()
 end
 
 function Probe.install(settings)
+  -- selene: allow(global_usage)
   _G.Probe = Probe
   vim.notify = function(message, level)
     report("notified", { message = tostring(message), level = tonumber(level) or vim.log.levels.INFO })
