@@ -6,6 +6,7 @@ package.path = ("%s/?.lua;%s"):format(tests, package.path)
 local settings = require("harness.wire").decode(require("harness.files").read(vim.env.CCH_SETTINGS))
 
 vim.opt.runtimepath:prepend(settings.runtime_path)
+vim.opt.shortmess:append("I")
 if not settings.interactive then
   require("profile.probe").install(settings)
 end
