@@ -1,0 +1,74 @@
+-- A save that fails is reported once, harms nothing, and is tried again.
+
+local case = require("harness").case
+local expect = require("harness.expect")
+local files = require("harness.files")
+local transcript = require("harness.transcript")
+
+---Permissions do not stop root, so a plain file takes the folder's place.
+---@return fun() unblock
+local function block_the_store(t)
+  local chats = t.store.dir .. "/chats"
+  assert(os.rename(chats, chats .. ".aside"))
+  files.write(chats, "")
+  return function()
+    assert(os.remove(chats))
+    assert(os.rename(chats .. ".aside", chats))
+  end
+end
+
+case("the user is told once, however many saves fail", function(t)
+  local nvim = t:start()
+  nvim:chat("One")
+  block_the_store(t)
+  for _, prompt in ipairs({ "Two", "Three" }) do
+    nvim:say(prompt)
+    nvim.history.flush()
+  end
+  expect.occurs(table.concat(nvim:warnings(), "\n"), "not saved", 1)
+  expect.contains(nvim:wait_for_notification("not saved").message, t.store.dir)
+end)
+
+case("a failed save is tried again, even after the chat is closed", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("One")
+  local unblock = block_the_store(t)
+  nvim:say("Two")
+  nvim:keys("<C-c>")
+  nvim.history.flush()
+  unblock()
+  nvim:quit()
+  expect.equal(transcript(t.store:read(id)), { "user: One", "llm: Reply 1.", "user: Two", "llm: Reply 2." })
+end)
+
+case("save_chat returns the failure", function(t)
+  local nvim = t:start()
+  nvim:chat("One")
+  block_the_store(t)
+  nvim:say("Two")
+  local ok, err = nvim.history.save_chat()
+  expect.equal(ok, false)
+  expect.contains(err, t.store.dir)
+end)
+
+case("a write that runs out of room leaves the earlier file whole", function(t)
+  local nvim = t:start({ wrapper = { "sh", "-c", 'trap "" XFSZ; ulimit -f 2048; exec "$@"', "sh" } })
+  local id = nvim:chat("One")
+  local before = files.snapshot(t.store.dir .. "/chats")
+  nvim:call("Probe.chat():add_message({ role = 'user', content = ('x'):rep(4e6) })")
+  expect.equal(nvim.history.save_chat(), false)
+  expect.equal(files.snapshot(t.store.dir .. "/chats"), before)
+
+  nvim:call("table.remove(Probe.chat().messages)")
+  nvim:say("Two")
+  expect.equal(t.store:wait_for("Reply 2.").save_id, id)
+end)
+
+case("chatting works when dir_to_save cannot be made", function(t)
+  local blocked = t:write("a-file", "") .. "/history"
+  local nvim = t:start({ history = { dir_to_save = blocked } })
+  nvim:chat("Hello")
+  nvim:wait_for_notification(blocked)
+  expect.contains(nvim:buffer_text(), "Reply 1.")
+  nvim:quit()
+end)
