@@ -1,0 +1,11 @@
+# The globals that selene is to know: LuaJIT's, Neovim's, and the one that the test harness gives its children.
+base: lua51
+globals:
+  vim:
+    any: true
+  jit:
+    any: true
+  bit:
+    any: true
+  Probe:
+    any: true
