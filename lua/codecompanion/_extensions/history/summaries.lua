@@ -123,7 +123,8 @@ function M.attach(id)
   local title = entry.chat_title:gsub("%c+", " ")
   local content = ("<summary>\nOf an earlier chat, titled: %s\n\n%s\n</summary>"):format(title, text)
   chats.focus(chat)
-  local is_new = chats.add_context(chat, ("<summary>%s (%s)</summary>"):format(title, id), content)
+  -- A label that starts with <summary> is an HTML block to the host's parser, which then drops the item on submit.
+  local is_new = chats.add_context(chat, ("<chat_summary>%s (%s)</chat_summary>"):format(title, id), content)
   notify.info(is_new and "Added the summary to the chat" or "The chat has that summary already")
   return true
 end
