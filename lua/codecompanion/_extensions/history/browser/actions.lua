@@ -1,5 +1,4 @@
---- What the browser's keys do. The functions called here report their own failures.
-
+-- What the browser's keys do. The functions called here report their own failures.
 local api = require("codecompanion._extensions.history.api")
 local config = require("codecompanion._extensions.history.config")
 local help = require("codecompanion._extensions.history.browser.help")
@@ -8,21 +7,21 @@ local notify = require("codecompanion._extensions.history.notify")
 local summaries = require("codecompanion._extensions.history.summaries")
 local trash = require("codecompanion._extensions.history.trash")
 
----@class CodeCompanion.History.Action
+---@class CCH.Browser.Action
 ---@field description string
 ---@field takes "nothing"|"one"|"several" which entries it needs: "several" are the marked ones, if any are
----@field run fun(session: CodeCompanion.History.Session, entries: CodeCompanion.History.Entry[])
+---@field run fun(session: CCH.Browser.Session, entries: CCH.Browser.Entry[])
 
----@type table<string, CodeCompanion.History.Action>
+---@type table<string, CCH.Browser.Action>
 local M = {}
 
 local TITLE_CHARS = 40
 
---- The ids that each delete removed, newest last. They outlive the picker, so that closing it does not cost the undo.
+---The ids that each delete removed, newest last. They outlive the picker, so that closing it does not cost the undo.
 ---@type table<string, string[][]>
 local deleted = { chats = {}, summaries = {} }
 
----@param entries CodeCompanion.History.Entry[]
+---@param entries CCH.Browser.Entry[]
 ---@param plural string
 ---@return string
 local function describe(entries, plural)
@@ -34,7 +33,7 @@ local function describe(entries, plural)
   return ('"%s%s"'):format(shown, shown == title and "" or "…")
 end
 
---- Uses `confirm()` because it takes one key, and because many a `vim.ui.select` would replace the open picker.
+---Uses `confirm()` because it takes one key, and because many a `vim.ui.select` would replace the open picker.
 ---@param question string
 ---@return boolean
 local function confirm(question)
@@ -45,7 +44,7 @@ end
 
 ---@param shelf "chats"|"summaries"
 ---@param delete fun(id: string): boolean?
----@return CodeCompanion.History.Action
+---@return CCH.Browser.Action
 local function delete_from(shelf, delete)
   return {
     description = "Delete",
@@ -72,7 +71,7 @@ end
 
 ---@param shelf "chats"|"summaries"
 ---@param undelete fun(id: string): any
----@return CodeCompanion.History.Action
+---@return CCH.Browser.Action
 local function undo_in(shelf, undelete)
   return {
     description = "Undo the last delete",

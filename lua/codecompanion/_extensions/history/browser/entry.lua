@@ -1,31 +1,30 @@
---- A row of the service as a line of a picker.
-
+-- A row of the service as a line of a picker.
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 
 local M = {}
 
----@alias CodeCompanion.History.ColumnKind "title"|"mark"|"tokens"|"age"|"project"|"snippet"|"match"
+---@alias CCH.Browser.ColumnKind "title"|"mark"|"tokens"|"age"|"project"|"snippet"|"match"
 
---- A row, together with its place in the listing that it came in.
----@class CodeCompanion.History.Entry
+---A row, together with its place in the listing that it came in.
+---@class CCH.Browser.Entry
 ---@field save_id string
 ---@field name string unique in its shelf
 ---@field title string
 ---@field pinned boolean
 ---@field message_index? integer the message that matched
----@field columns { text: string, kind: CodeCompanion.History.ColumnKind }[]
+---@field columns [string, CCH.Browser.ColumnKind][] each a text and its kind
 ---@field query string the query that found it
 ---@field index integer
 
----@param entry CodeCompanion.History.Entry
+---@param entry CCH.Browser.Entry
 ---@return [string, string][] chunks each a text and its highlight group
 function M.chunks(entry)
   return vim.tbl_map(function(column)
-    return { column.text, highlights.of_column[column.kind] }
+    return { column[1], highlights.of_column[column[2]] }
   end, entry.columns)
 end
 
----@param entry CodeCompanion.History.Entry
+---@param entry CCH.Browser.Entry
 ---@return string line
 ---@return { from: integer, to: integer, group: string }[] spans in bytes from 0, without the end
 function M.line(entry)

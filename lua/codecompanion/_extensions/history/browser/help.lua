@@ -1,5 +1,4 @@
---- A card of the browser's keys. It floats over the picker without taking the focus, until the next key.
-
+-- A card of the browser's keys. It floats over the picker without taking the focus, until the next key.
 local keys = require("codecompanion._extensions.history.browser.keys")
 
 local M = {}
@@ -12,7 +11,7 @@ local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
 ---@type integer?
 local card
 
----@param actions table<string, CodeCompanion.History.Action>
+---@param actions table<string, CCH.Browser.Action>
 ---@return [string, string, string][] rows the keys while typing, the keys in Normal mode, and what they do
 local function describe(actions)
   local rows = { { "Insert", "Normal", "" } }
@@ -67,7 +66,7 @@ function M.close()
   card = nil
 end
 
----@param actions table<string, CodeCompanion.History.Action>
+---@param actions table<string, CCH.Browser.Action>
 function M.toggle(actions)
   if card then
     return M.close()

@@ -1,5 +1,4 @@
---- The browser's highlight groups, and which part of a row takes which.
-
+-- The browser's highlight groups, and which part of a row takes which.
 local M = {}
 
 local DEFAULT_LINKS = {
@@ -16,7 +15,7 @@ local DEFAULT_LINKS = {
   CodeCompanionHistorySelected = "Special",
 }
 
----@type table<CodeCompanion.History.ColumnKind, string>
+---@type table<CCH.Browser.ColumnKind, string>
 M.of_column = {
   title = "CodeCompanionHistoryTitle",
   mark = "CodeCompanionHistoryMark",
@@ -27,7 +26,7 @@ M.of_column = {
   match = "CodeCompanionHistoryMatch",
 }
 
---- Sets the groups that neither the user nor the colour scheme has set.
+---Sets the groups that neither the user nor the colour scheme has set.
 function M.define()
   for group, link in pairs(DEFAULT_LINKS) do
     vim.api.nvim_set_hl(0, group, { link = link, default = true })

@@ -1,6 +1,5 @@
---- The browser of saved chats, summaries and the trash. What it lists and does is written once, in this folder;
---- the adapters in `pickers/` only draw it and pass keys on.
-
+-- The browser of saved chats, summaries and the trash. What it lists and does is written once, in this folder;
+-- the adapters in `pickers/` only draw it and pass keys on.
 local Session = require("codecompanion._extensions.history.browser.session")
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local pickers = require("codecompanion._extensions.history.pickers")
@@ -8,17 +7,15 @@ local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
----@alias CodeCompanion.History.ShelfName "chats"|"summaries"|"trash"
-
----@class CodeCompanion.History.BrowserOptions
----@field shelf? CodeCompanion.History.ShelfName "chats" unless given
+---@class CCH.Browser.Options
+---@field shelf? CCH.Shelf "chats" unless given
 ---@field query? string what the prompt starts with
----@field filter? fun(chat: table): boolean? given each chat's index entry; says whether to list it
+---@field filter? fun(chat: table): boolean given each chat's index entry; says whether to list it
 
----@type CodeCompanion.History.Session?
+---@type CCH.Browser.Session?
 local latest
 
----@param options? CodeCompanion.History.BrowserOptions
+---@param options? CCH.Browser.Options
 function M.open(options)
   -- The service answers only its newest query, so two browsers would starve each other.
   if latest then

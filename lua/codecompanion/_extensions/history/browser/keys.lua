@@ -1,10 +1,9 @@
---- Which key runs which action, from `picker_keymaps`.
-
+-- Which key runs which action, from `picker_keymaps`.
 local config = require("codecompanion._extensions.history.config")
 
 local M = {}
 
----@class CodeCompanion.History.Binding
+---@class CCH.Browser.Binding
 ---@field mode "n"|"i"
 ---@field key string
 ---@field description string
@@ -18,7 +17,7 @@ local function starts_with_text(key)
   return first_byte >= 0x20 and first_byte ~= DELETE and first_byte ~= SPECIAL_KEY
 end
 
---- The keys of an action. In the prompt, a key that types text is left to type it.
+---The keys of an action. In the prompt, a key that types text is left to type it.
 ---@param action string
 ---@param mode "n"|"i"
 ---@return string[]
@@ -31,8 +30,8 @@ function M.of(action, mode)
   end, config.options.picker_keymaps[action][mode] or {})
 end
 
----@param session CodeCompanion.History.Session
----@return CodeCompanion.History.Binding[]
+---@param session CCH.Browser.Session
+---@return CCH.Browser.Binding[]
 function M.bindings(session)
   local bindings = {}
   for name, action in pairs(session.shelf.actions) do
@@ -48,8 +47,8 @@ function M.bindings(session)
   return bindings
 end
 
---- Maps the session's keys in a picker's buffer, over any that the picker has set.
----@param session CodeCompanion.History.Session
+---Maps the session's keys in a picker's buffer, over any that the picker has set.
+---@param session CCH.Browser.Session
 ---@param buf integer
 ---@param typing_mode? "i"|"t" the mode in which the query is typed; "i" unless given
 function M.map(session, buf, typing_mode)

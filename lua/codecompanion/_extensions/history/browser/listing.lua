@@ -1,19 +1,18 @@
---- The entries that answer a query: asks the service, a page at a time, and keeps the newest answer.
-
+-- The entries that answer a query: asks the service, a page at a time, and keeps the newest answer.
 local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
 
 local PAGE_SIZE = 100
 local NEAR_END = 30
 
----@class CodeCompanion.History.Listing
----@field shelf CodeCompanion.History.ShelfName
+---@class CCH.Browser.Listing
+---@field shelf CCH.Shelf
 ---@field query string the newest query, which `entries` may not answer yet
 ---@field width integer
 ---@field limit integer
 ---@field project_root? string
 ---@field allowed? string[]
----@field entries CodeCompanion.History.Entry[]
+---@field entries CCH.Browser.Entry[]
 ---@field settled boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
@@ -22,10 +21,10 @@ local NEAR_END = 30
 local Listing = {}
 Listing.__index = Listing
 
----@param shelf CodeCompanion.History.ShelfName
+---@param shelf CCH.Shelf
 ---@param query string
 ---@param on_answer fun(changed: boolean)
----@return CodeCompanion.History.Listing
+---@return CCH.Browser.Listing
 function Listing.new(shelf, query, on_answer)
   return setmetatable({
     shelf = shelf,
@@ -78,13 +77,13 @@ function Listing:receive(query, rows, err)
   self.on_answer(changed)
 end
 
---- Asks again because of something that the user did.
+---Asks again because of something that the user did.
 function Listing:reload()
   self.settled = false
   self:request()
 end
 
---- Asks again because the store changed. It lets a request in flight finish, or a busy indexer would drop them all.
+---Asks again because the store changed. It lets a request in flight finish, or a busy indexer would drop them all.
 function Listing:refresh()
   if self.in_flight then
     self.outdated = true
@@ -101,8 +100,8 @@ function Listing:search(query)
   end
 end
 
---- Asks for more when the cursor has come near the end of what is loaded.
----@param entry CodeCompanion.History.Entry? the one under the cursor
+---Asks for more when the cursor has come near the end of what is loaded.
+---@param entry CCH.Browser.Entry? the one under the cursor
 function Listing:reach(entry)
   if entry and entry.query == self.query and self:has_more() and entry.index > self.limit - NEAR_END then
     self.limit = self.limit * 2
@@ -123,8 +122,8 @@ function Listing:wait(milliseconds)
   end, 1)
 end
 
---- Where a cursor belongs now: on the same chat, or in its place if it is gone, or on top for another query.
----@param previous CodeCompanion.History.Entry? the entry that the cursor was on
+---Where a cursor belongs now: on the same chat, or in its place if it is gone, or on top for another query.
+---@param previous CCH.Browser.Entry? the entry that the cursor was on
 ---@return integer index
 function Listing:locate(previous)
   local first = self.entries[1]

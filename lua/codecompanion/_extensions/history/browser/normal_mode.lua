@@ -1,8 +1,7 @@
---- Runs a function in Normal mode, ahead of any keys that are already typed.
----
---- A picker's keys run in Insert or Terminal mode, which ends only after the mapping returns. A chat or a prompt that
---- is opened before that starts in the wrong mode; one opened from `vim.schedule` misses the keys typed ahead for it.
-
+-- Runs a function in Normal mode, ahead of any keys that are already typed.
+--
+-- A picker's keys run in Insert or Terminal mode, which ends only after the mapping returns. A chat or a prompt that
+-- is opened before that starts in the wrong mode; one opened from `vim.schedule` misses the keys typed ahead for it.
 local M = {}
 
 local RUN = "<C-\\><C-n><Cmd>lua require('codecompanion._extensions.history.browser.normal_mode').run_next()<CR>"

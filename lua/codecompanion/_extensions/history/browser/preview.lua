@@ -1,5 +1,4 @@
---- Draws the preview of an entry in a window that the picker provides.
-
+-- Draws the preview of an entry in a window that the picker provides.
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local service = require("codecompanion._extensions.history.service")
 
@@ -19,7 +18,7 @@ local WINDOW_OPTIONS = {
   spell = false,
 }
 
---- Highlights without setting 'filetype', which would start the user's language servers and linters.
+---Highlights without setting 'filetype', which would start the user's language servers and linters.
 ---@param buf integer
 local function highlight_markdown(buf)
   if not vim.treesitter.highlighter.active[buf] and not pcall(vim.treesitter.start, buf, "markdown") then
@@ -53,8 +52,8 @@ local function scroll_to(win, line, matches)
 end
 
 ---@param win integer shows a scratch buffer, whose text is replaced
----@param shelf CodeCompanion.History.ShelfName
----@param entry CodeCompanion.History.Entry? nil empties the preview
+---@param shelf CCH.Shelf
+---@param entry CCH.Browser.Entry? nil empties the preview
 function M.draw(win, shelf, entry)
   local buf = vim.api.nvim_win_get_buf(win)
   if not entry then

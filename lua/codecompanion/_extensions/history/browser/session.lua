@@ -1,8 +1,6 @@
---- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
-
+-- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
 local Listing = require("codecompanion._extensions.history.browser.listing")
 local api = require("codecompanion._extensions.history.api")
-local filter = require("codecompanion._extensions.history.browser.filter")
 local help = require("codecompanion._extensions.history.browser.help")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
@@ -14,13 +12,13 @@ local FRAME_MS = 16
 local PATIENCE_MS = 5000
 local NO_LIMIT = 2 ^ 31 - 1
 
----@class CodeCompanion.History.Session
----@field shelf CodeCompanion.History.Shelf
----@field listing CodeCompanion.History.Listing
+---@class CCH.Browser.Session
+---@field shelf CCH.Browser.Shelf
+---@field listing CCH.Browser.Listing
 ---@field asking boolean whether a prompt of ours has the focus
----@field private picker CodeCompanion.History.Picker
----@field private view? CodeCompanion.History.View
----@field private allowed_ids? fun(): string[]
+---@field private picker CCH.Browser.Picker
+---@field private view? CCH.Browser.View
+---@field private filter? fun(chat: table): boolean
 ---@field private progress? { done: integer, total: integer }
 ---@field private answered boolean
 ---@field private unsubscribe? fun()
@@ -28,20 +26,21 @@ local NO_LIMIT = 2 ^ 31 - 1
 local Session = {}
 Session.__index = Session
 
----@param picker CodeCompanion.History.Picker
----@param options CodeCompanion.History.BrowserOptions
----@return CodeCompanion.History.Session
+---@param picker CCH.Browser.Picker
+---@param options CCH.Browser.Options
+---@return CCH.Browser.Session
 function Session.new(picker, options)
   local name = options.shelf or "chats"
   local self = setmetatable({ picker = picker, shelf = shelves[name], asking = false, answered = false }, Session)
-  self.allowed_ids = name == "chats" and options.filter and filter.new(options.filter) or nil
+  self.filter = name == "chats" and options.filter or nil
+  self.progress = service.progress()
   self.listing = Listing.new(name, options.query or "", function(changed)
     self:on_answer(changed)
   end)
   return self
 end
 
---- Opens the picker before it returns, so that keys typed ahead land in its prompt.
+---Opens the picker before it returns, so that keys typed ahead land in its prompt.
 function Session:start()
   if self.picker.static then
     self.listing.limit = NO_LIMIT
@@ -61,7 +60,7 @@ function Session:start()
 end
 
 ---@private
----@param start_on? CodeCompanion.History.Entry
+---@param start_on? CCH.Browser.Entry
 function Session:open_view(start_on)
   self.view = self.picker.open(self, start_on)
   if self:fit_width() then
@@ -78,8 +77,8 @@ function Session:watch()
     self.progress = progress
     self:update_title()
     -- Indexing text changes nothing that a filter sees.
-    if self.allowed_ids and not progress then
-      self.listing.allowed = self.allowed_ids()
+    if not progress then
+      self:apply_filter()
     end
     self.listing:refresh()
   end)
@@ -109,14 +108,17 @@ function Session:is_shelf_empty()
   return #self.listing.entries == 0 and self.listing.query == "" and not self.listing.failure
 end
 
----@private
+---@package
 ---@param changed boolean
 function Session:on_answer(changed)
-  if not self.answered and self:is_shelf_empty() then
-    local filtered_out = self.allowed_ids and next(api.get_chats() or {})
-    notify.info(filtered_out and "No saved chat passes the filter" or self.shelf.when_empty)
+  if not self.answered then
+    self.answered = true
+    self:update_title()
+    if self:is_shelf_empty() then
+      local filtered_out = self.filter and next(api.get_chats())
+      notify.info(filtered_out and "No saved chat passes the filter" or self.shelf.when_empty)
+    end
   end
-  self.answered = true
   if self.view then
     self.view.show(changed)
   end
@@ -128,7 +130,9 @@ function Session:title()
   if self.listing.project_root then
     table.insert(parts, "this project")
   end
-  if self.progress then
+  if not self.answered then
+    table.insert(parts, "loading")
+  elseif self.progress then
     table.insert(parts, ("indexing %d/%d"):format(self.progress.done, self.progress.total))
   end
   local help_key = keys.of("help", "i")[1]
@@ -145,15 +149,21 @@ function Session:update_title()
   end
 end
 
---- Lists again after an action.
+---Turns the user's filter into ids, which the service applies before its limit.
+---@private
+function Session:apply_filter()
+  self.listing.allowed = self.filter and vim.tbl_keys(api.get_chats(self.filter))
+end
+
+---Lists again after an action.
 function Session:reload()
-  self.listing.allowed = self.allowed_ids and self.allowed_ids()
+  self:apply_filter()
   self:update_title()
   self.listing:reload()
 end
 
---- Runs an action on the marked entries or the one under the cursor. It first waits for the answer to what is in the
---- prompt, which holds back later keys too: quick typing then does just what slow typing does.
+---Runs an action on the marked entries or the one under the cursor. It first waits for the answer to what is in the
+---prompt, which holds back later keys too: quick typing then does just what slow typing does.
 ---@param name string
 function Session:act(name)
   local selection = self.view and self.view.selection()
@@ -177,8 +187,8 @@ function Session:act(name)
   end
 end
 
---- Does what <CR> does, for a picker that has closed itself over a choice.
----@param entry CodeCompanion.History.Entry?
+---Does what <CR> does, for a picker that has closed itself over a choice.
+---@param entry CCH.Browser.Entry?
 function Session:choose(entry)
   if entry then
     self.shelf.actions.open.run(self, { entry })
@@ -191,9 +201,9 @@ function Session:clear_marks()
   end
 end
 
---- Asks for a line of text about an entry, then returns to the picker. Some pickers close when a floating
---- `vim.ui.input` takes the focus; those are opened again as they were.
----@param entry CodeCompanion.History.Entry
+---Asks for a line of text about an entry, then returns to the picker. Some pickers close when a floating
+---`vim.ui.input` takes the focus; those are opened again as they were.
+---@param entry CCH.Browser.Entry
 ---@param options { prompt: string, default: string }
 ---@param on_text fun(text: string) not called for a blank or cancelled answer
 function Session:ask(entry, options, on_text)
@@ -220,7 +230,7 @@ function Session:ask(entry, options, on_text)
   end)
 end
 
---- For the picker to call when it has closed, for whatever reason.
+---For the picker to call when it has closed, for whatever reason.
 function Session:on_view_closed()
   self.view = nil
   if not self.asking then

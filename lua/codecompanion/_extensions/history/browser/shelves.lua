@@ -1,13 +1,12 @@
---- The three things that can be browsed, and the actions that each offers.
-
+-- The three things that can be browsed, and the actions that each offers.
 local actions = require("codecompanion._extensions.history.browser.actions")
 
----@class CodeCompanion.History.Shelf
+---@class CCH.Browser.Shelf
 ---@field title string
 ---@field when_empty string
----@field actions table<string, CodeCompanion.History.Action> by their name in `picker_keymaps`; "open" is <CR>
+---@field actions table<string, CCH.Browser.Action> by their name in `picker_keymaps`; "open" is <CR>
 
----@type table<CodeCompanion.History.ShelfName, CodeCompanion.History.Shelf>
+---@type table<CCH.Shelf, CCH.Browser.Shelf>
 return {
   chats = {
     title = "Saved Chats",

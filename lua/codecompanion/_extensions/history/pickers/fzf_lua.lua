@@ -1,8 +1,7 @@
---- The adapter for fzf-lua.
----
---- The query, cursor and marks live in the fzf process. The browser's keys are Neovim mappings all the same, so that
---- any key works and later keys wait their turn; to learn fzf's state or to make it reload, we press a spare key in it.
-
+-- The adapter for fzf-lua.
+--
+-- The query, cursor and marks live in the fzf process. The browser's keys are Neovim mappings all the same, so that
+-- any key works and later keys wait their turn; to learn fzf's state or to make it reload, we press a spare key in it.
 local entry_format = require("codecompanion._extensions.history.browser.entry")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local preview = require("codecompanion._extensions.history.browser.preview")
@@ -14,12 +13,12 @@ local M = {}
 local RELOAD_KEY = { name = "f11", bytes = "\27[23~" }
 local REPORT_KEY = { name = "f12", bytes = "\27[24~" }
 local REPORT_TIMEOUT_MS = 5000
---- The query, the number of marks, and the ids of the current line and the marked ones.
+---The query, the number of marks, and the ids of the current line and the marked ones.
 local STATE_FIELDS = '{q} "$FZF_SELECT_COUNT" {1} {+1}'
---- The pointer, the marker and the scroll bar.
+---The pointer, the marker and the scroll bar.
 local GUTTER_WIDTH = 4
 
---- Skim and fzf-tmux, which fzf-lua can also drive, cannot be sent keys in this way.
+---Skim and fzf-tmux, which fzf-lua can also drive, cannot be sent keys in this way.
 ---@return string? program
 function M.find_fzf()
   local configured = vim.fs.normalize(require("fzf-lua.config").globals.fzf_bin or "fzf")
@@ -27,13 +26,13 @@ function M.find_fzf()
   return vim.fn.executable(program) == 1 and program or nil
 end
 
---- Lines for fzf. Each starts with a hidden number that leads back to its entry, so no title ever reaches a shell.
----@class CodeCompanion.History.FzfLines
----@field private entries CodeCompanion.History.Entry[]
+---Lines for fzf. Each starts with a hidden number that leads back to its entry, so no title ever reaches a shell.
+---@class CCH.Browser.FzfLines
+---@field private entries CCH.Browser.Entry[]
 local Lines = {}
 Lines.__index = Lines
 
----@param entry CodeCompanion.History.Entry
+---@param entry CCH.Browser.Entry
 ---@return string
 function Lines:add(entry)
   table.insert(self.entries, entry)
@@ -44,13 +43,13 @@ function Lines:add(entry)
 end
 
 ---@param line string? or only its number
----@return CodeCompanion.History.Entry?
+---@return CCH.Browser.Entry?
 function Lines:entry(line)
   return self.entries[tonumber((line or ""):match("^%d+"))]
 end
 
 ---@param fields string[] as `STATE_FIELDS` lists them
----@return CodeCompanion.History.Selection
+---@return CCH.Browser.Selection
 function Lines:selection(fields)
   local marked = {}
   -- With no marks fzf gives the current line instead. Before 0.46 it has no count, and that line passes for marked.
@@ -62,8 +61,8 @@ function Lines:selection(fields)
   return { query = fields[1], current = self:entry(fields[3]), marked = marked }
 end
 
----@param listing CodeCompanion.History.Listing
----@param lines CodeCompanion.History.FzfLines
+---@param listing CCH.Browser.Listing
+---@param lines CCH.Browser.FzfLines
 ---@return table spec
 local function new_previewer(listing, lines)
   local base = require("fzf-lua.previewer.builtin").base
@@ -89,9 +88,9 @@ local function new_previewer(listing, lines)
   }
 end
 
---- The fzf actions that put the cursor and the marks back after a reload, which keeps only the cursor's line number.
----@param listing CodeCompanion.History.Listing
----@param before { current: CodeCompanion.History.Entry?, marked: CodeCompanion.History.Entry[] }
+---The fzf actions that put the cursor and the marks back after a reload, which keeps only the cursor's line number.
+---@param listing CCH.Browser.Listing
+---@param before { current: CCH.Browser.Entry?, marked: CCH.Browser.Entry[] }
 ---@param always_move boolean
 ---@return string
 local function restoring_actions(listing, before, always_move)
@@ -110,9 +109,9 @@ local function restoring_actions(listing, before, always_move)
   return table.concat(actions, "+")
 end
 
----@param session CodeCompanion.History.Session
----@param start_on? CodeCompanion.History.Entry
----@return CodeCompanion.History.View?
+---@param session CCH.Browser.Session
+---@param start_on? CCH.Browser.Entry
+---@return CCH.Browser.View?
 function M.open(session, start_on)
   local listing = session.listing
   local lines = setmetatable({ entries = {} }, Lines)

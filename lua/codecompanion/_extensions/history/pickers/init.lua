@@ -1,30 +1,29 @@
---- Chooses the picker, and states what an adapter for one has to provide.
-
+-- Chooses the picker, and states what an adapter for one has to provide.
 local config = require("codecompanion._extensions.history.config")
 local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
---- An adapter shows `session.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
---- (`search`) and where the cursor is (`reach`), and the session when it has closed (`on_view_closed`).
----@class CodeCompanion.History.Picker
+---An adapter shows `session.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
+---(`search`) and where the cursor is (`reach`), and the session when it has closed (`on_view_closed`).
+---@class CCH.Browser.Picker
 ---@field static? boolean takes every entry at once and has no view
----@field open fun(session: CodeCompanion.History.Session, start_on?: CodeCompanion.History.Entry): CodeCompanion.History.View?
+---@field open fun(session: CCH.Browser.Session, start_on?: CCH.Browser.Entry): CCH.Browser.View?
 
---- An open picker.
----@class CodeCompanion.History.View
+---An open picker.
+---@class CCH.Browser.View
 ---@field show fun(changed: boolean) the listing has an answer; the cursor goes where `locate` says
----@field selection fun(): CodeCompanion.History.Selection? as of the last key pressed
+---@field selection fun(): CCH.Browser.Selection? as of the last key pressed
 ---@field width fun(): integer? the cells that an entry may take
 ---@field set_title fun(title: string)
 ---@field clear_marks fun()
 ---@field focus fun() takes the keys again after a prompt
 ---@field close fun()
 
----@class CodeCompanion.History.Selection
+---@class CCH.Browser.Selection
 ---@field query string the text in the prompt
----@field current? CodeCompanion.History.Entry
----@field marked CodeCompanion.History.Entry[]
+---@field current? CCH.Browser.Entry
+---@field marked CCH.Browser.Entry[]
 
 local ADAPTERS =
   { telescope = "telescope", ["fzf-lua"] = "fzf_lua", snacks = "snacks", builtin = "builtin", default = "select" }
@@ -58,7 +57,7 @@ local function detect()
   return "builtin"
 end
 
---- The name of the picker that would be used: the configured one if it is installed, else the best that is.
+---The name of the picker that would be used: the configured one if it is installed, else the best that is.
 ---@return string
 function M.choose()
   local wanted = config.options.picker
@@ -67,8 +66,8 @@ end
 
 local warned = false
 
---- The adapter of the chosen picker. Warns once if that is not the configured one.
----@return CodeCompanion.History.Picker
+---The adapter of the chosen picker. Warns once if that is not the configured one.
+---@return CCH.Browser.Picker
 function M.load()
   local wanted, chosen = config.options.picker, M.choose()
   if wanted and wanted ~= chosen and not warned then

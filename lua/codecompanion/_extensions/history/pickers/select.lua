@@ -1,11 +1,10 @@
---- The adapter for `vim.ui.select`, which can only list and open.
-
+-- The adapter for `vim.ui.select`, which can only list and open.
 local entry = require("codecompanion._extensions.history.browser.entry")
 local notify = require("codecompanion._extensions.history.notify")
 
 local M = { static = true }
 
----@param session CodeCompanion.History.Session
+---@param session CCH.Browser.Session
 function M.open(session)
   local listing = session.listing
   if #listing.entries == 0 then

@@ -1,5 +1,4 @@
---- The adapter for the picker of snacks.nvim.
-
+-- The adapter for the picker of snacks.nvim.
 local entry_format = require("codecompanion._extensions.history.browser.entry")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local preview = require("codecompanion._extensions.history.browser.preview")
@@ -9,8 +8,8 @@ local M = {}
 local SOURCE = "codecompanion_history"
 local MARK_WIDTH = 3
 
---- Given to snacks rather than mapped here, because it maps its keys anew whenever the layout changes.
----@param session CodeCompanion.History.Session
+---Given to snacks rather than mapped here, because it maps its keys anew whenever the layout changes.
+---@param session CCH.Browser.Session
 ---@return table<string, table|false>
 local function window_keys(session)
   -- Chats are not files, which the quickfix list needs.
@@ -25,7 +24,7 @@ local function window_keys(session)
   return specs
 end
 
---- A resumed picker would belong to a session that has ended.
+---A resumed picker would belong to a session that has ended.
 local function forget_for_resume()
   local ok, resume = pcall(require, "snacks.picker.resume")
   if ok then
@@ -33,9 +32,9 @@ local function forget_for_resume()
   end
 end
 
----@param session CodeCompanion.History.Session
----@param start_on? CodeCompanion.History.Entry
----@return CodeCompanion.History.View
+---@param session CCH.Browser.Session
+---@param start_on? CCH.Browser.Entry
+---@return CCH.Browser.View
 function M.open(session, start_on)
   local listing = session.listing
   local function open()
@@ -123,6 +122,8 @@ function M.open(session, start_on)
     end,
     close = function()
       picker:close()
+      -- Snacks would close its windows later, and a search that it has delayed throws if it runs in between.
+      picker.layout:close()
     end,
   }
 end

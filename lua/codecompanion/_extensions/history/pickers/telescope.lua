@@ -1,5 +1,4 @@
---- The adapter for telescope.nvim.
-
+-- The adapter for telescope.nvim.
 local action_set = require("telescope.actions.set")
 local actions = require("telescope.actions")
 local entry_format = require("codecompanion._extensions.history.browser.entry")
@@ -11,11 +10,11 @@ local sorters = require("telescope.sorters")
 
 local M = {}
 
---- Telescope draws a fixed number of results, so it is given that slice of the listing which surrounds the cursor.
+---Telescope draws a fixed number of results, so it is given that slice of the listing which surrounds the cursor.
 local SLICE_SIZE = 250
 local SLICE_MARGIN = 40
 
----@param item { value: CodeCompanion.History.Entry }
+---@param item { value: CCH.Browser.Entry }
 ---@return string line
 ---@return table[] highlights
 local function display(item)
@@ -25,7 +24,7 @@ local function display(item)
   end, spans)
 end
 
----@param shelf CodeCompanion.History.ShelfName
+---@param shelf CCH.Shelf
 ---@return table previewer
 local function new_previewer(shelf)
   local drawn
@@ -46,9 +45,9 @@ local function new_previewer(shelf)
   })
 end
 
----@param session CodeCompanion.History.Session
----@param start_on? CodeCompanion.History.Entry
----@return CodeCompanion.History.View
+---@param session CCH.Browser.Session
+---@param start_on? CCH.Browser.Entry
+---@return CCH.Browser.View
 function M.open(session, start_on)
   local listing = session.listing
   local picker

@@ -1,5 +1,4 @@
---- Our own picker, for users who have no other: a prompt that keeps the focus, a list and a preview.
-
+-- Our own picker, for users who have no other: a prompt that keeps the focus, a list and a preview.
 local List = require("codecompanion._extensions.history.pickers.builtin.list")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local preview = require("codecompanion._extensions.history.browser.preview")
@@ -9,18 +8,18 @@ local M = {}
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.prompt")
 
---- How long a move waits for the entries of a query that was typed just before it.
+---How long a move waits for the entries of a query that was typed just before it.
 local MOVE_PATIENCE_MS = 200
 
----@class CodeCompanion.History.BuiltinPicker
----@field session CodeCompanion.History.Session
----@field listing CodeCompanion.History.Listing
----@field windows CodeCompanion.History.BuiltinWindows
----@field list CodeCompanion.History.BuiltinList
+---@class CCH.Browser.BuiltinPicker
+---@field session CCH.Browser.Session
+---@field listing CCH.Browser.Listing
+---@field windows CCH.Browser.BuiltinWindows
+---@field list CCH.Browser.BuiltinList
 ---@field buf integer the prompt's
 ---@field origin integer the window to return to
 ---@field augroup integer
----@field previewed? CodeCompanion.History.Entry
+---@field previewed? CCH.Browser.Entry
 ---@field closed? boolean
 local Picker = {}
 Picker.__index = Picker
@@ -66,7 +65,7 @@ function Picker:go_to(index)
   end)
 end
 
----@param previous CodeCompanion.History.Entry?
+---@param previous CCH.Browser.Entry?
 function Picker:show(previous)
   self.list.entries = self.listing.entries
   self:go_to(self.listing:locate(previous))
@@ -140,7 +139,8 @@ function Picker:turn_page(direction)
   self:move(direction * self.list:height())
 end
 
---- Each is the keys, their modes, a method and its argument.
+---Each is the keys, their modes, a method and its argument.
+---@type [string[], string|string[], function, any][]
 local KEYS = {
   { { "<Down>", "<C-n>", "<C-j>" }, { "i", "n" }, Picker.move, 1 },
   { { "<Up>", "<C-p>", "<C-k>" }, { "i", "n" }, Picker.move, -1 },
@@ -164,7 +164,7 @@ local KEYS = {
 
 function Picker:map_keys()
   for _, spec in ipairs(KEYS) do
-    local names, modes, method, argument = unpack(spec)
+    local names, modes, method, argument = spec[1], spec[2], spec[3], spec[4]
     for _, name in ipairs(names) do
       vim.keymap.set(modes, name, function()
         method(self, argument)
@@ -201,9 +201,9 @@ function Picker:watch()
   end)
 end
 
----@param session CodeCompanion.History.Session
----@param start_on? CodeCompanion.History.Entry
----@return CodeCompanion.History.View
+---@param session CCH.Browser.Session
+---@param start_on? CCH.Browser.Entry
+---@return CCH.Browser.View
 function M.open(session, start_on)
   local origin = vim.api.nvim_get_current_win()
   local opened = windows.open(session.listing.query)

@@ -1,5 +1,4 @@
---- Where the three windows of the built-in picker go.
-
+-- Where the three windows of the built-in picker go.
 local M = {}
 
 local BORDER = 2
@@ -7,7 +6,7 @@ local PROMPT_HEIGHT = 1 + BORDER
 local SIDE_BY_SIDE_COLUMNS = 140
 local STACKED_LINES = 18
 
---- A window's place, from its outer size.
+---A window's place, from its outer size.
 ---@return vim.api.keyset.win_config
 local function box(row, col, width, height)
   return {
@@ -20,7 +19,7 @@ local function box(row, col, width, height)
   }
 end
 
---- The preview goes beside the list on a wide screen, below it on a narrow one, and is hidden on a tiny one.
+---The preview goes beside the list on a wide screen, below it on a narrow one, and is hidden on a tiny one.
 ---@return table<"prompt"|"list"|"preview", vim.api.keyset.win_config>
 function M.compute()
   local columns, lines = vim.o.columns, vim.o.lines - vim.o.cmdheight - 1

@@ -1,27 +1,26 @@
---- The list of the built-in picker: its cursor and marks. Only the lines in view are drawn, however many there are.
-
+-- The list of the built-in picker: its cursor and marks. Only the lines in view are drawn, however many there are.
 local entry_format = require("codecompanion._extensions.history.browser.entry")
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.list")
 
 local GUTTER_WIDTH = 2
 
----@class CodeCompanion.History.BuiltinList
----@field entries CodeCompanion.History.Entry[]
+---@class CCH.Browser.BuiltinList
+---@field entries CCH.Browser.Entry[]
 ---@field cursor integer
 ---@field top integer the index of the first entry in view
----@field marked CodeCompanion.History.Entry[]
+---@field marked CCH.Browser.Entry[]
 ---@field private win integer
 local List = {}
 List.__index = List
 
 ---@param win integer
----@return CodeCompanion.History.BuiltinList
+---@return CCH.Browser.BuiltinList
 function List.new(win)
   return setmetatable({ win = win, entries = {}, cursor = 1, top = 1, marked = {} }, List)
 end
 
----@return CodeCompanion.History.Entry?
+---@return CCH.Browser.Entry?
 function List:current()
   return self.entries[self.cursor]
 end
@@ -37,7 +36,7 @@ function List:height()
 end
 
 ---@private
----@param entry CodeCompanion.History.Entry
+---@param entry CCH.Browser.Entry
 ---@return integer? position among the marked
 function List:find_mark(entry)
   for position, marked in ipairs(self.marked) do
@@ -57,7 +56,7 @@ function List:toggle_mark()
   end
 end
 
---- Puts the cursor as near to an index as there are entries, and draws.
+---Puts the cursor as near to an index as there are entries, and draws.
 ---@param index integer
 function List:go_to(index)
   local height = self:height()

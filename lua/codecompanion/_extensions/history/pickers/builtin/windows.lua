@@ -1,10 +1,9 @@
---- Opens, moves and closes the floating windows of the built-in picker.
-
+-- Opens, moves and closes the floating windows of the built-in picker.
 local layout = require("codecompanion._extensions.history.pickers.builtin.layout")
 
 local M = {}
 
----@alias CodeCompanion.History.BuiltinWindows table<"prompt"|"list"|"preview", integer>
+---@alias CCH.Browser.BuiltinWindows table<"prompt"|"list"|"preview", integer>
 
 ---@param place vim.api.keyset.win_config
 ---@param is_prompt boolean
@@ -40,9 +39,9 @@ function M.set_title(win, title)
   vim.api.nvim_win_set_config(win, { title = " " .. title .. " ", title_pos = "center" })
 end
 
---- Opens the windows and enters the prompt.
+---Opens the windows and enters the prompt.
 ---@param query string
----@return CodeCompanion.History.BuiltinWindows
+---@return CCH.Browser.BuiltinWindows
 function M.open(query)
   local places = layout.compute()
   local windows = {
@@ -55,14 +54,14 @@ function M.open(query)
   return windows
 end
 
----@param windows CodeCompanion.History.BuiltinWindows
+---@param windows CCH.Browser.BuiltinWindows
 function M.fit_screen(windows)
   for name, place in pairs(layout.compute()) do
     vim.api.nvim_win_set_config(windows[name], place)
   end
 end
 
----@param windows CodeCompanion.History.BuiltinWindows
+---@param windows CCH.Browser.BuiltinWindows
 function M.close(windows)
   for _, win in pairs(windows) do
     if vim.api.nvim_win_is_valid(win) then
