@@ -29,6 +29,11 @@ pub fn harmless(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
+/// The screen cells that the text takes.
+pub fn width(text: &str) -> usize {
+    text.width()
+}
+
 /// The text cut to at most `cells` screen cells, ending in `…` if it was longer.
 pub fn clip(text: &str, cells: usize) -> String {
     if text.width() <= cells {

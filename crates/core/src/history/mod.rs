@@ -5,6 +5,7 @@ mod changes;
 mod expiry;
 mod indexing;
 mod listing;
+mod lookup;
 pub mod recovery;
 mod scan;
 pub mod session;

@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
+use crate::chat::entry::Entry;
 use crate::{Error, Result, id};
 use lock::Locks;
 
@@ -75,6 +76,17 @@ impl Store {
         &self.root
     }
 
+    /// Refuses a folder that is absent, or that holds other things and nothing of a store's.
+    pub fn check_exists(&self) -> Result<()> {
+        let is_store = Shelf::ALL.iter().any(|&shelf| self.folder(shelf).is_dir());
+        let cause = match fs::read_dir(&self.root).map(|mut entries| entries.next().is_none()) {
+            Ok(is_empty) if is_empty || is_store => return Ok(()),
+            Ok(_) => "it has no chats folder".into(),
+            Err(error) => error.to_string(),
+        };
+        Err(Error::Refused(format!("there is no store in {}: {cause}", self.root.display())))
+    }
+
     /// A shelf's folder.
     pub fn folder(&self, shelf: Shelf) -> PathBuf {
         self.root.join(shelf.folder())
@@ -113,6 +125,17 @@ impl Store {
     /// A chat with its archive.
     pub fn conversation(&self, id: &str) -> Result<Conversation> {
         Ok(Conversation::new(self.chat(id)?, self.archive(id)?))
+    }
+
+    /// A chat with its archive and its entry, all from the files.
+    pub fn described_conversation(&self, id: &str) -> Result<(Entry, Conversation)> {
+        let conversation = self.conversation(id)?;
+        Ok((Entry::of(id, &conversation.chat, self.written_at(Shelf::Chats, id)), conversation))
+    }
+
+    /// When a file was last changed: the date of what has none of its own.
+    pub fn written_at(&self, shelf: Shelf, name: &str) -> i64 {
+        self.metadata(shelf, name).map_or(0, |file| files::modified(&file).as_secs() as i64)
     }
 
     /// Writes a chat. The caller holds its lock, unless the id is new.

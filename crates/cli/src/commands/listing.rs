@@ -1,0 +1,116 @@
+//! `list`, `search` and `recall`.
+
+use std::path::PathBuf;
+
+use cch_core::chat::entry::Entry;
+use cch_core::recall::Scope;
+use cch_core::search::query::{Query, Term, occurrences};
+use cch_core::search::{Hit, Request};
+use cch_core::{History, Result, project, text, time};
+use console::{Term as Terminal, style};
+
+use crate::output;
+
+const SEARCH_LIMIT: usize = 50;
+const RECALL_LIMIT: usize = 10;
+const PROJECT_CELLS: usize = 14;
+const LEAST_TITLE_CELLS: usize = 20;
+const SNIPPET_INDENT: &str = "    ";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Print one JSON array
+    #[arg(long)]
+    json: bool,
+    /// At most this many [default: all for list, 50 for search, 10 for recall]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// Only the chats of the project that holds this folder
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    project: Option<PathBuf>,
+}
+
+impl Options {
+    fn project_root(&self, history: &History) -> Result<Option<String>> {
+        self.project.as_deref().map(|folder| history.project_at(folder)).transpose()
+    }
+
+    fn find(&self, history: &History, query: &str, default_limit: usize) -> Result<Vec<Hit>> {
+        let (limit, project_root) = (self.limit.unwrap_or(default_limit), self.project_root(history)?);
+        history.search(&Request { query: query.into(), limit, project_root, ..Request::default() }, || false)
+    }
+
+    fn print(&self, history: &History, hits: &[Hit], terms: &[Term]) -> Result<()> {
+        if self.json {
+            output::json(&hits)?;
+        } else if hits.is_empty() {
+            output::note("No chats found");
+        } else {
+            print_rows(hits, terms)?;
+        }
+        match history.damage()?.as_slice() {
+            [] => {}
+            [only] => output::complain(only),
+            many => output::complain(format!("{} files cannot be read; `cc-history doctor` names them", many.len())),
+        }
+        Ok(())
+    }
+}
+
+pub fn list(history: &History, options: &Options) -> Result<()> {
+    history.update_catalog()?;
+    options.print(history, &options.find(history, "", usize::MAX)?, &[])
+}
+
+pub fn search(history: &History, query: &str, options: &Options) -> Result<()> {
+    output::update_index(history)?;
+    options.print(history, &options.find(history, query, SEARCH_LIMIT)?, &Query::parse(query, time::now()).required)
+}
+
+pub fn recall(history: &History, question: &str, options: &Options) -> Result<()> {
+    output::update_index(history)?;
+    let scope = Scope { project_root: options.project_root(history)?, ..Scope::default() };
+    options.print(history, &history.recall(question, options.limit.unwrap_or(RECALL_LIMIT), &scope)?, &[])
+}
+
+/// A line for each chat, and its snippet below. Only a terminal has its lines cut to fit.
+fn print_rows(hits: &[Hit], terms: &[Term]) -> Result<()> {
+    let width = Terminal::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
+    let widest = |cells: fn(&Entry) -> usize| hits.iter().map(|hit| cells(&hit.entry)).max().unwrap_or(0);
+    let id_cells = widest(|entry| text::width(&entry.save_id));
+    let project_cells = widest(|entry| text::width(&project_name(entry))).min(PROJECT_CELLS);
+    for Hit { entry, has_summary, snippet, .. } in hits {
+        let (id, project) = (text::fit(&entry.save_id, id_cells), text::fit(&project_name(entry), project_cells));
+        let date = time::format(entry.updated_at, "%Y-%m-%d");
+        let marks = [(entry.pinned, " 📌"), (*has_summary, " 📝")];
+        let marks: String = marks.into_iter().filter_map(|(shown, mark)| shown.then_some(mark)).collect();
+        let room = width.saturating_sub(text::width(&format!("{id}  {date}  {project}  {marks}")));
+        let title = marked(&text::clip(&text::one_line(&entry.title), room.max(LEAST_TITLE_CELLS)), terms);
+        output::line(format!(
+            "{}  {}  {}  {title}{marks}",
+            style(id).yellow(),
+            style(date).dim(),
+            style(project).cyan()
+        ))?;
+        if *snippet != entry.title {
+            let snippet = text::clip(&text::one_line(snippet), width.saturating_sub(SNIPPET_INDENT.len()));
+            output::line(format!("{SNIPPET_INDENT}{}", marked(&snippet, terms)))?;
+        }
+    }
+    Ok(())
+}
+
+fn project_name(entry: &Entry) -> String {
+    text::one_line(entry.project().map_or("", project::name))
+}
+
+fn marked(line: &str, terms: &[Term]) -> String {
+    let (mut marked, mut at) = (String::new(), 0);
+    for (_, span) in occurrences(terms, line) {
+        if span.start >= at {
+            marked += &format!("{}{}", &line[at..span.start], style(&line[span.clone()]).red().bold());
+            at = span.end;
+        }
+    }
+    marked + &line[at..]
+}

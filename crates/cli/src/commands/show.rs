@@ -1,0 +1,49 @@
+//! `show`.
+
+use cch_core::chat::transcript::{self, Detail};
+use cch_core::store::Shelf;
+use cch_core::{Error, History, Result, text};
+use console::style;
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The chat's id
+    id: String,
+    /// Print attachments and tool output whole
+    #[arg(long)]
+    full: bool,
+    /// Print the chat's summary instead
+    #[arg(long, conflicts_with_all = ["full", "json"])]
+    summary: bool,
+    /// Print the chat as its file holds it
+    #[arg(long, conflicts_with = "full")]
+    json: bool,
+}
+
+pub fn run(history: &History, options: &Options) -> Result<()> {
+    if options.summary {
+        let id = history.complete_id(Shelf::Summaries, &options.id)?;
+        return print_markdown(&history.store.summary(&id)?.ok_or(Error::NotFound { what: "summary", id })?);
+    }
+    let id = history.complete_id(Shelf::Chats, &options.id)?;
+    if options.json {
+        return output::json(&history.store.chat(&id)?);
+    }
+    let (entry, conversation) = history.store.described_conversation(&id)?;
+    let detail = if options.full { Detail::Full } else { Detail::Folded };
+    print_markdown(&[transcript::header(&entry, &conversation), transcript::body(&conversation, detail)].join("\n\n"))
+}
+
+fn print_markdown(markdown: &str) -> Result<()> {
+    text::harmless(markdown).lines().enumerate().try_for_each(|(number, line)| {
+        output::line(match line.trim_end_matches(" (archived)") {
+            _ if number == 0 => style(line).bold(),
+            "## Me" | "## Me (not sent)" => style(line).green().bold(),
+            "## Assistant" => style(line).blue().bold(),
+            _ if line.starts_with("> ") || line.starts_with("```") => style(line).dim(),
+            _ => style(line),
+        })
+    })
+}

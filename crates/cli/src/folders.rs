@@ -1,0 +1,63 @@
+//! Where Neovim keeps the store and its index, worked out as `stdpath()` does.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use cch_core::{Error, History, Result};
+
+/// Names the store's folder, here and in the editor.
+pub const STORE_VARIABLE: &str = "CODECOMPANION_HISTORY_DIR";
+
+/// The history in `dir` or in the default folder, which need not exist yet.
+pub fn history(dir: Option<&Path>) -> Result<History> {
+    let root = match dir.map(Path::to_owned).or_else(|| variable(STORE_VARIABLE)) {
+        Some(root) => expand_home(root)?,
+        None => data()?.join("codecompanion-history"),
+    };
+    let root = std::path::absolute(&root).map_err(Error::io("find", &root))?;
+    Ok(History::new(&root, &cache()?))
+}
+
+/// Like [`history`], but a folder that is no store is an error.
+pub fn existing_history(dir: Option<&Path>) -> Result<History> {
+    let history = history(dir)?;
+    history.store.check_exists()?;
+    Ok(history)
+}
+
+fn data() -> Result<PathBuf> {
+    let mut folder = base("XDG_DATA_HOME", "LOCALAPPDATA", ".local/share")?.join(app_name());
+    if cfg!(windows) {
+        folder.as_mut_os_string().push("-data");
+    }
+    Ok(folder)
+}
+
+fn cache() -> Result<PathBuf> {
+    Ok(base("XDG_CACHE_HOME", "TEMP", ".cache")?.join(app_name()))
+}
+
+fn base(xdg_variable: &str, windows_variable: &str, under_home: &str) -> Result<PathBuf> {
+    let named = variable(xdg_variable).or_else(|| variable(windows_variable).filter(|_| cfg!(windows)));
+    named.map_or_else(|| Ok(home()?.join(under_home)), Ok)
+}
+
+fn app_name() -> PathBuf {
+    variable("NVIM_APPNAME").unwrap_or_else(|| "nvim".into())
+}
+
+/// An MCP client starts us without a shell, which would have done this.
+fn expand_home(path: PathBuf) -> Result<PathBuf> {
+    match path.strip_prefix("~") {
+        Ok(rest) => Ok(home()?.join(rest)),
+        Err(_) => Ok(path),
+    }
+}
+
+fn home() -> Result<PathBuf> {
+    env::home_dir().ok_or_else(|| Error::Refused("cannot find the home folder; set HOME".into()))
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}

@@ -1,0 +1,57 @@
+//! `cc-history`: the saved chats from a terminal. Arguments and output only; `cch_core` decides.
+
+mod arguments;
+mod commands;
+mod folders;
+mod output;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use cch_core::{Error, Result};
+use clap::Parser;
+
+use arguments::{Arguments, Command};
+use commands::{listing, show};
+
+const USAGE_ERROR: u8 = 2;
+
+fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return explain_usage(&error),
+    };
+    match run(arguments) {
+        Ok(code) => code,
+        // The reader, such as `head`, has all that it wants.
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            output::complain(error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
+    let history = || folders::existing_history(dir.as_deref());
+    match command {
+        Command::List(options) => listing::list(&history()?, &options)?,
+        Command::Search { query, options } => listing::search(&history()?, &query.join(" "), &options)?,
+        Command::Recall { question, options } => listing::recall(&history()?, &question.join(" "), &options)?,
+        Command::Show(options) => show::run(&history()?, &options)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Help is printed whole; of a mistake, only the cause and any suggestion.
+fn explain_usage(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() || error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let message = error.to_string();
+    let paragraphs = message.trim_start_matches("error: ").split("\n\n").map(str::trim);
+    let cause: Vec<_> =
+        paragraphs.take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more")).collect();
+    output::complain(cause.join("; "));
+    ExitCode::from(USAGE_ERROR)
+}

@@ -1,0 +1,62 @@
+//! Results go to standard output; notes, complaints and progress to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use cch_core::history::Progress;
+use cch_core::{Error, History, Result, text};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+/// Prints a line. Unlike `println!`, this does not panic on a closed pipe.
+pub fn line(text: impl Display) -> Result<()> {
+    writeln!(io::stdout(), "{text}").map_err(Error::io("write to", Path::new("standard output")))
+}
+
+/// Prints `value` as JSON on one line.
+pub fn json(value: &impl Serialize) -> Result<()> {
+    let mut escaped = String::new();
+    // JSON lets DEL and the C1 controls stand bare, and terminals obey them.
+    for character in serde_json::json!(value).to_string().chars() {
+        match character {
+            control if control.is_control() => escaped += &format!("\\u{:04x}", control as u32),
+            other => escaped.push(other),
+        }
+    }
+    line(escaped)
+}
+
+/// Says something that is no part of the result.
+pub fn note(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", text::one_line(&message.to_string()));
+}
+
+/// Says what went wrong, in one line.
+pub fn complain(problem: impl Display) {
+    note(format_args!("cc-history: {problem}"));
+}
+
+/// A bar that shows on a terminal only, and goes when it is dropped.
+pub fn progress_bar(activity: &'static str, total: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} ").expect("the template is valid");
+    ProgressBar::new(total as u64).with_style(style).with_prefix(activity).with_finish(ProgressFinish::AndClear)
+}
+
+/// Moves `bar` to `progress`.
+pub fn advance(bar: &ProgressBar, progress: Progress) {
+    bar.update(|state| {
+        state.set_len(progress.total as u64);
+        state.set_pos(progress.done as u64);
+    });
+}
+
+/// Brings the index up to date, with a bar if there is work to do.
+pub fn update_index(history: &History) -> Result<()> {
+    let bar = progress_bar("Indexing", 0);
+    history.update_index(|progress| {
+        advance(&bar, progress);
+        ControlFlow::Continue(())
+    })
+}

@@ -1,0 +1,45 @@
+//! From what a person types to the chat or the project that they mean.
+
+use std::path::Path;
+
+use super::History;
+use crate::store::Shelf;
+use crate::{Error, Result, id, project};
+
+const EXAMPLES: usize = 3;
+
+impl History {
+    /// The id that is `typed`, or else the only one that starts with it.
+    pub fn complete_id(&self, shelf: Shelf, typed: &str) -> Result<String> {
+        id::check(typed)?;
+        if self.store.metadata(shelf, typed).is_some() {
+            return Ok(typed.into());
+        }
+        let names = self.store.list(shelf)?.into_iter().map(|(name, _)| name);
+        let mut ids: Vec<String> = names.filter(|name| name.starts_with(typed)).collect();
+        ids.sort_unstable();
+        match ids.len() {
+            0 => {
+                let what = if shelf == Shelf::Summaries { "summary" } else { "chat" };
+                Err(Error::NotFound { what, id: typed.into() })
+            }
+            1 => Ok(ids.remove(0)),
+            count => {
+                let examples = ids[..count.min(EXAMPLES)].join(", ");
+                let more = if count > EXAMPLES { ", …" } else { "" };
+                Err(Error::Refused(format!("{count} ids start with {typed:?}: {examples}{more}")))
+            }
+        }
+    }
+
+    /// The root of the project that holds `folder`. A folder that is gone still names the chats that were had in it.
+    pub fn project_at(&self, folder: &Path) -> Result<String> {
+        let absolute = std::path::absolute(folder).map_err(Error::io("find", folder))?;
+        let as_typed = |project: &&str| Path::new(project) == absolute;
+        if let Some(project) = self.entries(Shelf::Chats)?.iter().filter_map(|entry| entry.project()).find(as_typed) {
+            return Ok(project.into());
+        }
+        let real = dunce::canonicalize(folder).map_err(Error::io("find the project", folder))?;
+        Ok(project::root(&real).to_string_lossy().into_owned())
+    }
+}
