@@ -51,7 +51,8 @@ end
 
 ---The chat under the cursor.
 function Probe.chat()
-  return require("codecompanion").buf_get_chat(vim.api.nvim_get_current_buf())
+  -- Host v18 throws for a buffer that is not a chat.
+  return vim.bo.filetype == "codecompanion" and require("codecompanion").buf_get_chat(0) or nil
 end
 
 function Probe.settle()

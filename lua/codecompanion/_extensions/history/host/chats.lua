@@ -21,7 +21,9 @@ end
 ---@param bufnr integer
 ---@return CCH.Chat?
 function M.get(bufnr)
-  return require("codecompanion").buf_get_chat(bufnr)
+  -- v18 throws for a buffer that is not a chat.
+  local ok, chat = pcall(require("codecompanion").buf_get_chat, bufnr)
+  return ok and chat or nil
 end
 
 ---The chat in the current buffer, or else the one last used.
