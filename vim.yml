@@ -7,5 +7,9 @@ globals:
     any: true
   bit:
     any: true
+  io.stderr:
+    any: true
+  io.stdout:
+    any: true
   Probe:
     any: true
