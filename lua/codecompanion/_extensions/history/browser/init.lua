@@ -3,7 +3,6 @@
 local Session = require("codecompanion._extensions.history.browser.session")
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local pickers = require("codecompanion._extensions.history.pickers")
-local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
@@ -22,7 +21,6 @@ function M.open(options)
     latest:close()
   end
   highlights.define()
-  service.report_damage()
   latest = Session.new(pickers.load(), options or {})
   latest:start()
 end

@@ -63,6 +63,8 @@ function Listing:receive(query, rows, err)
   if err and err ~= self.failure then
     notify.error(err)
   end
+  -- Not sooner: only a listing brings the index up to date with the files.
+  service.report_damage()
   for index, row in ipairs(rows) do
     row.query, row.index = query, index
   end
