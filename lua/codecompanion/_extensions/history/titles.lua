@@ -71,8 +71,8 @@ end
 ---@param session CCH.Session
 function M.prompted(session)
   local options, is_on = config.options.title_generation_opts, config.options.auto_generate_title
-  session.titling = session.titling or { failures = 0 }
-  local titling = session.titling
+  local titling = session.titling or { failures = 0 }
+  session.titling = titling
   local wants_first = is_on and session.title_source == "local" and not chats.makes_titles()
   local may_refresh = is_on and session.title_source == "llm" and options.refresh_every_n_prompts > 0
   local may_ask = (wants_first or may_refresh) and titling.failures < MAX_FAILURES and not titling.is_asking

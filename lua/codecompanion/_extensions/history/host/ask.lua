@@ -103,7 +103,7 @@ local function choose(options, chat, state)
   elseif adapter.type ~= "http" then
     return nil, ("`%s` is an agent, and only an HTTP adapter or an endpoint can do this"):format(adapter.name)
   end
-  return vim.deepcopy(adapter)
+  return (vim.deepcopy(adapter))
 end
 
 ---The way to the adapter that `options` name, or else to the chat's own. No other is ever picked.

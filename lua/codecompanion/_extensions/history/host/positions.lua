@@ -68,8 +68,8 @@ function M.message_under_cursor(chat)
     return nil
   end
   local cursor, found = vim.fn.line("."), starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
-  local start = vim.iter(found):find(function(start)
-    return start.top <= cursor
+  local start = vim.iter(found):find(function(candidate)
+    return candidate.top <= cursor
   end) or found[#found]
   return start and start.index
 end
@@ -79,8 +79,8 @@ end
 ---@param index integer
 function M.go_to(chat, index)
   local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
-  local start = vim.iter(found):rfind(function(start)
-    return start.index >= index
+  local start = vim.iter(found):rfind(function(candidate)
+    return candidate.index >= index
   end) or found[1]
   local window = vim.fn.win_findbuf(chat.bufnr)[1]
   if start and window then

@@ -16,12 +16,12 @@ local function display(shown)
   for _, message in ipairs(shown) do
     -- The host puts no blank line between two messages of one speaker.
     if #sections == 0 or sections[#sections].role ~= message.role then
-      table.insert(sections, { role = message.role, content = {} })
+      table.insert(sections, { role = message.role, parts = {} })
     end
-    table.insert(sections[#sections].content, message.content)
+    table.insert(sections[#sections].parts, message.content)
   end
   for _, section in ipairs(sections) do
-    section.content = table.concat(section.content, "\n\n")
+    section.content, section.parts = table.concat(section.parts, "\n\n"), nil
   end
   return vim.list_extend(sections, { { role = "user", content = "" } })
 end
