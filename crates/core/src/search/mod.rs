@@ -107,7 +107,8 @@ impl Search<'_> {
             self.catalog.pinned(shelf)?.into_iter().try_for_each(|record| self.offer(record))?;
             return self.offer_newest(|_| Ok(true));
         }
-        if self.room() > 0 {
+        // Beside real matches, near ones would only be noise.
+        if self.hits.is_empty() {
             fuzzy::titles(&self.catalog, shelf, &query.loose_words)?
                 .into_iter()
                 .try_for_each(|record| self.offer(record))?;
