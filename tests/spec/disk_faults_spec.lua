@@ -1,0 +1,218 @@
+-- Indexes that break, disks that refuse, and folders that other programs write to.
+
+local case = require("harness").case
+local expect = require("harness.expect")
+local files = require("harness.files")
+local wait = require("harness.wait")
+
+local DAMAGES = {
+  truncated = function(path)
+    files.write(path, files.read(path):sub(1, math.floor(#files.read(path) / 2)))
+  end,
+  emptied = function(path)
+    files.write(path, "")
+  end,
+  ["filled with junk"] = function(path)
+    files.write(path, ("\255junk"):rep(9000))
+  end,
+  deleted = os.remove,
+}
+
+local function mode(path)
+  return ("%o"):format(vim.uv.fs_stat(path).mode % 512)
+end
+
+local function run(command)
+  local result = vim.system(command):wait()
+  assert(result.code == 0, result.stderr)
+end
+
+for how, damage in pairs(DAMAGES) do
+  case("indexes that are " .. how .. " while running are mended from the files", function(t)
+    t.store:copy_fixture("v19")
+    local nvim = t:start()
+    nvim.history.flush()
+    local chats, summaries = nvim.history.get_chats(), nvim.history.get_summaries()
+    local databases = vim.fn.glob(t:environment().XDG_CACHE_HOME .. "/**/*.db", false, true)
+    expect.equal(#databases, 2)
+    vim.iter({ databases, t.store.dir .. "/index.json", t.store.dir .. "/summaries_index.json" }):flatten():each(damage)
+
+    expect.equal(nvim.history.get_chats(), chats)
+    wait("the text index", function()
+      return #nvim.history.search("oslo") == 1
+    end)
+    nvim.history.flush()
+    expect.equal(t.store:index(), chats)
+    for id, summary in pairs(summaries) do
+      summary.generated_at = nil
+      expect.fields(files.read_json(t.store.dir .. "/summaries_index.json")[id], summary)
+    end
+    expect.equal(nvim:warnings(), {})
+  end)
+end
+
+case("without a usable cache folder, chats still save, list and are found", function(t)
+  local nvim = t:start()
+  files.write(t:environment().XDG_CACHE_HOME .. "/nvim/codecompanion-history", "")
+  local id = nvim:chat("About otters")
+  expect.equal({ nvim:listed_ids(), nvim.history.search("otters")[1].save_id, nvim:warnings() }, { { id }, id, {} })
+end)
+
+---Expects one message, the old file intact, and the save to go through by itself after `mend`.
+local function expect_recovery(t, nvim, spoil, mend, cause)
+  local id = nvim:chat("One")
+  local before = files.read(t.store:path(id))
+  spoil()
+  nvim:call("Probe.chat():add_message({ role = 'user', content = ('x'):rep(3e6) }, { visible = false })")
+  expect.equal({ (nvim.history.save_chat()), (nvim.history.save_chat()) }, { false, false })
+  nvim.history.flush()
+  expect.equal(#nvim:warnings(), 1)
+  expect.contains(nvim:warnings()[1], cause)
+  expect.equal(files.snapshot(t.store.dir .. "/chats"), { [id .. ".json"] = before })
+  mend()
+  t.store:wait_for("xxxxxxxx")
+  nvim:wait_for_notification("saved now")
+end
+
+case(
+  "a file-size limit does not end Neovim, and the save goes through once it is lifted",
+  { needs = { "prlimit" } },
+  function(t)
+    local nvim = t:start()
+    local pid = nvim:call("return vim.uv.os_getpid()")
+    local function limit(bytes)
+      return function()
+        run({ "prlimit", "--pid", tostring(pid), "--fsize=" .. bytes .. ":" })
+      end
+    end
+    expect_recovery(t, nvim, limit(1000000), limit("unlimited"), "File too large")
+  end
+)
+
+case(
+  "a read-only folder is reported once, and the save goes through once it is writable",
+  { needs = { "setpriv" } },
+  function(t)
+    -- Root is stopped by modes only once it has given up the right to ignore them.
+    local as_a_user = vim.uv.getuid() == 0 and { "setpriv", "--bounding-set=-dac_override" } or nil
+    local function set_mode(octal)
+      return function()
+        vim.uv.fs_chmod(t.store.dir .. "/chats", tonumber(octal, 8))
+      end
+    end
+    expect_recovery(t, t:start({ wrapper = as_a_user }), set_mode("500"), set_mode("700"), "Permission denied")
+  end
+)
+
+case("what cannot be saved by exit is taken in at the next start", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("One")
+  local chats = t.store.dir .. "/chats"
+  assert(os.rename(chats, chats .. ".aside"))
+  files.write(chats, "")
+  nvim:say("Two")
+  nvim:quit()
+  assert(os.remove(chats) and os.rename(chats .. ".aside", chats))
+  nvim = t:start()
+  expect.equal({ nvim:listed_ids(), nvim.history.get_chats()[id].message_count }, { { id }, 5 })
+end)
+
+case(
+  "chats synced by git are listed and found, a conflict copy as a chat of its own",
+  { needs = { "git" } },
+  function(t)
+    local here, there = t:start(), t:start({ profile = "there" })
+    local id, other = here:chat("About puffins"), t:store_of("there")
+    there.history.flush()
+    local function git(folder, ...)
+      run({ "git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com", ... })
+    end
+    git(t.store.dir, "init", "-q")
+    git(t.store.dir, "add", "chats")
+    git(t.store.dir, "commit", "-q", "-m", "Chats")
+    git(other.dir, "init", "-q")
+    git(other.dir, "pull", "-q", t.store.dir)
+    wait("the chat to be found", function()
+      return #there.history.search("puffins") == 1
+    end)
+
+    local copy, whole = id .. ".sync-conflict-20260101-1 (laptop)", files.read(other:path(id))
+    files.write(other:path(copy), whole:sub(1, 100))
+    expect.equal(there:listed_ids(), { id })
+    files.write(other:path(copy), whole)
+    expect.equal(there:listed_ids(), { id, copy })
+    there:restore(copy)
+    there:say("Only in the copy")
+    there:quit()
+    expect.equal({ files.read(other:path(id)), other:read(copy).save_id }, { whole, copy })
+  end
+)
+
+case("the store may be a link, and have spaces and a tilde in its name", function(t)
+  local real, link = t.dir .. "/my ~real~ store", t.project .. "/~my link"
+  vim.fn.mkdir(real, "p")
+  assert(vim.uv.fs_symlink(real, link))
+  local id = t:start({ history = { dir_to_save = "~my link" } }):chat("Hello")
+  expect.equal(t:start({ history = { dir_to_save = real } }):listed_ids(), { id })
+  expect.equal(vim.uv.fs_lstat(link).type, "link")
+end)
+
+case("a store that was open to others is closed", function(t)
+  t.store:copy_fixture("v19")
+  run({ "chmod", "-R", "a+rX", t.store.dir })
+  local nvim = t:start()
+  nvim.history.delete_chat(nvim:chat("Hello"))
+  nvim.history.flush()
+  expect.equal(mode(t.store.dir), "700")
+  for _, root in ipairs({ t.store.dir, t:environment().XDG_CACHE_HOME .. "/nvim/codecompanion-history" }) do
+    for name, kind in vim.fs.dir(root, { depth = 5 }) do
+      expect.equal({ name, mode(root .. "/" .. name) }, { name, kind == "directory" and "700" or "600" })
+    end
+  end
+end)
+
+case("a credential among the settings is not stored", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("Hello")
+  nvim:call("Probe.chat().settings.api_key, Probe.chat().settings.max_tokens = 'sk-123', 9")
+  nvim.history.save_chat()
+  expect.lacks(files.read(t.store:path(id)), "sk-123")
+  expect.equal(t.store:read(id).settings.max_tokens, 9)
+end)
+
+case("a file saved again by an editor or jq reads the same", function(t)
+  local chat = t.store:add({ save_id = "clean", title = "Same" })
+  local text = files.read(t.store:path("clean"))
+  files.write(t.store:path("edited"), "\239\187\191" .. text:gsub("([{,])", "%1\r\n  ") .. "\r\n")
+  chat.messages[1].reasoning, chat.messages[2].tools, chat.refs, chat.history = vim.NIL, vim.NIL, vim.NIL, vim.NIL
+  files.write_json(t.store:path("nulls"), chat)
+  files.write_json(
+    t.store:path("bare"),
+    {
+      messages = { { role = "user", content = "A question" }, { role = "llm", content = "An answer" } },
+      adapter = "mock",
+    }
+  )
+  local nvim = t:start()
+  local requests = vim.tbl_map(function(id)
+    nvim:restore(id)
+    nvim:say("Next")
+    return t.llm.chat:last().body
+  end, { "clean", "edited", "nulls", "bare" })
+  expect.equal(requests, { requests[1], requests[1], requests[1], requests[1] })
+  expect.equal(nvim:warnings(), {})
+end)
+
+case("files past the limits are refused by name", function(t)
+  t.store:add({ save_id = "fine" })
+  files.write(t.store:path("deep"), '{"messages":' .. ("["):rep(1e5))
+  local huge = assert(vim.uv.fs_open(t.store:path("huge"), "w", 384))
+  vim.uv.fs_ftruncate(huge, 257 * 2 ^ 20)
+  vim.uv.fs_close(huge)
+  run({ "mkfifo", t.store:path("pipe") })
+  local nvim = t:start()
+  expect.equal(nvim:listed_ids(), { "fine" })
+  expect.contains(nvim:wait_for_notification("deep.json").message, "128 levels")
+  expect.contains(nvim:wait_for_notification("huge.json").message, "256 MB")
+  expect.contains(nvim:wait_for_notification("pipe.json").message, "not a regular file")
+end)

@@ -1,0 +1,76 @@
+-- Forks: a new chat that ends at one message of another.
+
+local case = require("harness").case
+local expect = require("harness.expect")
+local files = require("harness.files")
+local transcript = require("harness.transcript")
+
+local function fork_at(nvim, text)
+  local source = nvim:save_id()
+  nvim:call("vim.cmd('normal! gg') assert(vim.fn.search(...) > 0)", text)
+  nvim:command("CodeCompanionHistory fork")
+  local id = nvim:save_id()
+  expect.differs(id, source)
+  return id
+end
+
+for state, prepare in pairs({
+  live = function(_, nvim)
+    return nvim
+  end,
+  restored = function(t, nvim, id)
+    nvim = t:restart(nvim)
+    nvim:restore(id)
+    return nvim
+  end,
+}) do
+  case("the command forks a " .. state .. " chat at the message under the cursor", function(t)
+    local nvim = t:start()
+    t.llm.chat:reply("Yes", "A longer reply\n\nin two parts", "Yes")
+    local id = nvim:chat("Same", "@{clock} Other", "Same")
+    nvim = prepare(t, nvim, id)
+    local before, whole = files.read(t.store:path(id)), transcript(t.store:read(id))
+    for text, length in pairs({ ["^Yes"] = 2, ["Other$"] = 3, ["two parts"] = 4, ["\\%$"] = 6 }) do
+      nvim:restore(id)
+      local fork = t.store:read(fork_at(nvim, text))
+      expect.equal({ text, transcript(fork), fork.history.parent }, { text, vim.list_slice(whole, 1, length), id })
+    end
+    expect.equal(files.read(t.store:path(id)), before)
+  end)
+end
+
+case("a fork goes on without what came after its end", function(t)
+  local nvim = t:start()
+  nvim:chat("One")
+  nvim:call("Probe.chat():add_context({ content = 'Attached later' }, 'file', '<file>later</file>')")
+  nvim:say("Two")
+  fork_at(nvim, "Reply 1")
+  expect.lacks(nvim:buffer_text(), "later")
+  nvim:say("Instead")
+  local sent = vim.tbl_map(function(message)
+    return message.content
+  end, t.llm.chat:last().body.messages)
+  expect.equal(sent, { "You are a terse assistant.", "One", "Reply 1.", "Instead" })
+end)
+
+for fixture, id in pairs({ v17 = "1757864570", v19 = "1796053376" }) do
+  case("no tool call of a " .. fixture .. " chat is cut from its results", function(t)
+    t.store:copy_fixture(fixture)
+    local nvim = t:start()
+    for index, length in pairs({ [11] = 11, [12] = 14, [13] = 14, [14] = 14, [15] = 15 }) do
+      expect.equal({ index, #nvim.history.load_chat(nvim.history.fork_chat(id, index)).messages }, { index, length })
+    end
+    local whole = nvim.history.fork_chat(id)
+    expect.fields(nvim.history.get_chats()[whole], { parent = id, message_count = 15 })
+  end)
+end
+
+case("a message that does not exist is refused", function(t)
+  t.store:add({ save_id = "1" })
+  local nvim = t:start()
+  for _, index in ipairs({ 0, 3, -1, 1.5 }) do
+    expect.equal((nvim.history.fork_chat("1", index)), nil)
+  end
+  expect.contains(nvim:warnings()[2], "no message 3: it has 2")
+  expect.equal(t.store:ids(), { "1" })
+end)

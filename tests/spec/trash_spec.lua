@@ -1,0 +1,78 @@
+-- The trash: what goes there, what comes back, and that a purge leaves nothing.
+
+local case = require("harness").case
+local expect = require("harness.expect")
+local files = require("harness.files")
+
+local DAY = 86400
+
+local function files_holding(t, text)
+  local home, holding = t:environment().HOME, {}
+  for path, content in pairs(files.snapshot(home)) do
+    if path:find("codecompanion-history", 1, true) and content:lower():find(text, 1, true) then
+      table.insert(holding, path)
+    end
+  end
+  return holding
+end
+
+case("a deleted chat is out of search and recall, and comes back whole", function(t)
+  local chat = t.store:add({ save_id = "1", prompt = "About axolotls", unknown = "kept" })
+  local nvim = t:start()
+  nvim.history.delete_chat("1")
+  nvim.history.flush()
+  expect.equal({ nvim.history.search("axolotls"), nvim.history.recall("axolotls", { scope = "all" }) }, { {}, {} })
+  expect.equal(nvim.history.undelete_chat("1"), "1")
+  nvim.history.flush()
+  expect.fields(t.store:read("1"), chat)
+  expect.equal({ #nvim.history.search("axolotls"), files.list(t.store.dir .. "/trash") }, { 1, {} })
+end)
+
+case("bringing a chat back never overwrites one", function(t)
+  t.store:add({ save_id = "1", title = "Deleted" })
+  local nvim = t:start()
+  nvim.history.delete_chat("1")
+  t.store:add({ save_id = "1", title = "Arrived since" })
+  local id = nvim.history.undelete_chat("1")
+  expect.equal({ t.store:read("1").title, t.store:read(id).title }, { "Arrived since", "Deleted" })
+end)
+
+case("a purged chat leaves none of its words in any file", function(t)
+  t.store:add({ save_id = "other", prompt = "About yaks" })
+  local nvim = t:start({ history = { trash_days = 0, enable_logging = true } })
+  -- The index stores a word after the letters that it shares with the one before, so the tail is what to look for.
+  local id = nvim:chat("My password is qzxvkjwombleplinth", "Again qzxvkjwombleplinth")
+  nvim:call("Probe.chat():close()")
+  nvim.history.flush()
+  expect.equal(#files_holding(t, "wombleplinth"), 4)
+  nvim.history.delete_chat(id)
+  nvim.history.flush()
+  expect.equal(files_holding(t, "wombleplinth"), {})
+  expect.equal(#nvim.history.search("yaks"), 1)
+end)
+
+case("the trash keeps things for trash_days", function(t)
+  local function trashed(id, days)
+    t.store:add({ save_id = id })
+    local stem = ("%s/trash/%d-%s"):format(t.store.dir, (os.time() - days * DAY) * 1000, id)
+    files.write(stem .. ".jsonl", "{}\n")
+    assert(os.rename(t.store:path(id), stem .. ".json"))
+  end
+  trashed("old", 8)
+  trashed("recent", 6)
+  local nvim = t:start({ history = { trash_days = 7 } })
+  nvim.history.flush()
+  expect.equal(#files.list(t.store.dir .. "/trash"), 2)
+  expect.equal({ nvim.history.undelete_chat("recent"), (nvim.history.undelete_chat("old")) }, { "recent" })
+end)
+
+case("expiry spares a chat that another editor has open, and says how many it moved", function(t)
+  for _, id in ipairs({ "open", "old", "older" }) do
+    t.store:add({ save_id = id, updated_at = os.time() - 10 * DAY })
+  end
+  t:start():restore("open")
+  local nvim = t:start({ history = { expiration_days = 5 } })
+  nvim:wait_for_notification("Moved 2 old chats to the trash")
+  expect.equal(t.store:ids(), { "open" })
+  expect.equal(nvim.history.undelete_chat("old"), "old")
+end)
