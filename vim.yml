@@ -7,6 +7,14 @@ globals:
     any: true
   bit:
     any: true
+  # selene's own definition insists on a message.
+  assert:
+    args:
+      - type: any
+      - type: "..."
+        required: false
+  io.stdin:
+    any: true
   io.stderr:
     any: true
   io.stdout:
