@@ -40,7 +40,7 @@ local function take_record(t)
   end, record)
 end
 
-local function chat_with_agent(t, nvim)
+local function chat_with_agent(nvim)
   nvim:open_chat("adapter=agent")
   nvim:wait_for_event("CodeCompanionACPSessionPost")
   nvim:say("My name is Ada")
@@ -49,7 +49,7 @@ end
 
 case("a restored chat resumes its session, in its directory, with one agent", REAL, function(t)
   local nvim = t:start(options(t, "loads"))
-  local id = chat_with_agent(t, nvim)
+  local id = chat_with_agent(nvim)
   for turns = 1, 2 do
     nvim = t:restart(nvim, { cwd = t.dir })
     take_record(t)
@@ -70,7 +70,7 @@ end)
 for _, ability in ipairs({ "cannot", "refuses" }) do
   case("an agent that loads nothing (" .. ability .. ") gets the transcript, once", REAL, function(t)
     local nvim = t:start(options(t, ability))
-    local id = chat_with_agent(t, nvim)
+    local id = chat_with_agent(nvim)
     nvim = t:restart(nvim)
     take_record(t)
     nvim:restore(id)
@@ -88,7 +88,7 @@ end
 
 case("a fork does not share its parent's session", REAL, function(t)
   local nvim = t:start(options(t, "loads"))
-  nvim:restore(nvim.history.fork_chat(chat_with_agent(t, nvim)))
+  nvim:restore(nvim.history.fork_chat(chat_with_agent(nvim)))
   nvim:say("Who am I?")
   local record, methods = take_record(t)
   expect.equal(vim.list_slice(methods, 4), { "initialize", "session/new", "session/prompt" })
@@ -97,7 +97,7 @@ end)
 
 case("with an agent and nothing else set, the title is local and a summary names the option", REAL, function(t)
   local nvim = t:start(options(t, "loads", { auto_generate_title = true }))
-  chat_with_agent(t, nvim)
+  chat_with_agent(nvim)
   nvim.history.generate_summary()
   nvim:wait_for_notification("summary.generation_opts.adapter")
   expect.equal({ nvim:buffer_name(), #nvim:warnings(), t.llm.background.requests }, { "✨ My name is Ada", 1, {} })

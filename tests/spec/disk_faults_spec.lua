@@ -186,13 +186,10 @@ case("a file saved again by an editor or jq reads the same", function(t)
   files.write(t.store:path("edited"), "\239\187\191" .. text:gsub("([{,])", "%1\r\n  ") .. "\r\n")
   chat.messages[1].reasoning, chat.messages[2].tools, chat.refs, chat.history = vim.NIL, vim.NIL, vim.NIL, vim.NIL
   files.write_json(t.store:path("nulls"), chat)
-  files.write_json(
-    t.store:path("bare"),
-    {
-      messages = { { role = "user", content = "A question" }, { role = "llm", content = "An answer" } },
-      adapter = "mock",
-    }
-  )
+  files.write_json(t.store:path("bare"), {
+    messages = { { role = "user", content = "A question" }, { role = "llm", content = "An answer" } },
+    adapter = "mock",
+  })
   local nvim = t:start()
   local requests = vim.tbl_map(function(id)
     nvim:restore(id)

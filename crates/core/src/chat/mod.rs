@@ -50,7 +50,8 @@ impl Chat {
         if let Some(format) = fields.get("history").and_then(|ours| ours["format"].as_u64()).filter(|&n| n > FORMAT) {
             return Err(format!("it has format {format}, from a newer codecompanion-history; update the plugin"));
         }
-        drop_nulls(&mut fields, &["history", "settings"]);
+        // Among the settings a null is a value, which goes to the provider.
+        drop_nulls(&mut fields, &["history"]);
         match fields.get_mut("messages") {
             Some(Value::Array(messages)) => {
                 messages.retain(|message| !message.is_null());

@@ -4,15 +4,6 @@ use serde_json::{Map, Value, json};
 
 use super::{Chat, drop_nulls, object_at};
 
-/// Old module prefixes of context sources, most specific first, and their successors.
-const SOURCES: [(&str, &str); 5] = [
-    ("strategies.chat.variables.", "interactions.shared.editor_context."),
-    ("interactions.chat.variables.", "interactions.shared.editor_context."),
-    ("strategies.chat.slash_commands.", "interactions.shared.slash_commands."),
-    ("interactions.chat.slash_commands.builtin.", "interactions.shared.slash_commands."),
-    ("strategies.", "interactions."),
-];
-
 impl Chat {
     /// The same chat in today's shape.
     pub fn upgraded(mut self) -> Self {
@@ -54,6 +45,7 @@ fn upgrade_message(message: &mut Map<String, Value>) {
         message.get_mut("content").filter(|content| content["type"] == "tool_result").map(Value::take)
     {
         adopt(message, "tools", "call_id", Some(result["tool_use_id"].take()));
+        adopt(message, "tools", "type", Some(result["type"].take()));
         adopt(message, "tools", "is_error", Some(result["is_error"].take()));
         message.insert("role".into(), "tool".into());
         message.insert("content".into(), result["content"].take());
@@ -78,10 +70,5 @@ fn upgrade_context_item(item: &mut Map<String, Value>) {
         Some(params) if *params == "pin" => *params = json!("all"),
         Some(params) if *params == "watch" => *params = json!("diff"),
         _ => {}
-    }
-    if let Some(Value::String(source)) = item.get_mut("source")
-        && let Some((old, new)) = SOURCES.iter().find(|(old, _)| source.starts_with(&format!("codecompanion.{old}")))
-    {
-        *source = source.replacen(old, new, 1);
     }
 }

@@ -60,11 +60,11 @@ impl Title {
     /// A first title is made from what the user typed; a later one from the recent turns and the old title.
     pub fn new(chat: &Chat, instructions: Option<String>) -> Self {
         let request = if chat.title_source() == TitleSource::Local {
-            format!("Write a title for this conversation.\n\n{}", excerpt(chat.prompts(), false))
+            quoting(&excerpt(chat.prompts(), false), "Write a short title for this conversation.")
         } else {
             let turns = chat.messages().rev().filter(|message| message.is_said() && !message.text().trim().is_empty());
             let (old, recent) = (text::headline(&chat.title(), 200), excerpt(turns.take(RECENT_MESSAGES), true));
-            format!("This conversation has the title \"{old}\". Write one that fits it as it is now.\n\n{recent}")
+            quoting(&recent, &format!("Its title was \"{old}\". Write a short title that fits this conversation now."))
         };
         Self { instructions: instructions.unwrap_or_else(|| INSTRUCTIONS.into()), request }
     }
@@ -77,6 +77,11 @@ impl Task for Title {
             Some(answer) => unless_empty(clean(answer)).map(Step::Done),
         }
     }
+}
+
+/// The request comes last: a small model answers whatever it has read last.
+fn quoting(conversation: &str, request: &str) -> String {
+    format!("<conversation>\n{conversation}\n</conversation>\n\n{request}")
 }
 
 /// As many of `messages` as fit, in the order in which they were said.

@@ -1,6 +1,32 @@
 -- Context items across a restart. A buffer's number means nothing in another process, so buffers go by path.
 local M = {}
 
+---The host requires an item's `source` to send it again, and has kept those modules in a new place in each of
+---v17, v18 and v19.
+local SOURCE_FOLDERS = {
+  { "interactions.shared.editor_context.", "interactions.chat.variables.", "strategies.chat.variables." },
+  {
+    "interactions.shared.slash_commands.",
+    "interactions.chat.slash_commands.builtin.",
+    "strategies.chat.slash_commands.",
+  },
+}
+
+---@param source any
+---@return string? module where this host keeps it
+local function current_source(source)
+  local folder, name = tostring(source):match("^codecompanion%.(.*%.)([%w_]+)$")
+  local candidates = { source }
+  for _, folders in ipairs(SOURCE_FOLDERS) do
+    for _, other in ipairs(vim.list_contains(folders, folder) and folders or {}) do
+      table.insert(candidates, "codecompanion." .. other .. name)
+    end
+  end
+  return vim.iter(candidates):find(function(module)
+    return (pcall(require, module))
+  end)
+end
+
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return table[] items
@@ -53,7 +79,9 @@ end
 local function reattach(chat, item, stored)
   local opts, had_buffer = item.opts, item.bufnr ~= nil
   local path = path_of(item, stored)
-  item.bufnr, item.buffer_name = nil, nil
+  local source = current_source(item.source)
+  item.bufnr, item.buffer_name, item.source = nil, nil, source or item.source
+  opts.sync_all = opts.sync_all and source ~= nil
   -- Its last content is in the messages, and stays there.
   if not path or vim.fn.filereadable(path) == 0 then
     opts.sync_all, opts.sync_diff = false, false
@@ -88,7 +116,7 @@ function M.restore(chat, stored)
     if type(item) == "table" and type(item.id) == "string" and not listed[item.id] then
       listed[item.id] = true
       table.insert(chat.context_items, item)
-      if item.bufnr or item.opts.sync_all or item.opts.sync_diff then
+      if item.bufnr or item.path or item.opts.sync_all or item.opts.sync_diff then
         reattach(chat, item, stored)
       end
     end
