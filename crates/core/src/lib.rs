@@ -14,6 +14,7 @@ pub mod search;
 pub mod store;
 pub mod text;
 pub mod time;
+pub mod transfer;
 
 pub use error::{Error, Result};
 pub use history::History;

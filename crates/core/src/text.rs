@@ -29,6 +29,11 @@ pub fn harmless(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
+/// A number with its noun, such as `1 chat`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
 /// The screen cells that the text takes.
 pub fn width(text: &str) -> usize {
     text.width()

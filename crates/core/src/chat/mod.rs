@@ -4,7 +4,7 @@ pub mod conversation;
 pub mod entry;
 pub mod message;
 pub mod restore;
-mod secrets;
+pub(crate) mod secrets;
 pub mod transcript;
 mod upgrade;
 

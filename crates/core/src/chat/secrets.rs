@@ -18,6 +18,15 @@ pub fn remove(settings: &mut Value) {
     }
 }
 
+/// The texts that [`remove`] would take out by their own names.
+pub fn values(settings: &Value) -> Vec<String> {
+    let within = |(name, value): (&String, &Value)| match value {
+        Value::String(text) if is_secret(name, value) => vec![text.clone()],
+        _ => values(value),
+    };
+    settings.as_object().into_iter().flatten().flat_map(within).collect()
+}
+
 fn is_secret(name: &str, value: &Value) -> bool {
     let name = name.to_lowercase().replace(['_', '-'], "");
     let could_hold_one = value.is_string() || value.is_object();

@@ -21,14 +21,19 @@ const TEMPORARY_LIFE: Duration = Duration::from_secs(600);
 
 /// A file as text, less any byte order mark; none if it does not exist. Bytes that are not UTF-8 become U+FFFD.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
+    if fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES as u64) {
+        return Err(Error::unreadable(path, "it is larger than the limit of 256 MB"));
+    }
+    read_text_of_any_size(path)
+}
+
+/// Like [`read_text`], without the limit of [`MAX_BYTES`].
+pub fn read_text_of_any_size(path: &Path) -> Result<Option<String>> {
     let Some(metadata) = unless_absent(fs::metadata(path)).map_err(Error::io("read", path))? else {
         return Ok(None);
     };
     if !metadata.is_file() {
         return Err(Error::unreadable(path, "it is not a regular file"));
-    }
-    if metadata.len() > MAX_BYTES as u64 {
-        return Err(Error::unreadable(path, "it is larger than the limit of 256 MB"));
     }
     let bytes = unless_absent(fs::read(path)).map_err(Error::io("read", path))?;
     Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))

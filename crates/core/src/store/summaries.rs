@@ -69,7 +69,8 @@ impl Store {
         if before.as_ref() == Some(&entries) { Ok(()) } else { files::write_json(&path, &entries) }
     }
 
-    fn summary_index_path(&self) -> PathBuf {
+    /// Where the entries are.
+    pub fn summary_index_path(&self) -> PathBuf {
         self.root.join("summaries_index.json")
     }
 }

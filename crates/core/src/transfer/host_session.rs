@@ -1,0 +1,47 @@
+//! The sessions that CodeCompanion saves itself: `<name>_chat.json`, with its title and dates in `<name>_meta.json`.
+
+use serde_json::{Map, Value, json};
+
+use super::bundle::{self, Bundle};
+use crate::chat::integer;
+
+/// How the name of a session's main file ends.
+pub const CHAT_ENDING: &str = "_chat.json";
+/// How the name of its other file ends.
+pub const META_ENDING: &str = "_meta.json";
+const SCHEMA_VERSION: i64 = 1;
+/// As seconds, a later time would be after the year 5000.
+const MILLISECONDS_ABOVE: i64 = 100_000_000_000;
+
+/// Converts one session. `meta` is null if that file is missing.
+pub fn read(file: Value, meta: &Value, name: &str, file_time: i64) -> Result<Bundle, String> {
+    if let Some(version) = integer(&file["schema_version"]).filter(|&version| version > SCHEMA_VERSION) {
+        return Err(format!("it is a session of schema_version {version}; only {SCHEMA_VERSION} is known"));
+    }
+    let mut settings = file["settings"].as_object().cloned().unwrap_or_default();
+    if let Some(model) = file["model"].as_str() {
+        settings.insert("model".into(), model.into());
+    }
+    // The editor finds their schemas in the user's config.
+    let groups = file["tools"]["groups"].as_object().cloned().unwrap_or_default();
+    let names = groups.values().chain([&file["tools"]["items"]]).filter_map(Value::as_array).flatten();
+    let in_use: Map<_, _> = names.filter_map(|name| Some((name.as_str()?.into(), true.into()))).collect();
+    let created_at = seconds(&meta["created_at"]);
+    let chat = json!({
+        "title": meta["title"].as_str(),
+        "cwd": meta["cwd"].as_str(),
+        "updated_at": seconds(&meta["saved_at"]).or(created_at),
+        "adapter": file["adapter"].as_str().or(file["adapter"]["name"].as_str()),
+        "settings": settings,
+        "cycle": file["cycle"],
+        "context_items": file["context_items"],
+        "messages": file["messages"],
+        "in_use": in_use,
+        "history": { "groups": groups },
+    });
+    bundle::foreign(chat, "codecompanion", name, created_at, file_time)
+}
+
+fn seconds(value: &Value) -> Option<i64> {
+    integer(value).map(|time| if time > MILLISECONDS_ABOVE { time / 1000 } else { time })
+}

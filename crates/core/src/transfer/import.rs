@@ -1,0 +1,156 @@
+//! Adds chats from elsewhere to the store. Nothing that the store holds is lost, and a second import adds nothing.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::bundle::Bundle;
+use super::source;
+use crate::chat::conversation::Conversation;
+use crate::chat::{Chat, TitleSource, integer};
+use crate::store::{Shelf, files};
+use crate::{Error, History, Result, text};
+
+/// Leaves room, within the limit on ids, for a hash.
+const STEM_BYTES: usize = 200;
+
+/// What an import did. Its `Display` is the report, less the problems.
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    /// The chats that are new to the store.
+    pub added: Vec<String>,
+    /// The chats that had gone on at their source since an earlier import.
+    pub updated: Vec<String>,
+    /// How many chats the store had already.
+    pub unchanged: usize,
+    /// How many summaries are new.
+    pub summaries: usize,
+    /// For each thing that could not be read, its file and the cause.
+    pub problems: Vec<String>,
+}
+
+impl Imported {
+    /// Whether anything at the source could be read, or nothing there was at fault.
+    pub fn has_read_anything(&self) -> bool {
+        self.added.len() + self.updated.len() + self.unchanged + self.summaries > 0 || self.problems.is_empty()
+    }
+}
+
+impl fmt::Display for Imported {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Imported {}", text::counted(self.added.len(), "chat", "chats"))?;
+        if self.summaries > 0 {
+            write!(out, " and {}", text::counted(self.summaries, "summary", "summaries"))?;
+        }
+        let others = [(self.updated.len(), "brought up to date"), (self.unchanged, "already there")];
+        others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(out, "; {count} {what}"))
+    }
+}
+
+/// A summary that waits for the end of the import, so that `summaries_index.json` is rewritten once.
+struct NewSummary {
+    content: String,
+    entry: Map<String, Value>,
+}
+
+impl History {
+    /// Imports whatever `path` holds, calling `step` after each chat. What cannot be read costs only itself.
+    pub fn import(&self, path: &Path, mut step: impl FnMut()) -> Result<Imported> {
+        let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
+        let read = source::read(path, &mut |bundle| {
+            step();
+            match bundle {
+                Ok(bundle) => summaries.extend(self.import_bundle(bundle, &mut imported)?),
+                Err(error) => imported.problems.push(error.to_string()),
+            }
+            Ok(())
+        });
+        imported.summaries = summaries.len();
+        // Also after a failure, for the chats that did come in.
+        let has_changed = imported.added.len() + imported.updated.len() + imported.summaries > 0;
+        let finished =
+            if has_changed { self.add_summaries(summaries).and_then(|()| self.write_index_files()) } else { Ok(()) };
+        read.and(finished).map(|()| imported)
+    }
+
+    fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
+        let Bundle { mut id, chat, archive, summary, summary_entry } = bundle;
+        if let Some(chat) = chat
+            && !self.import_chat(&id, &chat, &archive, imported)?
+        {
+            // Another chat has the id. This one's messages give it a second, the same at every import.
+            id = format!("{}-{:08x}", &id[..text::boundary(&id, STEM_BYTES)], chat.fingerprint() as u32);
+            imported.unchanged += usize::from(!self.import_chat(&id, &chat, &archive, imported)?);
+        }
+        let content = summary.filter(|_| self.store.metadata(Shelf::Summaries, &id).is_none());
+        Ok(content.map(|content| (id, NewSummary { content, entry: summary_entry.unwrap_or_default() })))
+    }
+
+    /// Makes `id` hold what the chat says, unless something else is there. Says whether it does now.
+    fn import_chat(&self, id: &str, chat: &Chat, archive: &[Value], imported: &mut Imported) -> Result<bool> {
+        let _lock = self.store.locks.chat(id)?;
+        let stored = match self.store.conversation(id) {
+            Err(Error::NotFound { .. }) => {
+                self.write(id, &mut chat.clone(), archive)?;
+                imported.added.push(id.into());
+                return Ok(true);
+            }
+            Err(Error::Unreadable { .. }) => return Ok(false),
+            stored => stored?,
+        };
+        let incoming = Conversation::new(chat.clone(), archive.into());
+        let date = |chat: &Chat| integer(chat.get("updated_at"));
+        if says_all_of(&stored, &incoming) {
+            imported.unchanged += 1;
+        } else if says_all_of(&incoming, &stored) && date(chat) >= date(&stored.chat) {
+            let Some(newly_archived) = archive.strip_prefix(stored.archived.as_slice()) else { return Ok(false) };
+            self.write(id, &mut with_users_changes(chat.clone(), &stored.chat), newly_archived)?;
+            imported.updated.push(id.into());
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// The entries go first: one without its file is harmless, and the next import adds the file.
+    fn add_summaries(&self, summaries: HashMap<String, NewSummary>) -> Result<()> {
+        if summaries.is_empty() {
+            return Ok(());
+        }
+        self.store.edit_summary_index(|index| {
+            for (id, NewSummary { entry, .. }) in summaries.iter().filter(|(_, summary)| !summary.entry.is_empty()) {
+                index.insert(id.clone(), entry.clone().into());
+                for field in ["summary_id", "chat_id"] {
+                    index[id][field] = id.as_str().into();
+                }
+            }
+        })?;
+        let write = |(id, summary): (String, NewSummary)| {
+            files::write(&self.store.path(Shelf::Summaries, &id)?, summary.content.as_bytes())
+        };
+        summaries.into_iter().try_for_each(write)
+    }
+}
+
+/// Whether `whole` holds every message of `part`, as many times. Order is no guide once some have been archived.
+fn says_all_of(whole: &Conversation, part: &Conversation) -> bool {
+    let mut counts: HashMap<_, i64> = HashMap::new();
+    for (conversation, change) in [(whole, 1), (part, -1)] {
+        conversation.messages().for_each(|(_, message)| *counts.entry(message.identity()).or_default() += change);
+    }
+    counts.values().all(|&count| count >= 0)
+}
+
+/// The longer chat, with what the user has done to the stored one here.
+fn with_users_changes(mut chat: Chat, stored: &Chat) -> Chat {
+    if stored.title_source() == TitleSource::User || stored.title_source() > chat.title_source() {
+        chat.set_title(&stored.title(), stored.title_source());
+    }
+    for key in ["pinned", "meta", "draft"].into_iter().filter(|key| !stored.extra(key).is_null()) {
+        chat.set_extra(key, stored.extra(key).clone());
+    }
+    chat
+}
