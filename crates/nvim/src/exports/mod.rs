@@ -3,6 +3,7 @@
 mod chats;
 mod llm;
 mod reading;
+mod transfer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -35,7 +36,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
         let context = Service::open(call.arg(0)?)?;
         let store =
             Exports { lua: call.lua, vim: call.vim.clone(), table: call.lua.create_table().map_err(refused)?, context };
-        [lifecycle, chats::export, reading::export, llm::export]
+        [lifecycle, chats::export, reading::export, llm::export, transfer::export]
             .iter()
             .try_for_each(|export| export(&store))
             .map_err(refused)?;

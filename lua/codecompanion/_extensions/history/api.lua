@@ -209,6 +209,15 @@ function M.recall(question, opts)
     or {}
 end
 
+---@param id string|string[]
+---@param opts? CCH.ExportOptions
+---@return string? path the file written, or the folder of several
+---@return string? err
+function M.export_chat(id, opts)
+  local ids = vim.tbl_map(as_id, type(id) == "table" and id or { id or "" })
+  return require("codecompanion._extensions.history.transfer").export(ids, opts)
+end
+
 ---@return table? stats
 function M.get_stats()
   return (service.call("stats") or {}).figures

@@ -107,6 +107,22 @@ local SUBCOMMANDS = {
       notify.info("You are now in a fork of the chat")
     end
   end),
+  export = function(argument)
+    local export = require("codecompanion._extensions.history.transfer").export_command
+    local path_for_all = ((argument or "") .. " "):match("^%-%-all%s+(.-)%s*$")
+    if path_for_all then
+      return export(nil, path_for_all)
+    end
+    on_current_chat(function(session)
+      local id = save_first(session)
+      if id then
+        export(id, argument)
+      end
+    end)()
+  end,
+  import = function(path)
+    require("codecompanion._extensions.history.transfer").import_command(path)
+  end,
   stats = function()
     local stats = service.call("stats")
     if stats then
@@ -146,8 +162,10 @@ end
 ---@return string[]
 function M.complete(lead, line, cursor)
   local name, candidates = line:sub(1, cursor):match("CodeCompanionH%w*%s+(%S+)%s"), {}
-  if name == "export" or name == "import" then
-    return vim.fn.getcompletion(lead, "file")
+  if name == "export" and vim.startswith(lead, "-") then
+    candidates = { "--all" }
+  elseif name == "export" or name == "import" then
+    return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
   elseif name == "continue" then
     candidates = vim.tbl_keys(api.get_chats(config.options.chat_filter))
     table.sort(candidates, function(a, b)

@@ -43,6 +43,9 @@ local library = require("codecompanion-history.library")
 ---@field transcript fun(chat: table): string?, string?
 ---@field stats fun(): { report: string, figures: table }?, string?
 ---@field index_facts fun(): { folder: string, bytes: integer }
+---@field export fun(request: table): { paths: string[], problems: string[] }?, string?
+---@field start_export fun(request: table, ticket: integer)
+---@field import fun(path: string, ticket: integer)
 ---@field snapshot fun(chat: table): userdata?, string?
 ---@field task fun(order: table, snapshot: userdata): userdata?, string?
 ---@field step fun(task: userdata, answer: string?, ticket: integer)

@@ -164,9 +164,11 @@ M.fork = {
 
 M.export = {
   description = "Export to the working directory",
-  takes = "one",
+  takes = "several",
   run = function(_, entries)
-    local path = api.export_chat(entries[1].save_id, {})
+    local path = api.export_chat(vim.tbl_map(function(entry)
+      return entry.save_id
+    end, entries))
     if path then
       notify.info("Exported to " .. vim.fn.fnamemodify(path, ":~:."))
     end

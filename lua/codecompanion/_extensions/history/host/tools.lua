@@ -1,4 +1,5 @@
 -- The host's tools: a restored chat's, and ours.
+local notify = require("codecompanion._extensions.history.notify")
 local register = require("codecompanion._extensions.history.host.register")
 
 local M = {}
@@ -17,13 +18,35 @@ local function infer_groups(chat)
     local name = item.id:match("^<group>(.+)</group>$")
     if name then
       local group = configured[name] or {}
-      registry.groups[name] = vim.tbl_filter(function(tool)
-        return registry.in_use[tool]
-      end, group.tools or {})
+      registry.groups[name] = registry.groups[name]
+        or vim.tbl_filter(function(tool)
+          return registry.in_use[tool]
+        end, group.tools or {})
       for _, flag in ipairs({ "ignore_system_prompt", "ignore_tool_system_prompt" }) do
         registry.flags[flag] = registry.flags[flag] or vim.tbl_get(group, "opts", flag)
       end
     end
+  end
+end
+
+---CodeCompanion's own sessions store tools by name alone.
+---@param chat CCH.Chat
+local function look_up_schemas(chat)
+  local registry, missing = chat.tool_registry, {}
+  for name in vim.spairs(registry.in_use) do
+    local entry = vim.tbl_get(chat, "tools", "tools_config", name)
+    local ok, tool = pcall(chat.tools.resolve, entry)
+    local schema = entry and entry._adapter_tool and { name = name, _meta = { adapter_tool = true } }
+      or ok and tool and tool.schema
+    if schema then
+      registry.schemas["<tool>" .. name .. "</tool>"] = schema
+    else
+      registry.in_use[name] = nil
+      table.insert(missing, name)
+    end
+  end
+  if missing[1] then
+    notify.warn("This chat goes on without tools that are not configured: " .. table.concat(missing, ", "))
   end
 end
 
@@ -45,7 +68,10 @@ function M.restore(chat, stored)
   local registry = chat.tool_registry
   registry.schemas, registry.in_use = as_table(stored.schemas), as_table(stored.in_use)
   registry.groups, registry.flags = as_table(stored.history.groups), as_table(stored.history.flags)
-  if not stored.history.groups then
+  if next(registry.schemas) == nil then
+    look_up_schemas(chat)
+  end
+  if not stored.history.flags then
     infer_groups(chat)
   end
   start_servers(registry.groups)

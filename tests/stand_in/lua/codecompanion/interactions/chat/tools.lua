@@ -16,6 +16,10 @@ function Tools:refresh()
   return self
 end
 
+function Tools.resolve(entry)
+  return entry.callback()
+end
+
 function Tools:add_prompt(id, prompt)
   if prompt then
     local opts = { visible = false, context = { id = id }, _meta = { tag = "tool" } }

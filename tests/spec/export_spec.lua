@@ -1,0 +1,62 @@
+-- Exporting from the editor.
+
+local case = require("harness").case
+local expect = require("harness.expect")
+local files = require("harness.files")
+
+case("export_chat writes a note to the working directory and returns its path", function(t)
+  t.store:add({ save_id = "1", title = "Cache: eviction?", reply = "Drop the oldest." })
+  local path = t:start().history.export_chat("1")
+  expect.equal(path, t.project .. "/cache-eviction.md")
+  expect.contains(files.read(path), 'title: "Cache: eviction?"')
+  expect.contains(files.read(path), "## Assistant\n\nDrop the oldest.")
+end)
+
+case("export_chat takes several chats, a format and a path", function(t)
+  t.store:add({ save_id = "1" })
+  t.store:add({ save_id = "2" })
+  local nvim = t:start()
+  expect.equal(nvim.history.export_chat({ "1", "2" }, { path = "~/notes" }), t:environment().HOME .. "/notes")
+  expect.equal(files.list(t:environment().HOME .. "/notes"), { "chat-1.md", "chat-2.md" })
+  local backup = files.read_json(nvim.history.export_chat(2, { format = "json" }))
+  expect.equal(backup.chats[1].chat, t.store:read("2"))
+end)
+
+case("a failed export says why and writes nothing", function(t)
+  t.store:add({ save_id = "1" })
+  t:write("mine.md", "My own note")
+  local nvim = t:start()
+  for cause, arguments in pairs({
+    ["mine.md already exists"] = { "1", { path = "mine.md" } },
+    ['no chat with the id "2"'] = { "2" },
+    ["pdf"] = { "1", { format = "pdf" } },
+  }) do
+    expect.equal(nvim.history.export_chat(unpack(arguments)) or false, false)
+    nvim:wait_for_notification(cause)
+  end
+  expect.equal(files.snapshot(t.project), { ["mine.md"] = "My own note" })
+end)
+
+case("the command exports the current chat, saved or not, to the path as typed", function(t)
+  local nvim = t:start({ history = { auto_save = false } })
+  nvim:chat("How does a zeppelin steer?")
+  nvim:command([[CodeCompanionHistory export my\ notes/100% `x` $HOME.md]])
+  nvim:wait_for_notification("Exported to my notes/100% `x` $HOME.md")
+  expect.contains(files.read(t.project .. "/my notes/100% `x` $HOME.md"), "How does a zeppelin steer?")
+end)
+
+case("the command backs everything up, and another machine goes on from it", function(t)
+  t.store:copy_fixture("v19")
+  local nvim = t:start()
+  nvim:command("CodeCompanionHistory export --all all.json")
+  nvim:wait_for_notification("Exported to all.json")
+
+  local other = t:start({ profile = "other" })
+  other:command("CodeCompanionHistory import all.json")
+  other:wait_for_notification("Imported 5 chats and 2 summaries")
+  expect.equal(other.history.get_chats(), nvim.history.get_chats())
+  expect.equal(other.history.get_summaries(), nvim.history.get_summaries())
+  other:restore("1795967752")
+  other:say("Go on")
+  expect.contains(t.llm.chat:last().text, "How does an LRU cache evict entries?")
+end)
