@@ -10,6 +10,12 @@ M.folder = vim.fs.abspath(vim.env.CCH_DEPS or "~/.cache/cch-deps")
 ---Where programs are looked for: the fetched tools come last, so that the user's own win.
 M.search_path = vim.env.PATH .. ":" .. M.folder .. "/tools/bin"
 
+---The command line under test.
+M.cli = vim.env.CCH_CLI or M.root .. "/target/release/cc-history"
+
+---A Python that has the official MCP SDK.
+M.mcp_python = M.folder .. "/mcp-client/bin/python"
+
 ---@return string? path The plugin's folder, if it is there.
 function M.plugin(name)
   local path = M.folder .. "/" .. name
@@ -45,12 +51,14 @@ local function has_program(name)
   end)
 end
 
----@param needs string[] Each is "real-host", a plugin's folder name, or a program.
+---@param needs string[] Each is "real-host", "mcp-client", a plugin's folder name, or a program.
 ---@return string?
 function M.first_missing(needs)
   return vim.iter(needs):find(function(need)
     if need == "real-host" then
       return not real_host()
+    elseif need == "mcp-client" then
+      return not vim.uv.fs_stat(M.folder .. "/mcp-client/installed")
     end
     return not (M.plugin(need) or has_program(need))
   end)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{listing, show};
+use crate::commands::{listing, mcp, removal, resume, show, summarize, transfer};
 
 /// Search, export and tend the chats that codecompanion-history saves
 #[derive(Parser)]
@@ -39,4 +39,30 @@ pub enum Command {
     },
     /// Print a chat or its summary
     Show(show::Options),
+    /// Start Neovim on a chat, in the chat's folder
+    Continue(resume::Options),
+    /// Write chats as Markdown notes, or as one JSON backup
+    Export(transfer::ExportOptions),
+    /// Add chats from a backup, another store or another program
+    Import(transfer::ImportOptions),
+    /// Summarise chats through an OpenAI-compatible server
+    Summarize(summarize::Options),
+    /// Count chats, messages and tokens, by project and by model
+    Stats {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Move chats to the trash
+    Delete(removal::DeleteOptions),
+    /// Move old chats to the trash, except pinned and open ones
+    Prune(removal::PruneOptions),
+    /// Rebuild the search index and index.json from the chats
+    Reindex,
+    /// Read every file, and name the damaged ones
+    Doctor,
+    /// Serve the memory tools to an MCP client on standard input and output
+    Mcp(mcp::Options),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }

@@ -9,10 +9,10 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use cch_core::{Error, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
-use commands::{listing, show};
+use commands::{listing, mcp, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -39,8 +39,26 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::Search { query, options } => listing::search(&history()?, &query.join(" "), &options)?,
         Command::Recall { question, options } => listing::recall(&history()?, &question.join(" "), &options)?,
         Command::Show(options) => show::run(&history()?, &options)?,
+        Command::Continue(options) => return resume::run(&history()?, &options),
+        Command::Export(options) => return transfer::export(&history()?, options),
+        Command::Import(options) => return transfer::import(&folders::history(dir.as_deref())?, &options),
+        Command::Summarize(options) => return summarize::run(&history()?, options),
+        Command::Stats { json } => upkeep::stats(&history()?, json)?,
+        Command::Delete(options) => return removal::delete(&history()?, &options),
+        Command::Prune(options) => removal::prune(&history()?, &options)?,
+        Command::Reindex => upkeep::reindex(&history()?)?,
+        Command::Doctor => return upkeep::doctor(&history()?),
+        Command::Mcp(options) => mcp::run(history()?, &options)?,
+        Command::Completions { shell } => print_completions(shell)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    // Given standard output, the generator would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "cc-history", &mut script);
+    output::line(String::from_utf8_lossy(&script).trim_end())
 }
 
 /// Help is printed whole; of a mistake, only the cause and any suggestion.

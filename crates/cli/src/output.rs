@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::process::ExitCode;
 
 use cch_core::history::Progress;
 use cch_core::{Error, History, Result, text};
@@ -38,25 +39,32 @@ pub fn complain(problem: impl Display) {
     note(format_args!("cc-history: {problem}"));
 }
 
-/// A bar that shows on a terminal only, and goes when it is dropped.
-pub fn progress_bar(activity: &'static str, total: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len} ").expect("the template is valid");
-    ProgressBar::new(total as u64).with_style(style).with_prefix(activity).with_finish(ProgressFinish::AndClear)
+/// Says each problem. Any makes the command a failure.
+pub fn complain_of_each(problems: &[String]) -> ExitCode {
+    problems.iter().for_each(complain);
+    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Moves `bar` to `progress`.
-pub fn advance(bar: &ProgressBar, progress: Progress) {
-    bar.update(|state| {
-        state.set_len(progress.total as u64);
-        state.set_pos(progress.done as u64);
-    });
+/// A bar that shows on a terminal only, and goes when it is dropped.
+pub fn progress_bar(activity: &'static str, total: usize) -> ProgressBar {
+    progress("{prefix} {wide_bar} {pos}/{len} ", activity, total)
+}
+
+/// Like [`progress_bar`], for work of unknown length.
+pub fn counter(activity: &'static str) -> ProgressBar {
+    progress("{prefix} {pos}", activity, 0)
+}
+
+fn progress(template: &str, activity: &'static str, total: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::new(total as u64).with_style(style).with_prefix(activity).with_finish(ProgressFinish::AndClear)
 }
 
 /// Brings the index up to date, with a bar if there is work to do.
 pub fn update_index(history: &History) -> Result<()> {
-    let bar = progress_bar("Indexing", 0);
-    history.update_index(|progress| {
-        advance(&bar, progress);
+    let mut bar = None;
+    history.update_index(|Progress { done, total }| {
+        bar.get_or_insert_with(|| progress_bar("Indexing", total)).set_position(done as u64);
         ControlFlow::Continue(())
     })
 }

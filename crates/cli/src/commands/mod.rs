@@ -1,4 +1,10 @@
 //! One file for each command, or for a few that share their output.
 
 pub mod listing;
+pub mod mcp;
+pub mod removal;
+pub mod resume;
 pub mod show;
+pub mod summarize;
+pub mod transfer;
+pub mod upkeep;

@@ -32,6 +32,14 @@ impl History {
         }
     }
 
+    /// [`History::complete_id`] for several chats, each once.
+    pub fn complete_ids(&self, typed: &[String]) -> Result<Vec<String>> {
+        let mut ids = typed.iter().map(|typed| self.complete_id(Shelf::Chats, typed)).collect::<Result<Vec<_>>>()?;
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
+    }
+
     /// The root of the project that holds `folder`. A folder that is gone still names the chats that were had in it.
     pub fn project_at(&self, folder: &Path) -> Result<String> {
         let absolute = std::path::absolute(folder).map_err(Error::io("find", folder))?;

@@ -2,6 +2,7 @@
 //! beside other threads and processes.
 
 mod changes;
+mod checkup;
 mod expiry;
 mod indexing;
 mod listing;
@@ -18,6 +19,7 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
+pub use checkup::Checkup;
 pub use expiry::Retention;
 pub use indexing::Progress;
 

@@ -45,18 +45,27 @@ impl Endpoint {
 
     /// Sends one request, and again after a 429 or a 5xx. Blocks until it has the answer's text.
     pub fn ask(&self, messages: &[Prompt]) -> Result<String> {
+        let key = self.key()?;
+        self.send(messages, key.as_deref()).map_err(|cause| {
+            // Servers repeat a key that they reject.
+            let cause = key.iter().fold(cause, |cause, key| cause.replace(key, "[key]"));
+            Error::Refused(text::headline(&cause, 400))
+        })
+    }
+
+    /// Finds the mistakes that need no request to be found.
+    pub fn check(&self) -> Result<()> {
+        self.address().map_err(Error::Refused).and(self.key()).map(drop)
+    }
+
+    fn key(&self) -> Result<Option<String>> {
         let key = self.api_key_env.as_ref().map(|name| {
             let key = std::env::var(name).ok().filter(|key| !key.is_empty());
             key.ok_or_else(|| {
                 Error::Refused(format!("the environment variable {name}, which api_key_env names, is not set"))
             })
         });
-        let key = key.transpose()?;
-        self.send(messages, key.as_deref()).map_err(|cause| {
-            // Servers repeat a key that they reject.
-            let cause = key.iter().fold(cause, |cause, key| cause.replace(key, "[key]"));
-            Error::Refused(text::headline(&cause, 400))
-        })
+        key.transpose()
     }
 
     fn send(&self, messages: &[Prompt], key: Option<&str>) -> std::result::Result<String, String> {

@@ -1,0 +1,110 @@
+//! `mcp`: the editor's two memory tools, for any MCP client, on standard input and output.
+
+use std::fmt::Display;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use cch_core::recall::{Scope, memory};
+use cch_core::{Error, History, Result};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
+
+const DEFAULT_COUNT: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Offer only the chats of the project that holds this folder
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    project: Option<PathBuf>,
+}
+
+struct Memory {
+    history: History,
+    scope: Scope,
+    /// Calls that come together must not each build the index.
+    indexing: Mutex<()>,
+}
+
+impl Memory {
+    fn update_index(&self) -> Result<()> {
+        let _indexing = self.indexing.lock();
+        self.history.update_index(|_| ControlFlow::Continue(()))
+    }
+
+    fn answer(&self, tool: &str, arguments: &Value) -> Result<memory::Answer> {
+        self.update_index()?;
+        match tool {
+            memory::READ => self.history.memory_read(arguments, &self.scope),
+            _ => self.history.memory_search(arguments, DEFAULT_COUNT, &self.scope),
+        }
+    }
+}
+
+struct Server(Arc<Memory>);
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("cc-history", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<ListToolsResult, ErrorData> {
+        let tools = memory::tools(DEFAULT_COUNT).map(|(name, description, schema)| {
+            Tool::new(name, description, schema.as_object().cloned().unwrap_or_default())
+                .with_annotations(ToolAnnotations::new().read_only(true).open_world(false))
+        });
+        Ok(ListToolsResult::with_all_items(tools.into()))
+    }
+
+    async fn call_tool(
+        &self,
+        CallToolRequestParams { name, arguments, .. }: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<CallToolResponse, ErrorData> {
+        if name != memory::SEARCH && name != memory::READ {
+            return Err(ErrorData::invalid_params(format!("there is no tool named {name:?}"), None));
+        }
+        let (memory, arguments) = (Arc::clone(&self.0), Value::Object(arguments.unwrap_or_default()));
+        let answer = tokio::task::spawn_blocking(move || memory.answer(&name, &arguments)).await;
+        // A failure goes back as a result, so that the model reads it and can try again.
+        let result = match answer.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))? {
+            Ok(answer) => CallToolResult::success(vec![ContentBlock::text(answer.text)]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
+        };
+        Ok(result.into())
+    }
+}
+
+pub fn run(history: History, options: &Options) -> Result<()> {
+    let project_root = options.project.as_deref().map(|folder| history.project_at(folder)).transpose()?;
+    let scope = Scope { project_root, ..Scope::default() };
+    let memory = Arc::new(Memory { history, scope, indexing: Mutex::default() });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
+    // A first index takes a while, and is best built before the first call. That call reports any failure.
+    let early = Arc::clone(&memory);
+    runtime.spawn_blocking(move || early.update_index());
+    let served = runtime.block_on(async {
+        match Server(memory).serve(rmcp::transport::stdio()).await {
+            Ok(session) => session.waiting().await.map(drop).map_err(failed),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(failed(error)),
+        }
+    });
+    // Neither a read of standard input nor indexing is worth waiting for once the client has gone.
+    runtime.shutdown_background();
+    served
+}
+
+fn failed(cause: impl Display) -> Error {
+    Error::Refused(format!("the MCP server failed: {cause}"))
+}

@@ -1,0 +1,11 @@
+//! Runs the real binary on copies of the fixtures. One test program, since each costs a link.
+
+mod changing;
+mod exporting;
+mod importing;
+mod mcp;
+mod reading;
+#[cfg(unix)]
+mod resuming;
+mod sandbox;
+mod summarizing;

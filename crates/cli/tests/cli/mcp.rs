@@ -1,0 +1,43 @@
+//! `mcp`, spoken to directly. The end-to-end suite uses the official client.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::sandbox::*;
+
+#[test]
+fn the_tools_see_new_chats_keep_to_the_project_and_write_nothing() {
+    let home = Sandbox::new();
+    let mut command = home.command(&["mcp", "--project", "/home/user/project"]);
+    let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut lines) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut id = 0;
+    let mut ask = |method: &str, params: Value| {
+        id += 1;
+        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).unwrap();
+        let answer: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
+        if method == "initialize" {
+            writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
+        }
+        answer
+    };
+    let hello =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
+    assert_eq!(ask("initialize", hello)["result"]["serverInfo"]["name"], "cc-history");
+    let mut call = |name: &str, arguments: Value| ask("tools/call", json!({"name": name, "arguments": arguments}));
+    assert_has(&call("history_search", json!({"keywords": ["zeppelin"]})).to_string(), "No earlier chat");
+
+    home.add_chat("ours", "A zeppelin steers by rudders", json!({"project_root": "/home/user/project"}));
+    home.add_chat("theirs", "A zeppelin is confidential", json!({"project_root": "/home/user/other"}));
+    let before = home.snapshot("store");
+    let found = call("history_search", json!({"keywords": ["zeppelin"]})).to_string();
+    assert!(found.contains("rudders") && !found.contains("confidential"), "{found}");
+    assert_eq!(call("history_read", json!({"id": "theirs"}))["result"]["isError"], true);
+    assert_has(&call("history_delete", json!({}))["error"].to_string(), "history_delete");
+
+    drop(input);
+    assert!(server.wait().unwrap().success());
+    assert_eq!(home.snapshot("store"), before);
+}

@@ -1,0 +1,171 @@
+//! Commands that only read, and how any command meets a mistake.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::sandbox::*;
+
+const READERS: [&[&str]; 9] = [
+    &["list"],
+    &["search", "cache"],
+    &["recall", "what evicts?"],
+    &["show", CACHE_CHAT],
+    &["stats"],
+    &["doctor"],
+    &["continue", "--dry-run"],
+    &["export", "--all", "-o", "-"],
+    &["prune", "--keep", "1", "--dry-run"],
+];
+
+#[test]
+fn list_puts_pinned_chats_first_and_then_the_newest() {
+    let home = Sandbox::new();
+    home.add_chat("old", "Hello", json!({"history": {"pinned": true}}));
+    assert_eq!(home.ids(&["list", "--limit", "2"]), ["old", NEWEST_CHAT]);
+    assert_has(&home.run(&["list"]), "1795967752  2026-11-29  project  LRU Cache Eviction 📝\n");
+}
+
+#[test]
+fn search_needs_every_word_and_shows_the_line() {
+    let home = Sandbox::new();
+    assert_eq!(home.ids(&["search", "oslo", "rain"]), [TOOL_CHAT]);
+    assert_eq!(home.json(&["search", "oslo", "zeppelin"]), json!([]));
+    assert_has(&home.run(&["search", "longest"]), "\n    …the key that was used longest ago.\n");
+}
+
+#[test]
+fn searches_see_a_file_that_changed_since_the_last_one() {
+    for command in ["search", "recall"] {
+        let home = Sandbox::new();
+        assert!(home.ids(&[command, "zeppelin"]).is_empty());
+        home.add_chat(REVIEW_CHAT, "How does a zeppelin steer?", json!({}));
+        assert_eq!(home.ids(&[command, "zeppelin"]), [REVIEW_CHAT]);
+    }
+}
+
+#[test]
+fn a_project_is_named_by_any_folder_in_it() {
+    let home = Sandbox::new();
+    home.write("work/.git/HEAD", "");
+    home.write("work/src/main.c", "");
+    home.add_chat("here", "Is the weather nice?", json!({"project_root": home.path("work").canonicalize().unwrap()}));
+    assert_eq!(home.ids(&["recall", "weather"]).len(), 2);
+    assert_eq!(home.ids(&["recall", "weather", "--project", "work/src"]), ["here"]);
+    assert_eq!(home.ids(&["recall", "weather", "--project", "/home/user/project/"]), [TOOL_CHAT]);
+    home.refuses(&["list", "--project", "nowhere"], "nowhere");
+}
+
+#[test]
+fn show_takes_the_start_of_an_id_while_it_is_unique() {
+    let home = Sandbox::new();
+    assert_has(&home.run(&["show", "17959"]), "## Me\n\nHow does an LRU cache evict entries?");
+    assert_has(&home.run(&["show", "17960", "--summary"]), "Oslo");
+    assert_eq!(home.json(&["show", "17959"]), home.read_json(&chat_file(CACHE_CHAT)));
+    home.refuses(&["show", "1796"], "4 ids start with \"1796\"");
+    home.add_chat("1796", "An id in its own right", json!({}));
+    assert_has(&home.run(&["show", "1796"]), "in its own right");
+}
+
+#[test]
+fn stats_add_up_the_chats() {
+    let home = Sandbox::new();
+    let index = home.read_json("store/index.json");
+    let messages: i64 = index.as_object().unwrap().values().map(|entry| entry["message_count"].as_i64().unwrap()).sum();
+    let stats = home.json(&["stats"]);
+    assert_eq!((&stats["chats"], &stats["messages"], &stats["summaries"]), (&json!(5), &json!(messages), &json!(2)));
+    assert_has(&home.run(&["stats"]), "By model");
+}
+
+#[test]
+fn no_control_character_or_colour_reaches_a_pipe() {
+    let home = Sandbox::empty();
+    let noisy = "cache \x1b]0;title\x07 \u{9b}2J\r evicts";
+    home.add_chat(
+        CACHE_CHAT,
+        noisy,
+        json!({"title": format!("A {noisy}"), "cwd": noisy, "settings": {"model": noisy}}),
+    );
+    for arguments in READERS.into_iter().chain([&["list", "--json"][..]]) {
+        let output = home.run(arguments);
+        assert!(!output.contains(|c: char| c.is_control() && c != '\n'), "{arguments:?}: {output:?}");
+    }
+    assert_eq!(home.json(&["list"])[0]["cwd"], noisy);
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let home = Sandbox::new();
+    for arguments in READERS[..6].iter().copied().chain([READERS[7], &["completions", "bash"]]) {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = home.command(arguments).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()), "{arguments:?}");
+    }
+}
+
+#[test]
+fn reading_neither_makes_a_store_nor_changes_one() {
+    let (empty, full) = (Sandbox::empty(), Sandbox::new());
+    std::fs::remove_file(full.path("store/index.json")).unwrap();
+    let before = full.snapshot("store");
+    for arguments in READERS {
+        empty.refuses(arguments, "there is no store in");
+        full.run(arguments);
+    }
+    assert!(empty.snapshot("").is_empty() && !empty.path("store").exists());
+    assert_eq!(full.snapshot("store"), before);
+}
+
+#[test]
+#[cfg(unix)]
+fn the_default_folders_are_neovims() {
+    for (variables, data, cache) in [
+        (&[][..], ".local/share/nvim", ".cache/nvim"),
+        (&[("NVIM_APPNAME", "astro"), ("XDG_DATA_HOME", "d"), ("XDG_CACHE_HOME", "c")], "d/astro", "c/astro"),
+    ] {
+        let home = Sandbox::empty();
+        home.copy_fixture("v17", &format!("{data}/codecompanion-history"));
+        let mut list = home.command(&["list"]);
+        list.env("CODECOMPANION_HISTORY_DIR", "").env_remove("XDG_CACHE_HOME").envs(variables.iter().copied());
+        assert_eq!(stdout(&mut list).lines().count(), 5);
+        assert!(home.path(cache).join("codecompanion-history").is_dir());
+    }
+}
+
+#[test]
+fn the_flag_beats_the_variable() {
+    let home = Sandbox::new();
+    home.copy_fixture("v17", "other");
+    assert_eq!(home.ids(&["--dir", "~/other", "list", "-n", "1"]), ["1758210949"]);
+}
+
+#[test]
+fn a_mistake_gets_one_line_that_names_it() {
+    let home = Sandbox::new();
+    home.refuses(&["--dir", "store/chats", "list"], "it has no chats folder");
+    home.refuses(&["--dir", "store/index.json", "list"], "index.json");
+    home.refuses(&["show", "42"], "no chat with the id \"42\"");
+    home.refuses(&["show", "../index"], "not a valid id");
+    home.refuses(&["show", REVIEW_CHAT, "--summary"], "no summary");
+    home.refuses(&["list", "--jsno"], "--jsno");
+    home.refuses(&["list", "--limit", "many"], "many");
+    home.refuses(&["search"], "<QUERY>");
+    home.refuses(&["completions", "csh"], "csh");
+}
+
+#[test]
+fn doctor_names_each_damaged_file_and_the_rest_still_list() {
+    let home = Sandbox::new();
+    assert_has(&home.run(&["doctor"]), "9 files read, 0 damaged");
+    let damaged = ["chats/cut.json", "archive/1795967752.jsonl", "summaries_index.json"];
+    damaged.iter().for_each(|file| home.write(&format!("store/{file}"), "{\"messages\": ["));
+    let (report, _) = home.fail(&["doctor"]);
+    damaged.iter().for_each(|file| assert_has(&report, &format!("{file}: it is not valid JSON")));
+    assert_eq!(home.ids(&["list"]).len(), 5);
+}
+
+#[test]
+fn completions_need_no_store() {
+    assert_has(&Sandbox::empty().run(&["completions", "zsh"]), "--older-than");
+}
