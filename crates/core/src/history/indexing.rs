@@ -1,5 +1,6 @@
 //! Brings the text index up to date with the catalog.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc;
@@ -162,31 +163,36 @@ impl History {
 }
 
 fn outstanding(catalog: &Catalog, fulltext: &FullText, ids: Option<&[String]>) -> Result<Vec<Work>> {
+    let mut files = HashMap::new();
+    for part in [Shelf::Chats, Shelf::Summaries, Shelf::Archive] {
+        files.insert(part, stamps_among(ids, || catalog.stamps(part), |id| catalog.stamp(part, id))?);
+    }
+    // A chat's document holds its summary and archive, and a summary's holds its chat's title.
+    let document_stamp = |name: &String| files.values().filter_map(|stamps| stamps.get(name)).sum();
     let mut work = Vec::new();
     for shelf in INDEXED {
-        let mut names = match ids {
-            Some(ids) => ids.to_vec(),
-            None => fulltext.keys(shelf)?.into_keys().chain(catalog.stamps(shelf)?.into_keys()).collect(),
-        };
+        let one = |id: &str| Ok(fulltext.find(shelf, id)?.map(|(_, stamp)| stamp));
+        let indexed = stamps_among(ids, || fulltext.stamps(shelf), one)?;
+        let mut names: Vec<&String> = indexed.keys().chain(files[&shelf].keys()).collect();
         // Ids sort by time.
         names.sort_unstable_by(|a, b| b.cmp(a));
         names.dedup();
         for name in names {
-            let indexed = fulltext.find(shelf, &name)?.map(|(_, stamp)| stamp);
-            let stamp = document_stamp(catalog, shelf, &name)?;
-            if stamp != indexed {
-                work.push(Work { shelf, name, stamp, is_new: indexed.is_none() });
+            let stamp = files[&shelf].contains_key(name).then(|| document_stamp(name));
+            if stamp.as_ref() != indexed.get(name) {
+                work.push(Work { shelf, name: name.clone(), stamp, is_new: !indexed.contains_key(name) });
             }
         }
     }
     Ok(work)
 }
 
-/// A chat's document holds its summary and archive, and a summary's holds its chat's title.
-fn document_stamp(catalog: &Catalog, shelf: Shelf, id: &str) -> Result<Option<i64>> {
-    if catalog.stamp(shelf, id)?.is_none() {
-        return Ok(None);
-    }
-    let parts = [Shelf::Chats, Shelf::Summaries, Shelf::Archive].map(|part| catalog.stamp(part, id));
-    parts.into_iter().map(|stamp| Ok(stamp?.unwrap_or(0))).sum::<Result<i64>>().map(Some)
+/// The stamps of these ids, or of all in one query: a query for each would be most of a command's time.
+fn stamps_among(
+    ids: Option<&[String]>,
+    all: impl FnOnce() -> Result<HashMap<String, i64>>,
+    one: impl Fn(&str) -> Result<Option<i64>>,
+) -> Result<HashMap<String, i64>> {
+    let Some(ids) = ids else { return all() };
+    ids.iter().filter_map(|id| one(id).map(|stamp| Some((id.clone(), stamp?))).transpose()).collect()
 }

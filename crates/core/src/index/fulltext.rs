@@ -68,6 +68,12 @@ impl FullText {
         Ok(statement.query_map([shelf], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
     }
 
+    /// The stamp with which each of a shelf's documents was indexed, by name.
+    pub fn stamps(&self, shelf: Shelf) -> Result<HashMap<String, i64>> {
+        let mut statement = self.0.prepare("SELECT name, stamp FROM documents WHERE shelf = ?1")?;
+        Ok(statement.query_map([shelf], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
+    }
+
     /// Runs `change` as one transaction.
     pub fn write<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
         let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
