@@ -27,6 +27,9 @@ local function line_printer()
   end
 end
 
+-- Neovim exports this, and a worker of another version would take its Lua modules from there.
+vim.env.VIMRUNTIME = nil
+
 -- One worker for each Neovim version, side by side.
 local workers = vim.tbl_map(function(neovim)
   return vim.system({ neovim, "--clean", "-l", tests .. "/harness/worker.lua", arg[1] }, { stdout = line_printer() })
