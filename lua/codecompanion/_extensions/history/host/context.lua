@@ -16,15 +16,15 @@ local SOURCE_FOLDERS = {
 ---@return string? module where this host keeps it
 local function current_source(source)
   local folder, name = tostring(source):match("^codecompanion%.(.*%.)([%w_]+)$")
-  local candidates = { source }
-  for _, folders in ipairs(SOURCE_FOLDERS) do
-    for _, other in ipairs(vim.list_contains(folders, folder) and folders or {}) do
-      table.insert(candidates, "codecompanion." .. other .. name)
+  local folders = vim.iter(SOURCE_FOLDERS):find(function(alike)
+    return vim.list_contains(alike, folder)
+  end)
+  for _, other in ipairs(folders or {}) do
+    if pcall(require, "codecompanion." .. other .. name) then
+      return "codecompanion." .. other .. name
     end
   end
-  return vim.iter(candidates):find(function(module)
-    return (pcall(require, module))
-  end)
+  return not folders and source or nil
 end
 
 ---@param chat CCH.Chat
