@@ -25,7 +25,7 @@ end
 ---@param err any
 ---@param adapter table
 ---@return string
-local function describe(err, adapter)
+local function cause_of(err, adapter)
   local response = type(err) == "table" and err.stderr or err
   local text = type(response) == "string" and (response:match('curl: %(%d+%)[^"\n]*') or response)
     or "the request failed"
@@ -67,11 +67,11 @@ local function send(template, messages, finish)
       end
       finish(
         nil,
-        type(output) == "string" and describe(output, adapter) or "the provider's answer was empty or malformed"
+        type(output) == "string" and cause_of(output, adapter) or "the provider's answer was empty or malformed"
       )
     end,
     on_error = function(err)
-      finish(nil, describe(err, adapter))
+      finish(nil, cause_of(err, adapter))
     end,
   })
   assert(handle.job or vim.tbl_get(adapter, "opts", "request"), "the adapter could not be set up")
@@ -104,6 +104,21 @@ local function choose(options, chat, state)
     return nil, ("`%s` is an agent, and only an HTTP adapter or an endpoint can do this"):format(adapter.name)
   end
   return (vim.deepcopy(adapter))
+end
+
+---Which adapter `options` lead to in a new chat, for the health check.
+---@param options CCH.Generation
+---@return string? description
+---@return string? problem
+function M.describe(options)
+  local host = require("codecompanion.config")
+  local wanted = options.adapter or vim.tbl_get(host, "interactions", "chat", "adapter")
+  local adapter, problem = choose({ adapter = wanted }, {}, {})
+  if not adapter then
+    return nil, problem or "there is no adapter"
+  end
+  local name = options.adapter and adapter.name or ("each chat's own adapter, by default %s"):format(adapter.name)
+  return name .. (options.model and ", model " .. options.model or "")
 end
 
 ---The way to the adapter that `options` name, or else to the chat's own. No other is ever picked.
