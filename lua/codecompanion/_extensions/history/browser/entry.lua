@@ -30,7 +30,9 @@ end
 function M.line(entry)
   local line, spans = "", {}
   for _, chunk in ipairs(M.chunks(entry)) do
-    table.insert(spans, { from = #line, to = #line + #chunk[1], group = chunk[2] })
+    if chunk[1]:find("%S") then
+      table.insert(spans, { from = #line, to = #line + #chunk[1], group = chunk[2] })
+    end
     line = line .. chunk[1]
   end
   return line, spans

@@ -17,7 +17,7 @@ local NEAR_END = 30
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
 ---@field private in_flight boolean
----@field private outdated boolean whether the store changed while a request was in flight
+---@field private outdated boolean whether to ask again once the request in flight is answered
 local Listing = {}
 Listing.__index = Listing
 
@@ -63,8 +63,6 @@ function Listing:receive(query, rows, err)
   if err and err ~= self.failure then
     notify.error(err)
   end
-  -- Not sooner: only a listing brings the index up to date with the files.
-  service.report_damage()
   for index, row in ipairs(rows) do
     row.query, row.index = query, index
   end
@@ -85,7 +83,7 @@ function Listing:reload()
   self:request()
 end
 
----Asks again because the store changed. It lets a request in flight finish, or a busy indexer would drop them all.
+---Asks again in the background. It lets a request in flight finish, or a busy indexer would drop them all.
 function Listing:refresh()
   if self.in_flight then
     self.outdated = true
@@ -107,7 +105,7 @@ end
 function Listing:reach(entry)
   if entry and entry.query == self.query and self:has_more() and entry.index > self.limit - NEAR_END then
     self.limit = self.limit * 2
-    self:reload()
+    self:refresh()
   end
 end
 

@@ -47,6 +47,10 @@ local function scroll_to(win, line, matches)
     vim.fn.winrestview({ topline = 1, skipcol = 0, lnum = line, col = first_on_line and first_on_line[2] or 0 })
     if line > 1 then
       vim.cmd("normal! zz")
+      -- Centring a match near the end would leave half of the window empty.
+      if vim.fn.line("w$") == vim.fn.line("$") then
+        vim.cmd("keepjumps normal! G$zb")
+      end
     end
   end)
 end

@@ -12,6 +12,10 @@ local FRAME_MS = 16
 local PATIENCE_MS = 5000
 local NO_LIMIT = 2 ^ 31 - 1
 
+---The width that the picker had last time. When it has the same again, the first answer already fits.
+---@type integer?
+local last_width
+
 ---@class CCH.Browser.Session
 ---@field shelf CCH.Browser.Shelf
 ---@field listing CCH.Browser.Listing
@@ -21,8 +25,7 @@ local NO_LIMIT = 2 ^ 31 - 1
 ---@field private filter? fun(chat: table): boolean
 ---@field private progress? { done: integer, total: integer }
 ---@field private answered boolean
----@field private unsubscribe? fun()
----@field private resize_autocmd? integer
+---@field private cleanups fun()[] what to undo on closing
 local Session = {}
 Session.__index = Session
 
@@ -31,7 +34,8 @@ Session.__index = Session
 ---@return CCH.Browser.Session
 function Session.new(picker, options)
   local name = options.shelf or "chats"
-  local self = setmetatable({ picker = picker, shelf = shelves[name], asking = false, answered = false }, Session)
+  local self = setmetatable({ picker = picker, shelf = shelves[name], cleanups = {} }, Session)
+  self.asking, self.answered = false, false
   self.filter = name == "chats" and options.filter or nil
   self.progress = service.progress()
   self.listing = Listing.new(name, options.query or "", function(changed)
@@ -45,6 +49,8 @@ function Session:start()
   if self.picker.static then
     self.listing.limit = NO_LIMIT
     self.listing.width = math.min(vim.o.columns - 10, 100)
+  elseif last_width then
+    self.listing.width = last_width
   end
   self:reload()
   local answered = self.listing:wait(self.picker.static and PATIENCE_MS or FRAME_MS)
@@ -56,7 +62,10 @@ function Session:start()
     return
   end
   self:open_view()
-  self:watch()
+  if self.view then
+    self:watch()
+    self:hide_mode()
+  end
 end
 
 ---@private
@@ -70,10 +79,7 @@ end
 
 ---@private
 function Session:watch()
-  if not self.view then
-    return
-  end
-  self.unsubscribe = service.on_change(function(progress)
+  local unsubscribe = service.on_change(function(progress)
     self.progress = progress
     self:update_title()
     -- Indexing text changes nothing that a filter sees.
@@ -82,12 +88,26 @@ function Session:watch()
     end
     self.listing:refresh()
   end)
-  self.resize_autocmd = vim.api.nvim_create_autocmd({ "VimResized", "WinResized" }, {
+  local resize_autocmd = vim.api.nvim_create_autocmd({ "VimResized", "WinResized" }, {
     -- Scheduled, so that the picker has laid itself out first.
     callback = vim.schedule_wrap(function()
       self:fit_width()
     end),
   })
+  table.insert(self.cleanups, function()
+    unsubscribe()
+    vim.api.nvim_del_autocmd(resize_autocmd)
+  end)
+end
+
+---"-- INSERT --" would overwrite each of our messages as soon as it is shown.
+---@private
+function Session:hide_mode()
+  local showmode = vim.o.showmode
+  vim.o.showmode = false
+  table.insert(self.cleanups, function()
+    vim.o.showmode = showmode
+  end)
 end
 
 ---@private
@@ -97,7 +117,7 @@ function Session:fit_width()
   if not width or width == self.listing.width then
     return false
   end
-  self.listing.width = width
+  self.listing.width, last_width = width, width
   self.listing:reload()
   return true
 end
@@ -113,6 +133,8 @@ end
 function Session:on_answer(changed)
   if not self.answered then
     self.answered = true
+    -- Not sooner: only a listing brings the index up to date with the files.
+    service.report_damage()
     self:update_title()
     if self:is_shelf_empty() then
       local filtered_out = self.filter and next(api.get_chats())
@@ -211,6 +233,8 @@ function Session:ask(entry, options, on_text)
   local function on_confirm(text)
     local still_wanted = self.asking
     self.asking = false
+    -- Clears the stock prompt, which would stay on the command line as if it were still asking.
+    vim.cmd.mode()
     if text and vim.trim(text) ~= "" then
       on_text(vim.trim(text))
     end
@@ -239,14 +263,11 @@ function Session:on_view_closed()
 end
 
 function Session:close()
-  local view, unsubscribe, resize_autocmd = self.view, self.unsubscribe, self.resize_autocmd
-  self.view, self.unsubscribe, self.resize_autocmd, self.asking = nil, nil, nil, false
+  local view, cleanups = self.view, self.cleanups
+  self.view, self.cleanups, self.asking = nil, {}, false
   help.close()
-  if unsubscribe then
-    unsubscribe()
-  end
-  if resize_autocmd then
-    vim.api.nvim_del_autocmd(resize_autocmd)
+  for _, cleanup in ipairs(cleanups) do
+    cleanup()
   end
   if view then
     view.close()

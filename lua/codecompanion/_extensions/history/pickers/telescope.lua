@@ -27,7 +27,7 @@ end
 ---@param shelf CCH.Shelf
 ---@return table previewer
 local function new_previewer(shelf)
-  local drawn
+  local drawn, drawn_in
   return previewers.new_buffer_previewer({
     title = "Preview",
     -- One name for all entries: otherwise each preview keeps a buffer until the picker closes.
@@ -37,8 +37,8 @@ local function new_previewer(shelf)
     define_preview = function(self, item, status)
       local win = status.layout.preview.winid
       vim.api.nvim_win_set_buf(win, self.state.bufnr)
-      if drawn ~= item.value then
-        drawn = item.value
+      if drawn ~= item.value or drawn_in ~= win then
+        drawn, drawn_in = item.value, win
         preview.draw(win, shelf, item.value)
       end
     end,
@@ -56,8 +56,7 @@ function M.open(session, start_on)
   local screen_line -- of the cursor before the results were redrawn
   local items = {} -- by name, because telescope knows a marked item by its identity
 
-  local function find(_, prompt, add, finish)
-    listing:search(prompt)
+  local function find(_, _, add, finish)
     local cursor = listing:locate(current)
     skipped = math.max(0, math.min(cursor - SLICE_SIZE / 2, #listing.entries - SLICE_SIZE))
     local scrolled = cursor > vim.api.nvim_win_get_height(picker.results_win)
@@ -129,6 +128,14 @@ function M.open(session, start_on)
   end
   picker:find()
 
+  -- Left attached, telescope would draw the old entries again at each key, before the new ones arrive.
+  picker:_toggle_finder_attach()
+  vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI" }, {
+    buffer = picker.prompt_bufnr,
+    callback = function()
+      listing:search(picker:_get_prompt())
+    end,
+  })
   keys.map(session, picker.prompt_bufnr)
   vim.api.nvim_create_autocmd("WinClosed", {
     pattern = tostring(picker.prompt_win),
