@@ -97,7 +97,8 @@ impl fmt::Display for Stats {
             let mut largest: Vec<_> = groups.iter().collect();
             largest.sort_by_key(|(_, totals)| -totals.chats);
             for (name, totals) in largest.iter().take(TOP_GROUPS) {
-                write!(out, "\n{:>7} chats {:>11} tokens  {}", totals.chats, totals.tokens, text::one_line(name))?;
+                let noun = if totals.chats == 1 { "chat " } else { "chats" };
+                write!(out, "\n{:>7} {noun} {:>11} tokens  {}", totals.chats, totals.tokens, text::one_line(name))?;
             }
             if largest.len() > TOP_GROUPS {
                 write!(out, "\n        and {} more", largest.len() - TOP_GROUPS)?;
