@@ -50,9 +50,10 @@ case("continue gives Neovim what opens the chat", function(t)
   given = vim.split(given, "\n", { trimempty = true })
 
   local env = { CODECOMPANION_HISTORY_DIR = given[1], CODECOMPANION_HISTORY_CONTINUE = given[2] }
-  local nvim = t:start({ env = env, args = vim.list_slice(given, 3) })
+  local nvim = t:start({ env = env, args = vim.list_slice(given, 3), history = { continue_last_chat = true } })
   nvim:wait_for_chat(id)
   expect.contains(nvim:buffer_text(), "Where were we?")
+  expect.equal(nvim:open_chats(), 1)
 end)
 
 case("the official MCP client searches and reads", { needs = { "mcp-client" } }, function(t)

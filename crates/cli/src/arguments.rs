@@ -61,7 +61,7 @@ pub enum Command {
     Reindex,
     /// Read every file, and name the damaged ones
     Doctor,
-    /// Serve the memory tools to an MCP client on standard input and output
+    /// Serve the memory tools to an MCP client, over stdio
     Mcp(mcp::Options),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
