@@ -47,6 +47,11 @@ fn ask(system: &str, user: String) -> Step {
     ])
 }
 
+/// The request comes last: a small model answers whatever it has read last.
+fn quoting(conversation: &str, request: &str) -> String {
+    format!("<conversation>\n{conversation}\n</conversation>\n\n{request}")
+}
+
 /// The answer without the thinking that some models put before it.
 fn without_thinking(answer: &str) -> &str {
     let mut answer = answer.trim();

@@ -3,7 +3,7 @@
 use pulldown_cmark::{Event, Parser, TagEnd};
 use serde::{Deserialize, Serialize};
 
-use super::{Step, Task, ask, unless_empty, without_thinking};
+use super::{Step, Task, ask, quoting, unless_empty, without_thinking};
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource, integer};
 use crate::{Result, text};
@@ -77,11 +77,6 @@ impl Task for Title {
             Some(answer) => unless_empty(clean(answer)).map(Step::Done),
         }
     }
-}
-
-/// The request comes last: a small model answers whatever it has read last.
-fn quoting(conversation: &str, request: &str) -> String {
-    format!("<conversation>\n{conversation}\n</conversation>\n\n{request}")
 }
 
 /// As many of `messages` as fit, in the order in which they were said.
