@@ -36,6 +36,26 @@ function M.path()
   return vim.fs.joinpath(M.root, "lib", "codecompanion_history-" .. hash .. M.suffix)
 end
 
+---@param path string
+---@return number
+local function modified(path)
+  local time = (vim.uv.fs_stat(path) or {}).mtime
+  return time and time.sec + time.nsec / 1e9 or 0
+end
+
+---Like `path`, and without reading the sources if the only library there is was built after they last changed.
+---@return string
+function M.find()
+  local built = vim.iter(vim.fs.dir(M.root .. "/lib")):totable()
+  local only = #built == 1 and M.root .. "/lib/" .. built[1][1]
+  local built_at = only and modified(only)
+  local is_current = only
+    and vim.iter(sources()):all(function(name)
+      return modified(M.root .. "/" .. name) < built_at
+    end)
+  return is_current and only or M.path()
+end
+
 ---@return string command that builds it, for messages
 function M.build_command()
   return "nvim -l " .. vim.fn.shellescape(vim.fs.joinpath(M.root, "build.lua"))

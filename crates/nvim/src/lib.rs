@@ -11,6 +11,7 @@ mod saver;
 mod searcher;
 mod service;
 mod snapshot;
+mod stack;
 mod task;
 mod to_lua;
 

@@ -113,10 +113,15 @@ impl Service {
         self.indexer.want(|wanted| wanted.saved(id, false));
     }
 
-    /// Every chat, those still in the queue too, without waiting for the disk.
-    pub fn entries(&self) -> Result<Vec<Entry>> {
+    /// Every chat, those still in the queue too, without waiting for the disk; none if nothing has changed since
+    /// the revision `known`. They come with a revision of their own unless some are still in the queue.
+    pub fn entries(&self, known: Option<i64>) -> Result<Option<(Option<i64>, Vec<Entry>)>> {
         let pending = self.saver.pending();
-        let mut entries = self.read(|history| history.entries(Shelf::Chats))?;
+        let revision = Some(self.read(History::revision)?).filter(|_| pending.is_empty());
+        if revision.is_some() && revision == known {
+            return Ok(None);
+        }
+        let mut entries = self.history.entries(Shelf::Chats)?;
         for (save, snapshot) in pending {
             let Some(chat) = snapshot.chat().ok().filter(|chat| chat.has_content()) else { continue };
             let new = Entry::of(&save.id, &chat, time::now());
@@ -130,7 +135,7 @@ impl Service {
                 None => {}
             }
         }
-        Ok(entries)
+        Ok(Some((revision, entries)))
     }
 
     /// Moves a chat or a summary to the trash, or past it if the trash keeps nothing.

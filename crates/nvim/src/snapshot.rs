@@ -12,13 +12,25 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::to_lua::Vim;
+use crate::stack::{Slot, Stack};
+
+/// For a large chat, getting fresh memory from the system takes longer than the copy itself.
+static SPARE: Mutex<Option<Tape>> = Mutex::new(None);
+const SPARE_BYTES: usize = 16 << 20;
+
+/// The limit that a value is past. It is passed up from every cell, so it is not a whole [`Error`].
+enum Limit {
+    Depth,
+    Size,
+}
+
+type Within<T> = std::result::Result<T, Limit>;
 
 enum Cell {
     Null,
     Boolean(bool),
     Number(f64),
-    Text(Range<usize>),
+    Text(Range<u32>),
     /// Followed by keys and values in turn, and then `End`.
     Table {
         is_dictionary: bool,
@@ -34,67 +46,87 @@ pub struct Tape {
 }
 
 impl Tape {
-    /// Copies `value`, unless it is past the store's limits.
-    pub fn record(vim: &Vim, value: &mlua::Value) -> Result<Self> {
-        let mut tape = Self::default();
-        match tape.push(vim, value, &mut Vec::new()) {
-            Ok(_) => Ok(tape),
-            Err(mlua::Error::RuntimeError(cause)) => Err(Error::Refused(cause)),
-            Err(error) => Err(Error::Refused(error.to_string())),
+    /// Copies the value on top of the stack, unless it is past the store's limits.
+    pub fn record(stack: &Stack) -> Result<Self> {
+        Self::default().filled(stack)
+    }
+
+    /// Like [`Tape::record`], onto the memory of the chat before.
+    pub fn record_chat(stack: &Stack) -> Result<Self> {
+        let spare = SPARE.lock().take();
+        spare.unwrap_or_default().filled(stack)
+    }
+
+    fn filled(mut self, stack: &Stack) -> Result<Self> {
+        match self.push(stack, 0, &mut Vec::new()) {
+            Ok(_) => Ok(self),
+            Err(Limit::Depth) => {
+                Err(Error::Refused(format!("it is nested deeper than the limit of {MAX_DEPTH} levels")))
+            }
+            Err(Limit::Size) => Err(Error::Refused("it is larger than the limit of 256 MB".into())),
         }
     }
 
-    /// Says whether the value is one that JSON can hold.
-    fn push(&mut self, vim: &Vim, value: &mlua::Value, ancestors: &mut Vec<*const c_void>) -> mlua::Result<bool> {
-        let cell = match value {
-            mlua::Value::Boolean(flag) => Cell::Boolean(*flag),
-            mlua::Value::Integer(number) => Cell::Number(*number as f64),
-            mlua::Value::Number(number) => Cell::Number(*number),
-            mlua::Value::String(text) => {
-                let (start, text) = (self.bytes.len(), text.as_bytes());
-                self.check_room(text.len())?;
-                self.bytes.extend_from_slice(&text);
-                Cell::Text(start..self.bytes.len())
-            }
-            mlua::Value::Table(table) if !ancestors.contains(&table.to_pointer()) => {
-                self.push_table(vim, table, ancestors)?;
-                Cell::End
-            }
-            mlua::Value::UserData(_) if value.to_pointer() == vim.nil.to_pointer() => Cell::Null,
-            _ => return Ok(false),
-        };
-        self.cells.push(cell);
-        Ok(true)
+    fn recycle(mut self) {
+        if self.bytes.capacity() <= SPARE_BYTES {
+            self.cells.clear();
+            self.bytes.clear();
+            *SPARE.lock() = Some(self);
+        }
     }
 
-    fn push_table(&mut self, vim: &Vim, table: &mlua::Table, ancestors: &mut Vec<*const c_void>) -> mlua::Result<()> {
+    /// Says whether the value at `depth` is one that JSON can hold. Only the one on top may be a table.
+    fn push(&mut self, stack: &Stack, depth: i32, ancestors: &mut Vec<*const c_void>) -> Within<bool> {
+        let cell = stack.peek(depth, |slot| {
+            Ok(Some(match slot {
+                Slot::Text(text) => {
+                    let start = self.bytes.len();
+                    self.check_room(text.len())?;
+                    self.bytes.extend_from_slice(text);
+                    Cell::Text(start as u32..self.bytes.len() as u32)
+                }
+                Slot::Number(number) => Cell::Number(number),
+                Slot::Boolean(flag) if depth == 0 => Cell::Boolean(flag),
+                Slot::Null if depth == 0 => Cell::Null,
+                Slot::Table(table) if depth == 0 && !ancestors.contains(&table) => {
+                    ancestors.push(table);
+                    self.push_table(stack, ancestors)?;
+                    ancestors.pop();
+                    Cell::End
+                }
+                _ => return Ok(None),
+            }))
+        })?;
+        Ok(cell.map(|cell| self.cells.push(cell)).is_some())
+    }
+
+    fn push_table(&mut self, stack: &Stack, ancestors: &mut Vec<*const c_void>) -> Within<()> {
         self.check_room(0)?;
-        ancestors.push(table.to_pointer());
         if ancestors.len() >= MAX_DEPTH {
-            return Err(mlua::Error::runtime(format!("it is nested deeper than the limit of {MAX_DEPTH} levels")));
+            return Err(Limit::Depth);
         }
         let start = self.cells.len();
         self.cells.push(Cell::Table { is_dictionary: false });
-        table.for_each(|key: mlua::Value, value: mlua::Value| {
+        stack.each_pair(|| {
             let before = self.cells.len();
-            let is_key = key.is_string() || key.is_integer() || key.is_number();
-            if !(is_key && self.push(vim, &key, ancestors)? && self.push(vim, &value, ancestors)?) {
-                self.cells.truncate(before);
+            if !(self.push(stack, 1, ancestors)? && self.push(stack, 0, ancestors)?) {
                 // What held only functions must not come back as a list.
-                self.cells[start] = Cell::Table { is_dictionary: key.is_string() };
+                if matches!(self.cells.get(before), Some(Cell::Text(_))) {
+                    self.cells[start] = Cell::Table { is_dictionary: true };
+                }
+                self.cells.truncate(before);
             }
             Ok(())
         })?;
-        if self.cells.len() == start + 1 && table.metatable().is_some_and(|meta| meta == vim.empty_dict) {
+        if self.cells.len() == start + 1 && stack.is_dictionary() {
             self.cells[start] = Cell::Table { is_dictionary: true };
         }
-        ancestors.pop();
         Ok(())
     }
 
-    fn check_room(&self, more: usize) -> mlua::Result<()> {
+    fn check_room(&self, more: usize) -> Within<()> {
         if self.bytes.len() + more + self.cells.len() * size_of::<Cell>() / 2 > MAX_BYTES {
-            return Err(mlua::Error::runtime("it is larger than the limit of 256 MB"));
+            return Err(Limit::Size);
         }
         Ok(())
     }
@@ -117,7 +149,7 @@ impl Tape {
             Cell::Boolean(flag) => (*flag).into(),
             Cell::Number(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => (*number as i64).into(),
             Cell::Number(number) => (*number).into(),
-            Cell::Text(bytes) => String::from_utf8_lossy(&self.bytes[bytes.clone()]).into(),
+            Cell::Text(bytes) => String::from_utf8_lossy(&self.bytes[bytes.start as usize..bytes.end as usize]).into(),
             Cell::Table { is_dictionary } => {
                 let pairs = std::iter::from_fn(|| Some((self.next_value(cells)?, self.next_value(cells)?)));
                 table_value(pairs.collect(), *is_dictionary)
@@ -159,7 +191,12 @@ impl Snapshot {
 
     /// The chat, decoded once.
     pub fn chat(&self) -> Result<Arc<Chat>> {
-        let decode = || Chat::from_snapshot(std::mem::take(&mut *self.tape.lock()).to_value()).map(Arc::new);
+        let decode = || {
+            let tape = std::mem::take(&mut *self.tape.lock());
+            let value = tape.to_value();
+            tape.recycle();
+            Chat::from_snapshot(value).map(Arc::new)
+        };
         self.chat.get_or_init(decode).clone().map_err(Error::Refused)
     }
 }

@@ -1,78 +1,53 @@
 //! Rust values as Lua values.
 
 use cch_core::chat::entry::Entry;
-use mlua::{IntoLua, Lua, Table};
 use serde_json::Value;
 
-/// How Neovim's Lua spells what JSON has and Lua lacks.
-#[derive(Clone)]
-pub struct Vim {
-    /// `vim.NIL`
-    pub nil: mlua::Value,
-    /// The metatable of `vim.empty_dict()`.
-    pub empty_dict: Table,
+use crate::stack::{Slot, Stack};
+
+/// What a null becomes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nulls {
+    /// `vim.NIL`: in users' own data it is a value.
+    Kept,
+    /// `nil`: in ours it is an absent field.
+    Absent,
 }
 
-impl Vim {
-    /// Looks both up.
-    pub fn new(lua: &Lua) -> mlua::Result<Self> {
-        let vim: Table = lua.globals().get("vim")?;
-        let empty: Table = vim.get::<mlua::Function>("empty_dict")?.call(())?;
-        let empty_dict = empty.metatable().ok_or_else(|| mlua::Error::runtime("vim.empty_dict() has no metatable"))?;
-        Ok(Self { nil: vim.get("NIL")?, empty_dict })
-    }
-
-    /// A value exactly, with `vim.NIL` for each null in it.
-    pub fn exact(&self, lua: &Lua, value: &Value) -> mlua::Result<mlua::Value> {
-        self.convert(lua, value, &self.nil)
-    }
-
-    /// A value of our own making, in which a null is an absent field.
-    pub fn plain(&self, lua: &Lua, value: &Value) -> mlua::Result<mlua::Value> {
-        self.convert(lua, value, &mlua::Nil)
-    }
-
-    fn convert(&self, lua: &Lua, value: &Value, null: &mlua::Value) -> mlua::Result<mlua::Value> {
-        match value {
-            Value::Null => Ok(null.clone()),
-            Value::Bool(flag) => flag.into_lua(lua),
-            Value::Number(number) => number.as_f64().into_lua(lua),
-            Value::String(text) => text.as_str().into_lua(lua),
-            Value::Array(items) => {
-                let table = lua.create_table_with_capacity(items.len(), 0)?;
-                (1..).zip(items).try_for_each(|(index, item)| table.raw_set(index, self.convert(lua, item, null)?))?;
-                table.into_lua(lua)
-            }
-            Value::Object(fields) => {
-                let table = lua.create_table_with_capacity(0, fields.len())?;
-                fields
-                    .iter()
-                    .try_for_each(|(key, field)| table.raw_set(key.as_str(), self.convert(lua, field, null)?))?;
-                table.set_metatable(fields.is_empty().then(|| self.empty_dict.clone()));
-                table.into_lua(lua)
-            }
-        }
-    }
-
-    /// Entries by id. Status lines call this, so it skips the detour through JSON values.
-    pub fn entries(&self, lua: &Lua, entries: &[Entry]) -> mlua::Result<Table> {
-        let add: mlua::Function = lua.load(ADD_ENTRY).eval()?;
-        let all = lua.create_table_with_capacity(0, entries.len())?;
-        for e in entries {
-            let meta = e.meta.as_ref().map(|meta| self.exact(lua, meta)).transpose()?;
-            let (id, title, model, adapter) = (&*e.save_id, &*e.title, &*e.model, &*e.adapter);
-            let (cwd, root, parent) = (e.cwd.as_deref(), e.project_root.as_deref(), e.parent.as_deref());
-            let numbers = (e.updated_at, e.message_count, e.token_estimate);
-            add.call::<()>((
-                &all, id, title, model, adapter, cwd, root, numbers.0, numbers.1, numbers.2, e.pinned, parent, meta,
-            ))?;
-        }
-        Ok(all)
+/// Pushes a JSON value.
+pub fn push_value(stack: &Stack, value: &Value, nulls: Nulls) {
+    match value {
+        Value::Null => stack.push(if nulls == Nulls::Kept { Slot::Null } else { Slot::Other }),
+        Value::Bool(flag) => stack.push(Slot::Boolean(*flag)),
+        Value::Number(number) => stack.push(number.as_f64().map_or(Slot::Other, Slot::Number)),
+        Value::String(text) => stack.push(Slot::Text(text.as_bytes())),
+        Value::Array(items) => stack.push_list(items.iter(), |item| push_value(stack, item, nulls)),
+        Value::Object(fields) => stack.push_object(fields.iter(), |field| push_value(stack, field, nulls)),
     }
 }
 
-/// A table constructor is several times quicker than setting each field through the C API.
-const ADD_ENTRY: &str = "return function(all, id, title, model, adapter, cwd, root, updated, count, tokens, pinned, parent, meta)
-    all[id] = { save_id = id, title = title, model = model, adapter = adapter, cwd = cwd, project_root = root,
-        updated_at = updated, message_count = count, token_estimate = tokens, pinned = pinned or nil, parent = parent, meta = meta }
-end";
+/// Pushes one flat list of every field of every entry, in the order that `entries.lua` reads.
+pub fn push_entries(stack: &Stack, entries: &[Entry]) {
+    const FIELDS: usize = 12;
+    stack.push_list(0..entries.len() * FIELDS, |at| {
+        let entry = &entries[at / FIELDS];
+        let text = |text: Option<&String>| stack.push(text.map_or(Slot::Other, |text| Slot::Text(text.as_bytes())));
+        let number = |number: i64| stack.push(Slot::Number(number as f64));
+        match at % FIELDS {
+            0 => text(Some(&entry.save_id)),
+            1 => text(Some(&entry.title)),
+            2 => number(entry.updated_at),
+            3 => text(Some(&entry.model)),
+            4 => text(Some(&entry.adapter)),
+            5 => number(entry.message_count),
+            6 => number(entry.token_estimate),
+            7 => text(entry.cwd.as_ref()),
+            8 => text(entry.project_root.as_ref()),
+            9 => stack.push(if entry.pinned { Slot::Boolean(true) } else { Slot::Other }),
+            10 => text(entry.parent.as_ref()),
+            _ => {
+                entry.meta.as_ref().map_or_else(|| stack.push(Slot::Other), |meta| push_value(stack, meta, Nulls::Kept))
+            }
+        }
+    });
+}

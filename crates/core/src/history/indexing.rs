@@ -17,7 +17,7 @@ use crate::index::fulltext::FullText;
 use crate::store::Shelf;
 
 /// How much work a quit in the middle of indexing can cost.
-const COMMIT_EVERY: Duration = Duration::from_millis(400);
+const COMMIT_EVERY: Duration = Duration::from_secs(1);
 const INDEXED: [Shelf; 2] = [Shelf::Chats, Shelf::Summaries];
 /// Set in the catalog, which is never busy for long, when something has been purged.
 pub(super) const NEEDS_SCRUB: &str = "needs_scrub";

@@ -16,6 +16,11 @@ impl History {
         self.mending(|| Ok(self.current_catalog()?.all(shelf)?.into_iter().map(|record| record.entry).collect()))
     }
 
+    /// A number that stays the same for as long as [`History::entries`] would.
+    pub fn revision(&self) -> Result<i64> {
+        self.mending(|| self.current_catalog()?.revision())
+    }
+
     /// One file's entry, as last seen.
     pub fn entry(&self, shelf: Shelf, name: &str) -> Result<Option<Entry>> {
         self.mending(|| Ok(self.current_catalog()?.get(shelf, name)?.map(|record| record.entry)))

@@ -1,6 +1,7 @@
 //! A row for each file in the store: enough to list, sort and filter without opening any.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params};
@@ -27,6 +28,7 @@ pub const SCHEMA: &str = "
 
 const COLUMNS: &str = "name, stamp, touched_at, written_ms, save_id, title, updated_at, model, adapter, message_count,
     token_estimate, cwd, project_root, pinned, parent, meta";
+const REVISION: &str = "revision";
 const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC";
 
 /// What the catalog holds about one file.
@@ -91,7 +93,8 @@ impl Catalog {
     /// Takes over a connection to a database with [`SCHEMA`].
     pub fn new(connection: Connection) -> Result<Self> {
         // It is written on the editor's thread too. What a power cut does to it, the next scan mends.
-        connection.execute_batch("PRAGMA synchronous = OFF")?;
+        // Without secure_delete, a purged chat's title would linger in free pages.
+        connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")?;
         Ok(Self(connection))
     }
 
@@ -99,6 +102,8 @@ impl Catalog {
     pub fn write(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
         let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
         change()?;
+        // Not a count, which would start again in a rebuilt catalog.
+        self.set_fact(REVISION, Some((RandomState::new().hash_one(0) >> 12) as i64))?;
         Ok(transaction.commit()?)
     }
 
@@ -171,6 +176,11 @@ impl Catalog {
     pub fn damage(&self) -> Result<Vec<String>> {
         let mut statement = self.0.prepare("SELECT damage FROM entries WHERE damage IS NOT NULL")?;
         Ok(statement.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// A number, small enough for Lua, that changes whenever a row does.
+    pub fn revision(&self) -> Result<i64> {
+        Ok(self.fact(REVISION)?.unwrap_or(0))
     }
 
     /// A number kept beside the rows.

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::store::files;
 use crate::store::lock::Locks;
 
+const LAYOUT: &str = "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;";
 const FACTS: &str = "CREATE TABLE facts(name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;";
 
 /// Where a database is and how it is made.
@@ -75,7 +76,7 @@ impl Database {
         if !has_schema(connection)? {
             let schema = self.schema;
             connection.execute_batch(&format!(
-                "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {FACTS} {schema} PRAGMA user_version = 1; COMMIT;"
+                "{LAYOUT} BEGIN IMMEDIATE; {FACTS} {schema} PRAGMA user_version = 1; COMMIT;"
             ))?;
         }
         Ok(())
@@ -88,8 +89,7 @@ impl Database {
 
 fn configure(connection: Connection) -> Result<Connection> {
     connection.busy_timeout(Duration::from_secs(10))?;
-    // Without secure_delete, purged text would linger in free pages.
-    connection.execute_batch("PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;")?;
+    connection.execute_batch("PRAGMA synchronous = NORMAL")?;
     Ok(connection)
 }
 

@@ -19,7 +19,7 @@ pub const SCHEMA: &str = r#"
     CREATE TABLE chunks(id INTEGER PRIMARY KEY, hash INTEGER);
     CREATE VIRTUAL TABLE words USING fts5(
         whole, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_+#'");
-    INSERT INTO words(words, rank) VALUES ('hashsize', 4194304), ('automerge', 8);"#;
+    INSERT INTO words(words, rank) VALUES ('hashsize', 8388608), ('automerge', 16), ('crisismerge', 32), ('pgsz', 8000);"#;
 
 /// A chunk's row id is its document's key, its field and its number, so that a match needs no lookup.
 const KEY_SHIFT: u32 = 20;
@@ -118,7 +118,9 @@ impl FullText {
 
     /// Rewrites the index, so that no word of a removed document is left in its files.
     pub fn scrub(&self) -> Result<()> {
-        Ok(self.0.execute_batch("INSERT INTO words(words) VALUES ('optimize'); PRAGMA wal_checkpoint(TRUNCATE);")?)
+        Ok(self
+            .0
+            .execute_batch("INSERT INTO words(words) VALUES ('optimize'); VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?)
     }
 
     /// Whether the whole store has been indexed at least once.
@@ -126,8 +128,12 @@ impl FullText {
         Ok(fact(&self.0, BUILT)?.is_some())
     }
 
-    /// Records that it has.
+    /// Records that it has, and gives back the room that building it took.
     pub fn mark_built(&self) -> Result<()> {
+        if !self.is_built()? {
+            // It frees one page for each row that is read.
+            self.0.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.try_for_each(|freed| freed)?;
+        }
         set_fact(&self.0, BUILT, Some(1))
     }
 

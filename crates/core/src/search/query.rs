@@ -167,6 +167,19 @@ impl Term {
     }
 }
 
+/// False only if no term is in `text`. It takes a fraction of the time that [`occurrences`] does.
+pub fn might_occur(terms: &[Term], text: &str) -> bool {
+    let starts = || terms.iter().flat_map(|term| &term.spellings).map(|tokens| tokens[0].as_str());
+    let lower = text.to_ascii_lowercase();
+    let mut found = starts().any(|start| lower.contains(start));
+    if !found && !text.is_ascii() {
+        for word in text.split_ascii_whitespace().filter(|word| !word.is_ascii()) {
+            tokens::scan(word, |token| found |= starts().any(|start| token.text.starts_with(start)));
+        }
+    }
+    found
+}
+
 /// Where `terms` occur in `text`: each occurrence's term number and bytes, in the order in which they end.
 pub fn occurrences(terms: &[Term], text: &str) -> Vec<(usize, Range<usize>)> {
     let spellings: Vec<_> = terms

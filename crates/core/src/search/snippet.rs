@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::Hit;
-use super::query::{Term, occurrences};
+use super::query::{Term, might_occur, occurrences};
 use crate::chat::conversation::Conversation;
 use crate::index::document;
 use crate::store::Shelf;
@@ -26,7 +26,7 @@ pub struct Match {
 impl Match {
     /// None if no term is in `text`.
     pub fn find(terms: &[Term], text: &str) -> Option<Self> {
-        let found = occurrences(terms, text);
+        let found = might_occur(terms, text).then(|| occurrences(terms, text))?;
         let distinct =
             |found: &[(usize, Range<usize>)]| found.iter().fold(0u64, |set, (term, _)| set | 1 << term).count_ones();
         let lines = found.chunk_by(|(_, a), (_, b)| !text[a.end.min(b.end)..b.end].contains('\n'));
@@ -56,6 +56,10 @@ pub fn best_message(terms: &[Term], conversation: &Conversation) -> Option<(usiz
     passages.sort_by_key(|(_, field, _)| field.penalty());
     let mut best: Option<(usize, u32, String)> = None;
     for (position, _, passage) in passages {
+        let at_most = terms.chunks(1).filter(|term| might_occur(term, &passage)).count();
+        if at_most <= best.as_ref().map_or(0, |best| best.1 as usize) {
+            continue;
+        }
         if let Some(found) =
             Match::find(terms, &passage).filter(|found| best.as_ref().is_none_or(|best| found.terms > best.1))
         {

@@ -21,7 +21,8 @@ use crate::guarded;
 use crate::saver::Job;
 use crate::service::Service;
 use crate::snapshot::{Snapshot, Tape};
-use crate::to_lua::Vim;
+use crate::stack::{Stack, Vim};
+use crate::to_lua::{Nulls, push_value};
 
 /// How long quitting waits for the index, after the chats themselves are safe.
 const INDEX_PATIENCE: Duration = Duration::from_secs(2);
@@ -87,7 +88,10 @@ struct Exports<'a, C> {
 impl<C: Clone + 'static> Exports<'_, C> {
     /// Adds a function whose result is of our own making.
     fn plain<T: Serialize>(&self, name: &str, function: impl Fn(&C, &Call) -> Result<T> + 'static) -> mlua::Result<()> {
-        self.raw(name, move |context, call| call.vim.plain(call.lua, &json!(function(context, call)?)).map_err(refused))
+        self.raw(name, move |context, call| {
+            let result = json!(function(context, call)?);
+            call.make(|stack| push_value(stack, &result, Nulls::Absent))
+        })
     }
 
     /// Adds a function that makes its own Lua value.
@@ -111,18 +115,21 @@ struct Call<'a> {
 }
 
 impl Call<'_> {
-    fn tape(&self, index: usize) -> Result<Tape> {
-        Tape::record(self.vim, self.args.get(index).unwrap_or(&mlua::Nil))
+    fn tape(&self, index: usize, record: fn(&Stack) -> Result<Tape>) -> Result<Tape> {
+        let mut tape = Ok(Tape::default());
+        let value = self.args.get(index).unwrap_or(&mlua::Nil);
+        self.vim.on_stack(self.lua, value, |stack| tape = record(stack)).map_err(refused)?;
+        tape
     }
 
     /// The argument at `index`, from 0.
     fn arg<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
-        self.tape(index)?.parse()
+        self.tape(index, Tape::record)?.parse()
     }
 
     /// A chat, to be decoded off the editor's thread; or one that was copied earlier.
     fn snapshot(&self, index: usize) -> Result<Arc<Snapshot>> {
-        self.handle(index).or_else(|_| self.tape(index).map(Snapshot::new))
+        self.handle(index).or_else(|_| self.tape(index, Tape::record_chat).map(Snapshot::new))
     }
 
     /// An argument that [`Call::userdata`] made.
@@ -137,7 +144,12 @@ impl Call<'_> {
 
     /// Users' own data, with every null and empty object as it was.
     fn exact(&self, value: &serde_json::Value) -> Result<mlua::Value> {
-        self.vim.exact(self.lua, value).map_err(refused)
+        self.make(|stack| push_value(stack, value, Nulls::Kept))
+    }
+
+    /// The value that `push` pushes.
+    fn make(&self, push: impl FnOnce(&Stack)) -> Result<mlua::Value> {
+        self.vim.on_stack(self.lua, &mlua::Nil, push).map_err(refused)
     }
 }
 

@@ -9,10 +9,14 @@ use cch_core::store::summaries::SummaryEntry;
 use serde_json::json;
 
 use super::{StoreExports, refused};
+use crate::to_lua::push_entries;
 
 pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
     store.raw("entries", |service, call| {
-        call.vim.entries(call.lua, &service.entries()?).map(mlua::Value::Table).map_err(refused)
+        let Some((revision, entries)) = service.entries(call.arg(0)?)? else { return Ok(mlua::Nil) };
+        let listing = call.lua.create_table_from([("revision", revision), ("count", Some(entries.len() as i64))]);
+        let fields = call.make(|stack| push_entries(stack, &entries))?;
+        listing.and_then(|listing| listing.set("fields", fields).map(|()| mlua::Value::Table(listing))).map_err(refused)
     })?;
     store.plain("latest", |service, call| {
         let allowed: Option<HashSet<String>> = call.arg(0)?;

@@ -67,8 +67,7 @@ end
 ---@param filter? fun(entry: table): boolean
 ---@return table<string, table>
 function M.get_chats(filter)
-  local entries = service.call("entries") or {}
-  service.report_damage()
+  local entries = require("codecompanion._extensions.history.entries").all()
   for id, entry in pairs(filter and entries or {}) do
     local ok, keeps = pcall(filter --[[@as function]], entry)
     if not ok then

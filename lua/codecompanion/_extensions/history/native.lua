@@ -31,7 +31,7 @@ local library = require("codecompanion-history.library")
 ---@field bring_back fun(name: string): { id: string, is_summary: boolean }?, string?
 ---@field purge fun(name: string): true?, string?
 ---@field has fun(shelf: CCH.Shelf, id: string): boolean
----@field entries fun(): table<string, table>?, string?
+---@field entries fun(known_revision: integer?): table?, string? none if nothing has changed
 ---@field latest fun(allowed: string[]?): string?, string?
 ---@field damage fun(): string[]?, string?
 ---@field summaries fun(): table<string, table>?, string?
@@ -80,7 +80,7 @@ function M.load()
   if loaded or failure then
     return loaded, failure
   end
-  local path = vim.env.CODECOMPANION_HISTORY_LIBRARY or library.path()
+  local path = vim.env.CODECOMPANION_HISTORY_LIBRARY or library.find()
   local open, cause = package.loadlib(path, "luaopen_codecompanion_history")
   if open then
     M.loading_thread = coroutine.running()
