@@ -1,6 +1,6 @@
 # Each target fetches what it needs: see scripts/setup.
 
-.PHONY: build test lint format demo
+.PHONY: build test lint format demo bench dist
 
 build:
 	@scripts/nvim --clean -l build.lua
@@ -17,3 +17,11 @@ format:
 demo: build
 	@scripts/setup plugins
 	@scripts/nvim --clean -l scripts/demo.lua
+
+# SIZES="1000 100000" measures other stores than those of 100, 1,000 and 10,000 chats.
+bench: build
+	@scripts/setup plugins tools
+	@scripts/nvim --clean -l bench/run.lua $(SIZES)
+
+dist:
+	@scripts/dist

@@ -54,7 +54,7 @@ function M.run()
   if vim.fn.has("nvim-0.11") == 0 then
     error("codecompanion-history needs Neovim 0.11 or newer", 0)
   end
-  local path, target = library.path(), vim.fs.joinpath(library.root, "target")
+  local path, target = library.path(), vim.fs.abspath(vim.env.CARGO_TARGET_DIR or library.root .. "/target")
   -- A release archive comes built, for machines without Rust.
   if vim.uv.fs_stat(path) and vim.fn.executable("cargo") == 0 then
     return
