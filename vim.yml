@@ -1,4 +1,4 @@
-# The globals that selene is to know: LuaJIT's, Neovim's, and the one that the test harness gives its children.
+# The globals that selene is to know: LuaJIT's, Neovim's, and those that the tests and benchmarks give their children.
 base: lua51
 globals:
   vim:
@@ -20,4 +20,6 @@ globals:
   io.stdout:
     any: true
   Probe:
+    any: true
+  Bench:
     any: true

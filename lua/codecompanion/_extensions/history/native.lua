@@ -88,7 +88,10 @@ function M.load()
     loaded = package.loaded.codecompanion_history
   else
     cause = vim.uv.fs_stat(path) and "cannot be loaded (" .. cause .. ")" or "has not been built for this version"
-    failure = ("The native library %s. Run `%s` and restart Neovim"):format(cause, library.build_command())
+    failure = ("The native library %s. Run `%s` and restart Neovim. Chats are still saved"):format(
+      cause,
+      library.build_command()
+    )
   end
   return loaded, failure
 end

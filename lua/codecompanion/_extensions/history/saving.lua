@@ -57,7 +57,7 @@ local function submit(session, intent, tickets)
     return store.save(request, chat)
   end
   if intent == "manual" or (intent == "auto" and (session.has_spoken or chat.history.draft)) then
-    notify.warn_once(problem .. ". Until then chats are kept in the store's recovery folder")
+    notify.warn_once(problem --[[@as string]])
     return nil, select(2, require("codecompanion._extensions.history.recovery").save(id, chat))
   end
 end

@@ -1,0 +1,166 @@
+-- `:checkhealth codecompanion-history`. It works without the library, and without the extension set up.
+local library = require("codecompanion-history.library")
+
+local health = vim.health
+local PREFIX = "codecompanion._extensions.history."
+
+local M = {}
+
+---@return boolean is_ours whether CodeCompanion loads this plugin as its history extension
+local function check_copies()
+  local entry = "lua/codecompanion/_extensions/history/init.lua"
+  local copies = vim.api.nvim_get_runtime_file(entry, true)
+  local function is_ours(path)
+    return vim.uv.fs_realpath(path) == vim.uv.fs_realpath(vim.fs.joinpath(library.root, entry))
+  end
+  for _, path in ipairs(copies) do
+    if not is_ours(path) then
+      local advice = "Remove it from your plugins: both are the `history` extension, and only the first is loaded"
+      health.error("Another history plugin is installed in " .. path:sub(1, -#entry - 2), advice)
+    end
+  end
+  return copies[1] ~= nil and is_ours(copies[1])
+end
+
+---@return boolean
+local function check_host()
+  if not pcall(require, "codecompanion") then
+    health.error("CodeCompanion is not loaded", "Install olimorris/codecompanion.nvim, or load it first")
+    return false
+  end
+  local compat = require(PREFIX .. "host.compat")
+  local missing, name = compat.missing(), "CodeCompanion " .. (compat.version() or "of unknown version")
+  if missing[1] then
+    health.warn(
+      name .. " lacks " .. table.concat(missing, ", "),
+      "Use a version from 18.7 to 19.22, or update this plugin"
+    )
+  else
+    health.ok(name)
+  end
+  return true
+end
+
+---@return boolean
+local function check_library()
+  local native, problem = require(PREFIX .. "native").load()
+  if native then
+    health.ok("Native library " .. native.version)
+  else
+    health.error(problem --[[@as string]], "Saved chats cannot be browsed until it is built")
+  end
+  return native ~= nil
+end
+
+---@param folder string
+local function check_store(folder)
+  local service = require(PREFIX .. "service")
+  local stats, err = service.try("stats")
+  if vim.fn.filewritable(folder) == 2 and vim.fn.filewritable(folder .. "/chats") == 2 then
+    health.ok(folder .. " is writable")
+  else
+    health.error(folder .. " cannot be written", "Mend its permissions, or set `dir_to_save` to another folder")
+  end
+  if not stats then
+    return health.error("The store cannot be listed: " .. err, "Mend that, and run `:CodeCompanionHistory reindex`")
+  end
+  health.ok(("%d chats, %d summaries"):format(stats.figures.chats, stats.figures.summaries))
+  for _, damage in ipairs(service.try("damage") or {}) do
+    health.warn(damage, "Repair the file, restore it from a backup or remove it; the plugin never touches it")
+  end
+  local index, progress = service.try("index_facts"), service.progress()
+  if progress then
+    health.info(("The index is being built: %d of %d"):format(progress.done, progress.total))
+  elseif index.bytes == 0 then
+    health.warn("The index cannot be kept in " .. index.folder, "Make that writable, or each start builds it anew")
+  else
+    health.ok(("Index of %.1f MB in %s"):format(index.bytes / 1e6, index.folder))
+  end
+end
+
+---@param wanted string?
+local function check_picker(wanted)
+  local chosen = require(PREFIX .. "pickers").choose()
+  if wanted and wanted ~= chosen then
+    health.warn(("Picker %s is not installed, so %s is used"):format(wanted, chosen), "Install it, or change `picker`")
+  else
+    health.ok("Picker: " .. chosen)
+  end
+end
+
+---@param what string
+---@param path string of its options
+---@param options CCH.Generation
+local function check_generation(what, path, options)
+  local endpoint = options.endpoint
+  if endpoint and endpoint.api_key_env and (vim.env[endpoint.api_key_env] or "") == "" then
+    local advice = ("Set it, or change `%s.endpoint.api_key_env`"):format(path)
+    return health.error(("%s: the environment variable %s is not set"):format(what, endpoint.api_key_env), advice)
+  elseif endpoint then
+    return health.ok(("%s: %s at an endpoint"):format(what, endpoint.model))
+  end
+  local name, problem = require(PREFIX .. "host.ask").describe(options)
+  if problem then
+    health.warn(
+      ("%s: %s"):format(what, problem),
+      ("Set `%s.adapter` to an HTTP adapter, or set `.endpoint`"):format(path)
+    )
+  else
+    health.ok(("%s: %s"):format(what, name))
+  end
+end
+
+---@param memory CCH.MemoryOptions
+local function check_memory(memory)
+  local is_installed = vim.fn.executable(memory.vectorcode_exe) == 1
+  if memory.backend == "builtin" then
+    health.ok("Memory: built in" .. (is_installed and " (VectorCode is installed, and not used)" or ""))
+  elseif is_installed then
+    health.ok("Memory: " .. vim.fn.exepath(memory.vectorcode_exe))
+  else
+    local advice = 'Install VectorCode, or set `memory.backend = "builtin"`'
+    health.warn(("Memory: `%s` is not on PATH, so the built-in search answers"):format(memory.vectorcode_exe), advice)
+  end
+end
+
+function M.check()
+  health.start("Installation")
+  local neovim = ("Neovim %d.%d.%d"):format(vim.version().major, vim.version().minor, vim.version().patch)
+  if vim.fn.has("nvim-0.11") == 0 then
+    return health.error(neovim .. " is too old", "Install Neovim 0.11 or newer")
+  end
+  health.ok(neovim)
+  if not check_copies() then
+    return
+  end
+  local has_host, has_library = check_host(), check_library()
+
+  health.start("Configuration")
+  local config = require(PREFIX .. "config")
+  local options = config.options
+  if not has_host or not options then
+    return health.error(
+      "The extension is not set up",
+      "Pass `extensions = { history = { enabled = true } }` to CodeCompanion"
+    )
+  end
+  for _, problem in ipairs(config.problems) do
+    health.warn(problem, "See :help codecompanion-history-options")
+  end
+  check_picker(options.picker)
+  if options.auto_generate_title then
+    check_generation("Titles", "title_generation_opts", options.title_generation_opts)
+  end
+  check_generation("Summaries", "summary.generation_opts", options.summary.generation_opts)
+  check_memory(options.memory)
+  if options.enable_logging then
+    health.info("Log: " .. require(PREFIX .. "log").path())
+  end
+
+  if has_library then
+    health.start("Store")
+    check_store(options.dir_to_save)
+  end
+end
+
+return M
