@@ -23,6 +23,8 @@ local function cargo(target)
     local has_ended, news = exit ~= nil, table.concat(output, "", shown + 1)
     shown = #output
     if thread and not is_main then
+      -- lazy.nvim resumes at once, and would keep a core from the compiler.
+      vim.uv.sleep(10)
       coroutine.yield(news:match("([^\n]+)\n*$"))
     else
       io.stderr:write(news)

@@ -1,11 +1,12 @@
 -- What a user would see, rebuilt from Neovim's UI events. It stays readable when Neovim is stuck or gone.
 
 ---@class Screen
+---@field drawn_on table<integer, string> All the text that has been drawn on each background colour.
 local Screen = {}
 Screen.__index = Screen
 
 function Screen.new()
-  return setmetatable({ rows = {}, flushed = "" }, Screen)
+  return setmetatable({ rows = {}, flushed = "", backgrounds = {}, drawn_on = {} }, Screen)
 end
 
 local handlers = {}
@@ -25,8 +26,18 @@ function handlers:grid_clear()
   end
 end
 
+function handlers:hl_attr_define(id, attributes)
+  self.backgrounds[id] = attributes.background
+end
+
 function handlers:grid_line(_, row, column, cells)
+  local highlight
   for _, cell in ipairs(cells) do
+    highlight = cell[2] or highlight
+    local background = self.backgrounds[highlight]
+    if background and cell[1] ~= " " then
+      self.drawn_on[background] = (self.drawn_on[background] or "") .. cell[1]:rep(cell[3] or 1)
+    end
     for _ = 1, cell[3] or 1 do
       column = column + 1
       self.rows[row + 1][column] = cell[1]

@@ -100,3 +100,13 @@ case("snacks is chosen only when its picker is on", { needs = { "snacks.nvim" } 
   end
   expect.equal(chosen_picker(t:start({ before = enable_picker })), "snacks")
 end)
+
+case("the built-in picker highlights a match", function(t)
+  t.store:add({ save_id = "1", prompt = "the walrus" })
+  local nvim = t:start({ history = { picker = "builtin" } })
+  nvim.history.flush()
+  nvim:command("CodeCompanionHistory search walrus")
+  nvim:wait_for_screen("## Me")
+  local colour = nvim:call("return vim.api.nvim_get_hl(0, { name = 'Search' }).bg")
+  expect.contains(nvim.display.drawn_on[colour] or "", "walrus")
+end)

@@ -32,8 +32,7 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
         ("Forked from", entry.parent.clone()),
         ("Context", Some(context).filter(|context| !context.is_empty())),
     ];
-    let lines =
-        facts.into_iter().filter_map(|(name, fact)| Some(format!("\n- **{name}:** {}", text::one_line(&fact?))));
+    let lines = facts.into_iter().filter_map(|(name, fact)| Some(format!("\n- {name}: {}", text::one_line(&fact?))));
     format!("# {}\n{}", text::one_line(&entry.title), lines.collect::<String>())
 }
 

@@ -12,7 +12,7 @@ use crate::{History, text};
 
 const SNIPPET_CHARS: usize = 160;
 /// How much of a long line is kept before its match.
-const LEAD_BYTES: usize = 24;
+const LEAD_BYTES: usize = 16;
 
 /// The best match in one text.
 #[derive(Debug)]

@@ -17,7 +17,7 @@ local function open_window(place, is_prompt)
   local win = vim.api.nvim_open_win(buf, is_prompt, vim.tbl_extend("error", place, style))
   vim.wo[win][0].wrap = false
   vim.wo[win][0].scrolloff = 0
-  vim.wo[win][0].winhighlight = "CursorLine:CodeCompanionHistoryCursorLine,Search:,CurSearch:"
+  vim.wo[win][0].winhighlight = "CursorLine:CodeCompanionHistoryCursorLine"
   return win
 end
 
