@@ -29,14 +29,11 @@ local function check_host()
     return false
   end
   local compat = require(PREFIX .. "host.compat")
-  local missing, name = compat.missing(), "CodeCompanion " .. (compat.version() or "of unknown version")
-  if missing[1] then
-    health.warn(
-      name .. " lacks " .. table.concat(missing, ", "),
-      "Use a version from 18.7 to 19.22, or update this plugin"
-    )
+  local shortfall = compat.shortfall()
+  if shortfall then
+    health.warn(shortfall, compat.ADVICE)
   else
-    health.ok(name)
+    health.ok(compat.name())
   end
   return true
 end

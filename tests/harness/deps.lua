@@ -51,12 +51,14 @@ local function has_program(name)
   end)
 end
 
----@param needs string[] Each is "real-host", "mcp-client", a plugin's folder name, or a program.
+---@param needs string[] Each is "real-host", "host-19" (or newer), "mcp-client", a plugin's folder name, or a program.
 ---@return string?
 function M.first_missing(needs)
   return vim.iter(needs):find(function(need)
     if need == "real-host" then
       return not real_host()
+    elseif need == "host-19" then
+      return real_host() and vim.version.lt(vim.fn.readfile(real_host() .. "/version.txt")[1], "19.0.0")
     elseif need == "mcp-client" then
       return not vim.uv.fs_stat(M.folder .. "/mcp-client/installed")
     end

@@ -42,7 +42,7 @@ end
 
 local function chat_with_agent(nvim)
   nvim:open_chat("adapter=agent")
-  nvim:wait_for_event("CodeCompanionACPSessionPost")
+  nvim:wait("the agent's session", "return vim.tbl_get(Probe.chat(), 'acp_connection', 'session_id')")
   nvim:say("My name is Ada")
   return nvim:save_id()
 end
@@ -105,7 +105,6 @@ end)
 
 case("with an agent, titles come from the configured adapter", REAL, function(t)
   chat_with_agent(
-    t,
     t:start(options(t, "loads", { auto_generate_title = true, title_generation_opts = { adapter = "mock" } }))
   )
   t.store:wait_for("Scripted Title")

@@ -49,14 +49,11 @@ case("each fault is named", function(t)
   nvim:call("vim.opt.runtimepath:append(...)", t.dir .. "/original")
   local text = report(nvim)
   expect_all(text, { "`colour`", "telescope is not installed", "`nowhere` is not configured", "NO_KEY is not set" })
-  expect_all(
-    text,
-    {
-      "`no-such-program` is not on PATH",
-      "broken.json",
-      "Another history plugin is installed in " .. t.dir .. "/original",
-    }
-  )
+  expect_all(text, {
+    "`no-such-program` is not on PATH",
+    "broken.json",
+    "Another history plugin is installed in " .. t.dir .. "/original",
+  })
 end)
 
 case("it works without the library, and without the extension", function(t)

@@ -6,6 +6,7 @@ local files = require("harness.files")
 local transcript = require("harness.transcript")
 
 local REAL = { needs = { "real-host" } }
+local RECENT = { needs = { "real-host", "host-19" } }
 
 local function archived(t, id)
   local lines = vim.split(files.read(("%s/archive/%s.jsonl"):format(t.store.dir, id)), "\n", { trimempty = true })
@@ -27,7 +28,7 @@ local function compact(t, nvim, summary)
   nvim.history.flush()
 end
 
-case("what compaction removes is archived and found, and is not sent again", REAL, function(t)
+case("what compaction removes is archived and found, and is not sent again", RECENT, function(t)
   local nvim = t:start()
   local id = nvim:chat("About narwhals", "And belugas")
   compact(t, nvim, "Whales.")
@@ -48,7 +49,7 @@ case("what compaction removes is archived and found, and is not sent again", REA
   expect.equal({ #archived(t, id), archived(t, copy) }, { 8, archived(t, id) })
 end)
 
-case("without autosave, the archive is written with the next save by hand", REAL, function(t)
+case("without autosave, the archive is written with the next save by hand", RECENT, function(t)
   local nvim = t:start({ history = { auto_save = false } })
   local id = nvim:chat("About narwhals")
   compact(t, nvim, "Whales.")
@@ -57,7 +58,7 @@ case("without autosave, the archive is written with the next save by hand", REAL
   expect.equal(archived(t, id), { "About narwhals", "Reply 1." })
 end)
 
-case("tool output that context editing clears is archived", REAL, function(t)
+case("tool output that context editing clears is archived", RECENT, function(t)
   local management = { editing = { trigger = 1, keep_cycles = 1 }, compaction = { trigger = 1e6 } }
   local nvim = t:start({ host = { interactions = { chat = { opts = { context_management = management } } } } })
   t.llm.chat:reply({ tool_calls = { { name = "weather", arguments = { city = "Bergen" } } } })
@@ -65,6 +66,19 @@ case("tool output that context editing clears is archived", REAL, function(t)
   expect.lacks(files.read(t.store:path(id)), "Rain in Bergen")
   expect.equal(archived(t, id), { "Rain in Bergen" })
   expect.fields(nvim.history.search("rain")[1], { snippet = "Rain in Bergen" })
+end)
+
+case("what `/compact` removes is archived", REAL, function(t)
+  local nvim = t:start()
+  local id = nvim:chat("About narwhals", ("And belugas. "):rep(5000))
+  t.llm.background:reply("Whales.")
+  nvim:call(function()
+    require("codecompanion.interactions.chat.slash_commands.builtin.compact").new({ Chat = Probe.chat() }):execute()
+  end)
+  nvim:choose("Yes")
+  nvim:wait("the compaction", "return not vim.inspect(Probe.chat().messages):find('narwhals')")
+  nvim:quit()
+  expect.equal(vim.list_slice(archived(t, id), 1, 2), { "About narwhals", "Reply 1." })
 end)
 
 case("a reply that the user regenerates is not archived", REAL, function(t)

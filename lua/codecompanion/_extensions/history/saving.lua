@@ -53,7 +53,7 @@ local function submit(session, intent, tickets)
   if store then
     reporting[session.key] = session
     local request = { session = session.key, id = id, intent = intent, tickets = tickets }
-    request.epoch, request.was_stored = capture.epoch(session.chat), session.is_stored == true
+    request.epoch, request.was_stored = capture.epoch(session.chat, session.host), session.is_stored == true
     return store.save(request, chat)
   end
   if intent == "manual" or (intent == "auto" and (session.has_spoken or chat.history.draft)) then

@@ -1,5 +1,6 @@
 -- An agent keeps its own memory, in a session. A restored chat loads that session, or else tells the agent what
 -- was said.
+local compat = require("codecompanion._extensions.history.host.compat")
 local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
@@ -51,19 +52,35 @@ local function prepare(chat, restored, cwd)
     end
     return send(self, method, params)
   end
-  connection.ensure_session = function(self)
-    self.ensure_session = nil
-    local id = restored.session_id
-    -- The buffer shows the history already, so its replay is dropped. A refused load starts a new session.
-    if id and self:can_load_session() then
-      self:load_session(id, { on_session_update = function() end })
-    end
-    local is_ready = ensure(self)
-    restored.is_resumed = id ~= nil and self.session_id == id
+  local id = restored.session_id
+  ---@param is_ready any
+  local function conclude(is_ready)
+    restored.is_resumed = is_ready and id ~= nil and connection.session_id == id or false
     if is_ready and not restored.is_resumed then
       notify.warn("The agent cannot load this chat's session. It gets the transcript with your next prompt")
     end
     return is_ready
+  end
+  if ensure then
+    connection.ensure_session = function(self)
+      self.ensure_session = nil
+      -- The buffer shows the history already, so its replay is dropped. A refused load starts a new session.
+      if id and self:can_load_session() then
+        self:load_session(id, { on_session_update = function() end })
+      end
+      return conclude(ensure(self))
+    end
+  else
+    -- v18 loads the session that a connection has, but starts only the connections that it makes itself.
+    connection.session_id = id
+    vim.schedule(function()
+      if conclude(connection:connect_and_initialize()) then
+        local commands = require("codecompanion.interactions.chat.acp.commands")
+        commands.link_buffer_to_session(chat.bufnr, connection.session_id)
+      else
+        chat.acp_connection = nil
+      end
+    end)
   end
   return connection
 end
@@ -86,16 +103,17 @@ end
 ---@param chat CCH.Chat whose adapter is an agent, or is yet to be chosen
 ---@param state CCH.HostState
 ---@param stored table
-function M.resume(chat, state, stored)
+---@param has_agent boolean
+function M.resume(chat, state, stored, has_agent)
   ---@type CCH.AcpState
   local restored = { session_id = stored.history.acp_session, model = stored.history.acp_model }
   state.acp = restored
-  if not state.lost_adapter then
+  if has_agent then
     local cwd = stored.cwd and vim.fn.isdirectory(stored.cwd) == 1 and stored.cwd or nil
     restored.connection = prepare(chat, restored, cwd)
     chat.acp_connection = restored.connection
   end
-  chat:add_callback("on_before_submit", function()
+  compat.before_submit(chat, function()
     if chat.adapter.type ~= "acp" or restored.has_prompted then
       return
     end

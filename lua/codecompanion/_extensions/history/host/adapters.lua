@@ -1,4 +1,5 @@
 -- A chat's adapter, model and settings across a restart.
+local compat = require("codecompanion._extensions.history.host.compat")
 local notify = require("codecompanion._extensions.history.notify")
 local register = require("codecompanion._extensions.history.host.register")
 
@@ -121,7 +122,7 @@ function M.await_choice(chat, state, stored)
   local name = tostring(stored.adapter or "unknown")
   state.lost_adapter = { name = name, settings = stored.settings, stand_in = chat.adapter }
   notify.warn(("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(name))
-  chat:add_callback("on_before_submit", function()
+  compat.before_submit(chat, function()
     if chat.adapter ~= state.lost_adapter.stand_in then
       return
     end

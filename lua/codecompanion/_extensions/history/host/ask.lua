@@ -1,5 +1,6 @@
 -- One-off requests through the user's own adapters, which know each provider's ways and tokens.
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local compat = require("codecompanion._extensions.history.host.compat")
 
 local M = {}
 
@@ -53,8 +54,9 @@ local function send(template, messages, finish)
   -- The first shows the user each failure before we can; the second throws on an answer of the wrong shape.
   replace_handler(adapter, "on_exit", function() end)
   replace_handler(adapter, "parse_chat", function(parse)
-    return function(...)
-      local ok, result = pcall(parse, ...)
+    return function(self, response, ...)
+      -- v18 passes the body alone, which its own Anthropic adapter cannot read.
+      local ok, result = pcall(parse, self, type(response) == "string" and { body = response } or response, ...)
       return ok and result or nil
     end
   end)
@@ -111,8 +113,7 @@ end
 ---@return string? description
 ---@return string? problem
 function M.describe(options)
-  local host = require("codecompanion.config")
-  local wanted = options.adapter or vim.tbl_get(host, "interactions", "chat", "adapter")
+  local wanted = options.adapter or compat.interactions().chat.adapter
   local adapter, problem = choose({ adapter = wanted }, {}, {})
   if not adapter then
     return nil, problem or "there is no adapter"

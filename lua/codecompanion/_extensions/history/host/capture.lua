@@ -44,9 +44,10 @@ end
 
 ---A value that changes whenever the host removes messages to save tokens, by compaction or by editing.
 ---@param chat CCH.Chat
+---@param state CCH.HostState
 ---@return string
-function M.epoch(chat)
-  local cleared, summary = 0, ""
+function M.epoch(chat, state)
+  local cleared, summary = state.compactions or 0, ""
   for _, message in ipairs(chat.messages or {}) do
     local meta = type(message) == "table" and message._meta
     if type(meta) == "table" then

@@ -1,4 +1,6 @@
 -- Finding, showing and reading the host's chat buffers.
+local compat = require("codecompanion._extensions.history.host.compat")
+
 local M = {}
 
 ---The host's chat object, or a script's table of the same shape.
@@ -10,13 +12,9 @@ local M = {}
 ---@field streamed? { parts: string[], after: integer } the reply that is coming in, and the messages before it
 ---@field buffer_names? table<table, string> by context item, for when its buffer has gone
 ---@field lost_adapter? { name: string, settings: table?, stand_in: table } until the user has chosen another
+---@field compactions? integer those of a host that leaves no mark of them in the messages
 ---@field acp? CCH.AcpState of a restored chat
 ---@field acp_seen? { session_id: string, model: string? } the agent's session when last seen
-
----@return table
-local function host_config()
-  return require("codecompanion.config").interactions
-end
 
 ---@param bufnr integer
 ---@return CCH.Chat?
@@ -40,7 +38,7 @@ end
 ---@param chat CCH.Chat
 ---@return boolean
 function M.is_open(chat)
-  return chat.add_callback ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
+  return chat.ui ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
 end
 
 ---@param chat CCH.Chat
@@ -56,7 +54,7 @@ end
 ---Whether the host is set to title chats itself.
 ---@return boolean
 function M.makes_titles()
-  local background = vim.tbl_get(host_config(), "background", "chat")
+  local background = vim.tbl_get(compat.interactions(), "background", "chat")
   if not background or vim.tbl_get(background, "opts", "enabled") == false then
     return false
   end
@@ -79,7 +77,7 @@ end
 ---@param line string
 ---@return boolean
 function M.is_user_header(line)
-  local header = "## " .. host_config().chat.roles.user
+  local header = "## " .. compat.interactions().chat.roles.user
   return line == header or vim.startswith(line, header .. " ") and not line:find("%w", #header + 1)
 end
 

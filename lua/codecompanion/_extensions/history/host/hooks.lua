@@ -1,4 +1,7 @@
 -- Turns what happens in one chat into calls of ours.
+local compat = require("codecompanion._extensions.history.host.compat")
+local notify = require("codecompanion._extensions.history.notify")
+
 local M = {}
 
 ---@class CCH.Hooks
@@ -34,6 +37,10 @@ function M.attach(chat, session_of, hooks)
     return
   end
   attached[chat] = true
+  local shortfall = compat.shortfall()
+  if shortfall then
+    notify.warn_once(("%s. Chats are still saved, but other features may fail. %s"):format(shortfall, compat.ADVICE))
+  end
   ---@param hook fun(session: CCH.Session, ...)
   local function with_session(hook)
     return function(...)
@@ -44,7 +51,7 @@ function M.attach(chat, session_of, hooks)
     end
   end
   local function on(event, hook)
-    chat:add_callback(event, with_session(hook))
+    compat.on(chat, event, with_session(hook))
   end
 
   on("on_checkpoint", hooks.changed)
@@ -81,7 +88,11 @@ function M.attach(chat, session_of, hooks)
     "add_buf_message",
     with_session(function(session, data, opts)
       local streamed = session.host.streamed
-      if streamed and opts and opts.type == chat.MESSAGE_TYPES.LLM_MESSAGE and type(data.content) == "string" then
+      if compat.announces_compaction(data) then
+        hooks.changed(session)
+        session.host.compactions = (session.host.compactions or 0) + 1
+        hooks.about_to_change(session)
+      elseif streamed and opts and opts.type == chat.MESSAGE_TYPES.LLM_MESSAGE and type(data.content) == "string" then
         table.insert(streamed.parts, data.content)
       end
     end)

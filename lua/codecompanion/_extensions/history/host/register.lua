@@ -1,4 +1,6 @@
--- Puts our keys, tools and listeners into the host. It runs during setup, so it loads nothing else of ours.
+-- Puts our keys, tools and listeners into the host. It runs during setup, so it loads next to nothing.
+local compat = require("codecompanion._extensions.history.host.compat")
+
 local M = {}
 
 ---@class CCH.Handlers
@@ -30,9 +32,9 @@ local function track_adapter_keys(config)
   adapters.resolve = function(wanted, ...)
     local adapter = resolve(wanted, ...)
     if type(adapter) == "table" and adapter ~= wanted then
-      wanted = wanted or config.interactions.chat.adapter
+      wanted = wanted or compat.interactions().chat.adapter
       local name = type(wanted) == "table" and not wanted.schema and wanted.name or wanted
-      for key, entry in pairs(config.adapters[adapter.type] or {}) do
+      for key, entry in pairs(config.adapters[adapter.type or "http"] or {}) do
         if key == name or (entry == wanted and not M.adapter_keys[adapter]) then
           M.adapter_keys[adapter] = key
         end
@@ -121,18 +123,12 @@ function M.all(options, handlers)
     })
   end
 
-  local config = require("codecompanion.config")
-  local chat = config.interactions and config.interactions.chat
-  if not chat then
-    return require("codecompanion._extensions.history.notify").error(
-      "This CodeCompanion has no `interactions.chat` in its config; codecompanion-history needs v18.7 or newer"
-    )
-  end
+  local chat = compat.interactions().chat
   add_keys(chat.keymaps, options, handlers)
   add_tools(chat.tools, options.memory, handlers.memory_tool)
   if not is_tracking then
     is_tracking = true
-    track_adapter_keys(config)
+    track_adapter_keys(require("codecompanion.config"))
   end
 end
 

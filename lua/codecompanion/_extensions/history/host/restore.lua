@@ -1,6 +1,7 @@
 -- Opens a stored chat so that its next request is the one that it would have sent had it never closed.
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local chats = require("codecompanion._extensions.history.host.chats")
+local compat = require("codecompanion._extensions.history.host.compat")
 local context = require("codecompanion._extensions.history.host.context")
 local tools = require("codecompanion._extensions.history.host.tools")
 
@@ -69,21 +70,18 @@ function M.open(plan, buffer_context)
   stored.history = type(stored.history) == "table" and stored.history or {}
   stored.cwd = type(stored.cwd) == "string" and stored.cwd or nil
   local extras, adapter, settings = stored.history, adapters.resolve(stored)
-  local chat = require("codecompanion.interactions.chat").new({
+  -- The chat's own tools and context are in its messages; the defaults would be added a second time.
+  local chat = compat.new_bare_chat({
     buffer_context = buffer_context or current_context(),
     messages = display(plan.shown),
     adapter = adapter,
     settings = settings,
-    -- The chat's own tools and context are in its messages; the defaults would be added a second time.
-    tools = "none",
-    mcp_servers = "none",
     stop_context_insertion = true,
     save_id = stored.save_id,
     cwd = stored.cwd,
     title_refresh_count = tonumber(stored.title_refresh_count),
     history_meta = extras.meta,
   })
-  assert(chat, "CodeCompanion did not open a chat")
 
   restore_messages(chat, plan)
   for _, name in ipairs(settings and extras.unset_settings or {}) do
@@ -94,11 +92,11 @@ function M.open(plan, buffer_context)
   if type(extras.draft) == "string" then
     restore_draft(chat, extras.draft)
   end
+  if not adapter or adapter.type == "acp" then
+    require("codecompanion._extensions.history.host.acp").resume(chat, state, stored, adapter ~= nil)
+  end
   if not adapter then
     adapters.await_choice(chat, state, stored)
-  end
-  if not adapter or adapter.type == "acp" then
-    require("codecompanion._extensions.history.host.acp").resume(chat, state, stored)
   end
   chat:update_metadata()
   for _, window in ipairs(vim.fn.win_findbuf(chat.bufnr)) do

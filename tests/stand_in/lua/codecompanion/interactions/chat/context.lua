@@ -80,7 +80,7 @@ function Context:send_synced_buffers()
   for _, item in ipairs(self.chat.context_items) do
     local watched = item.opts.sync_diff and self.chat.buffer_diffs.buffers[item.bufnr]
     if item.opts.sync_all then
-      self:attach(item, joined(lines_of(item.bufnr)))
+      require(item.source)(self, item)
     elseif watched and not vim.deep_equal(watched.last_sent, lines_of(item.bufnr)) then
       self:attach(item, (vim.text.diff or vim.diff)(joined(watched.last_sent), joined(lines_of(item.bufnr))))
       watched.last_sent = lines_of(item.bufnr)
@@ -93,6 +93,7 @@ function Context:add_buffer(sync)
   local name = vim.fn.fnamemodify(vim.api.nvim_buf_get_name(bufnr), ":.")
   local opts = { sync_all = sync == "all", sync_diff = sync ~= "all" }
   local item = { id = "<buf>" .. name .. "</buf>", bufnr = bufnr, params = sync, opts = opts }
+  item.source = "codecompanion.interactions.shared.editor_context.buffer"
   self:attach(item, joined(lines_of(bufnr)))
   self:add(item)
   self.chat.buffer_diffs:sync(bufnr)

@@ -87,11 +87,10 @@ function Chat:add_callback(event, callback)
   self.callbacks[event] = vim.list_extend(self.callbacks[event] or {}, { callback })
 end
 
----@return boolean proceed False once a callback has returned false.
 function Chat:dispatch(event)
-  return vim.iter(self.callbacks[event] or {}):all(function(callback)
-    return callback(self) ~= false or event ~= "on_before_submit"
-  end)
+  for _, callback in ipairs(self.callbacks[event] or {}) do
+    callback(self)
+  end
 end
 
 function Chat:add_message(data, opts, index)

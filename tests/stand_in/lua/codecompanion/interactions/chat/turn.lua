@@ -7,7 +7,7 @@ local http = require("codecompanion.http")
 local Turn = {}
 
 function Turn:submit()
-  if self.current_request or not self:dispatch("on_before_submit") then
+  if self.current_request then
     return
   end
   local prompt = self.ui:prompt()

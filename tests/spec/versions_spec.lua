@@ -1,0 +1,52 @@
+-- A Neovim or a host that lacks something we need.
+
+local case = require("harness").case
+local expect = require("harness.expect")
+local transcript = require("harness.transcript")
+
+case("an older Neovim gets one message", function(t)
+  local nvim = t:start({
+    before = function()
+      local has = vim.fn.has
+      vim.fn.has = function(feature)
+        return feature == "nvim-0.11" and debug.getinfo(2, "S").source:find("_extensions/history") and 0 or has(feature)
+      end
+    end,
+  })
+  nvim:open_chat()
+  nvim:say("Hello")
+  expect.equal(nvim:warnings(), { "codecompanion-history needs Neovim 0.11 or newer" })
+end)
+
+case("a host without background requests is named once, and chats are saved", function(t)
+  local nvim = t:start({
+    before = function()
+      package.loaded["codecompanion.interactions.background"] = {}
+    end,
+  })
+  local ids = { nvim:chat("One"), nvim:chat("Two") }
+  expect.equal({ nvim:listed_ids(), #nvim:warnings() }, { ids, 1 })
+  expect.contains(nvim:warnings()[1], "lacks `interactions.background.new`. Chats are still saved")
+  nvim:command("checkhealth codecompanion-history")
+  expect.contains(nvim:buffer_text(), "lacks `interactions.background.new`")
+end)
+
+case("a host without chat callbacks is named once, and chats are saved at its events", function(t)
+  local nvim = t:start({
+    before = function()
+      -- The host uses its callbacks while it makes a chat, so they go just before we first see one.
+      vim.api.nvim_create_autocmd("User", {
+        pattern = "CodeCompanionChatCreated",
+        callback = function()
+          require("codecompanion.interactions.chat").add_callback = nil
+        end,
+      })
+    end,
+  })
+  local id = nvim:chat("One")
+  expect.equal(transcript(t.store:read(id)), { "user: One", "llm: Reply 1." })
+  nvim:submit_unanswered(t.llm, "Two")
+  nvim.history.flush()
+  expect.equal({ transcript(t.store:read(id))[3], #nvim:warnings() }, { "user: Two", 1 })
+  expect.contains(nvim:warnings()[1], "lacks `interactions.chat.add_callback`")
+end)
