@@ -41,7 +41,8 @@ case("a prompt that the provider refused is kept", function(t)
 end)
 
 for trigger, keys in pairs({ ["stopping a reply"] = "q", ["closing the chat"] = "<C-c>", ["quitting"] = ":qall!<CR>" }) do
-  case(trigger .. " saves", function(t)
+  -- Host v18 throws when a chat is closed during a request.
+  case(trigger .. " saves", { needs = { keys == "<C-c>" and "host-19" or nil } }, function(t)
     local nvim = t:start()
     nvim:open_chat()
     nvim:submit_unanswered(t.llm, "Hello")
@@ -83,7 +84,7 @@ case("a chat in which nothing was said is not written", function(t)
   expect.equal(t.store:ids(), {})
 end)
 
-case("a hidden chat is not written", function(t)
+case("a hidden chat is not written", { needs = { "host-19" } }, function(t)
   local nvim = t:start()
   nvim:call(function()
     require("codecompanion").chat({ hidden = true, user_prompt = "Asked by another plugin" })

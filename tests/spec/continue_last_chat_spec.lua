@@ -87,7 +87,7 @@ case("a chat picked in the browser is left alone", function(t)
   expect.equal({ nvim:save_id(), nvim:open_chats() }, { "older", 1 })
 end)
 
-case("a hidden chat is left alone", function(t)
+case("a hidden chat is left alone", { needs = { "host-19" } }, function(t)
   local nvim = start(t)
   nvim:call(function()
     require("codecompanion").chat({ hidden = true })

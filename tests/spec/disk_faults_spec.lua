@@ -7,7 +7,9 @@ local wait = require("harness.wait")
 
 local DAMAGES = {
   truncated = function(path)
-    files.write(path, files.read(path):sub(1, math.floor(#files.read(path) / 2)))
+    -- The editor may have noticed the damage to one index, and have just removed the other.
+    local _, content = pcall(files.read, path)
+    files.write(path, content:sub(1, math.floor(#content / 2)))
   end,
   emptied = function(path)
     files.write(path, "")

@@ -154,7 +154,7 @@ restores("a tool group, named again after the restore", {
 })
 
 restores("a group that replaces the system prompts", {
-  needs = REAL_HOST,
+  needs = { "real-host", "host-19" },
   options = chat_config({
     tools = { groups = { travel = { opts = { ignore_system_prompt = true, ignore_tool_system_prompt = true } } } },
   }),

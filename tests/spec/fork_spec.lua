@@ -39,6 +39,15 @@ for state, prepare in pairs({
   end)
 end
 
+case("forking an open chat that the original wrote leaves its file as it was", function(t)
+  t.store:copy_fixture("v17")
+  local nvim, id = t:start(), "1757864570"
+  local before = files.read(t.store:path(id))
+  nvim:restore(id)
+  fork_at(nvim, "It is 12:34")
+  expect.equal(files.read(t.store:path(id)), before)
+end)
+
 case("a fork goes on without what came after its end", function(t)
   local nvim = t:start()
   nvim:chat("One")

@@ -72,7 +72,8 @@ for _, adapter in ipairs({ "mock", "anthropic", "openai_responses", "ollama" }) 
     expect.contains(nvim:screen(), "Take an umbrella ☔")
   end)
 
-  case(("the %s adapter reads a background reply"):format(adapter), opts, function(t)
+  local recent = adapter == "anthropic" and { needs = { "real-host", "host-19" } }
+  case(("the %s adapter reads a background reply"):format(adapter), recent or opts, function(t)
     local nvim = t:start(HOST_ONLY)
     t.llm.background:reply("A Title")
     nvim:call(function(name)

@@ -1,6 +1,7 @@
 -- Stores that the original plugin wrote, on host v17 and v19.
 
 local case = require("harness").case
+local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
 
@@ -78,7 +79,8 @@ for _, fixture in ipairs({ "v17", "v19" }) do
       "call_4 gives Rain in Rome",
     })
     expect.equal(#request.body.tools, 2)
-    expect.occurs(request.text, "Plan trips.", 1)
+    -- Host v18 repeats a group's prompt whenever it is named, in any chat.
+    expect.occurs(request.text, "Plan trips.", deps.first_missing({ "host-19" }) and 2 or 1)
     expect.lacks(request.raw, '"properties":[]')
   end)
 

@@ -128,7 +128,9 @@ case("a first prompt that was never sent is kept too", function(t)
 end)
 
 for how, leave in pairs({ closed = "Probe.chat():close()", quit = "" }) do
-  case("the part of a reply that had come in when the user " .. how .. " is kept", function(t)
+  -- Host v18 throws when a chat is closed during a request.
+  local opts = { needs = { how == "closed" and "host-19" or nil } }
+  case("the part of a reply that had come in when the user " .. how .. " is kept", opts, function(t)
     local nvim = t:start()
     nvim:open_chat()
     t.llm.chat:reply({ text = "First half.Never comes", hold = "midway" })

@@ -150,6 +150,9 @@ impl Session {
                 return self.write(history, file, snapshot);
             }
         };
+        if file.fingerprint() == synced.file && synced.snapshot == snapshot {
+            return Ok(Outcome::Unchanged);
+        }
         if file.fingerprint() == synced.file || snapshot.continues(&file) {
             return self.write(history, Some(file), snapshot);
         }

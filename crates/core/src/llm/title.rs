@@ -114,7 +114,7 @@ fn clean(answer: &str) -> String {
             _ => {}
         }
     }
-    let mut lines = plain.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric));
+    let mut lines = plain.lines().map(untagged).filter(|line| line.contains(char::is_alphanumeric));
     // A line that ends in a colon only announces the title.
     let line = lines.clone().find(|line| !line.ends_with([':', '：'])).or(lines.next()).unwrap_or("");
     let labelled = line.split_once(':').filter(|(label, _)| label.eq_ignore_ascii_case("title"));
@@ -124,6 +124,13 @@ fn clean(answer: &str) -> String {
         title = title.strip_prefix(open).and_then(|inner| inner.strip_suffix(close)).unwrap_or(title);
     }
     text::headline(title.trim_end_matches(['.', '。']), TITLE_CHARS)
+}
+
+/// A line without the tags in which some models wrap their answer.
+fn untagged(line: &str) -> &str {
+    let line = line.trim();
+    let Some((tag, rest)) = line.strip_prefix('<').and_then(|rest| rest.split_once('>')) else { return line };
+    if rest.is_empty() { rest } else { rest.strip_suffix(&format!("</{tag}>")).map_or(line, str::trim) }
 }
 
 #[cfg(test)]
@@ -139,6 +146,9 @@ mod tests {
             ("<think>\nhm\n</think>\n\n## **Title:** `parse_config` and Vec<T>\nBecause…", "parse_config and Vec<T>"),
             ("Here is a title:\n\n- 「画像の色」", "画像の色"),
             ("```\nC# generics\n```", "C# generics"),
+            ("<response>\n<title>Centring a <div></title>\n</response>", "Centring a <div>"),
+            ("<div> alignment", "<div> alignment"),
+            ("<response>", ""),
             ("<think>never finished", ""),
             ("\"\"", ""),
         ] {

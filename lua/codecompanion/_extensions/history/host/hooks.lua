@@ -61,7 +61,7 @@ function M.attach(chat, session_of, hooks)
   on("on_submitted", function(session)
     session.host.streamed, session.host.prefilled = { parts = {}, after = #chat.messages }, nil
     -- Before v19 there are no checkpoints.
-    if not chat.checkpoint then
+    if not (chat.checkpoint and chat.add_callback) then
       hooks.changed(session)
     end
     hooks.submitted(session)

@@ -111,6 +111,7 @@ end
 
 function Chat:add_context(data, source, id)
   self.context:add({ id = id, source = source })
+  data = { role = data.role or "user", content = data.content }
   self:add_message(data, { visible = false, context = { id = id }, _meta = { tag = source } })
 end
 
