@@ -35,6 +35,13 @@ function Editor:submit(prompt)
   self:keys("<C-\\><C-n><CR>")
 end
 
+---Writes at the end of the current chat, and sends nothing.
+function Editor:draft(text)
+  self:wait("a chat that takes input", "return vim.bo.modifiable")
+  self:keys("Go" .. text .. "<Esc>")
+  self:settle()
+end
+
 ---Sends a prompt and waits for the end of the turn, tool calls included.
 function Editor:say(prompt)
   local turns = #self:events("CodeCompanionChatDone")

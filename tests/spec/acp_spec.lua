@@ -109,3 +109,16 @@ case("with an agent, titles come from the configured adapter", REAL, function(t)
   )
   t.store:wait_for("Scripted Title")
 end)
+
+case("an agent that fails to start once does not cost the chat its session", REAL, function(t)
+  local nvim = t:start(options(t, "loads"))
+  local id = chat_with_agent(nvim)
+  nvim = t:restart(nvim, { env = { AGENT = vim.json.encode({ "no-such-agent" }) } })
+  local session = assert(t.store:read(id).history.acp_session)
+  nvim:restore(id)
+  nvim:say("Who am I?")
+  nvim.history.flush()
+  expect.equal(t.store:wait_for("Who am I?").history.acp_session, session)
+  -- The host shows the failure as a Lua error.
+  nvim.notifications = {}
+end)

@@ -49,3 +49,14 @@ case("a chat can be reopened after its buffer was cleared", function(t)
   expect.contains(nvim:buffer_text(), "Before")
   expect.equal(nvim:open_chats(), 2)
 end)
+
+case("saving goes on after `:edit` has emptied the buffer", function(t)
+  local nvim = t:start()
+  local first = nvim:chat("Before")
+  nvim:command("edit")
+  local second = clear_and_say(nvim, "After")
+  expect.equal(
+    { transcript(t.store:read(first))[1], transcript(t.store:read(second))[1] },
+    { "user: Before", "user: After" }
+  )
+end)

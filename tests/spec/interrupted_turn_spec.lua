@@ -18,7 +18,9 @@ case("a tool call that was cut off by a quit gets a result", function(t)
   nvim:submit("@{clock} @{stall} Run both")
   nvim:wait_for_event("CodeCompanionToolStarted", 2)
 
-  restart_into_chat(t, nvim):say("Go on")
+  nvim = restart_into_chat(t, nvim)
+  expect.equal(t.store:read(nvim:save_id()).history.draft, nil)
+  nvim:say("Go on")
   local messages = t.llm.chat:last().body.messages
   local call, answered, cut_off, prompt = unpack(messages, #messages - 3)
   expect.equal(#call.tool_calls, 2)

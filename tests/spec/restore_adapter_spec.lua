@@ -3,6 +3,8 @@
 local case = require("harness").case
 local expect = require("harness.expect")
 
+local COMMANDS = "codecompanion.interactions.chat.slash_commands.builtin."
+
 case("a restored model does not leak into the next new chat", function(t)
   t.store:add({ save_id = "large", settings = { model = "mock-large", temperature = 0.2 } })
   local nvim = t:start()
@@ -65,3 +67,33 @@ case("saving a chat whose adapter is gone does not change its saved adapter", fu
   nvim:quit()
   expect.equal(t.store:read("old").adapter, "retired")
 end)
+
+case("regenerating in a chat whose adapter is gone waits for the choice", { needs = { "real-host" } }, function(t)
+  local nvim = open_with_missing_adapter(t)
+  nvim:keys("gr")
+  nvim:choose(nil)
+  nvim.history.save_chat()
+  expect.contains(vim.inspect(t.store:read("old").messages), "An old answer")
+  nvim:keys("gr")
+  nvim:choose("other")
+  expect.equal(t.llm.chat:wait_for(1).path, "/other/v1/chat/completions")
+end)
+
+for command, run in pairs({
+  compact = function(nvim)
+    nvim:call("require(...).new({ Chat = Probe.chat() }):execute()", COMMANDS .. "compact")
+    nvim:choose("Yes")
+  end,
+  fork = function(nvim)
+    nvim:call("require(...).new({ Chat = Probe.chat() }):output('A fork')", COMMANDS .. "fork")
+    nvim:submit("Go on")
+  end,
+}) do
+  local needs = { needs = { "real-host", "host-19" } }
+  case("the host's /" .. command .. " sends nothing from a chat whose adapter is gone", needs, function(t)
+    local nvim = open_with_missing_adapter(t)
+    run(nvim)
+    nvim:wait_for_notification("Nothing was sent")
+    expect.equal({ t.llm.chat.requests, t.llm.background.requests }, { {}, {} })
+  end)
+end

@@ -133,3 +133,19 @@ case("a summary edited by hand is indexed again", function(t)
   end)
   expect.fields(hit, { save_id = "1757864570", snippet = "# Fjords" })
 end)
+
+for how, options in pairs({ deleted = { trash_days = 0 }, ["never saved"] = { auto_save = false } }) do
+  case("closing a chat that was " .. how .. " makes no summary", function(t)
+    local nvim = t:start({ history = vim.tbl_extend("error", options, { summary = { auto = "on_close" } }) })
+    local id = nvim:chat("Forget this")
+    if how == "deleted" then
+      nvim.history.delete_chat(id)
+    end
+    nvim:call("Probe.chat():close()")
+    local kept = nvim:chat("Keep this")
+    nvim.history.save_chat()
+    nvim:call("Probe.chat():close()")
+    nvim:wait_for_event(SAVED)
+    expect.equal({ vim.tbl_keys(nvim.history.get_summaries()), #t.llm.background.requests }, { { kept }, 1 })
+  end)
+end

@@ -7,6 +7,8 @@ local transcript = require("harness.transcript")
 
 local REAL = { needs = { "real-host" } }
 local RECENT = { needs = { "real-host", "host-19" } }
+local MANAGEMENT = { editing = { trigger = 1, keep_cycles = 1 }, compaction = { trigger = 1e6 } }
+local EDITING = { host = { interactions = { chat = { opts = { context_management = MANAGEMENT } } } } }
 
 local function archived(t, id)
   local lines = vim.split(files.read(("%s/archive/%s.jsonl"):format(t.store.dir, id)), "\n", { trimempty = true })
@@ -15,8 +17,7 @@ local function archived(t, id)
   end, lines)
 end
 
-local function compact(t, nvim, summary)
-  local turns = #nvim:events("CodeCompanionChatDone")
+local function start_compaction(t, nvim, summary)
   t.llm.background:reply(summary)
   nvim:call(function()
     require("codecompanion.interactions.chat.context_management.compaction").compact(
@@ -24,6 +25,11 @@ local function compact(t, nvim, summary)
       { min_token_savings = 0 }
     )
   end)
+end
+
+local function compact(t, nvim, summary)
+  local turns = #nvim:events("CodeCompanionChatDone")
+  start_compaction(t, nvim, summary)
   nvim:wait_for_event("CodeCompanionChatDone", turns + 1)
   nvim.history.flush()
 end
@@ -59,8 +65,7 @@ case("without autosave, the archive is written with the next save by hand", RECE
 end)
 
 case("tool output that context editing clears is archived", RECENT, function(t)
-  local management = { editing = { trigger = 1, keep_cycles = 1 }, compaction = { trigger = 1e6 } }
-  local nvim = t:start({ host = { interactions = { chat = { opts = { context_management = management } } } } })
+  local nvim = t:start(EDITING)
   t.llm.chat:reply({ tool_calls = { { name = "weather", arguments = { city = "Bergen" } } } })
   local id = nvim:chat("@{weather} Is it wet?", "Two", "Three")
   expect.lacks(files.read(t.store:path(id)), "Rain in Bergen")
@@ -144,3 +149,71 @@ for how, leave in pairs({ closed = "Probe.chat():close()", quit = "" }) do
     expect.contains(nvim:buffer_text(), "First half.")
   end)
 end
+
+for how, interrupt in pairs({
+  failed = function(t, nvim)
+    t.llm.chat:reply({ status = 400, text = "No" })
+    nvim:say("Two")
+  end,
+  ["was stopped"] = function(t, nvim)
+    nvim:submit_unanswered(t.llm, "Two")
+    nvim:keys("q")
+  end,
+}) do
+  case("what is typed after a request that " .. how .. " is kept, without the prompt before it", function(t)
+    local nvim = t:start()
+    local id = nvim:chat("One")
+    interrupt(t, nvim)
+    nvim:draft("A second try")
+    nvim:keys("sc")
+    expect.equal(t.store:wait_for("A second try").history.draft, "A second try")
+    expect.equal(transcript(t.store:read(id))[3], "user: Two")
+    -- The host shows a failure as a Lua traceback.
+    nvim.notifications = {}
+  end)
+end
+
+case("a script that saves a chat as it closes keeps its draft and the source of its title", function(t)
+  local nvim = t:start()
+  nvim:call(function()
+    vim.api.nvim_create_autocmd("User", {
+      pattern = "CodeCompanionChatClosed",
+      callback = function(event)
+        assert(Probe.history().save_chat(require("codecompanion").buf_get_chat(event.data.bufnr)))
+      end,
+    })
+  end)
+  local id = nvim:chat("One")
+  nvim:draft("Half")
+  nvim:call("Probe.chat():close()")
+  nvim:quit()
+  expect.fields(t.store:read(id).history, { draft = "Half", title_source = "local" })
+end)
+
+case("the summary of a compaction is not taken for a half-typed prompt", RECENT, function(t)
+  local nvim = t:start()
+  local id = nvim:chat("About narwhals")
+  t.llm.chat:reply({ text = "Late", hold = true })
+  start_compaction(t, nvim, "Whales.")
+  t.llm.chat:wait_for(2)
+  nvim.history.flush()
+  expect.equal({ #archived(t, id), t.store:read(id).history.draft }, { 2 })
+end)
+
+case("a fork takes only the part of the archive that came before its end", RECENT, function(t)
+  local nvim = t:start(EDITING)
+  t.llm.chat:reply("Hi", { tool_calls = { { name = "weather", arguments = { city = "Bergen" } } } })
+  local id = nvim:chat("Zero", "@{weather} Is it wet?", "Two", "Three")
+  local early = nvim.history.fork_chat(id, nvim.history.search("zero")[1].message_index)
+  expect.equal(archived(t, nvim.history.fork_chat(id)), { "Rain in Bergen" })
+  expect.equal(files.exists(("%s/archive/%s.jsonl"):format(t.store.dir, early)), false)
+end)
+
+case("a fork away from an editor that compacted the chat holds nothing twice", RECENT, function(t)
+  local staying, other = t:start(), t:start()
+  other:restore(staying:chat("About narwhals"))
+  compact(t, other, "Whales.")
+  staying:say("Go on")
+  staying.history.flush()
+  expect.occurs(files.read(staying.history.export_chat(staying:save_id(), { path = t.dir .. "/x.md" })), "Reply 1.", 1)
+end)

@@ -48,6 +48,11 @@ impl<'a> Message<'a> {
         self.0["_meta"]["tag"].as_str()
     }
 
+    /// The host's number for the turn that it belongs to.
+    pub fn cycle(self) -> Option<i64> {
+        super::integer(&self.0["_meta"]["cycle"])
+    }
+
     /// Whether the host shows it in the chat buffer.
     pub fn is_visible(self) -> bool {
         self.0["opts"]["visible"] != false

@@ -123,9 +123,14 @@ impl Chat {
         self.messages().filter(|message| message.kind() == Kind::Prompt && message.is_said())
     }
 
+    /// The prompt that was being typed.
+    pub fn draft(&self) -> Option<&str> {
+        self.extra("draft").as_str().map(str::trim)
+    }
+
     /// Whether there is anything worth keeping: a prompt, a reply or a half-typed prompt.
     pub fn has_content(&self) -> bool {
-        self.messages().any(Message::is_said) || self.extra("draft").is_string()
+        self.messages().any(Message::is_said) || self.draft().is_some()
     }
 
     /// A hash of what the messages say, blind to the host's bookkeeping.
@@ -146,7 +151,7 @@ impl Chat {
     pub fn title(&self) -> String {
         self.text("title").map(str::to_owned).unwrap_or_else(|| {
             let opening = self.prompts().next().or_else(|| self.messages().find(|message| message.is_said()));
-            let draft = self.extra("draft").as_str().unwrap_or("Empty chat");
+            let draft = self.draft().unwrap_or("Empty chat");
             text::headline(&opening.map_or(draft.into(), Message::text), LOCAL_TITLE_CHARS)
         })
     }

@@ -1,9 +1,12 @@
 //! Changes to a saved chat that do not come from its buffer.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::History;
 use super::scan::chat_record;
+use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource};
 use crate::store::Shelf;
 use crate::store::summaries::SummaryEntry;
@@ -55,7 +58,7 @@ impl History {
             Some(title) => copy.set_title(title, TitleSource::User),
             None => copy.set_title(&format!("{} (1)", copy.title()), TitleSource::User),
         }
-        self.add_copy(id, copy, &[])
+        self.add_copy(copy, &self.store.archive(id)?)
     }
 
     /// Makes a new chat that ends at message number `last` (from 1), or at the end, and returns its id.
@@ -74,11 +77,24 @@ impl History {
         }
         fork.set_extra("parent", id);
         fork.set_title(&format!("{} (fork)", fork.title()), fork.title_source());
-        self.add_copy(id, fork, &[])
+        let archived = self.archive_for_fork(id, &fork)?;
+        self.add_copy(fork, &archived)
     }
 
-    /// Stores `copy` under a new id, with the archive of `source` and then `archived`.
-    pub(super) fn add_copy(&self, source: &str, mut copy: Chat, archived: &[Value]) -> Result<String> {
+    /// The archive of `source`, less what came after the fork's last turn and what the fork still holds.
+    pub(super) fn archive_for_fork(&self, source: &str, fork: &Chat) -> Result<Vec<Value>> {
+        let last_turn = fork.messages().rfind(|message| message.is_said()).and_then(Message::cycle);
+        let held: HashSet<_> = fork.messages().map(|message| (message.cycle(), message.identity())).collect();
+        let mut archived = self.store.archive(source)?;
+        archived.retain(|message| {
+            let (turn, identity) = (Message(message).cycle(), Message(message).identity());
+            last_turn.is_none_or(|last| turn <= Some(last)) && !held.contains(&(turn, identity))
+        });
+        Ok(archived)
+    }
+
+    /// Stores `copy` under a new id, with `archived` as its archive.
+    pub(super) fn add_copy(&self, mut copy: Chat, archived: &[Value]) -> Result<String> {
         let (id, now) = (id::generate(), time::now());
         copy.set("updated_at", now);
         copy.set_extra("created_at", now);
@@ -86,7 +102,7 @@ impl History {
         for key in ["pinned", "restored_at", "acp_session"] {
             copy.set_extra(key, Value::Null);
         }
-        self.write(&id, &mut copy, &[&self.store.archive(source)?, archived].concat())?;
+        self.write(&id, &mut copy, archived)?;
         Ok(id)
     }
 

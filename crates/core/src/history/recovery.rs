@@ -38,6 +38,10 @@ impl History {
         let mut chat = Chat::from_snapshot(chat.into_value()).map_err(|cause| crate::Error::unreadable(path, cause))?;
         let unarchived = chat.extra("unarchived").as_array().cloned().unwrap_or_default();
         chat.set_extra("unarchived", Value::Null);
+        let is_outdated = |stored: Chat| stored.continues(&chat) && !chat.continues(&stored);
+        if unarchived.is_empty() && chat.draft().is_none() && self.store.chat(id).is_ok_and(is_outdated) {
+            return files::remove(path).map(|_| None);
+        }
         let mut session = Session::recovered(id, unarchived);
         session.observe(id, Arc::new(chat), String::new());
         session.save(self, true)?;

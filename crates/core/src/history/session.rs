@@ -27,8 +27,8 @@ const BUFFER_FIELDS: [&str; 11] = [
     "cwd",
     "project_root",
 ];
-const BUFFER_EXTRAS: [&str; 9] =
-    ["groups", "flags", "draft", "meta", "watched", "unset_settings", "model_unlisted", "acp_session", "acp_model"];
+const BUFFER_EXTRAS: [&str; 7] =
+    ["groups", "flags", "watched", "unset_settings", "model_unlisted", "acp_session", "acp_model"];
 
 /// What a save did.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -52,12 +52,32 @@ pub enum Outcome {
 }
 
 /// What a session last read or wrote.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Synced {
     /// The buffer at that moment.
     snapshot: Arc<Chat>,
     /// The file's messages at that moment. After a restore they differ from the buffer's, which are upgraded.
     file: u64,
+    /// Whether the snapshot holds changes that were never written, because the chat was deleted first.
+    is_ahead: bool,
+}
+
+impl Synced {
+    fn is_current(&self, snapshot: &Arc<Chat>) -> bool {
+        !self.is_ahead && self.snapshot == *snapshot
+    }
+
+    fn has_new_draft(&self, chat: &Chat) -> bool {
+        chat.draft().is_some() && chat.draft() != self.snapshot.draft()
+    }
+
+    /// Whether the user has typed something since. A reply that was already on its way is not their doing.
+    fn has_new_input(&self, chat: &Chat) -> bool {
+        let last = |chat: &Chat| chat.prompts().last().map(|prompt| prompt.text().into_owned());
+        self.has_new_draft(chat)
+            || chat.prompts().count() > self.snapshot.prompts().count()
+            || last(chat) != last(&self.snapshot)
+    }
 }
 
 /// One chat buffer's link to its file.
@@ -81,24 +101,19 @@ impl Session {
 
     /// Starts from a chat that was just restored from a file whose messages had the fingerprint `file`.
     pub fn restored(history: &History, id: &str, file: u64) -> Self {
-        let (synced, open_mark) =
-            (Some(Synced { snapshot: Arc::default(), file }), Some(history.store.locks.mark_open(id)));
+        let (synced, open_mark) = (Some(Synced { file, ..Synced::default() }), Some(history.store.locks.mark_open(id)));
         Self { id: id.into(), synced, open_mark, ..Self::default() }
     }
 
     /// Starts from a chat whose file may since have changed in any way.
     pub(super) fn recovered(id: &str, unarchived: Vec<Value>) -> Self {
-        Self {
-            id: id.into(),
-            synced: Some(Synced { snapshot: Arc::default(), file: 0 }),
-            unarchived,
-            ..Self::default()
-        }
+        Self { id: id.into(), synced: Some(Synced::default()), unarchived, ..Self::default() }
     }
 
     /// Takes the latest snapshot as what the file says, so that opening a chat is no change to it.
     pub fn settle(&mut self) {
         if let Some((synced, (latest, _))) = self.synced.as_mut().zip(self.latest.as_ref()) {
+            synced.is_ahead |= synced.snapshot != *latest && *synced.snapshot != Chat::default();
             synced.snapshot = Arc::clone(latest);
         }
     }
@@ -127,7 +142,7 @@ impl Session {
         if !snapshot.has_content() && self.synced.is_none() {
             return Ok(Outcome::Empty);
         }
-        if !forced && self.synced.as_ref().is_some_and(|synced| synced.snapshot == snapshot) {
+        if !forced && self.synced.as_ref().is_some_and(|synced| synced.is_current(&snapshot)) {
             return Ok(Outcome::Unchanged);
         }
         let _lock = history.store.locks.chat(&self.id)?;
@@ -140,24 +155,22 @@ impl Session {
             return self.write(history, file, snapshot);
         };
         let file = match file {
-            Some(file) => file,
-            None if !forced && synced.snapshot.continues(&snapshot) => return Ok(Outcome::Deleted),
-            None => {
-                // Its pin and its archive come back with it.
-                let revived =
-                    history.find_in_trash(Shelf::Chats, &self.id).and_then(|item| history.bring_back_locked(&item));
-                let file = revived.ok().and_then(|id| history.store.chat(&id).ok());
-                return self.write(history, file, snapshot);
+            Some(file) if file.fingerprint() == synced.file && synced.is_current(&snapshot) => {
+                return Ok(Outcome::Unchanged);
             }
+            Some(file) => file,
+            None if !forced && !synced.has_new_input(&snapshot) => return Ok(Outcome::Deleted),
+            // Its pin and its archive come back with it, and so does whatever another editor has added.
+            None => match history.find_in_trash(Shelf::Chats, &self.id) {
+                Ok(item) if history.bring_back_locked(&item).is_ok() => history.store.chat(&self.id)?,
+                _ => return self.write(history, None, snapshot),
+            },
         };
-        if file.fingerprint() == synced.file && synced.snapshot == snapshot {
-            return Ok(Outcome::Unchanged);
-        }
-        if file.fingerprint() == synced.file || snapshot.continues(&file) {
+        let has_new_draft = synced.has_new_draft(&snapshot);
+        let drafts_clash = has_new_draft && synced.has_new_draft(&file) && file.draft() != snapshot.draft();
+        if !drafts_clash && (file.fingerprint() == synced.file || snapshot.continues(&file)) {
             return self.write(history, Some(file), snapshot);
         }
-        let has_new_draft =
-            snapshot.extra("draft").is_string() && snapshot.extra("draft") != synced.snapshot.extra("draft");
         if has_new_draft || !synced.snapshot.continues(&snapshot) {
             return self.fork(history, snapshot, "it was also continued elsewhere");
         }
@@ -185,8 +198,9 @@ impl Session {
         let outcome = if file.as_ref() == Some(&chat) {
             Outcome::Unchanged
         } else {
-            let spoke =
-                self.synced.as_ref().is_none_or(|synced| synced.snapshot.fingerprint() != snapshot.fingerprint());
+            let spoke = self.synced.as_ref().is_none_or(|synced| {
+                synced.snapshot.fingerprint() != snapshot.fingerprint() || synced.has_new_draft(&snapshot)
+            });
             if spoke || file.is_none() {
                 chat.set("updated_at", time::now());
             }
@@ -201,7 +215,8 @@ impl Session {
     fn fork(&mut self, history: &History, snapshot: Arc<Chat>, why: &'static str) -> Result<Outcome> {
         let mut chat = self.merge(None, &snapshot);
         chat.set_extra("parent", self.id.as_str());
-        let id = history.add_copy(&self.id, chat, &self.unarchived)?;
+        let archived = [history.archive_for_fork(&self.id, &chat)?, self.unarchived.clone()].concat();
+        let id = history.add_copy(chat, &archived)?;
         self.former_ids.push(std::mem::replace(&mut self.id, id));
         self.open_mark = None;
         self.sync(history, snapshot);
@@ -210,18 +225,25 @@ impl Session {
 
     fn sync(&mut self, history: &History, snapshot: Arc<Chat>) {
         self.unarchived.clear();
-        self.synced = Some(Synced { file: snapshot.fingerprint(), snapshot });
+        self.synced = Some(Synced { file: snapshot.fingerprint(), snapshot, is_ahead: false });
         self.open_mark.get_or_insert_with(|| history.store.locks.mark_open(&self.id));
     }
 
     fn merge(&self, file: Option<Chat>, snapshot: &Chat) -> Chat {
+        // Another editor's draft stays unless this one has its own, and its `meta` unless this one has changed it.
+        let merging = self.synced.as_ref().zip(file.as_ref());
+        let keeps_draft =
+            merging.is_some_and(|(synced, file)| synced.has_new_draft(file) && !synced.has_new_draft(snapshot));
+        let keeps_meta = merging
+            .is_some_and(|(synced, _)| !synced.is_ahead && synced.snapshot.extra("meta") == snapshot.extra("meta"));
         let mut chat = file.unwrap_or_else(|| {
             let mut new = Chat::default();
             new.set_extra("created_at", time::now());
             new
         });
         BUFFER_FIELDS.iter().for_each(|key| chat.set(key, snapshot.get(key).clone()));
-        BUFFER_EXTRAS.iter().for_each(|key| chat.set_extra(key, snapshot.extra(key).clone()));
+        let extras = BUFFER_EXTRAS.into_iter().chain((!keeps_draft).then_some("draft"));
+        extras.chain((!keeps_meta).then_some("meta")).for_each(|key| chat.set_extra(key, snapshot.extra(key).clone()));
         self.merge_title(&mut chat, snapshot);
         if chat.text("title").is_none()
             || (chat.title_source() == TitleSource::Local && snapshot.text("title").is_none())

@@ -7,6 +7,7 @@ use cch_core::llm::Prompt;
 use cch_core::llm::endpoint::Endpoint;
 use cch_core::llm::title::{self, Refresh};
 use cch_core::recall::{Scope, memory};
+use cch_core::store::Shelf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -61,7 +62,11 @@ pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
         let (id, snapshot, every): (String, _, usize) = (call.arg(0)?, call.snapshot(1)?, call.arg(2)?);
         let is_due = move |service: &Service| {
             let chat = snapshot.chat()?;
-            Ok(chat.prompts().count().checked_rem(every) == Some(0) && !service.history.has_current_summary(&id, &chat))
+            let history = service.settled()?;
+            // A chat that was deleted, or never saved, is to leave nothing in the store.
+            Ok(history.store.metadata(Shelf::Chats, &id).is_some()
+                && chat.prompts().count().checked_rem(every) == Some(0)
+                && !history.has_current_summary(&id, &chat))
         };
         service.spawn(call.arg(3)?, is_due).map(|()| true)
     })?;

@@ -1,6 +1,7 @@
 -- What happens to a chat from its first moment to its last.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
+local drafts = require("codecompanion._extensions.history.host.drafts")
 local hooks = require("codecompanion._extensions.history.host.hooks")
 local log = require("codecompanion._extensions.history.log")
 local naming = require("codecompanion._extensions.history.naming")
@@ -32,6 +33,9 @@ local HOOKS = {
   changed = saving.autosave,
   about_to_change = saving.autosave_soon,
   closed = closed,
+  revived = function(chat)
+    saving.autosave_soon(M.attach(chat))
+  end,
   submitted = function(session)
     session.has_spoken = true
     require("codecompanion._extensions.history.titles").prompted(session)
@@ -60,7 +64,6 @@ function M.attach(chat, key)
     session = sessions.start(chat, key)
     if chats.is_open(chat) then
       hooks.attach(chat, sessions.of, HOOKS)
-      session.host.prefilled = chats.draft(chat)
     end
   end
   return session
@@ -112,7 +115,7 @@ end
 ---Puts the last saved chat in the place of a first chat that has been opened for nothing in particular.
 ---@param chat CCH.Chat
 local function continue_last(chat)
-  local is_still_blank = chats.watch_blank(chat)
+  local is_still_blank = drafts.watch_blank(chat)
   vim.schedule(function()
     local id = is_still_blank() and M.latest()
     if id and M.restore(id, chat.buffer_context) then
@@ -128,6 +131,7 @@ function M.created(bufnr)
     return
   end
   local session = M.attach(chat)
+  session.host.prefilled = drafts.read(chat, session.host)
   naming.adopt(session)
   naming.name_buffer(session)
   if not chat.hidden and not has_opened_a_chat then
@@ -141,17 +145,19 @@ end
 ---The host has already emptied the buffer, which from now on is a new chat.
 ---@param bufnr integer
 function M.cleared(bufnr)
-  local old = sessions.of(chats.get(bufnr))
-  if not old then
+  local chat = chats.get(bufnr)
+  if not chat then
     return
   end
-  local chat = old.chat
+  local old = M.attach(chat)
   saving.close(old)
   if config.options.delete_on_clearing_chat and service.try("settle") and service.try("has", "chats", old.id) then
     require("codecompanion._extensions.history.trash").delete_chat(old.id, bufnr)
   end
   chat.opts.save_id, chat.opts.title_refresh_count, chat.opts.cwd = nil, nil, nil
-  naming.set(M.attach(chat), nil, "local")
+  local session = M.attach(chat)
+  session.host.prefilled = drafts.read(chat, session.host)
+  naming.set(session, nil, "local")
 end
 
 ---@param bufnr integer

@@ -46,14 +46,19 @@ function M.start(chat, key)
   chat.opts = chat.opts or {}
   chat.opts.save_id = chat.opts.save_id or new_id()
   chat.opts.cwd = chat.opts.cwd or vim.fn.getcwd()
+  local id = tostring(chat.opts.save_id)
+  -- A chat can outlive its session: `:edit` unloads its buffer, and a script may save it as it closes.
+  local earlier = chat.history_session and chat.history_session.id == id and chat.history_session or {}
   by_chat[chat] = {
     key = key or M.new_key(),
     chat = chat,
-    host = {},
-    id = tostring(chat.opts.save_id),
-    title_source = "local",
+    host = earlier.host or {},
+    id = id,
+    title = earlier.title,
+    title_source = earlier.title_source or "local",
+    host_title = earlier.host_title,
     renames = 0,
-    project = {},
+    project = earlier.project or {},
   }
   return by_chat[chat]
 end
@@ -61,7 +66,7 @@ end
 ---@param session CCH.Session
 function M.finish(session)
   session.is_closed = true
-  by_chat[session.chat] = nil
+  by_chat[session.chat], session.chat.history_session = nil, session
 end
 
 ---The session's id, which the user may have changed.

@@ -29,7 +29,7 @@ function M.capture(chat, state, extras)
     local models = connection:get_models()
     state.acp_seen = { session_id = connection.session_id, model = models and models.currentModelId }
   end
-  local seen = state.acp_seen or {}
+  local seen = state.acp_seen or restored or {}
   extras.acp_session, extras.acp_model = seen.session_id, seen.model
 end
 
@@ -43,7 +43,14 @@ local function prepare(chat, restored, cwd)
   local connection = require("codecompanion.acp").new({ adapter = chat.adapter, chat = chat })
   local start, send, ensure = connection.methods.job, connection.send_rpc_request, connection.ensure_session
   connection.methods.job = function(command, opts, on_exit)
-    return start(command, vim.tbl_extend("force", opts, { cwd = cwd }), on_exit)
+    -- A prompt is not to wait for an agent that cannot be started, or has ended.
+    restored.is_resumed = false
+    local job = start(command, vim.tbl_extend("force", opts, { cwd = cwd }), function(exit)
+      restored.is_resumed = restored.is_resumed or false
+      on_exit(exit)
+    end)
+    restored.is_resumed = nil
+    return job
   end
   connection.send_rpc_request = function(self, method, params)
     -- Agents file their sessions by directory.
@@ -113,7 +120,7 @@ function M.resume(chat, state, stored, has_agent)
     restored.connection = prepare(chat, restored, cwd)
     chat.acp_connection = restored.connection
   end
-  compat.before_submit(chat, function()
+  compat.guard(chat, "submit", function()
     if chat.adapter.type ~= "acp" or restored.has_prompted then
       return
     end

@@ -114,29 +114,49 @@ local function switch(chat, name)
   return ok or notify.error(("The adapter `%s` cannot be used: %s"):format(name, err))
 end
 
+---A copy that sends nothing, for the requests that go round the chat: `/compact`, and those of a `/fork`.
+---@param adapter table
+---@param name string of the adapter that it stands in for
+---@return table
+local function disarmed(adapter, name)
+  local copy = vim.deepcopy(adapter)
+  local handlers = copy.handlers.lifecycle or copy.handlers
+  handlers.setup = function()
+    notify.error(("Nothing was sent: `%s` is not configured, and no other adapter has been chosen"):format(name))
+    return false
+  end
+  register.adapter_keys[copy] = name
+  return copy
+end
+
 ---Holds back every prompt of a chat whose adapter is gone, until the user has chosen where it may go.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param stored table
 function M.await_choice(chat, state, stored)
   local name = tostring(stored.adapter or "unknown")
+  if chat.adapter.type == "http" then
+    chat.adapter = disarmed(chat.adapter, name)
+  end
   state.lost_adapter = { name = name, settings = stored.settings, stand_in = chat.adapter }
   notify.warn(("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(name))
-  compat.before_submit(chat, function()
-    if chat.adapter ~= state.lost_adapter.stand_in then
-      return
-    end
-    local names = vim.tbl_keys(M.configured())
-    table.sort(names)
-    vim.schedule(function()
-      vim.ui.select(names, { prompt = ("`%s` is not configured. Continue with:"):format(name) }, function(choice)
-        if choice and switch(chat, choice) then
-          chat:submit()
-        end
+  for _, method in ipairs({ "submit", "regenerate" }) do
+    compat.guard(chat, method, function()
+      if chat.adapter ~= state.lost_adapter.stand_in then
+        return
+      end
+      local names = vim.tbl_keys(M.configured())
+      table.sort(names)
+      vim.schedule(function()
+        vim.ui.select(names, { prompt = ("`%s` is not configured. Continue with:"):format(name) }, function(choice)
+          if choice and switch(chat, choice) then
+            chat[method](chat)
+          end
+        end)
       end)
+      return false
     end)
-    return false
-  end)
+  end
 end
 
 return M

@@ -1,7 +1,7 @@
 -- Reads a live chat into the shape of its file. The result shares the chat's tables: Rust makes the copy.
 local adapters = require("codecompanion._extensions.history.host.adapters")
-local chats = require("codecompanion._extensions.history.host.chats")
 local context = require("codecompanion._extensions.history.host.context")
+local drafts = require("codecompanion._extensions.history.host.drafts")
 
 local M = {}
 
@@ -23,7 +23,7 @@ end
 ---@param state CCH.HostState
 ---@return table
 function M.chat(chat, state)
-  local registry, draft = chat.tool_registry or {}, chats.draft(chat)
+  local registry, draft = chat.tool_registry or {}, drafts.read(chat, state)
   local items, watched = context.capture(chat, state)
   local stored = {
     messages = messages(chat, state),

@@ -9,6 +9,7 @@ local M = {}
 ---What we must know of a chat beyond what the host keeps.
 ---@class CCH.HostState
 ---@field prefilled? string what stood in the prompt before the user could type
+---@field sent_mark? integer an extmark at the end of what the buffer held when it last sent a request
 ---@field streamed? { parts: string[], after: integer } the reply that is coming in, and the messages before it
 ---@field buffer_names? table<table, string> by context item, for when its buffer has gone
 ---@field lost_adapter? { name: string, settings: table?, stand_in: table } until the user has chosen another
@@ -79,46 +80,6 @@ end
 function M.is_user_header(line)
   local header = "## " .. compat.interactions().chat.roles.user
   return line == header or vim.startswith(line, header .. " ") and not line:find("%w", #header + 1)
-end
-
----The prompt that is being typed.
----@param chat CCH.Chat
----@return string?
-function M.draft(chat)
-  if chat.current_request or not M.is_open(chat) then
-    return nil
-  end
-  local lines = vim.api.nvim_buf_get_lines(chat.bufnr, math.max(chat.header_line - 1, 0), -1, false)
-  local header = vim.iter(ipairs(lines)):find(function(_, line)
-    return M.is_user_header(line)
-  end)
-  local text = header and table.concat(lines, "\n", header + 1):gsub("^%s*\n", "") or ""
-  if vim.startswith(text, "> Context:") then
-    repeat
-      local rest, removed = text:gsub("^>[^\n]*\n?", "")
-      text = rest
-    until removed == 0
-  end
-  text = text:gsub("^%s*\n", "")
-  return text:find("%S") and text:match("^.*%S") or nil
-end
-
----@param chat CCH.Chat just created
----@return fun(): boolean is_blank whether it was opened for nothing in particular, and nothing has been put in it
-function M.watch_blank(chat)
-  local opts, messages = chat.opts, #chat.messages
-  local has_purpose = opts.messages
-    or opts.adapter
-    or opts.title
-    or chat.from_prompt_library
-    or chat.buffer_context.is_visual
-  return function()
-    return not has_purpose
-      and M.is_open(chat)
-      and #chat.messages == messages
-      and not chat.current_request
-      and not M.draft(chat)
-  end
 end
 
 ---@param chat CCH.Chat

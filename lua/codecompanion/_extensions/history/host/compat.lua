@@ -78,15 +78,16 @@ function M.on(chat, name, callback)
   end
 end
 
----Runs `guard` before each request of this chat, which is not sent if that returns false. The latest guard runs
+---Runs `guard` before each call of a chat's method, which is not made if that returns false. The latest guard runs
 ---first. v18 has no `on_before_submit`, and v19 skips it for a request that it makes by itself.
 ---@param chat CCH.Chat
+---@param method "submit"|"regenerate"
 ---@param guard fun(): boolean?
-function M.before_submit(chat, guard)
-  local submit = chat.submit
-  chat.submit = function(...)
+function M.guard(chat, method, guard)
+  local original = chat[method]
+  chat[method] = function(...)
     if guard() ~= false then
-      return submit(...)
+      return original(...)
     end
   end
 end

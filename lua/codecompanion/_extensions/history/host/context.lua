@@ -86,7 +86,10 @@ local function reattach(chat, item, stored)
   if not path or vim.fn.filereadable(path) == 0 then
     opts.sync_all, opts.sync_diff = false, false
     return
-  elseif not had_buffer then
+  end
+  -- From another directory, a relative path would lead to another file.
+  item.path = item.path and stored.cwd ~= vim.fn.getcwd() and path or item.path
+  if not had_buffer then
     return
   end
   item.bufnr = vim.fn.bufadd(path)
