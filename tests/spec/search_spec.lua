@@ -129,7 +129,7 @@ end)
 case("text that looks like query syntax is only text", function(t)
   local nvim = with_prompts(t, { "a->b with std::vec", "open http://x AND wait", "NEAR(x) OR not" })
   check(nvim, { ["a->b"] = "1", ["std::vec"] = "1", ["http://x"] = "2", AND = "2", ["NEAR(x"] = "3", ['"'] = "1 2 3" })
-  check(nvim, { ["*"] = "1 2 3", ["\255\0"] = "1 2 3" })
+  check(nvim, { ["*"] = "1 2 3", ["\255\0"] = "" })
   expect.equal(nvim:warnings(), {})
 end)
 
@@ -188,4 +188,33 @@ case("reindex rebuilds the index from the files", function(t)
   nvim:command("CodeCompanionHistory reindex")
   nvim:wait_for_notification("is rebuilt")
   check(nvim, { kept = "1" })
+end)
+
+case("code in a tool call is found by every word, and a rules file excludes nothing", function(t)
+  local arguments = [[{"content":"import os\nfrobnicate()\n\tcaf\u00e9"}]]
+  t.store:add({
+    save_id = "1",
+    messages = {
+      { role = "user", content = "Always use rust", opts = { visible = false }, _meta = { tag = "rules" } },
+      { role = "user", content = "Write it" },
+      { role = "llm", tools = { calls = { { id = "a", ["function"] = { name = "create", arguments = arguments } } } } },
+    },
+  })
+  local nvim = t:start()
+  nvim.history.flush()
+  check(nvim, { frobnicate = "1", cafe = "1", nfrobnicate = "", ["write -rust"] = "1" })
+  expect.equal(nvim.history.search("frobnicate")[1].snippet, "frobnicate()")
+end)
+
+case("a date that is none, or a symbol that no title has, matches nothing", function(t)
+  t.store:add({ save_id = "1", title = "Colours 🎨", project_root = "/code/app" })
+  t.store:add({ save_id = "2", title = "Plain", updated_at = os.time() })
+  check(t:start(), {
+    ["before:2099-02-30"] = "",
+    ["after:30days"] = "",
+    ["after:2020-0"] = "2 1",
+    ["🎨"] = "1",
+    ["=>"] = "",
+    ["project:/code/app/"] = "1",
+  })
 end)

@@ -29,22 +29,30 @@ pub enum Event {
 /// The events that Lua has yet to take.
 pub struct Events {
     queue: Mutex<Vec<Event>>,
-    wake_fd: i32,
+    /// None once the editor is quitting.
+    wake_fd: Mutex<Option<i32>>,
 }
 
 impl Events {
-    /// `wake_fd` is the writing end of a pipe that the editor reads, and keeps open for good.
+    /// `wake_fd` is the writing end of a pipe that the editor reads.
     pub fn new(wake_fd: i32) -> Self {
-        Self { queue: Mutex::default(), wake_fd }
+        Self { queue: Mutex::default(), wake_fd: Mutex::new(Some(wake_fd)) }
+    }
+
+    /// Neovim closes its end of the pipe as it quits, after which a write would kill it with SIGPIPE.
+    pub fn stop_waking(&self) {
+        *self.wake_fd.lock() = None;
     }
 
     /// Queues an event, and wakes the editor unless it is due to look anyway.
     pub fn send(&self, event: Event) {
         let mut queue = self.queue.lock();
-        if queue.is_empty() {
+        if let Some(wake_fd) = *self.wake_fd.lock()
+            && queue.is_empty()
+        {
             // SAFETY: the buffer holds the one byte that is written. The pipe does not block, and if it is
             // full the editor has been woken already.
-            unsafe { libc::write(self.wake_fd, [1u8].as_ptr().cast(), 1) };
+            unsafe { libc::write(wake_fd, [1u8].as_ptr().cast(), 1) };
         }
         queue.push(event);
     }

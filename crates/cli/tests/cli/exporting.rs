@@ -78,4 +78,7 @@ fn a_damaged_chat_is_named_and_the_others_are_exported() {
     assert_has(&home.fail(&["export", "--all", "-o", "all.json"]).1, "cut.json");
     assert_eq!(home.read_json("all.json")["chats"].as_array().unwrap().len(), 5);
     home.refuses(&["export", "cut"], "cut.json");
+    home.write("all.json", "an earlier backup");
+    home.refuses(&["export", "--all", "-o", "all.json", "--force"], "cut.json");
+    assert_eq!(home.read("all.json"), "an earlier backup");
 }

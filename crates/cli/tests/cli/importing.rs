@@ -168,3 +168,20 @@ fn a_wrong_source_makes_no_store() {
     home.refuses(&["import", "host_sessions"], "schema_version 2");
     assert!(!home.path("store").exists());
 }
+
+#[test]
+fn a_chat_that_has_gone_its_own_way_at_the_source_is_added_once_however_it_grows() {
+    let home = Sandbox::empty();
+    let saying = |texts: &[&str]| {
+        let messages: Vec<_> = texts.iter().map(|text| json!({"role": "user", "content": text})).collect();
+        json!({ "messages": messages, "updated_at": texts.len() })
+    };
+    home.add_chat("x", "", saying(&["Start", "Here"]));
+    for length in 2..5 {
+        home.write("source/chats/x.json", saying(&["Start", "There", "More", "Most"][..length]).to_string());
+        home.run(&["import", "source"]);
+    }
+    let listed = home.json(&["list"]);
+    let lengths: Vec<_> = listed.as_array().unwrap().iter().map(|entry| &entry["message_count"]).collect();
+    assert_eq!(lengths, [4, 2]);
+}

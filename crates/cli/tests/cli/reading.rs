@@ -169,3 +169,23 @@ fn doctor_names_each_damaged_file_and_the_rest_still_list() {
 fn completions_need_no_store() {
     assert_has(&Sandbox::empty().run(&["completions", "zsh"]), "--older-than");
 }
+
+#[test]
+fn a_number_is_part_of_a_date_only_beside_its_month() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "Pancakes", json!({"updated_at": 1_699_963_200}));
+    assert_eq!(home.ids(&["recall", "upgrade to version 14 in 2023"]), [""; 0]);
+    assert_eq!(home.ids(&["recall", "what did we say in November"]), ["1"]);
+}
+
+#[test]
+fn a_chat_with_only_a_working_directory_belongs_to_the_project_around_it() {
+    let home = Sandbox::empty();
+    home.write("app/.git/HEAD", "");
+    home.write("app/src/main.rs", "");
+    home.add_chat("1", "Old", json!({"cwd": home.path("app/src")}));
+    home.add_chat("2", "New", json!({"project_root": home.path("app"), "updated_at": 1_800_000_000}));
+    for folder in ["app", "app/src"] {
+        assert_eq!(home.ids(&["list", "--project", folder]), ["2", "1"]);
+    }
+}

@@ -50,6 +50,9 @@ impl Run {
             listener.incoming().try_for_each(|stream| sender.send(Request::read(stream.ok()?)).ok())
         });
         let mut command = home.command(&[&["summarize", "--url", &url, "--model", "small"], arguments].concat());
+        // Nothing listens there, and a server on this machine must be reached without it.
+        let unused = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        command.env("http_proxy", format!("http://{unused}")).env("no_proxy", "").env("NO_PROXY", "");
         Self(command.env("MY_KEY", "sesame").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap(), requests)
     }
 
@@ -127,4 +130,16 @@ fn wrong_settings_are_named_before_any_request() {
     home.refuses(&["summarize", "--missing", "--model", "m"], "--url");
     home.refuses(&["summarize", "--missing", "--model", "m", "--url", "no url"], "url is not valid");
     home.refuses(&["summarize", "--missing", "--model", "m", "--url", &url, "--api-key-env", "UNSET"], "UNSET");
+}
+
+#[test]
+fn an_answer_that_was_cut_short_replaces_no_summary() {
+    let home = Sandbox::new();
+    let before = home.snapshot("store/summaries");
+    let run = Run::start(&home, &[CACHE_CHAT]);
+    run.request().respond(200, json!({"choices": [{"message": {"content": "# Cut"}, "finish_reason": "length"}]}));
+    let (succeeded, printed) = run.finish();
+    assert_has(&printed, "cut its answer short");
+    assert_eq!((succeeded, home.snapshot("store/summaries")), (false, before));
+    home.refuses(&["summarize", CACHE_CHAT, "--url", "localhost:1", "--model", "small"], "http://");
 }

@@ -1,5 +1,7 @@
 //! What a listing knows about a chat without its messages.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -53,5 +55,13 @@ impl Entry {
     /// The folder that stands for the chat's project. The oldest files have only a working directory.
     pub fn project(&self) -> Option<&str> {
         self.project_root.as_deref().or(self.cwd.as_deref())
+    }
+
+    /// Whether the chat belongs to the project at `root`.
+    pub fn is_in(&self, root: &str) -> bool {
+        match &self.project_root {
+            Some(own) => own == root,
+            None => self.cwd.as_deref().is_some_and(|cwd| Path::new(cwd).starts_with(root)),
+        }
     }
 }

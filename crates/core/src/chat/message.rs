@@ -86,7 +86,8 @@ impl<'a> Message<'a> {
 
     /// The text followed by each tool call on a line of its own.
     pub fn text_with_calls(self) -> Cow<'a, str> {
-        self.calls().fold(self.text(), |text, call| format!("{text}\n{} {}", call.name(), call.arguments()).into())
+        self.calls()
+            .fold(self.text(), |text, call| format!("{text}\n{} {}", call.name(), call.plain_arguments()).into())
     }
 
     /// The tool calls that it makes.
@@ -120,6 +121,12 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// The arguments without JSON's escapes, in which `\n` would stick to the word after it.
+    pub fn plain_arguments(self) -> Cow<'a, str> {
+        let arguments = self.arguments();
+        serde_json::from_str(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
+    }
+
     /// Whether `result` answers this call. OpenAI's responses format has a second id, which results carry.
     pub fn is_answered_by(self, result: Message) -> bool {
         result.answers().is_some_and(|id| self.0["id"] == id || self.0["call_id"] == id)
@@ -130,6 +137,17 @@ impl<'a> Call<'a> {
 pub fn context_name(id: &str) -> &str {
     let inner = id.strip_prefix('<').and_then(|rest| rest.split_once('>')?.1.rsplit_once("</"));
     inner.map_or(id, |(name, _)| name)
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{name}: {}", plain(value))).collect::<Vec<_>>().join(", ")
+        }
+        other => other.to_string(),
+    }
 }
 
 fn text_of(content: &Value) -> Cow<'_, str> {

@@ -44,7 +44,9 @@ impl History {
     pub fn project_at(&self, folder: &Path) -> Result<String> {
         let absolute = std::path::absolute(folder).map_err(Error::io("find", folder))?;
         let as_typed = |project: &&str| Path::new(project) == absolute;
-        if let Some(project) = self.entries(Shelf::Chats)?.iter().filter_map(|entry| entry.project()).find(as_typed) {
+        let (entries, is_gone) = (self.entries(Shelf::Chats)?, !absolute.exists());
+        let telling = entries.iter().filter(|entry| is_gone || entry.project_root.is_some());
+        if let Some(project) = telling.filter_map(|entry| entry.project()).find(as_typed) {
             return Ok(project.into());
         }
         let real = dunce::canonicalize(folder).map_err(Error::io("find the project", folder))?;

@@ -31,6 +31,12 @@ pub fn scan(text: &str, mut visit: impl FnMut(Token)) {
     let mut at = 0;
     while let Some((offset, first)) = text[at..].char_indices().find(|(_, c)| c.is_alphanumeric()) {
         let start = at + offset;
+        // The colour codes in a program's output would stick to the word after them.
+        if text[..start].ends_with("\x1b[") {
+            let code = text[start..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+            at = text.len() - code.len() + code.chars().next().map_or(0, char::len_utf8);
+            continue;
+        }
         let spaced = !is_unspaced(first);
         let rest = &text[start + first.len_utf8()..];
         let continues = |c: char| (spaced && c.is_alphanumeric() && !is_unspaced(c)) || is_accent(c) || is_voicing(c);
@@ -78,8 +84,9 @@ fn part_starts(word: &str) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Also the vowel marks of Hebrew and Arabic, which are mostly left unwritten.
 fn is_accent(c: char) -> bool {
-    matches!(c, '\u{300}'..='\u{36f}')
+    matches!(c, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}' | '\u{64b}'..='\u{65f}' | '\u{670}')
 }
 
 /// The marks that turn か into が, which make another word.
@@ -123,11 +130,13 @@ mod tests {
         assert_eq!(words("parse_config src/config.rs a->b"), "parse config src config rs a b");
         assert_eq!(words("parseHTTPConfig URLs"), "parsehttpconfig ·parse ·http ·config urls");
         assert_eq!(words("C++ and i++"), "c++ ·c and i");
+        assert_eq!(words("\x1b[1;31merror\x1b[m: x\x1b["), "error x");
     }
 
     #[test]
     fn case_and_accents_are_folded() {
         assert_eq!(words("CAFÉ cafe\u{301} Straße Łódź ＡＢ"), "cafe cafe strasse lodz ab");
+        assert_eq!(words("שָׁלוֹם مُحَمَّد"), "שלום محمد");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Requests to an OpenAI-compatible server, for the command line and for chats whose adapter cannot take them.
 
 use std::io::Read;
+use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use reqwest::StatusCode;
@@ -76,9 +77,10 @@ impl Endpoint {
             error => format!("the connection to the endpoint failed: {}", root_cause(&error.without_url())),
         };
         // Following a redirect would take the chat to a server that the user did not choose.
-        let client = Client::builder().redirect(reqwest::redirect::Policy::none()).build().map_err(describe)?;
-        let (url, body) =
-            (self.address()?, json!({ "model": self.model, "messages": messages, "stream": false }).to_string());
+        let (url, client) = (self.address()?, Client::builder().redirect(reqwest::redirect::Policy::none()));
+        // So would a proxy, for a server on this machine.
+        let client = if is_local(&url) { client.no_proxy() } else { client }.build().map_err(describe)?;
+        let body = json!({ "model": self.model, "messages": messages, "stream": false }).to_string();
         let mut attempt = 0;
         loop {
             let request = client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
@@ -99,6 +101,9 @@ impl Endpoint {
     fn address(&self) -> std::result::Result<reqwest::Url, String> {
         let mut url =
             reqwest::Url::parse(&self.url).map_err(|error| format!("the endpoint's url is not valid: {error}"))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("the endpoint's url must start with http:// or https://".into());
+        }
         let path = match url.path().trim_end_matches('/') {
             "" => "/v1/chat/completions".into(),
             path if path.ends_with("/chat/completions") => path.into(),
@@ -107,6 +112,11 @@ impl Endpoint {
         url.set_path(&path);
         Ok(url)
     }
+}
+
+fn is_local(url: &reqwest::Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn retry_after(response: &Response) -> Option<Duration> {
@@ -123,9 +133,13 @@ fn answer(response: Response) -> std::result::Result<String, String> {
     let body = String::from_utf8_lossy(&bytes);
     let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
     let complaint = parsed["error"]["message"].as_str().or(parsed["error"].as_str()).unwrap_or(&body);
-    match &parsed["choices"][0]["message"] {
+    let choice = &parsed["choices"][0];
+    match &choice["message"] {
         _ if !status.is_success() => Err(format!("the endpoint answered {status}: {complaint}")),
         Value::Null => Err(format!("the endpoint's answer is not a chat completion: {complaint}")),
+        _ if matches!(choice["finish_reason"].as_str(), Some("length" | "content_filter")) => {
+            Err(format!("the endpoint cut its answer short, with the reason {}", choice["finish_reason"]))
+        }
         message => Ok(Message(message).text().into_owned()),
     }
 }

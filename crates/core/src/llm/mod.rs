@@ -58,8 +58,11 @@ fn without_thinking(answer: &str) -> &str {
     for tag in ["think", "thinking", "thought", "reasoning"] {
         let (opening, closing) = (format!("<{tag}>"), format!("</{tag}>"));
         match answer.split_once(&closing) {
-            // Some chat templates open the block themselves. An answer that quotes both tags is left alone.
-            Some((thought, rest)) if thought.starts_with(&opening) || !thought.contains(&opening) => {
+            Some((thought, rest)) if thought.starts_with(&opening) => answer = rest.trim(),
+            // Some chat templates open the block themselves. An answer that only speaks of the tag is left alone.
+            Some((thought, rest))
+                if !thought.contains(&opening) && !thought.starts_with('#') && !thought.ends_with('`') =>
+            {
                 answer = rest.trim()
             }
             None if answer.starts_with(&opening) => return "",

@@ -149,6 +149,8 @@ mod tests {
             ("<response>\n<title>Centring a <div></title>\n</response>", "Centring a <div>"),
             ("<div> alignment", "<div> alignment"),
             ("<response>", ""),
+            ("Hm.</think>Sorting", "Sorting"),
+            ("Stripping `</think>` tags", "Stripping </think> tags"),
             ("<think>never finished", ""),
             ("\"\"", ""),
         ] {

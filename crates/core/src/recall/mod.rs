@@ -41,7 +41,7 @@ pub struct Scope {
 impl Scope {
     fn admits(&self, entry: &crate::chat::entry::Entry) -> bool {
         self.except.as_ref() != Some(&entry.save_id)
-            && self.project_root.as_deref().is_none_or(|root| entry.project() == Some(root))
+            && self.project_root.as_deref().is_none_or(|root| entry.is_in(root))
     }
 }
 
@@ -178,7 +178,10 @@ fn terms(question: &Question) -> Vec<Term> {
     question.words.iter().map(|word| word.term.clone()).collect()
 }
 
-/// People ask for "the chat from March".
+/// People ask for "the chat from 3 March". Without the month, a number is a version or a count.
 fn date_counts(question: &Question, record: &Record) -> Counts {
-    Counts::of(question, &time::format(record.entry.updated_at, "%-d %B %Y"), 1.0)
+    let date = |format| time::format(record.entry.updated_at, format);
+    let mut names_month = false;
+    question.scan(&date("%B"), |_| names_month = true);
+    Counts::of(question, &date(if names_month { "%-d %B %Y" } else { "" }), 1.0)
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chat::entry::Entry;
 use crate::index::catalog::{Catalog, Record};
+use crate::index::document::Field;
 use crate::index::fulltext::{FullText, Key};
 use crate::store::Shelf;
 use crate::{History, Result, time};
@@ -95,7 +96,10 @@ impl Search<'_> {
         if wants_text {
             let fulltext = history.fulltext_so_far()?;
             for term in &query.excluded {
-                for (key, _) in fulltext.matches(&term.expression())? {
+                // A word in a rules file would otherwise rule out a whole project.
+                for (key, _) in
+                    fulltext.matches(&term.expression())?.into_iter().filter(|(_, field)| *field != Field::Borrowed)
+                {
                     self.seen.extend(fulltext.name(shelf, key)?);
                 }
             }
@@ -103,7 +107,7 @@ impl Search<'_> {
                 self.offer_keys(&fulltext, &keys)?;
             }
         }
-        if query.required.is_empty() {
+        if query.required.is_empty() && query.loose_words.is_empty() {
             self.catalog.pinned(shelf)?.into_iter().try_for_each(|record| self.offer(record))?;
             return self.offer_newest(|_| Ok(true));
         }
@@ -161,7 +165,7 @@ impl Search<'_> {
     fn admits(&self, Record { name, entry, .. }: &Record) -> bool {
         let Request { project_root, allowed, .. } = self.request;
         !self.seen.contains(name)
-            && project_root.as_deref().is_none_or(|root| entry.project() == Some(root))
+            && project_root.as_deref().is_none_or(|root| entry.is_in(root))
             && allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
             && self
                 .query

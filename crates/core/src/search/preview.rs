@@ -121,6 +121,9 @@ fn render(message: Message, terms: &[Term]) -> String {
     if terms.is_empty() || message.kind() == Kind::Binary {
         return if is_material { folded() } else { excerpt(&folded(), &[]) };
     }
+    if message.calls().next().is_some() && Match::find(terms, &message.text()).is_none() {
+        return transcript::fenced(&window(message.text_with_calls().trim(), terms, 12));
+    }
     if !is_material {
         return excerpt(&transcript::render(message, Detail::Full), terms);
     }

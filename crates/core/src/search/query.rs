@@ -29,6 +29,8 @@ enum Filter {
     Before(i64),
     HasSummary,
     Pinned,
+    /// A date that is none. Ignoring it would hand a script every chat.
+    Impossible,
 }
 
 /// A parsed query.
@@ -50,6 +52,7 @@ impl Query {
         let typed = text::cut(typed, MAX_CHARS, "");
         let mut query = Self::default();
         let (mut has_phrase, mut last_is_open) = (false, false);
+        let mut symbols = Vec::new();
         for piece in pieces(&typed).take(MAX_TERMS) {
             // `--force` and `->` are things to look for, not exclusions.
             let negated =
@@ -66,6 +69,8 @@ impl Query {
                 query.loose_words.push(body.into());
                 has_phrase |= body.starts_with('"');
                 last_is_open = body.ends_with(|c: char| !c.is_ascii_punctuation() && !tokens::is_unspaced(c));
+            } else if body.contains(|c| !matches!(c, '"' | '-' | '*')) {
+                symbols.push(body.into());
             }
         }
         if let Some(last) = query.required.last_mut() {
@@ -73,6 +78,9 @@ impl Query {
         }
         if has_phrase {
             query.loose_words.clear();
+        } else if query.required.is_empty() {
+            // The index has no symbols, but a title may.
+            query.loose_words = symbols;
         }
         query
     }
@@ -93,6 +101,7 @@ impl Query {
                 Filter::Before(time) => entry.updated_at < *time,
                 Filter::HasSummary => has_summary(),
                 Filter::Pinned => entry.pinned,
+                Filter::Impossible => return false,
             };
             holds == *wanted
         })
@@ -118,12 +127,16 @@ impl Filter {
         let (name, value) = piece.split_once(':').filter(|(_, value)| !value.starts_with(':'))?;
         let value = value.trim_matches('"').to_lowercase();
         let dated = value.is_empty() || value.starts_with(|c: char| c.is_ascii_digit());
+        let is_unfinished = value.len() < "YYYY-MM-DD".len() && value.chars().all(|c| c.is_ascii_digit() || c == '-');
+        let moment = |filter: fn(i64) -> Self| {
+            time::parse_moment(&value, now).map(filter).or((!is_unfinished).then_some(Self::Impossible))
+        };
         let filter = match name.to_lowercase().as_str() {
-            "project" => Some(Self::Project(value.clone())),
+            "project" => Some(Self::Project(value.trim_end_matches(['/', '\\']).into())),
             "adapter" => Some(Self::Adapter(value.clone())),
             "model" => Some(Self::Model(value.clone())),
-            "after" if dated => time::parse_moment(&value, now).map(Self::After),
-            "before" if dated => time::parse_moment(&value, now).map(Self::Before),
+            "after" if dated => moment(Self::After),
+            "before" if dated => moment(Self::Before),
             "has" if "summary".starts_with(&value) => Some(Self::HasSummary),
             "is" if "pinned".starts_with(&value) => Some(Self::Pinned),
             _ => return None,

@@ -86,7 +86,14 @@ impl History {
             return Err(Error::Refused(format!("{file} names one file, but each chat needs its own: name a folder")));
         }
         let path = if request.names_a_folder() { free_backup_path(request) } else { request.path.clone() };
-        let write = |out: &mut dyn Write| self.write_export(&ids, request.format(), out, &mut exported.problems);
+        let write = |out: &mut dyn Write| {
+            self.write_export(&ids, request.format(), out, &mut exported.problems)?;
+            // The earlier backup may hold the only good copy of what cannot be read now.
+            match exported.problems.first().filter(|_| path.exists()) {
+                Some(problem) => Err(io::Error::other(format!("it is kept as it was, because {problem}"))),
+                None => Ok(()),
+            }
+        };
         create(&path, request.overwrite, write)?;
         exported.paths.push(path);
         Ok(exported)

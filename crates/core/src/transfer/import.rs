@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::bundle::Bundle;
 use super::source;
@@ -78,12 +79,21 @@ impl History {
 
     fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
         let Bundle { mut id, chat, archive, summary, summary_entry } = bundle;
-        if let Some(chat) = chat
-            && !self.import_chat(&id, &chat, &archive, imported)?
-        {
-            // Another chat has the id. This one's messages give it a second, the same at every import.
-            id = format!("{}-{:08x}", &id[..text::boundary(&id, STEM_BYTES)], chat.fingerprint() as u32);
-            imported.unchanged += usize::from(!self.import_chat(&id, &chat, &archive, imported)?);
+        if let Some(chat) = chat {
+            // If another chat has the id, this one's opening gives it a second, which stays as it grows; failing
+            // that, its messages give it a third. Both are the same at every import.
+            let whole = Conversation::new(chat.clone(), archive.clone());
+            let opening = whole.messages().find(|(_, message)| message.is_said()).map(|(_, message)| message.text());
+            let hashes = [xxh3_64(opening.unwrap_or_default().as_bytes()), chat.fingerprint()];
+            let stem = &id[..text::boundary(&id, STEM_BYTES)];
+            let mut other_ids = hashes.map(|hash| format!("{stem}-{:08x}", hash as u32)).into_iter();
+            while !self.import_chat(&id, &chat, &archive, imported)? {
+                let Some(other) = other_ids.next() else {
+                    imported.unchanged += 1;
+                    break;
+                };
+                id = other;
+            }
         }
         let content = summary.filter(|_| self.store.metadata(Shelf::Summaries, &id).is_none());
         Ok(content.map(|content| (id, NewSummary { content, entry: summary_entry.unwrap_or_default() })))

@@ -91,11 +91,23 @@ fn literal(plain: &str) -> String {
 fn without_html(mut markdown: String) -> String {
     // Text after a disarmed block is parsed differently, and can turn out to be HTML itself.
     loop {
-        let (mut escaped, mut at) = (String::new(), 0);
+        let (mut escaped, mut at, mut is_fenced) = (String::new(), 0, false);
         for (event, range) in Parser::new(&markdown).into_offset_iter() {
-            if matches!(event, Event::Html(_) | Event::InlineHtml(_)) && range.start >= at {
+            let html = markdown[range.clone()].trim_start();
+            let disarmed = match event {
+                Event::InlineHtml(_) => markdown[range.clone()].replace('<', "&lt;"),
+                // Only what opens a block: the next pass sees which of the rest is code.
+                Event::Html(_) if html.starts_with('<') && !is_fenced => {
+                    markdown[range.clone()].replacen('<', "&lt;", 1)
+                }
+                other => {
+                    is_fenced = matches!(other, Event::Html(_)) && is_fenced != html.starts_with("```");
+                    continue;
+                }
+            };
+            if range.start >= at {
                 escaped += &markdown[at..range.start];
-                escaped += &markdown[range.clone()].replace('<', "&lt;");
+                escaped += &disarmed;
                 at = range.end;
             }
         }
@@ -132,6 +144,10 @@ mod tests {
     fn html_is_text_and_code_is_untouched() {
         let code = "`<b>`\n\n```html\n<script>\n```\n\na < b";
         assert_eq!(without_html(code.into()), code);
+        assert_eq!(
+            without_html("<details>\n<b>`<i>`</b>\n```\n<p>Vec<T>\n```\n</details>".into()),
+            "&lt;details>\n&lt;b>`<i>`&lt;/b>\n```\n<p>Vec<T>\n```\n&lt;/details>"
+        );
         assert_eq!(
             without_html("a Vec<T>\n\n<script>\nx\n</script>".into()),
             "a Vec&lt;T>\n\n&lt;script>\nx\n&lt;/script>"

@@ -69,6 +69,7 @@ fn lifecycle(store: &StoreExports) -> mlua::Result<()> {
         service.spawn(call.arg(0)?, |service| Ok(service.indexer.settle(Duration::from_secs(86_400)))).map(|()| true)
     })?;
     store.plain("shut_down", |service, call| {
+        service.events.stop_waking();
         service.saver.push(Job::Retry);
         service.saver.push(Job::Stash(call.arg(0)?, call.arg::<Ticket>(1)?));
         service.settled()?;

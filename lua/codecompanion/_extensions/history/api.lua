@@ -203,7 +203,7 @@ end
 ---@return table[] hits
 function M.recall(question, opts)
   opts = opts or {}
-  local project_root = (opts.scope or config.options.memory.scope) == "project" and M.find_project_root() or nil
+  local project_root = (opts.scope or config.options.memory.scope) ~= "all" and M.find_project_root() or nil
   return service.call("recall", question, math.min(opts.limit or RECALL_LIMIT, 2 ^ 31), { project_root = project_root })
     or {}
 end
