@@ -51,6 +51,7 @@ function Bench.peak_megabytes()
 end
 
 function Bench.install()
+  -- selene: allow(global_usage)
   _G.Bench = Bench
   -- The test probe reports every event over RPC, which is no cost of either plugin's.
   for _, autocmd in ipairs(vim.api.nvim_get_autocmds({ event = "User", pattern = "*" })) do

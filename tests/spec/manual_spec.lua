@@ -34,7 +34,7 @@ local function as(template)
 end
 
 case("every option and default key is in the help", function(t)
-  local options, keys = t:start():call(function()
+  local options, default_keys = t:start():call(function()
     local names, keys = {}, {}
     local function walk(group)
       for name, spec in pairs(group) do
@@ -52,7 +52,7 @@ case("every option and default key is in the help", function(t)
   expect_documented(options, 50, function(help, name)
     return help:find("[`.]" .. name .. "[`.]")
   end)
-  expect_documented(keys, 20, function(help, key)
+  expect_documented(default_keys, 20, function(help, key)
     return help:find("[ `]" .. vim.pesc(key) .. "[ `\n]")
   end)
 end)

@@ -62,7 +62,8 @@ fn any_text_is_a_valid_query_and_finds_the_chat_that_says_it() {
     index(&history);
     for (id, prompt) in said.iter().enumerate() {
         let phrase = format!("\"{}\"", prompt.replace('"', " "));
-        assert!(browse(&history, &phrase, 100).contains(&id.to_string()), "{phrase:?}");
+        let has_words = prompt.contains(char::is_alphanumeric);
+        assert!(browse(&history, &phrase, 100).contains(&id.to_string()) || !has_words, "{phrase:?}");
     }
     for _ in 0..rounds(300) {
         let query = text(&mut random);

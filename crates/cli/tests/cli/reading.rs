@@ -31,7 +31,7 @@ fn search_needs_every_word_and_shows_the_line() {
     let home = Sandbox::new();
     assert_eq!(home.ids(&["search", "oslo", "rain"]), [TOOL_CHAT]);
     assert_eq!(home.json(&["search", "oslo", "zeppelin"]), json!([]));
-    assert_has(&home.run(&["search", "longest"]), "\n    …the key that was used longest ago.\n");
+    assert_has(&home.run(&["search", "longest"]), "\n    …that was used longest ago.\n");
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl Query {
                 has_phrase |= body.starts_with('"');
                 last_is_open = body.ends_with(|c: char| !c.is_ascii_punctuation() && !tokens::is_unspaced(c));
             } else if body.contains(|c| !matches!(c, '"' | '-' | '*')) {
-                symbols.push(body.into());
+                symbols.push(body.trim_matches('"').into());
             }
         }
         if let Some(last) = query.required.last_mut() {

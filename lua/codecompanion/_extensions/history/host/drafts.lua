@@ -9,7 +9,8 @@ local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.drafts")
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 function M.mark_sent(chat, state)
-  local row, column = vim.api.nvim_buf_line_count(chat.bufnr) - 1, #vim.fn.getbufoneline(chat.bufnr, "$")
+  local row = vim.api.nvim_buf_line_count(chat.bufnr) - 1
+  local column = #vim.fn.getbufoneline(chat.bufnr, row + 1)
   local opts = { id = state.sent_mark, right_gravity = false }
   state.sent_mark = vim.api.nvim_buf_set_extmark(chat.bufnr, NAMESPACE, row, column, opts)
 end
