@@ -46,8 +46,10 @@ function Bench.await_rows()
   vim.cmd.redraw()
 end
 
+---On Linux `maxrss` starts at the parent's, so the kernel's own figure comes first.
 function Bench.peak_megabytes()
-  return vim.uv.getrusage().maxrss / 1024
+  local status = io.open("/proc/self/status")
+  return (status and tonumber(status:read("*a"):match("VmHWM:%s*(%d+)")) or vim.uv.getrusage().maxrss) / 1024
 end
 
 function Bench.install()
