@@ -215,6 +215,7 @@ local function autosave(pause)
   chat:add_message({ role = "user", content = "One more turn " .. #chat.messages })
   return Bench.stall(function()
     chat:dispatch("on_checkpoint", {})
+    chat:dispatch("on_submitted", {})
     -- For the plugin's group alone: the host's own listeners take longer than our save.
     local event =
       { group = "CodeCompanionHistory", pattern = "CodeCompanionChatSubmitted", data = { bufnr = chat.bufnr } }

@@ -20,6 +20,7 @@ end)
 
 case("a host without background requests is named once, and chats are saved", function(t)
   local nvim = t:start({
+    history = { auto_generate_title = true },
     before = function()
       package.loaded["codecompanion.interactions.background"] = {}
     end,
@@ -49,4 +50,18 @@ case("a host without chat callbacks is named once, and chats are saved at its ev
   nvim.history.flush()
   expect.equal({ transcript(t.store:read(id))[3], #nvim:warnings() }, { "user: Two", 1 })
   expect.contains(nvim:warnings()[1], "lacks `interactions.chat.add_callback`")
+end)
+
+case("a host that has renamed its callbacks still has its chats saved", function(t)
+  local nvim = t:start({
+    before = function()
+      vim.api.nvim_create_autocmd("User", {
+        pattern = "CodeCompanionChatCreated",
+        callback = function(event)
+          require("codecompanion").buf_get_chat(event.data.bufnr).add_callback = function() end
+        end,
+      })
+    end,
+  })
+  expect.equal(transcript(t.store:read(nvim:chat("One"))), { "user: One", "llm: Reply 1." })
 end)

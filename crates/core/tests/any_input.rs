@@ -8,6 +8,7 @@ use std::path::Path;
 use cch_core::History;
 use cch_core::chat::restore;
 use cch_core::recall::Scope;
+use cch_core::search::query::Term;
 use cch_core::search::{Request, row};
 use cch_core::store::Shelf;
 use fastrand::Rng;
@@ -62,7 +63,7 @@ fn any_text_is_a_valid_query_and_finds_the_chat_that_says_it() {
     index(&history);
     for (id, prompt) in said.iter().enumerate() {
         let phrase = format!("\"{}\"", prompt.replace('"', " "));
-        let has_words = prompt.contains(char::is_alphanumeric);
+        let has_words = Term::of(prompt).is_some();
         assert!(browse(&history, &phrase, 100).contains(&id.to_string()) || !has_words, "{phrase:?}");
     }
     for _ in 0..rounds(300) {

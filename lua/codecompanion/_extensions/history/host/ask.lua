@@ -87,6 +87,9 @@ end
 ---@return string? err
 local function choose(options, chat, state)
   local wanted, own = options.adapter, type(chat.adapter) == "table" and chat.adapter or {}
+  if not compat.can_ask() then
+    return nil
+  end
   local is_own = own.type == "http" and not (state.lost_adapter and state.lost_adapter.stand_in == own)
   if is_own and (wanted == nil or wanted == adapters.key(own)) then
     own = vim.deepcopy(own)
@@ -116,7 +119,7 @@ function M.describe(options)
   local wanted = options.adapter or compat.interactions().chat.adapter
   local adapter, problem = choose({ adapter = wanted }, {}, {})
   if not adapter then
-    return nil, problem or "there is no adapter"
+    return nil, problem or "this CodeCompanion cannot send the request"
   end
   local name = options.adapter and adapter.name or ("each chat's own adapter, by default %s"):format(adapter.name)
   return name .. (options.model and ", model " .. options.model or "")

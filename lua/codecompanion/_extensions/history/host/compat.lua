@@ -31,21 +31,32 @@ function M.name()
   return vim.trim("CodeCompanion " .. (version and version() or ""))
 end
 
+---@param name string of a module
+---@return string[]
+local function missing_in(name)
+  local is_there, module = pcall(require, "codecompanion." .. name)
+  local missing = not is_there and { name } or {}
+  for _, wanted in ipairs(is_there and NEEDS[name] or {}) do
+    if not module[wanted] then
+      table.insert(missing, name .. "." .. wanted)
+    end
+  end
+  return missing
+end
+
 ---@return string? text that names whatever the host lacks
 function M.shortfall()
   local missing = {}
-  for name, functions in vim.spairs(NEEDS) do
-    local is_there, module = pcall(require, "codecompanion." .. name)
-    if not is_there then
-      table.insert(missing, ("`%s`"):format(name))
-    end
-    for _, wanted in ipairs(is_there and functions or {}) do
-      if not module[wanted] then
-        table.insert(missing, ("`%s.%s`"):format(name, wanted))
-      end
-    end
+  for name in vim.spairs(NEEDS) do
+    vim.list_extend(missing, missing_in(name))
   end
-  return missing[1] and ("%s lacks %s"):format(M.name(), table.concat(missing, ", "))
+  return missing[1] and ("%s lacks `%s`"):format(M.name(), table.concat(missing, "`, `"))
+end
+
+---Whether the host can carry a request for a title or a summary.
+---@return boolean
+function M.can_ask()
+  return #missing_in("adapters") + #missing_in("interactions.background") == 0
 end
 
 ---The `User` event that comes nearest to each per-chat callback.
@@ -56,23 +67,28 @@ local EVENTS = {
   on_submitted = "ChatSubmitted",
 }
 
----Adds a callback to a chat, or listens for the matching event where the host has no callbacks.
+---Adds a callback to a chat. Until the host has called it once, the event that would follow it stands in, since
+---nothing tells whether a host knows a callback's name.
 ---@param chat CCH.Chat
 ---@param name string
 ---@param callback fun()
 function M.on(chat, name, callback)
+  local bufnr, is_known = chat.bufnr, false
   if chat.add_callback then
-    chat:add_callback(name, callback)
-  elseif EVENTS[name] then
-    local bufnr = chat.bufnr
+    chat:add_callback(name, function()
+      is_known = true
+      callback()
+    end)
+  end
+  if EVENTS[name] then
     vim.api.nvim_create_autocmd("User", {
       group = "CodeCompanionHistory",
       pattern = "CodeCompanion" .. EVENTS[name],
       callback = function(args)
-        if args.data and args.data.bufnr == bufnr then
+        if not is_known and args.data and args.data.bufnr == bufnr then
           callback()
         end
-        return not vim.api.nvim_buf_is_valid(bufnr)
+        return is_known or not vim.api.nvim_buf_is_valid(bufnr)
       end,
     })
   end

@@ -56,7 +56,11 @@ function M.attach(chat, session_of, hooks)
     compat.on(chat, event, with_session(hook))
   end
 
-  on("on_checkpoint", hooks.changed)
+  local has_checkpoints = false
+  on("on_checkpoint", function(session)
+    has_checkpoints = true
+    hooks.changed(session)
+  end)
   on("on_cancelled", hooks.changed)
   on("on_tool_output", hooks.about_to_change)
   on("on_closed", hooks.closed)
@@ -69,7 +73,7 @@ function M.attach(chat, session_of, hooks)
     drafts.mark_sent(chat, session.host)
     session.host.streamed, session.host.prefilled = { parts = {}, after = #chat.messages }, nil
     -- Before v19 there are no checkpoints.
-    if not (chat.checkpoint and chat.add_callback) then
+    if not has_checkpoints then
       hooks.changed(session)
     end
     hooks.submitted(session)
