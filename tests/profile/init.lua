@@ -10,6 +10,13 @@ vim.opt.shortmess:append("I")
 if not settings.interactive then
   require("profile.probe").install(settings)
 end
+-- plenary drops the unread output of a curl that has exited, which with an LLM this quick is one reply in thousands.
+local has_plenary, Job = pcall(require, "plenary.job")
+if has_plenary then
+  function Job:_pipes_are_closed()
+    return not (self.stdout and self.stdout:is_active())
+  end
+end
 if settings.before then
   settings.before()
 end
