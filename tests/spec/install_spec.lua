@@ -105,7 +105,7 @@ case(
     nvim:quit()
     files.write(source, original)
     nvim = t:start(options)
-    expect.equal(nvim:listed_ids(), { before, after })
+    expect.equal(nvim:listed_ids(), vim.fn.sort({ before, after }))
     expect.equal({ #transcript(t.store:read(before)), files.list(t.store.dir .. "/recovery") }, { 4, {} })
     nvim:restore(after)
     nvim:say("Built")

@@ -25,7 +25,7 @@ case("a host without background requests is named once, and chats are saved", fu
       package.loaded["codecompanion.interactions.background"] = {}
     end,
   })
-  local ids = { nvim:chat("One"), nvim:chat("Two") }
+  local ids = vim.fn.sort({ nvim:chat("One"), nvim:chat("Two") })
   expect.equal({ nvim:listed_ids(), #nvim:warnings() }, { ids, 1 })
   expect.contains(nvim:warnings()[1], "lacks `interactions.background.new`. Chats are still saved")
   nvim:command("checkhealth codecompanion-history")
