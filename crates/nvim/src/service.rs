@@ -117,11 +117,9 @@ impl Service {
     /// the revision `known`. They come with a revision of their own unless some are still in the queue.
     pub fn entries(&self, known: Option<i64>) -> Result<Option<(Option<i64>, Vec<Entry>)>> {
         let pending = self.saver.pending();
-        let revision = Some(self.read(History::revision)?).filter(|_| pending.is_empty());
-        if revision.is_some() && revision == known {
-            return Ok(None);
-        }
-        let mut entries = self.history.entries(Shelf::Chats)?;
+        let known = known.filter(|_| pending.is_empty());
+        let Some((revision, mut entries)) = self.read(|history| history.chats_since(known))? else { return Ok(None) };
+        let revision = pending.is_empty().then_some(revision);
         for (save, snapshot) in pending {
             let Some(chat) = snapshot.chat().ok().filter(|chat| chat.has_content()) else { continue };
             let new = Entry::of(&save.id, &chat, time::now());

@@ -7,18 +7,26 @@ use std::path::PathBuf;
 use super::History;
 use crate::Result;
 use crate::chat::entry::Entry;
+use crate::index::catalog::Catalog;
 use crate::store::summaries::SummaryEntry;
 use crate::store::{Shelf, files};
 
 impl History {
     /// Every readable file on a shelf, by name.
     pub fn entries(&self, shelf: Shelf) -> Result<Vec<Entry>> {
-        self.mending(|| Ok(self.current_catalog()?.all(shelf)?.into_iter().map(|record| record.entry).collect()))
+        self.mending(|| entries_in(&self.current_catalog()?, shelf))
     }
 
-    /// A number that stays the same for as long as [`History::entries`] would.
-    pub fn revision(&self) -> Result<i64> {
-        self.mending(|| self.current_catalog()?.revision())
+    /// The catalog's revision and every chat; none if that revision is still `known`.
+    pub fn chats_since(&self, known: Option<i64>) -> Result<Option<(i64, Vec<Entry>)>> {
+        self.mending(|| {
+            let catalog = self.current_catalog()?;
+            let revision = catalog.revision()?;
+            if known == Some(revision) {
+                return Ok(None);
+            }
+            Ok(Some((revision, entries_in(&catalog, Shelf::Chats)?)))
+        })
     }
 
     /// One file's entry, as last seen.
@@ -75,4 +83,8 @@ impl History {
     pub(super) fn index_json_path(&self) -> PathBuf {
         self.store.root().join("index.json")
     }
+}
+
+fn entries_in(catalog: &Catalog, shelf: Shelf) -> Result<Vec<Entry>> {
+    Ok(catalog.all(shelf)?.into_iter().map(|record| record.entry).collect())
 }
