@@ -34,7 +34,9 @@ local HOOKS = {
   about_to_change = saving.autosave_soon,
   closed = closed,
   revived = function(chat)
-    saving.autosave_soon(M.attach(chat))
+    local session = M.attach(chat)
+    saving.autosave_soon(session)
+    return session
   end,
   submitted = function(session)
     session.has_spoken = true

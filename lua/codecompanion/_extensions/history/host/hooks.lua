@@ -8,7 +8,7 @@ local M = {}
 ---@class CCH.Hooks
 ---@field changed fun(session: CCH.Session) the messages are whole, and may be gone in a moment
 ---@field about_to_change fun(session: CCH.Session)
----@field revived fun(chat: CCH.Chat) its buffer had been unloaded, and is in use again
+---@field revived fun(chat: CCH.Chat): CCH.Session its buffer had been unloaded, and is in use again
 ---@field submitted fun(session: CCH.Session)
 ---@field completed fun(session: CCH.Session)
 ---@field titled fun(session: CCH.Session)
@@ -65,11 +65,7 @@ function M.attach(chat, session_of, hooks)
   on("on_tool_output", hooks.about_to_change)
   on("on_closed", hooks.closed)
   compat.on(chat, "on_submitted", function()
-    if not session_of(chat) then
-      hooks.revived(chat)
-    end
-  end)
-  on("on_submitted", function(session)
+    local session = session_of(chat) or hooks.revived(chat)
     drafts.mark_sent(chat, session.host)
     session.host.streamed, session.host.prefilled = { parts = {}, after = #chat.messages }, nil
     -- Before v19 there are no checkpoints.
