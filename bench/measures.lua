@@ -1,6 +1,7 @@
 -- What is measured. Each function starts its own Neovims, and reports milliseconds unless it says otherwise.
 local deps = require("harness.deps")
 local files = require("harness.files")
+local run_program = require("harness.run_program")
 local store = require("store")
 
 ---@class Run
@@ -39,7 +40,7 @@ end
 local function time_command(command, env)
   return median_of(7, function()
     local start = vim.uv.hrtime()
-    assert(vim.system(command, { env = env }):wait().code == 0, command[1] .. " failed")
+    run_program(command, { env = env })
     return (vim.uv.hrtime() - start) / 1e6
   end)
 end

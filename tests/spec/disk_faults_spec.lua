@@ -3,6 +3,7 @@
 local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
+local run = require("harness.run_program")
 local wait = require("harness.wait")
 
 local DAMAGES = {
@@ -22,11 +23,6 @@ local DAMAGES = {
 
 local function mode(path)
   return ("%o"):format(vim.uv.fs_stat(path).mode % 512)
-end
-
-local function run(command)
-  local result = vim.system(command):wait()
-  assert(result.code == 0, result.stderr)
 end
 
 for how, damage in pairs(DAMAGES) do

@@ -4,16 +4,11 @@ local case = require("harness").case
 local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
+local run = require("harness.run_program")
 local transcript = require("harness.transcript")
 
 local BUILDS = { needs = { "cargo", "git" } }
 local OWN_LIBRARY = { CODECOMPANION_HISTORY_LIBRARY = false }
-
-local function run(command, options)
-  local result = vim.system(command, options):wait()
-  assert(result.code == 0, ("%s failed:\n%s%s"):format(command[1], result.stdout, result.stderr))
-  return vim.trim(result.stdout)
-end
 
 ---The README's code block that holds `text`, with this checkout's last commit as the repository.
 local function readme_block(t, text)

@@ -28,11 +28,30 @@ case("four editors that save at once lose nothing and see each other's chats", f
   expect.equal(vim.tbl_count(t.store:index()), 160)
 end)
 
-case("a chat continued in two editors forks once, and a rename or a pin merges", function(t)
+---@return Editor staying
+---@return Editor other
+local function open_in_two(t)
   t.store:add({ save_id = "shared" })
-  local first, second = t:start(), t:start()
-  first:restore("shared")
-  second:restore("shared")
+  local staying, other = t:start(), t:start()
+  staying:restore("shared")
+  other:restore("shared")
+  return staying, other
+end
+
+case("two editors that continue one chat lose nothing", function(t)
+  local first, second = open_in_two(t)
+  first:say("From the first")
+  first.history.flush()
+  second:say("From the second")
+  second:say("More from the second")
+  second.history.flush()
+  expect.equal(t.store:wait_for("From the first").save_id, "shared")
+  expect.equal(t.store:wait_for("More from the second").save_id, second:save_id())
+  expect.equal(#t.store:ids(), 2)
+end)
+
+case("a chat continued in two editors forks once, and a rename or a pin merges", function(t)
+  local first, second = open_in_two(t)
   second.history.rename_chat("shared", "Renamed")
   second.history.pin_chat("shared", true)
   first:say("From the first")
@@ -57,26 +76,13 @@ case("a chat continued in two editors forks once, and a rename or a pin merges",
 end)
 
 case("an editor that only looked at a chat does not undo what another has added", function(t)
-  t.store:add({ save_id = "shared" })
-  local looking, talking = t:start(), t:start()
-  looking:restore("shared")
-  talking:restore("shared")
+  local looking, talking = open_in_two(t)
   talking:say("More")
   talking:quit()
   looking.history.save_chat()
   looking:quit()
   expect.equal({ t.store:ids(), #t.store:read("shared").messages }, { { "shared" }, 4 })
 end)
-
----@return Editor staying
----@return Editor other
-local function open_in_two(t)
-  t.store:add({ save_id = "shared" })
-  local staying, other = t:start(), t:start()
-  staying:restore("shared")
-  other:restore("shared")
-  return staying, other
-end
 
 case("going on with a chat that another editor continued and deleted keeps both continuations", function(t)
   local staying, other = open_in_two(t)
