@@ -61,6 +61,37 @@ case("code, accents and unspaced scripts are found whole or by their parts", fun
   })
 end)
 
+case("any run of an expression's parts is found, also from one word into the next", function(t)
+  local nvim = with_prompts(t, { "x = this.userService.getUserName(id)", "userService or getUserName" })
+  check(nvim, {
+    ["Service.get"] = "1",
+    ["this.user_service"] = "1",
+    ["Service.getUser"] = "1",
+    ["UserName(id"] = "1",
+    ["userservice.getusername"] = "1",
+    ["UserName"] = "1 2",
+    ["Service.User"] = "",
+    ["Name.user"] = "",
+  })
+  expect.fields(
+    nvim.history.search("Service.get")[1],
+    { message_index = 1, snippet = "x = this.userService.getUserName(id)" }
+  )
+end)
+
+case("a program's colour codes are neither searched nor shown, and stay in the file", function(t)
+  local output = "\27[1;31merror\27[0m: mis\27[38;5;200mmatch\27[m\n\27]never ended, trailer"
+  t.store:add({
+    save_id = "1",
+    messages = { { role = "user", content = "Build" }, { role = "tool", content = output } },
+  })
+  local nvim = t:start()
+  nvim.history.flush()
+  check(nvim, { ['"error mismatch"'] = "1", ["31m"] = "", trailer = "1" })
+  expect.equal(nvim.history.search("error")[1].snippet, "error: mismatch")
+  expect.equal(nvim.history.load_chat("1").messages[2].content, output)
+end)
+
 case("when nothing matches exactly, titles match fuzzily", function(t)
   t.store:add({ save_id = "title", title = "LRU Cache Eviction" })
   t.store:add({ save_id = "text", title = "Typos", prompt = "cach evicton notice" })

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use console::AnsiCodeIterator;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -27,6 +28,16 @@ pub fn one_line(text: &str) -> String {
 /// The text with nothing that a terminal would obey; line feeds and tabs stay.
 pub fn harmless(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// The text without a program's colour and cursor codes, which would stick to the word after them. Other escape
+/// sequences stay: one that is never ended would take the rest of the text with it.
+pub fn uncoloured(text: &str) -> Cow<'_, str> {
+    if !text.contains('\x1b') {
+        return text.into();
+    }
+    let kept = AnsiCodeIterator::new(text).filter(|(piece, is_code)| !(*is_code && piece.starts_with("\x1b[")));
+    kept.map(|(piece, _)| piece).collect()
 }
 
 /// A number with its noun, such as `1 chat`.

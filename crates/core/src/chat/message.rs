@@ -79,7 +79,7 @@ impl<'a> Message<'a> {
         self.0["context"]["id"].as_str().map(context_name)
     }
 
-    /// The content as text; from content in parts, the parts that are text.
+    /// The content as text to be read, without colour codes; from content in parts, the parts that are text.
     pub fn text(self) -> Cow<'a, str> {
         text_of(&self.0["content"])
     }
@@ -152,7 +152,7 @@ fn plain(value: &Value) -> String {
 
 fn text_of(content: &Value) -> Cow<'_, str> {
     match content {
-        Value::String(text) => text.into(),
+        Value::String(text) => crate::text::uncoloured(text),
         Value::Array(parts) => parts.iter().map(text_of).collect::<Vec<_>>().join("\n").into(),
         Value::Object(part) => part.get("text").or(part.get("content")).map_or("".into(), text_of),
         _ => "".into(),

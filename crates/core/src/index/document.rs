@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use super::tokens;
+use super::tokens::{self, Role};
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
 use crate::text;
@@ -24,7 +24,7 @@ pub enum Field {
     Reply,
     /// Tool output and attachments.
     Material,
-    /// Rules files and what was recalled from other chats, which say nothing of this one.
+    /// Rules files, discarded replies and what was recalled from other chats, which do not speak for this one.
     Borrowed,
 }
 
@@ -74,16 +74,29 @@ impl Chunk {
         xxhash_rust::xxh3::xxh3_64(self.text.as_bytes()) as i64
     }
 
-    /// The whole words in order; and their parts, with a [`short_prefix`] for each way that a word starts.
+    /// The whole words in order; and each expression that has compounds, such as `userService.get`, again in
+    /// parts, with a [`short_prefix`] for each way that a word starts.
     pub fn columns(&self) -> &[String; 2] {
         self.columns.get_or_init(|| {
             let (mut whole, mut parts) = (String::with_capacity(self.text.len()), String::new());
             let mut starts = [0u128; 128];
             for passage in self.text.split(BREAK) {
+                // Where in `whole` the expression starts, until it turns out to need splitting.
+                let (mut unsplit, mut word_end) = (Some(whole.len()), 0);
                 tokens::scan(passage, |token| {
-                    let column = if token.part.is_some() { &mut parts } else { &mut whole };
-                    column.push_str(if token.part == Some(0) { " _ " } else { " " });
-                    column.push_str(token.text);
+                    if token.role != Role::Part {
+                        if passage.as_bytes()[word_end..token.span.start].iter().any(u8::is_ascii_whitespace) {
+                            unsplit = Some(whole.len());
+                        }
+                        if let Some(start) = unsplit.take_if(|_| token.role == Role::Compound) {
+                            parts.extend([" _", &whole[start..]]);
+                        }
+                        whole.extend([" ", token.text]);
+                        word_end = token.span.end;
+                    }
+                    if unsplit.is_none() && token.role != Role::Compound {
+                        parts.extend([" ", token.text]);
+                    }
                     let bytes = token.text.as_bytes();
                     if let Some(seconds) = starts.get_mut(usize::from(bytes[0])) {
                         *seconds |= 1 | 1 << bytes.get(1).filter(|second| second.is_ascii()).unwrap_or(&0);

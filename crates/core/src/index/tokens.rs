@@ -7,6 +7,17 @@ use unicode_normalization::UnicodeNormalization;
 /// Longer words, such as base64, are known by their start.
 const MAX_WORD_BYTES: usize = 64;
 
+/// What a token is of the word that it comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// All of a word that has no parts.
+    Word,
+    /// All of a word whose parts come next.
+    Compound,
+    /// One of those parts.
+    Part,
+}
+
 /// A word in lower case and without accents.
 #[derive(Debug)]
 pub struct Token<'a> {
@@ -14,45 +25,42 @@ pub struct Token<'a> {
     pub text: &'a str,
     /// Its bytes in the source.
     pub span: Range<usize>,
-    /// None for a whole word; else its number, from 0, among the parts of the word before it.
-    pub part: Option<usize>,
+    /// Whether it is a whole word.
+    pub role: Role,
 }
 
 /// Visits each word, and after a `camelCase` word its parts. In scripts without spaces each character is a word,
 /// so that any run of them is found as a phrase.
 pub fn scan(text: &str, mut visit: impl FnMut(Token)) {
     let mut folded = String::new();
-    let mut emit = |span: Range<usize>, part| {
+    let mut emit = |span: Range<usize>, role| {
         fold(&text[span.clone()], &mut folded);
         if !folded.is_empty() {
-            visit(Token { text: &folded, span, part });
+            visit(Token { text: &folded, span, role });
         }
     };
     let mut at = 0;
     while let Some((offset, first)) = text[at..].char_indices().find(|(_, c)| c.is_alphanumeric()) {
         let start = at + offset;
-        // The colour codes in a program's output would stick to the word after them.
-        if text[..start].ends_with("\x1b[") {
-            let code = text[start..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
-            at = text.len() - code.len() + code.chars().next().map_or(0, char::len_utf8);
-            continue;
-        }
         let spaced = !is_unspaced(first);
         let rest = &text[start + first.len_utf8()..];
         let continues = |c: char| (spaced && c.is_alphanumeric() && !is_unspaced(c)) || is_accent(c) || is_voicing(c);
         let tail = rest.find(|c| !continues(c)).unwrap_or(rest.len());
         at = start + first.len_utf8() + tail;
         if let Some(sign) = language_sign(first, rest) {
-            emit(start..at + sign.len(), None);
-            emit(start..at, Some(0));
+            emit(start..at + sign.len(), Role::Compound);
+            emit(start..at, Role::Part);
             continue;
         }
-        emit(start..at, None);
+        let mut edges = Vec::new();
         if rest[..tail].contains(char::is_uppercase) && at - start <= MAX_WORD_BYTES {
-            let starts: Vec<usize> = part_starts(&text[start..at]).map(|offset| start + offset).chain([at]).collect();
-            for (number, part) in starts.windows(2).enumerate().filter(|_| starts.len() > 2) {
-                emit(part[0]..part[1], Some(number));
-            }
+            edges.extend(part_starts(&text[start..at]).map(|offset| start + offset).chain([at]));
+        }
+        if edges.len() > 2 {
+            emit(start..at, Role::Compound);
+            edges.windows(2).for_each(|part| emit(part[0]..part[1], Role::Part));
+        } else {
+            emit(start..at, Role::Word);
         }
     }
 }
@@ -121,7 +129,8 @@ fn fold(word: &str, into: &mut String) {
 mod tests {
     fn words(text: &str) -> String {
         let mut words = Vec::new();
-        super::scan(text, |token| words.push(format!("{}{}", token.part.map_or("", |_| "·"), token.text)));
+        let mark = |role| if role == super::Role::Part { "·" } else { "" };
+        super::scan(text, |token| words.push(format!("{}{}", mark(token.role), token.text)));
         words.join(" ")
     }
 
@@ -130,7 +139,6 @@ mod tests {
         assert_eq!(words("parse_config src/config.rs a->b"), "parse config src config rs a b");
         assert_eq!(words("parseHTTPConfig URLs"), "parsehttpconfig ·parse ·http ·config urls");
         assert_eq!(words("C++ and i++"), "c++ ·c and i");
-        assert_eq!(words("\x1b[1;31merror\x1b[m: x\x1b["), "error x");
     }
 
     #[test]

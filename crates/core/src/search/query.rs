@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::chat::entry::Entry;
-use crate::index::{document, tokens};
+use crate::index::document;
+use crate::index::tokens::{self, Role};
 use crate::{text, time};
 
 /// What follows this many characters, or this many words, is ignored.
@@ -150,12 +151,8 @@ impl Term {
     pub fn of(words: &str) -> Option<Self> {
         let (mut whole, mut split) = (Vec::<String>::new(), Vec::<String>::new());
         tokens::scan(words, |token| {
-            match token.part {
-                None => whole.push(token.text.into()),
-                Some(0) => drop(split.pop()),
-                Some(_) => {}
-            }
-            split.push(token.text.into());
+            whole.extend((token.role != Role::Part).then(|| token.text.into()));
+            split.extend((token.role != Role::Compound).then(|| token.text.into()));
         });
         let has_parts = split.len() > whole.len();
         let spellings = [Some(whole), has_parts.then_some(split)].into_iter().flatten().collect::<Vec<_>>();
@@ -201,23 +198,25 @@ pub fn occurrences(terms: &[Term], text: &str) -> Vec<(usize, Range<usize>)> {
         .flat_map(|(n, term)| term.spellings.iter().map(move |s| (n, s, term.prefix)))
         .collect();
     let mut found = Vec::new();
-    // Matches under way, among whole words and among parts: the spelling, its tokens matched, and where it began.
-    let mut begun: [Vec<(usize, usize, usize)>; 2] = Default::default();
+    // Matches under way: the spelling, how many of its tokens have matched, and their bytes.
+    let mut begun: Vec<(usize, usize, Range<usize>)> = Vec::new();
     tokens::scan(text, |token| {
-        let begun = &mut begun[usize::from(token.part.is_some())];
-        if token.part == Some(0) {
-            begun.clear();
-        }
-        begun.extend((0..spellings.len()).map(|spelling| (spelling, 0, token.span.start)));
-        begun.retain_mut(|(spelling, matched, start)| {
+        begun.extend((0..spellings.len()).map(|spelling| (spelling, 0, token.span.start..token.span.start)));
+        begun.retain_mut(|(spelling, matched, span)| {
+            // A part of the compound that it has just matched.
+            if token.span.start < span.end {
+                return true;
+            }
             let (term, wanted, prefix) = spellings[*spelling];
             let (expected, is_last) = (wanted[*matched].as_str(), *matched + 1 == wanted.len());
             let fits = if is_last && prefix { token.text.starts_with(expected) } else { token.text == expected };
-            if fits && is_last {
-                found.push((term, *start..token.span.end));
+            if !fits {
+                // The compound's first part still may.
+                return token.role == Role::Compound && *matched > 0;
             }
-            *matched += 1;
-            fits && !is_last
+            (*matched, span.end) = (*matched + 1, token.span.end);
+            found.extend(is_last.then(|| (term, span.clone())));
+            !is_last
         });
     });
     found
