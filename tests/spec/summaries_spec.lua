@@ -110,6 +110,15 @@ case("summary.auto summarises on close, only a chat that has changed", function(
   expect.equal(#t.llm.background.requests, 2)
 end)
 
+case("summary.auto takes `gx` for a close", function(t)
+  local nvim = start(t, { auto = "on_close" })
+  local id = nvim:chat("About narwhals")
+  nvim:keys("gx")
+  expect.equal(nvim:wait_for_event(SAVED).summary.chat_id, id)
+  expect.contains(t.llm.background:last().text, "About narwhals")
+  expect.lacks(nvim:buffer_name(), "📝")
+end)
+
 case("a summary follows its chat's title, and outlives the chat", function(t)
   t.store:copy_fixture("v19")
   local nvim, id = t:start(), "1796053376"

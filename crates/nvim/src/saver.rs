@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cch_core::history::recovery;
-use cch_core::history::session::{Outcome, Session};
+use cch_core::history::session::{Epoch, Outcome, Session};
 use cch_core::{Error, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::Deserialize;
@@ -41,7 +41,7 @@ pub struct Save {
     /// The buffer's `save_id`.
     pub id: String,
     /// See [`Session::observe`].
-    pub epoch: String,
+    pub epoch: Epoch,
     /// What to do.
     pub intent: Intent,
     /// Whether the buffer has ever had a file.

@@ -1,15 +1,17 @@
 //! Everything ever said in a chat: what search, previews, exports and summaries read.
 
+use std::collections::{BTreeMap, HashMap};
+
 use serde_json::Value;
 
 use super::Chat;
-use super::message::{Kind, Message};
+use super::message::{Call, Kind, Message};
 use crate::recall::memory;
 
 /// The tools through which an LLM reads other chats, the original's too.
 const MEMORY_TOOLS: [&str; 3] = [memory::SEARCH, memory::READ, "memory"];
 
-/// A chat in today's shape, after the messages that compaction and context editing took out of it.
+/// A chat in today's shape, with the messages that the host took out of it.
 #[derive(Debug, Default)]
 pub struct Conversation {
     /// The chat as it would be continued.
@@ -24,17 +26,26 @@ impl Conversation {
         Self { chat: chat.upgraded(), archived }
     }
 
-    /// The archived and then the current messages, each with its position, less system prompts and placeholders.
+    /// The messages in the order in which they were said, less system prompts and placeholders. Each comes with its
+    /// position, which counts through the archive and then the chat.
     pub fn messages(&self) -> impl Iterator<Item = (usize, Message<'_>)> {
         let all = self.archived.iter().map(Message).chain(self.chat.messages());
-        all.enumerate().filter(|(_, message)| message.kind() != Kind::System && !message.is_placeholder())
+        let mut shown: Vec<_> = all
+            .enumerate()
+            .filter(|(_, message)| message.kind() != Kind::System && !message.is_placeholder())
+            .collect();
+        if !self.archived.is_empty() {
+            put_back_in_turn(&mut shown, self.archived.len());
+        }
+        shown.into_iter()
     }
 
-    /// [`Conversation::messages`] less rules files, images and what was recalled from other chats.
+    /// [`Conversation::messages`] less rules files, images, discarded replies and what was recalled from other chats.
     pub fn own_messages(&self) -> impl Iterator<Item = (usize, Message<'_>)> {
         let is_memory = |name: &str| MEMORY_TOOLS.contains(&name);
         let mut recalls = Vec::new();
         self.messages().filter(move |&(_, message)| match message.kind() {
+            Kind::Reply if message.is_discarded() => false,
             Kind::Reply => {
                 recalls.extend(message.calls().filter(|call| is_memory(call.name())));
                 !message.text().is_empty() || message.calls().any(|call| !is_memory(call.name()))
@@ -51,4 +62,22 @@ impl Conversation {
     pub fn message_index(&self, position: usize) -> Option<usize> {
         (position + 1).checked_sub(self.archived.len()).filter(|&number| number > 0)
     }
+}
+
+/// Compaction archives whole turns, which belong first. Context editing archives a tool's output, which belongs after
+/// its call, and a discarded reply belongs at the end of its turn.
+fn put_back_in_turn(messages: &mut [(usize, Message)], archived: usize) {
+    let (mut calls, mut turn_ends) = (HashMap::new(), BTreeMap::new());
+    for &(position, message) in messages.iter().filter(|(_, message)| !message.is_discarded()) {
+        calls.extend(message.calls().flat_map(Call::ids).map(|id| ((message.cycle(), id), position)));
+        turn_ends.extend(message.cycle().map(|turn| (turn, position)));
+    }
+    let follows = |message: Message| match message.cycle() {
+        Some(turn) if message.is_discarded() => turn_ends.range(..=turn).next_back().map(|(_, end)| *end),
+        turn => calls.get(&(turn, message.answers()?)).copied(),
+    };
+    messages.sort_by_cached_key(|&(position, message)| match follows(message).filter(|_| position < archived) {
+        Some(earlier) => (earlier, true),
+        None => (position, false),
+    });
 }

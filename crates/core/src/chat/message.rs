@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+const DISCARDED: &str = "discarded";
+
 /// What part a message plays in a chat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -74,6 +76,11 @@ impl<'a> Message<'a> {
         self.0["_meta"]["context_management"].is_object()
     }
 
+    /// Whether it is an archived reply that the user stopped or regenerated.
+    pub fn is_discarded(self) -> bool {
+        self.0["_meta"][DISCARDED] == true
+    }
+
     /// The name of the attachment that it carries, without the host's `<file>` tags.
     pub fn attachment(self) -> Option<&'a str> {
         self.0["context"]["id"].as_str().map(context_name)
@@ -127,10 +134,23 @@ impl<'a> Call<'a> {
         serde_json::from_str(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
     }
 
-    /// Whether `result` answers this call. OpenAI's responses format has a second id, which results carry.
-    pub fn is_answered_by(self, result: Message) -> bool {
-        result.answers().is_some_and(|id| self.0["id"] == id || self.0["call_id"] == id)
+    /// Its ids. OpenAI's responses format has a second, which results carry.
+    pub fn ids(self) -> impl Iterator<Item = &'a str> {
+        ["id", "call_id"].into_iter().filter_map(|field| self.0[field].as_str())
     }
+
+    /// Whether `result` answers this call.
+    pub fn is_answered_by(self, result: Message) -> bool {
+        self.ids().any(|id| result.answers() == Some(id))
+    }
+}
+
+/// The message with the mark that [`Message::is_discarded`] reads.
+pub fn as_discarded(mut message: Value) -> Value {
+    if let Some(fields) = message.as_object_mut() {
+        super::object_at(fields, "_meta").insert(DISCARDED.into(), true.into());
+    }
+    message
 }
 
 /// What stands between the tags of a context id such as `<file>README.md</file>`.

@@ -9,7 +9,7 @@ use super::message::{Kind, Message};
 use super::transcript;
 
 /// Stands between a prompt that got no answer and the next, which the host would otherwise send as one.
-const NO_REPLY: &str = "_No reply was saved._";
+const NO_REPLY: &str = "_No reply was completed._";
 
 /// A message as the chat buffer shows it. What is sent to the LLM is never made from this.
 #[derive(Debug, PartialEq, Serialize)]

@@ -52,7 +52,7 @@ pub fn draft(conversation: &Conversation) -> Option<String> {
 /// Puts a heading over a message when the speaker changes.
 pub struct Writer {
     archived: usize,
-    heading: Option<(&'static str, bool)>,
+    heading: Option<(&'static str, &'static str)>,
 }
 
 impl Writer {
@@ -64,11 +64,15 @@ impl Writer {
     /// `rendered`, under a heading if the message at `position` needs one.
     pub fn block(&mut self, position: usize, message: Message, rendered: String) -> String {
         let speaker = if matches!(message.kind(), Kind::Reply | Kind::ToolOutput) { "Assistant" } else { "Me" };
-        let is_archived = position < self.archived;
-        if self.heading.replace((speaker, is_archived)) == self.heading {
+        let note = match position < self.archived {
+            true if message.is_discarded() => " (discarded)",
+            true => " (archived)",
+            false => "",
+        };
+        if self.heading.replace((speaker, note)) == self.heading {
             return rendered;
         }
-        format!("## {speaker}{}\n\n{rendered}", if is_archived { " (archived)" } else { "" })
+        format!("## {speaker}{note}\n\n{rendered}")
     }
 }
 

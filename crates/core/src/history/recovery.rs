@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::History;
-use super::session::Session;
+use super::session::{Epoch, Session};
 use crate::chat::Chat;
 use crate::store::{self, Shelf, files};
 use crate::{Result, id};
@@ -43,7 +43,7 @@ impl History {
             return files::remove(path).map(|_| None);
         }
         let mut session = Session::recovered(id, unarchived);
-        session.observe(id, Arc::new(chat), String::new());
+        session.observe(id, Arc::new(chat), Epoch::default());
         session.save(self, true)?;
         files::remove(path)?;
         Ok(Some(session.id().into()))

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::History;
-use crate::chat::message::{Kind, Message};
+use crate::chat::message::{self, Kind, Message};
 use crate::chat::{Chat, TitleSource};
 use crate::store::Shelf;
 use crate::store::lock::Lock;
@@ -51,6 +51,15 @@ pub enum Outcome {
     },
 }
 
+/// Changes whenever the host is about to forget messages that the archive should keep.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Epoch {
+    /// Changes when it removes messages to save tokens.
+    pub compaction: String,
+    /// How many replies it has dropped because they were stopped or regenerated.
+    pub discards: u64,
+}
+
 /// What a session last read or wrote.
 #[derive(Debug, Default)]
 struct Synced {
@@ -87,7 +96,7 @@ pub struct Session {
     /// The ids that it had before it forked, which snapshots still on their way carry.
     former_ids: Vec<String>,
     synced: Option<Synced>,
-    latest: Option<(Arc<Chat>, String)>,
+    latest: Option<(Arc<Chat>, Epoch)>,
     /// What the host has removed since the last write.
     unarchived: Vec<Value>,
     open_mark: Option<Lock>,
@@ -118,14 +127,22 @@ impl Session {
         }
     }
 
-    /// Notes the buffer's state. `epoch` changes when the host has removed messages to save tokens, and then they
-    /// are archived; what the user removes, as by regenerating, is meant to go.
-    pub fn observe(&mut self, id: &str, snapshot: Arc<Chat>, epoch: String) {
+    /// Notes the buffer's state. What has gone since an earlier `epoch` is archived; what has gone within one, such
+    /// as an attachment that the user took out, is meant to go.
+    pub fn observe(&mut self, id: &str, snapshot: Arc<Chat>, epoch: Epoch) {
         if id != self.id && !self.former_ids.iter().any(|former| former == id) {
             *self = Self { id: id.into(), ..Self::default() };
         }
-        if let Some((before, _)) = self.latest.as_ref().filter(|(_, earlier)| *earlier != epoch) {
-            self.unarchived.extend(removed(before, &snapshot));
+        if let Some((before, earlier)) = self.latest.as_ref().filter(|(_, earlier)| *earlier != epoch) {
+            let mut gone = removed(before, &snapshot);
+            let is_last_reply = |message: &mut Value| {
+                Message(message).kind() == Kind::Reply && before.raw_messages().last() == Some(message)
+            };
+            let discarded = gone.pop_if(|message| earlier.discards != epoch.discards && is_last_reply(message));
+            if earlier.compaction != epoch.compaction {
+                self.unarchived.append(&mut gone);
+            }
+            self.unarchived.extend(discarded.map(message::as_discarded));
         }
         self.latest = Some((snapshot, epoch));
     }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{Step, Task, ask, quoting, unless_empty, without_thinking};
 use crate::chat::conversation::Conversation;
-use crate::chat::message::Kind;
+use crate::chat::message::{Kind, Message};
 use crate::{Error, Result, text};
 
 /// Code and CJK take a token for about three bytes and prose for four, so three errs on the safe side.
@@ -105,13 +105,14 @@ fn request(chunk: &str, so_far: Option<&str>) -> String {
 }
 
 fn transcript(conversation: &Conversation, options: &Options) -> String {
+    let has_archived_turns = conversation.archived.iter().any(|message| Message(message).kind() == Kind::Prompt);
     let parts = conversation.own_messages().filter_map(|(_, message)| {
         let label = match message.kind() {
             Kind::Prompt => "User".into(),
             Kind::Reply => "Assistant".into(),
             Kind::ToolOutput if options.include_tool_outputs => "Tool output".into(),
             // The host's own summary of what it compacted says nothing that the archive does not.
-            Kind::Context if message.is_said() => conversation.archived.is_empty().then(|| "Earlier".to_owned())?,
+            Kind::Context if message.is_said() => (!has_archived_turns).then(|| "Earlier".to_owned())?,
             Kind::Context if options.include_references => {
                 format!("Attached {}", message.attachment().unwrap_or("context"))
             }

@@ -1,4 +1,4 @@
-//! `archive/<id>.jsonl`: the messages that compaction and context editing removed from a chat, one to a line.
+//! `archive/<id>.jsonl`: the messages that the host removed from a chat, one to a line.
 
 use std::path::Path;
 

@@ -20,19 +20,26 @@ local function summaries()
 end
 
 ---@param session CCH.Session
-local function closed(session)
-  saving.autosave(session)
+local function summarize_on_close(session)
   if config.options.summary.auto == "on_close" then
     summaries().generate_if_due(session, 1)
   end
-  saving.close(session)
 end
 
 ---@type CCH.Hooks
 local HOOKS = {
   changed = saving.autosave,
   about_to_change = saving.autosave_soon,
-  closed = closed,
+  about_to_clear = function(session)
+    if not config.options.delete_on_clearing_chat then
+      summarize_on_close(session)
+    end
+  end,
+  closed = function(session)
+    saving.autosave(session)
+    summarize_on_close(session)
+    saving.close(session)
+  end,
   revived = function(chat)
     local session = M.attach(chat)
     saving.autosave_soon(session)

@@ -12,10 +12,10 @@ local M = {}
 local function messages(chat, state)
   local all, streamed = chat.messages or {}, state.streamed
   local reply = streamed and streamed.after == #all and vim.trim(table.concat(streamed.parts)) or ""
-  if reply == "" then
+  if not streamed or reply == "" then
     return all
   end
-  local partial = { role = "llm", content = reply, opts = { visible = true }, _meta = { cycle = chat.cycle } }
+  local partial = { role = "llm", content = reply, opts = { visible = true }, _meta = { cycle = streamed.cycle } }
   return vim.list_extend(vim.list_slice(all), { partial })
 end
 
@@ -42,10 +42,10 @@ function M.chat(chat, state)
   return stored
 end
 
----A value that changes whenever the host removes messages to save tokens, by compaction or by editing.
+---See `Epoch` in `crates/core/src/history/session.rs`.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@return string
+---@return { compaction: string, discards: integer }
 function M.epoch(chat, state)
   local cleared, summary = state.compactions or 0, ""
   for _, message in ipairs(chat.messages or {}) do
@@ -55,7 +55,7 @@ function M.epoch(chat, state)
       summary = meta.tag == "compact_summary" and tostring(message) or summary
     end
   end
-  return cleared .. summary
+  return { compaction = cleared .. summary, discards = state.discards or 0 }
 end
 
 return M

@@ -10,10 +10,11 @@ local M = {}
 ---@class CCH.HostState
 ---@field prefilled? string what stood in the prompt before the user could type
 ---@field sent_mark? integer an extmark at the end of what the buffer held when it last sent a request
----@field streamed? { parts: string[], after: integer } the reply that is coming in, and the messages before it
+---@field streamed? { parts: string[], after: integer, cycle: integer } the reply coming in, after so many messages
 ---@field buffer_names? table<table, string> by context item, for when its buffer has gone
 ---@field lost_adapter? { name: string, settings: table?, stand_in: table } until the user has chosen another
 ---@field compactions? integer those of a host that leaves no mark of them in the messages
+---@field discards? integer replies that were stopped or regenerated, which the buffer shows and the host forgets
 ---@field acp? CCH.AcpState of a restored chat
 ---@field acp_seen? { session_id: string, model: string? } the agent's session when last seen
 

@@ -8,6 +8,7 @@ local M = {}
 ---@class CCH.Hooks
 ---@field changed fun(session: CCH.Session) the messages are whole, and may be gone in a moment
 ---@field about_to_change fun(session: CCH.Session)
+---@field about_to_clear fun(session: CCH.Session)
 ---@field revived fun(chat: CCH.Chat): CCH.Session its buffer had been unloaded, and is in use again
 ---@field submitted fun(session: CCH.Session)
 ---@field completed fun(session: CCH.Session)
@@ -56,6 +57,12 @@ function M.attach(chat, session_of, hooks)
     compat.on(chat, event, with_session(hook))
   end
 
+  ---@param session CCH.Session
+  local function discard_reply(session)
+    hooks.changed(session)
+    session.host.discards = (session.host.discards or 0) + 1
+  end
+
   local has_checkpoints = false
   on("on_checkpoint", function(session)
     has_checkpoints = true
@@ -67,7 +74,7 @@ function M.attach(chat, session_of, hooks)
   compat.on(chat, "on_submitted", function()
     local session = session_of(chat) or hooks.revived(chat)
     drafts.mark_sent(chat, session.host)
-    session.host.streamed, session.host.prefilled = { parts = {}, after = #chat.messages }, nil
+    session.host.streamed, session.host.prefilled = { parts = {}, after = #chat.messages, cycle = chat.cycle }, nil
     -- Before v19 there are no checkpoints.
     if not has_checkpoints then
       hooks.changed(session)
@@ -75,9 +82,15 @@ function M.attach(chat, session_of, hooks)
     hooks.submitted(session)
   end)
   on("on_completed", function(session)
+    local streamed = session.host.streamed
+    if streamed and streamed.parts[1] and streamed.after == #chat.messages then
+      discard_reply(session)
+    end
     session.host.streamed = nil
     hooks.completed(session)
   end)
+  compat.guard(chat, "regenerate", with_session(discard_reply))
+  compat.guard(chat, "clear", with_session(hooks.about_to_clear))
   -- `:bwipeout` and `:bdelete` tell the host nothing.
   vim.api.nvim_create_autocmd("BufUnload", {
     group = "CodeCompanionHistory",
