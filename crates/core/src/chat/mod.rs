@@ -56,7 +56,8 @@ impl Chat {
             Some(Value::Array(messages)) => {
                 messages.retain(|message| !message.is_null());
                 for (number, message) in (1..).zip(messages) {
-                    let message = message.as_object_mut().ok_or(format!("message {number} is not an object"))?;
+                    let message =
+                        message.as_object_mut().ok_or_else(|| format!("message {number} is not an object"))?;
                     drop_nulls(message, &["opts", "_meta", "context", "tools"]);
                 }
             }
@@ -213,10 +214,14 @@ fn object_at<'a>(fields: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<S
 }
 
 fn drop_nulls(fields: &mut Map<String, Value>, also_within: &[&str]) {
-    fields.retain(|key, value| {
+    let mut has_null = false;
+    for (key, value) in fields.iter_mut() {
+        has_null |= value.is_null();
         if let Some(inner) = value.as_object_mut().filter(|_| also_within.contains(&key.as_str())) {
             drop_nulls(inner, &[]);
         }
-        !value.is_null()
-    });
+    }
+    if has_null {
+        fields.retain(|_, value| !value.is_null());
+    }
 }

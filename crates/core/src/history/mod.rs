@@ -86,6 +86,8 @@ impl History {
     /// The text index as it stands, for a reader that will not wait for it to be built.
     pub(crate) fn fulltext_so_far(&self) -> Result<FullText> {
         let fulltext = self.fulltext()?;
+        // Until the connection is dropped. Without it, each lookup takes and releases a file lock.
+        fulltext.0.execute_batch("BEGIN")?;
         self.note_text_is_behind(!fulltext.is_built()?);
         Ok(fulltext)
     }
