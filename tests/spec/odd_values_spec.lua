@@ -89,6 +89,43 @@ case("arguments of the wrong type do not end Neovim, also in a coroutine", funct
   expect.equal(nvim:listed_ids(), { "a" })
 end)
 
+case("a panic in Rust is a message, also in a coroutine, and saving goes on", function(t)
+  local nvim = t:start()
+  local messages = nvim:call(function()
+    local panic = require("codecompanion._extensions.history.native").load().panic
+    return { (select(2, panic())), (select(2, coroutine.wrap(panic)())) }
+  end)
+  local message = "internal error, please report it: a panic was asked for"
+  expect.equal(messages, { message, message })
+  local id = nvim:chat("Still here")
+  expect.equal(t.store:ids(), { id })
+end)
+
+case("load_chat gives the same, whether or not the index has read the file", function(t)
+  local nvim = t:start()
+  local function load(id)
+    return nvim:call("return vim.inspect((Probe.history().load_chat(...)))", id)
+  end
+  local said = '"messages":[{"role":"user","content":"caf\\u00e9\\n","opts":{},"n":[-1,0.5,[]]%s}]'
+  for id, texts in pairs({
+    copy = { '\239\187\191{"save_id":"other",' .. said:format("") .. "}", "{" .. said:format("") .. "}" },
+    nulls = {
+      '{"title":null,"settings":{"stop":null},' .. said:format(',"tools":null') .. "}",
+      '{"settings":{"stop":null},' .. said:format("") .. "}",
+    },
+    empty = { '{"messages":{}}', '{"messages":[]}' },
+  }) do
+    local expected = vim.tbl_extend("force", vim.json.decode(texts[2]), { save_id = id })
+    files.write(t.store:path(id), texts[1])
+    expect.equal(load(id), vim.inspect(expected))
+    nvim.history.flush()
+    expect.equal(load(id), vim.inspect(expected))
+  end
+  files.write(t.store:path("copy"), '{"history":{"format":2},' .. said:format("") .. "}")
+  expect.equal(load("copy"), "nil")
+  nvim:wait_for_notification("format 2")
+end)
+
 case("the first use may come from a coroutine that is then collected", function(t)
   t.store:add({ save_id = "a" })
   local nvim = t:start()

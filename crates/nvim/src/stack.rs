@@ -121,21 +121,21 @@ impl Stack {
         }
     }
 
-    /// Pushes a list, of the one value that `push` pushes for each item.
-    pub fn push_list<T>(&self, items: impl ExactSizeIterator<Item = T>, push: impl Fn(T)) {
-        let table = self.push_table(items.len(), 0);
-        for (index, item) in (1..).zip(items) {
-            push(item);
-            unsafe { ffi::lua_rawseti_(self.0, table, index) };
+    /// Pushes a list. Each call of `next` pushes an item, or says that there are no more.
+    pub fn push_list<E>(&self, capacity: usize, mut next: impl FnMut() -> Result<bool, E>) -> Result<(), E> {
+        let (table, mut length) = (self.push_table(capacity, 0), 0);
+        while next()? {
+            length += 1;
+            unsafe { ffi::lua_rawseti_(self.0, table, length) };
         }
+        Ok(())
     }
 
-    /// Pushes an object, of the one value that `push` pushes for each field.
-    pub fn push_object<'a, T>(&self, fields: impl ExactSizeIterator<Item = (&'a String, T)>, push: impl Fn(T)) {
-        let (is_empty, table) = (fields.len() == 0, self.push_table(0, fields.len()));
-        for (name, field) in fields {
-            self.push(Slot::Text(name.as_bytes()));
-            push(field);
+    /// Pushes an object. Each call of `next` pushes a name and its value, or says that there are no more.
+    pub fn push_object<E>(&self, capacity: usize, mut next: impl FnMut() -> Result<bool, E>) -> Result<(), E> {
+        let (table, mut is_empty) = (self.push_table(0, capacity), true);
+        while next()? {
+            is_empty = false;
             unsafe { ffi::lua_rawset(self.0, table) };
         }
         if is_empty {
@@ -144,6 +144,7 @@ impl Stack {
                 ffi::lua_setmetatable(self.0, table);
             }
         }
+        Ok(())
     }
 
     fn push_table(&self, items: usize, fields: usize) -> c_int {

@@ -1,9 +1,16 @@
 //! Rust values as Lua values.
 
+use std::convert::Infallible;
+use std::fmt;
+
 use cch_core::chat::entry::Entry;
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use crate::stack::{Slot, Stack};
+
+/// A message has about this many fields, and a table that has to grow is made twice.
+const USUAL_FIELDS: usize = 4;
 
 /// What a null becomes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,24 +19,91 @@ pub enum Nulls {
     Kept,
     /// `nil`: in ours it is an absent field.
     Absent,
+    /// An error: in a chat file it may be either, and only `Chat` knows which.
+    Refused,
 }
 
 /// Pushes a JSON value.
 pub fn push_value(stack: &Stack, value: &Value, nulls: Nulls) {
-    match value {
-        Value::Null => stack.push(if nulls == Nulls::Kept { Slot::Null } else { Slot::Other }),
-        Value::Bool(flag) => stack.push(Slot::Boolean(*flag)),
-        Value::Number(number) => stack.push(number.as_f64().map_or(Slot::Other, Slot::Number)),
-        Value::String(text) => stack.push(Slot::Text(text.as_bytes())),
-        Value::Array(items) => stack.push_list(items.iter(), |item| push_value(stack, item, nulls)),
-        Value::Object(fields) => stack.push_object(fields.iter(), |field| push_value(stack, field, nulls)),
+    Pusher { stack, nulls }.deserialize(value).expect("a tree is valid JSON");
+}
+
+/// Pushes the value in JSON text, in half the time that it takes by way of a tree. Says whether it could.
+pub fn push_json(stack: &Stack, text: &str) -> bool {
+    Pusher { stack, nulls: Nulls::Refused }.deserialize(&mut serde_json::Deserializer::from_str(text)).is_ok()
+}
+
+/// Pushes whatever it is given to deserialize.
+#[derive(Clone, Copy)]
+struct Pusher<'a> {
+    stack: &'a Stack,
+    nulls: Nulls,
+}
+
+impl Pusher<'_> {
+    fn push<E>(self, slot: Slot) -> Result<(), E> {
+        self.stack.push(slot);
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Pusher<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Pusher<'_> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("JSON")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<(), E> {
+        match self.nulls {
+            Nulls::Kept => self.push(Slot::Null),
+            Nulls::Absent => self.push(Slot::Other),
+            Nulls::Refused => Err(E::custom("a null")),
+        }
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<(), E> {
+        self.push(Slot::Boolean(flag))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<(), E> {
+        self.push(Slot::Number(number as f64))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<(), E> {
+        self.push(Slot::Number(number as f64))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<(), E> {
+        self.push(Slot::Number(number))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        self.push(Slot::Text(text.as_bytes()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        self.stack.push_list(items.size_hint().unwrap_or(0), || Ok(items.next_element_seed(self)?.is_some()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        let capacity = fields.size_hint().unwrap_or(USUAL_FIELDS);
+        self.stack.push_object(capacity, || Ok(fields.next_entry_seed(self, self)?.is_some()))
     }
 }
 
 /// Pushes one flat list of every field of every entry, in the order that `entries.lua` reads.
 pub fn push_entries(stack: &Stack, entries: &[Entry]) {
     const FIELDS: usize = 12;
-    stack.push_list(0..entries.len() * FIELDS, |at| {
+    let push_field = |at: usize| {
         let entry = &entries[at / FIELDS];
         let text = |text: Option<&String>| stack.push(text.map_or(Slot::Other, |text| Slot::Text(text.as_bytes())));
         let number = |number: i64| stack.push(Slot::Number(number as f64));
@@ -49,5 +123,7 @@ pub fn push_entries(stack: &Stack, entries: &[Entry]) {
                 entry.meta.as_ref().map_or_else(|| stack.push(Slot::Other), |meta| push_value(stack, meta, Nulls::Kept))
             }
         }
-    });
+    };
+    let mut fields = 0..entries.len() * FIELDS;
+    let Ok(()) = stack.push_list::<Infallible>(fields.len(), || Ok(fields.next().map(push_field).is_some()));
 }

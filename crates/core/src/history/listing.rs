@@ -34,6 +34,13 @@ impl History {
         self.mending(|| Ok(self.current_catalog()?.get(shelf, name)?.map(|record| record.entry)))
     }
 
+    /// The text of a chat's file, if the catalog has read that very file and found messages in it.
+    pub fn checked_text(&self, id: &str) -> Option<String> {
+        let text = files::read_text(&self.store.path(Shelf::Chats, id).ok()?).ok()??;
+        let record = self.catalog().ok()?.get(Shelf::Chats, id).ok()??;
+        (record.entry.message_count > 0 && Some(record.stamp) == self.stamp(Shelf::Chats, id)).then_some(text)
+    }
+
     /// The id of the chat last continued, of those that `admits` lets through.
     pub fn latest(&self, admits: impl Fn(&Entry) -> bool) -> Result<Option<String>> {
         self.mending(|| {

@@ -171,7 +171,7 @@ impl History {
         result
     }
 
-    fn stamp(&self, shelf: Shelf, name: &str) -> Option<i64> {
+    pub(super) fn stamp(&self, shelf: Shelf, name: &str) -> Option<i64> {
         self.store.metadata(shelf, name).as_ref().map(files::stamp)
     }
 

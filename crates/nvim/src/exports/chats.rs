@@ -7,7 +7,7 @@ use cch_core::store::Shelf;
 use cch_core::store::trash::Item;
 use serde_json::{Value, json};
 
-use super::StoreExports;
+use super::{StoreExports, refused};
 use crate::saver::Job;
 
 pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
@@ -20,8 +20,11 @@ pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
         Ok(true)
     })?;
     store.raw("load", |service, call| {
-        let chat = service.settled()?.store.find_chat(&call.arg::<String>(0)?)?;
-        chat.map_or(Ok(mlua::Nil), |chat| call.exact(&chat.into_value()))
+        let (history, id) = (service.settled()?, call.arg::<String>(0)?);
+        if let Some(chat) = history.checked_text(&id).and_then(|text| call.parsed(&text)) {
+            return chat.set("save_id", id).map(|()| mlua::Value::Table(chat)).map_err(refused);
+        }
+        history.store.find_chat(&id)?.map_or(Ok(mlua::Nil), |chat| call.exact(&chat.into_value()))
     })?;
     store.raw("restore", |service, call| {
         let (history, id) = (service.settled()?, call.arg::<String>(0)?);

@@ -22,7 +22,7 @@ use crate::saver::Job;
 use crate::service::Service;
 use crate::snapshot::{Snapshot, Tape};
 use crate::stack::{Stack, Vim};
-use crate::to_lua::{Nulls, push_value};
+use crate::to_lua::{Nulls, push_json, push_value};
 
 /// How long quitting waits for the index, after the chats themselves are safe.
 const INDEX_PATIENCE: Duration = Duration::from_secs(2);
@@ -33,6 +33,8 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     module.table.set("version", env!("CARGO_PKG_VERSION"))?;
     module.plain("new_id", |(), _| Ok(cch_core::id::generate()))?;
     module.plain("project_root", |(), call| Ok(cch_core::project::root(&call.arg::<PathBuf>(0)?)))?;
+    // No input is known to cause one, so this is how a build shows that it survives a panic.
+    module.plain("panic", |(), _| -> Result<()> { panic!("a panic was asked for") })?;
     module.raw("open", |(), call| {
         let context = Service::open(call.arg(0)?)?;
         let store =
@@ -146,6 +148,13 @@ impl Call<'_> {
     /// Users' own data, with every null and empty object as it was.
     fn exact(&self, value: &serde_json::Value) -> Result<mlua::Value> {
         self.make(|stack| push_value(stack, value, Nulls::Kept))
+    }
+
+    /// The table in JSON text; see [`push_json`].
+    fn parsed(&self, text: &str) -> Option<Table> {
+        let mut is_whole = false;
+        let made = self.make(|stack| is_whole = push_json(stack, text)).ok()?;
+        made.as_table().filter(|_| is_whole).cloned()
     }
 
     /// The value that `push` pushes.

@@ -8,6 +8,7 @@ local library = require("codecompanion-history.library")
 ---@field version string
 ---@field new_id fun(): string
 ---@field project_root fun(path: string): string
+---@field panic fun(): nil, string
 ---@field open fun(settings: table): CCH.Store?, string?
 
 ---@class CCH.Store
