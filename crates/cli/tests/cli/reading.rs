@@ -27,6 +27,15 @@ fn list_puts_pinned_chats_first_and_then_the_newest() {
 }
 
 #[test]
+fn a_time_in_milliseconds_is_the_same_time_and_an_unknown_role_is_named() {
+    let home = Sandbox::empty();
+    let messages = json!([{"role": "User", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]);
+    home.add_chat("script", "", json!({"updated_at": 1_700_000_000_123_i64, "messages": messages}));
+    assert_eq!(home.json(&["list"])[0]["updated_at"], 1_700_000_000);
+    assert_has(&home.run(&["show", "script"]), "## Unknown role \"User\"\n\nHello\n\n## Assistant\n\nHi");
+}
+
+#[test]
 fn search_needs_every_word_and_shows_the_line() {
     let home = Sandbox::new();
     assert_eq!(home.ids(&["search", "oslo", "rain"]), [TOOL_CHAT]);

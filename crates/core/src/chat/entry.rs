@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Chat, integer};
+use super::{Chat, seconds};
 
 /// A chat's row: the original's `ChatIndexData`, then our additions.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl Entry {
         Self {
             save_id: id.into(),
             title: chat.title(),
-            updated_at: integer(chat.get("updated_at")).unwrap_or(fallback_time),
+            updated_at: seconds(chat.get("updated_at")).unwrap_or(fallback_time),
             model: model.unwrap_or("unknown").into(),
             adapter: chat.text("adapter").unwrap_or("unknown").into(),
             message_count: chat.raw_messages().len() as i64,

@@ -21,6 +21,8 @@ use message::{Kind, Message};
 pub const FORMAT: u64 = 1;
 
 const LOCAL_TITLE_CHARS: usize = 50;
+/// As seconds, a later time would be after the year 5000.
+const MILLISECONDS_ABOVE: i64 = 100_000_000_000;
 
 /// Who gave a chat its title, from the weakest claim to the strongest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -191,7 +193,12 @@ impl Chat {
     }
 }
 
-/// A time or a count, however a JSON tool has rewritten the number.
+/// A time in Unix seconds, also if a script has written it in milliseconds.
+pub fn seconds(value: &Value) -> Option<i64> {
+    integer(value).map(|time| if time > MILLISECONDS_ABOVE { time / 1000 } else { time })
+}
+
+/// A count, however a JSON tool has rewritten the number.
 pub fn integer(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_f64().map(|number| number as i64))
 }

@@ -3,7 +3,7 @@
 use super::conversation::Conversation;
 use super::entry::Entry;
 use super::message::{Kind, Message, context_name};
-use super::{integer, restore};
+use super::{restore, seconds};
 use crate::{text, time};
 
 const FOLDED_LINES: usize = 6;
@@ -27,7 +27,7 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
     let facts = [
         ("Model", Some(format!("{} ({})", entry.model, entry.adapter))),
         ("Project", entry.project().map(Into::into)),
-        ("Created", integer(chat.extra("created_at")).map(time::date_time)),
+        ("Created", seconds(chat.extra("created_at")).map(time::date_time)),
         ("Updated", Some(time::date_time(entry.updated_at))),
         ("Forked from", entry.parent.clone()),
         ("Context", Some(context).filter(|context| !context.is_empty())),
@@ -52,7 +52,7 @@ pub fn draft(conversation: &Conversation) -> Option<String> {
 /// Puts a heading over a message when the speaker changes.
 pub struct Writer {
     archived: usize,
-    heading: Option<(&'static str, &'static str)>,
+    heading: Option<String>,
 }
 
 impl Writer {
@@ -63,16 +63,22 @@ impl Writer {
 
     /// `rendered`, under a heading if the message at `position` needs one.
     pub fn block(&mut self, position: usize, message: Message, rendered: String) -> String {
-        let speaker = if matches!(message.kind(), Kind::Reply | Kind::ToolOutput) { "Assistant" } else { "Me" };
+        let speaker = match (message.kind(), message.0["role"].as_str().unwrap_or("llm")) {
+            (Kind::ToolOutput, _) | (Kind::Reply, "llm" | "assistant") => "Assistant".into(),
+            (Kind::Reply, role) => format!("Unknown role {:?}", text::headline(role, 40)),
+            _ => "Me".into(),
+        };
         let note = match position < self.archived {
             true if message.is_discarded() => " (discarded)",
             true => " (archived)",
             false => "",
         };
-        if self.heading.replace((speaker, note)) == self.heading {
-            return rendered;
+        let heading = format!("## {speaker}{note}");
+        if self.heading.replace(heading.clone()) == self.heading {
+            rendered
+        } else {
+            format!("{heading}\n\n{rendered}")
         }
-        format!("## {speaker}{note}\n\n{rendered}")
     }
 }
 

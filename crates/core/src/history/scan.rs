@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::History;
 use crate::chat::entry::Entry;
-use crate::chat::{Chat, integer};
+use crate::chat::{Chat, seconds};
 use crate::index::catalog::{Catalog, Record};
 use crate::store::{Shelf, files, trash};
 use crate::{Result, text};
@@ -189,7 +189,7 @@ impl History {
         let title = || listed["chat_title"].as_str().map_or_else(|| opening_line(&content), Into::into);
         let mut entry = chat.unwrap_or_else(|| Entry { save_id: id.into(), title: title(), ..Entry::default() });
         entry.project_root = entry.project_root.or(String::deserialize(&listed["project_root"]).ok());
-        entry.updated_at = integer(&listed["generated_at"]).unwrap_or(files::modified(file).as_secs() as i64);
+        entry.updated_at = seconds(&listed["generated_at"]).unwrap_or(files::modified(file).as_secs() as i64);
         entry.token_estimate = content.len() as i64 / 4;
         entry.pinned = false;
         Ok(Record { entry, written_ms: files::modified(file).as_millis() as i64, ..Record::default() })
@@ -217,7 +217,7 @@ pub(super) fn chat_record(id: &str, chat: &Chat, file: &Metadata) -> Record {
     Record {
         name: id.into(),
         stamp: files::stamp(file),
-        touched_at: entry.updated_at.max(integer(chat.extra("restored_at")).unwrap_or(i64::MIN)),
+        touched_at: entry.updated_at.max(seconds(chat.extra("restored_at")).unwrap_or(i64::MIN)),
         written_ms: modified.as_millis() as i64,
         entry,
         damage: None,

@@ -3,15 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::bundle::{self, Bundle};
-use crate::chat::integer;
+use crate::chat::{integer, seconds};
 
 /// How the name of a session's main file ends.
 pub const CHAT_ENDING: &str = "_chat.json";
 /// How the name of its other file ends.
 pub const META_ENDING: &str = "_meta.json";
 const SCHEMA_VERSION: i64 = 1;
-/// As seconds, a later time would be after the year 5000.
-const MILLISECONDS_ABOVE: i64 = 100_000_000_000;
 
 /// Converts one session. `meta` is null if that file is missing.
 pub fn read(file: Value, meta: &Value, name: &str, file_time: i64) -> Result<Bundle, String> {
@@ -40,8 +38,4 @@ pub fn read(file: Value, meta: &Value, name: &str, file_time: i64) -> Result<Bun
         "history": { "groups": groups },
     });
     bundle::foreign(chat, "codecompanion", name, created_at, file_time)
-}
-
-fn seconds(value: &Value) -> Option<i64> {
-    integer(value).map(|time| if time > MILLISECONDS_ABOVE { time / 1000 } else { time })
 }

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::bundle::Bundle;
 use super::source;
 use crate::chat::conversation::Conversation;
-use crate::chat::{Chat, TitleSource, integer};
+use crate::chat::{Chat, TitleSource, seconds};
 use crate::store::{Shelf, files};
 use crate::{Error, History, Result, text};
 
@@ -112,7 +112,7 @@ impl History {
             stored => stored?,
         };
         let incoming = Conversation::new(chat.clone(), archive.into());
-        let date = |chat: &Chat| integer(chat.get("updated_at"));
+        let date = |chat: &Chat| seconds(chat.get("updated_at"));
         if says_all_of(&stored, &incoming) {
             imported.unchanged += 1;
         } else if says_all_of(&incoming, &stored) && date(chat) >= date(&stored.chat) {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use unicode_normalization::char::is_combining_mark;
 
 use crate::chat::transcript::{self, Detail};
-use crate::chat::{integer, restore};
+use crate::chat::{restore, seconds};
 use crate::store::Store;
 use crate::{Result, text, time};
 
@@ -28,7 +28,7 @@ impl Note {
         let facts = [
             ("id", json!(id)),
             ("title", json!(text::one_line(&entry.title))),
-            ("created", json!(integer(conversation.chat.extra("created_at")).map(moment))),
+            ("created", json!(seconds(conversation.chat.extra("created_at")).map(moment))),
             ("updated", json!(moment(entry.updated_at))),
             ("adapter", json!(entry.adapter)),
             ("model", json!(entry.model)),
