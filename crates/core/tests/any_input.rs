@@ -63,7 +63,7 @@ fn any_text_is_a_valid_query_and_finds_the_chat_that_says_it() {
     index(&history);
     for (id, prompt) in said.iter().enumerate() {
         let phrase = format!("\"{}\"", prompt.replace('"', " "));
-        let has_words = Term::of(prompt).is_some();
+        let has_words = Term::of(&cch_core::text::uncoloured(prompt)).is_some();
         assert!(browse(&history, &phrase, 100).contains(&id.to_string()) || !has_words, "{phrase:?}");
     }
     for _ in 0..rounds(300) {

@@ -39,7 +39,7 @@ impl Question {
     /// Takes the telling words of `asked`, or all of them if none is.
     pub fn parse(asked: &str) -> Self {
         let mut all = Vec::new();
-        units(&text::cut(asked, MAX_CHARS, ""), |unit| all.push(unit.to_owned()));
+        units(&text::uncoloured(&text::cut(asked, MAX_CHARS, "")), |unit| all.push(unit.to_owned()));
         let is_single = |unit: &str| unit.chars().count() == 1 && unit.starts_with(tokens::is_unspaced);
         let in_pair = |unit: &str| is_single(unit) && all.iter().any(|other| other != unit && other.contains(unit));
         let is_telling = |unit: &&String| !STOP_WORDS.split(' ').any(|stop| stop == *unit) && !in_pair(unit);

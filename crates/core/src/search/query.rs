@@ -51,6 +51,7 @@ impl Query {
     /// Parses `typed`. `now` is what `after:7d` counts back from.
     pub fn parse(typed: &str, now: i64) -> Self {
         let typed = text::cut(typed, MAX_CHARS, "");
+        let typed = text::uncoloured(&typed);
         let mut query = Self::default();
         let (mut has_phrase, mut last_is_open) = (false, false);
         let mut symbols = Vec::new();
