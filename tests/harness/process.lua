@@ -95,6 +95,13 @@ end
 
 ---Presses keys, written as in a mapping.
 function Process:keys(keys)
+  local before, after = keys:match("^(.-)<C%-c>(.*)$")
+  if before then
+    self:keys(before)
+    -- As raw input, it would interrupt a Neovim that happens to be busy, and drop the keys before it.
+    self:request("nvim_feedkeys", vim.keycode("<C-c>"), "t", false)
+    return self:keys(after)
+  end
   while keys ~= "" do
     keys = keys:sub(self:request("nvim_input", keys) + 1)
   end
