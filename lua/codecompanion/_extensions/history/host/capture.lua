@@ -5,18 +5,28 @@ local drafts = require("codecompanion._extensions.history.host.drafts")
 
 local M = {}
 
----The messages, with as much of a reply as has come in.
+---As much of a reply as has come in, while the host has not added it to the messages.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return table?
+function M.partial_reply(chat, state)
+  local streamed = state.streamed
+  if not streamed or streamed.after ~= #(chat.messages or {}) then
+    return nil
+  end
+  local reply = vim.trim(table.concat(streamed.parts))
+  if reply == "" then
+    return nil
+  end
+  return { role = "llm", content = reply, opts = { visible = true }, _meta = { cycle = streamed.cycle } }
+end
+
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return table[]
 local function messages(chat, state)
-  local all, streamed = chat.messages or {}, state.streamed
-  local reply = streamed and streamed.after == #all and vim.trim(table.concat(streamed.parts)) or ""
-  if not streamed or reply == "" then
-    return all
-  end
-  local partial = { role = "llm", content = reply, opts = { visible = true }, _meta = { cycle = streamed.cycle } }
-  return vim.list_extend(vim.list_slice(all), { partial })
+  local all, partial = chat.messages or {}, M.partial_reply(chat, state)
+  return partial and vim.list_extend(vim.list_slice(all), { partial }) or all
 end
 
 ---@param chat CCH.Chat

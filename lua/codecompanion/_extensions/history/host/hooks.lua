@@ -1,4 +1,5 @@
 -- Turns what happens in one chat into calls of ours.
+local capture = require("codecompanion._extensions.history.host.capture")
 local compat = require("codecompanion._extensions.history.host.compat")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
@@ -82,8 +83,7 @@ function M.attach(chat, session_of, hooks)
     hooks.submitted(session)
   end)
   on("on_completed", function(session)
-    local streamed = session.host.streamed
-    if streamed and streamed.parts[1] and streamed.after == #chat.messages then
+    if capture.partial_reply(chat, session.host) then
       discard_reply(session)
     end
     session.host.streamed = nil
