@@ -51,6 +51,34 @@ case("a purged chat leaves none of its words in any file", function(t)
   expect.equal(#nvim.history.search("yaks"), 1)
 end)
 
+case("an earlier release's index is replaced, and outlives neither the rebuild nor a purge", function(t)
+  t.store:add({ save_id = "1", prompt = "About yaks" })
+  local nvim = t:start({ history = { trash_days = 0 } })
+  nvim.history.flush()
+  nvim:quit()
+  local folder = vim.fn.glob(t:environment().XDG_CACHE_HOME .. "/nvim/codecompanion-history/*")
+  local function leave_earlier_index()
+    for _, name in ipairs({ "catalog-1.db", "text-1.db", "text-1.db-wal" }) do
+      files.write(folder .. "/" .. name, "wombleplinth")
+    end
+  end
+  for _, database in ipairs(vim.fn.glob(folder .. "/*.db*", false, true)) do
+    assert(os.remove(database))
+  end
+  leave_earlier_index()
+  nvim = t:start({ history = { trash_days = 0 } })
+  nvim.history.flush()
+  expect.equal(#nvim.history.search("yaks"), 1)
+  expect.equal(files_holding(t, "wombleplinth"), {})
+  expect.equal(vim.fn.glob(folder .. "/*-1.db*"), "")
+
+  -- An editor that has been open since before the update builds its own again.
+  leave_earlier_index()
+  nvim.history.delete_chat("1")
+  nvim.history.flush()
+  expect.equal(files_holding(t, "wombleplinth"), {})
+end)
+
 case("the trash keeps things for trash_days", function(t)
   local function trashed(id, days)
     t.store:add({ save_id = id })

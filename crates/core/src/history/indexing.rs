@@ -11,7 +11,9 @@ use serde::Serialize;
 use super::History;
 use super::scan::Depth;
 use crate::Result;
+use crate::index::RETIRED_FILES;
 use crate::index::catalog::Catalog;
+use crate::index::database::Database;
 use crate::index::document::{self, Document, Field};
 use crate::index::fulltext::FullText;
 use crate::store::Shelf;
@@ -84,7 +86,8 @@ impl History {
         self.mending(|| {
             let fulltext = self.fulltext()?;
             let was_behind = self.text_is_behind.swap(false, Ordering::Relaxed);
-            let ids = if fulltext.is_built()? && !was_behind { ids } else { None };
+            let was_built = fulltext.is_built()?;
+            let ids = if was_built && !was_behind { ids } else { None };
             let catalog = if ids.is_some() { self.catalog()? } else { self.current_catalog()? };
             let purged = catalog.fact(NEEDS_SCRUB)?;
             // Another process may have purged a chat that this one never saw go.
@@ -94,6 +97,10 @@ impl History {
                 return Ok(());
             }
             fulltext.mark_built()?;
+            // No oftener, since an editor left open across the update builds its own again each time.
+            if !was_built || purged.is_some() {
+                self.discard_retired_index();
+            }
             if purged.is_some() {
                 fulltext.scrub()?;
                 let catalog = self.catalog()?;
@@ -103,6 +110,13 @@ impl History {
             }
             Ok(())
         })
+    }
+
+    /// A file that is in use or read-only must not stop indexing; the next purge tries again.
+    fn discard_retired_index(&self) {
+        for file in RETIRED_FILES {
+            Database::new(self.cache.join(file), "").discard().ok();
+        }
     }
 
     /// Reads and splits documents on a second thread while this one feeds SQLite.

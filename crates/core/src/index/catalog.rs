@@ -12,8 +12,9 @@ use crate::Result;
 use crate::chat::entry::Entry;
 use crate::store::Shelf;
 
-/// The file name carries the schema's version, so that releases with different schemas can run side by side.
-pub const FILE: &str = "catalog-1.db";
+/// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
+/// The name before a change goes into [`super::RETIRED_FILES`].
+pub const FILE: &str = "catalog-2.db";
 
 /// The tables.
 pub const SCHEMA: &str = "

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::store::Shelf;
 
 /// See [`super::catalog::FILE`]. A change to [`super::tokens`] or [`super::document`] needs a new version too.
-pub const FILE: &str = "text-1.db";
+pub const FILE: &str = "text-2.db";
 
 /// The tables. Words arrive split and folded, so FTS5's tokenizer only has to find the spaces.
 pub const SCHEMA: &str = r#"

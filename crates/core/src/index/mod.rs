@@ -6,3 +6,6 @@ pub mod database;
 pub mod document;
 pub mod fulltext;
 pub mod tokens;
+
+/// The files of earlier releases.
+pub const RETIRED_FILES: [&str; 2] = ["catalog-1.db", "text-1.db"];
