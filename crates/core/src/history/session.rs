@@ -27,8 +27,23 @@ const BUFFER_FIELDS: [&str; 11] = [
     "cwd",
     "project_root",
 ];
-const BUFFER_EXTRAS: [&str; 7] =
-    ["groups", "flags", "watched", "unset_settings", "model_unlisted", "acp_session", "acp_model"];
+const BUFFER_EXTRAS: [&str; 15] = [
+    "groups",
+    "flags",
+    "watched",
+    "unset_settings",
+    "model_unlisted",
+    "other_provider_until",
+    "acp_session",
+    "acp_model",
+    "acp_options",
+    "acp_command",
+    "host_version",
+    "ignore_system_prompt",
+    "request_session",
+    "tokens",
+    "workflow_steps",
+];
 
 /// What a save did.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -256,6 +271,7 @@ impl Session {
         let mut chat = file.unwrap_or_else(|| {
             let mut new = Chat::default();
             new.set_extra("created_at", time::now());
+            new.set_extra("parent", snapshot.extra("parent").clone());
             new
         });
         BUFFER_FIELDS.iter().for_each(|key| chat.set(key, snapshot.get(key).clone()));
