@@ -30,18 +30,26 @@ end
 -- Neovim exports this, and a worker of another version would take its Lua modules from there.
 vim.env.VIMRUNTIME = nil
 
--- One worker for each Neovim version, side by side.
-local workers = vim.tbl_map(function(neovim)
-  return vim.system({ neovim, "--clean", "-l", tests .. "/harness/worker.lua", arg[1] }, { stdout = line_printer() })
-end, deps.neovims())
+local function start(neovim, later_host)
+  local command = { neovim, "--clean", "-l", tests .. "/harness/worker.lua", arg[1] or "", later_host }
+  return vim.system(command, { stdout = line_printer(), env = { CCH_HOST = later_host } })
+end
 
-for _, worker in ipairs(workers) do
-  local exit = worker:wait()
-  if exit.code ~= 0 or exit.signal ~= 0 then
-    totals.failed = totals.failed + 1
-    io.write(("FAIL %s stopped early\n%s\n"):format(worker.cmd[1], exit.stderr))
+local function await(workers)
+  for _, worker in ipairs(workers) do
+    local exit = worker:wait()
+    if exit.code ~= 0 or exit.signal ~= 0 then
+      totals.failed = totals.failed + 1
+      io.write(("FAIL %s stopped early\n%s\n"):format(worker.cmd[1], exit.stderr))
+    end
   end
 end
+
+-- One worker for each Neovim version, side by side, and then one for each later host.
+await(vim.tbl_map(start, deps.neovims()))
+await(vim.tbl_map(function(host)
+  return start(deps.neovims()[1], host)
+end, deps.later_hosts()))
 
 io.write(("%d passed, %d failed, %d skipped\n"):format(totals.passed, totals.failed, totals.skipped))
 local matched_nothing = totals.passed + totals.failed + totals.skipped == 0

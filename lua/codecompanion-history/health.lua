@@ -29,9 +29,11 @@ local function check_host()
     return false
   end
   local compat = require(PREFIX .. "host.compat")
-  local shortfall = compat.shortfall()
+  local shortfall, novelty = compat.shortfall(), compat.novelty()
   if shortfall then
     health.warn(shortfall, compat.ADVICE)
+  elseif novelty then
+    health.info(novelty)
   else
     health.ok(compat.name())
   end
@@ -47,6 +49,19 @@ local function check_library()
     health.error(problem --[[@as string]], "Saved chats cannot be browsed until it is built")
   end
   return native ~= nil
+end
+
+local function check_restoring()
+  local failures = require(PREFIX .. "host.rehearsal").run()
+  for step, cause in vim.spairs(failures) do
+    health.error(
+      ("With a scratch chat, the step `%s` failed: %s"):format(step, cause),
+      require(PREFIX .. "host.compat").ADVICE
+    )
+  end
+  if not next(failures) then
+    health.ok("A scratch chat was saved and restored, with its adapter, tools, context, watchers and draft")
+  end
 end
 
 ---@param folder string
@@ -157,6 +172,8 @@ function M.check()
   if has_library then
     health.start("Store")
     check_store(options.dir_to_save)
+    health.start("Saving and restoring")
+    check_restoring()
   end
 end
 

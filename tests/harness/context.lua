@@ -10,6 +10,7 @@ local wire = require("harness.wire")
 ---@class StartOptions
 ---@field history? table|false The plugin's options; false leaves the extension out.
 ---@field host? table Merged over the host configuration in `profile/host_config.lua`.
+---@field on? "pinned"|"watchers"|"v21" The host, for a case that needs "every-host".
 ---@field without_adapters? string[] Adapters to leave out of that configuration.
 ---@field before? fun() Runs in the child before the host's `setup`.
 ---@field plugin? string The folder to load the plugin from, instead of this checkout.
@@ -78,7 +79,8 @@ function Context:prepare(opts)
   local plugins = vim.iter(opts.plugins or self.needs):map(deps.plugin):totable()
   local settings = vim.tbl_extend("force", opts, {
     llm_url = self.llm.url,
-    runtime_path = vim.iter({ opts.plugin or deps.root, deps.host(), plugins }):flatten():totable(),
+    on = opts.on or deps.default_host,
+    runtime_path = vim.iter({ opts.plugin or deps.root, deps.host(opts.on), plugins }):flatten():totable(),
   })
   local env = vim.tbl_extend("force", self:environment(opts.profile), {
     XDG_RUNTIME_DIR = private,

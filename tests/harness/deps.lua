@@ -22,22 +22,34 @@ function M.plugin(name)
   return vim.uv.fs_stat(path .. "/lua") and path or nil
 end
 
+---The hosts that can be named, and their checkouts. `v21` is the last with `tests/later_host` laid over it.
+local CHECKOUTS = { pinned = "codecompanion.nvim", watchers = "codecompanion-watchers", v21 = "codecompanion-watchers" }
+
+---The host that cases run on unless they name another.
+M.default_host = vim.env.CCH_HOST or "pinned"
+
+---@param name? string
 ---@return string? path Nil when the stand-in is to be used.
-local function real_host()
-  local override = vim.env.CCH_HOST
-  if override == "stand-in" then
+local function real_host(name)
+  name = name or M.default_host
+  if name == "stand-in" or name == "pinned" and not (M.plugin("plenary.nvim") and M.plugin(CHECKOUTS.pinned)) then
     return nil
-  elseif override then
-    assert(vim.uv.fs_stat(override .. "/lua/codecompanion"), "CCH_HOST is not a CodeCompanion checkout: " .. override)
-    return vim.fs.abspath(override)
   end
-  return M.plugin("plenary.nvim") and M.plugin("codecompanion.nvim")
+  local path = CHECKOUTS[name] and M.folder .. "/" .. CHECKOUTS[name] or vim.fs.abspath(name)
+  assert(vim.uv.fs_stat(path .. "/lua/codecompanion"), "not a CodeCompanion checkout: " .. path)
+  return path
 end
 
+---@param name? string
 ---@return string[] folders What the host needs on the runtime path.
-function M.host()
-  local real = real_host()
+function M.host(name)
+  local real = real_host(name)
   return real and { real, M.plugin("plenary.nvim") } or { M.root .. "/tests/stand_in" }
+end
+
+---@return string[] names Of the hosts to run the suite on besides the default.
+function M.later_hosts()
+  return not vim.env.CCH_HOST and real_host() and M.plugin(CHECKOUTS.watchers) and { "watchers", "v21" } or {}
 end
 
 function M.describe_host()
@@ -51,7 +63,8 @@ local function has_program(name)
   end)
 end
 
----@param needs string[] Each is "real-host", "host-19" (or newer), "mcp-client", a plugin's folder name, or a program.
+---@param needs string[] Each is "real-host", "host-19" (or newer), "every-host", "mcp-client", a plugin's folder
+---name, or a program.
 ---@return string?
 function M.first_missing(needs)
   return vim.iter(needs):find(function(need)
@@ -59,6 +72,8 @@ function M.first_missing(needs)
       return not real_host()
     elseif need == "host-19" then
       return real_host() and vim.version.lt(vim.fn.readfile(real_host() .. "/version.txt")[1], "19.0.0")
+    elseif need == "every-host" then
+      return not M.later_hosts()[1]
     elseif need == "mcp-client" then
       return not vim.uv.fs_stat(M.folder .. "/mcp-client/installed")
     end

@@ -1,5 +1,6 @@
 -- A scripted agent that speaks the Agent Client Protocol (version 1) on standard input and output.
--- Usage: nvim -l acp_agent.lua FOLDER [loads|refuses|cannot]. It keeps its sessions and a record in FOLDER.
+-- Usage: nvim -l acp_agent.lua FOLDER [loads|resumes|null|refuses|cannot]. It keeps its sessions and a record in
+-- FOLDER, and forgets its options when it ends.
 local folder, ability = arg[1], arg[2]
 
 local function append(name, value)
@@ -22,30 +23,73 @@ local function say(session, kind, text)
   send({ method = "session/update", params = { sessionId = session, update = update } })
 end
 
+local chosen = { model = "small", mode = "ask", effort = "low" }
+
+local function with_options(result)
+  local function option(id, category, values)
+    local choices = vim.tbl_map(function(value)
+      return { value = value, name = value }
+    end, values)
+    return { id = id, name = id, category = category, type = "select", currentValue = chosen[id], options = choices }
+  end
+  result.configOptions = {
+    option("mode", "mode", { "ask", "plan" }),
+    option("model", "model", { "small", "large" }),
+    option("effort", nil, { "low", "high" }),
+  }
+  return result
+end
+
 local methods = {}
 
 function methods.initialize()
-  return { protocolVersion = 1, agentCapabilities = { loadSession = ability ~= "cannot" }, authMethods = {} }
+  local sessions = { list = vim.empty_dict(), resume = ability == "resumes" and vim.empty_dict() or nil }
+  local can = { loadSession = ability ~= "cannot", sessionCapabilities = sessions }
+  return { protocolVersion = 1, agentCapabilities = can, authMethods = {} }
 end
 
 methods["session/new"] = function()
   local session = "session-" .. vim.uv.os_getpid()
   vim.fn.writefile({}, folder .. "/" .. session)
-  return { sessionId = session }
+  return with_options({ sessionId = session })
+end
+
+methods["session/list"] = function()
+  local sessions = vim.iter(vim.fs.dir(folder)):map(function(name)
+    local first = vim.startswith(name, "session-") and turns_of(name)[1]
+    return first and { sessionId = name, title = "About " .. first.prompt } or nil
+  end)
+  return { sessions = sessions:totable() }
 end
 
 methods["session/load"] = function(params)
-  assert(ability == "loads", "Session not found")
+  assert(ability ~= "refuses", "Session not found")
   for _, turn in ipairs(turns_of(params.sessionId)) do
     say(params.sessionId, "user_message_chunk", turn.prompt)
     say(params.sessionId, "agent_message_chunk", turn.reply)
   end
-  return vim.empty_dict()
+  return ability == "null" and vim.NIL or with_options({})
+end
+
+methods["session/resume"] = function()
+  return with_options({})
+end
+
+methods["session/set_config_option"] = function(params)
+  chosen[params.configId] = params.value
+  return with_options({})
 end
 
 methods["session/prompt"] = function(params)
+  local prompt = params.prompt[#params.prompt].text
   local reply = ("I remember %d turns."):format(#turns_of(params.sessionId))
-  append(params.sessionId, { prompt = params.prompt[#params.prompt].text, reply = reply })
+  if prompt == "Your options?" then
+    reply = table.concat({ chosen.model, chosen.mode, chosen.effort, arg[3] }, " ")
+  elseif prompt == "Name this" then
+    local update = { sessionUpdate = "session_info_update", title = "Named by the agent" }
+    send({ method = "session/update", params = { sessionId = params.sessionId, update = update } })
+  end
+  append(params.sessionId, { prompt = prompt, reply = reply })
   say(params.sessionId, "agent_message_chunk", reply)
   return { stopReason = "end_turn" }
 end

@@ -1,7 +1,7 @@
 -- The init file of every Neovim that the tests and the demo start.
 
 local tests = vim.fs.dirname(vim.fs.dirname(debug.getinfo(1, "S").source:sub(2)))
-package.path = ("%s/?.lua;%s"):format(tests, package.path)
+package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(tests, tests, package.path)
 
 local settings = require("harness.wire").decode(require("harness.files").read(vim.env.CCH_SETTINGS))
 
@@ -17,7 +17,11 @@ if has_plenary then
     return not (self.stdout and self.stdout:is_active())
   end
 end
+local config = require("profile.host_config")(settings)
+if settings.on == "v21" then
+  config = require("later_host").install(config)
+end
 if settings.before then
   settings.before()
 end
-require("codecompanion").setup(require("profile.host_config")(settings))
+require("codecompanion").setup(config)

@@ -52,7 +52,7 @@ end
 ---The chat under the cursor.
 function Probe.chat()
   -- Host v18 throws for a buffer that is not a chat.
-  return vim.bo.filetype == "codecompanion" and require("codecompanion").buf_get_chat(0) or nil
+  return vim.startswith(vim.bo.filetype, "codecompanion") and require("codecompanion").buf_get_chat(0) or nil
 end
 
 function Probe.settle()

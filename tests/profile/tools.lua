@@ -25,7 +25,8 @@ local function tool(name, properties, run)
           local first, second, third = ...
           -- Host v18 passes (tools, cmd, stdout); v19 passes (stdout, { tools }).
           local chat, stdout = first.chat or second.tools.chat, third or first
-          chat:add_tool_output(self, stdout[#stdout])
+          local takes_table = debug.getinfo(require("codecompanion.interactions.chat").add_tool_output).nparams == 3
+          chat:add_tool_output(self, takes_table and { content = stdout[#stdout] } or stdout[#stdout])
         end,
       },
     }

@@ -3,8 +3,10 @@
 local case = require("harness").case
 local deps = require("harness.deps")
 local expect = require("harness.expect")
+local transcript = require("harness.transcript")
 
 local REAL = { needs = { "real-host" } }
+local REAL_19 = { needs = { "real-host", "host-19" } }
 
 local function options(t, ability, history)
   local function agent()
@@ -13,8 +15,11 @@ local function options(t, ability, history)
       formatted_name = "Scripted",
       type = "acp",
       roles = { llm = "assistant", user = "user" },
-      commands = { default = vim.json.decode(vim.env.AGENT) },
-      defaults = { mcpServers = {}, timeout = 20000 },
+      commands = {
+        default = vim.json.decode(vim.env.AGENT),
+        careful = vim.list_extend(vim.json.decode(vim.env.AGENT), { "--careful" }),
+      },
+      defaults = { mcpServers = {}, timeout = 20000, model = "small" },
       parameters = { protocolVersion = 1, clientCapabilities = vim.empty_dict() },
       handlers = {
         form_messages = function(self, messages, capabilities)
@@ -40,9 +45,13 @@ local function take_record(t)
   end, record)
 end
 
-local function chat_with_agent(nvim)
-  nvim:open_chat("adapter=agent")
+local function open_agent(nvim, more)
+  nvim:open_chat("adapter=agent " .. (more or ""))
   nvim:wait("the agent's session", "return vim.tbl_get(Probe.chat(), 'acp_connection', 'session_id')")
+end
+
+local function chat_with_agent(nvim, more)
+  open_agent(nvim, more)
   nvim:say("My name is Ada")
   return nvim:save_id()
 end
@@ -121,4 +130,120 @@ case("an agent that fails to start once does not cost the chat its session", REA
   expect.equal(t.store:wait_for("Who am I?").history.acp_session, session)
   -- The host shows the failure as a Lua error.
   nvim.notifications = {}
+end)
+
+case("the model, the mode, other options and the command come back, over the config's", REAL_19, function(t)
+  local nvim = t:start(options(t, "loads"))
+  local id = chat_with_agent(nvim, "command=careful")
+  nvim:call(function()
+    for option, value in pairs({ model = "large", mode = "plan", effort = "high" }) do
+      Probe.chat().acp_connection:set_config_option(option, value)
+    end
+  end)
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  nvim:say("Your options?")
+  expect.contains(nvim:buffer_text(), "large plan high --careful")
+  expect.equal({ nvim.history.get_chats()[id].model, nvim:warnings() }, { "large", {} })
+end)
+
+case("the host's session events fire round the load", REAL_19, function(t)
+  local nvim = t:start(options(t, "loads"))
+  local id = chat_with_agent(nvim)
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  expect.equal(nvim:wait_for_event("CodeCompanionACPSessionPost").session_id, t.store:read(id).history.acp_session)
+  expect.equal(#nvim:events("CodeCompanionACPSessionPre"), 1)
+end)
+
+for ability, method in pairs({ null = "session/load", resumes = "session/resume" }) do
+  case(("an agent that answers %s (%s) goes on in its session"):format(method, ability), REAL, function(t)
+    local nvim = t:start(options(t, ability))
+    local id = chat_with_agent(nvim)
+    nvim = t:restart(nvim)
+    take_record(t)
+    nvim:restore(id)
+    nvim:say("Who am I?")
+    local _, methods = take_record(t)
+    expect.equal({ methods[2], vim.list_contains(methods, "session/new") }, { method, false })
+    expect.contains(nvim:buffer_text(), "I remember 1 turns.")
+    expect.equal(nvim:warnings(), {})
+  end)
+end
+
+case("an agent's title replaces a local one, and never the user's", REAL_19, function(t)
+  local nvim = t:start(options(t, "loads"))
+  local id = chat_with_agent(nvim)
+  nvim:say("Name this")
+  t.store:wait_for("Named by the agent")
+  nvim.history.rename_chat(id, "Mine")
+  nvim:say("Name this")
+  nvim.history.flush()
+  expect.equal({ t.store:read(id).title, nvim:buffer_name() }, { "Mine", "✨ Mine" })
+end)
+
+case("after gx the agent remembers nothing, and each chat has its own session", REAL, function(t)
+  local nvim = t:start(options(t, "loads"))
+  local first = chat_with_agent(nvim)
+  nvim:keys("gx")
+  nvim:say("Who am I?")
+  nvim.history.flush()
+  expect.contains(nvim:buffer_text(), "I remember 0 turns.")
+  expect.differs(t.store:read(nvim:save_id()).history.acp_session, t.store:read(first).history.acp_session)
+  expect.equal(nvim:warnings(), {})
+end)
+
+local function resume(nvim, title)
+  open_agent(nvim)
+  nvim:call(function()
+    require("codecompanion.interactions.chat.slash_commands.builtin.resume")
+      .new({ Chat = Probe.chat(), config = {} })
+      :execute()
+  end)
+  nvim:choose(title)
+  nvim.history.flush()
+end
+
+case("what /resume shows is saved, and is not sent again", REAL_19, function(t)
+  vim.fn.writefile({ vim.json.encode({ prompt = "the terminal", reply = "Said there." }) }, t.dir .. "/session-1")
+  local nvim = t:start(options(t, "loads"))
+  resume(nvim, "About the terminal")
+  local stored = t.store:read(nvim:save_id())
+  expect.equal(transcript(stored), { "user: the terminal", "llm: Said there." })
+  expect.equal({ stored.title, stored.history.acp_session }, { "About the terminal", "session-1" })
+  nvim:say("Go on")
+  local record = take_record(t)
+  expect.equal(record[#record].params.prompt, { { type = "text", text = "Go on" } })
+end)
+
+case("/resume of a session that is one of our chats makes no second copy", REAL_19, function(t)
+  local nvim = t:start(options(t, "loads"))
+  local id = chat_with_agent(nvim)
+  nvim = t:restart(nvim)
+  local later = vim.json.encode({ prompt = "From the terminal", reply = "Noted." })
+  vim.fn.writefile({ later }, t.dir .. "/" .. t.store:read(id).history.acp_session, "a")
+  resume(nvim, "About My name is Ada")
+  nvim:say("Who am I?")
+  expect.equal(nvim:listed_ids(), { id })
+  expect.equal(vim.list_slice(transcript(t.store:read(id)), 2, 5), {
+    "llm: I remember 0 turns.",
+    "user: From the terminal",
+    "llm: Noted.",
+    "user: Who am I?",
+  })
+end)
+
+case("the blank chat that continue_last_chat replaces starts no agent", REAL, function(t)
+  local start = options(t, "loads", { continue_last_chat = true })
+  start.host.interactions = { chat = { adapter = "agent" } }
+  local nvim = t:start(start)
+  nvim:open_chat()
+  nvim:say("My name is Ada")
+  local id = nvim:save_id()
+  nvim = t:restart(nvim)
+  take_record(t)
+  nvim:open_chat()
+  nvim:wait_for_chat(id)
+  nvim:say("Who am I?")
+  expect.equal(select(2, take_record(t)), { "initialize", "session/load", "session/prompt" })
 end)

@@ -294,3 +294,71 @@ restores("a chat that has been restored before", {
   end,
   sends = { "Plan trips.", "Third question", "Fourth question" },
 })
+
+restores("a chat that was opened without a system prompt", {
+  needs = REAL_HOST,
+  before = function(t, nvim)
+    nvim:call(function()
+      Probe.chat():close()
+      local context = require("codecompanion.utils.context").get(0)
+      require("codecompanion.interactions.chat").new({ buffer_context = context, ignore_system_prompt = true })
+    end)
+    two_plain_turns(t, nvim)
+  end,
+  after = function(t, nvim)
+    nvim:call("Probe.chat():change_model({ model = 'mock-large' })")
+    one_more_turn(t, nvim)
+  end,
+  check = function(request)
+    expect.lacks(request.text, "You are a terse assistant.")
+  end,
+})
+
+restores("a watched file, changed while the chat was closed", {
+  needs = { "every-host" },
+  options = { on = "watchers" },
+  before = function(t, nvim)
+    t:write("cache.lua", CACHE)
+    nvim:call(function(path)
+      Probe.chat().context:add({ id = "<file>cache.lua</file>", path = path, opts = { sync_diff = true } })
+    end, t.project .. "/cache.lua")
+    two_plain_turns(t, nvim)
+    t:write("cache.lua", CACHE .. "-- a later edit\n")
+  end,
+  sends = { "+-- a later edit" },
+})
+
+restores("a skill that is loaded into every new chat", {
+  needs = { "every-host" },
+  options = { on = "v21", host = { skills = { autoload = { "review" } } } },
+  before = function(t, nvim)
+    t:write("SKILL.md", "Review well.")
+    two_plain_turns(t, nvim)
+  end,
+  check = function(request)
+    expect.occurs(request.text, "Skill: review", 1)
+  end,
+})
+
+for _, move in ipairs({ { "pinned", "watchers" }, { "pinned", "v21" }, { "v21", "pinned" } }) do
+  case(
+    ("a chat saved on one host (%s) goes on on another (%s)"):format(unpack(move)),
+    { needs = { "every-host" } },
+    function(t)
+      t:write("cache.lua", CACHE)
+      local nvim = t:start({ on = move[1], args = { "cache.lua" } })
+      t.llm.chat:reply({ tool_calls = { OSLO } })
+      local id = nvim:chat("#{buffer}{diff} @{weather} How is Oslo?")
+      expect.equal(t.store:read(id).history.host_version, move[1] == "v21" and "21.0.0" or "19.22.0")
+      local earlier = t.llm.chat:last().body
+      t:write("cache.lua", CACHE .. "-- a later edit\n")
+      nvim = t:restart(nvim, { on = move[2], args = {} })
+      nvim:restore(id)
+      nvim:say("And now?")
+      local request = t.llm.chat:last()
+      expect.equal(vim.list_slice(request.body.messages, 1, #earlier.messages), earlier.messages)
+      expect.equal({ request.body.tools, nvim:warnings() }, { earlier.tools, {} })
+      expect.contains(request.text, " return M\n+-- a later edit\n```")
+    end
+  )
+end

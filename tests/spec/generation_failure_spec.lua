@@ -37,11 +37,22 @@ local function expect_failure(t, nvim, reply, cause)
   expect.equal({ nvim.history.load_summary(id), nvim:buffer_name() }, { "The first summary", "✨ Hello (📝)" })
 end
 
+local function completion(reason, more)
+  local choice = { message = { role = "assistant", content = "Half a sum" }, finish_reason = reason }
+  return { body = vim.json.encode(vim.tbl_extend("force", { choices = { choice } }, more or {})) }
+end
+
 for what, failure in pairs({
   ["a 401"] = { { status = 401, text = "Bad key" }, "401", "401 Unauthorized: Bad key" },
   ["an empty answer"] = { { text = "" }, "empty", "empty" },
   ["a malformed answer"] = { { body = '{"odd": true}' }, "malformed", "not a chat completion" },
   ["an answer that is not JSON"] = { { body = "<html>" }, "malformed", "not a chat completion" },
+  ["an answer cut off at the token limit"] = { completion("length"), "cut its answer short", "cut its answer short" },
+  ["a 200 that holds an error"] = {
+    completion("stop", { error = { message = "Overloaded" } }),
+    "Overloaded",
+    "Overloaded",
+  },
   ["a dropped connection"] = { { drop = true }, "Empty reply", "connection" },
 }) do
   case(what .. " from the adapter gives one message and changes nothing", function(t)
@@ -122,4 +133,38 @@ case("a title that fails leaves the local one, says so once, and is tried with t
   nvim:say("Again")
   t.store:wait_for("Second Try")
   expect.equal(#nvim:warnings(), 1)
+end)
+
+case(
+  "a prompt that the server has cut gives no summary, and names the options",
+  { needs = { "real-host" } },
+  function(t)
+    local nvim = start(t, { adapter = "ollama" })
+    t.llm.chat:reply(("many words "):rep(3000))
+    local id = nvim:chat("Hello")
+    local message = { role = "assistant", content = "Only the end" }
+    t.llm.background:reply({ body = vim.json.encode({ message = message, done = true, prompt_eval_count = 4096 }) })
+    nvim.history.generate_summary()
+    local said = nvim:wait_for_notification("No summary").message
+    expect.contains(said, "`summary.generation_opts.context_size` to 4096")
+    expect.contains(said, "num_ctx")
+    expect.equal(nvim.history.load_summary(id), nil)
+  end
+)
+
+case("a request for a summary has none of the chat's settings", { needs = { "real-host" } }, function(t)
+  local nvim = start(t, { model = "mock-large" })
+  nvim:open_chat()
+  nvim:call(function()
+    local chat = Probe.chat()
+    for name, value in pairs({ reasoning_effort = "high", ["thinking.budget"] = 16000 }) do
+      chat.adapter.schema[name], chat.settings[name] = { mapping = "parameters" }, value
+    end
+    chat.settings.temperature = 0.2
+  end)
+  nvim:say("Hello")
+  expect.fields(t.llm.chat:last().body, { reasoning_effort = "high", thinking = { budget = 16000 } })
+  nvim.history.generate_summary()
+  local body = t.llm.background:wait_for(1).body
+  expect.equal({ body.model, body.temperature, body.reasoning_effort, body.thinking }, { "mock-large", 1 })
 end)

@@ -30,7 +30,48 @@ case("a sound installation is described, with no complaint", function(t)
     text,
     { "by default mock", t.store.dir .. " is writable", "5 chats, 2 summaries", "OK Index of", "Memory: built in" }
   )
+  expect.contains(text, "OK A scratch chat was saved and restored")
   expect.lacks(text, "ADVICE")
+end)
+
+case("the scratch chat sends nothing and leaves nothing", function(t)
+  local nvim = t:start({ host = { display = { chat = { fold_context = true } } } })
+  local id = nvim:chat("One")
+  local function traces()
+    return {
+      nvim:call(function()
+        local others = vim.tbl_filter(function(bufnr)
+          return not vim.startswith(vim.fn.bufname(bufnr), "health://")
+        end, vim.api.nvim_list_bufs())
+        local adapters = vim.fn.sort(vim.tbl_keys(require("codecompanion.config").adapters.http))
+        local last = require("codecompanion").last_chat()
+        return { others, adapters, last.opts.save_id, last.ui:is_visible(), vim.o.eventignore }
+      end),
+      nvim:listed_ids(),
+      nvim:open_chats(),
+      #nvim:events("CodeCompanionChatCreated"),
+      #t.llm.chat.requests + #t.llm.background.requests,
+    }
+  end
+  local before = traces()
+  expect.contains(report(nvim), "OK A scratch chat")
+  expect.equal({ traces(), before[2], nvim:warnings() }, { before, { id }, {} })
+end)
+
+case("each step that fails on this host is named", { needs = { "real-host" } }, function(t)
+  local nvim = t:start()
+  nvim:call(function()
+    local Chat = require("codecompanion.interactions.chat")
+    local new = Chat.new
+    function Chat.new(args)
+      local chat = new(args)
+      chat.buffer_diffs, chat.watchers, chat.add_tool_output = nil, nil, function() end
+      return chat
+    end
+  end)
+  local text = report(nvim)
+  expect_all(text, { "the step `watchers` failed", "the step `tool results` failed" })
+  expect.occurs(text, "ERROR", 2)
 end)
 
 case("each fault is named", function(t)

@@ -97,3 +97,90 @@ for command, run in pairs({
     expect.equal({ t.llm.chat.requests, t.llm.background.requests }, { {}, {} })
   end)
 end
+
+local REAL = { needs = { "real-host" } }
+
+for _, switch in ipairs({
+  { from = "openai_responses", to = "anthropic" },
+  { from = "ollama", to = "anthropic" },
+  { from = "anthropic", to = "other" },
+}) do
+  case(("turns had with %s go to %s as plain text, and stay stored"):format(switch.from, switch.to), REAL, function(t)
+    local nvim = t:start()
+    nvim:open_chat("adapter=" .. switch.from)
+    local call = { name = "weather", arguments = { city = "Oslo" } }
+    t.llm.chat:reply({ reasoning = "Private thought.", tool_calls = { call } }, { reasoning = "Wet.", text = "Rainy." })
+    nvim:say("@{weather} How is Oslo?")
+    local id = nvim:save_id()
+    nvim = t:restart(nvim, { without_adapters = { switch.from } })
+    local original = t.store:read(id).messages
+    nvim:restore(id)
+    t.llm.chat:reply({ tool_calls = { { name = "weather", arguments = { city = "Rome" }, id = "call_rome" } } })
+    nvim:submit("And Rome?")
+    nvim:choose(switch.to)
+    nvim:wait_for_event("CodeCompanionChatDone")
+
+    nvim = t:restart(nvim)
+    nvim:restore(id)
+    nvim:say("Thanks")
+    local request = t.llm.chat:last()
+    expect.contains(request.path, "/" .. switch.to .. "/")
+    expect.contains(request.text, "The tool returned:\nRain in Oslo")
+    expect.lacks(request.text, "Private thought.")
+    -- The new provider's own call is a real one, with its result.
+    expect.occurs(request.text, "call_rome", 2)
+    expect.occurs(request.text, "call_", 2)
+    nvim:quit()
+    local function particulars(message)
+      return { message.content, message.reasoning, message.tools }
+    end
+    local kept = vim.list_slice(t.store:read(id).messages, 1, #original)
+    expect.equal(vim.tbl_map(particulars, kept), vim.tbl_map(particulars, original))
+  end)
+end
+
+case("nothing is sent if the host switches to another adapter than the chosen one", function(t)
+  local nvim = open_with_missing_adapter(t)
+  nvim:call(function()
+    Probe.chat().change_adapter = function(chat)
+      chat.adapter = require("codecompanion.adapters").resolve("mock")
+    end
+  end)
+  nvim:submit("Go on")
+  nvim:choose("other")
+  nvim:wait_for_notification("switched to `mock` instead")
+  nvim:keys("<CR>")
+  nvim:choices()
+  expect.equal(t.llm.chat.requests, {})
+end)
+
+case("a header that reads the adapter's parameters can be drawn", REAL, function(t)
+  t.store:add({ save_id = "large", settings = { model = "mock-large" } })
+  t.store:add({ save_id = "old", adapter = "retired", settings = { model = "retired-1" } })
+  local function llm(adapter)
+    return "Model " .. adapter.parameters.model
+  end
+  local nvim = t:start({ host = { interactions = { chat = { roles = { llm = llm } } } } })
+  nvim:restore("large")
+  expect.equal(nvim:warnings(), {})
+  expect.contains(nvim:buffer_text(), "## Model mock-large")
+  nvim:restore("old")
+  expect.contains(nvim:buffer_text(), "## Model retired-1")
+end)
+
+case("a setting stays though the host does not yet know that the model takes it", REAL, function(t)
+  t.store:add({ save_id = "warm", adapter = "cold", settings = { model = "m", ["reasoning.effort"] = "high" } })
+  local function cold()
+    local effort = { mapping = "parameters", default = "medium" }
+    function effort.enabled()
+      return false
+    end
+    local mock = require("codecompanion.adapters").resolve("mock")
+    mock.schema = { model = { mapping = "parameters", default = "m" }, ["reasoning.effort"] = effort }
+    return mock
+  end
+  local nvim = t:start({ host = { adapters = { http = { cold = cold } } } })
+  nvim:restore("warm")
+  nvim:say("Go on")
+  expect.equal(t.llm.chat:last().body.reasoning, { effort = "high" })
+end)

@@ -262,3 +262,11 @@ case("a fork away from an editor that compacted the chat holds nothing twice", R
   staying.history.flush()
   expect.occurs(files.read(staying.history.export_chat(staying:save_id(), { path = t.dir .. "/x.md" })), "Reply 1.", 1)
 end)
+
+case("a draft is kept after a prompt that ended in blank lines", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("One\n\n")
+  nvim:draft("Half a thought")
+  nvim:quit()
+  expect.equal(t.store:read(id).history.draft, "Half a thought")
+end)

@@ -65,3 +65,17 @@ case("a host that has renamed its callbacks still has its chats saved", function
   })
   expect.equal(transcript(t.store:read(nvim:chat("One"))), { "user: One", "llm: Reply 1." })
 end)
+
+case("a host newer than we know gets one notice", function(t)
+  local nvim = t:start({
+    before = function()
+      require("codecompanion").version = function()
+        return "99.0.0"
+      end
+    end,
+  })
+  nvim:chat("One")
+  nvim:chat("Two")
+  expect.equal({ #nvim.notifications, #nvim:listed_ids() }, { 1, 2 })
+  expect.contains(nvim.notifications[1].message, "CodeCompanion 99.0.0 is newer than")
+end)

@@ -3,6 +3,7 @@
 pub mod conversation;
 pub mod entry;
 pub mod message;
+pub mod plan;
 pub mod restore;
 pub(crate) mod secrets;
 pub mod transcript;

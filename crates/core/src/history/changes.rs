@@ -99,7 +99,7 @@ impl History {
         copy.set("updated_at", now);
         copy.set_extra("created_at", now);
         // An agent's session cannot be shared: it would hear both continuations.
-        for key in ["pinned", "restored_at", "acp_session"] {
+        for key in ["pinned", "restored_at", "acp_session", "request_session"] {
             copy.set_extra(key, Value::Null);
         }
         self.write(&id, &mut copy, archived)?;

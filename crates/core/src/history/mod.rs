@@ -8,6 +8,7 @@ mod indexing;
 mod listing;
 mod lookup;
 pub mod recovery;
+pub mod resumed;
 mod scan;
 pub mod session;
 pub mod stats;

@@ -10,7 +10,7 @@ use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Prompt, Step, Task};
+use super::{Prompt, Step, Task, answer};
 use crate::chat::message::Message;
 use crate::{Error, Result, text};
 
@@ -92,7 +92,7 @@ impl Endpoint {
             attempt += 1;
             let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
             if !may_pass || attempt == ATTEMPTS || pause >= deadline.saturating_duration_since(Instant::now()) {
-                return answer(response);
+                return text_of(response, messages);
             }
             std::thread::sleep(pause);
         }
@@ -126,21 +126,17 @@ fn retry_after(response: &Response) -> Option<Duration> {
     Duration::try_from_secs_f64(header.parse().ok().or_else(until_date)?).ok()
 }
 
-fn answer(response: Response) -> std::result::Result<String, String> {
+fn text_of(response: Response, prompts: &[Prompt]) -> std::result::Result<String, String> {
     let (status, mut bytes) = (response.status(), Vec::new());
     let read = response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes);
     read.map_err(|error| format!("the connection to the endpoint failed in mid-answer: {}", root_cause(&error)))?;
     let body = String::from_utf8_lossy(&bytes);
     let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
-    let complaint = parsed["error"]["message"].as_str().or(parsed["error"].as_str()).unwrap_or(&body);
-    let choice = &parsed["choices"][0];
-    match &choice["message"] {
+    let complaint = answer::complaint(&parsed).unwrap_or(&body);
+    match &parsed["choices"][0]["message"] {
         _ if !status.is_success() => Err(format!("the endpoint answered {status}: {complaint}")),
         Value::Null => Err(format!("the endpoint's answer is not a chat completion: {complaint}")),
-        _ if matches!(choice["finish_reason"].as_str(), Some("length" | "content_filter")) => {
-            Err(format!("the endpoint cut its answer short, with the reason {}", choice["finish_reason"]))
-        }
-        message => Ok(Message(message).text().into_owned()),
+        message => answer::check(&parsed, prompts).map(|()| Message(message).text().into_owned()),
     }
 }
 

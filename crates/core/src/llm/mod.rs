@@ -1,6 +1,7 @@
 //! Titles and summaries. A [`Task`] says what to ask and takes the answers; who carries the requests is the
 //! caller's business: the editor's own adapter, or [`endpoint`].
 
+pub mod answer;
 pub mod batch;
 pub mod endpoint;
 pub mod summary;

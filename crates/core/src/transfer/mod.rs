@@ -1,7 +1,7 @@
 //! Chats out of the store and into it. Each format has a file; [`export`] and [`import`] choose between them.
 
 mod backup;
-mod bundle;
+pub(crate) mod bundle;
 pub mod export;
 mod grok;
 mod host_session;

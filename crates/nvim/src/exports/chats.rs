@@ -1,8 +1,13 @@
 //! Functions that save, restore, change and delete.
 
+use std::path::PathBuf;
+
+use cch_core::History;
 use cch_core::chat::TitleSource;
-use cch_core::chat::restore;
-use cch_core::history::session::Session;
+use cch_core::chat::message::Message;
+use cch_core::chat::plan::{in_plain_text, plan};
+use cch_core::history::resumed::{Resumed, with_later_turns};
+use cch_core::history::session::{Epoch, Session};
 use cch_core::store::Shelf;
 use cch_core::store::trash::Item;
 use serde_json::{Value, json};
@@ -32,15 +37,39 @@ pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
         service
             .saver
             .push(Job::Restored(call.arg(1)?, Box::new(Session::restored(history, &id, stored.fingerprint()))));
-        let chat = stored.upgraded();
-        let mut plan = json!({
-            "title": chat.title(),
-            "title_source": chat.title_source(),
-            "shown": restore::display(&chat),
-            "unanswered": restore::unanswered(&chat),
-        });
-        plan["chat"] = chat.into_value();
-        call.exact(&plan)
+        call.exact(&plan(stored, call.arg(2)?))
+    })?;
+    store.raw("resume", |service, call| {
+        let (history, chat) = (service.settled()?, call.snapshot(0)?.chat()?);
+        let stem: Option<String> = call.arg(2)?;
+        let found = match &stem {
+            Some(stem) => Some(history.find_host_session(&chat, stem)?),
+            None => history.find_agent_session(&chat)?,
+        };
+        let Some(Resumed { id, stored }) = found else { return Ok(mlua::Nil) };
+        let Some(stored) = stored else { return call.exact(&json!({ "id": id })) };
+        // The host's copy may be behind ours, and must then fork when it goes on. An agent's is never behind.
+        let known = if stem.is_some() { chat.fingerprint() } else { stored.fingerprint() };
+        service.saver.push(Job::Restored(call.arg(1)?, Box::new(Session::restored(history, &id, known))));
+        let mut found = json!({ "id": id, "title": stored.title(), "title_source": stored.title_source() });
+        for field in ["cwd", "project_root"] {
+            found[field] = stored.text(field).unwrap_or_default().into();
+        }
+        if stem.is_none() {
+            found["messages"] = with_later_turns(stored, &chat).into();
+        }
+        call.exact(&found)
+    })?;
+    store.raw("rehearse", |_, call| {
+        let folder: PathBuf = call.arg(1)?;
+        let (history, mut session) = (History::new(&folder, &folder), Session::default());
+        session.observe("check", call.snapshot(0)?.chat()?, Epoch::default());
+        session.save(&history, true)?;
+        call.exact(&plan(history.store.chat("check")?, call.arg(2)?))
+    })?;
+    store.plain("in_plain_text", |_, call| {
+        let messages: Vec<Value> = call.arg(0)?;
+        Ok(messages.iter().map(|message| in_plain_text(Message(message)).unwrap_or(false.into())).collect::<Vec<_>>())
     })?;
 
     store.plain("rename", |service, call| {

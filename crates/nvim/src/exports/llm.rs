@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use cch_core::chat::TitleSource;
-use cch_core::llm::Prompt;
 use cch_core::llm::endpoint::Endpoint;
 use cch_core::llm::title::{self, Refresh};
+use cch_core::llm::{Prompt, answer};
 use cch_core::recall::{Scope, memory};
 use cch_core::store::Shelf;
 use serde::Deserialize;
@@ -39,6 +39,10 @@ pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
     store.plain("ask_endpoint", |service, call| {
         let (endpoint, messages): (Endpoint, Vec<Prompt>) = (call.arg(0)?, call.arg(1)?);
         service.spawn(call.arg(2)?, move |_| endpoint.ask(&messages)).map(|()| true)
+    })?;
+    store.plain("answer_fault", |_, call| {
+        let body = serde_json::from_str(&call.arg::<String>(0)?).unwrap_or_default();
+        Ok(answer::check(&body, &call.arg::<Vec<Prompt>>(1)?).err())
     })?;
 
     store.plain("plan_title", |service, call| {

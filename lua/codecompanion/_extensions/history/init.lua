@@ -71,6 +71,8 @@ function M.setup(opts)
     created = lazily("lifecycle", "created"),
     cleared = lazily("lifecycle", "cleared"),
     changed = lazily("lifecycle", "changed"),
+    agent_connected = lazily("lifecycle", "agent_connected"),
+    resumed = lazily("lifecycle", "resumed"),
   })
 
   if options.expiration_days > 0 or options.max_chats > 0 then

@@ -56,10 +56,11 @@ local HOOKS = {
       summaries().generate_if_due(session, every)
     end
   end,
-  titled = function(session)
-    naming.adopt(session)
+  titled = function(session, source)
+    naming.adopt(session, source)
     naming.name_buffer(session)
-    saving.autosave(session)
+    -- Not at once: the host's `/resume` sets the title before it says which chat this is.
+    saving.autosave_soon(session)
   end,
 }
 
@@ -80,31 +81,35 @@ end
 
 ---Opens a saved chat, or focuses it if it is open.
 ---@param id string
----@param buffer_context? table
+---@param blank? CCH.Chat one whose place it takes
 ---@return CCH.Chat?
-function M.restore(id, buffer_context)
+function M.restore(id, blank)
   local open = sessions.showing(id)
   if open then
     chats.focus(open.chat)
     return open.chat
   end
-  local key = sessions.new_key()
+  local key, restore = sessions.new_key(), require("codecompanion._extensions.history.host.restore")
   ---@type CCH.RestorePlan?
-  local plan = service.call("restore", id, key)
+  local plan = service.call("restore", id, key, restore.tool_style())
   if not plan then
     return nil
   end
+  local args = blank and require("codecompanion._extensions.history.host.blank").give_way(blank) or {}
   is_restoring, has_opened_a_chat = true, true
-  local ok, chat, host_state =
-    pcall(require("codecompanion._extensions.history.host.restore").open, plan, buffer_context)
+  local ok, chat, failures = pcall(restore.open, plan, args, function(opened, host_state)
+    local session = M.attach(opened, key)
+    session.host, session.is_stored = host_state, true
+    session.project = { cwd = opened.opts.cwd, root = plan.chat.project_root }
+  end)
   is_restoring = false
-  if not ok then
+  if not ok or not chat then
     service.request("close", function() end, key)
-    return notify.error(("Chat %s cannot be restored: %s"):format(id, chat))
+    return notify.error(("Chat %s cannot be restored: %s"):format(id, ok and failures.opening or notify.cause(chat)))
+  elseif next(failures) then
+    notify.warn(("The chat is open, but this part of restoring it failed: %s"):format(notify.listed(failures)))
   end
-  local session = M.attach(chat, key)
-  session.host, session.is_stored = host_state, true
-  session.project = { cwd = chat.opts.cwd, root = plan.chat.project_root }
+  local session = M.attach(chat)
   naming.set(session, plan.title, plan.title_source)
   saving.save(session, "baseline")
   log.write("restored %s", id)
@@ -124,11 +129,18 @@ end
 ---Puts the last saved chat in the place of a first chat that has been opened for nothing in particular.
 ---@param chat CCH.Chat
 local function continue_last(chat)
-  local is_still_blank = drafts.watch_blank(chat)
+  local is_still_blank = require("codecompanion._extensions.history.host.blank").watch(chat)
+  if not is_still_blank then
+    return
+  end
+  local start_agent = require("codecompanion._extensions.history.host.acp").hold(chat)
   vim.schedule(function()
     local id = is_still_blank() and M.latest()
-    if id and M.restore(id, chat.buffer_context) then
-      chat:close()
+    local restored = id and M.restore(id, chat)
+    if chats.is_open(chat) then
+      start_agent()
+    elseif id and not restored then
+      chats.new()
     end
   end)
 end
@@ -140,7 +152,12 @@ function M.created(bufnr)
     return
   end
   local session = M.attach(chat)
-  session.host.prefilled = drafts.read(chat, session.host)
+  session.host.prefilled = drafts.typed(chat, session.host)
+  local parent = sessions.of(hooks.forking)
+  if parent then
+    session.host.parent, session.host.other_provider_until = sessions.id(parent), parent.host.other_provider_until
+    chat.cycle = parent.host.other_provider_until and parent.chat.cycle or chat.cycle
+  end
   naming.adopt(session)
   naming.name_buffer(session)
   if not chat.hidden and not has_opened_a_chat then
@@ -165,8 +182,45 @@ function M.cleared(bufnr)
   end
   chat.opts.save_id, chat.opts.title_refresh_count, chat.opts.cwd = nil, nil, nil
   local session = M.attach(chat)
-  session.host.prefilled = drafts.read(chat, session.host)
+  session.host.prefilled = drafts.typed(chat, session.host)
   naming.set(session, nil, "local")
+  if chat.acp_connection and not chat.history_replay and (old.has_spoken or old.is_stored) then
+    require("codecompanion._extensions.history.host.acp").start_over(chat, session.host, old.host)
+  end
+end
+
+---@param bufnr integer
+function M.agent_connected(bufnr)
+  local chat = chats.get(bufnr)
+  if chat then
+    require("codecompanion._extensions.history.host.acp").follow(chat, function()
+      return (sessions.of(chat) or {}).host
+    end)
+  end
+end
+
+---The host's `/resume` has opened a chat, which we may have already.
+---@param bufnr integer
+---@param data { stem: string? } names the host's files; an agent's session has none
+function M.resumed(bufnr, data)
+  local chat = chats.get(bufnr)
+  local session = sessions.of(chat)
+  if not chat or not session then
+    return
+  end
+  hooks.keep_replay(chat)
+  local found = service.call("resume", saving.snapshot(session), session.key, data.stem)
+  chat.opts.save_id = found and found.id or chat.opts.save_id
+  if not (found and found.title) then
+    return saving.autosave(session)
+  end
+  session.is_stored, chat.messages = true, found.messages or chat.messages
+  if found.cwd ~= "" then
+    chat.opts.cwd = found.cwd
+    session.project = { cwd = found.cwd, root = found.project_root ~= "" and found.project_root or nil }
+  end
+  naming.set(session, found.title, found.title_source)
+  saving.save(session, "baseline")
 end
 
 ---@param bufnr integer

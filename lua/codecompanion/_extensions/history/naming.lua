@@ -15,7 +15,9 @@ local MAX_CLASHES = 1000
 ---@return boolean renamed false if another buffer has the name
 local function rename_buffer(bufnr, name)
   local newest = vim.fn.bufnr("$")
-  local renamed = pcall(vim.api.nvim_buf_set_name, bufnr, name)
+  -- Without `keepalt` the old name becomes the alternate file, to which the host's "buffer" layout returns.
+  local rename = ("nvim_buf_set_name(%d, %s)"):format(bufnr, vim.fn.string(name))
+  local renamed = pcall(vim.api.nvim_cmd, { cmd = "call", args = { rename }, mods = { keepalt = true } }, {})
   -- Neovim keeps the old name in a new, empty buffer.
   local leftover = vim.fn.bufnr("$")
   if leftover > newest and not vim.api.nvim_buf_is_loaded(leftover) then
@@ -63,8 +65,7 @@ function M.set(session, title, source)
     return
   end
   -- The host makes no title of its own for a chat that has one.
-  session.host_title = not (source == "local" and chats.makes_titles()) and title or nil
-  chats.set_title(chat, session.host_title)
+  session.host_title = chats.set_title(chat, not (source == "local" and chats.makes_titles()) and title or nil)
   M.name_buffer(session)
   if title then
     notify.event("TitleSet", { bufnr = chat.bufnr, title = title })
@@ -79,12 +80,16 @@ end
 
 ---Takes over a title that the user or the host has put in `chat.opts.title` or `chat.title`.
 ---@param session CCH.Session
-function M.adopt(session)
+---@param source? CCH.TitleSource of the latter, if that is not the user
+function M.adopt(session, source)
   local chat = session.chat
   if is_title(chat.opts.title) and chat.opts.title ~= session.title then
     M.set(session, chat.opts.title, "user")
   elseif is_title(chat.title) and chat.title ~= session.host_title then
-    M.set(session, chat.title, "user")
+    if source == "llm" and session.title_source == "user" then
+      return M.set(session, session.title, "user")
+    end
+    M.set(session, chat.title, source or "user")
   end
 end
 

@@ -22,7 +22,11 @@ local library = require("codecompanion-history.library")
 ---@field save fun(request: table, chat: table): true?, string?
 ---@field close fun(session: integer, ticket: integer)
 ---@field load fun(id: string): table?, string?
----@field restore fun(id: string, session: integer): CCH.RestorePlan?, string?
+---@field restore fun(id: string, session: integer, tool_style: string): CCH.RestorePlan?, string?
+---@field resume fun(chat: table, session: integer, stem: string?): table?, string?
+---@field rehearse fun(chat: table, folder: string, tool_style: string): CCH.RestorePlan?, string?
+---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
+---@field answer_fault fun(body: string, messages: table[]): string?
 ---@field rename fun(id: string, title: string): true?, string?
 ---@field pin fun(id: string, pinned: boolean): true?, string?
 ---@field duplicate fun(id: string, title: string?): string?, string?
@@ -59,11 +63,22 @@ local library = require("codecompanion-history.library")
 ---@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]?, string?
 ---@field call_memory_tool fun(call: table, ticket: integer)
 
+---@class CCH.Shown text, or else the line of a tool call
+---@field role string
+---@field index integer of its message
+---@field content? string
+---@field call? table
+---@field id string of the call
+---@field name string
+---@field detail string
+---@field output? string
+
 ---@class CCH.RestorePlan
 ---@field chat table the stored chat, in the shape that today's host reads
 ---@field title string
 ---@field title_source CCH.TitleSource
----@field shown { role: string, content: string, index: integer }[] what the buffer shows
+---@field tokens integer as the provider last counted them
+---@field shown CCH.Shown[] what the buffer shows
 ---@field unanswered { call: table, after: integer }[] tool calls that have no result
 
 local M = {}

@@ -25,6 +25,22 @@ function M.warn_once(text)
   end
 end
 
+---An error's text without the place in the source that Lua puts before it.
+---@param err any
+---@return string
+function M.cause(err)
+  return (tostring(err):match("[^\n]*"):gsub("%S+%.lua:%d+: ", ""))
+end
+
+---@param failures table<string, string> causes by what failed
+---@return string? such as "draft (no buffer), tools (no registry)"
+function M.listed(failures)
+  local named = vim.iter(vim.spairs(failures)):map(function(name, cause)
+    return ("%s (%s)"):format(name, cause)
+  end)
+  return next(failures) and named:join(", ")
+end
+
 ---Fires `User CodeCompanionHistory<name>`. An error in a listener is shown, and stops nothing of ours.
 ---@param name string
 ---@param data table

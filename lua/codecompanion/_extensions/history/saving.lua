@@ -22,7 +22,10 @@ local deferred = {}
 ---@return table
 function M.snapshot(session)
   naming.adopt(session)
-  local chat, opts = capture.chat(session.chat, session.host), session.chat.opts
+  local opts, chat, failures = session.chat.opts, capture.chat(session.chat, session.host)
+  if next(failures) then
+    notify.warn_once("Chats are saved, but this part of them cannot be read: " .. notify.listed(failures))
+  end
   chat.title, chat.history.title_source = session.title, session.title_source
   chat.title_refresh_count = opts.title_refresh_count or 0
   chat.history.meta = opts.history_meta

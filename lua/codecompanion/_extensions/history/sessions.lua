@@ -52,7 +52,7 @@ function M.start(chat, key)
   by_chat[chat] = {
     key = key or M.new_key(),
     chat = chat,
-    host = earlier.host or {},
+    host = earlier.host or { parts = {} },
     id = id,
     title = earlier.title,
     title_source = earlier.title_source or "local",

@@ -1,6 +1,7 @@
 -- Makes summaries, and adds them to chats as context.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
+local context = require("codecompanion._extensions.history.host.context")
 local generation = require("codecompanion._extensions.history.generation")
 local log = require("codecompanion._extensions.history.log")
 local naming = require("codecompanion._extensions.history.naming")
@@ -124,7 +125,7 @@ function M.attach(id)
   local content = ("<summary>\nOf an earlier chat, titled: %s\n\n%s\n</summary>"):format(title, text)
   chats.focus(chat)
   -- A label that starts with <summary> is an HTML block to the host's parser, which then drops the item on submit.
-  local is_new = chats.add_context(chat, ("<chat_summary>%s (%s)</chat_summary>"):format(title, id), content)
+  local is_new = context.add(chat, ("<chat_summary>%s (%s)</chat_summary>"):format(title, id), content)
   notify.info(is_new and "Added the summary to the chat" or "The chat has that summary already")
   return true
 end

@@ -77,7 +77,7 @@ end
 ---@param typed_path string?
 function M.import_command(typed_path)
   if not typed_path then
-    local sessions = vim.fs.joinpath(vim.fn.stdpath("data") --[[@as string]], "codecompanion", "sessions")
+    local sessions = require("codecompanion._extensions.history.host.compat").sessions_folder()
     local question = { prompt = "Import from: ", default = vim.uv.fs_stat(sessions) and sessions, completion = "file" }
     return vim.ui.input(question, function(answer)
       if answer and answer:find("%S") then

@@ -1,5 +1,6 @@
 -- A chat's adapter, model and settings across a restart.
 local compat = require("codecompanion._extensions.history.host.compat")
+local names = require("codecompanion._extensions.history.host.compat.names")
 local notify = require("codecompanion._extensions.history.notify")
 local register = require("codecompanion._extensions.history.host.register")
 
@@ -8,15 +9,18 @@ local M = {}
 ---Keys of `config.adapters.http` and `.acp` that are not adapters.
 local NOT_ADAPTERS = { opts = true, extend = true }
 
+---The `history` fields that describe the adapter.
+local EXTRAS = { "unset_settings", "model_unlisted", "acp_session", "acp_model", "acp_options", "acp_command" }
+
 ---@return table<string, true>
 function M.configured()
-  local names, all = {}, require("codecompanion.config").adapters
+  local keys, all = {}, require("codecompanion.config").adapters
   for _, kind in ipairs({ "http", "acp" }) do
     for name, adapter in pairs(all[kind] or {}) do
-      names[name] = adapter and not NOT_ADAPTERS[name] or nil
+      keys[name] = adapter and not NOT_ADAPTERS[name] or nil
     end
   end
-  return names
+  return keys
 end
 
 ---The name under which the user's config has this adapter.
@@ -47,32 +51,76 @@ function M.set_model(adapter, model)
   end
 end
 
+---@param stored table
+---@return table part of it that describes the adapter
+function M.part_of(stored)
+  local part = { adapter = stored.adapter, settings = stored.settings, history = {} }
+  for _, name in ipairs(EXTRAS) do
+    part.history[name] = stored.history[name]
+  end
+  return part
+end
+
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@param stored table to which the adapter's part is added
-function M.capture(chat, state, stored)
+---@return table part
+function M.capture(chat, state)
   local adapter, lost = chat.adapter, state.lost_adapter
   if lost and lost.stand_in == adapter then
-    stored.adapter, stored.settings = lost.name, lost.settings
-    stored.history.acp_session = state.acp and state.acp.session_id
-    return
+    return lost.part
   elseif type(adapter) ~= "table" then
-    stored.adapter, stored.settings = adapter, chat.settings
-    return
+    return { adapter = adapter, settings = chat.settings }
+  elseif adapter.type == "acp" then
+    local extras = require("codecompanion._extensions.history.host.acp").capture(chat, state)
+    return { adapter = M.key(adapter), settings = {}, history = extras }
   end
-  stored.adapter = M.key(adapter)
-  if adapter.type == "acp" then
-    stored.settings = {}
-    return require("codecompanion._extensions.history.host.acp").capture(chat, state, stored.history)
-  end
-  stored.settings = chat.settings or {}
+  local settings = chat.settings or {}
   -- A default that the config gains later must not enter this chat's requests.
   local unset = vim.tbl_filter(function(name)
-    return stored.settings[name] == nil
+    return settings[name] == nil
   end, vim.tbl_keys(adapter.schema or {}))
   table.sort(unset)
-  stored.history.unset_settings = unset[1] and unset
-  stored.history.model_unlisted = is_unlisted(adapter, stored.settings.model) or nil
+  local extras = { unset_settings = unset[1] and unset, model_unlisted = is_unlisted(adapter, settings.model) or nil }
+  return { adapter = M.key(adapter), settings = settings, history = extras }
+end
+
+---An adapter that sends nothing, also for the requests that go round the chat: `/compact`, and those of a `/fork`.
+---@param name string
+---@param model any
+---@return table
+function M.inert(name, model)
+  local function refuse()
+    notify.error(("Nothing was sent: `%s` is not configured, and no other adapter has been chosen"):format(name))
+    return false
+  end
+  model = type(model) == "string" and model or "unknown"
+  return require("codecompanion.adapters").extend({}, {
+    name = name,
+    formatted_name = name,
+    roles = { llm = "assistant", user = "user" },
+    features = {},
+    opts = { stream = true },
+    url = "",
+    parameters = { model = model },
+    handlers = { setup = refuse },
+    schema = { model = { order = 1, mapping = "parameters", type = "string", default = model } },
+  })
+end
+
+---Some settings are only on for models that the host knows to take them, and just after start-up it knows none.
+---The chat has shown that its model does.
+---@param adapter table
+---@param settings table
+local function keep_enabled(adapter, settings)
+  for name in pairs(settings) do
+    local field = adapter.schema[name]
+    local is_enabled = field and field.enabled
+    if type(is_enabled) == "function" then
+      field.enabled = function(self)
+        return self.schema.model.default == settings.model or is_enabled(self)
+      end
+    end
+  end
 end
 
 ---The adapter and settings with which to open a stored chat.
@@ -80,8 +128,8 @@ end
 ---@return table? adapter none if it can no longer be had
 ---@return table? settings
 function M.resolve(stored)
-  local name = stored.adapter
-  if not M.configured()[name] then
+  local name = M.configured()[stored.adapter] and stored.adapter or names.adapter(stored.adapter)
+  if not name then
     return nil
   end
   local ok, adapter = pcall(require("codecompanion.adapters").resolve, name)
@@ -92,67 +140,100 @@ function M.resolve(stored)
   end
   local settings = type(stored.settings) == "table" and vim.deepcopy(stored.settings) or {}
   local model, default = settings.model, vim.tbl_get(adapter, "schema", "model", "default")
-  if type(model) ~= "string" then
+  if type(model) ~= "string" or not adapter.schema.model then
     settings.model = nil
-  elseif model ~= default and is_unlisted(adapter, model) and not vim.tbl_get(stored, "history", "model_unlisted") then
+  elseif model ~= default and is_unlisted(adapter, model) and not stored.history.model_unlisted then
     notify.warn(("The model `%s` is no longer offered by `%s`; the chat goes on with its default"):format(model, name))
     settings.model = nil
   else
     M.set_model(adapter, model)
+    keep_enabled(adapter, vim.deepcopy(settings))
   end
   return adapter, settings
 end
 
----@param chat CCH.Chat
----@param name string
-local function switch(chat, name)
-  -- The host would refuse for a chat with tool calls, and would put today's system prompt in.
-  local messages = chat.messages
-  chat.messages = {}
-  local ok, err = pcall(chat.change_adapter, chat, name)
-  chat.messages = messages
-  return ok or notify.error(("The adapter `%s` cannot be used: %s"):format(name, err))
+---Leaves the adapter as a request would have. The host draws the LLM's header only after one, so users' `roles.llm`
+---functions count on `adapter.parameters`.
+---@param adapter table
+---@param settings table?
+---@param unset string[]
+function M.warm_up(adapter, settings, unset)
+  if settings and adapter.map_schema_to_params then
+    local all = require("codecompanion.schema").get_default(adapter, settings)
+    for _, name in ipairs(unset) do
+      all[name] = nil
+    end
+    adapter:map_schema_to_params(all)
+  end
 end
 
----A copy that sends nothing, for the requests that go round the chat: `/compact`, and those of a `/fork`.
----@param adapter table
----@param name string of the adapter that it stands in for
----@return table
-local function disarmed(adapter, name)
-  local copy = vim.deepcopy(adapter)
-  local handlers = copy.handlers.lifecycle or copy.handlers
-  handlers.setup = function()
-    notify.error(("Nothing was sent: `%s` is not configured, and no other adapter has been chosen"):format(name))
-    return false
+---Takes out of an adapter what a chat's requests have written into it.
+---@param adapter table a copy
+function M.forget_settings(adapter)
+  ---@param parent table
+  ---@param path string[]
+  ---@param depth integer
+  local function remove(parent, path, depth)
+    local value = parent[path[depth]]
+    if depth < #path and type(value) == "table" then
+      remove(value, path, depth + 1)
+    end
+    if depth == #path or depth > 1 and type(value) == "table" and next(value) == nil then
+      parent[path[depth]] = nil
+    end
   end
-  register.adapter_keys[copy] = name
-  return copy
+  for name, field in pairs(adapter.schema or {}) do
+    if field.mapping then
+      remove(adapter, vim.split(field.mapping .. "." .. name, ".", { plain = true }), 1)
+    end
+  end
+end
+
+---Changes a chat's adapter, and nothing else.
+---@param chat CCH.Chat
+---@param name string
+---@return string? problem the chat is then as it was
+function M.switch(chat, name)
+  -- The host would refuse for a chat with tool calls, and would put today's system prompt in.
+  local messages, adapter, settings = chat.messages, chat.adapter, chat.settings
+  chat.messages = {}
+  local ok, err = pcall(require("codecompanion._extensions.history.host.compat.calls").change_adapter, chat, name)
+  chat.messages = messages
+  if ok and chat.adapter ~= adapter and M.key(chat.adapter) == name then
+    return nil
+  end
+  local instead = M.key(chat.adapter)
+  chat.adapter, chat.ui.adapter, chat.settings = adapter, adapter, settings
+  return ok and ("%s switched to `%s` instead"):format(compat.name(), instead) or tostring(err)
 end
 
 ---Holds back every prompt of a chat whose adapter is gone, until the user has chosen where it may go.
----@param chat CCH.Chat
+---@param chat CCH.Chat whose adapter is inert
 ---@param state CCH.HostState
 ---@param stored table
 function M.await_choice(chat, state, stored)
-  local name = tostring(stored.adapter or "unknown")
-  if chat.adapter.type == "http" then
-    chat.adapter = disarmed(chat.adapter, name)
-  end
-  state.lost_adapter = { name = name, settings = stored.settings, stand_in = chat.adapter }
-  notify.warn(("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(name))
+  local stand_in = chat.adapter
+  state.lost_adapter = { part = M.part_of(stored), stand_in = stand_in }
+  notify.warn(
+    ("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(stand_in.name)
+  )
   for _, method in ipairs({ "submit", "regenerate" }) do
+    local function go_on(choice)
+      local problem = choice and M.switch(chat, choice)
+      if problem then
+        notify.error(("Nothing was sent. The adapter `%s` cannot be used: %s"):format(choice, problem))
+      elseif choice then
+        chat[method](chat)
+      end
+    end
     compat.guard(chat, method, function()
-      if chat.adapter ~= state.lost_adapter.stand_in then
+      if chat.adapter ~= stand_in then
         return
       end
-      local names = vim.tbl_keys(M.configured())
-      table.sort(names)
+      local choices = vim.tbl_filter(names.can_chat, vim.tbl_keys(M.configured()))
+      table.sort(choices)
       vim.schedule(function()
-        vim.ui.select(names, { prompt = ("`%s` is not configured. Continue with:"):format(name) }, function(choice)
-          if choice and switch(chat, choice) then
-            chat[method](chat)
-          end
-        end)
+        vim.ui.select(choices, { prompt = ("`%s` is not configured. Continue with:"):format(stand_in.name) }, go_on)
       end)
       return false
     end)

@@ -1,5 +1,6 @@
 -- One-off requests through the user's own adapters, which know each provider's ways and tokens.
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local calls = require("codecompanion._extensions.history.host.compat.calls")
 local compat = require("codecompanion._extensions.history.host.compat")
 
 local M = {}
@@ -50,13 +51,13 @@ end
 ---@param finish fun(answer: string?, err: string?)
 ---@return table handle
 local function send(template, messages, finish)
-  local adapter = vim.deepcopy(template)
+  local adapter, body = vim.deepcopy(template), nil
   -- The first shows the user each failure before we can; the second throws on an answer of the wrong shape.
   replace_handler(adapter, "on_exit", function() end)
   replace_handler(adapter, "parse_chat", function(parse)
     return function(self, response, ...)
-      -- v18 passes the body alone, which its own Anthropic adapter cannot read.
-      local ok, result = pcall(parse, self, type(response) == "string" and { body = response } or response, ...)
+      response, body = calls.response(response)
+      local ok, result = pcall(parse, self, response, ...)
       return ok and result or nil
     end
   end)
@@ -64,7 +65,10 @@ local function send(template, messages, finish)
     silent = true,
     on_done = function(result)
       local output = result and result.output
-      if type(output) == "table" then
+      local fault = body and require("codecompanion._extensions.history.service").try("answer_fault", body, messages)
+      if fault then
+        return finish(nil, cause_of(fault, adapter))
+      elseif type(output) == "table" then
         return finish(type(output.content) == "string" and output.content or "")
       end
       finish(
@@ -93,6 +97,7 @@ local function choose(options, chat, state)
   local is_own = own.type == "http" and not (state.lost_adapter and state.lost_adapter.stand_in == own)
   if is_own and (wanted == nil or wanted == adapters.key(own)) then
     own = vim.deepcopy(own)
+    adapters.forget_settings(own)
     if chat.settings and type(chat.settings.model) == "string" then
       adapters.set_model(own, chat.settings.model)
     end

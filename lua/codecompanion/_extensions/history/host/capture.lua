@@ -1,7 +1,10 @@
 -- Reads a live chat into the shape of its file. The result shares the chat's tables: Rust makes the copy.
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local compat = require("codecompanion._extensions.history.host.compat")
 local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
+local notify = require("codecompanion._extensions.history.notify")
+local tools = require("codecompanion._extensions.history.host.tools")
 
 local M = {}
 
@@ -31,25 +34,67 @@ end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@return table
-function M.chat(chat, state)
-  local registry, draft = chat.tool_registry or {}, drafts.read(chat, state)
-  local items, watched = context.capture(chat, state)
-  local stored = {
-    messages = messages(chat, state),
-    context_items = items,
-    schemas = registry.schemas or {},
-    in_use = registry.in_use or {},
-    cycle = chat.cycle or 1,
+---@return table part
+local function details(chat, state)
+  local steps = #(vim.tbl_get(chat, "subscribers", "queue") or {})
+  return {
     history = {
-      groups = registry.groups,
-      flags = registry.flags,
-      watched = watched,
-      draft = draft ~= state.prefilled and draft or nil,
+      host_version = compat.version(),
+      ignore_system_prompt = chat.opts.ignore_system_prompt or nil,
+      other_provider_until = state.other_provider_until,
+      parent = state.parent,
+      request_session = chat.session_id,
+      tokens = type(chat.tokens) == "number" and chat.tokens > 0 and chat.tokens or nil,
+      workflow_steps = steps > 0 and steps or nil,
     },
   }
-  adapters.capture(chat, state, stored)
-  return stored
+end
+
+---Each reads some of the file's fields, and may fail alone.
+---@type table<string, fun(chat: CCH.Chat, state: CCH.HostState): table>
+local PARTS = {
+  adapter = adapters.capture,
+  context = context.capture,
+  details = details,
+  draft = drafts.capture,
+  tools = tools.capture,
+}
+
+---What a part stays as until it has been read from a chat that was just restored.
+---@param stored table
+---@return table<string, table>
+function M.parts_of(stored)
+  local extras = stored.history
+  return {
+    adapter = adapters.part_of(stored),
+    context = { context_items = stored.context_items, history = { watched = extras.watched } },
+    draft = { history = { draft = extras.draft } },
+    tools = {
+      schemas = stored.schemas,
+      in_use = stored.in_use,
+      history = { groups = extras.groups, flags = extras.flags },
+    },
+  }
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return table stored
+---@return table<string, string> failures by part, which is then stored as it last was
+function M.chat(chat, state)
+  local stored, failures = { messages = messages(chat, state), cycle = chat.cycle or 1, history = {} }, {}
+  for name, read in pairs(PARTS) do
+    local ok, part = pcall(read, chat, state)
+    if ok then
+      state.parts[name] = part
+    else
+      failures[name] = notify.cause(part)
+    end
+    part = state.parts[name] or {}
+    stored.history = vim.tbl_extend("force", stored.history, part.history or {})
+    stored = vim.tbl_extend("keep", stored, part)
+  end
+  return stored, failures
 end
 
 ---See `Epoch` in `crates/core/src/history/session.rs`.

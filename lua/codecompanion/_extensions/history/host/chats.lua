@@ -1,5 +1,7 @@
 -- Finding, showing and reading the host's chat buffers.
+local calls = require("codecompanion._extensions.history.host.compat.calls")
 local compat = require("codecompanion._extensions.history.host.compat")
+local input = require("codecompanion._extensions.history.host.compat.input")
 
 local M = {}
 
@@ -8,15 +10,21 @@ local M = {}
 
 ---What we must know of a chat beyond what the host keeps.
 ---@class CCH.HostState
+---@field parts table<string, table> each part of the chat as it was last read; see `capture.lua`
+---@field typed? string the prompt that was being typed when its buffer could last be read
+---@field unplaced_draft? string a stored draft that could not be put back in the buffer
+---@field parent? string the id of the chat that the host's `/fork` made this one from
+---@field other_provider_until? integer the last turn that was had with another provider
+---@field is_agent_speaking? boolean whether the host is acting on a message from the agent
 ---@field prefilled? string what stood in the prompt before the user could type
 ---@field sent_mark? integer an extmark at the end of what the buffer held when it last sent a request
 ---@field streamed? { parts: string[], after: integer, cycle: integer } the reply coming in, after so many messages
 ---@field buffer_names? table<table, string> by context item, for when its buffer has gone
----@field lost_adapter? { name: string, settings: table?, stand_in: table } until the user has chosen another
+---@field lost_adapter? { part: table, stand_in: table } until the user has chosen another
 ---@field compactions? integer those of a host that leaves no mark of them in the messages
 ---@field discards? integer replies that were stopped or regenerated, which the buffer shows and the host forgets
 ---@field acp? CCH.AcpState of a restored chat
----@field acp_seen? { session_id: string, model: string? } the agent's session when last seen
+---@field acp_seen? CCH.AgentSession the agent's session when last seen
 
 ---@param bufnr integer
 ---@return CCH.Chat?
@@ -43,14 +51,35 @@ function M.is_open(chat)
   return chat.ui ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
 end
 
+---Runs `show`, in which the host closes the window of one chat to open another's. The last window cannot be closed.
+---@generic T
+---@param show fun(): T
+---@return T
+function M.with_spare_window(show)
+  local last = require("codecompanion").last_chat()
+  local windows = vim.tbl_filter(function(window)
+    return vim.api.nvim_win_get_config(window).relative == ""
+      and not (last and vim.api.nvim_win_get_buf(window) == input.buffer(last))
+  end, vim.api.nvim_list_wins())
+  if not last or #windows > 1 or vim.api.nvim_win_get_buf(windows[1]) ~= last.bufnr then
+    return show()
+  end
+  local scratch = vim.api.nvim_create_buf(false, true)
+  vim.api.nvim_open_win(scratch, false, { split = "left", win = windows[1], width = 1, noautocmd = true })
+  local ok, result = pcall(show)
+  vim.api.nvim_buf_delete(scratch, { force = true })
+  return not ok and error(result, 0) or result
+end
+
 ---@param chat CCH.Chat
 function M.focus(chat)
-  local window = vim.fn.win_findbuf(chat.bufnr)[1]
+  local window = vim.fn.win_findbuf(input.buffer(chat) or chat.bufnr)[1] or vim.fn.win_findbuf(chat.bufnr)[1]
   if window then
     return vim.api.nvim_set_current_win(window)
   end
-  require("codecompanion.interactions.chat").close_last_chat()
-  chat.ui:open()
+  M.with_spare_window(function()
+    calls.show(chat)
+  end)
 end
 
 ---Whether the host is set to title chats itself.
@@ -68,12 +97,12 @@ end
 ---Sets the host's own idea of the title, without the renaming of the buffer that `chat:set_title` does.
 ---@param chat CCH.Chat
 ---@param title string?
+---@return string? title as the host has it, on one line, since it may be drawn as a heading
 function M.set_title(chat, title)
+  title = title and title:gsub("%c+", " ")
   chat.title, chat.ui.title = title, title
-  local has_registry, registry = pcall(require, "codecompanion.interactions.shared.registry")
-  if has_registry and title then
-    registry.update(chat.bufnr, { description = title })
-  end
+  pcall(calls.show_title, chat)
+  return title
 end
 
 ---@param line string
@@ -81,20 +110,6 @@ end
 function M.is_user_header(line)
   local header = "## " .. compat.interactions().chat.roles.user
   return line == header or vim.startswith(line, header .. " ") and not line:find("%w", #header + 1)
-end
-
----@param chat CCH.Chat
----@param id string
----@param content string
----@return boolean is_new
-function M.add_context(chat, id, content)
-  for _, message in ipairs(chat.messages) do
-    if message.context and message.context.id == id then
-      return false
-    end
-  end
-  chat:add_context({ role = "user", content = content }, "summary", id)
-  return true
 end
 
 return M

@@ -1,38 +1,15 @@
 -- Context items across a restart. A buffer's number means nothing in another process, so buffers go by path.
+local names = require("codecompanion._extensions.history.host.compat.names")
+local watchers = require("codecompanion._extensions.history.host.compat.watchers")
+
 local M = {}
-
----The host requires an item's `source` to send it again, and has kept those modules in a new place in each of
----v17, v18 and v19.
-local SOURCE_FOLDERS = {
-  { "interactions.shared.editor_context.", "interactions.chat.variables.", "strategies.chat.variables." },
-  {
-    "interactions.shared.slash_commands.",
-    "interactions.chat.slash_commands.builtin.",
-    "strategies.chat.slash_commands.",
-  },
-}
-
----@param source any
----@return string? module where this host keeps it
-local function current_source(source)
-  local folder, name = tostring(source):match("^codecompanion%.(.*%.)([%w_]+)$")
-  local folders = vim.iter(SOURCE_FOLDERS):find(function(alike)
-    return vim.list_contains(alike, folder)
-  end)
-  for _, other in ipairs(folders or {}) do
-    if pcall(require, "codecompanion." .. other .. name) then
-      return "codecompanion." .. other .. name
-    end
-  end
-  return not folders and source or nil
-end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@return table[] items
----@return table<string, string[]>? watched what the LLM last saw of each watched buffer, by item id
+---@return table part the items, and what the LLM last saw of each that is watched
 function M.capture(chat, state)
-  local items, watched = {}, nil
+  local items, watched = {}, {}
+  local earlier = vim.tbl_get(state.parts.context or {}, "history", "watched")
   state.buffer_names = state.buffer_names or setmetatable({}, { __mode = "k" })
   for _, item in ipairs(chat.context_items or chat.refs or {}) do
     local copy = vim.tbl_extend("force", item, { opts = vim.tbl_extend("force", item.opts or {}, {}) })
@@ -43,15 +20,14 @@ function M.capture(chat, state)
         state.buffer_names[item] = vim.api.nvim_buf_get_name(item.bufnr)
       end
       copy.buffer_name = state.buffer_names[item]
-      local seen = copy.opts.sync_diff and vim.tbl_get(chat, "buffer_diffs", "buffers", item.bufnr, "last_sent")
-      if seen then
-        watched = watched or {}
-        watched[item.id] = seen
-      end
+    end
+    if copy.opts.sync_diff then
+      -- This host may not watch what another did.
+      watched[item.id] = watchers.last_seen(chat, item) or type(earlier) == "table" and earlier[item.id] or nil
     end
     table.insert(items, copy)
   end
-  return items, watched
+  return { context_items = items, history = { watched = next(watched) and watched } }
 end
 
 ---The original recorded no name for a buffer, but its message or its id has the path.
@@ -73,13 +49,12 @@ local function path_of(item, stored)
   return is_absolute and path or stored.cwd and vim.fs.joinpath(stored.cwd, path)
 end
 
----@param chat CCH.Chat
 ---@param item table
 ---@param stored table
-local function reattach(chat, item, stored)
+local function reattach(item, stored)
   local opts, had_buffer = item.opts, item.bufnr ~= nil
   local path = path_of(item, stored)
-  local source = current_source(item.source)
+  local source = names.source(item.source)
   item.bufnr, item.buffer_name, item.source = nil, nil, source or item.source
   opts.sync_all = opts.sync_all and source ~= nil
   -- Its last content is in the messages, and stays there.
@@ -98,21 +73,12 @@ local function reattach(chat, item, stored)
     pcall(vim.fn.bufload, item.bufnr)
     vim.bo[item.bufnr].buflisted = true
   end
-  if opts.sync_diff then
-    chat.buffer_diffs:sync(item.bufnr)
-    local seen = vim.tbl_get(stored, "history", "watched", item.id)
-    if vim.islist(seen) then
-      -- What has changed while the chat was closed goes out with the next prompt.
-      local tracked = chat.buffer_diffs.buffers[item.bufnr]
-      tracked.last_sent, tracked.changedtick = seen, -1
-    end
-  end
 end
 
 ---@param chat CCH.Chat
 ---@param stored table
 function M.restore(chat, stored)
-  local listed = {}
+  local listed, failure = {}, nil
   chat.context_items = {}
   for _, item in ipairs(type(stored.context_items) == "table" and stored.context_items or {}) do
     -- The original could list an item twice.
@@ -120,11 +86,50 @@ function M.restore(chat, stored)
       listed[item.id] = true
       table.insert(chat.context_items, item)
       if item.bufnr or item.path or item.opts.sync_all or item.opts.sync_diff then
-        reattach(chat, item, stored)
+        -- The items after it must not be left with buffer numbers that now mean other files.
+        local ok, err = pcall(reattach, item, stored)
+        item.bufnr, failure = ok and item.bufnr or nil, failure or err
       end
     end
   end
+  return failure and error(failure, 0)
+end
+
+---@param chat CCH.Chat
+---@param stored table
+function M.watch(chat, stored)
+  for _, item in ipairs(chat.context_items) do
+    if item.opts.sync_diff and (item.bufnr or item.path) then
+      local seen = vim.tbl_get(stored.history, "watched", item.id)
+      item.opts.sync_diff = watchers.watch(chat, item, (type(seen) == "string" or vim.islist(seen)) and seen or nil)
+    end
+  end
+end
+
+---@param chat CCH.Chat
+function M.draw(chat)
+  -- The host takes an item that is not listed above the prompt as removed, and drops its messages.
+  local check = chat.check_context
+  chat.check_context = function() end
   chat.context:render()
+  chat.check_context = check
+end
+
+---@param chat CCH.Chat
+---@param id string
+---@param content string
+---@return boolean is_new
+function M.add(chat, id, content)
+  for _, message in ipairs(chat.messages) do
+    if message.context and message.context.id == id then
+      return false
+    end
+  end
+  -- What `add_context` does, whose own arguments differ between hosts.
+  chat.context:add({ source = "summary", id = id })
+  local opts = { visible = false, context = { id = id }, _meta = { tag = "summary" } }
+  chat:add_message({ role = "user", content = content }, opts)
+  return true
 end
 
 return M

@@ -1,5 +1,6 @@
 -- The prompt that is being typed, which the host keeps nowhere but in the buffer.
 local chats = require("codecompanion._extensions.history.host.chats")
+local input = require("codecompanion._extensions.history.host.compat.input")
 
 local M = {}
 
@@ -10,6 +11,10 @@ local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.drafts")
 ---@param state CCH.HostState
 function M.mark_sent(chat, state)
   local row = vim.api.nvim_buf_line_count(chat.bufnr) - 1
+  -- The host removes blank lines at the end, and a mark on one would then ride ahead of whatever is written.
+  while row > 0 and vim.fn.getbufoneline(chat.bufnr, row + 1) == "" do
+    row = row - 1
+  end
   local column = #vim.fn.getbufoneline(chat.bufnr, row + 1)
   local opts = { id = state.sent_mark, right_gravity = false }
   state.sent_mark = vim.api.nvim_buf_set_extmark(chat.bufnr, NAMESPACE, row, column, opts)
@@ -35,8 +40,8 @@ end
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return string?
-function M.read(chat, state)
-  if chat.current_request or not chats.is_open(chat) then
+local function at_end_of_chat(chat, state)
+  if chat.current_request then
     return nil
   end
   local text = unsent_text(chat, state):gsub("^%s*\n", "")
@@ -54,22 +59,42 @@ function M.read(chat, state)
   return text ~= "" and not is_summary and text or nil
 end
 
----@param chat CCH.Chat just created
----@return fun(): boolean is_blank whether it was opened for nothing in particular, and nothing has been put in it
-function M.watch_blank(chat)
-  local opts, messages = chat.opts, #chat.messages
-  local has_purpose = opts.messages
-    or opts.adapter
-    or opts.title
-    or chat.from_prompt_library
-    or chat.buffer_context.is_visual
-  return function()
-    return not has_purpose
-      and chats.is_open(chat)
-      and #chat.messages == messages
-      and not chat.current_request
-      and not M.read(chat, {})
+---What stands where the user types.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return string?
+function M.typed(chat, state)
+  if not chats.is_open(chat) then
+    return nil
+  elseif not input.buffer(chat) then
+    return at_end_of_chat(chat, state)
   end
+  local text = input.read(chat)
+  return text ~= "" and text or nil
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return table part whose draft is all that the user has written and not sent, a queued prompt too
+function M.capture(chat, state)
+  local typed, texts = M.typed(chat, state), {}
+  for _, text in ipairs({ state.unplaced_draft or false, chat._btw or false, typed ~= state.prefilled and typed }) do
+    texts[#texts + 1] = text or nil
+  end
+  return { history = { draft = texts[1] and table.concat(texts, "\n\n") } }
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@param draft string
+function M.restore(chat, state, draft)
+  state.unplaced_draft = draft
+  if input.buffer(chat) then
+    input.write(chat, draft)
+  else
+    vim.api.nvim_buf_set_lines(chat.bufnr, -2, -1, false, vim.split(draft, "\n", { plain = true }))
+  end
+  state.unplaced_draft = nil
 end
 
 return M

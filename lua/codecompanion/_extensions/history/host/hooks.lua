@@ -3,6 +3,7 @@ local capture = require("codecompanion._extensions.history.host.capture")
 local compat = require("codecompanion._extensions.history.host.compat")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
+local other_provider = require("codecompanion._extensions.history.host.other_provider")
 
 local M = {}
 
@@ -13,24 +14,57 @@ local M = {}
 ---@field revived fun(chat: CCH.Chat): CCH.Session its buffer had been unloaded, and is in use again
 ---@field submitted fun(session: CCH.Session)
 ---@field completed fun(session: CCH.Session)
----@field titled fun(session: CCH.Session)
+---@field titled fun(session: CCH.Session, source: CCH.TitleSource)
 ---@field closed fun(session: CCH.Session)
 
 ---@type table<CCH.Chat, true>
 local attached = setmetatable({}, { __mode = "k" })
 
----Runs `after` with the arguments of each call of a method, for this chat only.
----@param chat CCH.Chat
----@param method string
----@param after function
-local function observe(chat, method, after)
-  local original = chat[method]
-  chat[method] = original
-    and function(self, ...)
-      local results = vim.F.pack_len(original(self, ...))
-      after(...)
-      return vim.F.unpack_len(results)
+---The chat whose `/fork` is making another at this moment.
+---@type CCH.Chat?
+M.forking = nil
+
+---The host's `/fork` leaves no sign in a chat of where it came from.
+local function follow_forks()
+  local path = vim.tbl_get(compat.interactions().chat, "slash_commands", "fork", "path")
+  local exists, command = pcall(require, "codecompanion." .. tostring(path))
+  local output = exists and command.output
+  if output then
+    command.output = function(self, ...)
+      M.forking = self.Chat
+      local ok, err = pcall(output, self, ...)
+      M.forking = nil
+      return not ok and error(err, 0) or nil
     end
+  end
+end
+
+local has_met_host = false
+
+local function meet_host()
+  has_met_host = true
+  local shortfall, novelty = compat.shortfall(), compat.novelty()
+  if shortfall then
+    notify.warn(("%s. Chats are still saved, but other features may fail. %s"):format(shortfall, compat.ADVICE))
+  elseif novelty then
+    notify.info(novelty .. ". `:checkhealth codecompanion-history` tries saving and restoring on it")
+  end
+  follow_forks()
+end
+
+---Takes what the host's `/resume` has drawn into the messages, where it puts nothing itself.
+---@param chat CCH.Chat
+function M.keep_replay(chat)
+  for _, message in ipairs(chat.history_replay or {}) do
+    chat:add_message(message, { _meta = { sent = message.role == "user" or nil } })
+  end
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return CCH.TitleSource source of a title that the host is setting now
+local function title_source(chat, state)
+  return (state.is_agent_speaking or chat.history_replay) and "llm" or "user"
 end
 
 ---@param chat CCH.Chat
@@ -41,9 +75,8 @@ function M.attach(chat, session_of, hooks)
     return
   end
   attached[chat] = true
-  local shortfall = compat.shortfall()
-  if shortfall then
-    notify.warn_once(("%s. Chats are still saved, but other features may fail. %s"):format(shortfall, compat.ADVICE))
+  if not has_met_host then
+    meet_host()
   end
   ---@param hook fun(session: CCH.Session, ...)
   local function with_session(hook)
@@ -72,8 +105,11 @@ function M.attach(chat, session_of, hooks)
   on("on_cancelled", hooks.changed)
   on("on_tool_output", hooks.about_to_change)
   on("on_closed", hooks.closed)
-  compat.on(chat, "on_submitted", function()
+  compat.on(chat, "on_submitted", function(data)
     local session = session_of(chat) or hooks.revived(chat)
+    if data and data.payload then
+      other_provider.adapt(chat, session.host, data.payload)
+    end
     drafts.mark_sent(chat, session.host)
     session.host.streamed, session.host.prefilled = { parts = {}, after = #chat.messages, cycle = chat.cycle }, nil
     -- Before v19 there are no checkpoints.
@@ -89,6 +125,20 @@ function M.attach(chat, session_of, hooks)
     session.host.streamed = nil
     hooks.completed(session)
   end)
+  compat.guard(
+    chat,
+    "submit",
+    with_session(function(session)
+      local lost = session.host.lost_adapter
+      if lost and lost.stand_in ~= chat.adapter then
+        session.host.lost_adapter = nil
+        other_provider.mark(chat, session.host)
+      end
+      if session.host.acp then
+        require("codecompanion._extensions.history.host.acp").before_prompt(chat, session.host)
+      end
+    end)
+  )
   compat.guard(chat, "regenerate", with_session(discard_reply))
   compat.guard(chat, "clear", with_session(hooks.about_to_clear))
   -- `:bwipeout` and `:bdelete` tell the host nothing.
@@ -103,13 +153,21 @@ function M.attach(chat, session_of, hooks)
   })
 
   -- The host fires nothing for a title, and keeps a reply to itself until it is complete.
-  observe(chat, "set_title", with_session(hooks.titled))
-  observe(
+  compat.observe(
+    chat,
+    "set_title",
+    with_session(function(session)
+      hooks.titled(session, title_source(chat, session.host))
+    end)
+  )
+  compat.observe(
     chat,
     "add_buf_message",
     with_session(function(session, data, opts)
       local streamed = session.host.streamed
-      if compat.announces_compaction(data) then
+      if chat.history_replay and type(data.content) == "string" and data.content ~= "" then
+        table.insert(chat.history_replay, { role = data.role, content = data.content })
+      elseif compat.announces_compaction(data) then
         hooks.changed(session)
         session.host.compactions = (session.host.compactions or 0) + 1
         hooks.about_to_change(session)

@@ -1,6 +1,8 @@
 -- Which lines of a chat buffer show which message. The host keeps no such map, and what it shows differs from
 -- what it sends, so messages are matched to lines by their text, from the end.
 local chats = require("codecompanion._extensions.history.host.chats")
+local input = require("codecompanion._extensions.history.host.compat.input")
+local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
 
@@ -39,10 +41,14 @@ end
 ---@return { index: integer, line: integer, top: integer }[] starts of the messages that could be found, last first
 local function starts(chat, lines)
   local found = {}
-  local limit = chat.current_request and #lines or user_header(lines, #lines) - 1
+  local ends_with_prompt, shows_output =
+    not (chat.current_request or input.buffer(chat)), tool_lines.style() == "output"
+  local limit = ends_with_prompt and user_header(lines, #lines) - 1 or #lines
   for index = #chat.messages, 1, -1 do
     local message = chat.messages[index]
-    local is_shown = message.role ~= "system" and vim.tbl_get(message, "opts", "visible") ~= false
+    local is_shown = message.role ~= "system"
+      and (shows_output or message.role ~= "tool")
+      and vim.tbl_get(message, "opts", "visible") ~= false
     if limit > 0 and is_shown and type(message.content) == "string" and message.content:find("%S") then
       local header = user_header(lines, limit)
       -- Variables in a prompt are replaced before it is stored, so it may only be known by its header.

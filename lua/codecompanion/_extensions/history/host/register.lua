@@ -12,6 +12,8 @@ local M = {}
 ---@field created fun(bufnr: integer)
 ---@field cleared fun(bufnr: integer)
 ---@field changed fun(bufnr: integer)
+---@field agent_connected fun(bufnr: integer)
+---@field resumed fun(bufnr: integer, data: { stem: string? })
 
 ---The name in the user's config of each adapter that the host has resolved. An adapter's own `name` can be that
 ---of the preset it extends, which on restore would be another provider.
@@ -111,13 +113,17 @@ function M.all(options, handlers)
     -- No checkpoint comes before a compaction that the user asks for, nor between a tool call and its result.
     ChatCompacting = handlers.changed,
     ToolsStarted = handlers.changed,
+    ACPConnected = handlers.agent_connected,
+    -- The host's `/resume`, of an agent's session or of one of its own.
+    ACPChatRestored = handlers.resumed,
+    ChatSessionRestored = handlers.resumed,
   }) do
     vim.api.nvim_create_autocmd("User", {
       group = group,
       pattern = "CodeCompanion" .. event,
       callback = function(args)
         if args.data and args.data.bufnr then
-          handler(args.data.bufnr)
+          handler(args.data.bufnr, args.data)
         end
       end,
     })

@@ -1,4 +1,6 @@
 -- The host's tools: a restored chat's, and ours.
+local calls = require("codecompanion._extensions.history.host.compat.calls")
+local names = require("codecompanion._extensions.history.host.compat.names")
 local notify = require("codecompanion._extensions.history.notify")
 local register = require("codecompanion._extensions.history.host.register")
 
@@ -29,17 +31,65 @@ local function infer_groups(chat)
   end
 end
 
+---@param chat CCH.Chat
+---@param name string
+---@return table? tool as this host defines it
+local function look_up(chat, name)
+  local entry = vim.tbl_get(chat, "tools", "tools_config", name)
+  if entry and entry._adapter_tool then
+    return { schema = { name = name, _meta = { adapter_tool = true } } }
+  end
+  local ok, tool = pcall(chat.tools.resolve, entry)
+  return ok and tool and tool.schema and tool or nil
+end
+
+---@param name string
+---@return string
+local function tool_id(name)
+  return "<tool>" .. name .. "</tool>"
+end
+
+---Offers a tool under the name that this host gives it. Past calls stay as they were made.
+---@param chat CCH.Chat
+---@param old string
+---@param new string
+local function rename(chat, old, new)
+  local registry, tool = chat.tool_registry, look_up(chat, new)
+  if not tool then
+    return
+  end
+  registry.in_use[old], registry.in_use[new] = nil, true
+  if registry.schemas[tool_id(old)] then
+    registry.schemas[tool_id(old)], registry.schemas[tool_id(new)] = nil, tool.schema
+  end
+  for group, members in pairs(registry.groups) do
+    registry.groups[group] = vim.tbl_map(function(member)
+      return member == old and new or member
+    end, members)
+  end
+  for _, item in ipairs(chat.context_items) do
+    item.id = item.id == tool_id(old) and tool_id(new) or item.id
+  end
+  local prompt = type(tool.system_prompt) == "function" and tool.system_prompt(tool.schema) or tool.system_prompt
+  chat.messages = vim.tbl_filter(function(message)
+    if vim.tbl_get(message, "context", "id") == tool_id(old) then
+      message.context.id, message.content = tool_id(new), prompt
+      return prompt ~= nil
+    elseif message.role == "system" and type(message.content) == "string" then
+      message.content = message.content:gsub("%f[%w_]" .. old .. "%f[^%w_]", new)
+    end
+    return true
+  end, chat.messages)
+end
+
 ---CodeCompanion's own sessions store tools by name alone.
 ---@param chat CCH.Chat
 local function look_up_schemas(chat)
   local registry, missing = chat.tool_registry, {}
   for name in vim.spairs(registry.in_use) do
-    local entry = vim.tbl_get(chat, "tools", "tools_config", name)
-    local ok, tool = pcall(chat.tools.resolve, entry)
-    local schema = entry and entry._adapter_tool and { name = name, _meta = { adapter_tool = true } }
-      or ok and tool and tool.schema
-    if schema then
-      registry.schemas["<tool>" .. name .. "</tool>"] = schema
+    local tool = look_up(chat, name)
+    if tool then
+      registry.schemas[tool_id(name)] = tool.schema
     else
       registry.in_use[name] = nil
       table.insert(missing, name)
@@ -50,41 +100,73 @@ local function look_up_schemas(chat)
   end
 end
 
----An MCP tool only runs once its server has been started.
----@param groups table<string, string[]>
-local function start_servers(groups)
+---@return table<string, string> servers of MCP tools, by the name of their group
+local function mcp_groups()
+  local groups = {}
   for server in pairs(vim.tbl_get(require("codecompanion.config"), "mcp", "servers") or {}) do
-    local mcp = require("codecompanion.mcp")
-    if groups[mcp.tool_prefix() .. server] then
-      mcp.enable_server(server)
-    end
+    groups[require("codecompanion.mcp").tool_prefix() .. server] = server
   end
+  return groups
+end
+
+---With each prompt the host drops the tools that their group does not list at that moment. An MCP server's group is
+---empty until the server is up, and the config may have moved a tool to another.
+---@param chat CCH.Chat
+local function keep_groups(chat)
+  local check = chat.check_context
+  chat.check_context = check
+    and function(...)
+      local configured, from_servers = chat.tools.tools_config, mcp_groups()
+      local groups = vim.tbl_extend("force", configured.groups or {}, {})
+      for name, members in pairs(chat.tool_registry.groups) do
+        local kept = vim.tbl_filter(function(member)
+          return configured[member] or from_servers[name] and not groups[name]
+        end, members)
+        groups[name] = { tools = vim.list_extend(kept, groups[name] and groups[name].tools or {}) }
+      end
+      chat.tools.tools_config = vim.tbl_extend("force", configured, { groups = groups })
+      check(...)
+      chat.tools.tools_config = configured
+    end
+end
+
+---@param chat CCH.Chat
+---@return table part
+function M.capture(chat)
+  local registry = chat.tool_registry or {}
+  local extras = { groups = registry.groups, flags = registry.flags }
+  return { schemas = registry.schemas or {}, in_use = registry.in_use or {}, history = extras }
 end
 
 ---Puts the registry back as it was. Adding the tools again would repeat their prompts.
 ---@param chat CCH.Chat
 ---@param stored table
 function M.restore(chat, stored)
-  local registry = chat.tool_registry
+  local registry, configured = chat.tool_registry, require("codecompanion.config").interactions.chat.tools
   registry.schemas, registry.in_use = as_table(stored.schemas), as_table(stored.in_use)
   registry.groups, registry.flags = as_table(stored.history.groups), as_table(stored.history.flags)
+  keep_groups(chat)
+  for old, new in pairs(names.TOOLS) do
+    if registry.in_use[old] and not configured[old] then
+      rename(chat, old, new)
+    end
+  end
   if next(registry.schemas) == nil then
     look_up_schemas(chat)
   end
   if not stored.history.flags then
     infer_groups(chat)
   end
-  start_servers(registry.groups)
-end
-
----A message that answers a tool call, in the adapter's own format.
----@param chat CCH.Chat
----@param call table
----@param text string
----@return table
-function M.result(chat, call, text)
-  local ok, result = pcall(require("codecompanion.adapters").call_handler, chat.adapter, "format_response", call, text)
-  return ok and result or { role = "tool", content = text, tools = { call_id = call.call_id or call.id } }
+  for group, server in pairs(mcp_groups()) do
+    if registry.groups[group] then
+      require("codecompanion.mcp").enable_server(server, {
+        -- For a call that answers a prompt sent before then.
+        on_tools_loaded = function()
+          chat.tools:refresh({ adapter = chat.adapter })
+        end,
+      })
+    end
+  end
 end
 
 ---Makes `memory` our search in a chat that expects that: one saved with the original's tool, or any if we claim
@@ -114,10 +196,8 @@ function M.define(name, description, parameters, run)
   ---@param format fun(data: any): string, string for the LLM and for the user
   local function output(format)
     return function(tool, ...)
-      -- v19 passes the results and then `{ tools }`; v18 the tools, the command and the results.
-      local first, second, third = ...
-      local results, tools = third or first, third and first or second.tools
-      tools.chat:add_tool_output(tool, format(results[#results]))
+      local chat, result = calls.tool_outcome(...)
+      calls.add_tool_output(chat, tool, format(result))
     end
   end
   return {

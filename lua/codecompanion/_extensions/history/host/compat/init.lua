@@ -1,4 +1,5 @@
--- What differs between versions of the host, and what this one lacks.
+-- What this host has and lacks. Only this folder knows how its versions differ, and it goes by what a host can do,
+-- since forks and branches carry any version number.
 local M = {}
 
 ---The functions without which some feature fails, by module. Saving needs none of them.
@@ -7,7 +8,8 @@ local NEEDS = {
   ["interactions.background"] = { "new" },
   ["interactions.chat"] = {
     "add_callback",
-    "add_context",
+    "add_message",
+    "add_tool_output",
     "change_adapter",
     "close_last_chat",
     "new",
@@ -16,7 +18,9 @@ local NEEDS = {
   ["utils.context"] = { "get" },
 }
 
-M.ADVICE = "Use a CodeCompanion from 18.7 to 19.22, or update codecompanion-history"
+local NEWEST_KNOWN = 21
+
+M.ADVICE = ("Use a CodeCompanion from 18.7 to %d, or update codecompanion-history"):format(NEWEST_KNOWN)
 
 ---The host's settings for chats and background requests, which v17 calls strategies.
 ---@return table
@@ -25,10 +29,35 @@ function M.interactions()
   return config.interactions or config.strategies
 end
 
+---@return string? such as "19.22.0"
+function M.version()
+  local version = require("codecompanion").version
+  return version and (version())
+end
+
+---@param version any
+---@return integer? its first number
+function M.major(version)
+  return type(version) == "string" and tonumber(version:match("%d+")) or nil
+end
+
 ---@return string such as "CodeCompanion 19.22.0"
 function M.name()
-  local version = require("codecompanion").version
-  return vim.trim("CodeCompanion " .. (version and version() or ""))
+  return vim.trim("CodeCompanion " .. (M.version() or ""))
+end
+
+---@return string? notice if this host came out after the plugin was last fitted to one
+function M.novelty()
+  if (M.major(M.version()) or 0) > NEWEST_KNOWN then
+    return ("%s is newer than codecompanion-history knows"):format(M.name())
+  end
+end
+
+---@return string folder in which the host saves sessions of its own
+function M.sessions_folder()
+  local folder = vim.tbl_get(M.interactions().chat, "sessions", "save_dir")
+  return type(folder) == "string" and vim.fs.normalize(folder)
+    or vim.fs.joinpath(vim.fn.stdpath("data") --[[@as string]], "codecompanion", "sessions")
 end
 
 ---@param name string of a module
@@ -71,27 +100,35 @@ local EVENTS = {
 ---nothing tells whether a host knows a callback's name.
 ---@param chat CCH.Chat
 ---@param name string
----@param callback fun()
+---@param callback fun(data: table?)
 function M.on(chat, name, callback)
   local bufnr, is_known = chat.bufnr, false
   if chat.add_callback then
-    chat:add_callback(name, function()
+    chat:add_callback(name, function(_, data)
       is_known = true
-      callback()
+      callback(data)
     end)
   end
-  if EVENTS[name] then
-    vim.api.nvim_create_autocmd("User", {
-      group = "CodeCompanionHistory",
-      pattern = "CodeCompanion" .. EVENTS[name],
-      callback = function(args)
-        if not is_known and args.data and args.data.bufnr == bufnr then
-          callback()
-        end
-        return is_known or not vim.api.nvim_buf_is_valid(bufnr)
-      end,
-    })
+  if not EVENTS[name] then
+    return
   end
+  local stand_in = vim.api.nvim_create_autocmd("User", {
+    group = "CodeCompanionHistory",
+    pattern = "CodeCompanion" .. EVENTS[name],
+    callback = function(args)
+      if not is_known and args.data and args.data.bufnr == bufnr then
+        callback()
+      end
+    end,
+  })
+  -- It holds the chat, and so all its messages.
+  vim.api.nvim_create_autocmd("BufWipeout", {
+    group = "CodeCompanionHistory",
+    buffer = bufnr,
+    callback = function()
+      pcall(vim.api.nvim_del_autocmd, stand_in)
+    end,
+  })
 end
 
 ---Runs `guard` before each call of a chat's method, which is not made if that returns false. The latest guard runs
@@ -108,21 +145,18 @@ function M.guard(chat, method, guard)
   end
 end
 
----Opens a chat with no tools or servers of its own accord.
----@param args table for `Chat.new`
----@return CCH.Chat
-function M.new_bare_chat(args)
-  local new = require("codecompanion.interactions.chat").new
-  -- v18 knows no "none".
-  local tool_options = M.interactions().chat.tools.opts
-  local defaults = tool_options.default_tools
-  tool_options.default_tools = {}
-  local ok, chat = pcall(new, vim.tbl_extend("error", args, { tools = "none", mcp_servers = "none" }))
-  tool_options.default_tools = defaults
-  if not ok or not chat then
-    error(chat or "CodeCompanion did not open a chat", 0)
-  end
-  return chat
+---Runs `after` with the arguments of each call of a method, for this object only.
+---@param object table
+---@param method string
+---@param after function
+function M.observe(object, method, after)
+  local original = object[method]
+  object[method] = original
+    and function(self, ...)
+      local results = vim.F.pack_len(original(self, ...))
+      after(...)
+      return vim.F.unpack_len(results)
+    end
 end
 
 ---Whether this text, on its way into a chat buffer, is v18's only sign that `/compact` is about to drop messages.

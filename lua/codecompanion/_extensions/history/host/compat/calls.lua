@@ -1,0 +1,117 @@
+-- The host's functions whose arguments have changed. v20 put most of them in a table, under the same names, so a call
+-- in the old way does not fail: it does something else.
+local compat = require("codecompanion._extensions.history.host.compat")
+
+local M = {}
+
+---@return table
+local function chat_module()
+  return require("codecompanion.interactions.chat")
+end
+
+---How many parameters a method of a chat has, `self` included.
+---@param method string
+---@param before integer up to v19
+---@param after integer from v20
+---@return integer
+local function arity(method, before, after)
+  local info = debug.getinfo(chat_module()[method], "u")
+  if not info.isvararg then
+    return info.nparams
+  end
+  -- Another plugin has wrapped it. This function came with the new arguments.
+  local has_http, http = pcall(require, "codecompanion.adapters.http")
+  return has_http and http.call_handler and after or before
+end
+
+---@param chat CCH.Chat
+---@param tool table
+---@param for_llm string
+---@param for_user string
+function M.add_tool_output(chat, tool, for_llm, for_user)
+  local count = arity("add_tool_output", 4, 3)
+  if count == 2 then
+    return chat:add_tool_output({ tool = tool, for_llm = for_llm, for_user = for_user })
+  elseif count == 3 then
+    return chat:add_tool_output(tool, { content = for_llm, display = for_user })
+  end
+  chat:add_tool_output(tool, for_llm, for_user)
+end
+
+---What a tool's `output.success` and `output.error` are given after the tool.
+---@param ... any in v18 the tools, the command and the results; later the results and `{ tools }`
+---@return CCH.Chat chat
+---@return any result
+function M.tool_outcome(...)
+  local first, second, third = ...
+  local results, tools = third or first, third and first or second.tools
+  return tools.chat, results[#results]
+end
+
+---A message that answers a tool call, in the adapter's own format.
+---@param adapter table
+---@param call table
+---@param text string
+---@return table
+function M.tool_result(adapter, call, text)
+  -- This reads as the call and then the text, and also as `{ tool_call, output }`.
+  local either = vim.tbl_extend("force", call, { tool_call = call, output = text })
+  local ok, result = pcall(require("codecompanion.adapters").call_handler, adapter, "format_response", either, text)
+  return ok and result or { role = "tool", content = text, tools = { call_id = call.call_id or call.id } }
+end
+
+---@param response any what an adapter's `parse_chat` is given
+---@return any response as it should be given: v18 passes the body alone, which its own Anthropic adapter cannot read
+---@return string? body
+function M.response(response)
+  response = type(response) == "string" and { body = response } or response
+  local body = type(response) == "table" and (response.body or vim.tbl_get(response, "data", "body"))
+  return response, type(body) == "string" and body or nil
+end
+
+---@param chat CCH.Chat
+---@param name string
+function M.change_adapter(chat, name)
+  chat:change_adapter(arity("change_adapter", 3, 2) == 2 and { adapter = name } or name)
+end
+
+---Opens a chat with no tools, skills or servers of its own accord.
+---@param args table for `Chat.new`
+---@return CCH.Chat?
+function M.new_bare_chat(args)
+  -- v18 knows no "none".
+  local tool_options = compat.interactions().chat.tools.opts
+  local defaults = tool_options.default_tools
+  tool_options.default_tools = {}
+  local ok, chat =
+    pcall(chat_module().new, vim.tbl_extend("error", args, { tools = "none", mcp_servers = "none", skills = "none" }))
+  tool_options.default_tools = defaults
+  return ok and chat or error(chat or "CodeCompanion did not open a chat", 0)
+end
+
+---Shows a chat in place of the one that is showing.
+---@param chat CCH.Chat
+function M.show(chat)
+  if chat_module().open then
+    return chat_module().open({ ui = chat.ui })
+  end
+  chat_module().close_last_chat()
+  chat.ui:open()
+end
+
+---Has the host draw `chat.title` wherever it shows one: its list of chats, and in v21 a heading, winbar or border.
+---@param chat CCH.Chat
+function M.show_title(chat)
+  local has_registry, registry = pcall(require, "codecompanion.interactions.shared.registry")
+  if has_registry and chat.title then
+    registry.update(chat.bufnr, { description = chat.title })
+  end
+  if vim.tbl_get(require("codecompanion.config"), "display", "chat", "title") ~= nil then
+    chat:update_metadata()
+    if chat.title then
+      require("codecompanion.utils").fire("ChatTitle", { bufnr = chat.bufnr, id = chat.id, title = chat.title })
+    end
+  end
+end
+
+return M

@@ -1,0 +1,68 @@
+-- A chat that goes on with another provider than it began with. The earlier turns' reasoning and tool calls stay in
+-- the chat as they are, and each request gets them as plain text.
+local M = {}
+
+---@param message table
+---@return boolean
+local function is_particular(message)
+  return message.reasoning ~= nil or message.tools ~= nil or message.role == "tool"
+end
+
+---@param message table
+---@return number
+local function turn_of(message)
+  return tonumber(vim.tbl_get(message, "_meta", "cycle")) or 0
+end
+
+---Notes that everything said so far was said to another provider.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+function M.mark(chat, state)
+  for _, message in ipairs(chat.messages) do
+    if is_particular(message) or message.role == "llm" then
+      state.other_provider_until = math.max(state.other_provider_until or 0, turn_of(message))
+    end
+  end
+  chat.cycle = math.max(chat.cycle, (state.other_provider_until or 0) + 1)
+end
+
+---@param chat CCH.Chat
+---@param schemas table<string, table>
+---@return table<string, table> those that are not built into some other provider
+local function usable_tools(chat, schemas)
+  local usable = {}
+  for id, schema in pairs(schemas) do
+    if not vim.tbl_get(schema, "_meta", "adapter_tool") or (chat.adapter.available_tools or {})[schema.name] then
+      usable[id] = schema
+    end
+  end
+  return usable
+end
+
+---Changes a request that is about to be sent.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@param payload { messages: table[], tools: table[] } with a copy of each of the chat's messages
+function M.adapt(chat, state, payload)
+  if not state.other_provider_until or chat.adapter.type ~= "http" then
+    return
+  end
+  local function is_other(message)
+    return turn_of(message) <= state.other_provider_until and (is_particular(message) or message.role == "llm")
+  end
+  local others = vim.tbl_filter(is_other, chat.messages)
+  local plain = assert(require("codecompanion._extensions.history.service").try("in_plain_text", others))
+  local messages, converted = {}, 0
+  for index, message in ipairs(chat.messages) do
+    local sent = payload.messages[index]
+    if is_other(message) then
+      converted = converted + 1
+      sent = plain[converted] and chat.adapter:map_roles({ plain[converted] })[1]
+    end
+    messages[#messages + 1] = sent or nil
+  end
+  local tools = usable_tools(chat, payload.tools[1] or {})
+  payload.messages, payload.tools = messages, { next(tools) and tools }
+end
+
+return M

@@ -1,0 +1,163 @@
+-- Saves and restores a scratch chat on the installed host, for the health check. It sends nothing and leaves nothing.
+local adapters = require("codecompanion._extensions.history.host.adapters")
+local calls = require("codecompanion._extensions.history.host.compat.calls")
+local capture = require("codecompanion._extensions.history.host.capture")
+local chats = require("codecompanion._extensions.history.host.chats")
+local context = require("codecompanion._extensions.history.host.context")
+local drafts = require("codecompanion._extensions.history.host.drafts")
+local notify = require("codecompanion._extensions.history.notify")
+local restore = require("codecompanion._extensions.history.host.restore")
+local service = require("codecompanion._extensions.history.service")
+
+local M = {}
+
+local ADAPTER, OTHER_ADAPTER = "history_check", "history_check_2"
+local CALL = { id = "call_1", type = "function", ["function"] = { name = "history_search", arguments = "{}" } }
+
+---@param path string of a file that it watches
+---@return table stored a chat with something in each part
+local function sample(path)
+  local id = "<buf>" .. path .. "</buf>"
+  return {
+    adapter = ADAPTER,
+    settings = { model = "none" },
+    messages = {
+      { role = "user", content = "Attached", context = { id = id }, opts = { visible = false } },
+      { role = "user", content = "A prompt" },
+      { role = "llm", tools = { calls = { CALL } }, opts = { visible = false } },
+      { role = "tool", content = "A result", tools = { call_id = CALL.id } },
+      { role = "llm", content = "A reply" },
+    },
+    context_items = { { id = id, bufnr = 0, buffer_name = path, opts = { visible = true, sync_diff = true } } },
+    schemas = { ["<tool>history_search</tool>"] = { type = "function", ["function"] = { name = "history_search" } } },
+    in_use = { history_search = true },
+    history = { draft = "A draft", watched = { [id] = "Before" }, flags = {} },
+  }
+end
+
+---@param stored table
+---@return table<string, any> what each step should bring back
+local function essence(stored)
+  local seen = vim.tbl_values(stored.history.watched or {})[1]
+  local function field(list, name)
+    return vim.tbl_map(function(item)
+      return item[name] or false
+    end, list or {})
+  end
+  return {
+    adapter = stored.adapter,
+    context = field(stored.context_items, "id"),
+    draft = stored.history.draft or false,
+    messages = field(stored.messages, "content"),
+    tools = vim.tbl_keys(stored.schemas or {}),
+    watchers = type(seen) == "table" and table.concat(seen, "\n") or seen or false,
+  }
+end
+
+---What we ask of an open chat besides saving it. Each says whether it has had its effect.
+---@type table<string, fun(chat: CCH.Chat): any>
+local USES = {
+  ["attaching a summary"] = function(chat)
+    context.add(chat, "<chat_summary>check</chat_summary>", "A summary")
+    return chat.messages[#chat.messages].content == "A summary"
+  end,
+  ["changing the adapter"] = function(chat)
+    local problem = adapters.switch(chat, OTHER_ADAPTER)
+    return not problem or error(problem, 0)
+  end,
+  drawing = function(chat)
+    return vim.list_contains(vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false), "A reply")
+  end,
+  ["tool results"] = function(chat)
+    local call = vim.tbl_extend("force", CALL, { id = "call_2" })
+    -- The host would fold the output a moment later, when the buffer is gone.
+    chat.add_buf_message = function() end
+    calls.add_tool_output(chat, { name = "history_search", function_call = call }, "Found", "Searched")
+    return chat.messages[#chat.messages].content == "Found"
+  end,
+}
+
+---@param folder string
+---@param failures table<string, string>
+local function rehearse(folder, failures)
+  local path = vim.fs.joinpath(folder, "watched.txt")
+  vim.fn.writefile({ "After" }, path)
+  local stored, chat, state = sample(path), nil, nil
+  local expected = essence(stored)
+  -- The second round restores what was read from the first.
+  for round = 1, 2 do
+    failures.saving = "not tried"
+    local plan = assert(service.try("rehearse", stored, vim.fs.joinpath(folder, tostring(round)), restore.tool_style()))
+    failures.saving = nil
+    local not_restored, not_read
+    chat, not_restored = restore.open(plan, { hidden = true }, function(_, made)
+      state = made
+    end)
+    if chat and state then
+      -- Nothing is to come from the file instead of the chat.
+      state.parts = {}
+      stored, not_read = capture.chat(chat, state)
+      stored.history.draft = drafts.typed(chat, state)
+    end
+    for step, cause in pairs(vim.tbl_extend("keep", not_restored, not_read or {})) do
+      failures[step] = failures[step] or cause
+    end
+    if not chat then
+      return
+    end
+    for step, value in pairs(essence(stored)) do
+      failures[step] = failures[step] or not vim.deep_equal(value, expected[step]) and "it did not come back" or nil
+    end
+  end
+  for step, use in vim.spairs(USES) do
+    local ok, result = pcall(use, chat)
+    failures[step] = failures[step] or not ok and notify.cause(result) or not result and "it had no effect" or nil
+  end
+end
+
+---@param name string
+---@return fun(): table
+local function adapter_entry(name)
+  return function()
+    local adapter = adapters.inert(name, "none")
+    adapter.handlers.tools = {
+      output_response = function(_, call, output)
+        return { role = "tool", content = output, tools = { call_id = call.id } }
+      end,
+    }
+    return adapter
+  end
+end
+
+---@return table<string, string> failures causes by step
+function M.run()
+  local config, module = require("codecompanion.config"), require("codecompanion.interactions.chat")
+  local http, mcp = config.adapters.http, vim.tbl_get(config, "mcp", "opts") or {}
+  local newest, folder, failures = vim.fn.bufnr("$"), vim.fn.tempname(), {}
+  local window, last = vim.api.nvim_get_current_win(), require("codecompanion").last_chat()
+  local ignored, servers, close_last = vim.o.eventignore, mcp.default_servers, module.close_last_chat
+  -- No autocommand hears of the chat, no MCP server starts for it, and v18, which cannot hide it, closes no other.
+  vim.o.eventignore, mcp.default_servers, module.close_last_chat = "all", nil, function() end
+  http[ADAPTER], http[OTHER_ADAPTER] = adapter_entry(ADAPTER), adapter_entry(OTHER_ADAPTER)
+  vim.fn.mkdir(folder, "p")
+
+  local ok, err = pcall(rehearse, folder, failures)
+  if not ok then
+    failures[failures.saving and "saving" or "restoring"] = notify.cause(err)
+  end
+
+  for bufnr = newest + 1, vim.fn.bufnr("$") do
+    local chat = chats.get(bufnr)
+    pcall(chat and chat.close or vim.api.nvim_buf_delete, chat or bufnr, { force = true })
+  end
+  vim.fn.delete(folder, "rf")
+  vim.api.nvim_set_current_win(window)
+  http[ADAPTER], http[OTHER_ADAPTER] = nil, nil
+  vim.o.eventignore, mcp.default_servers, module.close_last_chat = ignored, servers, close_last
+  if last and require("codecompanion").last_chat() ~= last then
+    vim.api.nvim_exec_autocmds("BufEnter", { group = last.aug, buffer = last.bufnr })
+  end
+  return failures
+end
+
+return M

@@ -1,0 +1,199 @@
+-- What only hosts after 19.22 have, on the layer that imitates v21.
+
+local case = require("harness").case
+local expect = require("harness.expect")
+local transcript = require("harness.transcript")
+
+local EVERY_HOST = { needs = { "every-host" } }
+local SPLIT = { on = "v21", host = { display = { chat = { input = { layout = "split" } } } } }
+local SESSIONS = "require('codecompanion.interactions.chat.sessions')"
+
+local function chat_text(nvim)
+  return nvim:call("return table.concat(vim.api.nvim_buf_get_lines(Probe.chat().bufnr, 0, -1, true), '\\n')")
+end
+
+case("a draft in the split input is saved, and comes back there", EVERY_HOST, function(t)
+  local nvim = t:start(SPLIT)
+  local id = nvim:chat("@{clock} One")
+  nvim:draft("Half a thought")
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  expect.equal(nvim:buffer_text(), "Half a thought")
+  expect.lacks(chat_text(nvim), "Half a thought")
+  nvim:keys("<CR>")
+  local request = t.llm.chat:wait_for(2)
+  expect.equal(transcript(request.body), { "user: the clock tool One", "assistant: Reply 1.", "user: Half a thought" })
+  expect.equal({ #request.body.tools, nvim:warnings() }, { 1, {} })
+end)
+
+case("a prompt queued in the split input is kept, above what is being typed", EVERY_HOST, function(t)
+  local nvim = t:start(SPLIT)
+  nvim:open_chat()
+  nvim:submit_unanswered(t.llm, "One")
+  nvim:submit("Queued")
+  nvim:draft("Typed")
+  local id = nvim:save_id()
+  nvim:quit()
+  expect.equal(t.store:read(id).history.draft, "Queued\n\nTyped")
+end)
+
+case("a prompt queued during a turn is kept as the draft", { needs = { "real-host", "host-19" } }, function(t)
+  local nvim = t:start()
+  nvim:open_chat()
+  nvim:submit_unanswered(t.llm, "One")
+  nvim:call("Probe.chat():btw('By the way')")
+  local id = nvim:save_id()
+  nvim:quit()
+  expect.equal(t.store:read(id).history.draft, "By the way")
+end)
+
+case("in the split layout a fork ends at the message under the cursor", EVERY_HOST, function(t)
+  local nvim = t:start(SPLIT)
+  nvim:chat("One", "Two")
+  nvim:keys("<C-w>kG")
+  nvim:command("CodeCompanionHistory fork")
+  expect.equal(#transcript(t.store:read(nvim:save_id())), 4)
+end)
+
+case("the heading shows the title at once, on one line", EVERY_HOST, function(t)
+  local nvim = t:start({ on = "v21" })
+  local id = nvim:chat("One")
+  nvim.history.rename_chat(id, "Two\nlines")
+  expect.contains(nvim:buffer_text(), "# Two lines\n\n## Me")
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  expect.contains(nvim:buffer_text(), "# Two lines\n\n## Me")
+  expect.equal(t.store:read(id).title, "Two\nlines")
+end)
+
+case("a restored tool call is one line, on which K shows its output", EVERY_HOST, function(t)
+  local nvim = t:start({ on = "v21" })
+  t.llm.chat:reply({ tool_calls = { { name = "clock" }, { name = "weather", arguments = { city = "Oslo" } } } })
+  local id = nvim:chat("@{travel} How is Oslo?")
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  expect.contains(nvim:buffer_text(), "**weather** city: Oslo")
+  expect.lacks(nvim:buffer_text(), "Rain in Oslo")
+  nvim:keys("/city: Oslo<CR>K")
+  nvim:wait_for_notification("weather gave: Rain in Oslo")
+end)
+
+for from, to in pairs({ pinned = "v21", v21 = "pinned" }) do
+  local names = { pinned = "insert_edit_into_file", v21 = "edit_file" }
+  for _, prompt in ipairs({ "@{files}", ("@{%s}"):format(names[from]) }) do
+    case(("%s from one host (%s) can edit on another (%s)"):format(prompt, from, to), EVERY_HOST, function(t)
+      local nvim = t:start({ on = from })
+      local id = nvim:chat(prompt .. " One")
+      nvim = t:restart(nvim, { on = to })
+      nvim:restore(id)
+      nvim:say("Two")
+      local offered = vim.inspect(vim.tbl_map(function(tool)
+        return tool["function"].name
+      end, t.llm.chat:last().body.tools))
+      expect.contains(offered, ('"%s"'):format(names[to]))
+      expect.lacks(offered, ('"%s"'):format(names[from]))
+      expect.equal(#t.llm.chat:last().body.tools, #t.llm.chat.requests[1].body.tools)
+    end)
+  end
+end
+
+---@param openai string|function The config's entry of that name.
+local function with_openai(t, on, openai)
+  return t:start({
+    on = on,
+    without_adapters = { "openai_responses" },
+    host = { adapters = { http = { openai = openai } } },
+    env = { LLM = t.llm.url, OPENAI_API_KEY = "none" },
+    before = function()
+      for preset, path in pairs({ openai = "/chat/completions", openai_responses = "/responses" }) do
+        require("codecompanion.adapters.http." .. preset).url = vim.env.LLM .. "/preset/v1" .. path
+      end
+    end,
+  })
+end
+
+case("a preset that has been renamed is found under its new name", EVERY_HOST, function(t)
+  t.store:add({ save_id = "old", adapter = "openai_responses", settings = {} })
+  local nvim = with_openai(t, "v21", "openai")
+  nvim:restore("old")
+  nvim:say("Go on")
+  expect.equal({ t.llm.chat:last().path, nvim:warnings() }, { "/preset/v1/responses", {} })
+end)
+
+case("a renamed preset is not replaced by an entry that the user has changed", EVERY_HOST, function(t)
+  t.store:add({ save_id = "old", adapter = "openai_responses", settings = {} })
+  local nvim = with_openai(t, "v21", function()
+    return require("codecompanion.adapters").resolve("mock")
+  end)
+  nvim:restore("old")
+  nvim:submit("Go on")
+  nvim:choices()
+  expect.equal(t.llm.chat.requests, {})
+end)
+
+case("calls made through v21's `openai` go as text to the older API of that name", EVERY_HOST, function(t)
+  local nvim = with_openai(t, "v21", "openai")
+  nvim:open_chat("adapter=openai")
+  t.llm.chat:reply({ tool_calls = { { name = "clock" } } })
+  nvim:say("@{clock} The time?")
+  local id = nvim:save_id()
+  nvim:quit()
+  nvim = with_openai(t, "pinned", "openai")
+  nvim:restore(id)
+  nvim:say("Thanks")
+  expect.equal(t.llm.chat:last().path, "/preset/v1/chat/completions")
+  expect.contains(t.llm.chat:last().text, "The tool returned:\n12:34")
+end)
+
+local function saved_by_host(t)
+  local nvim = t:start({ on = "v21" })
+  local id = nvim:chat("One")
+  return nvim, id, nvim:call("return " .. SESSIONS .. ".save(Probe.chat())")
+end
+
+local function resume(t, nvim, stem)
+  nvim = t:restart(nvim, { history = {} })
+  nvim:call(SESSIONS .. ".load(...)", stem)
+  return nvim
+end
+
+case("the host's /resume goes on in our copy of the chat", EVERY_HOST, function(t)
+  local nvim, id, stem = saved_by_host(t)
+  nvim.history.rename_chat(id, "Renamed since")
+  nvim = resume(t, nvim, stem)
+  nvim:say("Two")
+  expect.equal({ nvim:listed_ids(), nvim:warnings() }, { { id }, {} })
+  expect.equal({ t.store:read(id).title, #transcript(t.store:read(id)) }, { "Renamed since", 4 })
+end)
+
+case(
+  "a resumed session that is behind our copy leaves it whole, and forks only when it goes on",
+  EVERY_HOST,
+  function(t)
+    local nvim, id, stem = saved_by_host(t)
+    nvim:say("Only in our copy")
+    nvim = resume(t, nvim, stem)
+    expect.equal(nvim:listed_ids(), { id })
+    nvim:say("Another way")
+    nvim:wait_for_notification("saved as a fork")
+    expect.equal(transcript(t.store:read(id))[3], "user: Only in our copy")
+    expect.equal(t.store:read(nvim:save_id()).history.parent, id)
+  end
+)
+
+case("a session from before the plugin joins the history once, resumed or imported", EVERY_HOST, function(t)
+  local folder = t.dir .. "/my sessions"
+  local host = { interactions = { chat = { sessions = { save_dir = folder } } } }
+  local nvim = t:start({ on = "v21", history = false, host = host })
+  nvim:open_chat()
+  nvim:say("One")
+  local stem = nvim:call("return " .. SESSIONS .. ".save(Probe.chat())")
+  for _ = 1, 2 do
+    nvim = resume(t, nvim, stem)
+    expect.equal(#nvim:listed_ids(), 1)
+  end
+  nvim:command("CodeCompanionHistory import")
+  expect.equal(nvim:call("return Probe.question.default"), folder)
+  nvim:answer(folder)
+  nvim:wait_for_notification("1 already there")
+end)
