@@ -12,8 +12,9 @@ local function block_the_store(t)
   assert(os.rename(chats, chats .. ".aside"))
   files.write(chats, "")
   return function()
-    assert(os.remove(chats))
-    assert(os.rename(chats .. ".aside", chats))
+    -- In one step, which only a link allows: a retry that found nothing here would make a new folder.
+    assert(vim.uv.fs_symlink(chats .. ".aside", chats .. ".link"))
+    assert(os.rename(chats .. ".link", chats))
   end
 end
 
