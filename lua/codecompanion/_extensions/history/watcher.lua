@@ -20,22 +20,59 @@ local function watch(name, path, on_event)
   end)
 end
 
+---Watches the nearest folder above `path` that exists, since only that can see `path` appear.
+---@param name string
+---@param path string
+---@param on_event fun() runs when a folder on the way to `path` comes or goes
+local function watch_above(name, path, on_event)
+  local below = path
+  for folder in vim.fs.parents(path) do
+    if vim.uv.fs_stat(folder) then
+      local names = { vim.fs.basename(below), vim.fs.basename(folder) }
+      watch(name, folder, function(file)
+        if vim.list_contains(names, file) then
+          on_event()
+        end
+      end)
+      -- `mkdir -p` may have made the next one before the watch began.
+      if below ~= path and vim.uv.fs_stat(below) then
+        watch_above(name, path, on_event)
+      end
+      return
+    end
+    below = folder
+  end
+end
+
 ---@param root string
 ---@param changed fun(shelf: CCH.Shelf, file: string?) called in a fast context; no file means any
 function M.start(root, changed)
+  local target = root
   local function watch_shelf(shelf)
     watch(shelf, vim.fs.joinpath(root, shelf), function(file)
       changed(shelf, file)
     end)
   end
-  vim.iter(SHELVES):each(watch_shelf)
-  -- git removes a folder that it has emptied, and a watch ends with its folder.
-  watch("root", root, function(file)
-    if vim.list_contains(SHELVES, file) then
-      watch_shelf(file)
-      changed(file --[[@as CCH.Shelf]], nil)
+  -- A watch ends with its folder, and folders come and go: git removes empty ones, and a backup replaces them all.
+  local function watch_all()
+    local function replaced()
+      watch_all()
+      changed("chats", nil)
     end
-  end)
+    target = vim.uv.fs_realpath(root) or target
+    watch_above("above", root, replaced)
+    if target ~= root then
+      watch_above("above the link's target", target, replaced)
+    end
+    watch("root", root, function(file)
+      if vim.list_contains(SHELVES, file) then
+        watch_shelf(file)
+        changed(file --[[@as CCH.Shelf]], nil)
+      end
+    end)
+    vim.iter(SHELVES):each(watch_shelf)
+  end
+  watch_all()
 end
 
 return M
