@@ -53,8 +53,55 @@ case("without a usable cache folder, chats still save, list and are found", func
   local nvim = t:start()
   files.write(t:environment().XDG_CACHE_HOME .. "/nvim/codecompanion-history", "")
   local id = nvim:chat("About otters")
-  expect.equal({ nvim:listed_ids(), nvim.history.search("otters")[1].save_id, nvim:warnings() }, { { id }, id, {} })
+  expect.equal({ nvim:listed_ids(), nvim.history.search("otters")[1].save_id, #nvim:warnings() }, { { id }, id, 1 })
+  expect.contains(nvim:warnings()[1], "kept in memory")
 end)
+
+local function text_index(t)
+  return vim.fn.glob(t:environment().XDG_CACHE_HOME .. "/**/text-*.db")
+end
+
+case("what is saved while the text index is locked is indexed once it is free", { needs = { "sqlite3" } }, function(t)
+  local nvim, is_locked = t:start(), false
+  nvim.history.flush()
+  local holder = vim.system({ "sqlite3", text_index(t) }, {
+    stdin = true,
+    stdout = function()
+      is_locked = true
+    end,
+  })
+  holder:write(".timeout 20000\nBEGIN IMMEDIATE; SELECT 1;\n")
+  wait("the lock", function()
+    return is_locked
+  end)
+  nvim:open_chat()
+  nvim:say("About otters")
+  nvim:wait_for_notification("Indexing will be tried again")
+  holder:write(nil)
+  -- The editor is asked nothing, since that might set it indexing.
+  wait("the chat to be indexed", function()
+    return run({ "sqlite3", "-cmd", ".timeout 20000", text_index(t), "SELECT count(*) FROM documents" }) == "1"
+  end)
+  expect.equal(#nvim.history.search("otters"), 1)
+end)
+
+case(
+  "an SQLite error that is no sign of damage is reported, and deletes nothing",
+  { needs = { "sqlite3" } },
+  function(t)
+    local nvim = t:start()
+    nvim.history.flush()
+    local function sql(statement)
+      run({ "sqlite3", "-cmd", ".timeout 20000", text_index(t), statement })
+    end
+    sql("CREATE TRIGGER odd BEFORE INSERT ON documents BEGIN SELECT RAISE(ABORT, 'an odd failure'); END")
+    nvim:chat("About otters")
+    expect.contains(nvim:wait_for_notification("an odd failure").message, "reindex")
+    sql("DROP TRIGGER odd")
+    nvim:chat("About yaks")
+    expect.equal(#nvim.history.search("otters"), 1)
+  end
+)
 
 ---Expects one message, the old file intact, and the save to go through by itself after `mend`.
 local function expect_recovery(t, nvim, spoil, mend, cause)
@@ -86,6 +133,51 @@ case(
     expect_recovery(t, nvim, limit(1000000), limit("unlimited"), "File too large")
   end
 )
+
+---Fails three saves of the current chat, which is made too large for a limit on files, and then lifts the limit.
+local function fail_then_save(nvim)
+  local function limit(bytes)
+    run({ "prlimit", "--pid", tostring(nvim:call("return vim.uv.os_getpid()")), "--fsize=" .. bytes .. ":" })
+  end
+  limit(1000000)
+  nvim:call("Probe.chat():add_message({ role = 'user', content = ('x'):rep(3e6) }, { visible = false })")
+  local errors = {}
+  for try = 1, 3 do
+    errors[try] = select(2, nvim.history.save_chat())
+  end
+  expect.equal(errors, { errors[1], errors[1], errors[1] })
+  expect.contains(errors[1], "File too large")
+  limit("unlimited")
+  expect.equal(nvim.history.save_chat(), true)
+end
+
+local function add_with_archive(t, id)
+  t.store:add({ save_id = id })
+  files.write(("%s/archive/%s.jsonl"):format(t.store.dir, id), '{"content":"Archived","role":"user"}\n')
+end
+
+case("a fork that fails is the same fork at each try", { needs = { "prlimit" } }, function(t)
+  add_with_archive(t, "shared")
+  local nvim = t:start()
+  nvim:restore("shared")
+  t.store:add({ save_id = "shared", reply = "Another answer" })
+  fail_then_save(nvim)
+  local fork = nvim:save_id()
+  expect.equal(t.store:ids(), { fork, "shared" })
+  local archives = files.snapshot(t.store.dir .. "/archive")
+  expect.equal(archives, { [fork .. ".jsonl"] = archives["shared.jsonl"], ["shared.jsonl"] = archives["shared.jsonl"] })
+end)
+
+case("a failing save to a taken id moves the other chat aside once", { needs = { "prlimit" } }, function(t)
+  add_with_archive(t, "taken")
+  local nvim = t:start({ history = { auto_save = false } })
+  nvim:chat("Mine")
+  nvim:call("Probe.chat().opts.save_id = 'taken'")
+  fail_then_save(nvim)
+  local aside = t.store:ids()[1]
+  expect.equal({ t.store:ids(), t.store:read(aside).title }, { { aside, "taken" }, "Chat taken" })
+  expect.equal(files.list(t.store.dir .. "/archive"), { aside .. ".jsonl" })
+end)
 
 case(
   "a read-only folder is reported once, and the save goes through once it is writable",
@@ -173,9 +265,10 @@ case("a credential among the settings is not stored", function(t)
   local nvim = t:start()
   local id = nvim:chat("Hello")
   nvim:call("Probe.chat().settings.api_key, Probe.chat().settings.max_tokens = 'sk-123', 9")
+  nvim:call("Probe.chat().settings.backend_token, Probe.chat().settings.stop_token = 'sk-123', '</s>'")
   nvim.history.save_chat()
   expect.lacks(files.read(t.store:path(id)), "sk-123")
-  expect.equal(t.store:read(id).settings.max_tokens, 9)
+  expect.fields(t.store:read(id).settings, { max_tokens = 9, stop_token = "</s>" })
 end)
 
 case("a file saved again by an editor or jq reads the same", function(t)

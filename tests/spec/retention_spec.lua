@@ -66,3 +66,22 @@ case("trash_days = 0 deletes at once", function(t)
   nvim:quit()
   expect.lacks(vim.inspect(files.snapshot(t.store.dir)), "Answer of doomed")
 end)
+
+-- To an editor whose clock is a year ahead, every chat looks a year old; a year behind, they are all in the future.
+
+case("a clock that is a year ahead destroys nothing, even with trash_days = 0", function(t)
+  add_aged(t, { yesterday = 366 })
+  local nvim = t:start({ history = { expiration_days = 30, trash_days = 0 } })
+  nvim:wait_for_notification("Moved 1 old chat to the trash")
+  nvim = t:restart(nvim)
+  nvim.history.flush()
+  expect.equal(nvim.history.undelete_chat("yesterday"), "yesterday")
+end)
+
+case("with the clock a year behind, max_chats still keeps the newest", function(t)
+  add_aged(t, { a = -363, b = -364 })
+  local nvim = t:start({ history = { max_chats = 2 } })
+  nvim.history.flush()
+  local id = nvim:chat("The newest")
+  expect.equal(t:restart(nvim):listed_ids(), { id, "b" })
+end)

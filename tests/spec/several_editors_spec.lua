@@ -2,6 +2,7 @@
 
 local case = require("harness").case
 local expect = require("harness.expect")
+local files = require("harness.files")
 local transcript = require("harness.transcript")
 
 case("four editors that save at once lose nothing and see each other's chats", function(t)
@@ -115,4 +116,32 @@ case("two editors' half-typed prompts are both kept", function(t)
     return t.store:read(id).history.draft
   end, t.store:ids())
   expect.equal(drafts, { "Our thought", "Their thought" })
+end)
+
+case("an open chat is spared by an editor with another config, home and cache", function(t)
+  for _, id in ipairs({ "open", "old" }) do
+    t.store:add({ save_id = id, updated_at = 1 })
+  end
+  local first = t:start()
+  first:restore("open")
+  first.history.flush()
+  vim.fn.delete(t:environment().XDG_CACHE_HOME, "rf")
+  local history = { dir_to_save = t.store.dir, expiration_days = 5 }
+  t:start({ profile = "other", env = { NVIM_APPNAME = "other" }, history = history }).history.flush()
+  expect.equal(t.store:ids(), { "open" })
+end)
+
+case("lock files go with their chats, or at the start after a crash", function(t)
+  local function locks()
+    return #vim.fn.glob(t.store.dir .. "/.locks/*", false, true)
+  end
+  local nvim = t:start()
+  nvim:chat("Closed")
+  nvim:call("Probe.chat():close()")
+  nvim:chat("Open")
+  expect.equal(locks(), 1)
+  nvim:kill()
+  local old = files.write(vim.fn.glob(t:environment().XDG_CACHE_HOME .. "/nvim/*/*/locks") .. "/open-1", "")
+  t:start().history.flush()
+  expect.equal({ locks(), files.exists(old) }, { 0, false })
 end)

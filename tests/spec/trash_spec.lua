@@ -1,6 +1,7 @@
 -- The trash: what goes there, what comes back, and that a purge leaves nothing.
 
 local case = require("harness").case
+local cli = require("harness.cli")
 local expect = require("harness.expect")
 local files = require("harness.files")
 
@@ -79,16 +80,30 @@ case("an earlier release's index is replaced, and outlives neither the rebuild n
   expect.equal(files_holding(t, "wombleplinth"), {})
 end)
 
-case("the trash keeps things for trash_days", function(t)
+case("the trash keeps things for trash_days, and a week from when it sees that they are over", function(t)
   local function trashed(id, days)
     t.store:add({ save_id = id })
     local stem = ("%s/trash/%d-%s"):format(t.store.dir, (os.time() - days * DAY) * 1000, id)
     files.write(stem .. ".jsonl", "{}\n")
     assert(os.rename(t.store:path(id), stem .. ".json"))
   end
-  trashed("old", 8)
+  trashed("old", 20)
   trashed("recent", 6)
   local nvim = t:start({ history = { trash_days = 7 } })
+  nvim.history.flush()
+  -- This is also how the trash looks to a clock that has jumped ahead.
+  nvim = t:restart(nvim)
+  nvim.history.flush()
+  expect.equal(#vim.fn.glob(t.store.dir .. "/trash/*", false, true), 4)
+
+  local overdue = t.store.dir .. "/trash/.overdue.json"
+  files.write_json(
+    overdue,
+    vim.tbl_map(function(seen)
+      return seen - 8 * DAY
+    end, files.read_json(overdue))
+  )
+  nvim = t:restart(nvim)
   nvim.history.flush()
   expect.equal(#files.list(t.store.dir .. "/trash"), 2)
   expect.equal({ nvim.history.undelete_chat("recent"), (nvim.history.undelete_chat("old")) }, { "recent" })
@@ -135,4 +150,36 @@ case("typing into an old chat restarts its expiry", function(t)
   nvim:restore("old")
   nvim:draft("A new thought")
   expect.equal(t:restart(nvim, { history = { expiration_days = 30 } }):listed_ids(), { "old" })
+end)
+
+case("a reply that comes after the command line has deleted its chat joins it in the trash", function(t)
+  local nvim = t:start()
+  nvim:open_chat()
+  local request, id = nvim:submit_unanswered(t.llm, "Hello"), nvim:save_id()
+  nvim.history.flush()
+  cli(t, "delete", id)
+  request.release()
+  nvim:wait_for_event("CodeCompanionChatDone")
+  nvim:quit()
+  expect.equal({ t.store:ids(), #files.list(t.store.dir .. "/trash") }, { {}, 1 })
+  t:start().history.undelete_chat(id)
+  expect.contains(files.read(t.store:path(id)), "A late reply.")
+end)
+
+case("a chat deleted in mid-regeneration has both replies in the trash", { needs = { "real-host" } }, function(t)
+  local nvim = t:start()
+  t.llm.chat:reply("Try a wombat", { text = "Try a numbat", hold = true })
+  local id = nvim:chat("Hello")
+  nvim:keys("gr")
+  local request = t.llm.chat:wait_for(2)
+  nvim.history.flush()
+  cli(t, "delete", id)
+  request.release()
+  nvim:wait_for_event("CodeCompanionChatDone", 2)
+  expect.equal(nvim:listed_ids(), {})
+  nvim.history.undelete_chat(id)
+  nvim:quit()
+  expect.contains(files.read(t.store:path(id)), "Try a numbat")
+  expect.occurs(files.read(("%s/archive/%s.jsonl"):format(t.store.dir, id)), "Try a wombat", 1)
+  expect.equal(t.store:ids(), { id })
 end)

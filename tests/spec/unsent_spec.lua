@@ -65,7 +65,7 @@ case("without autosave, the archive is written with the next save by hand", RECE
   local nvim = t:start({ history = { auto_save = false } })
   local id = nvim:chat("About narwhals")
   compact(t, nvim, "Whales.")
-  expect.equal(files.list(t.store.dir), {})
+  expect.equal(vim.fn.glob(t.store.dir .. "/**/*.json*"), "")
   nvim.history.save_chat()
   expect.equal(archived(t, id), { "About narwhals", "Reply 1." })
 end)

@@ -66,5 +66,8 @@ pub fn update_index(history: &History) -> Result<()> {
     history.update_index(|Progress { done, total }| {
         bar.get_or_insert_with(|| progress_bar("Indexing", total)).set_position(done as u64);
         ControlFlow::Continue(())
-    })
+    })?;
+    drop(bar);
+    history.take_index_warning().into_iter().for_each(note);
+    Ok(())
 }

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::index::database::Remedy;
+
 /// The result of an operation on the history.
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -31,6 +33,12 @@ impl Error {
     /// For `map_err`: names the action and the path of an I/O error.
     pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.to_owned(), source }
+    }
+
+    /// Whether it only means that someone else is using a lock or the index, and so will pass.
+    pub fn is_busy(&self) -> bool {
+        matches!(self, Self::Locked(_))
+            || matches!(self, Self::Index(error) if Remedy::for_error(error) == Remedy::Wait)
     }
 
     /// A file that is there but cannot be understood.

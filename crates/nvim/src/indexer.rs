@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use cch_core::Result;
 use cch_core::history::Progress;
+use cch_core::{Error, Result, time};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::events::Event;
@@ -17,6 +17,8 @@ use crate::service::Service;
 const GATHER: Duration = Duration::from_millis(60);
 /// `index.json` costs time in proportion to the whole history, so it waits for a lull.
 const INDEX_FILES_LULL: Duration = Duration::from_secs(2);
+/// The pause before another try at an index that someone else is using.
+const BUSY_PAUSE: Duration = Duration::from_secs(2);
 /// Fewer documents than this are indexed before anyone could read about it.
 const WORTH_REPORTING: usize = 50;
 
@@ -52,6 +54,9 @@ struct State {
     wanted: Wanted,
     is_busy: bool,
     index_files_due: Option<Instant>,
+    /// Whether the last round failed, so that the next cannot know which files it left out.
+    has_failed: bool,
+    retry_due: Option<Instant>,
 }
 
 /// The editor's end of the thread.
@@ -88,10 +93,11 @@ impl Indexer {
         let mut state = self.state.lock();
         loop {
             state.wanted.index_files |= state.index_files_due.is_some_and(|due| due <= Instant::now());
+            state.wanted.catch_up |= state.retry_due.is_some_and(|due| due <= Instant::now());
             if state.wanted == Wanted::default() {
                 state.is_busy = false;
                 self.changed.notify_all();
-                match state.index_files_due {
+                match state.index_files_due.into_iter().chain(state.retry_due).min() {
                     Some(due) => _ = self.changed.wait_until(&mut state, due),
                     None => self.changed.wait(&mut state),
                 }
@@ -100,13 +106,15 @@ impl Indexer {
             state.is_busy = true;
             let can_wait = |state: &mut State| !state.wanted.everything && !state.wanted.index_files;
             self.changed.wait_while_for(&mut state, can_wait, GATHER);
-            let wanted = std::mem::take(&mut state.wanted);
+            let mut wanted = std::mem::take(&mut state.wanted);
+            wanted.everything |= state.has_failed;
             state.index_files_due = (!wanted.index_files).then(|| Instant::now() + INDEX_FILES_LULL);
-            MutexGuard::unlocked(&mut state, || {
-                if let Err(error) = guarded(|| self.work(service, &wanted)) {
-                    service.events.send(Event::Trouble { error: error.to_string() });
-                }
-            });
+            let failure = MutexGuard::unlocked(&mut state, || guarded(|| self.work(service, &wanted)).err());
+            state.has_failed = failure.is_some();
+            state.retry_due = failure.as_ref().is_some_and(Error::is_busy).then(|| Instant::now() + BUSY_PAUSE);
+            for error in failure.as_ref().map(with_advice).into_iter().chain(service.history.take_index_warning()) {
+                service.events.send(Event::Trouble { error });
+            }
         }
     }
 
@@ -154,19 +162,27 @@ impl Indexer {
                 self.unless_stopping()
             })
         });
-        let must_purge = wanted.tidying || (!expired.is_empty() && retention.trash_days == 0.0);
+        let must_purge = wanted.tidying || !expired.is_empty();
         if !expired.is_empty() {
             ids.extend(expired.iter().cloned());
             service.events.send(Event::Expired { ids: expired });
         }
         result.transpose()?;
         if must_purge {
-            history.purge_old(retention)?;
+            history.purge_old(retention, time::now())?;
         }
-        if wanted.tidying { history.store.tidy() } else { Ok(()) }
+        if wanted.tidying { history.tidy() } else { Ok(()) }
     }
 
     fn unless_stopping(&self) -> ControlFlow<()> {
         if self.is_stopping.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+fn with_advice(error: &Error) -> String {
+    match error {
+        _ if error.is_busy() => format!("{error}. Indexing will be tried again"),
+        Error::Index(_) => format!("{error}. `:CodeCompanionHistory reindex` builds it anew"),
+        _ => error.to_string(),
     }
 }

@@ -17,6 +17,9 @@ pub struct DeleteOptions {
     /// The chats' ids
     #[arg(value_name = "ID", required = true)]
     ids: Vec<String>,
+    /// Move their summaries to the trash too
+    #[arg(long)]
+    summaries: bool,
 }
 
 #[derive(clap::Args)]
@@ -28,6 +31,9 @@ pub struct PruneOptions {
     /// Chats beyond the newest N. With --older-than, a chat past either limit goes
     #[arg(long, value_name = "N", group = "limit")]
     keep: Option<NonZeroUsize>,
+    /// Move their summaries to the trash too
+    #[arg(long)]
+    summaries: bool,
     /// Only list them
     #[arg(long)]
     dry_run: bool,
@@ -50,6 +56,7 @@ pub fn delete(history: &History, options: &DeleteOptions) -> Result<ExitCode> {
             Err(error) => problems.push(error.to_string()),
         }
     }
+    problems.extend(see_to_summaries(history, &deleted, options.summaries).err().map(|error| error.to_string()));
     history.write_index_files()?;
     let code = output::complain_of_each(&problems);
     if !deleted.is_empty() {
@@ -71,12 +78,29 @@ pub fn prune(history: &History, options: &PruneOptions) -> Result<()> {
         });
         expired.and(history.write_index_files())?;
         entries.retain(|entry| moved.contains(&entry.save_id));
+        see_to_summaries(history, &entries, options.summaries)?;
     }
     match options {
         PruneOptions { json: true, .. } => output::json(&entries),
         PruneOptions { dry_run: true, .. } => report("Would move", &entries),
         _ => report("Moved", &entries),
     }
+}
+
+/// A summary outlives its chat, and keeps a title that is often the chat's first prompt. So it goes, or we say so.
+fn see_to_summaries(history: &History, deleted: &[Entry], should_go: bool) -> Result<()> {
+    let ids = deleted.iter().map(|entry| &entry.save_id);
+    let left: Vec<_> = ids.filter(|id| history.store.metadata(Shelf::Summaries, id).is_some()).collect();
+    if should_go {
+        return left.iter().try_for_each(|id| history.delete(Shelf::Summaries, id).map(drop));
+    }
+    if !left.is_empty() {
+        output::note(format!(
+            "{}, even after a purge. --summaries takes them along; :CodeCompanionSummaries deletes them later",
+            text::counted(left.len(), "summary stays with its chat's title", "summaries stay with their chats' titles")
+        ));
+    }
+    Ok(())
 }
 
 fn report(verb: &str, entries: &[Entry]) -> Result<()> {

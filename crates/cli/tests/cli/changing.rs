@@ -31,6 +31,21 @@ fn delete_moves_a_chat_to_the_trash_and_out_of_both_indexes() {
 }
 
 #[test]
+fn a_summary_is_said_to_stay_unless_it_is_taken_along() {
+    for command in [&["delete", "60"][..], &["prune", "--older-than", "50d"]] {
+        for takes_it in [false, true] {
+            let home = aged();
+            home.write("store/summaries/60.md", "Gist");
+            let output = home.command(command).args(takes_it.then_some("--summaries")).output().unwrap();
+            let is_told = String::from_utf8_lossy(&output.stderr).contains("1 summary stays with its chat's title");
+            assert_eq!((output.status.success(), is_told), (true, !takes_it));
+            assert_eq!(home.path("store/summaries/60.md").exists(), !takes_it);
+            assert_eq!(home.snapshot("store/trash").keys().any(|file| file.ends_with("-60.md")), takes_it);
+        }
+    }
+}
+
+#[test]
 fn one_wrong_id_deletes_nothing() {
     let home = Sandbox::new();
     home.refuses(&["delete", CACHE_CHAT, "42"], "\"42\"");
@@ -50,7 +65,7 @@ fn prune_moves_what_its_dry_run_lists() {
 #[test]
 fn prune_spares_a_chat_that_an_editor_has_open() {
     let home = aged();
-    let _open = History::new(&home.path("store"), &home.path("cache/nvim")).store.locks.mark_open("40");
+    let _open = History::new(&home.path("store"), &home.path("another cache")).store.locks.mark_open("40");
     assert_eq!(home.ids(&["prune", "--older-than", "30d"]), ["60"]);
 }
 

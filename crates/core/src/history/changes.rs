@@ -8,16 +8,22 @@ use super::History;
 use super::scan::chat_record;
 use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource};
-use crate::store::Shelf;
 use crate::store::summaries::SummaryEntry;
+use crate::store::{Shelf, files};
 use crate::{Error, Result, id, time};
 
 impl History {
     /// Writes a chat after adding `archived` to its archive. The caller holds its lock, unless the id is new.
     pub(crate) fn write(&self, id: &str, chat: &mut Chat, archived: &[Value]) -> Result<()> {
         let files = || {
+            let is_new = [Shelf::Chats, Shelf::Archive].iter().all(|&shelf| self.store.metadata(shelf, id).is_none());
             self.store.extend_archive(id, archived)?;
-            self.store.write_chat(id, chat)?;
+            let written = self.store.write_chat(id, chat);
+            if written.is_err() && is_new {
+                // Nothing would ever show an archive without a chat, or remove it.
+                let _ = self.store.path(Shelf::Archive, id).and_then(|path| files::remove(&path));
+            }
+            written?;
             Ok(self.store.metadata(Shelf::Chats, id).map(|file| chat_record(id, chat, &file)))
         };
         self.change(files, |catalog, record| {
@@ -58,7 +64,7 @@ impl History {
             Some(title) => copy.set_title(title, TitleSource::User),
             None => copy.set_title(&format!("{} (1)", copy.title()), TitleSource::User),
         }
-        self.add_copy(copy, &self.store.archive(id)?)
+        self.add_copy(id::generate(), copy, &self.store.archive(id)?)
     }
 
     /// Makes a new chat that ends at message number `last` (from 1), or at the end, and returns its id.
@@ -78,7 +84,7 @@ impl History {
         fork.set_extra("parent", id);
         fork.set_title(&format!("{} (fork)", fork.title()), fork.title_source());
         let archived = self.archive_for_fork(id, &fork)?;
-        self.add_copy(fork, &archived)
+        self.add_copy(id::generate(), fork, &archived)
     }
 
     /// The archive of `source`, less what came after the fork's last turn and what the fork still holds.
@@ -93,9 +99,10 @@ impl History {
         Ok(archived)
     }
 
-    /// Stores `copy` under a new id, with `archived` as its archive.
-    pub(super) fn add_copy(&self, mut copy: Chat, archived: &[Value]) -> Result<String> {
-        let (id, now) = (id::generate(), time::now());
+    /// Stores `copy` under the new `id`, with `archived` as its archive.
+    pub(super) fn add_copy(&self, id: String, mut copy: Chat, archived: &[Value]) -> Result<String> {
+        let now = time::now();
+        self.rank_first(&mut copy);
         copy.set("updated_at", now);
         copy.set_extra("created_at", now);
         // An agent's session cannot be shared: it would hear both continuations.

@@ -27,6 +27,7 @@ use crate::index::catalog::{self, Catalog};
 use crate::index::database::{Database, Remedy};
 use crate::index::fulltext::{self, FullText};
 use crate::store::Store;
+use crate::store::lock::Locks;
 use crate::{Error, Result};
 
 /// One user's saved chats.
@@ -35,6 +36,8 @@ pub struct History {
     /// The files.
     pub store: Store,
     cache: PathBuf,
+    /// Guards making and deleting the index. It is beside the index, so that reading a store writes nothing to it.
+    index_locks: Locks,
     catalog: Database,
     fulltext: Database,
     /// Held while the folders are scanned, so that two threads do not both read every file.
@@ -42,6 +45,7 @@ pub struct History {
     /// The folders' stamp from before each change that this process is in the middle of.
     changing: Mutex<Vec<i64>>,
     text_is_behind: AtomicBool,
+    index_warning: Mutex<Option<String>>,
 }
 
 impl History {
@@ -49,13 +53,15 @@ impl History {
     pub fn new(root: &Path, cache: &Path) -> Self {
         let cache = cache.join("codecompanion-history").join(key(root));
         Self {
-            store: Store::new(root.into(), cache.join("locks")),
+            store: Store::new(root.into()),
+            index_locks: Locks(cache.join("locks")),
             catalog: Database::new(cache.join(catalog::FILE), catalog::SCHEMA),
             fulltext: Database::new(cache.join(fulltext::FILE), fulltext::SCHEMA),
             cache,
             scanning: Mutex::default(),
             changing: Mutex::default(),
             text_is_behind: AtomicBool::new(false),
+            index_warning: Mutex::default(),
         }
     }
 
@@ -71,8 +77,19 @@ impl History {
 
     /// Throws the index away; the next use rebuilds it.
     pub fn discard_index(&self) -> Result<()> {
-        let _lock = self.store.locks.exclusive("index")?;
+        let _lock = self.index_locks.exclusive("index")?;
         self.catalog.discard().and(self.fulltext.discard())
+    }
+
+    /// What the user has yet to be told: that the index has moved to memory, and why.
+    pub fn take_index_warning(&self) -> Option<String> {
+        self.index_warning.lock().take()
+    }
+
+    /// Clears away what ended processes have left, in the store and beside the index.
+    pub fn tidy(&self) -> Result<()> {
+        self.index_locks.sweep();
+        self.store.tidy()
     }
 
     pub(crate) fn catalog(&self) -> Result<Catalog> {
@@ -95,25 +112,38 @@ impl History {
     /// Runs `operation`, and again if the index turns out to be damaged or unusable.
     pub(crate) fn mending<T>(&self, mut operation: impl FnMut() -> Result<T>) -> Result<T> {
         for attempt in 0..2 {
-            let remedy = match operation() {
-                Err(Error::Index(error)) if Remedy::for_error(&error) != Remedy::Wait => Remedy::for_error(&error),
+            let (remedy, error) = match operation() {
+                Err(Error::Index(error)) => (Remedy::for_error(&error), Error::Index(error)),
                 result => return result,
             };
-            // A file deleted in mid-use also fails as if the disk had, so memory is the second resort.
-            let retry_on_disk = attempt == 0 && (remedy == Remedy::UseMemory || self.discard_index().is_ok());
-            if !retry_on_disk {
-                self.catalog.move_to_memory()?;
-                self.fulltext.move_to_memory()?;
+            match remedy {
+                Remedy::Wait | Remedy::Report => return Err(error),
+                // A file deleted in mid-use also fails as if the disk had, so memory is the second resort.
+                Remedy::UseMemory if attempt == 0 => {}
+                Remedy::Rebuild if attempt == 0 && self.discard_index().is_ok() => {}
+                _ => [&self.catalog, &self.fulltext].into_iter().try_for_each(|db| self.move_to_memory(db, &error))?,
             }
         }
         operation()
     }
 
     fn connect(&self, database: &Database) -> Result<rusqlite::Connection> {
-        match database.connect(&self.store.locks) {
-            Err(Error::Io { .. }) => database.move_to_memory().and_then(|()| database.connect(&self.store.locks)),
+        match database.connect(&self.index_locks) {
+            Err(error @ Error::Io { .. }) => {
+                self.move_to_memory(database, &error).and_then(|()| database.connect(&self.index_locks))
+            }
             result => result,
         }
+    }
+
+    fn move_to_memory(&self, database: &Database, cause: &Error) -> Result<()> {
+        // Both files are in one folder, so one warning does for the two.
+        if !self.catalog.is_in_memory() && !self.fulltext.is_in_memory() {
+            let folder = self.cache.display();
+            *self.index_warning.lock() =
+                Some(format!("The search index is kept in memory, since {folder} cannot hold it: {cause}"));
+        }
+        database.move_to_memory()
     }
 }
 

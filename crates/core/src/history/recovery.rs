@@ -42,7 +42,13 @@ impl History {
         if unarchived.is_empty() && chat.draft().is_none() && self.store.chat(id).is_ok_and(is_outdated) {
             return files::remove(path).map(|_| None);
         }
-        let mut session = Session::recovered(id, unarchived);
+        // The same file always makes the same fork, so a start that could not remove it causes no second one.
+        let file = path.metadata().map_err(crate::Error::io("read", path))?;
+        let fork = format!("{}-{:011x}", files::modified(&file).as_secs(), files::stamp(&file) >> 12);
+        if self.store.metadata(Shelf::Chats, &fork).is_some() {
+            return files::remove(path).map(|_| None);
+        }
+        let mut session = Session::recovered(id, unarchived, fork);
         session.observe(id, Arc::new(chat), Epoch::default());
         session.save(self, true)?;
         files::remove(path)?;

@@ -217,7 +217,10 @@ pub(super) fn chat_record(id: &str, chat: &Chat, file: &Metadata) -> Record {
     Record {
         name: id.into(),
         stamp: files::stamp(file),
-        touched_at: entry.updated_at.max(seconds(chat.extra("restored_at")).unwrap_or(i64::MIN)),
+        touched_at: ["restored_at", "touched_at"]
+            .iter()
+            .filter_map(|key| seconds(chat.extra(key)))
+            .fold(entry.updated_at, i64::max),
         written_ms: modified.as_millis() as i64,
         entry,
         damage: None,

@@ -1,16 +1,18 @@
 //! What to do with the snapshots of one chat buffer: whether to write, where, and what to keep of the file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::History;
+use crate::chat::conversation::Conversation;
 use crate::chat::message::{self, Kind, Message};
-use crate::chat::{Chat, TitleSource};
-use crate::store::Shelf;
+use crate::chat::{Chat, TitleSource, seconds};
 use crate::store::lock::Lock;
+use crate::store::trash::Item;
+use crate::store::{Shelf, files};
 use crate::{Error, Result, id, time};
 
 /// The fields that a buffer has the last word on, at the top and under `history`. All others are the file's.
@@ -53,7 +55,7 @@ pub enum Outcome {
     Empty,
     /// The file already says this.
     Unchanged,
-    /// The chat was deleted, and nothing has been said since.
+    /// The chat was deleted, and the user has typed nothing since. Any new reply has joined it in the trash.
     Deleted,
     /// The file was written.
     Saved {
@@ -82,6 +84,10 @@ struct Synced {
     snapshot: Arc<Chat>,
     /// The file's messages at that moment. After a restore they differ from the buffer's, which are upgraded.
     file: u64,
+    /// The file's stamp when it was last found to hold the snapshot.
+    stamp: Option<i64>,
+    /// The date in the file, if this session wrote it.
+    updated_at: Option<i64>,
     /// Whether the snapshot holds changes that were never written, because the chat was deleted first.
     is_ahead: bool,
 }
@@ -93,6 +99,12 @@ impl Synced {
 
     fn has_new_draft(&self, chat: &Chat) -> bool {
         chat.draft().is_some() && chat.draft() != self.snapshot.draft()
+    }
+
+    /// Whether `file` is from before the draft that was saved. A later one with another draft is another editor's.
+    fn draft_is_lost(&self, file: &Chat) -> bool {
+        let is_earlier = seconds(file.get("updated_at")) < self.updated_at;
+        self.snapshot.draft().is_some_and(|ours| file.draft().is_none_or(|theirs| theirs != ours && is_earlier))
     }
 
     /// Whether the user has typed something since. A reply that was already on its way is not their doing.
@@ -114,7 +126,9 @@ pub struct Session {
     latest: Option<(Arc<Chat>, Epoch)>,
     /// What the host has removed since the last write.
     unarchived: Vec<Value>,
-    open_mark: Option<Lock>,
+    /// The id of a copy that is yet to be made, so that every try makes the same one.
+    spare_id: Option<String>,
+    open_mark: Lock,
 }
 
 impl Session {
@@ -125,13 +139,13 @@ impl Session {
 
     /// Starts from a chat that was just restored from a file whose messages had the fingerprint `file`.
     pub fn restored(history: &History, id: &str, file: u64) -> Self {
-        let (synced, open_mark) = (Some(Synced { file, ..Synced::default() }), Some(history.store.locks.mark_open(id)));
+        let (synced, open_mark) = (Some(Synced { file, ..Synced::default() }), history.store.locks.mark_open(id));
         Self { id: id.into(), synced, open_mark, ..Self::default() }
     }
 
-    /// Starts from a chat whose file may since have changed in any way.
-    pub(super) fn recovered(id: &str, unarchived: Vec<Value>) -> Self {
-        Self { id: id.into(), synced: Some(Synced::default()), unarchived, ..Self::default() }
+    /// Starts from a chat whose file may since have changed in any way. If it has to fork, it does so as `spare_id`.
+    pub(super) fn recovered(id: &str, unarchived: Vec<Value>, spare_id: String) -> Self {
+        Self { id: id.into(), synced: Some(Synced::default()), unarchived, spare_id: Some(spare_id), ..Self::default() }
     }
 
     /// Takes the latest snapshot as what the file says, so that opening a chat is no change to it.
@@ -174,33 +188,51 @@ impl Session {
         if !snapshot.has_content() && self.synced.is_none() {
             return Ok(Outcome::Empty);
         }
-        if !forced && self.synced.as_ref().is_some_and(|synced| synced.is_current(&snapshot)) {
+        let is_current = self.synced.as_ref().is_some_and(|synced| synced.is_current(&snapshot));
+        // An unchanged buffer is not enough: the file may have been removed, or replaced by an older one.
+        let known = self.synced.as_ref().and_then(|synced| synced.stamp);
+        if !forced && is_current && known.is_some() && known == history.stamp(Shelf::Chats, &self.id) {
             return Ok(Outcome::Unchanged);
         }
         let _lock = history.store.locks.chat(&self.id)?;
+        let stamp = history.stamp(Shelf::Chats, &self.id);
         let file = match history.store.find_chat(&self.id) {
             Err(Error::Unreadable { .. }) => return self.fork(history, snapshot, "its file can no longer be read"),
             file => file?,
         };
-        let Some(synced) = &self.synced else {
+        let Some(synced) = &mut self.synced else {
             let file = file.map(|file| self.make_room(history, file, &snapshot)).transpose()?.flatten();
             return self.write(history, file, snapshot);
         };
+        let stays_deleted = !forced && !synced.has_new_input(&snapshot);
         let file = match file {
-            Some(file) if file.fingerprint() == synced.file && synced.is_current(&snapshot) => {
-                return Ok(Outcome::Unchanged);
-            }
             Some(file) => file,
-            None if !forced && !synced.has_new_input(&snapshot) => return Ok(Outcome::Deleted),
-            // Its pin and its archive come back with it, and so does whatever another editor has added.
             None => match history.find_in_trash(Shelf::Chats, &self.id) {
+                Ok(item) if stays_deleted => return self.write_to_trash(history, item, snapshot),
+                // Its pin and its archive come back with it, and so does whatever another editor has added.
                 Ok(item) if history.bring_back_locked(&item).is_ok() => history.store.chat(&self.id)?,
+                _ if stays_deleted && self.open_mark.is_purged() => return Ok(Outcome::Deleted),
                 _ => return self.write(history, None, snapshot),
             },
         };
+        let has_same_messages = file.fingerprint() == synced.file;
+        let is_older_copy = if has_same_messages {
+            synced.draft_is_lost(&file) && snapshot.draft() == synced.snapshot.draft()
+        } else {
+            !holds(&Conversation::new(file.clone(), history.store.archive(&self.id)?), &synced.snapshot)
+        };
+        if is_older_copy {
+            // Nothing that was saved can be counted on, so all of the buffer is news.
+            *synced = Synced::default();
+        } else if is_current && (has_same_messages || !forced) {
+            synced.stamp = stamp;
+            self.mark_open(history);
+            return Ok(Outcome::Unchanged);
+        }
+        let synced = self.synced.as_ref().expect("it was there above");
         let has_new_draft = synced.has_new_draft(&snapshot);
         let drafts_clash = has_new_draft && synced.has_new_draft(&file) && file.draft() != snapshot.draft();
-        if !drafts_clash && (file.fingerprint() == synced.file || snapshot.continues(&file)) {
+        if !drafts_clash && (has_same_messages || snapshot.continues(&file)) {
             return self.write(history, Some(file), snapshot);
         }
         if has_new_draft || !synced.snapshot.continues(&snapshot) {
@@ -216,13 +248,49 @@ impl Session {
     }
 
     /// The user has given this chat the id of an existing one. Unless it continues that one, that one moves aside.
-    fn make_room(&self, history: &History, mut file: Chat, snapshot: &Chat) -> Result<Option<Chat>> {
+    fn make_room(&mut self, history: &History, mut file: Chat, snapshot: &Chat) -> Result<Option<Chat>> {
         if snapshot.continues(&file.clone().upgraded()) || snapshot.continues(&file) {
             return Ok(Some(file));
         }
-        history.write(&id::generate(), &mut file, &history.store.archive(&self.id)?)?;
-        crate::store::files::remove(&history.store.path(Shelf::Archive, &self.id)?)?;
+        let aside = self.spare_id.get_or_insert_with(id::generate);
+        if !history.store.find_chat(aside)?.is_some_and(|copy| copy.continues(&file)) {
+            history.write(aside, &mut file, &history.store.archive(&self.id)?)?;
+        }
+        // Its file goes too, so that it is not there twice if the write that follows fails.
+        for shelf in [Shelf::Archive, Shelf::Chats] {
+            files::remove(&history.store.path(shelf, &self.id)?)?;
+        }
+        self.spare_id = None;
         Ok(None)
+    }
+
+    /// The chat stays deleted, but whoever brings it back gets what has come in since.
+    fn write_to_trash(&mut self, history: &History, item: Item, snapshot: Arc<Chat>) -> Result<Outcome> {
+        let synced = self.synced.as_ref().expect("only a chat that was saved can have been deleted");
+        let deleted = match history.store.trashed_conversation(&item) {
+            Err(Error::Unreadable { .. }) => None,
+            deleted => Some(deleted?),
+        };
+        let is_quiet = !synced.is_ahead && synced.snapshot.fingerprint() == snapshot.fingerprint();
+        let is_held = |deleted: &Conversation| {
+            holds(&Conversation::new(deleted.chat.clone(), deleted.archived.clone()), &snapshot)
+        };
+        if is_quiet && self.unarchived.is_empty() && deleted.as_ref().is_some_and(is_held) {
+            return Ok(Outcome::Deleted);
+        }
+        // What another editor added before it was deleted is not written over: this version goes beside it.
+        let file = deleted.map(|deleted| deleted.chat);
+        let file = file.filter(|file| file.fingerprint() == synced.file || snapshot.continues(file));
+        let item = if file.is_some() { item } else { history.store.unused_item(item) };
+        let mut chat = self.merge(file, &snapshot);
+        chat.set("save_id", self.id.as_str());
+        chat.set("updated_at", time::now());
+        history.change(
+            || history.store.write_trashed(&item, &chat, &self.unarchived),
+            |catalog, ()| history.refresh_item(catalog, &item, &self.id),
+        )?;
+        self.sync(history, snapshot, None);
+        Ok(Outcome::Deleted)
     }
 
     fn write(&mut self, history: &History, file: Option<Chat>, snapshot: Arc<Chat>) -> Result<Outcome> {
@@ -235,12 +303,13 @@ impl Session {
             });
             if spoke || file.is_none() {
                 chat.set("updated_at", time::now());
+                history.rank_first(&mut chat);
             }
             history.keep_date(&self.id, &mut chat);
             history.write(&self.id, &mut chat, &self.unarchived)?;
             Outcome::Saved { save_id: self.id.clone(), is_new: file.is_none(), forked: None }
         };
-        self.sync(history, snapshot);
+        self.sync(history, snapshot, seconds(chat.get("updated_at")));
         Ok(outcome)
     }
 
@@ -248,17 +317,28 @@ impl Session {
         let mut chat = self.merge(None, &snapshot);
         chat.set_extra("parent", self.id.as_str());
         let archived = [history.archive_for_fork(&self.id, &chat)?, self.unarchived.clone()].concat();
-        let id = history.add_copy(chat, &archived)?;
+        let id = history.add_copy(self.spare_id.get_or_insert_with(id::generate).clone(), chat, &archived)?;
         self.former_ids.push(std::mem::replace(&mut self.id, id));
-        self.open_mark = None;
-        self.sync(history, snapshot);
+        self.open_mark = Lock::default();
+        self.sync(history, snapshot, None);
         Ok(Outcome::Saved { save_id: self.id.clone(), is_new: true, forked: Some(why) })
     }
 
-    fn sync(&mut self, history: &History, snapshot: Arc<Chat>) {
+    fn sync(&mut self, history: &History, snapshot: Arc<Chat>, updated_at: Option<i64>) {
         self.unarchived.clear();
-        self.synced = Some(Synced { file: snapshot.fingerprint(), snapshot, is_ahead: false });
-        self.open_mark.get_or_insert_with(|| history.store.locks.mark_open(&self.id));
+        self.spare_id = None;
+        let stamp = history.stamp(Shelf::Chats, &self.id);
+        self.synced = Some(Synced { file: snapshot.fingerprint(), snapshot, stamp, updated_at, is_ahead: false });
+        self.mark_open(history);
+    }
+
+    fn mark_open(&mut self, history: &History) {
+        if !self.open_mark.is_in_place() {
+            self.open_mark = history.store.locks.mark_open(&self.id);
+        }
+        if self.open_mark.is_purged() {
+            history.store.locks.set_purged(&self.id, false);
+        }
     }
 
     fn merge(&self, file: Option<Chat>, snapshot: &Chat) -> Chat {
@@ -295,6 +375,15 @@ impl Session {
             chat.set_title(title, snapshot.title_source());
         }
     }
+}
+
+/// Whether `stored` has every prompt and reply of `chat`. A reply may have grown since, if it was still coming in.
+fn holds(stored: &Conversation, chat: &Chat) -> bool {
+    let texts: HashSet<_> = stored.messages().map(|(_, message)| message.text()).collect();
+    let mut said = chat.messages().filter(|message| message.is_said()).map(Message::text);
+    let last = said.next_back();
+    said.all(|text| texts.contains(&text))
+        && last.is_none_or(|last| texts.iter().any(|text| text.trim_start().starts_with(last.trim())))
 }
 
 /// The messages of `before` that `after` lacks, in order.

@@ -47,6 +47,7 @@ impl History {
         if item.shelf == Shelf::Chats {
             let mut deleted = self.store.trashed_conversation(item)?;
             deleted.chat.set_extra("restored_at", time::now());
+            self.rank_first(&mut deleted.chat);
             self.write(&id, &mut deleted.chat, &deleted.archived)?;
         } else if taken {
             return Err(Error::Refused(format!("chat {} has a newer summary; delete that first", item.id)));
@@ -62,6 +63,10 @@ impl History {
 
     /// Removes an item for good. Its words leave the index at the next [`History::update_text`].
     pub fn purge(&self, item: &Item) -> Result<()> {
+        let _lock = self.store.locks.chat(&item.id)?;
+        if item.shelf == Shelf::Chats && self.store.metadata(Shelf::Chats, &item.id).is_none() {
+            self.store.locks.set_purged(&item.id, true);
+        }
         let rows = |catalog: &Catalog, _: &()| {
             catalog.set_fact(NEEDS_SCRUB, chrono::Utc::now().timestamp_nanos_opt())?;
             self.refresh_item(catalog, item, &item.id)
@@ -69,7 +74,25 @@ impl History {
         self.change(|| self.store.remove_from_trash(item), rows)
     }
 
-    fn refresh_item(&self, catalog: &Catalog, item: &Item, id: &str) -> Result<()> {
+    /// Whether the chat `id` is deleted, while a summary of it, in the trash or not, still has its title.
+    pub fn leaves_summary(&self, id: &str) -> bool {
+        let has = |shelf| self.store.metadata(shelf, id).is_some();
+        !has(Shelf::Chats) && (has(Shelf::Summaries) || self.find_in_trash(Shelf::Summaries, id).is_ok())
+    }
+
+    /// Removes a chat's summary for good, and any earlier ones in the trash.
+    pub fn purge_summaries(&self, id: &str) -> Result<()> {
+        if self.store.metadata(Shelf::Summaries, id).is_some() {
+            self.delete(Shelf::Summaries, id)?;
+        }
+        let trash = self.store.trash()?;
+        trash
+            .iter()
+            .filter(|item| item.shelf == Shelf::Summaries && item.id == id)
+            .try_for_each(|item| self.purge(item))
+    }
+
+    pub(super) fn refresh_item(&self, catalog: &Catalog, item: &Item, id: &str) -> Result<()> {
         let files = [(item.shelf, id), (Shelf::Archive, id), (Shelf::Trash, &item.name())];
         files.into_iter().try_for_each(|(shelf, name)| self.refresh(catalog, shelf, name).map(drop))
     }

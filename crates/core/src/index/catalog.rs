@@ -30,6 +30,7 @@ pub const SCHEMA: &str = "
 const COLUMNS: &str = "name, stamp, touched_at, written_ms, save_id, title, updated_at, model, adapter, message_count,
     token_estimate, cwd, project_root, pinned, parent, meta";
 const REVISION: &str = "revision";
+const LAST_TOUCHED: &str = "last_touched";
 const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC";
 
 /// What the catalog holds about one file.
@@ -119,7 +120,20 @@ impl Catalog {
             e.updated_at, e.model, e.adapter, e.message_count, e.token_estimate, e.cwd, e.project_root, e.pinned,
             e.parent, meta,
         ])?;
+        if shelf == Shelf::Chats {
+            let raise = "UPDATE facts SET value = ?2 WHERE name = ?1 AND value < ?2";
+            self.0.prepare_cached(raise)?.execute((LAST_TOUCHED, touched_at))?;
+        }
         Ok(())
+    }
+
+    /// The latest [`Record::touched_at`] of any chat. It is kept as a fact, so that a save need not read every row.
+    pub fn last_touched(&self) -> Result<i64> {
+        if self.fact(LAST_TOUCHED)?.is_none() {
+            let sql = "REPLACE INTO facts SELECT ?1, coalesce(max(touched_at), 0) FROM entries WHERE shelf = ?2";
+            self.0.execute(sql, (LAST_TOUCHED, Shelf::Chats))?;
+        }
+        Ok(self.fact(LAST_TOUCHED)?.unwrap_or(0))
     }
 
     /// Removes a row.

@@ -31,7 +31,7 @@ impl Database {
     /// A connection for one operation. One that was kept would go on using a file that had been deleted, and
     /// would crash the editor if its mapped memory were truncated.
     pub fn connect(&self, locks: &Locks) -> Result<Connection> {
-        if self.in_memory.lock().is_some() {
+        if self.is_in_memory() {
             return configure(Connection::open(self.memory_name())?);
         }
         if self.path.exists() {
@@ -65,6 +65,11 @@ impl Database {
             *keeper = Some(connection);
         }
         Ok(())
+    }
+
+    /// Whether [`Database::move_to_memory`] has been called.
+    pub fn is_in_memory(&self) -> bool {
+        self.in_memory.lock().is_some()
     }
 
     /// The file's size in bytes.
@@ -120,16 +125,44 @@ pub enum Remedy {
     UseMemory,
     /// Its content is not what we wrote.
     Rebuild,
+    /// Nothing says that the files are at fault, so they stay as they are.
+    Report,
 }
+
+/// SQLite has no code for a file whose tables are not ours, only these messages.
+const FOREIGN_CONTENT: [&str; 6] =
+    ["no such table", "no such column", "has no column", "already exists", "file format", "vtable constructor failed"];
 
 impl Remedy {
     /// The remedy for `error`.
     pub fn for_error(error: &rusqlite::Error) -> Self {
         use ErrorCode::*;
+        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+        let is_odd_row = matches!(
+            error,
+            FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(_)
+        );
         match error.sqlite_error_code() {
             Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | OutOfMemory) => Self::Wait,
             Some(CannotOpen | DiskFull | PermissionDenied | ReadOnly | SystemIoFailure) => Self::UseMemory,
-            _ => Self::Rebuild,
+            Some(DatabaseCorrupt | NotADatabase) => Self::Rebuild,
+            _ if is_odd_row || FOREIGN_CONTENT.iter().any(|sign| error.to_string().contains(sign)) => Self::Rebuild,
+            _ => Self::Report,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_signs_of_damage_call_for_a_rebuild() {
+        let connection = Connection::open_in_memory().unwrap();
+        let remedy = |sql| Remedy::for_error(&connection.query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap_err());
+        assert_eq!(remedy("SELECT 1 FROM entries"), Remedy::Rebuild);
+        assert_eq!(remedy("SELECT 'not a number'"), Remedy::Rebuild);
+        assert_eq!(remedy("SELECT zeroblob(2000000000)"), Remedy::Report);
+        assert_eq!(remedy("SELECT nonsense nonsense nonsense"), Remedy::Report);
     }
 }

@@ -15,20 +15,24 @@ impl Store {
 
     /// Adds to a chat's archive. The caller holds the chat's lock, unless the id is new.
     pub fn extend_archive(&self, id: &str, messages: &[Value]) -> Result<()> {
-        if messages.is_empty() {
-            return Ok(());
-        }
-        let path = self.path(Shelf::Archive, id)?;
-        let mut text = files::read_text(&path)?.unwrap_or_default();
-        let added: String = messages.iter().map(|message| format!("{message}\n")).collect();
-        // A save that stopped between the archive and the chat is tried again.
-        if text.ends_with(&added) {
-            return Ok(());
-        }
-        if !text.is_empty() && !text.ends_with('\n') {
-            text.push('\n');
-        }
-        files::write(&path, (text + &added).as_bytes())
+        extend(&self.path(Shelf::Archive, id)?, messages)
+    }
+}
+
+pub(super) fn extend(path: &Path, messages: &[Value]) -> Result<()> {
+    if messages.is_empty() {
+        return Ok(());
+    }
+    let mut text = files::read_text(path)?.unwrap_or_default();
+    if !text.is_empty() && !text.ends_with('\n') {
+        text.push('\n');
+    }
+    let added: String = messages.iter().map(|message| format!("{message}\n")).collect();
+    // A save that stopped between the archive and the chat is tried again, perhaps with more to add.
+    let mut line_ends = added.rmatch_indices('\n').map(|(at, _)| at + 1);
+    match &added[line_ends.find(|&end| text.ends_with(&added[..end])).unwrap_or(0)..] {
+        "" => Ok(()),
+        rest => files::write(path, (text + rest).as_bytes()),
     }
 }
 

@@ -69,6 +69,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     make_folder(folder)?;
     let replace = || {
         let mut temporary = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).suffix(".tmp").tempfile_in(folder)?;
+        // Tells `Store::tidy` that it is in use. On Windows a lock would keep readers out.
+        #[cfg(unix)]
+        let _ = temporary.as_file().try_lock();
         temporary.as_file_mut().write_all(bytes)?;
         temporary.as_file().sync_all()?;
         temporary.persist(path)?;

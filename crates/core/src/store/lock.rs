@@ -1,8 +1,10 @@
-//! OS locks between processes. They live outside the store, so that sync tools never see them, and they end
-//! with their process.
+//! OS locks between processes, which end with their process. Each is on a file that exists only while it is needed.
+//!
+//! A file is removed only by someone who holds it alone. Whoever was waiting for it then holds a file that no longer
+//! has the name, so everyone checks for that after locking, and starts again.
 
-use std::fs::{File, TryLockError};
-use std::path::PathBuf;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -12,64 +14,161 @@ use super::files;
 use crate::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(3);
-/// Chats share this many lock files, so nobody may hold two chats' locks at once.
-const STRIPES: u64 = 256;
 
-/// Held until dropped.
-#[derive(Debug)]
-pub struct Lock(Option<File>);
+/// Held until dropped. It holds nothing if its file could not be made.
+#[derive(Debug, Default)]
+pub struct Lock(Option<(File, PathBuf)>);
 
-impl Drop for Lock {
-    fn drop(&mut self) {
-        // Closing is not enough while a child that the editor has just forked shares the descriptor.
-        let _ = self.0.as_ref().map(File::unlock);
+impl Lock {
+    /// Whether others can still see it. They cannot once its folder has been removed or replaced.
+    pub fn is_in_place(&self) -> bool {
+        self.0.as_ref().is_some_and(|(file, path)| is_at(file, path))
+    }
+
+    /// For a mark from [`Locks::mark_open`]: what [`Locks::set_purged`] last said.
+    pub fn is_purged(&self) -> bool {
+        self.0.as_ref().is_some_and(|(file, _)| file.metadata().is_ok_and(|file| file.len() > 0))
     }
 }
 
-/// The lock files of one store.
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if let Some((file, path)) = &self.0 {
+            // Closing is not enough while a child that the editor has just forked shares the descriptor.
+            let _ = file.unlock();
+            remove_if_unused(file, path);
+        }
+    }
+}
+
+/// A folder of lock files.
 #[derive(Debug)]
 pub struct Locks(pub PathBuf);
 
 impl Locks {
     /// Guards reading and then changing one chat's files.
     pub fn chat(&self, id: &str) -> Result<Lock> {
-        self.exclusive(&(xxh3_64(id.as_bytes()) % STRIPES).to_string())
+        self.exclusive(&name_for("chat", id))
     }
 
     /// Waits, within a limit, to be the only holder of `name`.
     pub fn exclusive(&self, name: &str) -> Result<Lock> {
-        // Without a usable cache folder, saving unlocked beats not saving.
-        let Some(file) = self.open(name) else { return Ok(Lock(None)) };
-        let start = Instant::now();
-        while let Err(TryLockError::WouldBlock) = file.try_lock() {
-            if start.elapsed() > PATIENCE {
-                return Err(Error::Locked(self.0.join(name)));
-            }
-            sleep(Duration::from_millis(2));
-        }
-        Ok(Lock(Some(file)))
+        self.take(name, File::try_lock)
     }
 
     /// Tells every process that a buffer shows this chat.
     pub fn mark_open(&self, id: &str) -> Lock {
-        Lock(self.open(&open_mark(id)).filter(|file| file.lock_shared().is_ok()))
+        self.take(&name_for("open", id), File::try_lock_shared).unwrap_or_default()
     }
 
     /// Whether any process holds [`Locks::mark_open`] for this chat.
     pub fn is_open(&self, id: &str) -> bool {
-        let mark = File::open(self.0.join(open_mark(id)));
-        mark.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+        File::open(self.0.join(name_for("open", id))).is_ok_and(|mark| is_held(&mark))
     }
 
-    fn open(&self, name: &str) -> Option<File> {
-        files::make_folder(&self.0).ok()?;
+    /// Tells the buffers that show this chat whether its file is gone on purpose. The mark's length is the message.
+    pub fn set_purged(&self, id: &str, is_purged: bool) {
+        let mark = File::options().write(true).open(self.0.join(name_for("open", id)));
+        let _ = mark.and_then(|mark| mark.set_len(is_purged.into()));
+    }
+
+    /// Removes the files that ended processes have left.
+    pub fn sweep(&self) {
+        let listing = files::list(&self.0).unwrap_or_default();
+        for (name, _) in listing.iter().filter(|(name, file)| file.is_file() && !name.starts_with('.')) {
+            let path = self.0.join(name);
+            // NFS gives an exclusive lock only to a writer.
+            if let Ok(file) = File::options().write(true).open(&path) {
+                remove_if_unused(&file, &path);
+            }
+        }
+    }
+
+    fn take(&self, name: &str, try_lock: fn(&File) -> std::result::Result<(), TryLockError>) -> Result<Lock> {
+        let (path, start) = (self.0.join(name), Instant::now());
+        while start.elapsed() < PATIENCE {
+            // Where locks cannot be made, or the file system has none, saving unlocked beats not saving.
+            let Some(file) = self.open(&path) else { return Ok(Lock(None)) };
+            match try_lock(&file) {
+                Err(TryLockError::WouldBlock) => sleep(Duration::from_millis(2)),
+                Ok(()) if !is_at(&file, &path) => {}
+                _ => return Ok(Lock(Some((file, path)))),
+            }
+        }
+        Err(Error::Locked(path))
+    }
+
+    fn open(&self, path: &Path) -> Option<File> {
+        if !self.0.is_dir() {
+            // The store may be a git repository. Writing this also makes the folder.
+            files::write(&self.0.join(".gitignore"), b"*\n").ok()?;
+        }
         let mut options = File::options();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.read(true).write(true).create(true).truncate(false).open(self.0.join(name)).ok()
+        options.read(true).write(true).create(true).truncate(false).open(path).ok()
     }
 }
 
-fn open_mark(id: &str) -> String {
-    format!("open-{:016x}", xxh3_64(id.as_bytes()))
+/// Whether anyone else has a lock on this file.
+pub(super) fn is_held(file: &File) -> bool {
+    let tried = file.try_lock();
+    let _ = file.unlock();
+    matches!(tried, Err(TryLockError::WouldBlock))
+}
+
+fn remove_if_unused(file: &File, path: &Path) {
+    if file.try_lock().is_ok() && is_at(file, path) {
+        let _ = fs::remove_file(path);
+    }
+    let _ = file.unlock();
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    let both = file.metadata().ok().zip(fs::metadata(path).ok());
+    both.is_some_and(|(held, named)| files::stamp(&held) == files::stamp(&named))
+}
+
+fn name_for(purpose: &str, id: &str) -> String {
+    format!("{purpose}-{:016x}", xxh3_64(id.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    use super::*;
+
+    #[test]
+    fn a_lock_has_one_holder_while_its_file_is_removed_and_made_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let (locks, is_inside) = (Locks(folder.path().into()), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    for _ in 0..300 {
+                        locks.sweep();
+                        let _lock = locks.chat("1").unwrap();
+                        assert!(!is_inside.swap(true, SeqCst));
+                        std::thread::yield_now();
+                        is_inside.store(false, SeqCst);
+                    }
+                });
+            }
+        });
+        locks.sweep();
+        assert!(files::list(folder.path()).unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_mark_lasts_until_its_last_holder_lets_go() {
+        let folder = tempfile::tempdir().unwrap();
+        let locks = Locks(folder.path().into());
+        let (first, second) = (locks.mark_open("1"), locks.mark_open("1"));
+        drop(first);
+        locks.sweep();
+        assert!(locks.is_open("1") && second.is_in_place());
+        drop(second);
+        assert!(files::list(folder.path()).unwrap().is_empty());
+    }
 }

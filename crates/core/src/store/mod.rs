@@ -67,8 +67,9 @@ pub struct Store {
 
 impl Store {
     /// The store at `root`, which is not created until something is written.
-    pub fn new(root: PathBuf, lock_folder: PathBuf) -> Self {
-        Self { root, locks: Locks(lock_folder) }
+    pub fn new(root: PathBuf) -> Self {
+        // The store's own folder is the one place on which every editor and command agrees.
+        Self { locks: Locks(root.join(".locks")), root }
     }
 
     /// The store's folder.
@@ -146,12 +147,15 @@ impl Store {
         files::write_json(&path, chat)
     }
 
-    /// Clears away stray temporary files, and closes to others whatever was left open to them.
+    /// Clears away stray temporary and lock files, and closes to others whatever was left open to them.
     pub fn tidy(&self) -> Result<()> {
+        self.locks.sweep();
         self.make_folders_private();
         for folder in self.folders() {
             for (name, metadata) in files::list(&folder)?.iter().filter(|(_, metadata)| metadata.is_file()) {
-                if files::is_stray(name, metadata) {
+                // By a wrong clock, a file that is still being written looks old too.
+                let is_in_use = || fs::File::open(folder.join(name)).is_ok_and(|file| lock::is_held(&file));
+                if files::is_stray(name, metadata) && !is_in_use() {
                     files::remove(&folder.join(name))?;
                 } else if folder != self.root || name.ends_with("index.json") {
                     files::make_private(&folder.join(name), metadata);

@@ -1,8 +1,11 @@
-//! `trash/<milliseconds>-<file name>`: deleted chats and summaries, moved there unchanged.
+//! `trash/<milliseconds>-<file name>`: deleted chats and summaries, moved there as they were.
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::{Shelf, Store, archive, files};
+use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
 use crate::{Error, Result};
 
@@ -40,15 +43,26 @@ impl Item {
 impl Store {
     /// Moves a chat, with its archive, or a summary to the trash. The caller holds the chat's lock.
     pub fn move_to_trash(&self, shelf: Shelf, id: &str) -> Result<Item> {
-        let mut item = Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), shelf };
-        while self.trash_path(&item, shelf).exists() {
-            item.deleted_ms += 1;
-        }
+        let item = self.unused_item(Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), shelf });
         files::rename(&self.path(shelf, id)?, &self.trash_path(&item, shelf))?;
         if shelf == Shelf::Chats {
             files::rename(&self.path(Shelf::Archive, id)?, &self.trash_path(&item, Shelf::Archive))?;
         }
         Ok(item)
+    }
+
+    /// `item`, or the next after it whose name is free.
+    pub fn unused_item(&self, mut item: Item) -> Item {
+        while self.trash_path(&item, item.shelf).exists() {
+            item.deleted_ms += 1;
+        }
+        item
+    }
+
+    /// Writes a deleted chat after adding `archived` to its archive. The caller holds the chat's lock.
+    pub fn write_trashed(&self, item: &Item, chat: &Chat, archived: &[Value]) -> Result<()> {
+        archive::extend(&self.trash_path(item, Shelf::Archive), archived)?;
+        files::write_json(&self.trash_path(item, Shelf::Chats), chat)
     }
 
     /// Everything in the trash, most recently deleted first.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::value::RawValue;
 
@@ -26,8 +26,7 @@ pub fn read(path: &Path, receive: &mut Receiver) -> Result<()> {
             file_name(path).strip_suffix(META_ENDING).map(|name| path.with_file_name(name.to_owned() + CHAT_ENDING));
         return read_file(session.as_deref().unwrap_or(path), receive);
     }
-    // Only locks live in the second folder, and reading takes none.
-    let store = Store::new(path.into(), PathBuf::new());
+    let store = Store::new(path.into());
     if store.folder(Shelf::Chats).is_dir() {
         let summary_index = store.summary_index().unwrap_or_default();
         return bundle::ids(&store)?.iter().try_for_each(|id| receive(Bundle::read(&store, id, &summary_index)));

@@ -76,5 +76,12 @@ pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
         service.touched(&id);
         Ok(json!({ "id": id, "is_summary": item.shelf == Shelf::Summaries }))
     })?;
+    store.plain("leaves_summary", |service, call| Ok(service.history.leaves_summary(&call.arg::<String>(0)?)))?;
+    store.plain("purge_summaries", |service, call| {
+        let id: String = call.arg(0)?;
+        service.history.purge_summaries(&id)?;
+        service.touched(&id);
+        Ok(true)
+    })?;
     store.plain("purge", |service, call| service.purge(&Item::parse(&call.arg::<String>(0)?)?).map(|()| true))
 }

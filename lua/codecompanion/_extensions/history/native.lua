@@ -31,6 +31,8 @@ local library = require("codecompanion-history.library")
 ---@field find_in_trash fun(shelf: CCH.Shelf, id: string): string?, string?
 ---@field bring_back fun(name: string): { id: string, is_summary: boolean }?, string?
 ---@field purge fun(name: string): true?, string?
+---@field leaves_summary fun(id: string): boolean whether a deleted chat's title lives on with a summary
+---@field purge_summaries fun(id: string): true?, string?
 ---@field has fun(shelf: CCH.Shelf, id: string): boolean
 ---@field entries fun(known_revision: integer?): table?, string? none if nothing has changed
 ---@field latest fun(allowed: string[]?): string?, string?

@@ -259,10 +259,8 @@ function M.flush()
 end
 
 M.on("expired", function(event)
-  local count, kept = #event.ids, config.options.trash_days > 0
   log.write("expired: %s", table.concat(event.ids, ", "))
-  local what = ("%d old chat%s"):format(count, count == 1 and "" or "s")
-  notify.info(kept and ("Moved %s to the trash"):format(what) or "Deleted " .. what)
+  notify.info(("Moved %d old chat%s to the trash"):format(#event.ids, #event.ids == 1 and "" or "s"))
   for _, id in ipairs(event.ids) do
     notify.event("ChatDeleted", { save_id = id })
   end

@@ -43,15 +43,35 @@ function M.delete_chat(id, bufnr)
 end
 
 ---@param id string
+---@param ... string the store's function that removes it, and its arguments
 ---@return boolean
-function M.delete_summary(id)
+local function remove_summary(id, ...)
   local backend = vectorcode()
   if backend and service.try("has", "summaries", id) then
     backend.forget(id)
   end
-  local deleted = service.call("delete", "summaries", id)
+  local deleted = service.call(...)
   rename_buffer(id)
   return deleted == true
+end
+
+---@param id string
+---@return boolean
+function M.delete_summary(id)
+  return remove_summary(id, "delete", "summaries", id)
+end
+
+---Removes a chat's summary for good, and any earlier ones in the trash.
+---@param id string
+---@return boolean
+function M.purge_summaries(id)
+  return remove_summary(id, "purge_summaries", id)
+end
+
+---@param id string
+---@return boolean # whether this deleted chat's title lives on with a summary
+function M.leaves_summary(id)
+  return service.try("leaves_summary", id) == true
 end
 
 ---@param name string of an item in the trash

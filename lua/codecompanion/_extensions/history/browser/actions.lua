@@ -42,6 +42,21 @@ local function confirm(question)
   return ok and choice == 1
 end
 
+---A summary keeps its chat's title, which is often the very prompt that the user wants gone.
+---@param purged CCH.Browser.Entry[] chats that have just been deleted for good
+local function offer_to_purge_summaries(purged)
+  local left = vim.tbl_filter(function(entry)
+    return trash.leaves_summary(entry.save_id)
+  end, purged)
+  local question = #left == 1 and "The summary of %s keeps its title. Delete that for good too?"
+    or "The summaries of %s keep their titles. Delete those for good too?"
+  if #left > 0 and confirm(question:format(describe(left, "chats"))) then
+    for _, entry in ipairs(left) do
+      trash.purge_summaries(entry.save_id)
+    end
+  end
+end
+
 ---@param shelf "chats"|"summaries"
 ---@param delete fun(id: string): boolean?
 ---@return CCH.Browser.Action
@@ -62,6 +77,8 @@ local function delete_from(shelf, delete)
       end
       if #ids > 0 and not for_good then
         table.insert(deleted[shelf], ids)
+      elseif for_good and shelf == "chats" then
+        offer_to_purge_summaries(entries)
       end
       session:clear_marks()
       session:reload()
@@ -207,9 +224,9 @@ M.purge = {
     if not confirm(("Delete %s for good?"):format(describe(entries, "items"))) then
       return
     end
-    for _, entry in ipairs(entries) do
-      trash.purge(entry.name)
-    end
+    offer_to_purge_summaries(vim.tbl_filter(function(entry)
+      return trash.purge(entry.name) and vim.endswith(entry.name, ".json")
+    end, entries))
     session:clear_marks()
     session:reload()
   end,
