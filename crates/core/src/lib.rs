@@ -7,6 +7,7 @@ mod error;
 pub mod history;
 pub mod id;
 pub mod index;
+pub mod json;
 pub mod llm;
 pub mod project;
 pub mod recall;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use cch_core::chat::Chat;
-use cch_core::store::files::{MAX_BYTES, MAX_DEPTH};
+use cch_core::json::{MAX_BYTES, MAX_DEPTH, MAX_TABLES, MAX_VALUES, Refusal};
 use cch_core::{Error, Result};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -18,13 +18,8 @@ use crate::stack::{Slot, Stack};
 static SPARE: Mutex<Option<Tape>> = Mutex::new(None);
 const SPARE_BYTES: usize = 16 << 20;
 
-/// The limit that a value is past. It is passed up from every cell, so it is not a whole [`Error`].
-enum Limit {
-    Depth,
-    Size,
-}
-
-type Within<T> = std::result::Result<T, Limit>;
+/// A failure is passed up from every cell, so it is not a whole [`Error`].
+type Within<T> = std::result::Result<T, Refusal>;
 
 enum Cell {
     Null,
@@ -43,6 +38,7 @@ enum Cell {
 pub struct Tape {
     cells: Vec<Cell>,
     bytes: Vec<u8>,
+    tables: usize,
 }
 
 impl Tape {
@@ -58,26 +54,22 @@ impl Tape {
     }
 
     fn filled(mut self, stack: &Stack) -> Result<Self> {
-        match self.push(stack, 0, &mut Vec::new()) {
-            Ok(_) => Ok(self),
-            Err(Limit::Depth) => {
-                Err(Error::Refused(format!("it is nested deeper than the limit of {MAX_DEPTH} levels")))
-            }
-            Err(Limit::Size) => Err(Error::Refused("it is larger than the limit of 256 MB".into())),
-        }
+        self.push(stack, 0, &mut Vec::new()).map_err(|limit| Error::Refused(limit.to_string()))?;
+        Ok(self)
     }
 
     fn recycle(mut self) {
         if self.bytes.capacity() <= SPARE_BYTES {
             self.cells.clear();
             self.bytes.clear();
+            self.tables = 0;
             *SPARE.lock() = Some(self);
         }
     }
 
     /// Says whether the value at `depth` is one that JSON can hold. Only the one on top may be a table.
     fn push(&mut self, stack: &Stack, depth: i32, ancestors: &mut Vec<*const c_void>) -> Within<bool> {
-        let cell = stack.peek(depth, |slot| {
+        let cell = stack.peek(depth, |slot| -> Within<_> {
             Ok(Some(match slot {
                 Slot::Text(text) => {
                     let start = self.bytes.len();
@@ -101,9 +93,10 @@ impl Tape {
     }
 
     fn push_table(&mut self, stack: &Stack, ancestors: &mut Vec<*const c_void>) -> Within<()> {
+        self.tables += 1;
         self.check_room(0)?;
         if ancestors.len() >= MAX_DEPTH {
-            return Err(Limit::Depth);
+            return Err(Refusal::Depth);
         }
         let start = self.cells.len();
         self.cells.push(Cell::Table { is_dictionary: false });
@@ -116,7 +109,7 @@ impl Tape {
                 }
                 self.cells.truncate(before);
             }
-            Ok(())
+            self.check_room(0)
         })?;
         if self.cells.len() == start + 1 && stack.is_dictionary() {
             self.cells[start] = Cell::Table { is_dictionary: true };
@@ -126,7 +119,14 @@ impl Tape {
 
     fn check_room(&self, more: usize) -> Within<()> {
         if self.bytes.len() + more + self.cells.len() * size_of::<Cell>() / 2 > MAX_BYTES {
-            return Err(Limit::Size);
+            return Err(Refusal::Size);
+        }
+        if self.tables > MAX_TABLES {
+            return Err(Refusal::Tables);
+        }
+        // A value takes two cells with its key, and a table one more for its end.
+        if self.cells.len() > 2 * MAX_VALUES + self.tables {
+            return Err(Refusal::Values);
         }
         Ok(())
     }

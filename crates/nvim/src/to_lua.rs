@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::fmt;
 
 use cch_core::chat::entry::Entry;
+use cch_core::json;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
@@ -30,7 +31,9 @@ pub fn push_value(stack: &Stack, value: &Value, nulls: Nulls) {
 
 /// Pushes the value in JSON text, in half the time that it takes by way of a tree. Says whether it could.
 pub fn push_json(stack: &Stack, text: &str) -> bool {
-    Pusher { stack, nulls: Nulls::Refused }.deserialize(&mut serde_json::Deserializer::from_str(text)).is_ok()
+    let pusher = Pusher { stack, nulls: Nulls::Refused };
+    json::check(text.as_bytes()).is_ok()
+        && pusher.deserialize(&mut serde_json::Deserializer::from_str(&json::mended(text))).is_ok()
 }
 
 /// Pushes whatever it is given to deserialize.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use cch_core::recall::{Scope, memory};
-use cch_core::{Error, History, Result};
+use cch_core::{Error, History, Result, json};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
@@ -14,6 +14,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 
 const DEFAULT_COUNT: usize = 10;
 
@@ -94,7 +95,7 @@ pub fn run(history: History, options: &Options) -> Result<()> {
     let early = Arc::clone(&memory);
     runtime.spawn_blocking(move || early.update_index());
     let served = runtime.block_on(async {
-        match Server(memory).serve(rmcp::transport::stdio()).await {
+        match Server(memory).serve((mended_input(), tokio::io::stdout())).await {
             Ok(session) => session.waiting().await.map(drop).map_err(failed),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(error)),
@@ -103,6 +104,19 @@ pub fn run(history: History, options: &Options) -> Result<()> {
     // Neither a read of standard input nor indexing is worth waiting for once the client has gone.
     runtime.shutdown_background();
     served
+}
+
+/// Standard input, by way of [`json::mended`]: rmcp would drop a request that holds half of a surrogate pair.
+fn mended_input() -> impl AsyncRead {
+    let (mut writer, reader) = tokio::io::duplex(1 << 16);
+    tokio::spawn(async move {
+        let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+        while let Some(line) = lines.next_segment().await? {
+            writer.write_all(format!("{}\n", json::mended(&String::from_utf8_lossy(&line))).as_bytes()).await?;
+        }
+        std::io::Result::Ok(())
+    });
+    reader
 }
 
 fn failed(cause: impl Display) -> Error {

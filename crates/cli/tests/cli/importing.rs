@@ -185,3 +185,54 @@ fn a_chat_that_has_gone_its_own_way_at_the_source_is_added_once_however_it_grows
     let lengths: Vec<_> = listed.as_array().unwrap().iter().map(|entry| &entry["message_count"]).collect();
     assert_eq!(lengths, [4, 2]);
 }
+
+#[test]
+fn the_deepest_chat_that_can_be_stored_comes_back_from_a_backup() {
+    let home = Sandbox::empty();
+    let nested = |levels: usize| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
+    home.write(&chat_file("deep"), format!(r#"{{"messages":[{{"content":{}}}]}}"#, nested(124)));
+    home.write("store/archive/deep.jsonl", format!("{{\"content\":{}}}\n", nested(126)));
+    home.run(&["export", "--all", "-o", "all.json"]);
+    assert_eq!(home.run(&["--dir", "copy", "import", "all.json"]), "Imported 1 chat\n");
+    assert_has(&home.read("copy/chats/deep.json"), &nested(124));
+    assert_eq!(home.read("copy/archive/deep.jsonl"), home.read("store/archive/deep.jsonl"));
+}
+
+#[test]
+fn half_of_a_surrogate_pair_imports_as_a_replacement_character() {
+    let home = Sandbox::empty();
+    let call = r#"{"function":{"name":"grep","arguments":"{\"for\":\"a\\nzeppelin \\ud83c\"}"}}"#;
+    let chat = format!(
+        r#"{{"save_id":"a","messages":[{{"role":"llm","content":"cut \ud83c","tools":{{"calls":[{call}]}}}}]}}"#
+    );
+    home.write("in/one.json", &chat);
+    home.write(
+        "in/all.json",
+        format!(r#"{{"format":1,"\udfa8":0,"chats":[{{"id":"two","chat":{chat},"summary":"\udfa8"}}]}}"#),
+    );
+    assert_eq!(home.run(&["import", "in"]), "Imported 2 chats and 1 summary\n");
+    assert_eq!(home.read_json(&chat_file("one"))["messages"][0]["content"], "cut \u{fffd}");
+    assert_eq!(home.read("store/summaries/two.md"), "\u{fffd}");
+    assert_eq!(home.ids(&["search", "zeppelin"]).len(), 2);
+}
+
+#[test]
+fn what_is_past_the_limits_is_named_and_costs_only_itself() {
+    let home = Sandbox::empty();
+    let list = |item: &str, count: usize| format!("[{}]", vec![item; count].join(","));
+    let crowded = format!(r#"{{"save_id":"a","messages":{}}}"#, list("{}", 500_000));
+    home.write("in/crowded.json", &crowded);
+    // At the limit as it is read, and past it once it has a date.
+    home.write("in/brim.json", format!(r#"{{"save_id":"a","messages":[],"more":{}}}"#, list("0", 1_999_996)));
+    home.write(
+        "in/grok.json",
+        format!(r#"{{"session":{{}},"messages":[{{"role":"user","toolCalls":{}}}]}}"#, list("0", 100_000)),
+    );
+    let bundles = format!(r#"{{"id":"big","chat":{crowded}}},{{"id":"fine","chat":{{"messages":[]}}}}"#);
+    home.write("in/mixed.json", format!(r#"{{"format":1,"chats":[{bundles}]}}"#));
+    let (_, complaints) = home.fail(&["import", "in"]);
+    for name in ["crowded.json", "brim.json", "grok.json", "mixed.json: chat number 1"] {
+        assert_has(&complaints, &format!("{name}: it has more than the limit of "));
+    }
+    assert_eq!(home.ids(&["list"]), ["fine"]);
+}

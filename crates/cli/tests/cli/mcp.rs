@@ -41,3 +41,15 @@ fn the_tools_see_new_chats_keep_to_the_project_and_write_nothing() {
     assert!(server.wait().unwrap().success());
     assert_eq!(home.snapshot("store"), before);
 }
+
+#[test]
+fn a_request_with_half_of_a_surrogate_pair_is_answered() {
+    let home = Sandbox::new();
+    home.add_chat("ours", "A zeppelin steers by rudders", json!({}));
+    let mut server = home.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let requests = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"history_search","arguments":{"keywords":["zeppelin \ud83c"]}}}"#;
+    writeln!(server.stdin.take().unwrap(), "{requests}").unwrap();
+    assert_has(&String::from_utf8(server.wait_with_output().unwrap().stdout).unwrap(), "rudders");
+}

@@ -131,7 +131,7 @@ impl<'a> Call<'a> {
     /// The arguments without JSON's escapes, in which `\n` would stick to the word after it.
     pub fn plain_arguments(self) -> Cow<'a, str> {
         let arguments = self.arguments();
-        serde_json::from_str(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
+        crate::json::parse(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
     }
 
     /// Its ids. OpenAI's responses format has a second, which results carry.

@@ -44,8 +44,7 @@ impl History {
             Shelf::Archive => {
                 let path = self.store.path(shelf, name)?;
                 let text = files::read_text(&path)?.unwrap_or_default();
-                let broken = serde_json::Deserializer::from_str(&text).into_iter::<Value>().find_map(|line| line.err());
-                broken.map_or(Ok(()), |error| Err(Error::unreadable(&path, format!("it is not valid JSON ({error})"))))
+                crate::json::parse_each(&text).map(drop).map_err(|cause| Error::unreadable(&path, cause))
             }
             Shelf::Trash => match Item::parse(name)? {
                 item if item.shelf == Shelf::Chats => self.store.trashed_conversation(&item).map(drop),

@@ -67,7 +67,7 @@ impl History {
         let _lock = self.store.locks.exclusive("index.json")?;
         let (entries, path) = (self.entries(Shelf::Chats)?, self.index_json_path());
         let wanted: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.save_id.as_str(), entry)).collect();
-        let is_written = |text: String| match serde_json::from_str::<BTreeMap<String, Entry>>(&text) {
+        let is_written = |text: String| match crate::json::parse::<BTreeMap<String, Entry>>(&text) {
             Ok(written) => written.iter().map(|(id, entry)| (id.as_str(), entry)).eq(wanted.clone()),
             Err(_) => wanted.is_empty() && text.trim() == "[]",
         };

@@ -86,7 +86,7 @@ impl History {
     /// Fills in rows from `index.json`, and leaves in `names` those that it cannot.
     fn seed(&self, catalog: &Catalog, names: &mut Vec<String>) -> Result<()> {
         let text = files::read_text(&self.index_json_path()).ok().flatten().unwrap_or_default();
-        let mut entries: HashMap<String, Entry> = serde_json::from_str(&text).unwrap_or_default();
+        let mut entries: HashMap<String, Entry> = crate::json::parse(&text).unwrap_or_default();
         catalog.write(|| {
             for name in std::mem::take(names) {
                 match entries.remove(&name).filter(|entry| !entry.title.is_empty()) {

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Shelf, Store, files};
-use crate::Result;
+use crate::json::{self, Refusal};
+use crate::{Error, Result};
 
 impl Store {
     /// A chat's archived messages, oldest first.
@@ -28,13 +29,17 @@ impl Store {
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }
-        files::write(&path, (text + &added).as_bytes())
+        files::write_readable(&path, (text + &added).as_bytes())
     }
 }
 
 /// A line that cannot be read stays in the file and costs only itself.
 pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
     let text = files::read_text(path)?.unwrap_or_default();
-    let whole = serde_json::Deserializer::from_str(&text).into_iter().collect::<serde_json::Result<_>>();
-    Ok(whole.unwrap_or_else(|_| text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()))
+    match json::parse_each(&text) {
+        Err(Refusal::Invalid(_) | Refusal::Depth) => {
+            Ok(text.lines().filter_map(|line| json::parse(line).ok()).collect())
+        }
+        whole => whole.map_err(|cause| Error::unreadable(path, cause)),
+    }
 }

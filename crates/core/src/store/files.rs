@@ -8,12 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::json::{self, MAX_BYTES, Refusal};
 use crate::{Error, Result};
-
-/// The largest file that is read or written.
-pub const MAX_BYTES: usize = 256 << 20;
-/// JSON nested this deep is refused. It is serde_json's own limit.
-pub const MAX_DEPTH: usize = 128;
 
 const TEMPORARY_PREFIX: &str = ".cch-";
 /// No write takes this long, so an older temporary file was left by a process that died.
@@ -22,7 +18,7 @@ const TEMPORARY_LIFE: Duration = Duration::from_secs(600);
 /// A file as text, less any byte order mark; none if it does not exist. Bytes that are not UTF-8 become U+FFFD.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     if fs::metadata(path).is_ok_and(|metadata| metadata.len() > MAX_BYTES as u64) {
-        return Err(Error::unreadable(path, "it is larger than the limit of 256 MB"));
+        return Err(Error::unreadable(path, Refusal::Size));
     }
     read_text_of_any_size(path)
 }
@@ -46,18 +42,18 @@ pub fn read_json(path: &Path) -> Result<Option<Value>> {
 
 /// Parses `text`, which came from `path`.
 pub fn parse_json(text: &str, path: &Path) -> Result<Value> {
-    serde_json::from_str(text).map_err(|error| {
-        if error.to_string().starts_with("recursion limit") {
-            Error::unreadable(path, format!("it is nested deeper than the limit of {MAX_DEPTH} levels"))
-        } else {
-            Error::unreadable(path, format!("it is not valid JSON ({error})"))
-        }
-    })
+    json::parse(text).map_err(|cause| Error::unreadable(path, cause))
 }
 
 /// Writes `value` as JSON; see [`write`].
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, &serde_json::to_vec(value).map_err(|error| Error::io("write", path)(error.into()))?)
+}
+
+/// Like [`write`], for JSON that must be read again: what is past the limits of reading is refused.
+pub fn write_readable(path: &Path, json: &[u8]) -> Result<()> {
+    json::check(json).map_err(|cause| Error::Refused(format!("cannot write {}: {cause}", path.display())))?;
+    write(path, json)
 }
 
 /// Replaces a file so that, whenever the process or the power stops, it is whole, old or new.

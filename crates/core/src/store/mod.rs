@@ -143,7 +143,7 @@ impl Store {
         chat.set("save_id", id);
         let path = self.path(Shelf::Chats, id)?;
         self.make_folders_private();
-        files::write_json(&path, chat)
+        files::write_readable(&path, &serde_json::to_vec(chat).expect("a tree is valid JSON"))
     }
 
     /// Clears away stray temporary files, and closes to others whatever was left open to them.

@@ -1,15 +1,36 @@
 //! The JSON backup: `{"format": 1, "chats": [bundle, …]}`. It can be far larger than any chat, so only one bundle
 //! at a time is held as a tree.
 
+use std::error::Error;
 use std::io::{self, Write};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::bundle::Bundle;
-use crate::time;
+use super::bundle::{self, Bundle};
+use crate::{json, time};
 
 const FORMAT: f64 = 1.0;
+
+/// The fields that make a file a backup.
+#[derive(Deserialize)]
+pub struct Backup<'a> {
+    #[serde(borrow)]
+    format: &'a RawValue,
+    chats: &'a RawValue,
+}
+
+/// A bundle whose parts are still text. Each is read by itself, under the same limits as its file in a store.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with an id")]
+struct Parts<'a> {
+    id: String,
+    #[serde(borrow)]
+    chat: Option<&'a RawValue>,
+    archive: Option<&'a RawValue>,
+    summary: Option<String>,
+    summary_entry: Option<&'a RawValue>,
+}
 
 /// Writes a backup, a bundle to a line.
 pub fn write(out: &mut dyn Write, bundles: impl Iterator<Item = Bundle>) -> io::Result<()> {
@@ -21,11 +42,14 @@ pub fn write(out: &mut dyn Write, bundles: impl Iterator<Item = Bundle>) -> io::
     out.write_all(b"\n]}\n")
 }
 
-/// The bundles of a backup that has these two fields, or what is wrong with each.
-pub fn read<'a>(
-    format: &RawValue,
-    chats: &'a RawValue,
-) -> Result<impl ExactSizeIterator<Item = Result<Bundle, String>> + use<'a>, String> {
+/// The backup in `text`, if that is one.
+pub fn find(text: &str) -> Option<Backup<'_>> {
+    // serde would also take a list of two for the two fields.
+    text.trim_start().starts_with('{').then(|| serde_json::from_str(text).ok())?
+}
+
+/// The bundles of a backup, or what is wrong with each.
+pub fn read(Backup { format, chats }: Backup) -> Result<impl Iterator<Item = Result<Bundle, String>>, String> {
     match f64::deserialize(format) {
         Ok(FORMAT) => {}
         Ok(newer) if newer > FORMAT => {
@@ -36,13 +60,27 @@ pub fn read<'a>(
         _ => return Err("its format is not a number that a backup has".into()),
     }
     let chats = Vec::<&RawValue>::deserialize(chats).map_err(|_| "its chats are not a list")?;
-    let parse = |(at, raw): (usize, &RawValue)| {
-        let bundle = serde_json::from_str(raw.get()).and_then(serde_json::from_value::<Bundle>);
-        let checked = bundle.map_err(|error| error.to_string()).and_then(|bundle| match bundle {
-            Bundle { chat: None, summary: None, .. } => Err("it has neither a chat nor a summary".into()),
-            _ => crate::id::check(&bundle.id).map(|()| bundle).map_err(|error| error.to_string()),
-        });
-        checked.map_err(|cause| format!("chat number {}: {cause}", at + 1))
-    };
-    Ok(chats.into_iter().enumerate().map(parse))
+    if chats.len() > json::MAX_TABLES {
+        return Err("it has more than the limit of 500,000 chats".into());
+    }
+    Ok((1..).zip(chats).map(|(number, raw)| parse(raw).map_err(|cause| format!("chat number {number}: {cause}"))))
+}
+
+fn parse(raw: &RawValue) -> Result<Bundle, Box<dyn Error>> {
+    let Parts { id, chat, archive, summary, summary_entry } = Parts::deserialize(raw)?;
+    if chat.is_none() && summary.is_none() {
+        return Err("it has neither a chat nor a summary".into());
+    }
+    crate::id::check(&id)?;
+    let chat = chat.map(|chat| json::parse(chat.get())).transpose()?;
+    let archive = archive.map_or("[]", RawValue::get);
+    json::check(archive.as_bytes())?;
+    let lines: Vec<&RawValue> = serde_json::from_str(archive)?;
+    Ok(Bundle {
+        id,
+        chat: chat.map(|chat| bundle::portable(chat, time::now())).transpose()?,
+        archive: lines.iter().map(|line| json::parse(line.get())).collect::<Result<_, _>>()?,
+        summary,
+        summary_entry: summary_entry.map(|entry| json::parse(entry.get())).transpose()?,
+    })
 }

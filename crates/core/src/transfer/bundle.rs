@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -11,17 +11,17 @@ use crate::store::{Shelf, Store};
 use crate::{Error, Result, project};
 
 /// A chat with its archive and summary; or a summary that has outlived its chat.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Bundle {
     pub id: String,
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "checked_chat")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub chat: Option<Chat>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub archive: Vec<Value>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// The summary's entry in `summaries_index.json`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub summary_entry: Option<Map<String, Value>>,
 }
 
@@ -101,9 +101,4 @@ pub fn foreign(
 pub fn foreign_id(created_at: Option<i64>, program: &str, name: &str) -> String {
     let hash = xxh3_64(format!("{program}/{name}").as_bytes()) >> 20;
     format!("{:010}-{hash:011x}", created_at.unwrap_or(0).max(0))
-}
-
-fn checked_chat<'de, D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Option<Chat>, D::Error> {
-    let chat = Option::<Value>::deserialize(input)?.map(|value| portable(value, crate::time::now()));
-    chat.transpose().map_err(serde::de::Error::custom)
 }

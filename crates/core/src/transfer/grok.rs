@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::bundle::{self, Bundle};
 use crate::chat::message::Message;
+use crate::json::{MAX_TABLES, Refusal};
 
 /// No adapter has this name, so the editor asks where the chat may go before it sends anything.
 const ADAPTER: &str = "grok-cli";
@@ -20,6 +21,11 @@ pub fn read(mut file: Value, name: &str, file_time: i64) -> Result<Bundle, Strin
     }
     let (session, metadata) = (&file["session"], &file["metadata"]);
     let turns = file["messages"].as_array().ok_or("it has no list of messages")?;
+    // Converting makes this many objects of each turn and call, however little they hold.
+    let tables = |turn: &Value| 3 + 7 * turn["toolCalls"].as_array().map_or(0, Vec::len);
+    if turns.iter().map(tables).sum::<usize>() > MAX_TABLES {
+        return Err(Refusal::Tables.to_string());
+    }
     let (mut messages, mut cycle) = (Vec::new(), 0);
     for (number, turn) in (1..).zip(turns) {
         cycle += usize::from(turn["role"] == "user");

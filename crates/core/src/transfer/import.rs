@@ -63,9 +63,10 @@ impl History {
         let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
         let read = source::read(path, &mut |bundle| {
             step();
-            match bundle {
-                Ok(bundle) => summaries.extend(self.import_bundle(bundle, &mut imported)?),
-                Err(error) => imported.problems.push(error.to_string()),
+            match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
+                // A chat can pass a limit only as it is written, with the fields that we add.
+                Err(error) | Ok(Err(error @ Error::Refused(_))) => imported.problems.push(error.to_string()),
+                Ok(summary) => summaries.extend(summary?),
             }
             Ok(())
         });
@@ -85,6 +86,7 @@ impl History {
             let whole = Conversation::new(chat.clone(), archive.clone());
             let opening = whole.messages().find(|(_, message)| message.is_said()).map(|(_, message)| message.text());
             let hashes = [xxh3_64(opening.unwrap_or_default().as_bytes()), chat.fingerprint()];
+            drop(whole);
             let stem = &id[..text::boundary(&id, STEM_BYTES)];
             let mut other_ids = hashes.map(|hash| format!("{stem}-{:08x}", hash as u32)).into_iter();
             while !self.import_chat(&id, &chat, &archive, imported)? {

@@ -1,16 +1,13 @@
 //! Works out what a path given to an import holds, and reads it. Nothing there is ever written to.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-use serde_json::value::RawValue;
 
 use super::bundle::{self, Bundle};
 use super::host_session::{CHAT_ENDING, META_ENDING};
 use super::{backup, grok, host_session};
 use crate::store::{Shelf, Store, files};
-use crate::{Error, Result, id};
+use crate::{Error, Result, id, json};
 
 /// Files that only list or describe the others in their folder.
 const INDEXES: [&str; 3] = ["conversations.json", "index.json", "summaries_index.json"];
@@ -50,12 +47,12 @@ fn read_file(path: &Path, receive: &mut Receiver) -> Result<()> {
         Ok(None) => return receive(Err(Error::unreadable(path, "there is no such file"))),
         Err(error) => return receive(Err(error)),
     };
-    let fields: HashMap<String, &RawValue> = serde_json::from_str(&text).unwrap_or_default();
-    let Some((format, chats)) = fields.get("format").zip(fields.get("chats")) else {
+    let text = json::mended(&text);
+    let Some(backup) = backup::find(&text) else {
         return receive(read_one_chat(path, &text));
     };
     let unreadable = |cause| Error::unreadable(path, cause);
-    match backup::read(format, chats) {
+    match backup::read(backup) {
         Ok(mut bundles) => bundles.try_for_each(|bundle| receive(bundle.map_err(unreadable))),
         Err(cause) => receive(Err(unreadable(cause))),
     }

@@ -1,0 +1,142 @@
+//! Reading JSON, whoever wrote it, within limits that keep memory in proportion.
+
+use std::borrow::Cow;
+
+use memchr::{memchr3, memmem};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// The largest file that is read or written.
+pub const MAX_BYTES: usize = 256 << 20;
+/// JSON nested this deep is refused. It is serde_json's own limit.
+pub const MAX_DEPTH: usize = 128;
+/// The most values in one text. Two bytes of JSON can take fifty of memory.
+pub const MAX_VALUES: usize = 2_000_000;
+/// The most of those that are objects or lists, which take up to 700 bytes each. A message has three to seven.
+pub const MAX_TABLES: usize = 500_000;
+
+/// Why JSON is refused. Each message completes "cannot read this file: ".
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Refusal {
+    #[error("it is larger than the limit of 256 MB")]
+    Size,
+    #[error("it is nested deeper than the limit of {MAX_DEPTH} levels")]
+    Depth,
+    #[error("it has more than the limit of 2,000,000 JSON values")]
+    Values,
+    #[error("it has more than the limit of 500,000 JSON objects and lists")]
+    Tables,
+    #[error("it is not valid JSON ({0})")]
+    Invalid(serde_json::Error),
+}
+
+impl From<serde_json::Error> for Refusal {
+    fn from(error: serde_json::Error) -> Self {
+        if error.to_string().starts_with("recursion limit") { Self::Depth } else { Self::Invalid(error) }
+    }
+}
+
+/// Reads JSON that is within the limits. Half of a surrogate pair reads as U+FFFD.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Refusal> {
+    check(text.as_bytes())?;
+    Ok(serde_json::from_str(&mended(text))?)
+}
+
+/// Like [`parse`], for one value after another. The limits are on all of them together.
+pub fn parse_each(text: &str) -> Result<Vec<Value>, Refusal> {
+    check(text.as_bytes())?;
+    Ok(serde_json::Deserializer::from_str(&mended(text)).into_iter().collect::<Result<_, _>>()?)
+}
+
+/// Refuses JSON of too many bytes or values, without building anything.
+pub fn check(json: &[u8]) -> Result<(), Refusal> {
+    if json.len() > MAX_BYTES {
+        return Err(Refusal::Size);
+    }
+    // Too short to be past a limit, as nearly every chat is.
+    if json.len() <= 2 * MAX_TABLES {
+        return Ok(());
+    }
+    let (mut at, mut values, mut tables, mut last) = (0, 0, 0, b' ');
+    let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte);
+    while let Some(&byte) = json.get(at) {
+        match byte {
+            b'"' => (values, at) = (values + 1, string_end(json, at + 1)),
+            b'{' | b'[' => (values, tables) = (values + 1, tables + 1),
+            // That string was a field's name.
+            b':' if last == b'"' => values -= 1,
+            _ if is_in_word(byte) && (at == 0 || !is_in_word(json[at - 1])) => values += 1,
+            _ => {}
+        }
+        at += 1;
+        last = if byte.is_ascii_whitespace() { last } else { byte };
+        if tables > MAX_TABLES {
+            return Err(Refusal::Tables);
+        } else if values > MAX_VALUES {
+            return Err(Refusal::Values);
+        }
+    }
+    Ok(())
+}
+
+/// Where the string that goes on at `at` ends. A line's end counts, so that one broken line hides no others.
+fn string_end(json: &[u8], mut at: usize) -> usize {
+    while let Some(offset) = memchr3(b'"', b'\\', b'\n', &json[at..]) {
+        at += offset;
+        if json[at] != b'\\' {
+            return at;
+        }
+        at += if json.get(at + 1).is_some_and(|&escaped| escaped != b'\n') { 2 } else { 1 };
+    }
+    json.len()
+}
+
+/// JSON text with `\ufffd` for each lone half of a surrogate pair. JSON escapes an emoji as such a pair, like
+/// `\ud83c\udfa8`, and a program that cuts its output between the two writes what serde_json refuses.
+pub fn mended(text: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let is_escape = |at: usize| text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0;
+    let (mut mended, mut pair_end) = (Cow::Borrowed(text), 0);
+    for at in memmem::find_iter(text.as_bytes(), "\\u") {
+        match unit(at) {
+            _ if at < pair_end || !is_escape(at) => {}
+            Some(0xd800..=0xdbff) if matches!(unit(at + 6), Some(0xdc00..=0xdfff)) => pair_end = at + 12,
+            Some(0xd800..=0xdfff) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            _ => {}
+        }
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        for (json, text) in [
+            (r#""cut \ud83c""#, "cut \u{fffd}"),
+            (r#""\uDFA8\uD83C\n""#, "\u{fffd}\u{fffd}\n"),
+            (r#""\ud83c\ud83c\udfa8\udfa8""#, "\u{fffd}🎨\u{fffd}"),
+            (r#""\ud83c\u00e9語""#, "\u{fffd}é語"),
+            (r#""\\ud83c\udfa8 \\\ud83c""#, "\\ud83c\u{fffd} \\\u{fffd}"),
+        ] {
+            assert_eq!(parse::<String>(json).unwrap(), text);
+        }
+        assert!(matches!(parse::<String>(r#""\ud8語""#), Err(Refusal::Invalid(_))));
+    }
+
+    #[test]
+    fn the_limits_are_exact_and_blind_to_what_strings_hold() {
+        let list = |item: &str, count: usize| format!("[{}]", vec![item; count].join(","));
+        assert!(check(list("{}", MAX_TABLES - 1).as_bytes()).is_ok());
+        assert!(matches!(check(list("{}", MAX_TABLES).as_bytes()), Err(Refusal::Tables)));
+        for item in ["-1.5e+3", r#""[{\"\\""#] {
+            assert!(check(format!(r#"{{"name" : {}}}"#, list(item, MAX_VALUES - 2)).as_bytes()).is_ok());
+            assert!(matches!(check(list(item, MAX_VALUES).as_bytes()), Err(Refusal::Values)));
+        }
+        let after_a_broken_line = format!("\"cut \\\n{}", "{}\n".repeat(MAX_TABLES + 1));
+        assert!(matches!(parse_each(&after_a_broken_line), Err(Refusal::Tables)));
+    }
+}
