@@ -9,6 +9,7 @@ pub mod id;
 pub mod index;
 pub mod json;
 pub mod llm;
+mod markdown;
 pub mod project;
 pub mod recall;
 pub mod search;

@@ -25,6 +25,11 @@ pub fn one_line(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
+/// Like [`one_line`], for a title or name that is only shown: no screen has room for more than its start.
+pub fn label(text: &str) -> String {
+    one_line(&cut(text.trim_start(), 1000, "…"))
+}
+
 /// The text with nothing that a terminal would obey; line feeds and tabs stay.
 pub fn harmless(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")

@@ -7,9 +7,13 @@ use serde_json::Value;
 use super::Chat;
 use super::message::{Kind, Message};
 use super::transcript;
+use crate::markdown::tamed;
 
 /// Stands between a prompt that got no answer and the next, which the host would otherwise send as one.
 const NO_REPLY: &str = "_No reply was completed._";
+/// The host parses the whole buffer, which takes about 2 KB of memory for each line.
+const MAX_LINES: usize = 250_000;
+const NOT_SHOWN: &str = "_Earlier text is too long to show here. It is still part of the chat._";
 
 /// A message as the chat buffer shows it. What is sent to the LLM is never made from this.
 #[derive(Debug, PartialEq, Serialize)]
@@ -34,9 +38,43 @@ pub struct Unanswered<'a> {
 /// The buffer's text for `chat`, ending with something that is not the user's.
 pub fn display(chat: &Chat) -> Vec<Shown> {
     let visible = (1..).zip(chat.messages()).filter(|(_, message)| message.is_visible());
-    let mut shown: Vec<Shown> = visible.filter_map(|(index, message)| show(index, message)).collect();
+    let mut shown = last_lines(visible.filter_map(|(index, message)| show(index, message)).collect());
     if let Some(index) = shown.last().filter(|last| last.role == "user").map(|last| last.index) {
         shown.push(Shown { role: "llm", content: NO_REPLY.into(), index });
+    }
+    shown
+}
+
+/// The chat with a draft and context ids that are safe to put in a buffer. What its messages say is unchanged.
+pub fn drawable(mut chat: Chat) -> Chat {
+    if let Some(draft) = chat.extra("draft").as_str().map(tamed) {
+        chat.set_extra("draft", draft);
+    }
+    // The host drops an attachment whose id is not in the buffer, so an item and its messages change together.
+    for (list, path) in [("context_items", "/id"), ("messages", "/context/id")] {
+        let items = chat.fields.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for id in items.filter_map(|item| item.pointer_mut(path)) {
+            if let Value::String(id) = id {
+                let line = id.replace(['\n', '\r'], " ");
+                // At the start, or the host would read only a part of the line back.
+                *id = if tamed(&line) == line { line } else { format!("\\{line}") };
+            }
+        }
+    }
+    chat
+}
+
+/// The messages at the end that fit in [`MAX_LINES`], after a note if that is not all of them.
+fn last_lines(mut shown: Vec<Shown>) -> Vec<Shown> {
+    let mut lines = 0;
+    let first_left_out = shown.iter().rposition(|message| {
+        // A heading and two blank lines may come with it.
+        lines += message.content.matches(['\n', '\r']).count() + 4;
+        lines > MAX_LINES
+    });
+    if let Some(at) = first_left_out {
+        let note = Shown { role: "llm", content: NOT_SHOWN.into(), index: shown[at].index };
+        shown.splice(..=at, [note]);
     }
     shown
 }
@@ -46,9 +84,9 @@ fn show(index: usize, message: Message) -> Option<Shown> {
     let (role, content) = match message.kind() {
         Kind::System | Kind::Binary => return None,
         _ if text.trim().is_empty() => return None,
-        Kind::Prompt | Kind::Context => ("user", closed(&text)),
-        Kind::Reply => ("llm", closed(&text)),
-        Kind::ToolOutput => ("llm", transcript::folded(&text)),
+        Kind::Prompt | Kind::Context => ("user", closed(&tamed(&text))),
+        Kind::Reply => ("llm", closed(&tamed(&text))),
+        Kind::ToolOutput => ("llm", tamed(&transcript::folded(&text))),
     };
     Some(Shown { role, content, index })
 }
@@ -56,15 +94,19 @@ fn show(index: usize, message: Message) -> Option<Shown> {
 /// Markdown after which a heading is a heading: a code fence or HTML block left open would swallow it.
 pub fn closed(markdown: &str) -> String {
     let markdown = markdown.trim_end();
-    let probe = format!("{markdown}\n\n# next");
-    let open = Parser::new(&probe).into_offset_iter().find_map(|(event, range)| {
-        let is_raw = matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock));
-        (is_raw && range.end == probe.len()).then(|| probe[range].trim_start())
-    });
-    match open {
-        Some(block) => format!("{markdown}\n{}", closer(block)),
+    match open_block(markdown) {
+        Some(opening) => format!("{markdown}\n{}", closer(opening)),
         None => markdown.into(),
     }
+}
+
+/// The first line of the code fence or HTML block that `markdown` leaves open.
+pub fn open_block(markdown: &str) -> Option<&str> {
+    let probe = format!("{markdown}\n\n# next");
+    Parser::new(&probe).into_offset_iter().find_map(|(event, range)| {
+        let is_raw = matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock));
+        (is_raw && range.end == probe.len()).then(|| markdown.get(range.start..)?.trim_start().lines().next())?
+    })
 }
 
 fn closer(block: &str) -> String {
@@ -114,6 +156,14 @@ mod tests {
         ] {
             assert_eq!(closed(text), format!("{text}{closing}"));
         }
+    }
+
+    #[test]
+    fn a_buffer_shows_the_end_of_a_chat_of_too_many_lines() {
+        let said = |content: &str| json!({"role": "llm", "content": content});
+        let chat = json!({"messages": [said("first"), said(&"line\n".repeat(MAX_LINES)), said("last")]});
+        let shown = display(&Chat::from_value(chat).unwrap());
+        assert!(shown.iter().map(|shown| (shown.index, &*shown.content)).eq([(2, NOT_SHOWN), (3, "last")]));
     }
 
     #[test]

@@ -33,7 +33,7 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
         ("Context", Some(context).filter(|context| !context.is_empty())),
     ];
     let lines = facts.into_iter().filter_map(|(name, fact)| Some(format!("\n- {name}: {}", text::one_line(&fact?))));
-    format!("# {}\n{}", text::one_line(&entry.title), lines.collect::<String>())
+    format!("# {}\n{}", text::label(&entry.title), lines.collect::<String>())
 }
 
 /// The messages under their speakers' headings, then the unsent prompt if there is one.

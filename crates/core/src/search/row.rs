@@ -48,13 +48,13 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
     };
     let row = |hit: Hit| {
         let (entry, mut columns) = (hit.entry, Vec::new());
-        let title = text::one_line(&entry.title);
+        let title = text::label(&entry.title);
         marked(&mut columns, text::fit(&title, title_cells), "title");
         let mark = |shown, sign| if shown { sign } else { "  " };
         columns.push((format!(" {}{}", mark(entry.pinned, "📌"), mark(hit.has_summary, "📝")), "mark"));
         columns.extend(has_details.then(|| (format!("{:>TOKENS_CELLS$}", abbreviate(entry.token_estimate)), "tokens")));
         columns.push((format!("{:>AGE_CELLS$}", time::relative(entry.updated_at, now)), "age"));
-        let project = text::one_line(entry.project().map_or("", project::name));
+        let project = text::label(entry.project().map_or("", project::name));
         columns.extend(has_details.then(|| (format!("  {}", text::fit(&project, PROJECT_CELLS - 2)), "project")));
         if has_snippet && hit.snippet != entry.title {
             marked(&mut columns, text::clip(&format!("  {}", hit.snippet), free - title_cells), "snippet");

@@ -32,7 +32,7 @@ pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
         service
             .saver
             .push(Job::Restored(call.arg(1)?, Box::new(Session::restored(history, &id, stored.fingerprint()))));
-        let chat = stored.upgraded();
+        let chat = restore::drawable(stored.upgraded());
         let mut plan = json!({
             "title": chat.title(),
             "title_source": chat.title_source(),

@@ -27,6 +27,12 @@ local function highlight_markdown(buf)
 end
 
 ---@param buf integer
+local function stop_highlighting(buf)
+  vim.treesitter.stop(buf)
+  vim.bo[buf].syntax = ""
+end
+
+---@param buf integer
 ---@param lines string[]
 local function fill(buf, lines)
   vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
@@ -55,10 +61,10 @@ local function scroll_to(win, line, matches)
   end)
 end
 
----@param win integer shows a scratch buffer, whose text is replaced
+---@param win integer
 ---@param shelf CCH.Shelf
----@param entry CCH.Browser.Entry? nil empties the preview
-function M.draw(win, shelf, entry)
+---@param entry CCH.Browser.Entry?
+local function draw(win, shelf, entry)
   local buf = vim.api.nvim_win_get_buf(win)
   if not entry then
     return fill(buf, {})
@@ -71,8 +77,13 @@ function M.draw(win, shelf, entry)
   if not preview then
     return fill(buf, vim.split("No preview: " .. tostring(err), "\n"))
   end
-  fill(buf, preview.lines)
-  highlight_markdown(buf)
+  if preview.highlight then
+    fill(buf, preview.lines)
+    highlight_markdown(buf)
+  else
+    stop_highlighting(buf)
+    fill(buf, preview.lines)
+  end
   for _, match in ipairs(preview.matches) do
     vim.api.nvim_buf_set_extmark(buf, namespace, match[1] - 1, match[2], {
       end_col = match[3],
@@ -81,6 +92,17 @@ function M.draw(win, shelf, entry)
     })
   end
   scroll_to(win, preview.line, preview.matches)
+end
+
+---@param win integer shows a scratch buffer, whose text is replaced
+---@param shelf CCH.Shelf
+---@param entry CCH.Browser.Entry? nil empties the preview
+function M.draw(win, shelf, entry)
+  local ok, err = pcall(draw, win, shelf, entry)
+  -- <C-c> makes whichever call is running fail, and the user only wants to stop.
+  if not ok and not tostring(err):find("Keyboard interrupt", 1, true) then
+    error(err, 0)
+  end
 end
 
 return M
