@@ -11,8 +11,9 @@ local NEW_DEFAULTS = {
 ---v20 gave the name `openai` to the Responses API, and `edit_file` to the editing tool.
 local function rename(config)
   local presets = "codecompanion.adapters.http."
-  -- This one is built from the older API's handlers.
+  -- These are built from the older API's handlers.
   require(presets .. "openai_compatible")
+  require(presets .. "ollama")
   package.loaded[presets .. "openai_legacy"] = require(presets .. "openai")
   package.loaded[presets .. "openai"] = require(presets .. "openai_responses")
   local http, tools = config.adapters.http, config.interactions.chat.tools

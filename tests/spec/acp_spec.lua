@@ -70,7 +70,7 @@ case("a restored chat resumes its session, in its directory, with one agent", RE
     expect.equal(record[3].params.prompt, { { type = "text", text = "Who am I?" } })
     expect.contains(nvim:buffer_text(), ("I remember %d turns."):format(turns))
     expect.occurs(nvim:buffer_text(), "I remember 0 turns.", 1)
-    expect.occurs(nvim:buffer_text(), "My name is Ada", 1)
+    expect.occurs(nvim:buffer_text(), "\nMy name is Ada", 1)
     expect.equal(nvim:warnings(), {})
     vim.fn.writefile({}, t.dir .. "/record")
   end

@@ -227,7 +227,9 @@ restores("a file added by a slash command", {
 restores("context added by another plugin", {
   before = function(t, nvim)
     nvim:call(function()
-      Probe.chat():add_context({ role = "user", content = "Deploys are on Fridays." }, "notes", "<notes>team</notes>")
+      local chat, id = Probe.chat(), "<notes>team</notes>"
+      chat.context:add({ source = "notes", id = id })
+      chat:add_message({ role = "user", content = "Deploys are on Fridays." }, { visible = false, context = { id = id } })
     end)
     two_plain_turns(t, nvim)
   end,

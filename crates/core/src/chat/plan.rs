@@ -33,7 +33,7 @@ struct CallLine<'a> {
 
 /// What `CCH.RestorePlan` in `native.lua` describes.
 pub fn plan(stored: Chat, style: ToolStyle) -> Value {
-    let chat = stored.upgraded();
+    let chat = restore::drawable(stored.upgraded());
     let last_count = || chat.messages().rev().find_map(|message| integer(&message.0["_meta"]["cumulative_tokens"]));
     let mut plan = json!({
         "title": chat.title(),

@@ -131,7 +131,7 @@ fn text_of(response: Response, prompts: &[Prompt]) -> std::result::Result<String
     let read = response.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes);
     read.map_err(|error| format!("the connection to the endpoint failed in mid-answer: {}", root_cause(&error)))?;
     let body = String::from_utf8_lossy(&bytes);
-    let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
+    let parsed: Value = crate::json::parse(&body).unwrap_or_default();
     let complaint = answer::complaint(&parsed).unwrap_or(&body);
     match &parsed["choices"][0]["message"] {
         _ if !status.is_success() => Err(format!("the endpoint answered {status}: {complaint}")),

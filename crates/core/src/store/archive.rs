@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Shelf, Store, files};
-use crate::Result;
+use crate::json::{self, Refusal};
+use crate::{Error, Result};
 
 impl Store {
     /// A chat's archived messages, oldest first.
@@ -32,13 +33,17 @@ pub(super) fn extend(path: &Path, messages: &[Value]) -> Result<()> {
     let mut line_ends = added.rmatch_indices('\n').map(|(at, _)| at + 1);
     match &added[line_ends.find(|&end| text.ends_with(&added[..end])).unwrap_or(0)..] {
         "" => Ok(()),
-        rest => files::write(path, (text + rest).as_bytes()),
+        rest => files::write_readable(path, (text + rest).as_bytes()),
     }
 }
 
 /// A line that cannot be read stays in the file and costs only itself.
 pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
     let text = files::read_text(path)?.unwrap_or_default();
-    let whole = serde_json::Deserializer::from_str(&text).into_iter().collect::<serde_json::Result<_>>();
-    Ok(whole.unwrap_or_else(|_| text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()))
+    match json::parse_each(&text) {
+        Err(Refusal::Invalid(_) | Refusal::Depth) => {
+            Ok(text.lines().filter_map(|line| json::parse(line).ok()).collect())
+        }
+        whole => whole.map_err(|cause| Error::unreadable(path, cause)),
+    }
 }

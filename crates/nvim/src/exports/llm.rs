@@ -41,7 +41,7 @@ pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
         service.spawn(call.arg(2)?, move |_| endpoint.ask(&messages)).map(|()| true)
     })?;
     store.plain("answer_fault", |_, call| {
-        let body = serde_json::from_str(&call.arg::<String>(0)?).unwrap_or_default();
+        let body = cch_core::json::parse(&call.arg::<String>(0)?).unwrap_or_default();
         Ok(answer::check(&body, &call.arg::<Vec<Prompt>>(1)?).err())
     })?;
 
