@@ -42,6 +42,14 @@ function Editor:draft(text)
   self:settle()
 end
 
+---Adds context to the current chat, as another plugin would.
+function Editor:attach(id, content)
+  self:call(function(context_id, text)
+    Probe.chat().context:add({ source = "file", id = context_id })
+    Probe.chat():add_message({ role = "user", content = text }, { visible = false, context = { id = context_id } })
+  end, id, content)
+end
+
 ---Sends a prompt and waits for the end of the turn, tool calls included.
 function Editor:say(prompt)
   local turns = #self:events("CodeCompanionChatDone")

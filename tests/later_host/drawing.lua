@@ -61,7 +61,9 @@ local function draw_tool_lines(Chat)
     add_output(self, tool, content, "")
     local number = self:add_buf_message({ role = "llm", content = line }, { type = self.MESSAGE_TYPES.TOOL_MESSAGE })
     self.tool_calls.http[call.id or ""] = { call = call, output = content }
-    tool_calls.mark(self, { line_number = number, call_id = call.id or "" })
+    if number then
+      tool_calls.mark(self, { line_number = number, call_id = call.id or "" })
+    end
   end
   -- The first method that a new chat calls.
   function Chat:set_system_prompt(...)

@@ -11,11 +11,14 @@ local NEW_DEFAULTS = {
 ---v20 gave the name `openai` to the Responses API, and `edit_file` to the editing tool.
 local function rename(config)
   local presets = "codecompanion.adapters.http."
-  -- These are built from the older API's handlers.
   require(presets .. "openai_compatible")
   require(presets .. "ollama")
-  package.loaded[presets .. "openai_legacy"] = require(presets .. "openai")
-  package.loaded[presets .. "openai"] = require(presets .. "openai_responses")
+  local older, newer = require(presets .. "openai"), require(presets .. "openai_responses")
+  package.loaded[presets .. "openai_legacy"] = older
+  -- Other presets call the older API's handlers, which are not nested, by that name.
+  package.loaded[presets .. "openai"] = vim.tbl_extend("force", newer, {
+    handlers = setmetatable(vim.tbl_extend("force", newer.handlers, {}), { __index = older.handlers }),
+  })
   local http, tools = config.adapters.http, config.interactions.chat.tools
   for old, new in pairs({ openai_responses = "openai_legacy", githubmodels = false }) do
     if http[old] == old then

@@ -226,11 +226,7 @@ restores("a file added by a slash command", {
 
 restores("context added by another plugin", {
   before = function(t, nvim)
-    nvim:call(function()
-      local chat, id = Probe.chat(), "<notes>team</notes>"
-      chat.context:add({ source = "notes", id = id })
-      chat:add_message({ role = "user", content = "Deploys are on Fridays." }, { visible = false, context = { id = id } })
-    end)
+    nvim:attach("<notes>team</notes>", "Deploys are on Fridays.")
     two_plain_turns(t, nvim)
   end,
   sends = { "Deploys are on Fridays." },

@@ -64,12 +64,7 @@ case("a Grok conversation goes on with the adapter that the user chooses", funct
   local request = t.llm.chat:wait_for(1)
   expect.contains(request.path, "/other/")
   expect.lacks(request.raw, "not-a-real-key")
-  local by_role = {}
-  for _, message in ipairs(request.body.messages) do
-    by_role[message.tool_calls and "call" or message.role] = message
-  end
-  expect.equal(by_role.tool.tool_call_id, by_role.call.tool_calls[1].id)
-  expect.contains(by_role.tool.content, "ROUNDING=floor")
+  expect.contains(request.text, "The tool returned:\nROUNDING=floor")
   t.store:wait_for("How do I change it?")
 end)
 

@@ -35,7 +35,7 @@ case("a prompt that had no reply yet is sent once, not twice", function(t)
   nvim:submit_unanswered(t.llm, "Still waiting")
 
   nvim = restart_into_chat(t, nvim)
-  expect.occurs(nvim:buffer_text(), "Still waiting", 1)
+  expect.occurs(nvim:buffer_text(), "\nStill waiting", 1)
   nvim:say("Hello?")
   expect.occurs(t.llm.chat:last().text, "Still waiting", 1)
   expect.equal(t.llm.chat:last().body.messages[3].content:match("Hello%?$"), "Hello?")

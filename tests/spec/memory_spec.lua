@@ -72,7 +72,9 @@ for _, adapter in ipairs({ "mock", "anthropic" }) do
     expect.contains(found, "Summary: We chose LRU.")
     expect.contains(found, "Assistant: Evict the least recently used.")
     expect.occurs(found, "<memory>", 1)
-    expect.contains(nvim:buffer_text(), "Recalled 1 earlier chat")
+    -- v21 draws the line itself.
+    local has_tool_lines = nvim:call("return Probe.chat().tool_calls ~= nil")
+    expect.contains(nvim:buffer_text(), has_tool_lines and "history_search" or "Recalled 1 earlier chat")
     expect.lacks(nvim:buffer_text(), "least recently")
     expect.contains(call(t, nvim, "Read it", "history_read", { id = "deploy" }), "Assistant: With a blue-green switch.")
   end)

@@ -55,7 +55,7 @@ for _, included in ipairs({ true, false }) do
       { generation_opts = not included and { include_references = false, include_tool_outputs = false } or nil }
     )
     nvim:open_chat()
-    nvim:call("Probe.chat():add_context({ content = 'An attachment' }, 'file', '<file>a</file>')")
+    nvim:attach("<file>a</file>", "An attachment")
     t.llm.chat:reply({ tool_calls = { { name = "clock" } } })
     nvim:say("@{clock} When?")
     nvim.history.generate_summary()

@@ -73,7 +73,7 @@ end
 case("the LLM sees what was typed, cut short, and nothing attached", function(t)
   local nvim = start(t, { adapter = "other", model = "other-large", prompt = "Name it." })
   nvim:open_chat()
-  nvim:call("Probe.chat():add_context({ content = 'An attachment' }, 'file', '<file>a</file>')")
+  nvim:attach("<file>a</file>", "An attachment")
   nvim:say(("語"):rep(1200))
   local request = t.llm.background:wait_for(1)
   expect.equal({ request.path, request.body.model }, { "/other/v1/chat/completions", "other-large" })
