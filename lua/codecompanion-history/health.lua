@@ -67,7 +67,10 @@ end
 ---@param folder string
 local function check_store(folder)
   local service = require(PREFIX .. "service")
-  local stats, err = service.try("stats")
+  local stats, err = service.patiently(service.wait, service.store().stats())
+  if err == service.SLOW then
+    return health.error(folder .. " does not respond", "Check the disk or the mount that holds it")
+  end
   if vim.fn.filewritable(folder) == 2 and vim.fn.filewritable(folder .. "/chats") == 2 then
     health.ok(folder .. " is writable")
   else
@@ -77,10 +80,10 @@ local function check_store(folder)
     return health.error("The store cannot be listed: " .. err, "Mend that, and run `:CodeCompanionHistory reindex`")
   end
   health.ok(("%d chats, %d summaries"):format(stats.figures.chats, stats.figures.summaries))
-  for _, damage in ipairs(service.try("damage") or {}) do
+  for _, damage in ipairs(service.wait(service.store().damage()) or {}) do
     health.warn(damage, "Repair the file, restore it from a backup or remove it; the plugin never touches it")
   end
-  local index, progress = service.try("index_facts"), service.progress()
+  local index, progress = stats.index, service.progress()
   if progress then
     health.info(("The index is being built: %d of %d"):format(progress.done, progress.total))
   elseif index.bytes == 0 then

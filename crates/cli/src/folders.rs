@@ -10,19 +10,20 @@ pub const STORE_VARIABLE: &str = "CODECOMPANION_HISTORY_DIR";
 
 /// The history in `dir` or in the default folder, which need not exist yet.
 pub fn history(dir: Option<&Path>) -> Result<History> {
-    let root = match dir.map(Path::to_owned).or_else(|| variable(STORE_VARIABLE)) {
-        Some(root) => expand_home(root)?,
-        None => data()?.join("codecompanion-history"),
-    };
-    let root = std::path::absolute(&root).map_err(Error::io("find", &root))?;
-    Ok(History::new(&root, &cache()?))
+    Ok(History::new(&root(dir)?, &cache()?))
 }
 
 /// Like [`history`], but a folder that is no store is an error.
 pub fn existing_history(dir: Option<&Path>) -> Result<History> {
-    let history = history(dir)?;
-    history.store.check_exists()?;
-    Ok(history)
+    History::existing(&root(dir)?, &cache()?)
+}
+
+fn root(dir: Option<&Path>) -> Result<PathBuf> {
+    let root = match dir.map(Path::to_owned).or_else(|| variable(STORE_VARIABLE)) {
+        Some(root) => expand_home(root)?,
+        None => data()?.join("codecompanion-history"),
+    };
+    std::path::absolute(&root).map_err(Error::io("find", &root))
 }
 
 fn data() -> Result<PathBuf> {

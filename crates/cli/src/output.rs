@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
 
-use cch_core::history::Progress;
+use cch_core::index::Progress;
 use cch_core::{Error, History, Result, text};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
@@ -63,11 +63,11 @@ fn progress(template: &str, activity: &'static str, total: usize) -> ProgressBar
 /// Brings the index up to date, with a bar if there is work to do.
 pub fn update_index(history: &History) -> Result<()> {
     let mut bar = None;
-    history.update_index(|Progress { done, total }| {
+    history.index().refresh(|Progress { done, total }| {
         bar.get_or_insert_with(|| progress_bar("Indexing", total)).set_position(done as u64);
         ControlFlow::Continue(())
     })?;
     drop(bar);
-    history.take_index_warning().into_iter().for_each(note);
+    history.index().take_warning().into_iter().for_each(note);
     Ok(())
 }

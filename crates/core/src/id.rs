@@ -3,6 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Component, Path};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::{Error, Result};
 
 /// Leaves room, within the usual 255 bytes, for a suffix and the trash's prefix.
@@ -13,6 +15,12 @@ pub fn generate() -> String {
     let now = chrono::Utc::now();
     let random = RandomState::new().hash_one(std::process::id()) as u32;
     format!("{}-{:03}{random:08x}", now.timestamp(), now.timestamp_subsec_millis())
+}
+
+/// An id like our own for a chat from another program, the same at every import.
+pub fn foreign_id(created_at: Option<i64>, program: &str, name: &str) -> String {
+    let hash = xxh3_64(format!("{program}/{name}").as_bytes()) >> 20;
+    format!("{:010}-{hash:011x}", created_at.unwrap_or(0).max(0))
 }
 
 /// Refuses an id that is not a plain, visible file name.

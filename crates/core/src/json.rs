@@ -1,6 +1,7 @@
 //! Reading JSON, whoever wrote it, within limits that keep memory in proportion.
 
 use std::borrow::Cow;
+use std::ops::Add;
 
 use memchr::{memchr3, memmem};
 use serde::de::DeserializeOwned;
@@ -34,6 +35,49 @@ pub enum Refusal {
 impl From<serde_json::Error> for Refusal {
     fn from(error: serde_json::Error) -> Self {
         if error.to_string().starts_with("recursion limit") { Self::Depth } else { Self::Invalid(error) }
+    }
+}
+
+/// What the limits count in a value.
+#[derive(Debug, Clone, Copy, Default)]
+#[allow(missing_docs, reason = "each has its limit above")]
+pub struct Shape {
+    pub values: u32,
+    pub tables: u32,
+    pub depth: u32,
+}
+
+impl Shape {
+    /// Counts `value`.
+    pub fn of(value: &Value) -> Self {
+        let (items, fields) = (value.as_array().into_iter().flatten(), value.as_object().into_iter().flatten());
+        let inner = items.chain(fields.map(|(_, field)| field)).map(Self::of).fold(Self::default(), Add::add);
+        if value.is_array() || value.is_object() { inner.enclosed() } else { Self { values: 1, ..inner } }
+    }
+
+    /// The shape of a list or object that holds this.
+    pub fn enclosed(self) -> Self {
+        Self { values: self.values + 1, tables: self.tables + 1, depth: self.depth + 1 }
+    }
+
+    /// Refuses what is past a limit.
+    pub fn check(self) -> Result<(), Refusal> {
+        match self {
+            _ if self.depth as usize >= MAX_DEPTH => Err(Refusal::Depth),
+            _ if self.tables as usize > MAX_TABLES => Err(Refusal::Tables),
+            _ if self.values as usize > MAX_VALUES => Err(Refusal::Values),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Two values side by side.
+impl Add for Shape {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let (values, tables) = (self.values.saturating_add(other.values), self.tables.saturating_add(other.tables));
+        Self { values, tables, depth: self.depth.max(other.depth) }
     }
 }
 

@@ -4,19 +4,20 @@
 
 pub mod chat;
 mod error;
-pub mod history;
+pub mod export;
+mod history;
 pub mod id;
 pub mod index;
 pub mod json;
 pub mod llm;
 mod markdown;
 pub mod project;
-pub mod recall;
-pub mod search;
+pub mod query;
+pub mod runtime;
+pub mod sources;
 pub mod store;
 pub mod text;
 pub mod time;
-pub mod transfer;
 
 pub use error::{Error, Result};
 pub use history::History;

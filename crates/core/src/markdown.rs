@@ -1,4 +1,7 @@
-//! Keeps stored text from crashing or stalling the tree-sitter parsers with which Neovim highlights Markdown.
+//! Makes stored text fit to draw: it leaves no block open, and neither crashes nor stalls the tree-sitter parsers with
+//! which Neovim highlights Markdown.
+
+use pulldown_cmark::{Event, Parser, Tag};
 
 /// The Markdown and YAML parsers write past a buffer at 255 nested blocks, and each block takes a column or more.
 const MAX_LEAD_COLUMNS: usize = 240;
@@ -98,9 +101,61 @@ fn marks(line: &[u8]) -> usize {
     (0..line.len()).filter(|&at| b"*_~[".contains(&line[at]) && !is_in_name(at)).count()
 }
 
+/// Markdown after which a heading is a heading: a code fence or HTML block left open would swallow it.
+pub fn closed(markdown: &str) -> String {
+    let markdown = markdown.trim_end();
+    match open_block(markdown) {
+        Some(opening) => format!("{markdown}\n{}", closer(opening)),
+        None => markdown.into(),
+    }
+}
+
+/// The first line of the code fence or HTML block that `markdown` leaves open.
+pub fn open_block(markdown: &str) -> Option<&str> {
+    let probe = format!("{markdown}\n\n# next");
+    Parser::new(&probe).into_offset_iter().find_map(|(event, range)| {
+        let is_raw = matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock));
+        (is_raw && range.end == probe.len()).then(|| markdown.get(range.start..)?.trim_start().lines().next())?
+    })
+}
+
+fn closer(block: &str) -> String {
+    let Some(html) = block.strip_prefix('<') else {
+        return block.chars().take_while(|&c| block.starts_with(c)).collect();
+    };
+    let specials = [("!--", "-->"), ("?", "?>"), ("![CDATA[", "]]>"), ("!", ">")];
+    match specials.iter().find(|(opening, _)| html.starts_with(opening)) {
+        Some((_, closing)) => (*closing).into(),
+        None => format!("</{}>", html.chars().take_while(char::is_ascii_alphabetic).collect::<String>().to_lowercase()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_open_blocks_are_closed() {
+        for (text, closing) in [
+            ("```lua\nx\n```", ""),
+            ("````lua\n```\nx", "\n````"),
+            ("~~~\nx", "\n~~~"),
+            ("- item\n  ```\n  x", ""),
+            ("<!-- note", "\n-->"),
+            ("<SCRIPT>\nx", "\n</script>"),
+            ("<div>\nx", ""),
+        ] {
+            assert_eq!(closed(text), format!("{text}{closing}"));
+        }
+    }
+
+    #[test]
+    fn a_buffer_shows_the_end_of_a_chat_of_too_many_lines() {
+        let said = |content: &str| json!({"role": "llm", "content": content});
+        let chat = json!({"messages": [said("first"), said(&"line\n".repeat(MAX_LINES)), said("last")]});
+        let shown = display(&Chat::from_value(chat).unwrap());
+        assert!(shown.iter().map(|shown| (shown.index, &*shown.content)).eq([(2, NOT_SHOWN), (3, "last")]));
+    }
 
     #[test]
     fn deep_text_gains_one_backslash_and_loses_nothing() {

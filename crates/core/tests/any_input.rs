@@ -7,10 +7,10 @@ use std::path::Path;
 
 use cch_core::History;
 use cch_core::chat::restore;
-use cch_core::recall::Scope;
-use cch_core::search::query::Term;
-use cch_core::search::{Request, row};
-use cch_core::store::Shelf;
+use cch_core::query::recall::Scope;
+use cch_core::query::search::Request;
+use cch_core::query::syntax::Term;
+use cch_core::query::{Collection, row};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -35,14 +35,15 @@ fn history_in(folder: &Path) -> History {
 }
 
 fn index(history: &History) {
-    history.update_index(|_| ControlFlow::Continue(())).unwrap();
+    history.index().refresh(|_| ControlFlow::Continue(())).unwrap();
 }
 
 /// Searches and shows the hits as a picker does, and returns their ids.
 fn browse(history: &History, query: &str, width: usize) -> Vec<String> {
-    let hits = history.search(&Request { query: query.into(), limit: 100, ..Request::default() }, || false).unwrap();
+    let hits =
+        history.finder().search(&Request { query: query.into(), limit: 100, ..Request::default() }, || false).unwrap();
     if let Some(hit) = hits.first() {
-        let preview = history.preview(Shelf::Chats, &hit.name, query).unwrap();
+        let preview = history.finder().preview(Collection::Chats, &hit.name, query).unwrap();
         assert!(preview.matches.iter().all(|&[line, start, end]| preview.lines[line - 1].get(start..end).is_some()));
         assert!(preview.lines.iter().all(|line| !line.contains(['\n', '\0', '\u{1b}'])));
     }
@@ -69,7 +70,7 @@ fn any_text_is_a_valid_query_and_finds_the_chat_that_says_it() {
     for _ in 0..rounds(300) {
         let query = text(&mut random);
         browse(&history, &query, random.usize(..200));
-        history.recall(&query, 3, &Scope::default()).unwrap();
+        history.finder().recall(&query, 3, &Scope::default()).unwrap();
     }
 }
 
@@ -120,19 +121,20 @@ fn any_file_is_either_a_chat_or_reported_by_name() {
         }
         // Under two names in turn, since a rewrite within one tick of the clock can look like no change.
         let id = format!("fuzzed{}", round % 2);
-        let path = history.store.path(Shelf::Chats, &id).unwrap();
+        let path = folder.path().join(format!("store/chats/{id}.json"));
         fs::write(&path, bytes).unwrap();
         index(&history);
-        match history.store.chat(&id) {
+        match history.finder().chat(&id) {
             Ok(chat) => {
                 let chat = chat.upgraded();
-                assert!(restore::display(&chat).last().is_none_or(|last| last.role == "llm"));
-                assert!(restore::unanswered(&chat).iter().all(|open| open.after <= chat.raw_messages().len()));
+                let page = restore::page(&chat.messages, Default::default(), restore::ToolStyle::Output);
+                assert!(!matches!(page.shown.last(), Some(restore::Shown::Text { role: "user", .. })));
+                assert!(restore::unanswered(&chat.messages).iter().all(|open| open.after <= chat.messages.len()));
                 assert_eq!(browse(&history, "", 100), [id.as_str()]);
                 browse(&history, "the", 100);
-                assert_eq!(history.stats().unwrap().totals.chats, 1);
+                assert_eq!(history.finder().stats().unwrap().totals.chats, 1);
             }
-            Err(error) => assert_eq!(history.damage().unwrap(), [error.to_string()]),
+            Err(error) => assert_eq!(history.finder().damage().unwrap(), [error.to_string()]),
         }
         fs::remove_file(path).unwrap();
     }

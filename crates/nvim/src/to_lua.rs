@@ -1,132 +1,100 @@
 //! Rust values as Lua values.
 
-use std::convert::Infallible;
-use std::fmt;
+use std::time::Duration;
 
 use cch_core::chat::entry::Entry;
-use cch_core::json;
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use cch_core::runtime::Request;
+use mlua::{Function, IntoLua, IntoLuaMulti, Lua, LuaSerdeExt, MultiValue, SerializeOptions, Table, UserData, Value};
+use serde::Serialize;
 
-use crate::stack::{Slot, Stack};
+/// A value of our own making, in which a null is an absent field.
+pub struct Plain<T>(pub T);
 
-/// A message has about this many fields, and a table that has to grow is made twice.
-const USUAL_FIELDS: usize = 4;
-
-/// What a null becomes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Nulls {
-    /// `vim.NIL`: in users' own data it is a value.
-    Kept,
-    /// `nil`: in ours it is an absent field.
-    Absent,
-    /// An error: in a chat file it may be either, and only `Chat` knows which.
-    Refused,
-}
-
-/// Pushes a JSON value.
-pub fn push_value(stack: &Stack, value: &Value, nulls: Nulls) {
-    Pusher { stack, nulls }.deserialize(value).expect("a tree is valid JSON");
-}
-
-/// Pushes the value in JSON text, in half the time that it takes by way of a tree. Says whether it could.
-pub fn push_json(stack: &Stack, text: &str) -> bool {
-    let pusher = Pusher { stack, nulls: Nulls::Refused };
-    json::check(text.as_bytes()).is_ok()
-        && pusher.deserialize(&mut serde_json::Deserializer::from_str(&json::mended(text))).is_ok()
-}
-
-/// Pushes whatever it is given to deserialize.
-#[derive(Clone, Copy)]
-struct Pusher<'a> {
-    stack: &'a Stack,
-    nulls: Nulls,
-}
-
-impl Pusher<'_> {
-    fn push<E>(self, slot: Slot) -> Result<(), E> {
-        self.stack.push(slot);
-        Ok(())
+impl<T: Serialize> IntoLua for Plain<T> {
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        let options = SerializeOptions::new().set_array_metatable(false);
+        lua.to_value_with(&self.0, options.serialize_none_to_null(false).serialize_unit_to_null(false))
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Pusher<'_> {
-    type Value = ();
+/// JSON text of the user's own data. Neovim's decoder spells its nulls and empty objects as the host expects them.
+pub struct Exact(pub String);
 
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        json.deserialize_any(self)
+impl Exact {
+    pub fn of(value: &impl Serialize) -> Self {
+        Self(serde_json::to_string(value).expect("every key is text"))
     }
 }
 
-impl<'de> Visitor<'de> for Pusher<'_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("JSON")
+impl IntoLua for Exact {
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        lua.globals().get::<Table>("vim")?.get::<Table>("json")?.get::<Function>("decode")?.call(self.0)
     }
+}
 
-    fn visit_unit<E: Error>(self) -> Result<(), E> {
-        match self.nulls {
-            Nulls::Kept => self.push(Slot::Null),
-            Nulls::Absent => self.push(Slot::Other),
-            Nulls::Refused => Err(E::custom("a null")),
+/// A revision and its entries, as a list for each field. Lua makes tables of those much sooner than mlua can.
+pub struct Listing(pub Option<i64>, pub Vec<Entry>);
+
+impl IntoLua for Listing {
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        let (Self(revision, entries), columns) = (self, lua.create_table()?);
+        macro_rules! columns {
+            ($($field:ident => $value:expr),*) => {
+                // A field that is missing from the list is an error here.
+                let Entry { $($field: _),* } = Entry::default();
+                $(let values = entries.iter().map(|Entry { $field, .. }| $value);
+                columns.raw_set(stringify!($field), lua.create_sequence_from(values)?)?;)*
+            };
         }
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<(), E> {
-        self.push(Slot::Boolean(flag))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<(), E> {
-        self.push(Slot::Number(number as f64))
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<(), E> {
-        self.push(Slot::Number(number as f64))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<(), E> {
-        self.push(Slot::Number(number))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<(), E> {
-        self.push(Slot::Text(text.as_bytes()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        self.stack.push_list(items.size_hint().unwrap_or(0), || Ok(items.next_element_seed(self)?.is_some()))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        let capacity = fields.size_hint().unwrap_or(USUAL_FIELDS);
-        self.stack.push_object(capacity, || Ok(fields.next_entry_seed(self, self)?.is_some()))
+        columns!(
+            save_id => save_id.as_str(), title => title.as_str(), updated_at => *updated_at, model => model.as_str(),
+            adapter => adapter.as_str(), message_count => *message_count, token_estimate => *token_estimate,
+            cwd => cwd.as_deref(), project_root => project_root.as_deref(), pinned => pinned.then_some(true),
+            parent => parent.as_deref(), meta => meta.as_ref().map(Exact::of)
+        );
+        lua.create_table_from([("revision", revision.into_lua(lua)?), ("columns", columns.into_lua(lua)?)])?
+            .into_lua(lua)
     }
 }
 
-/// Pushes one flat list of every field of every entry, in the order that `entries.lua` reads.
-pub fn push_entries(stack: &Stack, entries: &[Entry]) {
-    const FIELDS: usize = 12;
-    let push_field = |at: usize| {
-        let entry = &entries[at / FIELDS];
-        let text = |text: Option<&String>| stack.push(text.map_or(Slot::Other, |text| Slot::Text(text.as_bytes())));
-        let number = |number: i64| stack.push(Slot::Number(number as f64));
-        match at % FIELDS {
-            0 => text(Some(&entry.save_id)),
-            1 => text(Some(&entry.title)),
-            2 => number(entry.updated_at),
-            3 => text(Some(&entry.model)),
-            4 => text(Some(&entry.adapter)),
-            5 => number(entry.message_count),
-            6 => number(entry.token_estimate),
-            7 => text(entry.cwd.as_ref()),
-            8 => text(entry.project_root.as_ref()),
-            9 => stack.push(if entry.pinned { Slot::Boolean(true) } else { Slot::Other }),
-            10 => text(entry.parent.as_ref()),
-            _ => {
-                entry.meta.as_ref().map_or_else(|| stack.push(Slot::Other), |meta| push_value(stack, meta, Nulls::Kept))
-            }
-        }
-    };
-    let mut fields = 0..entries.len() * FIELDS;
-    let Ok(()) = stack.push_list::<Infallible>(fields.len(), || Ok(fields.next().map(push_field).is_some()));
+/// The value, or `nil` and a message.
+pub fn outcome(lua: &Lua, result: cch_core::Result<impl IntoLua>) -> mlua::Result<MultiValue> {
+    result.map_err(|error| error.to_string()).into_lua_multi(lua)
+}
+
+/// A request as Lua holds it: `CCH.Request` in `native.lua`.
+pub struct Pending(Box<dyn Answer>);
+
+trait Answer {
+    fn ticket(&self) -> u64;
+    fn wait(&self, patience: Duration) -> bool;
+    fn take(&self, lua: &Lua) -> mlua::Result<MultiValue>;
+}
+
+impl<T, L: IntoLua> Answer for (Request<T>, fn(T) -> L) {
+    fn ticket(&self) -> u64 {
+        self.0.ticket
+    }
+
+    fn wait(&self, patience: Duration) -> bool {
+        self.0.wait(patience)
+    }
+
+    fn take(&self, lua: &Lua) -> mlua::Result<MultiValue> {
+        self.0.take().map_or(Ok(MultiValue::new()), |result| outcome(lua, result.map(self.1)))
+    }
+}
+
+impl Pending {
+    pub fn new<T: 'static, L: IntoLua + 'static>(request: Request<T>, shape: fn(T) -> L) -> Self {
+        Self(Box::new((request, shape)))
+    }
+}
+
+impl UserData for Pending {
+    fn add_methods<M: mlua::UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("ticket", |_, this, ()| Ok(this.0.ticket()));
+        methods.add_method("wait", |_, this, milliseconds| Ok(this.0.wait(Duration::from_millis(milliseconds))));
+        methods.add_method("take", |lua, this, ()| this.0.take(lua));
+    }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use cch_core::chat::entry::Entry;
-use cch_core::recall::Scope;
-use cch_core::search::query::{Query, Term, occurrences};
-use cch_core::search::{Hit, Request};
+use cch_core::query::recall::Scope;
+use cch_core::query::search::{Hit, Request};
+use cch_core::query::syntax::{Query, Term, occurrences};
 use cch_core::{History, Result, project, text, time};
 use console::{Term as Terminal, style};
 
@@ -32,12 +32,12 @@ pub struct Options {
 
 impl Options {
     fn project_root(&self, history: &History) -> Result<Option<String>> {
-        self.project.as_deref().map(|folder| history.project_at(folder)).transpose()
+        self.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()
     }
 
     fn find(&self, history: &History, query: &str, default_limit: usize) -> Result<Vec<Hit>> {
         let (limit, project_root) = (self.limit.unwrap_or(default_limit), self.project_root(history)?);
-        history.search(&Request { query: query.into(), limit, project_root, ..Request::default() }, || false)
+        history.finder().search(&Request { query: query.into(), limit, project_root, ..Request::default() }, || false)
     }
 
     fn print(&self, history: &History, hits: &[Hit], terms: &[Term]) -> Result<()> {
@@ -48,7 +48,7 @@ impl Options {
         } else {
             print_rows(hits, terms)?;
         }
-        match history.damage()?.as_slice() {
+        match history.finder().damage()?.as_slice() {
             [] => {}
             [only] => output::complain(only),
             many => output::complain(format!("{} files cannot be read; `cc-history doctor` names them", many.len())),
@@ -58,7 +58,7 @@ impl Options {
 }
 
 pub fn list(history: &History, options: &Options) -> Result<()> {
-    history.update_catalog()?;
+    history.index().refresh_rows()?;
     options.print(history, &options.find(history, "", usize::MAX)?, &[])
 }
 
@@ -70,7 +70,7 @@ pub fn search(history: &History, query: &str, options: &Options) -> Result<()> {
 pub fn recall(history: &History, question: &str, options: &Options) -> Result<()> {
     output::update_index(history)?;
     let scope = Scope { project_root: options.project_root(history)?, ..Scope::default() };
-    options.print(history, &history.recall(question, options.limit.unwrap_or(RECALL_LIMIT), &scope)?, &[])
+    options.print(history, &history.finder().recall(question, options.limit.unwrap_or(RECALL_LIMIT), &scope)?, &[])
 }
 
 /// A line for each chat, and its snippet below. Only a terminal has its lines cut to fit.

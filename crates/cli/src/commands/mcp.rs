@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use cch_core::recall::{Scope, memory};
+use cch_core::query::memory;
+use cch_core::query::recall::Scope;
 use cch_core::{Error, History, Result, json};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -35,14 +36,14 @@ struct Memory {
 impl Memory {
     fn update_index(&self) -> Result<()> {
         let _indexing = self.indexing.lock();
-        self.history.update_index(|_| ControlFlow::Continue(()))
+        self.history.index().refresh(|_| ControlFlow::Continue(()))
     }
 
     fn answer(&self, tool: &str, arguments: &Value) -> Result<memory::Answer> {
         self.update_index()?;
         match tool {
-            memory::READ => self.history.memory_read(arguments, &self.scope),
-            _ => self.history.memory_search(arguments, DEFAULT_COUNT, &self.scope),
+            memory::READ => self.history.finder().memory_read(arguments, &self.scope),
+            _ => self.history.finder().memory_search(arguments, DEFAULT_COUNT, &self.scope),
         }
     }
 }
@@ -87,7 +88,7 @@ impl ServerHandler for Server {
 }
 
 pub fn run(history: History, options: &Options) -> Result<()> {
-    let project_root = options.project.as_deref().map(|folder| history.project_at(folder)).transpose()?;
+    let project_root = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
     let scope = Scope { project_root, ..Scope::default() };
     let memory = Arc::new(Memory { history, scope, indexing: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;

@@ -6,8 +6,7 @@ use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use cch_core::chat::entry::Entry;
-use cch_core::history::Retention;
-use cch_core::store::Shelf;
+use cch_core::store::{Folder, Retention};
 use cch_core::{History, Result, text, time};
 
 use crate::output;
@@ -49,15 +48,15 @@ fn days(age: &str) -> std::result::Result<f64, &'static str> {
 
 pub fn delete(history: &History, options: &DeleteOptions) -> Result<ExitCode> {
     let (mut deleted, mut problems) = (Vec::new(), Vec::new());
-    for id in history.complete_ids(&options.ids)? {
-        let described = history.store.described_conversation(&id);
-        match described.and_then(|(entry, _)| history.delete(Shelf::Chats, &id).map(|_| entry)) {
+    for id in history.finder().complete_ids(&options.ids)? {
+        let described = history.finder().conversation(&id);
+        match described.and_then(|(entry, _)| history.keeper().delete(Folder::Chats, &id).map(|_| entry)) {
             Ok(entry) => deleted.push(entry),
             Err(error) => problems.push(error.to_string()),
         }
     }
     problems.extend(see_to_summaries(history, &deleted, options.summaries).err().map(|error| error.to_string()));
-    history.write_index_files()?;
+    history.index().write_derived_files()?;
     let code = output::complain_of_each(&problems);
     if !deleted.is_empty() {
         report("Moved", &deleted)?;
@@ -68,15 +67,15 @@ pub fn delete(history: &History, options: &DeleteOptions) -> Result<ExitCode> {
 pub fn prune(history: &History, options: &PruneOptions) -> Result<()> {
     let (expiration_days, max_chats) = (options.older_than.unwrap_or(0.0), options.keep.map_or(0, NonZeroUsize::get));
     let retention = Retention { expiration_days, max_chats, ..Retention::default() };
-    history.update_catalog()?;
-    let mut entries: Vec<Entry> = history.expired(&retention)?.into_iter().map(|record| record.entry).collect();
+    history.index().refresh_rows()?;
+    let mut entries: Vec<Entry> = history.expired(&retention)?.into_iter().map(|(entry, _)| entry).collect();
     if !options.dry_run {
         let mut moved = HashSet::new();
         let expired = history.expire(&retention, |item| {
             moved.insert(item.id);
             ControlFlow::Continue(())
         });
-        expired.and(history.write_index_files())?;
+        expired.and(history.index().write_derived_files())?;
         entries.retain(|entry| moved.contains(&entry.save_id));
         see_to_summaries(history, &entries, options.summaries)?;
     }
@@ -90,9 +89,9 @@ pub fn prune(history: &History, options: &PruneOptions) -> Result<()> {
 /// A summary outlives its chat, and keeps a title that is often the chat's first prompt. So it goes, or we say so.
 fn see_to_summaries(history: &History, deleted: &[Entry], should_go: bool) -> Result<()> {
     let ids = deleted.iter().map(|entry| &entry.save_id);
-    let left: Vec<_> = ids.filter(|id| history.store.metadata(Shelf::Summaries, id).is_some()).collect();
+    let left: Vec<_> = ids.filter(|id| history.finder().has(Folder::Summaries, id)).collect();
     if should_go {
-        return left.iter().try_for_each(|id| history.delete(Shelf::Summaries, id).map(drop));
+        return left.iter().try_for_each(|id| history.keeper().delete(Folder::Summaries, id).map(drop));
     }
     if !left.is_empty() {
         output::note(format!(

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use cch_core::store::Shelf;
+use cch_core::store::Folder;
 use cch_core::{Error, History, Result, text};
 
 use crate::{folders, output};
@@ -30,13 +30,16 @@ pub struct Options {
 
 pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
     let id = match &options.id {
-        Some(typed) => history.complete_id(Shelf::Chats, typed)?,
+        Some(typed) => history.finder().complete_id(Folder::Chats, typed)?,
         None => {
-            history.update_catalog()?;
-            history.latest(|_| true)?.ok_or_else(|| Error::Refused("there is no saved chat to continue".into()))?
+            history.index().refresh_rows()?;
+            history
+                .finder()
+                .latest(|_| true)?
+                .ok_or_else(|| Error::Refused("there is no saved chat to continue".into()))?
         }
     };
-    let (entry, _) = history.store.described_conversation(&id)?;
+    let (entry, _) = history.finder().conversation(&id)?;
     let folder = [&entry.cwd, &entry.project_root].into_iter().flatten().find(|folder| Path::new(folder).is_dir());
     let folder = folder.map_or(".", String::as_str);
     if let Some(gone) = entry.cwd.as_ref().filter(|cwd| *cwd != folder) {
@@ -51,7 +54,7 @@ pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
     nvim.args(["-c", OPEN_CHAT])
         .current_dir(folder)
         .env(ID_VARIABLE, id)
-        .env(folders::STORE_VARIABLE, history.store.root());
+        .env(folders::STORE_VARIABLE, history.finder().root());
     hand_over(&mut nvim).map_err(Error::io("start", Path::new("nvim")))
 }
 

@@ -1,7 +1,7 @@
 //! `show`.
 
 use cch_core::chat::transcript::{self, Detail};
-use cch_core::store::Shelf;
+use cch_core::store::Folder;
 use cch_core::{Error, History, Result, text};
 use console::style;
 
@@ -24,14 +24,14 @@ pub struct Options {
 
 pub fn run(history: &History, options: &Options) -> Result<()> {
     if options.summary {
-        let id = history.complete_id(Shelf::Summaries, &options.id)?;
-        return print_markdown(&history.store.summary(&id)?.ok_or(Error::NotFound { what: "summary", id })?);
+        let id = history.finder().complete_id(Folder::Summaries, &options.id)?;
+        return print_markdown(&history.finder().summary(&id)?.ok_or(Error::NotFound { what: "summary", id })?);
     }
-    let id = history.complete_id(Shelf::Chats, &options.id)?;
+    let id = history.finder().complete_id(Folder::Chats, &options.id)?;
     if options.json {
-        return output::json(&history.store.chat(&id)?);
+        return output::json(&history.finder().chat(&id)?);
     }
-    let (entry, conversation) = history.store.described_conversation(&id)?;
+    let (entry, conversation) = history.finder().conversation(&id)?;
     let detail = if options.full { Detail::Full } else { Detail::Folded };
     print_markdown(&[transcript::header(&entry, &conversation), transcript::body(&conversation, detail)].join("\n\n"))
 }

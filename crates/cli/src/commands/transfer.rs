@@ -4,7 +4,7 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use cch_core::transfer::export::{Format, Request};
+use cch_core::export::{Format, Request};
 use cch_core::{History, Result, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -42,12 +42,13 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 }
 
 pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
-    let ids = (!options.all).then(|| history.complete_ids(&options.ids)).transpose()?;
+    let ids = (!options.all).then(|| history.finder().complete_ids(&options.ids)).transpose()?;
     let request = Request { ids, format: options.format, path: options.output, overwrite: options.force };
     let exported = if request.path == Path::new("-") {
-        history.export_to(&Request { path: "standard output".into(), ..request }, &mut BufWriter::new(io::stdout()))?
+        history
+            .export(&Request { path: "standard output".into(), ..request }, Some(&mut BufWriter::new(io::stdout())))?
     } else {
-        history.export(&request)?
+        history.export(&request, None)?
     };
     exported.paths.iter().try_for_each(|path| output::line(text::harmless(&path.to_string_lossy())))?;
     Ok(output::complain_of_each(&exported.problems))

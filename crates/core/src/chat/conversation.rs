@@ -2,14 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value;
-
 use super::Chat;
-use super::message::{Call, Kind, Message};
-use crate::recall::memory;
-
-/// The tools through which an LLM reads other chats, the original's too.
-const MEMORY_TOOLS: [&str; 3] = [memory::SEARCH, memory::READ, "memory"];
+use super::message::{Kind, MEMORY_TOOLS, Message};
 
 /// A chat in today's shape, with the messages that the host took out of it.
 #[derive(Debug, Default)]
@@ -17,19 +11,19 @@ pub struct Conversation {
     /// The chat as it would be continued.
     pub chat: Chat,
     /// What the host removed, oldest first.
-    pub archived: Vec<Value>,
+    pub archived: Vec<Message>,
 }
 
 impl Conversation {
     /// Joins a chat with its archive.
-    pub fn new(chat: Chat, archived: Vec<Value>) -> Self {
+    pub fn new(chat: Chat, archived: Vec<Message>) -> Self {
         Self { chat: chat.upgraded(), archived }
     }
 
     /// The messages in the order in which they were said, less system prompts and placeholders. Each comes with its
     /// position, which counts through the archive and then the chat.
-    pub fn messages(&self) -> impl Iterator<Item = (usize, Message<'_>)> {
-        let all = self.archived.iter().map(Message).chain(self.chat.messages());
+    pub fn messages(&self) -> impl Iterator<Item = (usize, &Message)> {
+        let all = self.archived.iter().chain(&self.chat.messages);
         let mut shown: Vec<_> = all
             .enumerate()
             .filter(|(_, message)| message.kind() != Kind::System && !message.is_placeholder())
@@ -41,19 +35,21 @@ impl Conversation {
     }
 
     /// [`Conversation::messages`] less rules files, images, discarded replies and what was recalled from other chats.
-    pub fn own_messages(&self) -> impl Iterator<Item = (usize, Message<'_>)> {
-        let is_memory = |name: &str| MEMORY_TOOLS.contains(&name);
+    pub fn own_messages(&self) -> impl Iterator<Item = (usize, &Message)> {
         let mut recalls = Vec::new();
         self.messages().filter(move |&(_, message)| match message.kind() {
             Kind::Reply if message.is_discarded() => false,
             Kind::Reply => {
-                recalls.extend(message.calls().filter(|call| is_memory(call.name())));
-                !message.text().is_empty() || message.calls().any(|call| !is_memory(call.name()))
+                let (has_recall, has_no_other_call) = message.calls_memory();
+                if has_recall {
+                    recalls.extend(message.calls().filter(|call| MEMORY_TOOLS.contains(&call.name())));
+                }
+                !has_no_other_call || message.content_bytes() > 0 || !message.text().is_empty()
             }
-            Kind::ToolOutput => {
-                let named = message.0["tools"]["name"].as_str().or(message.0["tool_name"].as_str());
-                !named.map_or_else(|| recalls.iter().any(|call| call.is_answered_by(message)), is_memory)
-            }
+            Kind::ToolOutput => !message.is_from_memory().unwrap_or_else(|| {
+                let answered = (!recalls.is_empty()).then(|| message.answers()).flatten();
+                recalls.iter().any(|call| call.has_id(answered.as_deref()))
+            }),
             kind => kind != Kind::Binary && !message.is_rules(),
         })
     }
@@ -66,18 +62,22 @@ impl Conversation {
 
 /// Compaction archives whole turns, which belong first. Context editing archives a tool's output, which belongs after
 /// its call, and a discarded reply belongs at the end of its turn.
-fn put_back_in_turn(messages: &mut [(usize, Message)], archived: usize) {
+fn put_back_in_turn(messages: &mut [(usize, &Message)], archived: usize) {
     let (mut calls, mut turn_ends) = (HashMap::new(), BTreeMap::new());
     for &(position, message) in messages.iter().filter(|(_, message)| !message.is_discarded()) {
-        calls.extend(message.calls().flat_map(Call::ids).map(|id| ((message.cycle(), id), position)));
+        for call in message.calls() {
+            calls.extend(call.ids().map(|id| ((message.cycle(), id.to_owned()), position)));
+        }
         turn_ends.extend(message.cycle().map(|turn| (turn, position)));
     }
-    let follows = |message: Message| match message.cycle() {
+    let follows = |message: &Message| match message.cycle() {
         Some(turn) if message.is_discarded() => turn_ends.range(..=turn).next_back().map(|(_, end)| *end),
         turn => calls.get(&(turn, message.answers()?)).copied(),
     };
-    messages.sort_by_cached_key(|&(position, message)| match follows(message).filter(|_| position < archived) {
-        Some(earlier) => (earlier, true),
-        None => (position, false),
+    messages.sort_by_cached_key(|&(position, message)| {
+        match (position < archived).then(|| follows(message)).flatten() {
+            Some(earlier) => (earlier, true),
+            None => (position, false),
+        }
     });
 }

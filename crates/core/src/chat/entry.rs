@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::message::Message;
 use super::{Chat, seconds};
 
 /// A chat's row: the original's `ChatIndexData`, then our additions.
@@ -34,7 +35,7 @@ pub struct Entry {
 impl Entry {
     /// Describes `chat`, dated `fallback_time` if it has no date of its own.
     pub fn of(id: &str, chat: &Chat, fallback_time: i64) -> Self {
-        let content_bytes: usize = chat.raw_messages().iter().filter_map(|m| m["content"].as_str()).map(str::len).sum();
+        let content_bytes: usize = chat.messages.iter().map(Message::content_bytes).sum();
         let model = chat.get("settings")["model"].as_str().or(chat.extra("acp_model").as_str());
         Self {
             save_id: id.into(),
@@ -42,7 +43,7 @@ impl Entry {
             updated_at: seconds(chat.get("updated_at")).unwrap_or(fallback_time),
             model: model.unwrap_or("unknown").into(),
             adapter: chat.text("adapter").unwrap_or("unknown").into(),
-            message_count: chat.raw_messages().len() as i64,
+            message_count: chat.messages.len() as i64,
             token_estimate: content_bytes as i64 / 4,
             cwd: chat.text("cwd").map(Into::into),
             project_root: chat.text("project_root").map(Into::into),

@@ -1,10 +1,24 @@
-//! One of the host's messages, read in place.
+//! One of the host's messages. It is kept as JSON text, which takes a third of the memory of a tree and is written
+//! out as it is, and it is shared, so that a copy of a chat costs next to nothing.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::{drop_nulls, integer, object_at, upgrade};
+use crate::json::{Refusal, Shape};
 
 const DISCARDED: &str = "discarded";
+const CONTENT_KEY: &str = r#""content":"#;
+
+/// The tools through which an LLM finds and reads other chats; the last is the original's.
+pub const MEMORY_TOOLS: [&str; 3] = ["history_search", "history_read", "memory"];
 
 /// What part a message plays in a chat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,104 +37,273 @@ pub enum Kind {
     ToolOutput,
 }
 
-/// A view of a message in the shape of host v18 and later.
-#[derive(Debug, Clone, Copy)]
-pub struct Message<'a>(pub &'a Value);
+/// A message, read as host v18 and later shape it.
+#[derive(Debug, Clone)]
+pub struct Message(Arc<Packed>);
 
-/// A view of one tool call.
-#[derive(Debug, Clone, Copy)]
-pub struct Call<'a>(pub &'a Value);
+/// The text, and what is asked of every message too often to parse it each time.
+#[derive(Debug)]
+struct Packed {
+    /// One line. Content that is a string comes last, so that it can be read without the rest and the other way round.
+    json: Box<str>,
+    /// Where the value of such content starts.
+    content_at: Option<u32>,
+    shape: Shape,
+    kind: Kind,
+    cycle: Option<i64>,
+    is_visible: bool,
+    is_summary: bool,
+    is_rules: bool,
+    is_placeholder: bool,
+    is_discarded: bool,
+    is_outdated: bool,
+    calls: u32,
+    memory_calls: u32,
+    /// For a tool's result that names its tool: whether that is one of [`MEMORY_TOOLS`].
+    is_from_memory: Option<bool>,
+    digest: OnceLock<Digest>,
+}
 
-impl<'a> Message<'a> {
-    /// The part that the message plays.
-    pub fn kind(self) -> Kind {
-        match (self.0["role"].as_str(), self.tag()) {
+#[derive(Debug)]
+struct Digest {
+    identity: u64,
+    content_bytes: usize,
+}
+
+/// One tool call.
+#[derive(Debug, Clone)]
+pub struct Call(pub Value);
+
+impl Message {
+    /// Packs the fields of a message. A null reads as an absent field.
+    pub fn new(mut fields: Map<String, Value>) -> Self {
+        let content = fields.get("content").is_some_and(Value::is_string).then(|| fields.remove("content")).flatten();
+        Self::pack(fields, content.map(|content| content.to_string()).as_deref())
+    }
+
+    /// Like [`Message::new`]; none if `value` is not an object.
+    pub fn from_value(value: Value) -> Option<Self> {
+        if let Value::Object(fields) = value { Some(Self::new(fields)) } else { None }
+    }
+
+    /// Like [`Message::from_value`], from JSON text. Content, which is most of it, is copied without being decoded.
+    pub fn parse(json: &RawValue) -> Result<Option<Self>, Refusal> {
+        if !json.get().starts_with('{') {
+            return Ok(None);
+        }
+        let mut raw: BTreeMap<String, &RawValue> = serde_json::from_str(json.get())?;
+        let is_text = raw.get("content").is_some_and(|content| content.get().starts_with('"'));
+        let content = is_text.then(|| raw.remove("content")).flatten();
+        let fields = raw.into_iter().map(|(name, value)| Ok((name, serde_json::from_str(value.get())?)));
+        Ok(Some(Self::pack(fields.collect::<Result<_, Refusal>>()?, content.map(RawValue::get))))
+    }
+
+    fn pack(mut fields: Map<String, Value>, content: Option<&str>) -> Self {
+        drop_nulls(&mut fields, &["opts", "_meta", "context", "tools"]);
+        let rest = Value::Object(fields);
+        let head = rest.to_string();
+        let (json, content_at) = match content {
+            Some(content) => {
+                let (open, comma) = (&head[..head.len() - 1], if head == "{}" { "" } else { "," });
+                ([open, comma, CONTENT_KEY, content, "}"].concat(), Some(open.len() + comma.len() + CONTENT_KEY.len()))
+            }
+            None => (head, None),
+        };
+        let (meta, is_visible) = (&rest["_meta"], rest["opts"]["visible"] != false);
+        let kind = match (rest["role"].as_str(), meta["tag"].as_str()) {
             (Some("system"), _) => Kind::System,
             (_, Some("image" | "document")) => Kind::Binary,
             (Some("tool"), _) => Kind::ToolOutput,
             (Some("user"), Some("compact_summary")) => Kind::Context,
-            (Some("user"), _) if self.is_visible() => Kind::Prompt,
+            (Some("user"), _) if is_visible => Kind::Prompt,
             (Some("user"), _) => Kind::Context,
             _ => Kind::Reply,
-        }
+        };
+        let is_memory = |name: &Value| name.as_str().map(|name| MEMORY_TOOLS.contains(&name));
+        let calls = rest["tools"]["calls"].as_array().map_or(&[][..], Vec::as_slice);
+        Self(Arc::new(Packed {
+            json: json.into(),
+            content_at: content_at.map(|at| at as u32),
+            shape: Shape::of(&rest) + Shape { values: content.is_some().into(), ..Shape::default() },
+            kind,
+            cycle: integer(&meta["cycle"]),
+            is_visible,
+            is_summary: meta["tag"] == "compact_summary",
+            is_rules: meta["tag"] == "rules" || meta["tag"] == "memory",
+            is_placeholder: meta["context_management"].is_object(),
+            is_discarded: meta[DISCARDED] == true,
+            is_outdated: upgrade::is_outdated(&rest),
+            calls: calls.len() as u32,
+            memory_calls: calls.iter().filter(|call| is_memory(&call["function"]["name"]) == Some(true)).count() as u32,
+            is_from_memory: is_memory(&rest["tools"]["name"]).or(is_memory(&rest["tool_name"])),
+            digest: OnceLock::new(),
+        }))
     }
 
-    /// The host's label for the message.
-    pub fn tag(self) -> Option<&'a str> {
-        self.0["_meta"]["tag"].as_str()
+    /// The message as one line of JSON.
+    pub fn json(&self) -> &str {
+        &self.0.json
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        self.0.shape
+    }
+
+    /// All of its fields.
+    pub fn to_value(&self) -> Value {
+        serde_json::from_str(self.json()).unwrap_or_default()
+    }
+
+    /// Its fields, less any content that is a string.
+    pub fn details(&self) -> Value {
+        let Some(at) = self.0.content_at else { return self.to_value() };
+        let open = self.json()[..at as usize - CONTENT_KEY.len()].trim_end_matches(',');
+        serde_json::from_str(&format!("{open}}}")).unwrap_or_default()
+    }
+
+    /// A copy with these changes to its fields.
+    pub fn edited(&self, edit: impl FnOnce(&mut Map<String, Value>)) -> Self {
+        let mut fields = serde_json::from_str(self.json()).unwrap_or_default();
+        edit(&mut fields);
+        Self::new(fields)
+    }
+
+    fn string_content(&self) -> Option<Cow<'_, str>> {
+        let quoted = &self.json()[self.0.content_at? as usize..self.json().len() - 1];
+        Some(match quoted.contains('\\') {
+            true => serde_json::from_str::<String>(quoted).unwrap_or_default().into(),
+            false => quoted[1..quoted.len() - 1].into(),
+        })
+    }
+
+    fn digest(&self) -> &Digest {
+        self.0.digest.get_or_init(|| {
+            let (details, content, mut hasher) = (self.details(), self.string_content(), Xxh3::new());
+            (&details["role"], &details["content"], &details["tools"], &content).hash(&mut hasher);
+            Digest { identity: hasher.finish(), content_bytes: content.map_or(0, |content| content.len()) }
+        })
+    }
+
+    /// What makes two messages the same: role, content and tool calls. The host's own ids repeat.
+    pub fn identity(&self) -> u64 {
+        self.digest().identity
+    }
+
+    /// The length of its content, if that is a string.
+    pub fn content_bytes(&self) -> usize {
+        self.digest().content_bytes
+    }
+
+    /// The part that the message plays.
+    pub fn kind(&self) -> Kind {
+        self.0.kind
     }
 
     /// The host's number for the turn that it belongs to.
-    pub fn cycle(self) -> Option<i64> {
-        super::integer(&self.0["_meta"]["cycle"])
+    pub fn cycle(&self) -> Option<i64> {
+        self.0.cycle
     }
 
     /// Whether the host shows it in the chat buffer.
-    pub fn is_visible(self) -> bool {
-        self.0["opts"]["visible"] != false
+    pub fn is_visible(&self) -> bool {
+        self.0.is_visible
     }
 
     /// Whether it is a prompt or a reply with something in it.
-    pub fn is_said(self) -> bool {
-        let spoken = matches!(self.kind(), Kind::Prompt | Kind::Reply) || self.tag() == Some("compact_summary");
-        spoken && (!self.text().trim().is_empty() || self.calls().next().is_some())
+    pub fn is_said(&self) -> bool {
+        let spoken = matches!(self.kind(), Kind::Prompt | Kind::Reply) || self.0.is_summary;
+        let start = self.0.content_at.and_then(|at| self.json().as_bytes().get(at as usize + 1));
+        spoken && (self.has_calls() || start.is_some_and(u8::is_ascii_alphanumeric) || !self.text().trim().is_empty())
     }
 
     /// Whether it is a rules file, which is the same in every chat of a project.
-    pub fn is_rules(self) -> bool {
-        matches!(self.tag(), Some("rules" | "memory"))
+    pub fn is_rules(&self) -> bool {
+        self.0.is_rules
     }
 
     /// Whether it only stands for text that the host removed to save tokens.
-    pub fn is_placeholder(self) -> bool {
-        self.0["_meta"]["context_management"].is_object()
+    pub fn is_placeholder(&self) -> bool {
+        self.0.is_placeholder
     }
 
     /// Whether it is an archived reply that the user stopped or regenerated.
-    pub fn is_discarded(self) -> bool {
-        self.0["_meta"][DISCARDED] == true
+    pub fn is_discarded(&self) -> bool {
+        self.0.is_discarded
     }
 
-    /// The name of the attachment that it carries, without the host's `<file>` tags.
-    pub fn attachment(self) -> Option<&'a str> {
-        self.0["context"]["id"].as_str().map(context_name)
+    /// The message with the mark that [`Message::is_discarded`] reads.
+    pub fn as_discarded(&self) -> Self {
+        self.edited(|fields| drop(object_at(fields, "_meta").insert(DISCARDED.into(), true.into())))
+    }
+
+    pub(super) fn is_outdated(&self) -> bool {
+        self.0.is_outdated
     }
 
     /// The content as text to be read, without colour codes; from content in parts, the parts that are text.
-    pub fn text(self) -> Cow<'a, str> {
-        text_of(&self.0["content"])
+    pub fn text(&self) -> Cow<'_, str> {
+        match self.string_content() {
+            Some(Cow::Borrowed(text)) => crate::text::uncoloured(text),
+            Some(text) if !text.contains(['\u{1b}', '\u{9b}']) => text,
+            Some(text) => crate::text::uncoloured(&text).into_owned().into(),
+            None => text_of(&self.details()["content"]).into_owned().into(),
+        }
     }
 
     /// The text followed by each tool call on a line of its own.
-    pub fn text_with_calls(self) -> Cow<'a, str> {
+    pub fn text_with_calls(&self) -> Cow<'_, str> {
         self.calls()
             .fold(self.text(), |text, call| format!("{text}\n{} {}", call.name(), call.plain_arguments()).into())
     }
 
+    /// Whether it calls any tool.
+    pub fn has_calls(&self) -> bool {
+        self.0.calls > 0
+    }
+
     /// The tool calls that it makes.
-    pub fn calls(self) -> impl Iterator<Item = Call<'a>> {
-        self.0["tools"]["calls"].as_array().into_iter().flatten().map(Call)
+    pub fn calls(&self) -> impl Iterator<Item = Call> + use<> {
+        let calls = self.has_calls().then(|| self.details()["tools"]["calls"].take());
+        let calls = if let Some(Value::Array(calls)) = calls { calls } else { Vec::new() };
+        calls.into_iter().map(Call)
+    }
+
+    /// Whether any of its calls, and whether all of them, are to [`MEMORY_TOOLS`].
+    pub(super) fn calls_memory(&self) -> (bool, bool) {
+        (self.0.memory_calls > 0, self.0.memory_calls == self.0.calls)
+    }
+
+    /// Whether it is the result of one of [`MEMORY_TOOLS`]; none if it does not name its tool.
+    pub(super) fn is_from_memory(&self) -> Option<bool> {
+        self.0.is_from_memory
     }
 
     /// The id of the call that it answers.
-    pub fn answers(self) -> Option<&'a str> {
-        self.0["tools"]["call_id"].as_str()
-    }
-
-    /// What makes two messages the same. The host's own ids repeat, and its indexes go stale.
-    pub fn identity(self) -> [&'a Value; 3] {
-        [&self.0["role"], &self.0["content"], &self.0["tools"]]
+    pub fn answers(&self) -> Option<String> {
+        self.details()["tools"]["call_id"].as_str().map(Into::into)
     }
 }
 
-impl<'a> Call<'a> {
+impl PartialEq for Message {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.json() == other.json()
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_value().serialize(serializer)
+    }
+}
+
+impl Call {
     /// The tool's name.
-    pub fn name(self) -> &'a str {
+    pub fn name(&self) -> &str {
         self.0["function"]["name"].as_str().unwrap_or("tool")
     }
 
     /// The arguments, as JSON text.
-    pub fn arguments(self) -> Cow<'a, str> {
+    pub fn arguments(&self) -> Cow<'_, str> {
         match &self.0["function"]["arguments"] {
             Value::Null => "".into(),
             Value::String(text) => text.into(),
@@ -129,28 +312,20 @@ impl<'a> Call<'a> {
     }
 
     /// The arguments without JSON's escapes, in which `\n` would stick to the word after it.
-    pub fn plain_arguments(self) -> Cow<'a, str> {
+    pub fn plain_arguments(&self) -> Cow<'_, str> {
         let arguments = self.arguments();
         crate::json::parse(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
     }
 
     /// Its ids. OpenAI's responses format has a second, which results carry.
-    pub fn ids(self) -> impl Iterator<Item = &'a str> {
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
         ["id", "call_id"].into_iter().filter_map(|field| self.0[field].as_str())
     }
 
-    /// Whether `result` answers this call.
-    pub fn is_answered_by(self, result: Message) -> bool {
-        self.ids().any(|id| result.answers() == Some(id))
+    /// Whether a result with this [`Message::answers`] is this call's.
+    pub fn has_id(&self, answered: Option<&str>) -> bool {
+        self.ids().any(|id| answered == Some(id))
     }
-}
-
-/// The message with the mark that [`Message::is_discarded`] reads.
-pub fn as_discarded(mut message: Value) -> Value {
-    if let Some(fields) = message.as_object_mut() {
-        super::object_at(fields, "_meta").insert(DISCARDED.into(), true.into());
-    }
-    message
 }
 
 /// What stands between the tags of a context id such as `<file>README.md</file>`.
@@ -170,7 +345,8 @@ fn plain(value: &Value) -> String {
     }
 }
 
-fn text_of(content: &Value) -> Cow<'_, str> {
+/// The text in a message's content, whatever its shape.
+pub fn text_of(content: &Value) -> Cow<'_, str> {
     match content {
         Value::String(text) => crate::text::uncoloured(text),
         Value::Array(parts) => parts.iter().map(text_of).collect::<Vec<_>>().join("\n").into(),

@@ -2,16 +2,19 @@
 
 pub mod conversation;
 pub mod entry;
+mod file;
 pub mod message;
+pub mod passages;
 pub mod plan;
 pub mod restore;
 pub(crate) mod secrets;
 pub mod transcript;
 mod upgrade;
 
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -37,52 +40,42 @@ pub enum TitleSource {
     User,
 }
 
+impl TitleSource {
+    /// The one rule for which title wins: a new one takes the place of one whose claim is no stronger.
+    pub fn replaces(self, held: Self) -> bool {
+        self >= held
+    }
+}
+
 /// The fields of one chat file.
-#[derive(Debug, Clone, PartialEq, Default, Serialize)]
-#[serde(transparent)]
+#[derive(Debug, Clone, PartialEq, Default)]
 pub struct Chat {
+    /// All but the messages.
     fields: Map<String, Value>,
+    /// The messages as stored.
+    pub messages: Vec<Message>,
+}
+
+impl Serialize for Chat {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut map = serializer.serialize_map(None)?;
+        self.fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        map.serialize_entry("messages", &self.messages)?;
+        map.end()
+    }
 }
 
 impl Chat {
-    /// Checks the shape of a chat file, or says what is wrong with it. A null reads as an absent field.
-    pub fn from_value(value: Value) -> Result<Self, String> {
-        let Value::Object(mut fields) = value else {
-            return Err("it is not a JSON object".into());
-        };
-        if let Some(format) = fields.get("history").and_then(|ours| ours["format"].as_u64()).filter(|&n| n > FORMAT) {
-            return Err(format!("it has format {format}, from a newer codecompanion-history; update the plugin"));
-        }
-        // Among the settings a null is a value, which goes to the provider.
-        drop_nulls(&mut fields, &["history"]);
-        match fields.get_mut("messages") {
-            Some(Value::Array(messages)) => {
-                messages.retain(|message| !message.is_null());
-                for (number, message) in (1..).zip(messages) {
-                    let message =
-                        message.as_object_mut().ok_or_else(|| format!("message {number} is not an object"))?;
-                    drop_nulls(message, &["opts", "_meta", "context", "tools"]);
-                }
-            }
-            // Lua cannot tell an empty list from an empty object.
-            Some(empty) if *empty == json!({}) => *empty = json!([]),
-            _ => return Err("it has no list of messages".into()),
-        }
-        Ok(Self { fields })
+    /// The chat less any credentials among its settings, which a live buffer's or another program's may hold.
+    pub fn without_credentials(mut self) -> Self {
+        self.fields.get_mut("settings").map(secrets::remove);
+        self
     }
 
-    /// Like [`Chat::from_value`], for a chat taken from a live buffer, whose settings may hold credentials.
-    pub fn from_snapshot(value: Value) -> Result<Self, String> {
-        let mut chat = Self::from_value(value)?;
-        if let Some(settings) = chat.fields.get_mut("settings") {
-            secrets::remove(settings);
-        }
-        Ok(chat)
-    }
-
-    /// The whole file.
-    pub fn into_value(self) -> Value {
-        Value::Object(self.fields)
+    /// All but the messages.
+    pub fn fields(&self) -> &Map<String, Value> {
+        &self.fields
     }
 
     /// A top-level field, or null.
@@ -112,19 +105,9 @@ impl Chat {
         put(extras, key, value.into());
     }
 
-    /// The messages as stored.
-    pub fn raw_messages(&self) -> &[Value] {
-        self.get("messages").as_array().map_or(&[], Vec::as_slice)
-    }
-
-    /// The messages, for reading.
-    pub fn messages(&self) -> impl DoubleEndedIterator<Item = Message<'_>> + ExactSizeIterator + Clone {
-        self.raw_messages().iter().map(Message)
-    }
-
     /// What the user typed, in order.
-    pub fn prompts(&self) -> impl Iterator<Item = Message<'_>> {
-        self.messages().filter(|message| message.kind() == Kind::Prompt && message.is_said())
+    pub fn prompts(&self) -> impl Iterator<Item = &Message> {
+        self.messages.iter().filter(|message| message.kind() == Kind::Prompt && message.is_said())
     }
 
     /// The prompt that was being typed.
@@ -134,27 +117,41 @@ impl Chat {
 
     /// Whether there is anything worth keeping: a prompt, a reply or a half-typed prompt.
     pub fn has_content(&self) -> bool {
-        self.messages().any(Message::is_said) || self.draft().is_some()
+        self.messages.iter().any(Message::is_said) || self.draft().is_some()
     }
 
     /// A hash of what the messages say, blind to the host's bookkeeping.
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = Xxh3::new();
-        self.messages().for_each(|message| message.identity().hash(&mut hasher));
+        self.messages.iter().for_each(|message| message.identity().hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// A slower [`Chat::fingerprint`] that is written to files and into ids, and so must never change.
+    pub fn lasting_fingerprint(&self) -> u64 {
+        let mut hasher = Xxh3::new();
+        for message in self.messages.iter().map(Message::to_value) {
+            [&message["role"], &message["content"], &message["tools"]].hash(&mut hasher);
+        }
         hasher.finish()
     }
 
     /// Whether this chat says everything that `earlier` says, in order, whatever else it adds.
     pub fn continues(&self, earlier: &Chat) -> bool {
-        let mut ours = self.messages().map(Message::identity);
-        let mut theirs = earlier.messages().filter(|message| message.kind() != Kind::System);
+        let mut ours = self.messages.iter().map(Message::identity);
+        let mut theirs = earlier.messages.iter().filter(|message| message.kind() != Kind::System);
         theirs.all(|message| ours.any(|identity| identity == message.identity()))
+    }
+
+    /// When it was last continued or brought back from the trash, given its `updated_at`. Expiry counts from here.
+    pub fn touched_at(&self, updated_at: i64) -> i64 {
+        ["restored_at", "touched_at"].iter().filter_map(|key| seconds(self.extra(key))).fold(updated_at, i64::max)
     }
 
     /// The title, or one cut from the first prompt.
     pub fn title(&self) -> String {
         self.text("title").map(str::to_owned).unwrap_or_else(|| {
-            let opening = self.prompts().next().or_else(|| self.messages().find(|message| message.is_said()));
+            let opening = self.prompts().next().or_else(|| self.messages.iter().find(|message| message.is_said()));
             let draft = self.draft().unwrap_or("Empty chat");
             text::headline(&opening.map_or(draft.into(), Message::text), LOCAL_TITLE_CHARS)
         })
@@ -176,19 +173,20 @@ impl Chat {
 
     /// Drops what follows message number `last` (from 1), but never parts a tool call from its results.
     pub fn end_at(&mut self, last: usize) {
-        let results = self.messages().skip(last).take_while(|message| message.kind() == Kind::ToolOutput).count();
-        let Some(Value::Array(messages)) = self.fields.get_mut("messages") else { return };
-        let dropped = messages.split_off((last + results).min(messages.len()));
+        let results = self.messages.iter().skip(last).take_while(|message| message.kind() == Kind::ToolOutput).count();
+        let dropped = self.messages.split_off((last + results).min(self.messages.len()));
         if dropped.is_empty() {
             return;
         }
         // An attachment that came later is no part of the fork, but a tool still is, and needs its prompt.
-        let (tool_prompts, dropped): (Vec<_>, Vec<_>) =
-            dropped.into_iter().partition(|m| Message(m).kind() == Kind::System);
-        messages.extend(tool_prompts);
-        let carries = |messages: &[Value], id: &Value| messages.iter().any(|message| message["context"]["id"] == *id);
+        let (tool_prompts, dropped): (Vec<_>, Vec<_>) = dropped.into_iter().partition(|m| m.kind() == Kind::System);
+        self.messages.extend(tool_prompts);
+        let carried = |messages: &[Message]| -> HashSet<Value> {
+            messages.iter().map(|message| message.details()["context"]["id"].clone()).collect()
+        };
+        let (kept, gone) = (carried(&self.messages), carried(&dropped));
         let mut items = self.get("context_items").as_array().cloned().unwrap_or_default();
-        items.retain(|item| carries(self.raw_messages(), &item["id"]) || !carries(&dropped, &item["id"]));
+        items.retain(|item| kept.contains(&item["id"]) || !gone.contains(&item["id"]));
         self.set("context_items", items);
         self.set_extra("watched", Value::Null);
     }

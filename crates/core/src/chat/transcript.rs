@@ -3,7 +3,8 @@
 use super::conversation::Conversation;
 use super::entry::Entry;
 use super::message::{Kind, Message, context_name};
-use super::{restore, seconds};
+use super::seconds;
+use crate::markdown::closed;
 use crate::{text, time};
 
 const FOLDED_LINES: usize = 6;
@@ -46,7 +47,7 @@ pub fn body(conversation: &Conversation, detail: Detail) -> String {
 
 /// The half-typed prompt under its heading.
 pub fn draft(conversation: &Conversation) -> Option<String> {
-    conversation.chat.extra("draft").as_str().map(|draft| format!("## Me (not sent)\n\n{}", restore::closed(draft)))
+    conversation.chat.extra("draft").as_str().map(|draft| format!("## Me (not sent)\n\n{}", closed(draft)))
 }
 
 /// Puts a heading over a message when the speaker changes.
@@ -62,8 +63,8 @@ impl Writer {
     }
 
     /// `rendered`, under a heading if the message at `position` needs one.
-    pub fn block(&mut self, position: usize, message: Message, rendered: String) -> String {
-        let speaker = match (message.kind(), message.0["role"].as_str().unwrap_or("llm")) {
+    pub fn block(&mut self, position: usize, message: &Message, rendered: String) -> String {
+        let speaker = match (message.kind(), message.details()["role"].as_str().unwrap_or("llm")) {
             (Kind::ToolOutput, _) | (Kind::Reply, "llm" | "assistant") => "Assistant".into(),
             (Kind::Reply, role) => format!("Unknown role {:?}", text::headline(role, 40)),
             _ => "Me".into(),
@@ -83,10 +84,10 @@ impl Writer {
 }
 
 /// One message, without a heading.
-pub fn render(message: Message, detail: Detail) -> String {
-    let label = |kind: &str| format!("> {kind}: {}", text::one_line(message.attachment().unwrap_or("unnamed")));
+pub fn render(message: &Message, detail: Detail) -> String {
+    let label = |kind: &str| format!("> {kind}: {}", text::one_line(&attachment(message, "unnamed")));
     match (message.kind(), detail) {
-        (Kind::Binary, _) => label(if message.tag() == Some("image") { "Image" } else { "Document" }),
+        (Kind::Binary, _) => label(if message.details()["_meta"]["tag"] == "image" { "Image" } else { "Document" }),
         (Kind::Context, Detail::Folded) if !message.is_visible() => label("Attached"),
         (Kind::Context, Detail::Full) if !message.is_visible() => {
             format!("{}\n\n{}", label("Attached"), fenced(&message.text()))
@@ -101,10 +102,15 @@ pub fn render(message: Message, detail: Detail) -> String {
                     text::one_line(&format!("{} {}", call.name(), text::cut(&call.arguments(), limit, "…")))
                 )
             });
-            let said = Some(restore::closed(&message.text())).filter(|said| !said.is_empty());
+            let said = Some(closed(&message.text())).filter(|said| !said.is_empty());
             said.into_iter().chain(calls).collect::<Vec<_>>().join("\n\n")
         }
     }
+}
+
+/// The name of the attachment that a message carries, without the host's `<file>` tags.
+pub fn attachment(message: &Message, if_unnamed: &str) -> String {
+    message.details()["context"]["id"].as_str().map_or(if_unnamed, context_name).into()
 }
 
 /// The first few lines of `output`, in a code block.

@@ -4,40 +4,50 @@ use serde_json::{Map, Value, json};
 
 use super::{Chat, drop_nulls, object_at};
 
+/// A field's old name, and its group and name today.
+type Move = (&'static str, &'static str, &'static str);
+
+const FROM_TOP: [Move; 4] = [
+    ("id", "_meta", "id"),
+    ("cycle", "_meta", "cycle"),
+    ("tool_calls", "tools", "calls"),
+    ("tool_call_id", "tools", "call_id"),
+];
+const FROM_OPTS: [Move; 6] = [
+    ("tag", "_meta", "tag"),
+    ("index", "_meta", "index"),
+    ("reference", "context", "id"),
+    ("context_id", "context", "id"),
+    ("mimetype", "context", "mimetype"),
+    ("path", "context", "path"),
+];
+
 impl Chat {
     /// The same chat in today's shape.
     pub fn upgraded(mut self) -> Self {
         if let Some(items) = self.fields.remove("refs") {
             self.fields.entry("context_items").or_insert(items);
         }
-        objects(self.fields.get_mut("messages")).for_each(upgrade_message);
-        objects(self.fields.get_mut("context_items")).for_each(upgrade_context_item);
+        for message in self.messages.iter_mut().filter(|message| message.is_outdated()) {
+            *message = message.edited(upgrade_message);
+        }
+        let items = self.fields.get_mut("context_items").and_then(Value::as_array_mut).into_iter().flatten();
+        items.filter_map(Value::as_object_mut).for_each(upgrade_context_item);
         self
     }
 }
 
-fn objects(list: Option<&mut Value>) -> impl Iterator<Item = &mut Map<String, Value>> {
-    list.and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
+pub(super) fn is_outdated(message: &Value) -> bool {
+    let has_any = |fields: &Value, moves: &[Move]| moves.iter().any(|(old, ..)| fields.get(old).is_some());
+    has_any(message, &FROM_TOP) || has_any(&message["opts"], &FROM_OPTS) || message["content"]["type"] == "tool_result"
 }
 
 fn upgrade_message(message: &mut Map<String, Value>) {
-    for (old, group, new) in [
-        ("id", "_meta", "id"),
-        ("cycle", "_meta", "cycle"),
-        ("tool_calls", "tools", "calls"),
-        ("tool_call_id", "tools", "call_id"),
-    ] {
+    for (old, group, new) in FROM_TOP {
         let value = message.remove(old);
         adopt(message, group, new, value);
     }
-    for (old, group, new) in [
-        ("tag", "_meta", "tag"),
-        ("index", "_meta", "index"),
-        ("reference", "context", "id"),
-        ("context_id", "context", "id"),
-        ("mimetype", "context", "mimetype"),
-        ("path", "context", "path"),
-    ] {
+    for (old, group, new) in FROM_OPTS {
         let value = message.get_mut("opts").and_then(|opts| opts.as_object_mut()?.remove(old));
         adopt(message, group, new, value);
     }

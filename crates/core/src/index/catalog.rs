@@ -10,22 +10,24 @@ use super::database::{fact, set_fact};
 use super::tokens;
 use crate::Result;
 use crate::chat::entry::Entry;
-use crate::store::Shelf;
+use crate::store::Folder;
 
 /// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
-/// The name before a change goes into [`super::RETIRED_FILES`].
-pub const FILE: &str = "catalog-2.db";
+/// The name before a change goes into `RETIRED_FILES`.
+pub const FILE: &str = "catalog-3.db";
 
 /// The tables.
 pub const SCHEMA: &str = "
     CREATE TABLE entries(
-        shelf INTEGER, name TEXT, stamp INTEGER, damage TEXT, touched_at INTEGER, written_ms INTEGER, letters INTEGER,
+        folder INTEGER, name TEXT, stamp INTEGER, damage TEXT, touched_at INTEGER, written_ms INTEGER, letters INTEGER,
         save_id TEXT, title TEXT, updated_at INTEGER, model TEXT, adapter TEXT, message_count INTEGER,
         token_estimate INTEGER, cwd TEXT, project_root TEXT, pinned INTEGER, parent TEXT, meta TEXT,
-        PRIMARY KEY (shelf, name)) WITHOUT ROWID;
-    CREATE INDEX recent ON entries(shelf, updated_at, written_ms, name, letters) WHERE damage IS NULL;
-    CREATE INDEX pinned ON entries(shelf, updated_at, written_ms) WHERE pinned;
-    CREATE INDEX damaged ON entries(damage) WHERE damage IS NOT NULL;";
+        PRIMARY KEY (folder, name)) WITHOUT ROWID;
+    CREATE INDEX recent ON entries(folder, updated_at, written_ms, name, letters) WHERE damage IS NULL;
+    CREATE INDEX pinned ON entries(folder, updated_at, written_ms) WHERE pinned;
+    CREATE INDEX damaged ON entries(damage) WHERE damage IS NOT NULL;
+    CREATE TABLE stale(mark INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, stage INTEGER);
+    CREATE INDEX stages ON stale(stage);";
 
 const COLUMNS: &str = "name, stamp, touched_at, written_ms, save_id, title, updated_at, model, adapter, message_count,
     token_estimate, cwd, project_root, pinned, parent, meta";
@@ -36,7 +38,7 @@ const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC
 /// What the catalog holds about one file.
 #[derive(Debug, Clone, Default)]
 pub struct Record {
-    /// Its name on its shelf.
+    /// Its name in its folder.
     pub name: String,
     /// The file's stamp when it was read; 0 if the row came from `index.json` and is yet to be checked.
     pub stamp: i64,
@@ -82,19 +84,19 @@ impl Record {
     }
 }
 
-impl ToSql for Shelf {
+impl ToSql for Folder {
     fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
         Ok((*self as i64).into())
     }
 }
 
 /// An open catalog.
-pub struct Catalog(Connection);
+pub struct Catalog(pub(super) Connection);
 
 impl Catalog {
     /// Takes over a connection to a database with [`SCHEMA`].
     pub fn new(connection: Connection) -> Result<Self> {
-        // It is written on the editor's thread too. What a power cut does to it, the next scan mends.
+        // What a power cut does to it, the next scan mends.
         // Without secure_delete, a purged chat's title would linger in free pages.
         connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")?;
         Ok(Self(connection))
@@ -110,17 +112,17 @@ impl Catalog {
     }
 
     /// Adds or replaces a row.
-    pub fn put(&self, shelf: Shelf, record: &Record) -> Result<()> {
+    pub fn put(&self, folder: Folder, record: &Record) -> Result<()> {
         let Record { name, stamp, touched_at, written_ms, entry: e, damage } = record;
-        let sql = format!("REPLACE INTO entries(shelf, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 19].join(","));
+        let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 19].join(","));
         let meta = e.meta.as_ref().map(ToString::to_string);
         #[rustfmt::skip]
         self.0.prepare_cached(&sql)?.execute(params![
-            shelf, damage, tokens::letters(&e.title), name, stamp, touched_at, written_ms, e.save_id, e.title,
+            folder, damage, tokens::letters(&e.title), name, stamp, touched_at, written_ms, e.save_id, e.title,
             e.updated_at, e.model, e.adapter, e.message_count, e.token_estimate, e.cwd, e.project_root, e.pinned,
             e.parent, meta,
         ])?;
-        if shelf == Shelf::Chats {
+        if folder == Folder::Chats {
             let raise = "UPDATE facts SET value = ?2 WHERE name = ?1 AND value < ?2";
             self.0.prepare_cached(raise)?.execute((LAST_TOUCHED, touched_at))?;
         }
@@ -130,44 +132,44 @@ impl Catalog {
     /// The latest [`Record::touched_at`] of any chat. It is kept as a fact, so that a save need not read every row.
     pub fn last_touched(&self) -> Result<i64> {
         if self.fact(LAST_TOUCHED)?.is_none() {
-            let sql = "REPLACE INTO facts SELECT ?1, coalesce(max(touched_at), 0) FROM entries WHERE shelf = ?2";
-            self.0.execute(sql, (LAST_TOUCHED, Shelf::Chats))?;
+            let sql = "REPLACE INTO facts SELECT ?1, coalesce(max(touched_at), 0) FROM entries WHERE folder = ?2";
+            self.0.execute(sql, (LAST_TOUCHED, Folder::Chats))?;
         }
         Ok(self.fact(LAST_TOUCHED)?.unwrap_or(0))
     }
 
     /// Removes a row.
-    pub fn remove(&self, shelf: Shelf, name: &str) -> Result<()> {
-        self.0.prepare_cached("DELETE FROM entries WHERE shelf = ?1 AND name = ?2")?.execute((shelf, name))?;
+    pub fn remove(&self, folder: Folder, name: &str) -> Result<()> {
+        self.0.prepare_cached("DELETE FROM entries WHERE folder = ?1 AND name = ?2")?.execute((folder, name))?;
         Ok(())
     }
 
     /// The row of a readable file.
-    pub fn get(&self, shelf: Shelf, name: &str) -> Result<Option<Record>> {
-        let sql = format!("SELECT {COLUMNS} FROM entries WHERE shelf = ?1 AND name = ?2 AND damage IS NULL");
-        Ok(self.0.prepare_cached(&sql)?.query_row((shelf, name), Record::from_row).optional()?)
+    pub fn get(&self, folder: Folder, name: &str) -> Result<Option<Record>> {
+        let sql = format!("SELECT {COLUMNS} FROM entries WHERE folder = ?1 AND name = ?2 AND damage IS NULL");
+        Ok(self.0.prepare_cached(&sql)?.query_row((folder, name), Record::from_row).optional()?)
     }
 
-    /// Every readable file on a shelf, by name.
-    pub fn all(&self, shelf: Shelf) -> Result<Vec<Record>> {
-        self.collect("WHERE shelf = ?1 AND +damage IS NULL", [shelf])
+    /// Every readable file in a folder, by name.
+    pub fn all(&self, folder: Folder) -> Result<Vec<Record>> {
+        self.collect("WHERE folder = ?1 AND +damage IS NULL", [folder])
     }
 
     /// The pinned chats, newest first.
-    pub fn pinned(&self, shelf: Shelf) -> Result<Vec<Record>> {
-        self.collect(&format!("INDEXED BY pinned WHERE shelf = ?1 AND pinned {NEWEST_FIRST}"), [shelf])
+    pub fn pinned(&self, folder: Folder) -> Result<Vec<Record>> {
+        self.collect(&format!("INDEXED BY pinned WHERE folder = ?1 AND pinned {NEWEST_FIRST}"), [folder])
     }
 
     /// The rows whose titles have all of these [`tokens::letters`], newest first.
-    pub fn with_letters(&self, shelf: Shelf, letters: i64) -> Result<Vec<Record>> {
-        let clause = format!("WHERE shelf = ?1 AND damage IS NULL AND letters & ?2 = ?2 {NEWEST_FIRST}");
-        self.collect(&clause, (shelf, letters))
+    pub fn with_letters(&self, folder: Folder, letters: i64) -> Result<Vec<Record>> {
+        let clause = format!("WHERE folder = ?1 AND damage IS NULL AND letters & ?2 = ?2 {NEWEST_FIRST}");
+        self.collect(&clause, (folder, letters))
     }
 
-    /// Visits a shelf's readable files, newest first, at no cost for those it does not reach.
-    pub fn newest_first(&self, shelf: Shelf, mut visit: impl FnMut(Record) -> Result<ControlFlow<()>>) -> Result<()> {
-        let sql = format!("SELECT {COLUMNS} FROM entries WHERE shelf = ?1 AND damage IS NULL {NEWEST_FIRST}");
-        for record in self.0.prepare_cached(&sql)?.query_map([shelf], Record::from_row)? {
+    /// Visits a folder's readable files, newest first, at no cost for those it does not reach.
+    pub fn newest_first(&self, folder: Folder, mut visit: impl FnMut(Record) -> Result<ControlFlow<()>>) -> Result<()> {
+        let sql = format!("SELECT {COLUMNS} FROM entries WHERE folder = ?1 AND damage IS NULL {NEWEST_FIRST}");
+        for record in self.0.prepare_cached(&sql)?.query_map([folder], Record::from_row)? {
             if visit(record?)?.is_break() {
                 break;
             }
@@ -175,16 +177,16 @@ impl Catalog {
         Ok(())
     }
 
-    /// The stamp of every file on a shelf, damaged ones too.
-    pub fn stamps(&self, shelf: Shelf) -> Result<HashMap<String, i64>> {
-        let mut statement = self.0.prepare_cached("SELECT name, stamp FROM entries WHERE shelf = ?1")?;
-        Ok(statement.query_map([shelf], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
+    /// The stamp of every file in a folder, damaged ones too.
+    pub fn stamps(&self, folder: Folder) -> Result<HashMap<String, i64>> {
+        let mut statement = self.0.prepare_cached("SELECT name, stamp FROM entries WHERE folder = ?1")?;
+        Ok(statement.query_map([folder], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
     }
 
     /// The stamp of one file.
-    pub fn stamp(&self, shelf: Shelf, name: &str) -> Result<Option<i64>> {
-        let mut statement = self.0.prepare_cached("SELECT stamp FROM entries WHERE shelf = ?1 AND name = ?2")?;
-        Ok(statement.query_row((shelf, name), |row| row.get(0)).optional()?)
+    pub fn stamp(&self, folder: Folder, name: &str) -> Result<Option<i64>> {
+        let mut statement = self.0.prepare_cached("SELECT stamp FROM entries WHERE folder = ?1 AND name = ?2")?;
+        Ok(statement.query_row((folder, name), |row| row.get(0)).optional()?)
     }
 
     /// A message, naming the file, for each that cannot be read.

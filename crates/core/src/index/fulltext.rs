@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::database::{fact, set_fact};
-use super::document::{Document, Field};
+use super::document::Document;
 use crate::Result;
-use crate::store::Shelf;
+use crate::chat::passages::Field;
+use crate::store::Folder;
 
 /// See [`super::catalog::FILE`]. A change to [`super::tokens`] or [`super::document`] needs a new version too.
 pub const FILE: &str = "text-2.db";
@@ -51,27 +52,27 @@ impl FullText {
     }
 
     /// A document's key and the stamp with which it was indexed.
-    pub fn find(&self, shelf: Shelf, name: &str) -> Result<Option<(Key, i64)>> {
+    pub fn find(&self, folder: Folder, name: &str) -> Result<Option<(Key, i64)>> {
         let mut statement = self.0.prepare_cached("SELECT key, stamp FROM documents WHERE shelf = ?1 AND name = ?2")?;
-        Ok(statement.query_row((shelf, name), |row| Ok((row.get(0)?, row.get(1)?))).optional()?)
+        Ok(statement.query_row((folder, name), |row| Ok((row.get(0)?, row.get(1)?))).optional()?)
     }
 
-    /// The name of the document with this key, if it is on this shelf.
-    pub fn name(&self, shelf: Shelf, key: Key) -> Result<Option<String>> {
+    /// The name of the document with this key, if it is on this folder.
+    pub fn name(&self, folder: Folder, key: Key) -> Result<Option<String>> {
         let mut statement = self.0.prepare_cached("SELECT name FROM documents WHERE key = ?1 AND shelf = ?2")?;
-        Ok(statement.query_row((key, shelf), |row| row.get(0)).optional()?)
+        Ok(statement.query_row((key, folder), |row| row.get(0)).optional()?)
     }
 
-    /// The key of each of a shelf's documents, by name.
-    pub fn keys(&self, shelf: Shelf) -> Result<HashMap<String, Key>> {
+    /// The key of each of a folder's documents, by name.
+    pub fn keys(&self, folder: Folder) -> Result<HashMap<String, Key>> {
         let mut statement = self.0.prepare("SELECT name, key FROM documents WHERE shelf = ?1")?;
-        Ok(statement.query_map([shelf], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
+        Ok(statement.query_map([folder], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The stamp with which each of a shelf's documents was indexed, by name.
-    pub fn stamps(&self, shelf: Shelf) -> Result<HashMap<String, i64>> {
+    /// The stamp with which each of a folder's documents was indexed, by name.
+    pub fn stamps(&self, folder: Folder) -> Result<HashMap<String, i64>> {
         let mut statement = self.0.prepare("SELECT name, stamp FROM documents WHERE shelf = ?1")?;
-        Ok(statement.query_map([shelf], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
+        Ok(statement.query_map([folder], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
     }
 
     /// Runs `change` as one transaction.
@@ -83,14 +84,14 @@ impl FullText {
     }
 
     /// Indexes the chunks of `document` that have changed, and drops those that are gone.
-    pub fn put(&self, shelf: Shelf, name: &str, stamp: i64, document: &Document) -> Result<()> {
-        let key = match self.find(shelf, name)? {
+    pub fn put(&self, folder: Folder, name: &str, stamp: i64, document: &Document) -> Result<()> {
+        let key = match self.find(folder, name)? {
             Some((key, _)) => {
                 self.run("UPDATE documents SET stamp = ?2 WHERE key = ?1", (key, stamp))?;
                 key
             }
             None => {
-                self.run("INSERT INTO documents(shelf, name, stamp) VALUES (?1, ?2, ?3)", (shelf, name, stamp))?;
+                self.run("INSERT INTO documents(shelf, name, stamp) VALUES (?1, ?2, ?3)", (folder, name, stamp))?;
                 self.0.last_insert_rowid()
             }
         };
@@ -102,7 +103,7 @@ impl FullText {
                 Some(_) => self.remove_chunk(id)?,
                 None => {}
             }
-            let [whole, parts] = chunk.columns();
+            let [whole, parts] = &*chunk.columns();
             self.run("INSERT INTO words(rowid, whole, parts) VALUES (?1, ?2, ?3)", (id, whole, parts))?;
             self.run("INSERT INTO chunks VALUES (?1, ?2)", (id, hash))?;
         }
@@ -110,8 +111,8 @@ impl FullText {
     }
 
     /// Takes a document out of every result. Its words stay in the file until [`FullText::scrub`].
-    pub fn remove(&self, shelf: Shelf, name: &str) -> Result<()> {
-        let Some((key, _)) = self.find(shelf, name)? else { return Ok(()) };
+    pub fn remove(&self, folder: Folder, name: &str) -> Result<()> {
+        let Some((key, _)) = self.find(folder, name)? else { return Ok(()) };
         self.chunk_hashes(key)?.into_keys().try_for_each(|id| self.remove_chunk(id))?;
         self.run("DELETE FROM documents WHERE key = ?1", [key])
     }

@@ -1,11 +1,164 @@
-//! The index, a cache of the store in two SQLite files. They are apart so that listing and saving never wait for
-//! text to be indexed.
+//! The index, a cache of the store in two SQLite files: the catalog and the text index. They are apart so that listing
+//! and saving never wait for text to be indexed.
+//!
+//! Whatever finds a file to have changed only adds its name to one set in the catalog (`stale.rs`, `scan.rs`). A
+//! listing brings those names' rows up to date (`rows.rs`), and background work their text (`text.rs`).
 
 pub mod catalog;
 pub mod database;
+mod derived;
 pub mod document;
 pub mod fulltext;
+mod rows;
+mod scan;
+mod stale;
+mod text;
 pub mod tokens;
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+pub use text::Progress;
+
+use crate::store::Store;
+use crate::store::lock::Locks;
+use crate::{Error, Result};
+use catalog::Catalog;
+use database::{Database, Remedy};
+use fulltext::FullText;
+
 /// The files of earlier releases.
-pub const RETIRED_FILES: [&str; 2] = ["catalog-1.db", "text-1.db"];
+const RETIRED_FILES: [&str; 3] = ["catalog-1.db", "text-1.db", "catalog-2.db"];
+
+/// The index of one store.
+#[derive(Debug)]
+pub struct Index {
+    store: Arc<Store>,
+    cache: PathBuf,
+    /// Guards making and deleting the index. It is beside the index, so that reading a store writes nothing to it.
+    locks: Locks,
+    catalog: Database,
+    fulltext: Database,
+    /// Held while a listing reads files, so that two threads do not both read every one.
+    listing: Mutex<()>,
+    /// The folders' stamp from before each change that this process is in the middle of.
+    changing: Mutex<Vec<i64>>,
+    is_calling: AtomicBool,
+    warning: Mutex<Option<String>>,
+}
+
+impl Index {
+    /// The index of `store`, under Neovim's cache folder `cache`. Nothing is created yet.
+    pub(crate) fn new(store: Arc<Store>, cache: &Path) -> Self {
+        let cache = cache.join("codecompanion-history").join(key(store.root()));
+        Self {
+            store,
+            locks: Locks(cache.join("locks")),
+            catalog: Database::new(cache.join(catalog::FILE), catalog::SCHEMA),
+            fulltext: Database::new(cache.join(fulltext::FILE), fulltext::SCHEMA),
+            cache,
+            listing: Mutex::default(),
+            changing: Mutex::default(),
+            is_calling: AtomicBool::new(false),
+            warning: Mutex::default(),
+        }
+    }
+
+    /// The folder of this store's index.
+    pub fn folder(&self) -> &Path {
+        &self.cache
+    }
+
+    /// The index's size in bytes.
+    pub fn size(&self) -> u64 {
+        self.catalog.size() + self.fulltext.size()
+    }
+
+    /// Throws the index away; the next use rebuilds it.
+    pub fn discard(&self) -> Result<()> {
+        let _lock = self.locks.exclusive("index")?;
+        self.catalog.discard().and(self.fulltext.discard())
+    }
+
+    /// What the user has yet to be told: that the index has moved to memory, and why.
+    pub fn take_warning(&self) -> Option<String> {
+        self.warning.lock().take()
+    }
+
+    /// Whether a change or a reader has left work for [`Index::update`] since this was last asked.
+    pub fn take_call_for_work(&self) -> bool {
+        self.is_calling.swap(false, Ordering::Relaxed)
+    }
+
+    /// Clears away the lock files that ended processes have left.
+    pub fn tidy(&self) {
+        self.locks.sweep();
+    }
+
+    pub(crate) fn catalog(&self) -> Result<Catalog> {
+        Catalog::new(self.connect(&self.catalog)?)
+    }
+
+    pub(crate) fn fulltext(&self) -> Result<FullText> {
+        Ok(FullText(self.connect(&self.fulltext)?))
+    }
+
+    /// The text index as it stands, for a reader that will not wait for it to be built.
+    pub(crate) fn fulltext_so_far(&self) -> Result<FullText> {
+        let fulltext = self.fulltext()?;
+        // Until the connection is dropped. Without it, each lookup takes and releases a file lock.
+        fulltext.0.execute_batch("BEGIN")?;
+        self.is_calling.fetch_or(!fulltext.is_built()?, Ordering::Relaxed);
+        Ok(fulltext)
+    }
+
+    /// Runs `operation`, and again if the index turns out to be damaged or unusable.
+    pub(crate) fn mending<T>(&self, mut operation: impl FnMut() -> Result<T>) -> Result<T> {
+        for attempt in 0..2 {
+            let (remedy, error) = match operation() {
+                Err(Error::Index(error)) => (Remedy::for_error(&error), Error::Index(error)),
+                result => return result,
+            };
+            match remedy {
+                Remedy::Wait | Remedy::Report => return Err(error),
+                // A file deleted in mid-use also fails as if the disk had, so memory is the second resort.
+                Remedy::UseMemory if attempt == 0 => {}
+                Remedy::Rebuild if attempt == 0 && self.discard().is_ok() => {}
+                _ => [&self.catalog, &self.fulltext].into_iter().try_for_each(|db| self.move_to_memory(db, &error))?,
+            }
+        }
+        operation()
+    }
+
+    fn connect(&self, database: &Database) -> Result<rusqlite::Connection> {
+        match database.connect(&self.locks) {
+            Err(error @ Error::Io { .. }) => {
+                self.move_to_memory(database, &error).and_then(|()| database.connect(&self.locks))
+            }
+            result => result,
+        }
+    }
+
+    fn move_to_memory(&self, database: &Database, cause: &Error) -> Result<()> {
+        // Both files are in one folder, so one warning does for the two.
+        if !self.catalog.is_in_memory() && !self.fulltext.is_in_memory() {
+            let folder = self.cache.display();
+            *self.warning.lock() =
+                Some(format!("The search index is kept in memory, since {folder} cannot hold it: {cause}"));
+        }
+        database.move_to_memory()
+    }
+}
+
+/// The same for every path to one folder, also before the folder exists.
+fn key(root: &Path) -> String {
+    let absolute = std::path::absolute(root).unwrap_or_else(|_| root.into());
+    let real = absolute.ancestors().find_map(|ancestor| {
+        let rest = absolute.strip_prefix(ancestor).ok()?;
+        Some(dunce::canonicalize(ancestor).ok()?.components().chain(rest.components()).collect::<PathBuf>())
+    });
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(real.unwrap_or(absolute).as_os_str().as_encoded_bytes()))
+}

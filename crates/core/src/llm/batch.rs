@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::endpoint::Endpoint;
 use super::summary::{Options, Summary};
 use crate::chat::message::Message;
-use crate::store::Shelf;
+use crate::store::Folder;
 use crate::{History, Result};
 
 /// So many failures with no success between them are the endpoint's fault, not the chats'.
@@ -25,50 +25,46 @@ pub struct Batch {
     pub jobs: usize,
 }
 
-impl History {
-    /// The readable chats in which something was said and that have no summary, newest first.
-    pub fn unsummarized(&self) -> Result<Vec<String>> {
-        self.update_catalog()?;
-        let summarized: HashSet<String> = self.store.list(Shelf::Summaries)?.into_iter().map(|(id, _)| id).collect();
-        let mut entries = self.entries(Shelf::Chats)?;
-        entries.sort_by_key(|entry| std::cmp::Reverse(entry.updated_at));
-        let has_talk = |id: &String| {
-            self.store
-                .conversation(id)
-                .is_ok_and(|chat| chat.messages().map(|(_, message)| message).any(Message::is_said))
-        };
-        Ok(entries
-            .into_iter()
-            .map(|entry| entry.save_id)
-            .filter(|id| !summarized.contains(id) && has_talk(id))
-            .collect())
-    }
+/// The readable chats in which something was said and that have no summary, newest first.
+pub fn unsummarized(history: &History) -> Result<Vec<String>> {
+    history.index().refresh_rows()?;
+    let finder = history.finder();
+    let summarized: HashSet<String> = finder.store.list(Folder::Summaries)?.into_iter().map(|(id, _)| id).collect();
+    let mut entries = finder.entries(Folder::Chats)?;
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.updated_at));
+    let has_talk = |id: &String| {
+        finder
+            .store
+            .conversation(id)
+            .is_ok_and(|chat| chat.messages().map(|(_, message)| message).any(Message::is_said))
+    };
+    Ok(entries.into_iter().map(|entry| entry.save_id).filter(|id| !summarized.contains(id) && has_talk(id)).collect())
+}
 
-    /// Summarises these chats, and tells `report` of each. A summary is stored as soon as it is whole, so an
-    /// interruption loses only those under way. Says how many chats were never tried.
-    pub fn summarize(&self, ids: &[String], batch: &Batch, report: impl Fn(&str, Result<()>) + Sync) -> usize {
-        let (waiting, failures) = (Mutex::new(ids.iter()), AtomicUsize::new(0));
-        let next = || (failures.load(Ordering::Relaxed) < GIVE_UP_AFTER).then(|| waiting.lock().next()).flatten();
-        std::thread::scope(|scope| {
-            for _ in 0..batch.jobs.min(ids.len()) {
-                scope.spawn(|| {
-                    while let Some(id) = next() {
-                        let result = self.summarize_one(id, batch);
-                        match result {
-                            Ok(()) => failures.store(0, Ordering::Relaxed),
-                            Err(_) => drop(failures.fetch_add(1, Ordering::Relaxed)),
-                        }
-                        report(id, result);
+/// Summarises these chats, and tells `report` of each. A summary is stored as soon as it is whole, so an
+/// interruption loses only those under way. Says how many chats were never tried.
+pub fn summarize(history: &History, ids: &[String], batch: &Batch, report: impl Fn(&str, Result<()>) + Sync) -> usize {
+    let (waiting, failures) = (Mutex::new(ids.iter()), AtomicUsize::new(0));
+    let next = || (failures.load(Ordering::Relaxed) < GIVE_UP_AFTER).then(|| waiting.lock().next()).flatten();
+    std::thread::scope(|scope| {
+        for _ in 0..batch.jobs.min(ids.len()) {
+            scope.spawn(|| {
+                while let Some(id) = next() {
+                    let result = summarize_one(history, id, batch);
+                    match result {
+                        Ok(()) => failures.store(0, Ordering::Relaxed),
+                        Err(_) => drop(failures.fetch_add(1, Ordering::Relaxed)),
                     }
-                });
-            }
-        });
-        waiting.into_inner().len()
-    }
+                    report(id, result);
+                }
+            });
+        }
+    });
+    waiting.into_inner().len()
+}
 
-    fn summarize_one(&self, id: &str, batch: &Batch) -> Result<()> {
-        let conversation = self.store.conversation(id)?;
-        let content = batch.endpoint.run(&mut Summary::new(&conversation, &batch.options)?)?;
-        self.save_summary(id, &conversation.chat, &content).map(drop)
-    }
+fn summarize_one(history: &History, id: &str, batch: &Batch) -> Result<()> {
+    let conversation = history.finder().store.conversation(id)?;
+    let content = batch.endpoint.run(&mut Summary::new(&conversation, &batch.options)?)?;
+    history.keeper().save_summary(id, &conversation.chat, &content).map(drop)
 }

@@ -4,6 +4,7 @@
 pub mod answer;
 pub mod batch;
 pub mod endpoint;
+pub mod order;
 pub mod summary;
 pub mod title;
 

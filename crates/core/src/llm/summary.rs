@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::{Step, Task, ask, quoting, unless_empty, without_thinking};
 use crate::chat::conversation::Conversation;
-use crate::chat::message::{Kind, Message};
+use crate::chat::message::Kind;
+use crate::chat::transcript::attachment;
 use crate::{Error, Result, text};
 
 /// Code and CJK take a token for about three bytes and prose for four, so three errs on the safe side.
@@ -105,7 +106,7 @@ fn request(chunk: &str, so_far: Option<&str>) -> String {
 }
 
 fn transcript(conversation: &Conversation, options: &Options) -> String {
-    let has_archived_turns = conversation.archived.iter().any(|message| Message(message).kind() == Kind::Prompt);
+    let has_archived_turns = conversation.archived.iter().any(|message| message.kind() == Kind::Prompt);
     let parts = conversation.own_messages().filter_map(|(_, message)| {
         let label = match message.kind() {
             Kind::Prompt => "User".into(),
@@ -114,7 +115,7 @@ fn transcript(conversation: &Conversation, options: &Options) -> String {
             // The host's own summary of what it compacted says nothing that the archive does not.
             Kind::Context if message.is_said() => (!has_archived_turns).then(|| "Earlier".to_owned())?,
             Kind::Context if options.include_references => {
-                format!("Attached {}", message.attachment().unwrap_or("context"))
+                format!("Attached {}", attachment(message, "context"))
             }
             _ => return None,
         };
@@ -152,7 +153,7 @@ mod tests {
             let messages: Vec<_> = (0..5).map(|_| json!({"role": "user", "content": prose(6000)})).collect();
             let answer = prose(3000);
             let conversation =
-                Conversation::new(Chat::from_value(json!({ "messages": messages })).unwrap(), Vec::new());
+                Conversation::new(Chat::from_value(&json!({ "messages": messages })).unwrap(), Vec::new());
             let options = Options { context_size: random.usize(300..3000), ..Options::default() };
             let mut task = Summary::new(&conversation, &options).unwrap();
             let (mut step, mut sent) = (task.step(None).unwrap(), String::new());

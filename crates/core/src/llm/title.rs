@@ -62,7 +62,8 @@ impl Title {
         let request = if chat.title_source() == TitleSource::Local {
             quoting(&excerpt(chat.prompts(), false), "Write a short title for this conversation.")
         } else {
-            let turns = chat.messages().rev().filter(|message| message.is_said() && !message.text().trim().is_empty());
+            let turns =
+                chat.messages.iter().rev().filter(|message| message.is_said() && !message.text().trim().is_empty());
             let (old, recent) = (text::headline(&chat.title(), 200), excerpt(turns.take(RECENT_MESSAGES), true));
             quoting(&recent, &format!("Its title was \"{old}\". Write a short title that fits this conversation now."))
         };
@@ -80,7 +81,7 @@ impl Task for Title {
 }
 
 /// As many of `messages` as fit, in the order in which they were said.
-fn excerpt<'a>(messages: impl Iterator<Item = Message<'a>>, newest_first: bool) -> String {
+fn excerpt<'a>(messages: impl Iterator<Item = &'a Message>, newest_first: bool) -> String {
     let (mut lines, mut room) = (Vec::new(), CONVERSATION_CHARS);
     for message in messages {
         let speaker = if message.kind() == Kind::Reply { "Assistant" } else { "User" };
@@ -161,8 +162,8 @@ mod tests {
 
     #[test]
     fn the_input_is_cut_by_characters() {
-        let prompts = vec![json!({"role": "user", "content": "語".repeat(1500)}); 12];
-        let shown = excerpt(prompts.iter().map(Message), false);
+        let prompts = vec![Message::from_value(json!({"role": "user", "content": "語".repeat(1500)})).unwrap(); 12];
+        let shown = excerpt(prompts.iter(), false);
         assert!(shown.starts_with(&format!("User: {} [truncated]\n", "語".repeat(1000))));
         let body = shown.strip_suffix("\n[conversation truncated]").unwrap();
         assert_eq!(body.chars().count(), CONVERSATION_CHARS);

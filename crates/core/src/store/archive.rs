@@ -2,25 +2,24 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::{Shelf, Store, files};
-use crate::json::{self, Refusal};
+use super::{Folder, Store, files};
+use crate::chat::message::Message;
+use crate::json;
 use crate::{Error, Result};
 
 impl Store {
     /// A chat's archived messages, oldest first.
-    pub fn archive(&self, id: &str) -> Result<Vec<Value>> {
-        read(&self.path(Shelf::Archive, id)?)
+    pub fn archive(&self, id: &str) -> Result<Vec<Message>> {
+        read(&self.path(Folder::Archive, id)?)
     }
 
     /// Adds to a chat's archive. The caller holds the chat's lock, unless the id is new.
-    pub fn extend_archive(&self, id: &str, messages: &[Value]) -> Result<()> {
-        extend(&self.path(Shelf::Archive, id)?, messages)
+    pub fn extend_archive(&self, id: &str, messages: &[Message]) -> Result<()> {
+        extend(&self.path(Folder::Archive, id)?, messages)
     }
 }
 
-pub(super) fn extend(path: &Path, messages: &[Value]) -> Result<()> {
+pub(super) fn extend(path: &Path, messages: &[Message]) -> Result<()> {
     if messages.is_empty() {
         return Ok(());
     }
@@ -28,7 +27,7 @@ pub(super) fn extend(path: &Path, messages: &[Value]) -> Result<()> {
     if !text.is_empty() && !text.ends_with('\n') {
         text.push('\n');
     }
-    let added: String = messages.iter().map(|message| format!("{message}\n")).collect();
+    let added: String = messages.iter().map(|message| format!("{}\n", message.json())).collect();
     // A save that stopped between the archive and the chat is tried again, perhaps with more to add.
     let mut line_ends = added.rmatch_indices('\n').map(|(at, _)| at + 1);
     match &added[line_ends.find(|&end| text.ends_with(&added[..end])).unwrap_or(0)..] {
@@ -38,12 +37,11 @@ pub(super) fn extend(path: &Path, messages: &[Value]) -> Result<()> {
 }
 
 /// A line that cannot be read stays in the file and costs only itself.
-pub(super) fn read(path: &Path) -> Result<Vec<Value>> {
+pub(super) fn read(path: &Path) -> Result<Vec<Message>> {
     let text = files::read_text(path)?.unwrap_or_default();
-    match json::parse_each(&text) {
-        Err(Refusal::Invalid(_) | Refusal::Depth) => {
-            Ok(text.lines().filter_map(|line| json::parse(line).ok()).collect())
-        }
-        whole => whole.map_err(|cause| Error::unreadable(path, cause)),
-    }
+    json::check(text.as_bytes()).map_err(|cause| Error::unreadable(path, cause))?;
+    let text = json::mended(&text);
+    let whole = serde_json::Deserializer::from_str(&text).into_iter().collect::<std::result::Result<Vec<_>, _>>();
+    let values = whole.unwrap_or_else(|_| text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect());
+    Ok(values.into_iter().filter_map(|value| Message::parse(value).ok()?).collect())
 }

@@ -1,7 +1,7 @@
 //! Reading and durably writing the store's files.
 
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::json::{self, MAX_BYTES, Refusal};
 use crate::{Error, Result};
 
+const WRITE_BUFFER: usize = 120 << 10;
 const TEMPORARY_PREFIX: &str = ".cch-";
 /// No write takes this long, so an older temporary file was left by a process that died.
 const TEMPORARY_LIFE: Duration = Duration::from_secs(600);
@@ -35,6 +36,16 @@ pub fn read_text_of_any_size(path: &Path) -> Result<Option<String>> {
     Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
+/// The first and the last `bytes` of a file that is at least that long.
+pub fn read_ends(path: &Path, bytes: usize) -> io::Result<[String; 2]> {
+    let mut file = File::open(path)?;
+    let mut read_at = |place| {
+        let mut part = vec![0; bytes];
+        file.seek(place).and_then(|_| file.read_exact(&mut part)).map(|()| String::from_utf8_lossy(&part).into_owned())
+    };
+    Ok([read_at(SeekFrom::Start(0))?, read_at(SeekFrom::End(-(bytes as i64)))?])
+}
+
 /// A JSON file; none if it does not exist.
 pub fn read_json(path: &Path) -> Result<Option<Value>> {
     read_text(path)?.map(|text| parse_json(&text, path)).transpose()
@@ -56,11 +67,16 @@ pub fn write_readable(path: &Path, json: &[u8]) -> Result<()> {
     write(path, json)
 }
 
-/// Replaces a file so that, whenever the process or the power stops, it is whole, old or new.
+/// See [`write_with`].
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::Refused(format!("{} would be larger than the limit of 256 MB", path.display())));
     }
+    write_with(path, |out| out.write_all(bytes)).map(drop)
+}
+
+/// Replaces a file so that, whenever the process or the power stops, it is whole, old or new. Returns its [`stamp`].
+pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<i64> {
     let folder = folder_of(path);
     make_folder(folder)?;
     let replace = || {
@@ -68,15 +84,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
         // Tells `Store::tidy` that it is in use. On Windows a lock would keep readers out.
         #[cfg(unix)]
         let _ = temporary.as_file().try_lock();
-        temporary.as_file_mut().write_all(bytes)?;
+        let mut out = BufWriter::with_capacity(WRITE_BUFFER, temporary.as_file_mut());
+        content(&mut out)?;
+        out.into_inner()?;
         temporary.as_file().sync_all()?;
-        temporary.persist(path)?;
-        Ok(())
+        temporary.persist(path)?.metadata()
     };
-    replace().map_err(Error::io("write", path))?;
+    let written = replace().map_err(Error::io("write", path))?;
     // Windows and some network file systems cannot sync a folder; the file itself is safe by now.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
-    Ok(())
+    Ok(stamp(&written))
 }
 
 /// Moves a file within the store. Says whether it was there.

@@ -1,15 +1,29 @@
-//! The store's files, which are the truth. Nothing here knows of the index.
+//! Keeping: the store's files, which are the truth. [`Store`] reads them, and [`Keeper`] changes them. Nothing here
+//! knows of the index, which hears of each change as an [`Observer`].
 
 mod archive;
+mod changes;
+mod checkup;
+mod deleting;
+mod expiry;
 pub mod files;
+pub mod link;
 pub mod lock;
+pub mod recovery;
 pub mod summaries;
+#[cfg(test)]
+pub(crate) mod tests;
 pub mod trash;
 
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
 
-use serde::Deserialize;
+use parking_lot::Mutex;
+
+pub use changes::{Keeper, Observer};
+pub use checkup::Checkup;
+pub use expiry::Retention;
 
 use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
@@ -17,12 +31,13 @@ use crate::chat::entry::Entry;
 use crate::{Error, Result, id};
 use lock::Locks;
 
+/// How much of each end of a file [`Store::ending`] reads.
+const END_BYTES: usize = 400_000;
+
 /// One of the store's folders.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Shelf {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Folder {
     /// `chats/<id>.json`
-    #[default]
     Chats,
     /// `summaries/<id>.md`
     Summaries,
@@ -32,11 +47,20 @@ pub enum Shelf {
     Trash,
 }
 
-impl Shelf {
-    /// Every shelf.
+impl Folder {
+    /// Every folder.
     pub const ALL: [Self; 4] = [Self::Chats, Self::Summaries, Self::Archive, Self::Trash];
 
-    fn folder(self) -> &'static str {
+    /// Those whose files are named for a chat's id.
+    pub const BY_ID: [Self; 3] = [Self::Chats, Self::Summaries, Self::Archive];
+
+    /// The folders of the files that go wherever one of this folder's does.
+    fn side_files(self) -> &'static [Self] {
+        if self == Self::Chats { &[Self::Archive] } else { &[] }
+    }
+
+    /// Its name in the store.
+    pub fn name(self) -> &'static str {
         ["chats", "summaries", "archive", "trash"][self as usize]
     }
 
@@ -44,7 +68,7 @@ impl Shelf {
         [".json", ".md", ".jsonl", ""][self as usize]
     }
 
-    /// The name under which a file is on this shelf, if it belongs there.
+    /// The name under which a file is in this folder, if it belongs there.
     pub fn name_of(self, file_name: &str) -> Option<&str> {
         file_name.strip_suffix(self.suffix()).filter(|name| self.check(name).is_ok())
     }
@@ -63,13 +87,15 @@ pub struct Store {
     root: PathBuf,
     /// The locks that go with it.
     pub locks: Locks,
+    /// The chats that are in memory anyway, each with its file's stamp. They need not be read again.
+    held: Mutex<Vec<(i64, Weak<Chat>)>>,
 }
 
 impl Store {
     /// The store at `root`, which is not created until something is written.
     pub fn new(root: PathBuf) -> Self {
         // The store's own folder is the one place on which every editor and command agrees.
-        Self { locks: Locks(root.join(".locks")), root }
+        Self { locks: Locks(root.join(".locks")), root, held: Mutex::default() }
     }
 
     /// The store's folder.
@@ -79,7 +105,7 @@ impl Store {
 
     /// Refuses a folder that is absent, or that holds other things and nothing of a store's.
     pub fn check_exists(&self) -> Result<()> {
-        let is_store = Shelf::ALL.iter().any(|&shelf| self.folder(shelf).is_dir());
+        let is_store = Folder::ALL.iter().any(|&folder| self.folder(folder).is_dir());
         let cause = match fs::read_dir(&self.root).map(|mut entries| entries.next().is_none()) {
             Ok(is_empty) if is_empty || is_store => return Ok(()),
             Ok(_) => "it has no chats folder".into(),
@@ -88,34 +114,64 @@ impl Store {
         Err(Error::Refused(format!("there is no store in {}: {cause}", self.root.display())))
     }
 
-    /// A shelf's folder.
-    pub fn folder(&self, shelf: Shelf) -> PathBuf {
-        self.root.join(shelf.folder())
+    /// A folder's path.
+    pub fn folder(&self, folder: Folder) -> PathBuf {
+        self.root.join(folder.name())
     }
 
-    /// The file for `name` on a shelf. This is the only way from an id to a path.
-    pub fn path(&self, shelf: Shelf, name: &str) -> Result<PathBuf> {
-        shelf.check(name)?;
-        Ok(self.folder(shelf).join(format!("{name}{}", shelf.suffix())))
+    /// The file for `name` in a folder. This is the only way from an id to a path.
+    pub fn path(&self, folder: Folder, name: &str) -> Result<PathBuf> {
+        folder.check(name)?;
+        Ok(self.folder(folder).join(format!("{name}{}", folder.suffix())))
     }
 
     /// The file system's facts about a file, if it is there.
-    pub fn metadata(&self, shelf: Shelf, name: &str) -> Option<Metadata> {
-        fs::metadata(self.path(shelf, name).ok()?).ok()
+    pub fn metadata(&self, folder: Folder, name: &str) -> Option<Metadata> {
+        fs::metadata(self.path(folder, name).ok()?).ok()
     }
 
-    /// The names on a shelf, each with its file's [`files::stamp`].
-    pub fn list(&self, shelf: Shelf) -> Result<Vec<(String, i64)>> {
-        let listing = files::list(&self.folder(shelf))?;
+    /// A file's [`files::stamp`], if it is there.
+    pub fn stamp(&self, folder: Folder, name: &str) -> Option<i64> {
+        self.metadata(folder, name).as_ref().map(files::stamp)
+    }
+
+    /// The names in a folder, each with its file's [`files::stamp`].
+    pub fn list(&self, folder: Folder) -> Result<Vec<(String, i64)>> {
+        let listing = files::list(&self.folder(folder))?;
         Ok(listing
             .iter()
-            .filter_map(|(file, metadata)| Some((shelf.name_of(file)?.into(), files::stamp(metadata))))
+            .filter_map(|(file, metadata)| Some((folder.name_of(file)?.into(), files::stamp(metadata))))
             .collect())
     }
 
     /// A chat; none if it has no file.
     pub fn find_chat(&self, id: &str) -> Result<Option<Chat>> {
-        read_chat(&self.path(Shelf::Chats, id)?, id)
+        let (path, stamp) = (self.path(Folder::Chats, id)?, self.stamp(Folder::Chats, id));
+        let held = self.held.lock().iter().filter(|held| Some(held.0) == stamp).find_map(|held| held.1.upgrade());
+        match held.filter(|chat| chat.get("save_id") == id) {
+            Some(chat) => Ok(Some(Chat::clone(&chat))),
+            None => read_chat(&path, id),
+        }
+    }
+
+    /// Like [`Store::chat`]. For as long as the result lives and the file stays, nobody has to read that again.
+    pub fn hold_chat(&self, id: &str) -> Result<Arc<Chat>> {
+        let stamp = self.stamp(Folder::Chats, id).unwrap_or(0);
+        Ok(self.hold(stamp, self.chat(id)?))
+    }
+
+    fn hold(&self, stamp: i64, chat: Chat) -> Arc<Chat> {
+        let (chat, mut held) = (Arc::new(chat), self.held.lock());
+        held.retain(|(_, chat)| chat.strong_count() > 0);
+        held.push((stamp, Arc::downgrade(&chat)));
+        chat
+    }
+
+    /// A long chat with only its last messages, if its file allows reading those alone.
+    pub fn ending(&self, id: &str) -> Option<Chat> {
+        self.metadata(Folder::Chats, id).filter(|file| file.is_file() && file.len() > 4 * END_BYTES as u64)?;
+        let [start, end] = files::read_ends(&self.path(Folder::Chats, id).ok()?, END_BYTES).ok()?;
+        Chat::parse_ending(&start, &end).filter(|chat| chat.get("save_id") == id)
     }
 
     /// A chat that must exist.
@@ -131,20 +187,24 @@ impl Store {
     /// A chat with its archive and its entry, all from the files.
     pub fn described_conversation(&self, id: &str) -> Result<(Entry, Conversation)> {
         let conversation = self.conversation(id)?;
-        Ok((Entry::of(id, &conversation.chat, self.written_at(Shelf::Chats, id)), conversation))
+        Ok((Entry::of(id, &conversation.chat, self.written_at(Folder::Chats, id)), conversation))
     }
 
     /// When a file was last changed: the date of what has none of its own.
-    pub fn written_at(&self, shelf: Shelf, name: &str) -> i64 {
-        self.metadata(shelf, name).map_or(0, |file| files::modified(&file).as_secs() as i64)
+    pub fn written_at(&self, folder: Folder, name: &str) -> i64 {
+        self.metadata(folder, name).map_or(0, |file| files::modified(&file).as_secs() as i64)
     }
 
-    /// Writes a chat. The caller holds its lock, unless the id is new.
-    pub fn write_chat(&self, id: &str, chat: &mut Chat) -> Result<()> {
+    /// Writes a chat, and returns it as [`Store::hold_chat`] would. The caller holds its lock, unless the id is new.
+    fn write_chat(&self, id: &str, mut chat: Chat) -> Result<Arc<Chat>> {
         chat.set("save_id", id);
-        let path = self.path(Shelf::Chats, id)?;
         self.make_folders_private();
-        files::write_readable(&path, &serde_json::to_vec(chat).expect("a tree is valid JSON"))
+        Ok(self.hold(write_chat(&self.path(Folder::Chats, id)?, &chat)?, chat))
+    }
+
+    /// Where the original plugin lists the chats.
+    pub fn index_json_path(&self) -> PathBuf {
+        self.root.join("index.json")
     }
 
     /// Clears away stray temporary and lock files, and closes to others whatever was left open to them.
@@ -166,7 +226,7 @@ impl Store {
     }
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        Shelf::ALL.map(|shelf| self.folder(shelf)).into_iter().chain([self.root.clone()])
+        Folder::ALL.map(|folder| self.folder(folder)).into_iter().chain([self.root.clone()])
     }
 
     fn make_folders_private(&self) {
@@ -180,8 +240,13 @@ impl Store {
 
 /// Reads a chat file. Its name is its id whatever it says inside, so a sync tool's copy is a chat of its own.
 pub fn read_chat(path: &Path, id: &str) -> Result<Option<Chat>> {
-    let Some(value) = files::read_json(path)? else { return Ok(None) };
-    let mut chat = Chat::from_value(value).map_err(|cause| Error::unreadable(path, cause))?;
+    let Some(text) = files::read_text(path)? else { return Ok(None) };
+    let mut chat = Chat::parse(&text).map_err(|cause| Error::unreadable(path, cause))?;
     chat.set("save_id", id);
     Ok(Some(chat))
+}
+
+fn write_chat(path: &Path, chat: &Chat) -> Result<i64> {
+    chat.check_limits().map_err(|cause| Error::Refused(format!("cannot write {}: {cause}", path.display())))?;
+    files::write_with(path, |out| chat.write(out))
 }

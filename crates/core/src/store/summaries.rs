@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Shelf, Store, files};
-use crate::Result;
+use super::{Folder, Keeper, Store, files};
+use crate::chat::Chat;
 use crate::chat::entry::Entry;
+use crate::{Result, time};
 
 /// A summary's entry in `summaries_index.json`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -47,7 +48,7 @@ impl SummaryEntry {
 impl Store {
     /// A summary's text; none if the chat has none.
     pub fn summary(&self, id: &str) -> Result<Option<String>> {
-        files::read_text(&self.path(Shelf::Summaries, id)?)
+        files::read_text(&self.path(Folder::Summaries, id)?)
     }
 
     /// The entries by id; none if the file is absent or damaged.
@@ -69,8 +70,72 @@ impl Store {
         if before.as_ref() == Some(&entries) { Ok(()) } else { files::write_json(&path, &entries) }
     }
 
+    /// Keeps the title in a summary's entry the same as its chat's.
+    pub(super) fn retitle_summary(&self, id: &str, title: &str) -> Result<()> {
+        if self.metadata(Folder::Summaries, id).is_none() {
+            return Ok(());
+        }
+        self.edit_summary_index(|index| {
+            index
+                .get_mut(id)
+                .and_then(Value::as_object_mut)
+                .map(|entry| entry.insert("chat_title".into(), title.into()));
+        })
+    }
+
     /// Where the entries are.
     pub fn summary_index_path(&self) -> PathBuf {
         self.root.join("summaries_index.json")
     }
+}
+
+/// The field of a summary's entry that records what was summarised.
+const COVERS: &str = "fingerprint";
+
+/// A summary that has just been stored.
+#[derive(Debug, Serialize)]
+pub struct SavedSummary {
+    /// Its entry.
+    #[serde(flatten)]
+    pub entry: SummaryEntry,
+    /// Its text.
+    pub content: String,
+    /// Its file.
+    pub path: PathBuf,
+}
+
+impl Keeper<'_> {
+    /// Stores `content` as the summary of `chat`, in place of any earlier one.
+    pub fn save_summary(&self, id: &str, chat: &Chat, content: &str) -> Result<SavedSummary> {
+        let path = self.store.path(Folder::Summaries, id)?;
+        // The chat may have been renamed while the LLM was writing.
+        let stored = self.store.find_chat(id).ok().flatten();
+        let entry = SummaryEntry {
+            summary_id: id.into(),
+            chat_id: id.into(),
+            chat_title: stored.as_ref().unwrap_or(chat).title(),
+            generated_at: time::now(),
+            project_root: chat.text("project_root").map(Into::into),
+        };
+        self.change(id, |_| {
+            files::write(&path, content.as_bytes())?;
+            self.store.edit_summary_index(|index| {
+                entry.merge_into(index);
+                index[id][COVERS] = fingerprint(chat).into();
+            })
+        })?;
+        Ok(SavedSummary { entry, content: content.into(), path })
+    }
+
+    /// Whether the stored summary was made from exactly these messages.
+    pub fn has_current_summary(&self, id: &str, chat: &Chat) -> bool {
+        let index = self.store.summary_index().unwrap_or_default();
+        let covers = index.get(id).is_some_and(|entry| entry[COVERS] == fingerprint(chat));
+        covers && self.store.metadata(Folder::Summaries, id).is_some()
+    }
+}
+
+/// As text, since JSON tools round large numbers.
+fn fingerprint(chat: &Chat) -> String {
+    format!("{:016x}", chat.lasting_fingerprint())
 }

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::{Shelf, Store, archive, files};
+use super::{Folder, Store, archive, files};
 use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
+use crate::chat::message::Message;
 use crate::{Error, Result};
+
+/// How an [`Item::key`] starts.
+pub const KEY_PREFIX: &str = "trash/";
 
 /// A chat or a summary in the trash.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,90 +19,101 @@ pub struct Item {
     /// Its id.
     pub id: String,
     /// Where it came from.
-    pub shelf: Shelf,
+    pub folder: Folder,
 }
 
 impl Item {
     /// Reads the name of a file in the trash.
     pub fn parse(name: &str) -> Result<Self> {
         let item = name.split_once('-').and_then(|(time, file)| {
-            let (shelf, id) = [Shelf::Chats, Shelf::Summaries].into_iter().find_map(|s| Some((s, s.name_of(file)?)))?;
-            Some(Self { deleted_ms: time.parse().ok()?, id: id.into(), shelf })
+            let (folder, id) =
+                [Folder::Chats, Folder::Summaries].into_iter().find_map(|s| Some((s, s.name_of(file)?)))?;
+            Some(Self { deleted_ms: time.parse().ok()?, id: id.into(), folder })
         });
         item.filter(|item| item.name() == name).ok_or_else(|| Error::InvalidId(name.into()))
     }
 
-    /// Its name on [`Shelf::Trash`].
+    /// Its name on [`Folder::Trash`].
     pub fn name(&self) -> String {
-        self.file_name(self.shelf)
+        self.file_name(self.folder)
     }
 
-    fn file_name(&self, part: Shelf) -> String {
+    /// How it is named to a [`super::Observer`]. No id has a slash.
+    pub fn key(&self) -> String {
+        format!("{KEY_PREFIX}{}", self.name())
+    }
+
+    fn file_name(&self, part: Folder) -> String {
         format!("{}-{}{}", self.deleted_ms, self.id, part.suffix())
     }
 }
 
 impl Store {
     /// Moves a chat, with its archive, or a summary to the trash. The caller holds the chat's lock.
-    pub fn move_to_trash(&self, shelf: Shelf, id: &str) -> Result<Item> {
-        let item = self.unused_item(Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), shelf });
-        files::rename(&self.path(shelf, id)?, &self.trash_path(&item, shelf))?;
-        if shelf == Shelf::Chats {
-            files::rename(&self.path(Shelf::Archive, id)?, &self.trash_path(&item, Shelf::Archive))?;
+    pub fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
+        let item = self.unused_item(Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), folder });
+        files::rename(&self.path(folder, id)?, &self.trash_path(&item, folder))?;
+        for &side in folder.side_files() {
+            files::rename(&self.path(side, id)?, &self.trash_path(&item, side))?;
         }
         Ok(item)
     }
 
     /// `item`, or the next after it whose name is free.
     pub fn unused_item(&self, mut item: Item) -> Item {
-        while self.trash_path(&item, item.shelf).exists() {
+        while self.trash_path(&item, item.folder).exists() {
             item.deleted_ms += 1;
         }
         item
     }
 
     /// Writes a deleted chat after adding `archived` to its archive. The caller holds the chat's lock.
-    pub fn write_trashed(&self, item: &Item, chat: &Chat, archived: &[Value]) -> Result<()> {
-        archive::extend(&self.trash_path(item, Shelf::Archive), archived)?;
-        files::write_json(&self.trash_path(item, Shelf::Chats), chat)
+    pub fn write_trashed(&self, item: &Item, chat: &Chat, archived: &[Message]) -> Result<()> {
+        archive::extend(&self.trash_path(item, Folder::Archive), archived)?;
+        super::write_chat(&self.trash_path(item, Folder::Chats), chat).map(drop)
     }
 
     /// Everything in the trash, most recently deleted first.
     pub fn trash(&self) -> Result<Vec<Item>> {
-        let mut items: Vec<Item> = self.list(Shelf::Trash)?.iter().flat_map(|(name, _)| Item::parse(name)).collect();
+        let mut items: Vec<Item> = self.list(Folder::Trash)?.iter().flat_map(|(name, _)| Item::parse(name)).collect();
         items.sort_by_key(|item| -item.deleted_ms);
         Ok(items)
     }
 
+    /// The most recently deleted chat or summary with this id.
+    pub fn find_in_trash(&self, folder: Folder, id: &str) -> Result<Item> {
+        crate::id::check(id)?;
+        let item = self.trash()?.into_iter().find(|item| item.folder == folder && item.id == id);
+        item.ok_or_else(|| Error::NotFound { what: "item in the trash", id: id.into() })
+    }
+
     /// A deleted chat with its archive.
     pub fn trashed_conversation(&self, item: &Item) -> Result<Conversation> {
-        let chat = super::read_chat(&self.trash_path(item, Shelf::Chats), &item.id)?.ok_or_else(|| absent(item))?;
-        Ok(Conversation { chat, archived: archive::read(&self.trash_path(item, Shelf::Archive))? })
+        let chat = super::read_chat(&self.trash_path(item, Folder::Chats), &item.id)?.ok_or_else(|| absent(item))?;
+        Ok(Conversation { chat, archived: archive::read(&self.trash_path(item, Folder::Archive))? })
     }
 
     /// A deleted summary.
     pub fn trashed_summary(&self, item: &Item) -> Result<String> {
-        files::read_text(&self.trash_path(item, Shelf::Summaries))?.ok_or_else(|| absent(item))
+        files::read_text(&self.trash_path(item, Folder::Summaries))?.ok_or_else(|| absent(item))
     }
 
     /// Removes an item's files for good.
     pub fn remove_from_trash(&self, item: &Item) -> Result<()> {
-        let companion = if item.shelf == Shelf::Chats {
-            self.trash_path(item, Shelf::Archive)
-        } else {
-            self.trash_entry_path(item)
-        };
-        files::remove(&companion)?;
-        files::remove(&self.trash_path(item, item.shelf))
+        item.folder.side_files().iter().try_for_each(|&side| files::remove(&self.trash_path(item, side)))?;
+        if item.folder == Folder::Summaries {
+            files::remove(&self.trash_entry_path(item))?;
+        }
+        files::remove(&self.trash_path(item, item.folder))
     }
 
     /// Where a deleted summary's entry from `summaries_index.json` waits for it.
     pub fn trash_entry_path(&self, item: &Item) -> PathBuf {
-        self.trash_path(item, Shelf::Summaries).with_extension("entry")
+        self.trash_path(item, Folder::Summaries).with_extension("entry")
     }
 
-    fn trash_path(&self, item: &Item, part: Shelf) -> PathBuf {
-        self.folder(Shelf::Trash).join(item.file_name(part))
+    fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
+        self.folder(Folder::Trash).join(item.file_name(part))
     }
 }
 

@@ -1,116 +1,134 @@
 //! Functions that save, restore, change and delete.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use cch_core::History;
-use cch_core::chat::TitleSource;
+use cch_core::chat::conversation::Conversation;
 use cch_core::chat::message::Message;
-use cch_core::chat::plan::{in_plain_text, plan};
-use cch_core::history::resumed::{Resumed, with_later_turns};
-use cch_core::history::session::{Epoch, Session};
-use cch_core::store::Shelf;
+use cch_core::chat::transcript::{self, Detail};
+use cch_core::chat::{Chat, TitleSource, plan};
+use cch_core::query::resumed::{Resumed, with_later_turns};
+use cch_core::runtime::Worker;
+use cch_core::store::Folder;
+use cch_core::store::link::{Epoch, Link};
 use cch_core::store::trash::Item;
 use serde_json::{Value, json};
 
-use super::{StoreExports, refused};
-use crate::saver::Job;
+use super::{Exports, Store};
+use crate::mirror::{Mirror, Plan};
+use crate::to_lua::{Exact, Plain};
 
-pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
-    store.plain("save", |service, call| {
-        service.saver.push(Job::Save(call.arg(0)?, call.snapshot(1)?));
-        Ok(true)
+pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
+    module.add("mirror", |(), _| Ok(Mirror::default()))?;
+    module.add("title_replaces", |(), call| Ok(call.arg::<TitleSource>(0)?.replaces(call.arg(1)?)))?;
+    module.add("transcript", |(), call| {
+        Ok(transcript::body(&Conversation::new(Chat::clone(&*call.chat(0)?), Vec::new()), Detail::Full))
     })?;
-    store.plain("close", |service, call| {
-        service.saver.push(Job::Closed(call.arg(0)?, call.arg(1)?));
-        Ok(true)
+    module.add("in_plain_text", |(), call| {
+        let plain =
+            |message| Message::from_value(message).as_ref().and_then(plan::in_plain_text).unwrap_or(false.into());
+        Ok(Plain(call.arg::<Vec<Value>>(0)?.into_iter().map(plain).collect::<Vec<_>>()))
     })?;
-    store.raw("load", |service, call| {
-        let (history, id) = (service.settled()?, call.arg::<String>(0)?);
-        if let Some(chat) = history.checked_text(&id).and_then(|text| call.parsed(&text)) {
-            return chat.set("save_id", id).map(|()| mlua::Value::Table(chat)).map_err(refused);
-        }
-        history.store.find_chat(&id)?.map_or(Ok(mlua::Nil), |chat| call.exact(&chat.into_value()))
+    module.add("rehearse", |(), call| {
+        let (folder, mut link) = (call.arg::<PathBuf>(1)?, Link::default());
+        link.observe("check", call.chat(0)?, Epoch::default());
+        link.save(&History::new(&folder, &folder).keeper(), true)?;
+        Ok(Plan::new(History::new(&folder, &folder).finder().chat("check")?, false))
+    })
+}
+
+pub(super) fn export(store: &Store) -> mlua::Result<()> {
+    store.done("save", |runtime, call| Ok(runtime.save(call.arg(0)?, call.chat(1)?)))?;
+    store.done("close", |runtime, call| Ok(runtime.close(call.arg(0)?)))?;
+    store.request("ending", |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            history.take_in(&id);
+            Ok(history.finder().ending(&id).map(|ending| Plan::new(ending, false)))
+        }))
     })?;
-    store.raw("restore", |service, call| {
-        let (history, id) = (service.settled()?, call.arg::<String>(0)?);
-        let stored = history.store.chat(&id)?;
-        service
-            .saver
-            .push(Job::Restored(call.arg(1)?, Box::new(Session::restored(history, &id, stored.fingerprint()))));
-        call.exact(&plan(stored, call.arg(2)?))
+    store.request("restore", |runtime, call| {
+        let (id, buffer) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            let stored = history.link(buffer, &id, None)?;
+            Ok(Plan::new(Chat::clone(&stored), history.finder().has(Folder::Summaries, &id)))
+        }))
     })?;
-    store.raw("resume", |service, call| {
-        let (history, chat) = (service.settled()?, call.snapshot(0)?.chat()?);
-        let stem: Option<String> = call.arg(2)?;
-        let found = match &stem {
-            Some(stem) => Some(history.find_host_session(&chat, stem)?),
-            None => history.find_agent_session(&chat)?,
-        };
-        let Some(Resumed { id, stored }) = found else { return Ok(mlua::Nil) };
-        let Some(stored) = stored else { return call.exact(&json!({ "id": id })) };
-        // The host's copy may be behind ours, and must then fork when it goes on. An agent's is never behind.
-        let known = if stem.is_some() { chat.fingerprint() } else { stored.fingerprint() };
-        service.saver.push(Job::Restored(call.arg(1)?, Box::new(Session::restored(history, &id, known))));
-        let mut found = json!({ "id": id, "title": stored.title(), "title_source": stored.title_source() });
-        for field in ["cwd", "project_root"] {
-            found[field] = stored.text(field).unwrap_or_default().into();
-        }
-        if stem.is_none() {
-            found["messages"] = with_later_turns(stored, &chat).into();
-        }
-        call.exact(&found)
-    })?;
-    store.raw("rehearse", |_, call| {
-        let folder: PathBuf = call.arg(1)?;
-        let (history, mut session) = (History::new(&folder, &folder), Session::default());
-        session.observe("check", call.snapshot(0)?.chat()?, Epoch::default());
-        session.save(&history, true)?;
-        call.exact(&plan(history.store.chat("check")?, call.arg(2)?))
-    })?;
-    store.plain("in_plain_text", |_, call| {
-        let messages: Vec<Value> = call.arg(0)?;
-        Ok(messages.iter().map(|message| in_plain_text(Message(message)).unwrap_or(false.into())).collect::<Vec<_>>())
+    store.request("resume", |runtime, call| {
+        let (chat, buffer, stem) = (call.chat(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.after_all(move |history| resume(history, &chat, buffer, stem)))
     })?;
 
-    store.plain("rename", |service, call| {
-        let id: String = call.arg(0)?;
-        service.settled()?.retitle(&id, &call.arg::<String>(1)?, TitleSource::User, true)?;
-        service.touched(&id);
-        Ok(true)
+    store.done("retitle", |runtime, call| {
+        let (id, title, source, is_asked) = (call.text(0)?, call.text(1)?, call.arg(2)?, call.arg(3)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().retitle(&id, &title, source, is_asked)))
     })?;
-    store.plain("pin", |service, call| {
-        let id: String = call.arg(0)?;
-        service.settled()?.pin(&id, call.arg(1)?)?;
-        service.touched(&id);
-        Ok(true)
+    store.done("pin", |runtime, call| {
+        let (id, pinned) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().pin(&id, pinned)))
     })?;
-    store.plain("duplicate", |service, call| {
-        let copy = service.settled()?.duplicate(&call.arg::<String>(0)?, call.arg::<Option<String>>(1)?.as_deref())?;
-        service.indexer.want(|wanted| wanted.saved(&copy, true));
-        Ok(copy)
+    store.request("duplicate", |runtime, call| {
+        let (id, title): (_, Option<String>) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            history.keeper().duplicate(&id, title.as_deref()).inspect(|_| history.count_chats())
+        }))
     })?;
-    store.plain("fork", |service, call| {
-        let fork = service.settled()?.fork(&call.arg::<String>(0)?, call.arg(1)?)?;
-        service.indexer.want(|wanted| wanted.saved(&fork, true));
-        Ok(fork)
+    store.request("fork", |runtime, call| {
+        let (id, last) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime
+            .in_turn(id.clone(), move |history| history.keeper().fork(&id, last).inspect(|_| history.count_chats())))
     })?;
+    deleting(store)
+}
 
-    store.plain("delete", |service, call| service.delete(call.arg(0)?, &call.arg::<String>(1)?).map(|()| true))?;
-    store.plain("find_in_trash", |service, call| {
-        Ok(service.settled()?.find_in_trash(call.arg(0)?, &call.arg::<String>(1)?)?.name())
+fn deleting(store: &Store) -> mlua::Result<()> {
+    store.done("delete", |runtime, call| {
+        let (folder, id) = (call.folder(0)?, call.text(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.delete(folder, &id)))
     })?;
-    store.plain("bring_back", |service, call| -> cch_core::Result<Value> {
-        let item = Item::parse(&call.arg::<String>(0)?)?;
-        let id = service.settled()?.bring_back(&item)?;
-        service.touched(&id);
-        Ok(json!({ "id": id, "is_summary": item.shelf == Shelf::Summaries }))
+    let bring_back = |history: &Worker, item: Item| {
+        let id = history.keeper().bring_back(&item)?;
+        Ok(Plain(json!({ "id": id, "is_summary": item.folder == Folder::Summaries })))
+    };
+    store.request("undelete", move |runtime, call| {
+        let (folder, id) = (call.folder(0)?, call.text(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| bring_back(history, history.finder().in_trash(folder, &id)?)))
     })?;
-    store.plain("leaves_summary", |service, call| Ok(service.history.leaves_summary(&call.arg::<String>(0)?)))?;
-    store.plain("purge_summaries", |service, call| {
-        let id: String = call.arg(0)?;
-        service.history.purge_summaries(&id)?;
-        service.touched(&id);
-        Ok(true)
+    store.request("bring_back", move |runtime, call| {
+        let item = Item::parse(&call.text(0)?)?;
+        Ok(runtime.in_turn(item.id.clone(), move |history| bring_back(history, item)))
     })?;
-    store.plain("purge", |service, call| service.purge(&Item::parse(&call.arg::<String>(0)?)?).map(|()| true))
+    store.done("purge", |runtime, call| {
+        let item = Item::parse(&call.text(0)?)?;
+        Ok(runtime.in_turn(item.id.clone(), move |history| history.keeper().purge(&item)))
+    })?;
+    store.request("leaves_summary", |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.keeper().leaves_summary(&id))))
+    })?;
+    store.done("purge_summaries", |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().purge_summaries(&id)))
+    })
+}
+
+/// `stem` names the host's own files; an agent's session has none.
+fn resume(history: &Worker, chat: &Arc<Chat>, buffer: u64, stem: Option<String>) -> cch_core::Result<Option<Exact>> {
+    let found = match &stem {
+        Some(stem) => Some(history.finder().find_host_session(chat, stem)?),
+        None => history.finder().find_agent_session(chat)?,
+    };
+    let Some(Resumed { id, stored }) = found else { return Ok(None) };
+    let Some(stored) = stored else { return Ok(Some(Exact::of(&json!({ "id": id })))) };
+    // The host's copy may be behind ours, and must then fork when it goes on. An agent's is never behind.
+    history.link(buffer, &id, stem.as_ref().map(|_| chat.fingerprint()))?;
+    let mut found = json!({ "id": id, "title": stored.title(), "title_source": stored.title_source() });
+    for field in ["cwd", "project_root"] {
+        found[field] = stored.text(field).unwrap_or_default().into();
+    }
+    if stem.is_none() {
+        found["messages"] = json!(with_later_turns(stored, chat));
+    }
+    Ok(Some(Exact::of(&found)))
 }

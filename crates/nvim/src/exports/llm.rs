@@ -1,19 +1,21 @@
-//! Functions for titles, summaries and the memory tools. Each that takes a ticket answers it later.
+//! Functions for titles, summaries and the memory tools.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use cch_core::chat::TitleSource;
 use cch_core::llm::endpoint::Endpoint;
+use cch_core::llm::order::Ordered;
 use cch_core::llm::title::{self, Refresh};
 use cch_core::llm::{Prompt, answer};
-use cch_core::recall::{Scope, memory};
-use cch_core::store::Shelf;
+use cch_core::query::memory;
+use cch_core::query::recall::Scope;
+use cch_core::store::Folder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::StoreExports;
-use crate::service::Service;
-use crate::task::Job;
+use super::{Exports, Store};
+use crate::refused;
+use crate::to_lua::{Exact, Plain};
 
 /// A memory tool waits this long for a first index, and then answers from what there is.
 const INDEX_PATIENCE: Duration = Duration::from_secs(30);
@@ -29,74 +31,60 @@ struct ToolCall {
     found: Option<Vec<String>>,
 }
 
-pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
-    store.raw("snapshot", |_, call| call.userdata(call.snapshot(0)?))?;
-    store.raw("task", |_, call| call.userdata(Job::new(call.arg(0)?, call.snapshot(1)?)))?;
-    store.plain("step", |service, call| {
-        let (job, answer) = (call.handle::<Job>(0)?, call.arg::<Option<String>>(1)?);
-        service.spawn(call.arg(2)?, move |service| job.step(service, answer.as_deref())).map(|()| true)
+pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
+    module.add("task", |(), call| {
+        call.lua.create_any_userdata(Ordered::new(call.arg(0)?, call.chat(1)?)).map_err(refused)
     })?;
-    store.plain("ask_endpoint", |service, call| {
-        let (endpoint, messages): (Endpoint, Vec<Prompt>) = (call.arg(0)?, call.arg(1)?);
-        service.spawn(call.arg(2)?, move |_| endpoint.ask(&messages)).map(|()| true)
+    module.add("answer_fault", |(), call| {
+        let body = cch_core::json::parse(&call.text(0)?).unwrap_or_default();
+        Ok(Plain(answer::check(&body, &call.arg::<Vec<Prompt>>(1)?).err()))
     })?;
-    store.plain("answer_fault", |_, call| {
-        let body = cch_core::json::parse(&call.arg::<String>(0)?).unwrap_or_default();
-        Ok(answer::check(&body, &call.arg::<Vec<Prompt>>(1)?).err())
-    })?;
+    module.add("memory_tools", |(), call| Ok(Exact::of(&memory::tools(call.arg(0)?))))?;
+    module.add("memory_arguments", |(), call| Ok(Plain(json!(memory::search_arguments(&call.arg(0)?, call.arg(1)?)?))))
+}
 
-    store.plain("plan_title", |service, call| {
-        let (snapshot, refresh): (_, Refresh) = (call.snapshot(0)?, call.arg(1)?);
-        let plan = move |_: &Service| {
-            let chat = snapshot.chat()?;
+pub(super) fn export(store: &Store) -> mlua::Result<()> {
+    store.shaped("step", Plain, |runtime, call| {
+        let (task, answer): (_, Option<String>) = (Arc::clone(&*call.handle::<Arc<Ordered>>(1)?), call.arg(2)?);
+        // A summary reads the archive, which the saves before it may add to.
+        Ok(runtime.in_turn(call.text(0)?, move |history| task.step(history.finder(), answer.as_deref())))
+    })?;
+    store.request("ask_endpoint", |runtime, call| {
+        let (endpoint, messages): (Endpoint, Vec<Prompt>) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.spawn(move |_| endpoint.ask(&messages)))
+    })?;
+    store.shaped("plan_title", Plain, |runtime, call| {
+        let (chat, refresh): (_, Refresh) = (call.chat(0)?, call.arg(1)?);
+        Ok(runtime.spawn(move |_| {
             let (title, prompts) = (chat.has_content().then(|| chat.title()), chat.prompts().count());
             Ok(json!({ "title": title, "prompts": prompts, "occasion": title::due(&chat, refresh) }))
-        };
-        service.spawn(call.arg(2)?, plan).map(|()| true)
+        }))
     })?;
-    store.plain("retitle", |service, call| {
-        let (title, forced): (String, bool) = (call.arg(1)?, call.arg(2)?);
-        service.enqueue(call.arg(0)?, call.arg(3)?, move |history, id| {
-            history.retitle(id, &title, TitleSource::Llm, forced)
-        });
-        Ok(true)
-    })?;
-
-    store.plain("is_summary_due", |service, call| {
-        let (id, snapshot, every): (String, _, usize) = (call.arg(0)?, call.snapshot(1)?, call.arg(2)?);
-        let is_due = move |service: &Service| {
-            let chat = snapshot.chat()?;
-            let history = service.settled()?;
+    store.request("is_summary_due", |runtime, call| {
+        let (id, chat, every) = (call.text(0)?, call.chat(1)?, call.arg(2)?);
+        Ok(runtime.in_turn(id.clone(), move |history| {
             // A chat that was deleted, or never saved, is to leave nothing in the store.
-            Ok(history.store.metadata(Shelf::Chats, &id).is_some()
+            Ok(history.finder().has(Folder::Chats, &id)
                 && chat.prompts().count().checked_rem(every) == Some(0)
-                && !history.has_current_summary(&id, &chat))
-        };
-        service.spawn(call.arg(3)?, is_due).map(|()| true)
+                && !history.keeper().has_current_summary(&id, &chat))
+        }))
     })?;
-    store.plain("save_summary", |service, call| {
-        let (snapshot, content) = (call.snapshot(1)?, call.arg::<String>(2)?);
-        service.enqueue(call.arg(0)?, call.arg(3)?, move |history, id| {
-            history.save_summary(id, &*snapshot.chat()?, &content)
-        });
-        Ok(true)
+    store.shaped("save_summary", Plain, |runtime, call| {
+        let (id, chat, content) = (call.text(0)?, call.chat(1)?, call.text(2)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().save_summary(&id, &chat, &content)))
     })?;
-
-    store.plain("memory_tools", |_, call| Ok(memory::tools(call.arg(0)?)))?;
-    store.plain("memory_arguments", |_, call| Ok(json!(memory::search_arguments(&call.arg(0)?, call.arg(1)?)?)))?;
-    store.plain("call_memory_tool", |service, call| {
+    store.shaped("call_memory_tool", Plain, |runtime, call| {
         let ToolCall { name, arguments, default_count, scope, found } = call.arg(0)?;
-        let answer = move |service: &Service| {
-            service.settled()?;
-            service.indexer.settle(INDEX_PATIENCE);
-            service.read(|history| match found {
-                _ if name == memory::READ => history.memory_read(&arguments, &scope),
+        Ok(runtime.after_all(move |history| {
+            history.wait_for_index(INDEX_PATIENCE);
+            let finder = history.finder();
+            match found {
+                _ if name == memory::READ => finder.memory_read(&arguments, &scope),
                 Some(ids) => {
-                    history.memory_from_summaries(&ids, memory::search_arguments(&arguments, default_count)?.1, &scope)
+                    finder.memory_from_summaries(&ids, memory::search_arguments(&arguments, default_count)?.1, &scope)
                 }
-                None => history.memory_search(&arguments, default_count, &scope),
-            })
-        };
-        service.spawn(call.arg(1)?, answer).map(|()| true)
+                None => finder.memory_search(&arguments, default_count, &scope),
+            }
+        }))
     })
 }

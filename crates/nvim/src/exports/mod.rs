@@ -1,168 +1,152 @@
-//! Everything that Lua can call. A failure comes back as `nil, message`.
+//! Everything that Lua can call. A function of the module returns `nil, message` when it fails; one of a store returns
+//! a request, whose answer does.
 
 mod chats;
 mod llm;
 mod reading;
-mod transfer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use cch_core::Result;
-use cch_core::store::Shelf;
-use mlua::{AnyUserData, IntoLua, IntoLuaMulti, Lua, Table, Variadic};
-use serde::Serialize;
+use cch_core::query::Collection;
+use cch_core::runtime::{Request, Runtime, guarded};
+use cch_core::store::Folder;
+use cch_core::{Result, chat::Chat};
+use mlua::{IntoLua, Lua, Table, Value, Variadic};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 
-use crate::events::Ticket;
-use crate::guarded;
-use crate::saver::Job;
-use crate::service::Service;
-use crate::snapshot::{Snapshot, Tape};
-use crate::stack::{Stack, Vim};
-use crate::to_lua::{Nulls, push_json, push_value};
-
-/// How long quitting waits for the index, after the chats themselves are safe.
-const INDEX_PATIENCE: Duration = Duration::from_secs(2);
+use crate::from_lua::Reader;
+use crate::mirror::Mirror;
+use crate::refused;
+use crate::to_lua::{Pending, Plain, outcome};
 
 /// The table that loading the library returns.
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
-    let module = Exports { lua, vim: Vim::new(lua)?, table: lua.create_table()?, context: () };
+    let module = Exports { lua, table: lua.create_table()?, context: () };
     module.table.set("version", env!("CARGO_PKG_VERSION"))?;
-    module.plain("new_id", |(), _| Ok(cch_core::id::generate()))?;
-    module.plain("project_root", |(), call| Ok(cch_core::project::root(&call.arg::<PathBuf>(0)?)))?;
+    module.add("new_id", |(), _| Ok(cch_core::id::generate()))?;
+    module.add("project_root", |(), call| Ok(Plain(cch_core::project::root(&call.arg::<PathBuf>(0)?))))?;
     // No input is known to cause one, so this is how a build shows that it survives a panic.
-    module.plain("panic", |(), _| -> Result<()> { panic!("a panic was asked for") })?;
-    module.raw("open", |(), call| {
-        let context = Service::open(call.arg(0)?)?;
-        let store =
-            Exports { lua: call.lua, vim: call.vim.clone(), table: call.lua.create_table().map_err(refused)?, context };
-        [lifecycle, chats::export, reading::export, llm::export, transfer::export]
-            .iter()
-            .try_for_each(|export| export(&store))
-            .map_err(refused)?;
-        Ok(mlua::Value::Table(store.table))
-    })?;
+    module.add("panic", |(), _| -> Result<bool> { panic!("a panic was asked for") })?;
+    module.add("open", |(), call| open(call))?;
+    chats::without_store(&module)?;
+    llm::without_store(&module)?;
     Ok(module.table)
 }
 
-type StoreExports<'a> = Exports<'a, Arc<Service>>;
-
-fn lifecycle(store: &StoreExports) -> mlua::Result<()> {
-    store.plain("events", |service, _| Ok(service.events.take()))?;
-    store.plain("settle", |service, _| service.settled().map(|_| true))?;
-    store.plain("file_changed", |service, call| {
-        let (shelf, file): (Shelf, Option<String>) = (call.arg(0)?, call.arg(1)?);
-        match &file {
-            Some(file) => shelf.name_of(file).into_iter().for_each(|id| service.touched(id)),
-            None => service.indexer.want(|wanted| wanted.everything = true),
+fn open(call: &Call) -> Result<Table> {
+    // The writing end of a pipe that the editor reads.
+    let pipe = Arc::new(Mutex::new(Some(call.arg::<i32>(1)?)));
+    let waker = Arc::clone(&pipe);
+    let runtime = Runtime::start(call.arg(0)?, move || {
+        if let Some(pipe) = *waker.lock() {
+            // SAFETY: the buffer holds the one byte that is written. The pipe does not block, and if it is full the
+            // editor has been woken already.
+            unsafe { libc::write(pipe, [1u8].as_ptr().cast(), 1) };
         }
+    })?;
+    let store = Exports { lua: call.lua, table: call.lua.create_table().map_err(refused)?, context: runtime };
+    // Neovim closes its end of the pipe as it quits, after which a write would kill it with SIGPIPE.
+    store.add("stop_waking", move |_, _| Ok(pipe.lock().take())).map_err(refused)?;
+    [upkeep, chats::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
+    Ok(store.table)
+}
+
+type Store<'a> = Exports<'a, Arc<Runtime>>;
+
+fn upkeep(store: &Store) -> mlua::Result<()> {
+    store.add("events", |runtime, _| Ok(Plain(runtime.events())))?;
+    store.add("file_changed", |runtime, call| {
+        let (name, file): (String, Option<String>) = (call.arg(0)?, call.arg(1)?);
+        let folder = Folder::ALL.into_iter().find(|folder| folder.name() == name);
+        Ok(Plain(folder.map(|folder| runtime.file_changed(folder, file.as_deref()))))
+    })?;
+    store.add("trim_memory", |runtime, _| {
+        runtime.trim_memory();
         Ok(true)
     })?;
-    store.plain("start_flush", |service, _| {
-        service.start_flush();
-        Ok(true)
-    })?;
-    store.plain("await_index", |service, call| Ok(service.indexer.settle(Duration::from_millis(call.arg(0)?))))?;
-    store.plain("reindex", |service, call| {
-        service.indexer.want(|wanted| (wanted.rebuild, wanted.everything, wanted.index_files) = (true, true, true));
-        service.spawn(call.arg(0)?, |service| Ok(service.indexer.settle(Duration::from_secs(86_400)))).map(|()| true)
-    })?;
-    store.plain("shut_down", |service, call| {
-        service.events.stop_waking();
-        service.saver.push(Job::Retry);
-        service.saver.push(Job::Stash(call.arg(0)?, call.arg::<Ticket>(1)?));
-        service.settled()?;
-        service.indexer.stop(INDEX_PATIENCE);
-        Ok(true)
-    })
+    store.request("opened", |runtime, _| Ok(runtime.spawn(|history| Ok(history.finder().root().exists()))))?;
+    store.done("retry", |runtime, _| Ok(runtime.retry()))?;
+    store.done("flush", |runtime, call| Ok(runtime.flush(call.arg(0)?)))?;
+    store.request("rescue", |runtime, _| Ok(runtime.rescue()))?;
+    store.done("stop_indexing", |runtime, _| Ok(runtime.stop_indexing()))
 }
 
 /// A table of functions that share a context.
 struct Exports<'a, C> {
     lua: &'a Lua,
-    vim: Vim,
     table: Table,
     context: C,
 }
 
 impl<C: Clone + 'static> Exports<'_, C> {
-    /// Adds a function whose result is of our own making.
-    fn plain<T: Serialize>(&self, name: &str, function: impl Fn(&C, &Call) -> Result<T> + 'static) -> mlua::Result<()> {
-        self.raw(name, move |context, call| {
-            let result = json!(function(context, call)?);
-            call.make(|stack| push_value(stack, &result, Nulls::Absent))
+    /// Adds a function that returns its result.
+    fn add<T: IntoLua>(&self, name: &str, function: impl Fn(&C, &Call) -> Result<T> + 'static) -> mlua::Result<()> {
+        let context = self.context.clone();
+        let function = self.lua.create_function(move |lua, args: Variadic<Value>| {
+            outcome(lua, guarded(|| function(&context, &Call { lua, args: &args })))
+        })?;
+        self.table.set(name, function)
+    }
+}
+
+/// A function that makes a request.
+trait Asking<T>: Fn(&Arc<Runtime>, &Call) -> Result<Request<T>> + 'static {}
+impl<T, F: Fn(&Arc<Runtime>, &Call) -> Result<Request<T>> + 'static> Asking<T> for F {}
+
+impl Store<'_> {
+    /// Adds a function that returns a request, even if its arguments are bad. `shape` makes a Lua value of the answer.
+    fn shaped<T, L>(&self, name: &str, shape: fn(T) -> L, ask: impl Asking<T>) -> mlua::Result<()>
+    where
+        T: Send + 'static,
+        L: IntoLua + 'static,
+    {
+        self.add(name, move |runtime, call| {
+            let request = guarded(|| ask(runtime, call)).unwrap_or_else(|error| runtime.spawn(|_| Err(error)));
+            Ok(Pending::new(request, shape))
         })
     }
 
-    /// Adds a function that makes its own Lua value.
-    fn raw(&self, name: &str, function: impl Fn(&C, &Call) -> Result<mlua::Value> + 'static) -> mlua::Result<()> {
-        let (context, vim) = (self.context.clone(), self.vim.clone());
-        let function = self.lua.create_function(move |lua, args: Variadic<mlua::Value>| {
-            match guarded(|| function(&context, &Call { lua, vim: &vim, args: &args })) {
-                Ok(value) => value.into_lua_multi(lua),
-                Err(error) => (mlua::Nil, error.to_string()).into_lua_multi(lua),
-            }
-        })?;
-        self.table.set(name, function)
+    /// The same, for an answer that is a Lua value as it is.
+    fn request<T: IntoLua + Send + 'static>(&self, name: &str, ask: impl Asking<T>) -> mlua::Result<()> {
+        self.shaped(name, |answer| answer, ask)
+    }
+
+    /// The same, for work that has no result and is answered with `true`.
+    fn done(&self, name: &str, ask: impl Asking<()>) -> mlua::Result<()> {
+        self.shaped(name, |()| true, ask)
     }
 }
 
 /// One call from Lua.
 struct Call<'a> {
     lua: &'a Lua,
-    vim: &'a Vim,
-    args: &'a [mlua::Value],
+    args: &'a [Value],
 }
 
 impl Call<'_> {
-    fn tape(&self, index: usize, record: fn(&Stack) -> Result<Tape>) -> Result<Tape> {
-        let mut tape = Ok(Tape::default());
-        let value = self.args.get(index).unwrap_or(&mlua::Nil);
-        self.vim.on_stack(self.lua, value, |stack| tape = record(stack)).map_err(refused)?;
-        tape
-    }
-
     /// The argument at `index`, from 0.
     fn arg<T: DeserializeOwned>(&self, index: usize) -> Result<T> {
-        self.tape(index, Tape::record)?.parse()
+        let value = Reader::new(self.lua)?.read(self.args.get(index).unwrap_or(&Value::Nil))?;
+        serde_json::from_value(value.unwrap_or_default()).map_err(|error| refused(format!("bad argument: {error}")))
     }
 
-    /// A chat, to be decoded off the editor's thread; or one that was copied earlier.
-    fn snapshot(&self, index: usize) -> Result<Arc<Snapshot>> {
-        self.handle(index).or_else(|_| self.tape(index, Tape::record_chat).map(Snapshot::new))
+    fn text(&self, index: usize) -> Result<String> {
+        self.arg(index)
     }
 
-    /// An argument that [`Call::userdata`] made.
-    fn handle<T: 'static>(&self, index: usize) -> Result<Arc<T>> {
-        let userdata = self.args.get(index).and_then(mlua::Value::as_userdata).map(AnyUserData::borrow::<Arc<T>>);
-        Ok(Arc::clone(&*userdata.unwrap_or(Err(mlua::Error::UserDataTypeMismatch)).map_err(refused)?))
+    fn folder(&self, index: usize) -> Result<Folder> {
+        self.arg::<Collection>(index).map(Folder::from)
     }
 
-    fn userdata<T: 'static>(&self, value: Arc<T>) -> Result<mlua::Value> {
-        self.lua.create_any_userdata(value).and_then(|userdata| userdata.into_lua(self.lua)).map_err(refused)
+    /// An argument that Rust has made.
+    fn handle<T: 'static>(&self, index: usize) -> Result<mlua::UserDataRef<T>> {
+        self.lua.unpack(self.args.get(index).cloned().unwrap_or(Value::Nil)).map_err(refused)
     }
 
-    /// Users' own data, with every null and empty object as it was.
-    fn exact(&self, value: &serde_json::Value) -> Result<mlua::Value> {
-        self.make(|stack| push_value(stack, value, Nulls::Kept))
+    /// What a mirror holds now.
+    fn chat(&self, index: usize) -> Result<Arc<Chat>> {
+        Ok(Arc::clone(&self.handle::<Mirror>(index)?.0))
     }
-
-    /// The table in JSON text; see [`push_json`].
-    fn parsed(&self, text: &str) -> Option<Table> {
-        let mut is_whole = false;
-        let made = self.make(|stack| is_whole = push_json(stack, text)).ok()?;
-        made.as_table().filter(|_| is_whole).cloned()
-    }
-
-    /// The value that `push` pushes.
-    fn make(&self, push: impl FnOnce(&Stack)) -> Result<mlua::Value> {
-        self.vim.on_stack(self.lua, &mlua::Nil, push).map_err(refused)
-    }
-}
-
-fn refused(error: mlua::Error) -> cch_core::Error {
-    cch_core::Error::Refused(error.to_string())
 }

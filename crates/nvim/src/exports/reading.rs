@@ -1,60 +1,79 @@
-//! Functions that list, search and show.
+//! Functions that list, search, show, export and import.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 
-use cch_core::chat::conversation::Conversation;
-use cch_core::chat::transcript::{self, Detail};
-use cch_core::store::Shelf;
+use cch_core::query::recall::Scope;
+use cch_core::query::search::Request;
+use cch_core::store::Folder;
 use cch_core::store::summaries::SummaryEntry;
 use serde_json::json;
 
-use super::{StoreExports, refused};
-use crate::to_lua::push_entries;
+use super::Store;
+use crate::to_lua::{Exact, Listing, Plain};
 
-pub(super) fn export(store: &StoreExports) -> mlua::Result<()> {
-    store.raw("entries", |service, call| {
-        let Some((revision, entries)) = service.entries(call.arg(0)?)? else { return Ok(mlua::Nil) };
-        let listing = call.lua.create_table_from([("revision", revision), ("count", Some(entries.len() as i64))]);
-        let fields = call.make(|stack| push_entries(stack, &entries))?;
-        listing.and_then(|listing| listing.set("fields", fields).map(|()| mlua::Value::Table(listing))).map_err(refused)
+pub(super) fn export(store: &Store) -> mlua::Result<()> {
+    store.request("entries", |runtime, call| {
+        let known = call.arg(0)?;
+        Ok(runtime.spawn(move |history| Ok(history.entries(known)?.map(|(revision, all)| Listing(revision, all)))))
     })?;
-    store.plain("latest", |service, call| {
+    store.request("latest", |runtime, call| {
         let allowed: Option<HashSet<String>> = call.arg(0)?;
-        service.read(|history| history.latest(|entry| allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))))
+        Ok(runtime.after_all(move |history| {
+            history.finder().latest(|entry| allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id)))
+        }))
     })?;
-    store.plain("damage", |service, _| service.history.damage())?;
-    store.plain("summaries", |service, _| {
-        let entries = service.read(|history| history.entries(Shelf::Summaries))?;
-        Ok(entries
-            .into_iter()
-            .map(|entry| (entry.save_id.clone(), SummaryEntry::from(entry)))
-            .collect::<BTreeMap<_, _>>())
+    store.request("damage", |runtime, _| Ok(runtime.spawn(|history| history.finder().damage())))?;
+    store.request("load", |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.finder().chat_json(&id)?.map(Exact))))
     })?;
-    store.plain("summary", |service, call| service.history.store.summary(&call.arg::<String>(0)?))?;
-    store.plain("has", |service, call| {
-        Ok(service.history.store.metadata(call.arg(0)?, &call.arg::<String>(1)?).is_some())
+    store.request("has", |runtime, call| {
+        let (folder, id) = (call.folder(0)?, call.text(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.finder().has(folder, &id))))
     })?;
-
-    store.plain("search", |service, call| service.read(|history| history.search(&call.arg(0)?, || false)))?;
-    store.plain("query", |service, call| {
-        service.searcher.ask(call.arg(0)?, call.arg(1)?);
-        Ok(true)
+    store.shaped("summaries", Plain, |runtime, _| {
+        Ok(runtime.spawn(|history| {
+            let entries = history.finder().entries(Folder::Summaries)?.into_iter();
+            Ok(entries.map(|entry| (entry.save_id.clone(), SummaryEntry::from(entry))).collect::<BTreeMap<_, _>>())
+        }))
     })?;
-    store.plain("preview", |service, call| {
-        service.history.preview(call.arg(0)?, &call.arg::<String>(1)?, &call.arg::<String>(2)?)
-    })?;
-    store.plain("recall", |service, call| {
-        service.read(|history| history.recall(&call.arg::<String>(0)?, call.arg(1)?, &call.arg(2)?))
-    })?;
-    store.plain("transcript", |_, call| {
-        let chat = call.snapshot(0)?.chat()?;
-        Ok(transcript::body(&Conversation::new((*chat).clone(), Vec::new()), Detail::Full))
+    store.request("summary", |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.spawn(move |history| history.finder().summary(&id)))
     })?;
 
-    store.plain("stats", |service, _| {
-        service.settled()?.stats().map(|stats| json!({ "report": stats.to_string(), "figures": stats }))
+    store.shaped("search", Plain, |runtime, call| {
+        let request: Request = call.arg(0)?;
+        Ok(runtime.spawn(move |history| history.finder().search(&request, || false)))
     })?;
-    store.plain("index_facts", |service, _| {
-        Ok(json!({ "folder": service.history.cache_folder(), "bytes": service.history.index_size() }))
+    store.shaped("query", Plain, |runtime, call| Ok(runtime.query(call.arg(0)?)))?;
+    store.shaped("preview", Plain, |runtime, call| {
+        let (collection, name, query) = (call.arg(0)?, call.text(1)?, call.text(2)?);
+        Ok(runtime.spawn(move |history| history.finder().preview(collection, &name, &query)))
+    })?;
+    store.shaped("recall", Plain, |runtime, call| {
+        let (question, limit, scope): (_, _, Scope) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.spawn(move |history| history.finder().recall(&question, limit, &scope)))
+    })?;
+    store.shaped("stats", Plain, |runtime, _| {
+        Ok(runtime.after_all(|history| {
+            let (stats, index) = (history.finder().stats()?, history.index());
+            let index = json!({ "folder": index.folder().to_string_lossy(), "bytes": index.size() });
+            Ok(json!({ "report": stats.to_string(), "figures": stats, "index": index }))
+        }))
+    })?;
+
+    store.shaped("export", Plain, |runtime, call| {
+        let request: cch_core::export::Request = call.arg(0)?;
+        Ok(runtime.after_all(move |history| history.export(&request, None)))
+    })?;
+    store.shaped("import", Plain, |runtime, call| {
+        let path: PathBuf = call.arg(0)?;
+        Ok(runtime.after_all(move |history| {
+            let imported = history.import(&path, || ())?;
+            let report = imported.has_read_anything().then(|| imported.to_string());
+            Ok(json!({ "report": report, "problems": imported.problems }))
+        }))
     })
 }

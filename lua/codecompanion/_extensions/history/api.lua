@@ -2,17 +2,18 @@
 -- false with the message.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
-local lifecycle = require("codecompanion._extensions.history.lifecycle")
-local naming = require("codecompanion._extensions.history.naming")
+local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
+local naming = require("codecompanion._extensions.history.chats.naming")
 local notify = require("codecompanion._extensions.history.notify")
-local saving = require("codecompanion._extensions.history.saving")
+local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
-local sessions = require("codecompanion._extensions.history.sessions")
-local trash = require("codecompanion._extensions.history.trash")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
+local trash = require("codecompanion._extensions.history.chats.trash")
 
 local M = {}
 
 local SEARCH_LIMIT, RECALL_LIMIT = 50, 10
+local SAVE_PATIENCE_MS = 10000
 
 ---Old ids are numbers in all but type, and scripts pass them as such.
 ---@param id any
@@ -22,9 +23,9 @@ local function as_id(id)
 end
 
 ---@param chat? CCH.Chat the last one if none
----@return CCH.Session? session
+---@return CCH.Tracked? tracked
 ---@return string? err
-local function session_of(chat)
+local function tracked_of(chat)
   chat = chat or chats.current()
   if type(chat) ~= "table" then
     notify.warn("There is no open chat")
@@ -43,31 +44,27 @@ end
 ---@return boolean? ok
 ---@return string? err
 function M.save_chat(chat, callback)
-  local ok, err = false, "the save is still waiting for the disk"
-  local done = callback or function(...)
-    ok, err = ...
+  local tracked, problem = tracked_of(chat)
+  local request = tracked and saving.save(tracked, "manual") or service.answered(nil, problem)
+  if callback then
+    return service.later(request, function(ok, err)
+      callback(ok == true, err)
+    end)
   end
-  local session, problem = session_of(chat)
-  if session then
-    saving.save(session, "manual", done)
-  else
-    done(false, problem)
-  end
-  if not callback then
-    saving.settle()
-    return ok, err
-  end
+  local ok, err = service.wait(request, nil, SAVE_PATIENCE_MS)
+  service.drain()
+  return ok == true, err
 end
 
 ---@param filter? fun(entry: table): boolean
 function M.browse_chats(filter)
-  require("codecompanion._extensions.history.browser").open({ shelf = "chats", filter = filter })
+  require("codecompanion._extensions.history.browser").open({ collection = "chats", filter = filter })
 end
 
 ---@param filter? fun(entry: table): boolean
 ---@return table<string, table>
 function M.get_chats(filter)
-  local entries = require("codecompanion._extensions.history.entries").all()
+  local entries = require("codecompanion._extensions.history.store.entries").all()
   for id, entry in pairs(filter and entries or {}) do
     local ok, keeps = pcall(filter --[[@as function]], entry)
     if not ok then
@@ -84,30 +81,31 @@ end
 ---@return table? chat
 ---@return string? err
 function M.load_chat(id)
-  return service.call("load", as_id(id))
+  return service.call(service.store().load(as_id(id)))
 end
 
 ---@param id string
 ---@param opts? { message_index: integer? } where to put the cursor
 ---@return CCH.Chat?
 function M.restore_chat(id, opts)
-  local chat = lifecycle.restore(as_id(id))
-  if chat and opts and opts.message_index then
-    require("codecompanion._extensions.history.host.positions").go_to(chat, opts.message_index)
-  end
-  return chat
+  return require("codecompanion._extensions.history.chats.opening").restore(as_id(id), function(chat)
+    local tracked = tracking.of(chat)
+    if tracked and opts and opts.message_index then
+      require("codecompanion._extensions.history.host.positions").go_to(tracked.chat, tracked.host, opts.message_index)
+    end
+  end)
 end
 
 ---@param id string
 ---@return boolean
 function M.delete_chat(id)
-  return trash.delete_chat(as_id(id))
+  return trash.delete_chat(as_id(id)) == true
 end
 
 ---@param id string
 ---@return string? id a new one if another chat has taken the old
 function M.undelete_chat(id)
-  return trash.undelete_chat(as_id(id))
+  return trash.undelete("chats", as_id(id))
 end
 
 ---@param id string
@@ -115,7 +113,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.duplicate_chat(id, title)
-  return service.call("duplicate", as_id(id), title)
+  return service.call(service.store().duplicate(as_id(id), title))
 end
 
 ---@param id string
@@ -123,7 +121,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.fork_chat(id, message_index)
-  return service.call("fork", as_id(id), message_index)
+  return service.call(service.store().fork(as_id(id), message_index))
 end
 
 ---@param id string
@@ -132,20 +130,19 @@ end
 ---@return string? err
 function M.rename_chat(id, title)
   id = as_id(id)
-  saving.settle()
-  local session = sessions.showing(id)
-  local is_unsaved = session and type(title) == "string" and title:find("%S") and not service.try("has", "chats", id)
-  if not is_unsaved then
-    local ok, err = service.call("rename", id, title)
-    if not ok then
-      return false, err
+  saving.catch_up()
+  local may_be_unsaved = tracking.showing(id) and type(title) == "string" and title:find("%S")
+  local is_unsaved = may_be_unsaved and service.wait(service.store().has("chats", id)) == false
+  local request = is_unsaved and service.answered(true) or service.store().retitle(id, title, "user", true)
+  local ok, err = service.call(request, function()
+    local tracked = tracking.showing(id)
+    if tracked then
+      naming.set(tracked, title, "user")
     end
-  end
-  if session then
-    naming.set(session, title, "user")
-  end
-  notify.event("TitleRenamed", { bufnr = session and session.chat.bufnr, title = title })
-  return true
+    notify.event("TitleRenamed", { bufnr = tracked and tracked.bufnr, title = title })
+    return true
+  end)
+  return ok == true, err
 end
 
 ---@param id string
@@ -153,49 +150,50 @@ end
 ---@return boolean ok
 ---@return string? err
 function M.pin_chat(id, pinned)
-  local ok, err = service.call("pin", as_id(id), pinned ~= false)
+  local ok, err = service.call(service.store().pin(as_id(id), pinned ~= false))
   return ok == true, err
 end
 
 ---@param chat? CCH.Chat
 function M.regenerate_title(chat)
-  local session = session_of(chat)
-  if session then
-    require("codecompanion._extensions.history.titles").regenerate(session)
+  local tracked = tracked_of(chat)
+  if tracked then
+    require("codecompanion._extensions.history.llm.titles").regenerate(tracked)
   end
 end
 
 ---@param chat? CCH.Chat
 function M.generate_summary(chat)
-  local session = session_of(chat)
-  if session then
-    require("codecompanion._extensions.history.summaries").generate(session)
+  local tracked = tracked_of(chat)
+  if tracked then
+    require("codecompanion._extensions.history.llm.summaries").generate(tracked)
   end
 end
 
 ---@return table<string, table>
 function M.get_summaries()
-  return setmetatable(service.call("summaries") or {}, nil)
+  return service.call(service.store().summaries()) or {}
 end
 
 ---@param id string
 ---@return string? summary
 ---@return string? err
 function M.load_summary(id)
-  return service.call("summary", as_id(id))
+  return service.call(service.store().summary(as_id(id)))
 end
 
 ---@param id string
 ---@return boolean
 function M.delete_summary(id)
-  return trash.delete_summary(as_id(id))
+  return trash.delete_summary(as_id(id)) == true
 end
 
 ---@param query string
 ---@param opts? { limit: integer? }
 ---@return table[] hits
 function M.search(query, opts)
-  return service.call("search", { query = query, limit = math.min(opts and opts.limit or SEARCH_LIMIT, 2 ^ 31) }) or {}
+  local request = { query = query, limit = math.min(opts and opts.limit or SEARCH_LIMIT, 2 ^ 31) }
+  return service.call(service.store().search(request)) or {}
 end
 
 ---@param question string
@@ -204,8 +202,8 @@ end
 function M.recall(question, opts)
   opts = opts or {}
   local project_root = (opts.scope or config.options.memory.scope) ~= "all" and M.find_project_root() or nil
-  return service.call("recall", question, math.min(opts.limit or RECALL_LIMIT, 2 ^ 31), { project_root = project_root })
-    or {}
+  local limit = math.min(opts.limit or RECALL_LIMIT, 2 ^ 31)
+  return service.call(service.store().recall(question, limit, { project_root = project_root })) or {}
 end
 
 ---@param id string|string[]
@@ -214,19 +212,19 @@ end
 ---@return string? err
 function M.export_chat(id, opts)
   local ids = vim.tbl_map(as_id, type(id) == "table" and id or { id or "" })
-  return require("codecompanion._extensions.history.transfer").export(ids, opts)
+  return require("codecompanion._extensions.history.store.transfer").export(ids, opts)
 end
 
 ---@return table? stats
 function M.get_stats()
-  return (service.call("stats") or {}).figures
+  return (service.call(service.store().stats()) or {}).figures
 end
 
 M.find_project_root = require("codecompanion._extensions.history.utils").find_project_root
 
 ---Returns when queued saves and indexing are done.
 function M.flush()
-  saving.settle()
+  saving.catch_up()
   service.flush()
 end
 

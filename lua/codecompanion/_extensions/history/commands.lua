@@ -2,19 +2,19 @@
 local api = require("codecompanion._extensions.history.api")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
-local lifecycle = require("codecompanion._extensions.history.lifecycle")
+local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local notify = require("codecompanion._extensions.history.notify")
-local saving = require("codecompanion._extensions.history.saving")
+local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
-local sessions = require("codecompanion._extensions.history.sessions")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----@param shelf CCH.Shelf
+---@param collection CCH.Collection
 ---@param query string?
-local function browse(shelf, query)
-  local filter = shelf == "chats" and config.options.chat_filter or nil
-  require("codecompanion._extensions.history.browser").open({ shelf = shelf, query = query, filter = filter })
+local function browse(collection, query)
+  local filter = collection == "chats" and config.options.chat_filter or nil
+  require("codecompanion._extensions.history.browser").open({ collection = collection, query = query, filter = filter })
 end
 
 function M.browse()
@@ -32,22 +32,22 @@ end
 
 ---@param chat? CCH.Chat
 function M.save(chat)
-  local session = sessions.of(chat or chats.current())
-  if session then
+  local tracked = tracking.of(chat or chats.current())
+  if tracked then
     -- Asked by hand, a failure is worth saying again.
-    session.is_failing = nil
+    tracked.is_failing = nil
   end
   api.save_chat(chat, function(ok, err)
     if ok then
       notify.info("Chat saved")
-    elseif session and not session.is_failing then
+    elseif tracked and not tracked.is_failing then
       notify.warn("The chat was not saved: " .. err)
     end
   end)
 end
 
 ---Runs `action` on the current chat.
----@param action fun(session: CCH.Session, argument: string?)
+---@param action fun(tracked: CCH.Tracked, argument: string?)
 ---@return fun(argument: string?)
 local function on_current_chat(action)
   return function(argument)
@@ -60,14 +60,18 @@ local function on_current_chat(action)
 end
 
 ---Saves a chat for a command that works on its file.
----@param session CCH.Session
----@return string? id
-local function save_first(session)
-  local ok, err = api.save_chat(session.chat)
-  if not ok and not session.is_failing then
-    notify.warn("The chat was not saved: " .. err)
-  end
-  return ok and sessions.id(session) or nil
+---@param tracked CCH.Tracked
+---@param go_on fun(id: string)
+local function save_first(tracked, go_on)
+  service.wait(saving.save(tracked, "manual"), function(ok, err)
+    -- The save may have given the chat a new id.
+    service.drain()
+    if ok then
+      go_on(tracking.id(tracked))
+    elseif not tracked.is_failing then
+      notify.warn("The chat was not saved: " .. err)
+    end
+  end)
 end
 
 ---@type table<string, fun(argument: string?)>
@@ -79,60 +83,61 @@ local SUBCOMMANDS = {
     browse("trash", query)
   end,
   continue = function(id)
-    id = id or lifecycle.latest()
-    if not id then
-      return notify.info("There is no saved chat to continue")
+    if id then
+      return api.restore_chat(id)
     end
-    api.restore_chat(id)
+    require("codecompanion._extensions.history.chats.opening").latest(function(latest)
+      (latest and api.restore_chat or notify.info)(latest or "There is no saved chat to continue")
+    end)
   end,
   save = function()
     M.save()
   end,
-  rename = on_current_chat(function(session, title)
+  rename = on_current_chat(function(tracked, title)
     local function rename(text)
       if text then
-        api.rename_chat(sessions.id(session), text)
+        api.rename_chat(tracking.id(tracked), text)
       end
     end
     if title then
       return rename(title)
     end
-    vim.ui.input({ prompt = "Title: ", default = session.title }, rename)
+    vim.ui.input({ prompt = "Title: ", default = tracked.title }, rename)
   end),
-  fork = on_current_chat(function(session)
-    local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(session.chat)
-    local id = save_first(session)
-    local fork = id and api.fork_chat(id, index)
-    if fork and api.restore_chat(fork) then
-      notify.info("You are now in a fork of the chat")
-    end
+  fork = on_current_chat(function(tracked)
+    local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
+    save_first(tracked, function(id)
+      service.call(service.store().fork(id, index), function(fork)
+        if api.restore_chat(fork) then
+          notify.info("You are now in a fork of the chat")
+        end
+      end)
+    end)
   end),
   export = function(argument)
-    local export = require("codecompanion._extensions.history.transfer").export_command
+    local export = require("codecompanion._extensions.history.store.transfer").export_command
     local path_for_all = ((argument or "") .. " "):match("^%-%-all%s+(.-)%s*$")
     if path_for_all then
       return export(nil, path_for_all)
     end
-    on_current_chat(function(session)
-      local id = save_first(session)
-      if id then
+    on_current_chat(function(tracked)
+      save_first(tracked, function(id)
         export(id, argument)
-      end
+      end)
     end)()
   end,
   import = function(path)
-    require("codecompanion._extensions.history.transfer").import_command(path)
+    require("codecompanion._extensions.history.store.transfer").import_command(path)
   end,
   stats = function()
-    local stats = service.call("stats")
-    if stats then
+    service.call(service.store().stats(), function(stats)
       notify.info(stats.report)
-    end
+    end)
   end,
   reindex = function()
-    saving.settle()
+    saving.catch_up()
     notify.info("Rebuilding the index…")
-    service.request("reindex", function(_, err)
+    service.later(service.store().flush(true), function(_, err)
       (err and notify.error or notify.info)(err or "The index is rebuilt")
     end)
   end,

@@ -42,7 +42,9 @@ end
 ---@type table<string, function>
 M.exports = {}
 for _, name in ipairs(EXPORTS) do
-  M.exports[name] = lazily("api", name)
+  M.exports[name] = function(...)
+    return require(PREFIX .. "service").patiently(require(PREFIX .. "api")[name], ...)
+  end
 end
 
 ---@param opts? table see `:help codecompanion-history-options`
@@ -67,19 +69,19 @@ function M.setup(opts)
     save = lazily("commands", "save"),
     summarize = lazily("api", "generate_summary"),
     browse_summaries = lazily("commands", "browse_summaries"),
-    memory_tool = lazily("memory", "tool"),
-    created = lazily("lifecycle", "created"),
-    cleared = lazily("lifecycle", "cleared"),
-    changed = lazily("lifecycle", "changed"),
-    agent_connected = lazily("lifecycle", "agent_connected"),
-    resumed = lazily("lifecycle", "resumed"),
+    memory_tool = lazily("llm.memory", "tool"),
+    created = lazily("chats.lifecycle", "created"),
+    cleared = lazily("chats.lifecycle", "cleared"),
+    changed = lazily("chats.lifecycle", "changed"),
+    agent_connected = lazily("chats.lifecycle", "agent_connected"),
+    resumed = lazily("chats.opening", "resumed"),
   })
 
   if options.expiration_days > 0 or options.max_chats > 0 then
     vim.schedule(lazily("service", "store"))
   end
   if options.memory.backend == "vectorcode" and options.memory.index_on_startup then
-    vim.schedule(lazily("memory.vectorcode", "index_all"))
+    vim.schedule(lazily("llm.vectorcode", "index_all"))
   end
 end
 

@@ -1,73 +1,91 @@
--- Loads the Rust library. The annotations here are the contract with `crates/nvim/src/exports`: every function
--- returns `nil, message` when it fails, and one that takes a ticket answers it later, through `events`.
+-- Loads the Rust library. The annotations here are the contract with `crates/nvim/src`.
 local library = require("codecompanion-history.library")
 
----@alias CCH.Shelf "chats"|"summaries"|"archive"|"trash"
+---@alias CCH.Collection "chats"|"summaries"|"trash"
 
+---These functions use no store, and return `nil, message` when they fail.
 ---@class CCH.Native
 ---@field version string
----@field new_id fun(): string
----@field project_root fun(path: string): string
+---@field new_id fun(): string?
+---@field project_root fun(path: string): string?
 ---@field panic fun(): nil, string
----@field open fun(settings: table): CCH.Store?, string?
+---@field open fun(settings: table, wake_pipe: integer): CCH.Store?, string?
+---@field mirror fun(): CCH.Mirror?
+---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
+---@field transcript fun(chat: CCH.Mirror): string?, string?
+---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
+---@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
+---@field task fun(order: table, chat: CCH.Mirror): userdata?, string?
+---@field answer_fault fun(body: string, messages: table[]): string?
+---@field memory_tools fun(default_count: integer): [string, string, table][]?, string?
+---@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]?, string?
 
+---Work that another thread will answer.
+---@class CCH.Request
+---@field ticket fun(self): integer? names it in the event that says it is answered
+---@field wait fun(self, milliseconds: integer): boolean
+---@field take fun(self): any, string? the answer, once
+
+---A request's answer is described after it, unless it is just `true`.
 ---@class CCH.Store
 ---@field events fun(): table[]
----@field settle fun(): true?, string? waits for queued saves
----@field file_changed fun(shelf: CCH.Shelf, file: string?)
----@field start_flush fun()
----@field await_index fun(milliseconds: integer): boolean
----@field reindex fun(ticket: integer)
----@field shut_down fun(rescue_folder: string, ticket: integer)
----@field save fun(request: table, chat: table): true?, string?
----@field close fun(session: integer, ticket: integer)
----@field load fun(id: string): table?, string?
----@field restore fun(id: string, session: integer, tool_style: string): CCH.RestorePlan?, string?
----@field resume fun(chat: table, session: integer, stem: string?): table?, string?
----@field rehearse fun(chat: table, folder: string, tool_style: string): CCH.RestorePlan?, string?
----@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
----@field answer_fault fun(body: string, messages: table[]): string?
----@field rename fun(id: string, title: string): true?, string?
----@field pin fun(id: string, pinned: boolean): true?, string?
----@field duplicate fun(id: string, title: string?): string?, string?
----@field fork fun(id: string, message_index: integer?): string?, string?
----@field delete fun(shelf: CCH.Shelf, id: string): true?, string?
----@field find_in_trash fun(shelf: CCH.Shelf, id: string): string?, string?
----@field bring_back fun(name: string): { id: string, is_summary: boolean }?, string?
----@field purge fun(name: string): true?, string?
----@field leaves_summary fun(id: string): boolean whether a deleted chat's title lives on with a summary
----@field purge_summaries fun(id: string): true?, string?
----@field has fun(shelf: CCH.Shelf, id: string): boolean
----@field entries fun(known_revision: integer?): table?, string? none if nothing has changed
----@field latest fun(allowed: string[]?): string?, string?
----@field damage fun(): string[]?, string?
----@field summaries fun(): table<string, table>?, string?
----@field summary fun(id: string): string?, string?
----@field search fun(request: table): table[]?, string?
----@field query fun(request: table, ticket: integer)
----@field preview fun(shelf: CCH.Shelf, name: string, query: string): table?, string?
----@field recall fun(question: string, limit: integer, scope: table): table[]?, string?
----@field transcript fun(chat: table): string?, string?
----@field stats fun(): { report: string, figures: table }?, string?
----@field index_facts fun(): { folder: string, bytes: integer }
----@field export fun(request: table): { paths: string[], problems: string[] }?, string?
----@field start_export fun(request: table, ticket: integer)
----@field import fun(path: string, ticket: integer)
----@field snapshot fun(chat: table): userdata?, string?
----@field task fun(order: table, snapshot: userdata): userdata?, string?
----@field step fun(task: userdata, answer: string?, ticket: integer)
----@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[], ticket: integer)
----@field plan_title fun(snapshot: userdata, refresh: table, ticket: integer)
----@field retitle fun(id: string, title: string, forced: boolean, ticket: integer)
----@field is_summary_due fun(id: string, snapshot: userdata, every: integer, ticket: integer)
----@field save_summary fun(id: string, snapshot: userdata, content: string, ticket: integer)
----@field memory_tools fun(default_count: integer): [string, string, table][]
----@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]?, string?
----@field call_memory_tool fun(call: table, ticket: integer)
+---@field file_changed fun(folder: string, file: string?)
+---@field trim_memory fun()
+---@field stop_waking fun()
+---@field opened fun(): CCH.Request
+---@field retry fun(): CCH.Request
+---@field flush fun(rebuild: boolean): CCH.Request
+---@field rescue fun(): CCH.Request how many chats wait in the rescue folder
+---@field stop_indexing fun(): CCH.Request
+---@field save fun(save: table, chat: CCH.Mirror): CCH.Request
+---@field close fun(buffer: integer): CCH.Request
+---@field ending fun(id: string): CCH.Request a `CCH.RestorePlan` with a long chat's last messages, or nothing
+---@field restore fun(id: string, buffer: integer): CCH.Request a `CCH.RestorePlan`
+---@field resume fun(chat: CCH.Mirror, buffer: integer, stem: string?): CCH.Request our copy's details, or nothing
+---@field retitle fun(id: string, title: string, source: CCH.TitleSource, is_asked: boolean): CCH.Request
+---@field pin fun(id: string, pinned: boolean): CCH.Request
+---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
+---@field fork fun(id: string, message_index: integer?): CCH.Request the fork's id
+---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
+---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
+---@field bring_back fun(name: string): CCH.Request the same
+---@field purge fun(name: string): CCH.Request
+---@field leaves_summary fun(id: string): CCH.Request whether a deleted chat's title lives on with a summary
+---@field purge_summaries fun(id: string): CCH.Request
+---@field entries fun(known_revision: integer?): CCH.Request a `CCH.Listing`, or nothing if that is unchanged
+---@field latest fun(allowed: string[]?): CCH.Request an id, or nothing
+---@field damage fun(): CCH.Request messages
+---@field load fun(id: string): CCH.Request a chat, or nothing
+---@field has fun(collection: CCH.Collection, id: string): CCH.Request a boolean
+---@field summaries fun(): CCH.Request entries by id
+---@field summary fun(id: string): CCH.Request its text, or nothing
+---@field search fun(request: table): CCH.Request hits
+---@field query fun(request: table): CCH.Request rows; never answered if a newer one comes first
+---@field preview fun(collection: CCH.Collection, name: string, query: string): CCH.Request lines and matches
+---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
+---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
+---@field export fun(request: table): CCH.Request `paths` and `problems`
+---@field import fun(path: string): CCH.Request a `report` and `problems`
+---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
+---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text
+---@field plan_title fun(chat: CCH.Mirror, refresh: table): CCH.Request a local `title`, `prompts` and any `occasion`
+---@field is_summary_due fun(id: string, chat: CCH.Mirror, every: integer): CCH.Request a boolean
+---@field save_summary fun(id: string, chat: CCH.Mirror, content: string): CCH.Request its entry, `content` and `path`
+---@field call_memory_tool fun(call: table): CCH.Request `text` and `notice`
+
+---Rust's copy of a chat.
+---@class CCH.Mirror
+---@field update fun(self, fields: table, parts: { message: table?, first: integer?, last: integer? }[]): true?, string?
+---@field copy fun(self): CCH.Mirror
+---@field release fun(self): integer empties it, and returns the bytes that it held
+---@field fields fun(self): table all but the messages
+---@field messages fun(self): table[][] in batches
+---@field page fun(self, ending: CCH.Place, style: string): { shown: CCH.Shown[], start: CCH.Place }?
+
+---@alias CCH.Place { messages: integer, bytes: integer } how much of a chat lies after it
 
 ---@class CCH.Shown text, or else the line of a tool call
 ---@field role string
----@field index integer of its message
 ---@field content? string
 ---@field call? table
 ---@field id string of the call
@@ -76,11 +94,11 @@ local library = require("codecompanion-history.library")
 ---@field output? string
 
 ---@class CCH.RestorePlan
----@field chat table the stored chat, in the shape that today's host reads
+---@field mirror CCH.Mirror the stored chat, in the shape that today's host reads
 ---@field title string
 ---@field title_source CCH.TitleSource
+---@field has_summary boolean
 ---@field tokens integer as the provider last counted them
----@field shown CCH.Shown[] what the buffer shows
 ---@field unanswered { call: table, after: integer }[] tool calls that have no result
 
 local M = {}
@@ -112,6 +130,20 @@ function M.load()
     )
   end
   return loaded, failure
+end
+
+---Stands in for a library that cannot be loaded. Each of its functions fails with the reason.
+local missing = setmetatable({}, {
+  __index = function()
+    return function()
+      return nil, failure
+    end
+  end,
+})
+
+---@return CCH.Native
+function M.get()
+  return M.load() or missing
 end
 
 return M

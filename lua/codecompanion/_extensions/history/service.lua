@@ -1,4 +1,6 @@
--- The open store: calls into Rust, and what its threads report back.
+-- The open store. Its functions return requests, which Rust's threads answer: `later` acts on an answer when it comes,
+-- and `wait` also waits for it, though never for long on a store that does not respond.
+local blocking = require("codecompanion._extensions.history.store.blocking")
 local config = require("codecompanion._extensions.history.config")
 local log = require("codecompanion._extensions.history.log")
 local native = require("codecompanion._extensions.history.native")
@@ -6,13 +8,21 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
+M.SLOW = "the store is slow; this will be finished when it responds"
+
+---How long to wait for a store that does nothing: for a key or a command, for a script, and in `flush()`.
+local BRIEF_MS, PATIENT_MS, FLUSH_MS = 150, 2000, 30000
+local OPENING_MS = 25
+
 ---@type CCH.Store?
 local store
 ---@type string?
 local opened_folder
----@type table<integer, fun(value: any, err: string?)>
+---@type table<integer, fun()> by ticket
 local waiting = {}
-local last_ticket, last_query = 0, 0
+local patience, last_query = BRIEF_MS, 0
+---How many requests have outlasted a wait, and are still not answered.
+local late = 0
 ---@type table[] events taken from Rust and not yet handled
 local inbox = {}
 ---@type table<string, table<function, true>>
@@ -30,8 +40,10 @@ end
 
 ---@param event table
 local function handle(event)
-  if event.kind == "answer" then
-    M.answer(event.ticket, event.value, event.error)
+  if event.kind == "answered" then
+    local callback = waiting[event.ticket] or function() end
+    waiting[event.ticket] = nil
+    callback()
   elseif event.kind == "changed" then
     progress = event.progress
     tell("changed", progress)
@@ -77,35 +89,129 @@ function M.rescue_folder()
   return vim.fs.joinpath(vim.fn.stdpath("state") --[[@as string]], "codecompanion-history", "recovery", key)
 end
 
----@param library CCH.Native
----@param options CCH.Options
----@return CCH.Store?, string?
-local function open(library, options)
-  survive_size_limit()
-  return library.open({
-    root = options.dir_to_save,
-    cache = vim.fn.stdpath("cache"),
-    recovery = { vim.fs.joinpath(options.dir_to_save, "recovery"), M.rescue_folder() },
-    wake_fd = wake_pipe(),
-    retention = {
-      expiration_days = options.expiration_days,
-      max_chats = options.max_chats,
-      trash_days = options.trash_days,
-    },
-  })
+---A request that has its answer already.
+---@param value any
+---@param err? string
+---@return CCH.Request
+function M.answered(value, err)
+  return {
+    ticket = function() end,
+    wait = function()
+      return true
+    end,
+    take = function()
+      return value, err
+    end,
+  }
+end
+
+---@return string? why there can be no store
+function M.problem()
+  return not config.options and "The history extension is not enabled in CodeCompanion's setup"
+    or select(2, native.load())
+end
+
+---@param request CCH.Request
+---@param callback fun(value: any, err: string?)
+function M.later(request, callback)
+  local ticket = request:ticket()
+  local function run()
+    callback(request:take())
+  end
+  if ticket then
+    waiting[ticket] = run
+  else
+    run()
+  end
+end
+
+---Waits for an answer, and returns what `apply` makes of it. If it is late, `apply` runs when it comes.
+---@param request CCH.Request
+---@param apply? fun(value: any, err: string?): any, any
+---@param milliseconds? integer instead of the usual patience
+---@return any value
+---@return string? err `M.SLOW` if it is late
+function M.wait(request, apply, milliseconds)
+  apply = apply or function(...)
+    return ...
+  end
+  milliseconds = milliseconds or patience
+  -- A key that works on a hundred chats must not wait a hundred times.
+  if blocking.wait(request, late > 0 and milliseconds <= BRIEF_MS and 0 or milliseconds) then
+    return apply(request:take())
+  end
+  late = late + 1
+  if late == 1 then
+    -- Status lines ask too, and nothing may be shown while one is drawn.
+    vim.schedule(function()
+      if late > 0 then
+        notify.warn(("The store, %s, is slow. What you asked for will be done when it responds"):format(opened_folder))
+      end
+    end)
+  end
+  M.later(request, function(...)
+    late = late - 1
+    apply(...)
+  end)
+  return nil, M.SLOW
+end
+
+---Tells the user of a failure. Without the library that is said once, for status lines' sake.
+---@param err string?
+function M.report(err)
+  if err then
+    (store and notify.error or notify.warn_once)((err:gsub("^%l", string.upper)))
+  end
+end
+
+---Like `wait`, but a failure is told to the user instead of `apply`.
+---@param request CCH.Request
+---@param apply? fun(value: any): any, any
+---@return any value
+---@return string? err
+function M.call(request, apply)
+  return M.wait(request, function(value, err)
+    -- What happened before the answer is told before it.
+    M.drain()
+    M.report(err)
+    if apply and not err then
+      return apply(value)
+    end
+    return value, err
+  end)
+end
+
+---Runs a function for a script, which needs the result and so waits longer than a key does.
+---@param run function
+---@return any ...
+function M.patiently(run, ...)
+  local before = patience
+  patience = PATIENT_MS
+  local results = vim.F.pack_len(pcall(run, ...))
+  patience = before
+  return not results[1] and error(results[2], 0) or unpack(results, 2, results.n)
 end
 
 local function leave()
   tell("leaving")
-  if store then
-    M.request("shut_down", function(rescued, err)
-      if err then
-        notify.error("Chats could not be saved: " .. err)
-      elseif rescued > 0 then
-        notify.warn(("Unsaved chats wait in %s, and are taken in at the next start"):format(M.rescue_folder()))
-      end
-    end, M.rescue_folder())
-    M.drain()
+  if not store then
+    return
+  end
+  store.stop_waking()
+  local is_responding = blocking.wait(store.retry(), PATIENT_MS)
+  local rescue = store.rescue()
+  local count, err = nil, "neither the store nor " .. M.rescue_folder() .. " responds"
+  if blocking.wait(rescue, 2 * PATIENT_MS) then
+    count, err = rescue:take()
+  end
+  if is_responding then
+    store.stop_indexing():wait(PATIENT_MS)
+  end
+  M.drain()
+  if err then
+    notify.error("Chats could not be saved: " .. err)
+  elseif count > 0 then
+    notify.warn(("Unsaved chats wait in %s, and are taken in at the next start"):format(M.rescue_folder()))
   end
 end
 
@@ -115,89 +221,46 @@ vim.api.nvim_create_autocmd("VimLeavePre", {
   callback = leave,
 })
 
+---@param options CCH.Options
+local function open(options)
+  M.drain()
+  survive_size_limit()
+  local root, cache = options.dir_to_save, vim.fn.stdpath("cache")
+  local retention =
+    { expiration_days = options.expiration_days, max_chats = options.max_chats, trash_days = options.trash_days }
+  local settings = { root = root, cache = cache, rescue = M.rescue_folder(), retention = retention }
+  local opened = assert(native.get().open(settings, wake_pipe()))
+  store, opened_folder, waiting, late = opened, root, {}, 0
+  -- Starting a watch reads the folder on this thread, so it waits until the store is known to respond.
+  local request = opened.opened()
+  local is_late = not request:wait(OPENING_MS)
+  M.later(is_late and request or M.answered(true), function()
+    require("codecompanion._extensions.history.store.watcher").start(root, opened.file_changed)
+    if is_late then
+      opened.file_changed("chats", nil)
+    end
+  end)
+  log.write("opened %s", root)
+end
+
+---Stands in for a store that cannot be opened. Each of its functions answers with the reason.
+local no_store = setmetatable({}, {
+  __index = function()
+    return function()
+      return M.answered(nil, M.problem())
+    end
+  end,
+})
+
 ---The store, opened on first use.
----@return CCH.Store? store
----@return string? problem
+---@return CCH.Store
 function M.store()
-  local options = config.options
-  if not options then
-    return nil, "The history extension is not enabled in CodeCompanion's setup"
-  elseif opened_folder == options.dir_to_save then
-    return store
+  if M.problem() then
+    return no_store
+  elseif opened_folder ~= config.options.dir_to_save then
+    open(config.options)
   end
-  local library, problem = native.load()
-  if library then
-    M.drain()
-    store, problem = open(library, options)
-  end
-  if not store then
-    return nil, problem
-  end
-  opened_folder = options.dir_to_save
-  require("codecompanion._extensions.history.watcher").start(opened_folder, store.file_changed)
-  log.write("opened %s", opened_folder)
-  return store
-end
-
----Calls a function of the store.
----@param name string
----@param ... any
----@return any value
----@return string? err
-function M.try(name, ...)
-  local opened, problem = M.store()
-  if not opened then
-    return nil, problem
-  end
-  return opened[name](...)
-end
-
----Like `try`, and tells the user if it fails. Without the library that is said once, for status lines' sake.
----@param name string
----@param ... any
----@return any value
----@return string? err
-function M.call(name, ...)
-  local value, err = M.try(name, ...)
-  if err then
-    (store and notify.error or notify.warn_once)((err:gsub("^%l", string.upper)))
-  end
-  return value, err
-end
-
----@param callback fun(value: any, err: string?)
----@return integer
-function M.ticket(callback)
-  last_ticket = last_ticket + 1
-  waiting[last_ticket] = callback
-  return last_ticket
-end
-
----@param ticket integer
----@param value any
----@param err string?
-function M.answer(ticket, value, err)
-  local callback = waiting[ticket]
-  waiting[ticket] = nil
-  if callback then
-    callback(value, err)
-  end
-end
-
----Calls a function of the store that answers later.
----@param name string
----@param callback fun(value: any, err: string?)
----@param ... any
----@return integer ticket
-function M.request(name, callback, ...)
-  local ticket, count = M.ticket(callback), select("#", ...) + 1
-  local args = { ... }
-  args[count] = ticket
-  local _, err = M.try(name, unpack(args, 1, count))
-  if err then
-    M.answer(ticket, nil, err)
-  end
-  return ticket
+  return store --[[@as CCH.Store]]
 end
 
 ---@param kind "save"|"changed"|"expired"|"leaving"
@@ -226,36 +289,26 @@ end
 ---@param callback fun(rows: table[]?, err: string?)
 function M.query(request, callback)
   waiting[last_query] = nil
-  last_query = M.request("query", callback, request)
-end
-
----@param shelf CCH.Shelf
----@param name string
----@param query string?
----@return table? preview
----@return string? err
-function M.preview(shelf, name, query)
-  return M.try("preview", shelf, name, query or "")
+  local asked = M.store().query(request)
+  last_query = asked:ticket() or 0
+  M.later(asked, callback)
 end
 
 ---Names each file that cannot be read, once.
 function M.report_damage()
-  for _, message in ipairs(M.try("damage") or {}) do
-    notify.warn_once("Skipping a file: " .. message)
-  end
+  M.wait(M.store().damage(), function(messages)
+    for _, message in ipairs(messages or {}) do
+      notify.warn_once("Skipping a file: " .. message)
+    end
+  end)
 end
 
----Returns when queued saves and indexing are done.
+---Returns when queued saves and indexing are done, or the store has not responded for a long time.
 function M.flush()
-  local opened = M.store()
-  if opened then
-    opened.start_flush()
-    -- The pauses let progress show, and CTRL-C end the wait.
-    repeat
-      local is_done = opened.await_index(100)
-    until is_done or select(2, vim.wait(1)) == -2
-    M.drain()
-  end
+  local request = M.store().flush(false)
+  blocking.wait(request, FLUSH_MS, true)
+  M.wait(request, nil, 0)
+  M.drain()
 end
 
 M.on("expired", function(event)

@@ -6,8 +6,7 @@ local M = {}
 ---@return string
 function M.find_project_root(path)
   path = vim.fs.normalize(vim.fs.abspath(path or vim.fn.getcwd()), { expand_env = false })
-  local native = require("codecompanion._extensions.history.native").load()
-  return native and native.project_root(path) or path
+  return require("codecompanion._extensions.history.native").get().project_root(path) or path
 end
 
 return M

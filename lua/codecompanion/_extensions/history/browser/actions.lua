@@ -1,16 +1,17 @@
 -- What the browser's keys do. The functions called here report their own failures.
+local service = require("codecompanion._extensions.history.service")
 local api = require("codecompanion._extensions.history.api")
 local config = require("codecompanion._extensions.history.config")
 local help = require("codecompanion._extensions.history.browser.help")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local notify = require("codecompanion._extensions.history.notify")
-local summaries = require("codecompanion._extensions.history.summaries")
-local trash = require("codecompanion._extensions.history.trash")
+local summaries = require("codecompanion._extensions.history.llm.summaries")
+local trash = require("codecompanion._extensions.history.chats.trash")
 
 ---@class CCH.Browser.Action
 ---@field description string
 ---@field takes "nothing"|"one"|"several" which entries it needs: "several" are the marked ones, if any are
----@field run fun(session: CCH.Browser.Session, entries: CCH.Browser.Entry[])
+---@field run fun(visit: CCH.Browser.Visit, entries: CCH.Browser.Entry[])
 
 ---@type table<string, CCH.Browser.Action>
 local M = {}
@@ -46,7 +47,7 @@ end
 ---@param purged CCH.Browser.Entry[] chats that have just been deleted for good
 local function offer_to_purge_summaries(purged)
   local left = vim.tbl_filter(function(entry)
-    return trash.leaves_summary(entry.save_id)
+    return service.wait(service.store().leaves_summary(entry.save_id))
   end, purged)
   local question = #left == 1 and "The summary of %s keeps its title. Delete that for good too?"
     or "The summaries of %s keep their titles. Delete those for good too?"
@@ -57,65 +58,65 @@ local function offer_to_purge_summaries(purged)
   end
 end
 
----@param shelf "chats"|"summaries"
----@param delete fun(id: string): boolean?
+---@param collection "chats"|"summaries"
+---@param delete fun(id: string): true?, string?
 ---@return CCH.Browser.Action
-local function delete_from(shelf, delete)
+local function delete_from(collection, delete)
   return {
     description = "Delete",
     takes = "several",
-    run = function(session, entries)
+    run = function(visit, entries)
       local for_good = config.options.trash_days == 0
-      if not confirm(("Delete %s%s?"):format(describe(entries, shelf), for_good and " for good" or "")) then
+      if not confirm(("Delete %s%s?"):format(describe(entries, collection), for_good and " for good" or "")) then
         return
       end
       local ids = {}
       for _, entry in ipairs(entries) do
-        if delete(entry.save_id) then
+        local is_deleted, err = delete(entry.save_id)
+        if is_deleted or err == service.SLOW then
           table.insert(ids, entry.save_id)
         end
       end
       if #ids > 0 and not for_good then
-        table.insert(deleted[shelf], ids)
-      elseif for_good and shelf == "chats" then
+        table.insert(deleted[collection], ids)
+      elseif for_good and collection == "chats" then
         offer_to_purge_summaries(entries)
       end
-      session:clear_marks()
-      session:reload()
+      visit:clear_marks()
+      visit:reload()
     end,
   }
 end
 
----@param shelf "chats"|"summaries"
----@param undelete fun(id: string): any
+---@param collection "chats"|"summaries"
 ---@return CCH.Browser.Action
-local function undo_in(shelf, undelete)
+local function undo_in(collection)
   return {
     description = "Undo the last delete",
     takes = "nothing",
-    run = function(session)
-      local ids = table.remove(deleted[shelf])
+    run = function(visit)
+      local ids = table.remove(deleted[collection])
       if not ids then
         return notify.info("Nothing to undo")
       end
       for _, id in ipairs(ids) do
-        undelete(id)
+        trash.undelete(collection, id)
       end
-      session:reload()
+      visit:reload()
     end,
   }
 end
 
-M.delete_chats = delete_from("chats", api.delete_chat)
-M.delete_summaries = delete_from("summaries", api.delete_summary)
-M.undelete_chats = undo_in("chats", api.undelete_chat)
-M.undelete_summaries = undo_in("summaries", trash.undelete_summary)
+M.delete_chats = delete_from("chats", trash.delete_chat)
+M.delete_summaries = delete_from("summaries", trash.delete_summary)
+M.undelete_chats = undo_in("chats")
+M.undelete_summaries = undo_in("summaries")
 
 M.restore = {
   description = "Open",
   takes = "one",
-  run = function(session, entries)
-    session:close()
+  run = function(visit, entries)
+    visit:close()
     normal_mode.run(function()
       api.restore_chat(entries[1].save_id, { message_index = entries[1].message_index })
     end)
@@ -125,8 +126,8 @@ M.restore = {
 M.attach = {
   description = "Add to the chat",
   takes = "several",
-  run = function(session, entries)
-    session:close()
+  run = function(visit, entries)
+    visit:close()
     normal_mode.run(function()
       for _, entry in ipairs(entries) do
         summaries.attach(entry.save_id)
@@ -138,11 +139,11 @@ M.attach = {
 M.rename = {
   description = "Rename",
   takes = "one",
-  run = function(session, entries)
+  run = function(visit, entries)
     local entry = entries[1]
-    session:ask(entry, { prompt = "Rename to: ", default = entry.title }, function(title)
+    visit:ask(entry, { prompt = "Rename to: ", default = entry.title }, function(title)
       api.rename_chat(entry.save_id, title)
-      session:reload()
+      visit:reload()
     end)
   end,
 }
@@ -150,11 +151,11 @@ M.rename = {
 M.duplicate = {
   description = "Duplicate",
   takes = "one",
-  run = function(session, entries)
+  run = function(visit, entries)
     local entry = entries[1]
-    session:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
+    visit:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
       api.duplicate_chat(entry.save_id, title)
-      session:reload()
+      visit:reload()
     end)
   end,
 }
@@ -162,19 +163,19 @@ M.duplicate = {
 M.pin = {
   description = "Pin or unpin",
   takes = "one",
-  run = function(session, entries)
+  run = function(visit, entries)
     api.pin_chat(entries[1].save_id, not entries[1].pinned)
-    session:reload()
+    visit:reload()
   end,
 }
 
 M.fork = {
   description = "Fork, up to the match",
   takes = "one",
-  run = function(session, entries)
+  run = function(visit, entries)
     if api.fork_chat(entries[1].save_id, entries[1].message_index) then
       notify.info("Forked " .. describe(entries, "chats"))
-      session:reload()
+      visit:reload()
     end
   end,
 }
@@ -195,48 +196,48 @@ M.export = {
 M.scope = {
   description = "This project or all",
   takes = "nothing",
-  run = function(session)
-    local listing = session.listing
+  run = function(visit)
+    local listing = visit.listing
     listing.project_root = not listing.project_root and api.find_project_root() or nil
-    session:reload()
+    visit:reload()
   end,
 }
 
 M.bring_back = {
   description = "Bring back",
   takes = "several",
-  run = function(session, entries)
+  run = function(visit, entries)
     local back = vim.tbl_filter(function(entry)
       return trash.bring_back(entry.name) and true or false
     end, entries)
     if #back > 0 then
       notify.info("Brought back " .. describe(back, "items"))
     end
-    session:clear_marks()
-    session:reload()
+    visit:clear_marks()
+    visit:reload()
   end,
 }
 
 M.purge = {
   description = "Delete for good",
   takes = "several",
-  run = function(session, entries)
+  run = function(visit, entries)
     if not confirm(("Delete %s for good?"):format(describe(entries, "items"))) then
       return
     end
     offer_to_purge_summaries(vim.tbl_filter(function(entry)
-      return trash.purge(entry.name) and vim.endswith(entry.name, ".json")
+      return service.call(service.store().purge(entry.name)) and vim.endswith(entry.name, ".json")
     end, entries))
-    session:clear_marks()
-    session:reload()
+    visit:clear_marks()
+    visit:reload()
   end,
 }
 
 M.help = {
   description = "Show these keys",
   takes = "nothing",
-  run = function(session)
-    help.toggle(session.shelf.actions)
+  run = function(visit)
+    help.toggle(visit.tab.actions)
   end,
 }
 

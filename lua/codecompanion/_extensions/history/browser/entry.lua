@@ -8,7 +8,7 @@ local M = {}
 ---A row, together with its place in the listing that it came in.
 ---@class CCH.Browser.Entry
 ---@field save_id string
----@field name string unique in its shelf
+---@field name string unique in its collection
 ---@field title string
 ---@field pinned boolean
 ---@field message_index? integer the message that matched

@@ -1,17 +1,17 @@
 -- The browser of saved chats, summaries and the trash. What it lists and does is written once, in this folder;
 -- the adapters in `pickers/` only draw it and pass keys on.
-local Session = require("codecompanion._extensions.history.browser.session")
+local Visit = require("codecompanion._extensions.history.browser.visit")
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local pickers = require("codecompanion._extensions.history.pickers")
 
 local M = {}
 
 ---@class CCH.Browser.Options
----@field shelf? CCH.Shelf "chats" unless given
+---@field collection? CCH.Collection "chats" unless given
 ---@field query? string what the prompt starts with
 ---@field filter? fun(chat: table): boolean given each chat's index entry; says whether to list it
 
----@type CCH.Browser.Session?
+---@type CCH.Browser.Visit?
 local latest
 
 ---@param options? CCH.Browser.Options
@@ -21,7 +21,7 @@ function M.open(options)
     latest:close()
   end
   highlights.define()
-  latest = Session.new(pickers.load(), options or {})
+  latest = Visit.new(pickers.load(), options or {})
   latest:start()
 end
 

@@ -30,13 +30,13 @@ function M.of(action, mode)
   end, config.options.picker_keymaps[action][mode] or {})
 end
 
----@param session CCH.Browser.Session
+---@param visit CCH.Browser.Visit
 ---@return CCH.Browser.Binding[]
-function M.bindings(session)
+function M.bindings(visit)
   local bindings = {}
-  for name, action in pairs(session.shelf.actions) do
+  for name, action in pairs(visit.tab.actions) do
     local function run()
-      session:act(name)
+      visit:act(name)
     end
     for _, mode in ipairs({ "n", "i" }) do
       for _, key in ipairs(M.of(name, mode)) do
@@ -47,12 +47,12 @@ function M.bindings(session)
   return bindings
 end
 
----Maps the session's keys in a picker's buffer, over any that the picker has set.
----@param session CCH.Browser.Session
+---Maps the visit's keys in a picker's buffer, over any that the picker has set.
+---@param visit CCH.Browser.Visit
 ---@param buf integer
 ---@param typing_mode? "i"|"t" the mode in which the query is typed; "i" unless given
-function M.map(session, buf, typing_mode)
-  for _, binding in ipairs(M.bindings(session)) do
+function M.map(visit, buf, typing_mode)
+  for _, binding in ipairs(M.bindings(visit)) do
     local mode = binding.mode == "i" and typing_mode or binding.mode
     vim.keymap.set(mode, binding.key, binding.run, { buffer = buf, nowait = true, desc = binding.description })
   end

@@ -6,14 +6,14 @@ local PAGE_SIZE = 100
 local NEAR_END = 30
 
 ---@class CCH.Browser.Listing
----@field shelf CCH.Shelf
+---@field collection CCH.Collection
 ---@field query string the newest query, which `entries` may not answer yet
 ---@field width integer
 ---@field limit integer
 ---@field project_root? string
 ---@field allowed? string[]
 ---@field entries CCH.Browser.Entry[]
----@field settled boolean whether `entries` reflects everything that the user has done
+---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
 ---@field private in_flight boolean
@@ -21,18 +21,18 @@ local NEAR_END = 30
 local Listing = {}
 Listing.__index = Listing
 
----@param shelf CCH.Shelf
+---@param collection CCH.Collection
 ---@param query string
 ---@param on_answer fun(changed: boolean)
 ---@return CCH.Browser.Listing
-function Listing.new(shelf, query, on_answer)
+function Listing.new(collection, query, on_answer)
   return setmetatable({
-    shelf = shelf,
+    collection = collection,
     query = query,
     width = vim.o.columns,
     limit = PAGE_SIZE,
     entries = {},
-    settled = false,
+    is_current = false,
     on_answer = on_answer,
     in_flight = false,
     outdated = false,
@@ -44,7 +44,7 @@ function Listing:request()
   local query = self.query
   self.in_flight, self.outdated = true, false
   service.query({
-    shelf = self.shelf,
+    collection = self.collection,
     query = query,
     limit = self.limit,
     width = self.width,
@@ -70,7 +70,7 @@ function Listing:receive(query, rows, err)
   if changed then
     self.entries = rows
   end
-  self.failure, self.in_flight, self.settled = err, false, true
+  self.failure, self.in_flight, self.is_current = err, false, true
   if self.outdated then
     self:request()
   end
@@ -79,7 +79,7 @@ end
 
 ---Asks again because of something that the user did.
 function Listing:reload()
-  self.settled = false
+  self.is_current = false
   self:request()
 end
 
@@ -115,10 +115,10 @@ function Listing:has_more()
 end
 
 ---@param milliseconds integer
----@return boolean settled
+---@return boolean is_current
 function Listing:wait(milliseconds)
-  return self.settled or vim.wait(milliseconds, function()
-    return self.settled
+  return self.is_current or vim.wait(milliseconds, function()
+    return self.is_current
   end, 1)
 end
 

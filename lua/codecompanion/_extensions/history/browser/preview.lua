@@ -6,6 +6,9 @@ local M = {}
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.preview")
 
+---Stands for the preview last asked for, so that an earlier one that comes late is not drawn.
+local latest
+
 local WINDOW_OPTIONS = {
   wrap = true,
   linebreak = true,
@@ -62,18 +65,13 @@ local function scroll_to(win, line, matches)
 end
 
 ---@param win integer
----@param shelf CCH.Shelf
----@param entry CCH.Browser.Entry?
-local function draw(win, shelf, entry)
+---@param preview table?
+---@param err string?
+local function show(win, preview, err)
   local buf = vim.api.nvim_win_get_buf(win)
-  if not entry then
-    return fill(buf, {})
-  end
   for option, value in pairs(WINDOW_OPTIONS) do
     vim.api.nvim_set_option_value(option, value, { win = win, scope = "local" })
   end
-
-  local preview, err = service.preview(shelf, entry.name, entry.query)
   if not preview then
     return fill(buf, vim.split("No preview: " .. tostring(err), "\n"))
   end
@@ -95,13 +93,24 @@ local function draw(win, shelf, entry)
 end
 
 ---@param win integer shows a scratch buffer, whose text is replaced
----@param shelf CCH.Shelf
+---@param collection CCH.Collection
 ---@param entry CCH.Browser.Entry? nil empties the preview
-function M.draw(win, shelf, entry)
-  local ok, err = pcall(draw, win, shelf, entry)
-  -- <C-c> makes whichever call is running fail, and the user only wants to stop.
-  if not ok and not tostring(err):find("Keyboard interrupt", 1, true) then
-    error(err, 0)
+function M.draw(win, collection, entry)
+  local buf, asked = vim.api.nvim_win_get_buf(win), {}
+  latest = asked
+  local function draw(...)
+    if latest ~= asked or not vim.api.nvim_win_is_valid(win) or vim.api.nvim_win_get_buf(win) ~= buf then
+      return
+    end
+    local ok, err = pcall(show, win, ...)
+    -- <C-c> makes whichever call is running fail, and the user only wants to stop.
+    if not ok and not tostring(err):find("Keyboard interrupt", 1, true) then
+      error(err, 0)
+    end
+    return true
+  end
+  if not (entry and service.wait(service.store().preview(collection, entry.name, entry.query or ""), draw)) then
+    fill(buf, {})
   end
 end
 

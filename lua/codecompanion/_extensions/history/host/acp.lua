@@ -150,8 +150,10 @@ end
 
 ---@param chat CCH.Chat
 local function add_transcript(chat)
-  local service = require("codecompanion._extensions.history.service")
-  local transcript = service.call("transcript", { messages = vim.tbl_filter(M.is_remembered, chat.messages) })
+  local mirror = require("codecompanion._extensions.history.chats.mirror").new()
+  local transcript = mirror
+    and mirror:update({ messages = vim.tbl_filter(M.is_remembered, chat.messages) })
+    and require("codecompanion._extensions.history.native").get().transcript(mirror.copy)
   if transcript and transcript ~= "" then
     local content = ("This conversation began in an earlier session. What was said:\n\n<transcript>\n%s\n</transcript>"):format(
       transcript

@@ -65,7 +65,7 @@ local function send(template, messages, finish)
     silent = true,
     on_done = function(result)
       local output = result and result.output
-      local fault = body and require("codecompanion._extensions.history.service").try("answer_fault", body, messages)
+      local fault = body and require("codecompanion._extensions.history.native").get().answer_fault(body, messages)
       if fault then
         return finish(nil, cause_of(fault, adapter))
       elseif type(output) == "table" then

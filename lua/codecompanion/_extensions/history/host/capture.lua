@@ -97,7 +97,16 @@ function M.chat(chat, state)
   return stored, failures
 end
 
----See `Epoch` in `crates/core/src/history/session.rs`.
+---What a crash would cost now: the draft, and a reply that is coming in.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return string
+function M.unsent(chat, state)
+  local ok, part = pcall(drafts.capture, chat, state)
+  return (ok and part.history.draft or "") .. ((M.partial_reply(chat, state) or {}).content or "")
+end
+
+---See `Epoch` in `crates/core/src/store/link.rs`.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return { compaction: string, discards: integer }

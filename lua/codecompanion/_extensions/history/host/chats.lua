@@ -12,6 +12,7 @@ local M = {}
 ---@class CCH.HostState
 ---@field parts table<string, table> each part of the chat as it was last read; see `capture.lua`
 ---@field typed? string the prompt that was being typed when its buffer could last be read
+---@field pages? CCH.Pages while the start of a long restored chat is not drawn
 ---@field unplaced_draft? string a stored draft that could not be put back in the buffer
 ---@field parent? string the id of the chat that the host's `/fork` made this one from
 ---@field other_provider_until? integer the last turn that was had with another provider
@@ -49,6 +50,13 @@ end
 ---@return boolean
 function M.is_open(chat)
   return chat.ui ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
+end
+
+---Whether an agent is connected to the chat, other than in the middle of the host's `/resume`.
+---@param chat CCH.Chat
+---@return boolean
+function M.has_own_agent(chat)
+  return chat.acp_connection ~= nil and not chat.history_replay
 end
 
 ---Runs `show`, in which the host closes the window of one chat to open another's. The last window cannot be closed.

@@ -46,10 +46,7 @@ local function at_end_of_chat(chat, state)
   end
   local text = unsent_text(chat, state):gsub("^%s*\n", "")
   if vim.startswith(text, "> Context:") then
-    repeat
-      local rest, removed = text:gsub("^>[^\n]*\n?", "")
-      text = rest
-    until removed == 0
+    text = text:sub((text:find("\n[^>]") or #text) + 1)
   end
   text = text:find("%S") and text:gsub("^%s*\n", ""):match("^.*%S") or ""
   -- The host shows the summary of a compaction as a prompt, and then sends it from the messages.
@@ -66,11 +63,32 @@ end
 function M.typed(chat, state)
   if not chats.is_open(chat) then
     return nil
-  elseif not input.buffer(chat) then
-    return at_end_of_chat(chat, state)
   end
-  local text = input.read(chat)
-  return text ~= "" and text or nil
+  -- When the terminal closes, Neovim unloads every buffer before it lets us save.
+  if vim.api.nvim_buf_is_loaded(input.buffer(chat) or chat.bufnr) then
+    local text = input.buffer(chat) and input.read(chat) or at_end_of_chat(chat, state)
+    state.typed = text ~= "" and text or nil
+  end
+  return state.typed
+end
+
+---Calls `changed` soon after each change to the chat's buffers, until they are unloaded.
+---@param chat CCH.Chat
+---@param changed fun()
+function M.follow(chat, changed)
+  local is_due = false
+  local function on_lines()
+    if not is_due then
+      is_due = true
+      vim.schedule(function()
+        is_due = false
+        changed()
+      end)
+    end
+  end
+  for _, bufnr in ipairs({ chat.bufnr, input.buffer(chat) }) do
+    vim.api.nvim_buf_attach(bufnr, false, { on_lines = on_lines })
+  end
 end
 
 ---@param chat CCH.Chat

@@ -1,4 +1,5 @@
 -- Turns what happens in one chat into calls of ours.
+local chats = require("codecompanion._extensions.history.host.chats")
 local capture = require("codecompanion._extensions.history.host.capture")
 local compat = require("codecompanion._extensions.history.host.compat")
 local drafts = require("codecompanion._extensions.history.host.drafts")
@@ -8,14 +9,15 @@ local other_provider = require("codecompanion._extensions.history.host.other_pro
 local M = {}
 
 ---@class CCH.Hooks
----@field changed fun(session: CCH.Session) the messages are whole, and may be gone in a moment
----@field about_to_change fun(session: CCH.Session)
----@field about_to_clear fun(session: CCH.Session)
----@field revived fun(chat: CCH.Chat): CCH.Session its buffer had been unloaded, and is in use again
----@field submitted fun(session: CCH.Session)
----@field completed fun(session: CCH.Session)
----@field titled fun(session: CCH.Session, source: CCH.TitleSource)
----@field closed fun(session: CCH.Session)
+---@field changed fun(tracked: CCH.Tracked) the messages are whole, and may be gone in a moment
+---@field about_to_change fun(tracked: CCH.Tracked)
+---@field edited fun(tracked: CCH.Tracked) its draft, or the reply that is coming in, may have changed
+---@field about_to_clear fun(tracked: CCH.Tracked)
+---@field revived fun(chat: CCH.Chat): CCH.Tracked its buffer had been unloaded, and is in use again
+---@field submitted fun(tracked: CCH.Tracked)
+---@field completed fun(tracked: CCH.Tracked)
+---@field titled fun(tracked: CCH.Tracked, source: CCH.TitleSource)
+---@field closed fun(tracked: CCH.Tracked)
 
 ---@type table<CCH.Chat, true>
 local attached = setmetatable({}, { __mode = "k" })
@@ -61,6 +63,22 @@ function M.keep_replay(chat)
 end
 
 ---@param chat CCH.Chat
+---@param messages table[] our own copy of what it has drawn
+function M.replace_replay(chat, messages)
+  chat.messages = messages
+end
+
+---Passes on what we know of `M.forking` to its fork.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@param parent CCH.HostState
+---@param parent_id string
+function M.inherit(chat, state, parent, parent_id)
+  state.parent, state.other_provider_until = parent_id, parent.other_provider_until
+  chat.cycle = parent.other_provider_until and M.forking.cycle or chat.cycle
+end
+
+---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return CCH.TitleSource source of a title that the host is setting now
 local function title_source(chat, state)
@@ -68,9 +86,9 @@ local function title_source(chat, state)
 end
 
 ---@param chat CCH.Chat
----@param session_of fun(chat: CCH.Chat): CCH.Session? asked each time, since `gx` starts a new session
+---@param tracked_of fun(chat: CCH.Chat): CCH.Tracked? asked each time, since `gx` starts a new chat
 ---@param hooks CCH.Hooks
-function M.attach(chat, session_of, hooks)
+function M.attach(chat, tracked_of, hooks)
   if attached[chat] then
     return
   end
@@ -78,76 +96,105 @@ function M.attach(chat, session_of, hooks)
   if not has_met_host then
     meet_host()
   end
-  ---@param hook fun(session: CCH.Session, ...)
-  local function with_session(hook)
+  ---@param hook fun(tracked: CCH.Tracked, ...)
+  local function with_tracked(hook)
     return function(...)
-      local session = session_of(chat)
-      if session then
-        hook(session, ...)
+      local tracked = tracked_of(chat)
+      if tracked then
+        hook(tracked, ...)
       end
     end
   end
   local function on(event, hook)
-    compat.on(chat, event, with_session(hook))
+    compat.on(chat, event, with_tracked(hook))
   end
 
-  ---@param session CCH.Session
-  local function discard_reply(session)
-    hooks.changed(session)
-    session.host.discards = (session.host.discards or 0) + 1
+  ---@param tracked CCH.Tracked
+  local function discard_reply(tracked)
+    hooks.changed(tracked)
+    tracked.host.discards = (tracked.host.discards or 0) + 1
   end
 
-  local has_checkpoints = false
-  on("on_checkpoint", function(session)
+  local function follow()
+    drafts.follow(
+      chat,
+      with_tracked(function(tracked)
+        pcall(drafts.typed, chat, tracked.host)
+        hooks.edited(tracked)
+      end)
+    )
+  end
+
+  local has_checkpoints, is_stopping = false, false
+  on("on_checkpoint", function(tracked)
     has_checkpoints = true
-    hooks.changed(session)
+    hooks.changed(tracked)
   end)
   on("on_cancelled", hooks.changed)
   on("on_tool_output", hooks.about_to_change)
   on("on_closed", hooks.closed)
   compat.on(chat, "on_submitted", function(data)
-    local session = session_of(chat) or hooks.revived(chat)
-    if data and data.payload then
-      other_provider.adapt(chat, session.host, data.payload)
+    local tracked = tracked_of(chat)
+    if not tracked then
+      tracked = hooks.revived(chat)
+      follow()
     end
-    drafts.mark_sent(chat, session.host)
-    session.host.streamed, session.host.prefilled = { parts = {}, after = #chat.messages, cycle = chat.cycle }, nil
+    if data and data.payload then
+      other_provider.adapt(chat, tracked.host, data.payload)
+    end
+    drafts.mark_sent(chat, tracked.host)
+    tracked.host.streamed, tracked.host.prefilled = { parts = {}, after = #chat.messages, cycle = chat.cycle }, nil
     -- Before v19 there are no checkpoints.
     if not has_checkpoints then
-      hooks.changed(session)
+      hooks.changed(tracked)
     end
-    hooks.submitted(session)
+    hooks.submitted(tracked)
   end)
-  on("on_completed", function(session)
-    if capture.partial_reply(chat, session.host) then
-      discard_reply(session)
+  on("on_completed", function(tracked)
+    if capture.partial_reply(chat, tracked.host) then
+      discard_reply(tracked)
     end
-    session.host.streamed = nil
-    hooks.completed(session)
+    tracked.host.streamed = nil
+    hooks.completed(tracked)
   end)
   compat.guard(
     chat,
     "submit",
-    with_session(function(session)
-      local lost = session.host.lost_adapter
+    with_tracked(function(tracked)
+      local lost = tracked.host.lost_adapter
       if lost and lost.stand_in ~= chat.adapter then
-        session.host.lost_adapter = nil
-        other_provider.mark(chat, session.host)
+        tracked.host.lost_adapter = nil
+        other_provider.mark(chat, tracked.host)
       end
-      if session.host.acp then
-        require("codecompanion._extensions.history.host.acp").before_prompt(chat, session.host)
+      if tracked.host.acp then
+        require("codecompanion._extensions.history.host.acp").before_prompt(chat, tracked.host)
       end
     end)
   )
-  compat.guard(chat, "regenerate", with_session(discard_reply))
-  compat.guard(chat, "clear", with_session(hooks.about_to_clear))
+  compat.guard(chat, "regenerate", with_tracked(discard_reply))
+  compat.guard(chat, "clear", function()
+    if (chat.current_request or chat.tool_orchestrator) and not is_stopping then
+      -- The host would let the turn go on in the cleared buffer. A stop ends it, a moment from now.
+      is_stopping = true
+      chat:stop()
+      vim.schedule(function()
+        if chats.is_open(chat) then
+          chat:clear()
+        end
+        is_stopping = false
+      end)
+      return false
+    end
+    with_tracked(hooks.about_to_clear)()
+  end)
+  follow()
   -- `:bwipeout` and `:bdelete` tell the host nothing.
   vim.api.nvim_create_autocmd("BufUnload", {
     group = "CodeCompanionHistory",
     buffer = chat.bufnr,
-    callback = with_session(function(session)
+    callback = with_tracked(function(tracked)
       if vim.v.exiting == vim.NIL then
-        hooks.closed(session)
+        hooks.closed(tracked)
       end
     end),
   })
@@ -156,21 +203,21 @@ function M.attach(chat, session_of, hooks)
   compat.observe(
     chat,
     "set_title",
-    with_session(function(session)
-      hooks.titled(session, title_source(chat, session.host))
+    with_tracked(function(tracked)
+      hooks.titled(tracked, title_source(chat, tracked.host))
     end)
   )
   compat.observe(
     chat,
     "add_buf_message",
-    with_session(function(session, data, opts)
-      local streamed = session.host.streamed
+    with_tracked(function(tracked, data, opts)
+      local streamed = tracked.host.streamed
       if chat.history_replay and type(data.content) == "string" and data.content ~= "" then
         table.insert(chat.history_replay, { role = data.role, content = data.content })
       elseif compat.announces_compaction(data) then
-        hooks.changed(session)
-        session.host.compactions = (session.host.compactions or 0) + 1
-        hooks.about_to_change(session)
+        hooks.changed(tracked)
+        tracked.host.compactions = (tracked.host.compactions or 0) + 1
+        hooks.about_to_change(tracked)
       elseif streamed and opts and opts.type == chat.MESSAGE_TYPES.LLM_MESSAGE and type(data.content) == "string" then
         table.insert(streamed.parts, data.content)
       end

@@ -51,7 +51,7 @@ function M.adapt(chat, state, payload)
     return turn_of(message) <= state.other_provider_until and (is_particular(message) or message.role == "llm")
   end
   local others = vim.tbl_filter(is_other, chat.messages)
-  local plain = assert(require("codecompanion._extensions.history.service").try("in_plain_text", others))
+  local plain = assert(require("codecompanion._extensions.history.native").get().in_plain_text(others))
   local messages, converted = {}, 0
   for index, message in ipairs(chat.messages) do
     local sent = payload.messages[index]

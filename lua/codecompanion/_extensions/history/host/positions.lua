@@ -82,8 +82,10 @@ end
 
 ---Puts the cursor on a message, or on the next that is shown.
 ---@param chat CCH.Chat
+---@param state CCH.HostState
 ---@param index integer
-function M.go_to(chat, index)
+function M.go_to(chat, state, index)
+  require("codecompanion._extensions.history.host.pages").reveal(chat, state, index)
   local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
   local start = vim.iter(found):rfind(function(candidate)
     return candidate.index >= index

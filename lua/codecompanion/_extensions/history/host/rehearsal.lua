@@ -1,4 +1,6 @@
 -- Saves and restores a scratch chat on the installed host, for the health check. It sends nothing and leaves nothing.
+local Mirror = require("codecompanion._extensions.history.chats.mirror")
+local native = require("codecompanion._extensions.history.native")
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local capture = require("codecompanion._extensions.history.host.capture")
@@ -7,7 +9,6 @@ local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
 local restore = require("codecompanion._extensions.history.host.restore")
-local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
@@ -87,10 +88,14 @@ local function rehearse(folder, failures)
   -- The second round restores what was read from the first.
   for round = 1, 2 do
     failures.saving = "not tried"
-    local plan = assert(service.try("rehearse", stored, vim.fs.joinpath(folder, tostring(round)), restore.tool_style()))
+    local mirror = assert(Mirror.new())
+    assert(mirror:update(stored))
+    local plan = assert(native.get().rehearse(mirror.copy, vim.fs.joinpath(folder, tostring(round))))
     failures.saving = nil
     local not_restored, not_read
-    chat, not_restored = restore.open(plan, { hidden = true }, function(_, made)
+    chat, not_restored = restore.open(plan, { hidden = true }, function()
+      return plan, restore.messages_of(plan)
+    end, function(_, made)
       state = made
     end)
     if chat and state then

@@ -1,5 +1,6 @@
 -- Opens a stored chat so that its next request is the one that it would have sent had it never closed. Only the
 -- messages and the adapter are essential: each later step may fail alone.
+local pages = require("codecompanion._extensions.history.host.pages")
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local capture = require("codecompanion._extensions.history.host.capture")
@@ -17,26 +18,6 @@ local M = {}
 
 local NO_RESULT = "The chat was closed before this tool call finished."
 
-M.tool_style = tool_lines.style
-
----What `Chat.new` draws. It takes a last visible message for the unsent prompt, so an empty one ends the list.
----@param shown CCH.Shown[]
----@return table[]
-local function display(shown)
-  local sections = {}
-  for _, piece in ipairs(shown) do
-    -- The host puts no blank line between two messages of one speaker.
-    if #sections == 0 or sections[#sections].role ~= piece.role then
-      table.insert(sections, { role = piece.role, parts = {} })
-    end
-    table.insert(sections[#sections].parts, piece.content or tool_lines.text(piece))
-  end
-  for _, section in ipairs(sections) do
-    section.content, section.parts = table.concat(section.parts, "\n\n"), nil
-  end
-  return vim.list_extend(sections, { { role = "user", content = "" } })
-end
-
 ---Where the user is working: never a chat buffer, whose text `#{buffer}` would then send.
 ---@return table
 local function current_context()
@@ -45,19 +26,9 @@ local function current_context()
   return chat and chat.buffer_context or require("codecompanion.utils.context").get(bufnr)
 end
 
----Makes a chat, or leaves nothing of one.
----@param args table for `Chat.new`
----@param shown CCH.Shown[]
----@return CCH.Chat? chat
----@return string? cause
-local function create(args, shown)
-  local newest = vim.fn.bufnr("$")
-  local ok, result = pcall(chats.with_spare_window, function()
-    return calls.new_bare_chat(vim.tbl_extend("error", args, { messages = display(shown) }))
-  end)
-  if ok then
-    return result
-  end
+---Closes whatever chat was made after the buffer `newest`.
+---@param newest integer
+local function clear_away(newest)
   for bufnr = newest + 1, vim.fn.bufnr("$") do
     local half_built = chats.get(bufnr)
     if half_built then
@@ -68,13 +39,32 @@ local function create(args, shown)
       vim.api.nvim_buf_delete(bufnr, { force = true })
     end
   end
+end
+
+---Makes a chat, or leaves nothing of one.
+---@param args table for `Chat.new`
+---@param shown CCH.Shown[]
+---@return CCH.Chat? chat
+---@return string? cause
+local function create(args, shown)
+  local newest = vim.fn.bufnr("$")
+  local ok, result = pcall(chats.with_spare_window, function()
+    -- `Chat.new` takes a last visible message for the unsent prompt, so an empty one ends the list.
+    local messages = vim.list_extend(pages.sections(shown), { { role = "user", content = "" } })
+    return calls.new_bare_chat(vim.tbl_extend("error", args, { messages = messages }))
+  end)
+  if ok then
+    return result
+  end
+  clear_away(newest)
   return nil, notify.cause(result)
 end
 
 ---@param chat CCH.Chat
 ---@param plan CCH.RestorePlan
-local function restore_messages(chat, plan)
-  local messages, cycle = plan.chat.messages, tonumber(plan.chat.cycle) or 1
+---@param messages table[]
+---@param cycle number
+local function restore_messages(chat, plan, messages, cycle)
   for _, message in ipairs(messages) do
     message._meta = type(message._meta) == "table" and message._meta or {}
     -- A chat saved in mid-turn has not counted that turn yet.
@@ -94,8 +84,9 @@ end
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param plan CCH.RestorePlan
-local function restore_details(chat, state, plan)
-  local stored, extras = plan.chat, plan.chat.history
+---@param stored table
+local function restore_details(chat, state, plan, stored)
+  local extras = stored.history
   chat.tokens = plan.tokens > 0 and plan.tokens or nil
   -- OpenRouter keeps a chat with one provider, and its cache warm, by this.
   chat.session_id = chat.session_id and type(extras.request_session) == "string" and extras.request_session
@@ -120,12 +111,23 @@ local function go_to_end(chat)
 end
 
 ---@param plan CCH.RestorePlan
+---@return table[]
+function M.messages_of(plan)
+  local messages = {}
+  for _, batch in ipairs(plan.mirror:messages()) do
+    vim.list_extend(messages, batch)
+  end
+  return messages
+end
+
+---@param first CCH.RestorePlan the whole chat, or its end
 ---@param args table more arguments for `Chat.new`
----@param attach fun(chat: CCH.Chat, state: CCH.HostState) called as soon as the chat has its messages
+---@param load fun(): CCH.RestorePlan, table[] the whole and its messages; called once the end is on screen
+---@param attach fun(chat: CCH.Chat, state: CCH.HostState, project_root: string?) called once it has its messages
 ---@return CCH.Chat? chat none if it cannot be opened at all
 ---@return table<string, string> failures causes by step
-function M.open(plan, args, attach)
-  local stored, failures = plan.chat, {}
+function M.open(first, args, load, attach)
+  local stored, failures = first.mirror:fields(), {}
   stored.history = type(stored.history) == "table" and stored.history or {}
   stored.cwd = type(stored.cwd) == "string" and stored.cwd or nil
   local function step(name, run, ...)
@@ -148,31 +150,39 @@ function M.open(plan, args, attach)
     title_refresh_count = tonumber(stored.title_refresh_count),
     history_meta = extras.meta,
   })
-  local shown, was_showing = plan.shown, chats.get(vim.api.nvim_get_current_buf())
-  local chat, cause = create(args, shown)
+  local page, newest, was_showing =
+    pages.page(first.mirror), vim.fn.bufnr("$"), chats.get(vim.api.nvim_get_current_buf())
+  local chat, cause = create(args, page.shown)
   if not chat then
-    shown, failures.drawing = {}, cause
-    chat, cause = create(args, shown)
+    page, failures.drawing = { shown = {} }, cause
+    chat, cause = create(args, {})
   end
-  if not chat then
+  if chat and not args.hidden then
+    step("drawing", go_to_end, chat)
+    vim.cmd.redraw()
+  end
+  local is_loaded, plan, messages = pcall(chat and load or error, cause)
+  if not chat or not is_loaded then
+    clear_away(newest)
     step("drawing", chats.focus, was_showing)
-    return nil, { opening = cause }
+    return nil, { opening = notify.cause(plan) }
   end
 
   ---@type CCH.HostState
-  local state = { parts = capture.parts_of(stored) }
-  restore_messages(chat, plan)
+  local state, count = { parts = capture.parts_of(stored) }, #messages
+  stored.messages = messages
+  restore_messages(chat, plan, messages, tonumber(stored.cycle) or 1)
   for _, name in ipairs(unset) do
     chat.settings[name] = nil
   end
-  attach(chat, state)
+  attach(chat, state, stored.project_root)
   if not adapter then
     adapters.await_choice(chat, state, stored)
   end
   if not adapter or adapter.type == "acp" then
     step("agent", require("codecompanion._extensions.history.host.acp").restore, chat, state, stored)
   end
-  step("details", restore_details, chat, state, plan)
+  step("details", restore_details, chat, state, plan, stored)
   step("context", context.restore, chat, stored)
   step("watchers", context.watch, chat, stored)
   step("tools", tools.restore, chat, stored)
@@ -181,12 +191,10 @@ function M.open(plan, args, attach)
     step("draft", drafts.restore, chat, state, extras.draft)
   end
   step("drawing", function()
-    tool_lines.link(
-      chat,
-      vim.tbl_filter(function(piece)
-        return piece.call
-      end, shown)
-    )
+    tool_lines.link(chat, page.shown)
+    if page.start then
+      pages.offer_rest(chat, state, plan.mirror, count, page.start)
+    end
     chat:update_metadata()
     go_to_end(chat)
   end)

@@ -76,7 +76,7 @@ local function new_previewer(listing, lines)
 
   function Previewer:populate_preview_buf(line)
     self:set_preview_buf(self:get_tmp_buffer())
-    preview.draw(self.win.preview_winid, listing.shelf, lines:entry(line))
+    preview.draw(self.win.preview_winid, listing.collection, lines:entry(line))
     self.win:update_preview_title(" Preview ")
     self.win:update_preview_scrollbar()
   end
@@ -109,11 +109,11 @@ local function restoring_actions(listing, before, always_move)
   return table.concat(actions, "+")
 end
 
----@param session CCH.Browser.Session
+---@param visit CCH.Browser.Visit
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View?
-function M.open(session, start_on)
-  local listing = session.listing
+function M.open(visit, start_on)
+  local listing = visit.listing
   local lines = setmetatable({ entries = {} }, Lines)
   local window, buf
   local waiting_reader -- takes lines for a reload that fzf has begun
@@ -146,7 +146,7 @@ function M.open(session, start_on)
     end
     started, waiting_reader = true, write
     listing:search(query)
-    if listing.settled then
+    if listing.is_current then
       send_lines()
     end
   end
@@ -181,7 +181,7 @@ function M.open(session, start_on)
     prompt = "> ",
     query = listing.query,
     exec_empty_query = true,
-    no_resume = true, -- a resumed picker would belong to a session that has ended
+    no_resume = true, -- a resumed picker would belong to a visit that has ended
     no_hide = true,
     previewer = new_previewer(listing, lines),
     fzf_opts = {
@@ -195,23 +195,23 @@ function M.open(session, start_on)
     actions = {
       -- Reached by a double click, or by a key of the user's that accepts.
       enter = function(selected)
-        session:choose(lines:entry(selected[1]))
+        visit:choose(lines:entry(selected[1]))
       end,
     },
     winopts = {
-      title = " " .. session:title() .. " ",
+      title = " " .. visit:title() .. " ",
       on_create = function(event)
         window, buf = utils.fzf_winobj(), event.bufnr
       end,
       on_close = function()
-        session:on_view_closed()
+        visit:on_view_closed()
       end,
     },
   })
   if not window then
     return nil
   end
-  keys.map(session, buf, "t")
+  keys.map(visit, buf, "t")
 
   return {
     show = function(changed)

@@ -4,11 +4,11 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
----An adapter shows `session.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
----(`search`) and where the cursor is (`reach`), and the session when it has closed (`on_view_closed`).
+---An adapter shows `visit.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
+---(`search`) and where the cursor is (`reach`), and the visit when it has closed (`on_view_closed`).
 ---@class CCH.Browser.Picker
 ---@field static? boolean takes every entry at once and has no view
----@field open fun(session: CCH.Browser.Session, start_on?: CCH.Browser.Entry): CCH.Browser.View?
+---@field open fun(visit: CCH.Browser.Visit, start_on?: CCH.Browser.Entry): CCH.Browser.View?
 
 ---An open picker.
 ---@class CCH.Browser.View

@@ -4,20 +4,20 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local M = { static = true }
 
----@param session CCH.Browser.Session
-function M.open(session)
-  local listing = session.listing
+---@param visit CCH.Browser.Visit
+function M.open(visit)
+  local listing = visit.listing
   if #listing.entries == 0 then
-    return notify.info(listing.settled and "Nothing matches " .. listing.query or "The history is still being read")
+    return notify.info(listing.is_current and "Nothing matches " .. listing.query or "The history is still being read")
   end
   vim.ui.select(listing.entries, {
-    prompt = session.shelf.title,
+    prompt = visit.tab.title,
     kind = "codecompanion-history",
     format_item = function(item)
       return (entry.line(item):gsub("%s+$", ""))
     end,
   }, function(choice)
-    session:choose(choice)
+    visit:choose(choice)
   end)
 end
 

@@ -9,12 +9,12 @@ local SOURCE = "codecompanion_history"
 local MARK_WIDTH = 3
 
 ---Given to snacks rather than mapped here, because it maps its keys anew whenever the layout changes.
----@param session CCH.Browser.Session
+---@param visit CCH.Browser.Visit
 ---@return table<string, table|false>
-local function window_keys(session)
+local function window_keys(visit)
   -- Chats are not files, which the quickfix list needs.
   local specs = { ["<c-q>"] = false }
-  for _, binding in ipairs(keys.bindings(session)) do
+  for _, binding in ipairs(keys.bindings(visit)) do
     local key = require("snacks").util.normkey(binding.key)
     -- Setting the key to false removes snacks' own use of it; ours needs one name for each mode.
     specs[key] = false
@@ -24,7 +24,7 @@ local function window_keys(session)
   return specs
 end
 
----A resumed picker would belong to a session that has ended.
+---A resumed picker would belong to a visit that has ended.
 local function forget_for_resume()
   local ok, resume = pcall(require, "snacks.picker.resume")
   if ok then
@@ -32,18 +32,18 @@ local function forget_for_resume()
   end
 end
 
----@param session CCH.Browser.Session
+---@param visit CCH.Browser.Visit
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View
-function M.open(session, start_on)
-  local listing = session.listing
+function M.open(visit, start_on)
+  local listing = visit.listing
   local function open()
-    session:act("open")
+    visit:act("open")
   end
 
   local picker = require("snacks").picker.pick({
     source = SOURCE,
-    title = session:title(),
+    title = visit:title(),
     live = true,
     search = listing.query,
     show_empty = true,
@@ -59,15 +59,15 @@ function M.open(session, start_on)
     end,
     preview = function(context)
       context.preview:set_title("Preview")
-      preview.draw(context.win, listing.shelf, context.item.entry)
+      preview.draw(context.win, listing.collection, context.item.entry)
     end,
     actions = { confirm = open, jump = open },
-    win = { input = { keys = window_keys(session) }, list = { keys = window_keys(session) } },
+    win = { input = { keys = window_keys(visit) }, list = { keys = window_keys(visit) } },
     on_change = function(_, item)
       listing:reach(item and item.entry)
     end,
     on_close = function()
-      session:on_view_closed()
+      visit:on_view_closed()
       vim.schedule(forget_for_resume)
     end,
   })

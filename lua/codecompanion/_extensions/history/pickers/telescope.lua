@@ -24,9 +24,9 @@ local function display(item)
   end, spans)
 end
 
----@param shelf CCH.Shelf
+---@param collection CCH.Collection
 ---@return table previewer
-local function new_previewer(shelf)
+local function new_previewer(collection)
   local drawn, drawn_in
   return previewers.new_buffer_previewer({
     title = "Preview",
@@ -39,17 +39,17 @@ local function new_previewer(shelf)
       vim.api.nvim_win_set_buf(win, self.state.bufnr)
       if drawn ~= item.value or drawn_in ~= win then
         drawn, drawn_in = item.value, win
-        preview.draw(win, shelf, item.value)
+        preview.draw(win, collection, item.value)
       end
     end,
   })
 end
 
----@param session CCH.Browser.Session
+---@param visit CCH.Browser.Visit
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View
-function M.open(session, start_on)
-  local listing = session.listing
+function M.open(visit, start_on)
+  local listing = visit.listing
   local picker
   local current = start_on
   local skipped = 0 -- entries before the slice
@@ -101,18 +101,18 @@ function M.open(session, start_on)
   end
 
   picker = pickers.new({}, {
-    prompt_title = session:title(),
+    prompt_title = visit:title(),
     default_text = listing.query,
     finder = finder,
     sorter = sorters.empty(),
-    previewer = new_previewer(listing.shelf),
+    previewer = new_previewer(listing.collection),
     selection_strategy = "reset",
     temp__scrolling_limit = SLICE_SIZE,
-    cache_picker = false, -- `:Telescope resume` would bring back a picker whose session has ended
+    cache_picker = false, -- `:Telescope resume` would bring back a picker whose visit has ended
     on_complete = { restore_scroll },
     attach_mappings = function(_, map)
       action_set.select:replace(function()
-        session:act("open")
+        visit:act("open")
       end)
       -- Chats are not files, which the quickfix list needs.
       map({ "i", "n" }, "<C-q>", actions.nop)
@@ -136,12 +136,12 @@ function M.open(session, start_on)
       listing:search(picker:_get_prompt())
     end,
   })
-  keys.map(session, picker.prompt_bufnr)
+  keys.map(visit, picker.prompt_bufnr)
   vim.api.nvim_create_autocmd("WinClosed", {
     pattern = tostring(picker.prompt_win),
     once = true,
     callback = function()
-      session:on_view_closed()
+      visit:on_view_closed()
     end,
   })
 

@@ -12,7 +12,7 @@ local namespace = vim.api.nvim_create_namespace("codecompanion-history.prompt")
 local MOVE_PATIENCE_MS = 200
 
 ---@class CCH.Browser.BuiltinPicker
----@field session CCH.Browser.Session
+---@field visit CCH.Browser.Visit
 ---@field listing CCH.Browser.Listing
 ---@field windows CCH.Browser.BuiltinWindows
 ---@field list CCH.Browser.BuiltinList
@@ -42,7 +42,7 @@ end
 function Picker:draw_count()
   local list = self.list
   local count = ("%d/%d"):format(math.min(list.cursor, #list.entries), #list.entries)
-  local more = (self.listing:has_more() or not self.listing.settled) and "+" or ""
+  local more = (self.listing:has_more() or not self.listing.is_current) and "+" or ""
   local marks = #list.marked > 0 and ("(%d) "):format(#list.marked) or ""
   vim.api.nvim_buf_set_extmark(self.buf, namespace, 0, 0, {
     id = 1,
@@ -60,7 +60,7 @@ function Picker:go_to(index)
   vim.schedule(function()
     if not self.closed and self.previewed ~= self.list:current() then
       self.previewed = self.list:current()
-      preview.draw(self.windows.preview, self.listing.shelf, self.previewed)
+      preview.draw(self.windows.preview, self.listing.collection, self.previewed)
     end
   end)
 end
@@ -111,7 +111,7 @@ function Picker:click(opens)
   if mouse.winid == self.windows.list and mouse.line > 0 then
     self:go_to(self.list.top + mouse.line - 1)
     if opens then
-      self.session:act("open")
+      self.visit:act("open")
     end
   elseif not vim.tbl_contains(self.windows, mouse.winid) then
     self:close()
@@ -131,7 +131,7 @@ function Picker:close()
     end
   end
   windows.close(self.windows)
-  self.session:on_view_closed()
+  self.visit:on_view_closed()
 end
 
 ---@param direction 1|-1
@@ -173,7 +173,7 @@ function Picker:map_keys()
   end
   -- In a prompt buffer, <C-w> would start a window command.
   vim.keymap.set("i", "<C-w>", "<C-S-w>", { buffer = self.buf })
-  keys.map(self.session, self.buf)
+  keys.map(self.visit, self.buf)
 end
 
 function Picker:watch()
@@ -192,7 +192,7 @@ function Picker:watch()
     self:go_to(self.list.cursor)
   end)
   on("BufLeave", { buffer = self.buf }, function()
-    if not self.session.asking then
+    if not self.visit.asking then
       close_soon()
     end
   end)
@@ -201,22 +201,22 @@ function Picker:watch()
   end)
 end
 
----@param session CCH.Browser.Session
+---@param visit CCH.Browser.Visit
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View
-function M.open(session, start_on)
+function M.open(visit, start_on)
   local origin = vim.api.nvim_get_current_win()
-  local opened = windows.open(session.listing.query)
+  local opened = windows.open(visit.listing.query)
   local picker = setmetatable({
-    session = session,
-    listing = session.listing,
+    visit = visit,
+    listing = visit.listing,
     windows = opened,
     list = List.new(opened.list),
     buf = vim.api.nvim_win_get_buf(opened.prompt),
     origin = origin,
     augroup = vim.api.nvim_create_augroup("CodeCompanionHistoryPicker", {}),
   }, Picker)
-  windows.set_title(opened.prompt, session:title())
+  windows.set_title(opened.prompt, visit:title())
   picker:map_keys()
   picker:watch()
   picker:show(start_on)

@@ -6,8 +6,14 @@ UI.__index = UI
 local HEADERS = { user = "## Me", llm = "## CodeCompanion" }
 
 function UI.new(chat)
-  return setmetatable({ chat = chat }, UI)
+  return setmetatable({ chat = chat, roles = { user = "user", llm = "llm" } }, UI)
 end
+
+function UI.set_header(_, lines, role)
+  vim.list_extend(lines, { HEADERS[role], "" })
+end
+
+function UI.render_headers() end
 
 function UI:is_visible()
   return vim.fn.bufwinid(self.chat.bufnr) ~= -1

@@ -1,0 +1,88 @@
+//! The JSON backup: `{"format": 1, "chats": [bundle, …]}`. It can be far larger than any chat, so only one bundle
+//! at a time is held as a tree.
+
+use std::error::Error;
+use std::io::{self, Write};
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::bundle::{self, Bundle};
+use crate::chat::Chat;
+use crate::chat::message::Message;
+use crate::{json, time};
+
+const FORMAT: f64 = 1.0;
+
+/// The fields that make a file a backup.
+#[derive(Deserialize)]
+pub struct Backup<'a> {
+    #[serde(borrow)]
+    format: &'a RawValue,
+    chats: &'a RawValue,
+}
+
+/// A bundle whose parts are still text. Each is read by itself, under the same limits as its file in a store.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with an id")]
+struct Parts<'a> {
+    id: String,
+    #[serde(borrow)]
+    chat: Option<&'a RawValue>,
+    archive: Option<&'a RawValue>,
+    summary: Option<String>,
+    summary_entry: Option<&'a RawValue>,
+}
+
+/// Writes a backup, a bundle to a line.
+pub fn write(out: &mut dyn Write, bundles: impl Iterator<Item = Bundle>) -> io::Result<()> {
+    write!(out, r#"{{"format":{FORMAT},"exported_at":{},"chats":["#, time::now())?;
+    for (number, bundle) in bundles.enumerate() {
+        out.write_all(if number == 0 { b"\n" } else { b",\n" })?;
+        serde_json::to_writer(&mut *out, &bundle)?;
+    }
+    out.write_all(b"\n]}\n")
+}
+
+/// The backup in `text`, if that is one.
+pub fn find(text: &str) -> Option<Backup<'_>> {
+    // serde would also take a list of two for the two fields.
+    text.trim_start().starts_with('{').then(|| serde_json::from_str(text).ok())?
+}
+
+/// The bundles of a backup, or what is wrong with each.
+pub fn read(Backup { format, chats }: Backup) -> Result<impl Iterator<Item = Result<Bundle, String>>, String> {
+    match f64::deserialize(format) {
+        Ok(FORMAT) => {}
+        Ok(newer) if newer > FORMAT => {
+            return Err(format!(
+                "it is a backup of format {newer}, from a newer codecompanion-history; update the plugin"
+            ));
+        }
+        _ => return Err("its format is not a number that a backup has".into()),
+    }
+    let chats = Vec::<&RawValue>::deserialize(chats).map_err(|_| "its chats are not a list")?;
+    if chats.len() > json::MAX_TABLES {
+        return Err("it has more than the limit of 500,000 chats".into());
+    }
+    Ok((1..).zip(chats).map(|(number, raw)| parse(raw).map_err(|cause| format!("chat number {number}: {cause}"))))
+}
+
+fn parse(raw: &RawValue) -> Result<Bundle, Box<dyn Error>> {
+    let Parts { id, chat, archive, summary, summary_entry } = Parts::deserialize(raw)?;
+    if chat.is_none() && summary.is_none() {
+        return Err("it has neither a chat nor a summary".into());
+    }
+    crate::id::check(&id)?;
+    let chat = chat.map(|chat| Chat::parse(chat.get())).transpose()?;
+    let archive = archive.map_or("[]", RawValue::get);
+    json::check(archive.as_bytes())?;
+    let lines: Vec<&RawValue> = serde_json::from_str(archive)?;
+    Ok(Bundle {
+        id,
+        chat: chat.map(|chat| bundle::portable(chat, time::now())),
+        archive: lines.iter().filter_map(|line| Message::parse(line).transpose()).collect::<Result<_, _>>()?,
+        summary,
+        summary_entry: summary_entry.map(|entry| json::parse(entry.get())).transpose()?,
+    })
+}

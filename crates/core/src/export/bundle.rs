@@ -1,0 +1,69 @@
+//! Everything that belongs to one id, on its way out of a store or into one.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::chat::Chat;
+use crate::chat::message::Message;
+use crate::store::{Folder, Store};
+use crate::{Error, Result};
+
+/// A chat with its archive and summary; or a summary that has outlived its chat.
+#[derive(Debug, Default, Serialize)]
+pub struct Bundle {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chat: Option<Chat>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub archive: Vec<Message>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The summary's entry in `summaries_index.json`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary_entry: Option<Map<String, Value>>,
+}
+
+impl Bundle {
+    /// What `store` holds under `id`.
+    pub fn read(store: &Store, id: &str, summary_index: &Map<String, Value>) -> Result<Self> {
+        let (chat, summary) = (store.find_chat(id)?, store.summary(id)?);
+        if chat.is_none() && summary.is_none() {
+            return Err(Error::NotFound { what: "chat", id: id.into() });
+        }
+        let chat = chat.map(|chat| portable(chat, store.written_at(Folder::Chats, id)));
+        Ok(Self {
+            id: id.into(),
+            chat,
+            archive: store.archive(id)?,
+            summary_entry: summary.as_ref().and(summary_index.get(id)).and_then(Value::as_object).cloned(),
+            summary,
+        })
+    }
+
+    /// A chat that comes by itself.
+    pub fn of(id: String, chat: Chat) -> Self {
+        Self { id, chat: Some(chat), ..Self::default() }
+    }
+}
+
+/// Every id in `store` that has a chat or a summary, in order.
+pub fn ids(store: &Store) -> Result<Vec<String>> {
+    let files = [store.list(Folder::Chats)?, store.list(Folder::Summaries)?].concat();
+    let mut ids: Vec<String> = files.into_iter().map(|(id, _)| id).collect();
+    ids.sort_unstable();
+    ids.dedup();
+    Ok(ids)
+}
+
+/// A chat with no credentials, and with a date that does not depend on its file.
+pub fn portable(chat: Chat, fallback_time: i64) -> Chat {
+    let mut chat = chat.without_credentials();
+    // A whole adapter would bring its `env` and headers.
+    if chat.get("adapter").is_object() {
+        chat.set("adapter", chat.get("adapter")["name"].clone());
+    }
+    if !chat.get("updated_at").is_number() {
+        chat.set("updated_at", fallback_time);
+    }
+    chat
+}

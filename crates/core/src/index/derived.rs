@@ -1,0 +1,44 @@
+//! The original's two index files, which we derive for it and for users' scripts.
+
+use std::collections::BTreeMap;
+
+use super::Index;
+use crate::Result;
+use crate::chat::entry::Entry;
+use crate::store::summaries::SummaryEntry;
+use crate::store::{Folder, files};
+
+impl Index {
+    /// The entry of every readable file in a folder, by name.
+    pub(crate) fn entries(&self, folder: Folder) -> Result<Vec<Entry>> {
+        self.mending(|| Ok(self.current_catalog()?.all(folder)?.into_iter().map(|record| record.entry).collect()))
+    }
+
+    /// Rewrites `index.json` if it would differ, and mends `summaries_index.json`.
+    pub fn write_derived_files(&self) -> Result<()> {
+        if !self.store.root().is_dir() {
+            return Ok(());
+        }
+        let _lock = self.store.locks.exclusive("index.json")?;
+        let (entries, path) = (self.entries(Folder::Chats)?, self.store.index_json_path());
+        let wanted: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.save_id.as_str(), entry)).collect();
+        let is_written = |text: String| match crate::json::parse::<BTreeMap<String, Entry>>(&text) {
+            Ok(written) => written.iter().map(|(id, entry)| (id.as_str(), entry)).eq(wanted.clone()),
+            Err(_) => wanted.is_empty() && text.trim() == "[]",
+        };
+        let up_to_date = files::read_text(&path).is_ok_and(|text| text.map_or(wanted.is_empty(), is_written));
+        if !up_to_date {
+            files::write_json(&path, &wanted)?;
+        }
+        // An entry is never dropped for want of its file, which a sync tool may be about to bring.
+        let summaries = self.entries(Folder::Summaries)?;
+        self.store.edit_summary_index(|index| {
+            for summary in summaries.into_iter().map(SummaryEntry::from) {
+                let is_listed = index.get(&summary.summary_id).is_some_and(|entry| entry.is_object());
+                if !is_listed && self.store.metadata(Folder::Summaries, &summary.summary_id).is_some() {
+                    summary.merge_into(index);
+                }
+            }
+        })
+    }
+}

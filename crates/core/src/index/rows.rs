@@ -1,0 +1,176 @@
+//! Brings the catalog's rows up to date with the files that are marked as changed.
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::fs::Metadata;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::Index;
+use super::catalog::{Catalog, Record};
+use super::stale::{Stage, Stale};
+use crate::chat::entry::Entry;
+use crate::chat::{Chat, seconds};
+use crate::store::{Folder, files, trash};
+use crate::{Result, text};
+
+/// With more files to read than this, a listing believes `index.json` and leaves them for the background.
+const BORROW_ABOVE: usize = 500;
+const BATCH: usize = 1000;
+
+impl Index {
+    /// The catalog, with a row for every file.
+    pub(crate) fn current_catalog(&self) -> Result<Catalog> {
+        let catalog = self.catalog()?;
+        if self.may_have_missed_a_change(&catalog)? || !catalog.stale(Stage::Rows)?.is_empty() {
+            let _listing = self.listing.lock();
+            if self.may_have_missed_a_change(&catalog)? {
+                self.compare_files(&catalog)?;
+            }
+            self.update_listed_rows(&catalog)?;
+        }
+        Ok(catalog)
+    }
+
+    pub(super) fn update_listed_rows(&self, catalog: &Catalog) -> Result<()> {
+        let mut stale = catalog.stale(Stage::Rows)?;
+        self.is_calling.fetch_or(!stale.is_empty(), std::sync::atomic::Ordering::Relaxed);
+        if stale.len() > BORROW_ABOVE {
+            self.borrow_rows(catalog, &mut stale)?;
+        }
+        self.read_rows(catalog, &stale)
+    }
+
+    /// Fills in new chats' rows from `index.json`, and leaves in `stale` what must be read all the same.
+    fn borrow_rows(&self, catalog: &Catalog, stale: &mut Vec<Stale>) -> Result<()> {
+        let text = files::read_text(&self.store.index_json_path()).ok().flatten().unwrap_or_default();
+        let mut entries: HashMap<String, Entry> = serde_json::from_str(&crate::json::mended(&text)).unwrap_or_default();
+        let (mut chats, summaries) = (self.store.list(Folder::Chats)?, self.store.list(Folder::Summaries)?);
+        chats.sort_unstable();
+        summaries.iter().for_each(|(id, _)| drop(entries.remove(id)));
+        catalog.write(|| {
+            for item in std::mem::take(stale).into_iter().rev() {
+                let has_file = chats.binary_search_by(|(id, _)| id.cmp(&item.key)).is_ok();
+                match entries.remove(&item.key).filter(|entry| has_file && !entry.title.is_empty()) {
+                    Some(entry) if catalog.stamp(Folder::Chats, &item.key)?.is_none() => {
+                        let (name, touched_at) = (item.key.clone(), entry.updated_at);
+                        let entry = Entry { save_id: name.clone(), ..entry };
+                        catalog.put(Folder::Chats, &Record { name, touched_at, entry, ..Record::default() })?;
+                        catalog.advance(&item, Stage::Borrowed)?;
+                    }
+                    _ => stale.push(item),
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Reads these keys' files into their rows, and removes the rows of those that are gone.
+    pub(super) fn read_rows(&self, catalog: &Catalog, stale: &[Stale]) -> Result<()> {
+        let summary_index = LazyCell::new(|| self.store.summary_index().unwrap_or_default());
+        for batch in stale.chunks(BATCH) {
+            let mut read = Vec::new();
+            for (folder, name) in batch.iter().flat_map(|stale| files_of(&stale.key)) {
+                let (file, known) = (self.store.metadata(folder, name), catalog.stamp(folder, name)?);
+                // A summary's row also holds its chat's title.
+                if file.as_ref().map(files::stamp) != known || (folder == Folder::Summaries && file.is_some()) {
+                    let chat = read.last().filter(|(folder, last, _)| (*folder, *last) == (Folder::Chats, name));
+                    let chat =
+                        chat.map_or_else(|| catalog.get(Folder::Chats, name), |(.., row)| Ok(Option::clone(row)))?;
+                    let chat = chat.filter(|chat: &Record| chat.damage.is_none()).map(|chat| chat.entry);
+                    let row = file.map(|file| self.read_row(folder, name, &file, || (chat, &*summary_index)));
+                    read.push((folder, name, row));
+                }
+            }
+            catalog.write(|| {
+                for (folder, name, row) in &read {
+                    // If the file has changed since it was read, it has been marked again.
+                    match (self.store.stamp(*folder, name), row) {
+                        (None, _) => catalog.remove(*folder, name)?,
+                        (Some(stamp), Some(row)) if stamp == row.stamp => catalog.put(*folder, row)?,
+                        _ => {}
+                    }
+                }
+                batch.iter().try_for_each(|done| catalog.advance(done, Stage::Text))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn read_row<'a>(
+        &self,
+        folder: Folder,
+        name: &str,
+        file: &Metadata,
+        for_summary: impl FnOnce() -> (Option<Entry>, &'a Map<String, Value>),
+    ) -> Record {
+        let row = match folder {
+            Folder::Chats => self.store.chat(name).map(|chat| chat_record(name, &chat, file)),
+            Folder::Summaries => self.summary_record(name, for_summary(), file),
+            Folder::Archive => Ok(Record::default()),
+            Folder::Trash => self.trash_record(name),
+        };
+        let row = row.unwrap_or_else(|error| Record { damage: Some(error.to_string()), ..Record::default() });
+        Record { name: name.into(), stamp: files::stamp(file), ..row }
+    }
+
+    /// A summary's row, from its chat, its entry and its file, each filling in for the one before.
+    fn summary_record(
+        &self,
+        id: &str,
+        (chat, index): (Option<Entry>, &Map<String, Value>),
+        file: &Metadata,
+    ) -> Result<Record> {
+        let content = self.store.summary(id)?.unwrap_or_default();
+        let listed = index.get(id).unwrap_or(&Value::Null);
+        let title = || listed["chat_title"].as_str().map_or_else(|| opening_line(&content), Into::into);
+        let mut entry = chat.unwrap_or_else(|| Entry { save_id: id.into(), title: title(), ..Entry::default() });
+        entry.project_root = entry.project_root.or(String::deserialize(&listed["project_root"]).ok());
+        entry.updated_at = seconds(&listed["generated_at"]).unwrap_or(files::modified(file).as_secs() as i64);
+        entry.token_estimate = content.len() as i64 / 4;
+        entry.pinned = false;
+        Ok(Record { entry, written_ms: files::modified(file).as_millis() as i64, ..Record::default() })
+    }
+
+    /// A deleted item's row, dated by its deletion.
+    fn trash_record(&self, name: &str) -> Result<Record> {
+        let item = trash::Item::parse(name)?;
+        let entry = if item.folder == Folder::Chats {
+            Entry::of(&item.id, &self.store.trashed_conversation(&item)?.chat, 0)
+        } else {
+            let content = self.store.trashed_summary(&item)?;
+            let title = format!("Summary: {}", opening_line(&content));
+            Entry { save_id: item.id, title, token_estimate: content.len() as i64 / 4, ..Entry::default() }
+        };
+        let entry = Entry { updated_at: item.deleted_ms / 1000, pinned: false, ..entry };
+        Ok(Record { entry, written_ms: item.deleted_ms, ..Record::default() })
+    }
+}
+
+/// The row for a chat that was read from the file described.
+fn chat_record(id: &str, chat: &Chat, file: &Metadata) -> Record {
+    let modified = files::modified(file);
+    let entry = Entry::of(id, chat, modified.as_secs() as i64);
+    Record {
+        name: id.into(),
+        stamp: files::stamp(file),
+        touched_at: chat.touched_at(entry.updated_at),
+        written_ms: modified.as_millis() as i64,
+        entry,
+        damage: None,
+    }
+}
+
+fn opening_line(markdown: &str) -> String {
+    let mut lines = markdown.lines().map(|line| line.trim_start_matches('#').trim());
+    text::headline(lines.find(|line| !line.is_empty()).unwrap_or("Empty summary"), 60)
+}
+
+/// The files that a key stands for, a chat's before its summary's.
+pub(super) fn files_of(key: &str) -> Vec<(Folder, &str)> {
+    match key.strip_prefix(trash::KEY_PREFIX) {
+        Some(name) => vec![(Folder::Trash, name)],
+        None => Folder::BY_ID.map(|folder| (folder, key)).into(),
+    }
+}

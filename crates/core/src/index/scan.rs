@@ -1,0 +1,89 @@
+//! Finds what has changed in the store, and marks it as out of date.
+
+use super::Index;
+use super::catalog::Catalog;
+use super::rows::files_of;
+use super::stale::Stage;
+use crate::Result;
+use crate::store::{Folder, Observer, files, trash};
+
+/// A store of up to this many files is simply compared with the catalog before each listing. A larger one is trusted
+/// while its folders' times stand, and relies on the editor's watcher for files that are rewritten in place.
+const SMALL_STORE: usize = 200;
+/// The stamp of a large store's folders when the catalog was last known to have heard of every change.
+const FOLDERS: &str = "folders";
+
+impl Index {
+    /// Compares the files of these ids with their rows: a watcher has heard of them.
+    pub fn check(&self, ids: &[String]) -> Result<()> {
+        self.mending(|| {
+            let (catalog, mut changed) = (self.catalog()?, Vec::new());
+            for (folder, id) in ids.iter().flat_map(|id| files_of(id)) {
+                changed.extend((self.store.stamp(folder, id) != catalog.stamp(folder, id)?).then(|| id.to_owned()));
+            }
+            catalog.mark(Stage::Rows, &changed)
+        })
+    }
+
+    /// Compares every file with its row, trusting nothing.
+    pub fn check_all(&self) -> Result<()> {
+        self.mending(|| self.compare_files(&self.catalog()?))
+    }
+
+    pub(super) fn may_have_missed_a_change(&self, catalog: &Catalog) -> Result<bool> {
+        let (known, changing) = (catalog.fact(FOLDERS)?, self.changing.lock().clone());
+        Ok(known.is_none_or(|known| !changing.contains(&known) && known != self.folders_stamp()))
+    }
+
+    pub(super) fn compare_files(&self, catalog: &Catalog) -> Result<()> {
+        let folders = self.folders_stamp();
+        let (mut total, mut changed) = (0, Vec::new());
+        for folder in Folder::ALL {
+            let (mut known, mut listed) = (catalog.stamps(folder)?, self.store.list(folder)?);
+            total += listed.len();
+            // A row with the stamp 0 is borrowed, and so marked already.
+            listed.retain(|(name, stamp)| known.remove(name).is_none_or(|known| known != *stamp && known != 0));
+            let prefix = if folder == Folder::Trash { trash::KEY_PREFIX } else { "" };
+            let names = listed.into_iter().map(|(name, _)| name).chain(known.into_keys());
+            changed.extend(names.map(|name| format!("{prefix}{name}")));
+        }
+        changed.sort_unstable();
+        catalog.mark(Stage::Rows, &changed)?;
+        let trusted = (total > SMALL_STORE).then_some(folders);
+        if catalog.fact(FOLDERS)? == trusted { Ok(()) } else { catalog.set_fact(FOLDERS, trusted) }
+    }
+
+    fn folders_stamp(&self) -> i64 {
+        let folders = Folder::ALL.iter().flat_map(|&folder| self.store.folder(folder).metadata());
+        folders.map(|folder| files::stamp(&folder)).sum()
+    }
+}
+
+/// A failure of the index is no failure of a change: the folders then look changed, and the next listing compares them.
+impl Observer for Index {
+    fn follow(&self, change: &mut dyn FnMut() -> Vec<String>) {
+        let before = self.folders_stamp();
+        self.changing.lock().push(before);
+        let changed = change();
+        let _ = self.catalog().and_then(|catalog| {
+            catalog.mark(Stage::Rows, &changed)?;
+            // Our own change is no reason to compare every file.
+            let was_current = catalog.fact(FOLDERS)?.is_some_and(|known| self.changing.lock().contains(&known));
+            if was_current { catalog.set_fact(FOLDERS, Some(self.folders_stamp())) } else { Ok(()) }
+        });
+        self.is_calling.store(true, std::sync::atomic::Ordering::Relaxed);
+        let mut changing = self.changing.lock();
+        if let Some(ours) = changing.iter().position(|&stamp| stamp == before) {
+            changing.swap_remove(ours);
+        }
+    }
+
+    fn note_purge(&self) {
+        let now = chrono::Utc::now().timestamp_nanos_opt();
+        let _ = self.catalog().and_then(|catalog| catalog.set_fact(super::text::LAST_PURGE, now));
+    }
+
+    fn last_touched(&self) -> i64 {
+        self.catalog().and_then(|catalog| catalog.last_touched()).unwrap_or(0)
+    }
+}

@@ -1,0 +1,70 @@
+//! The set of what is out of date in the index. It is a table of the catalog, so that it outlasts the process that
+//! found the change, and any other can do the work.
+
+use rusqlite::ToSql;
+
+use super::catalog::Catalog;
+use crate::Result;
+
+/// How much of the index is behind the files of one key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// Its rows and its text.
+    Rows,
+    /// The same, but a row copied from `index.json` will do for a listing.
+    Borrowed,
+    /// Only its text.
+    Text,
+}
+
+impl ToSql for Stage {
+    fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
+        Ok((*self as i64).into())
+    }
+}
+
+/// A member of the set.
+#[derive(Debug)]
+pub(super) struct Stale {
+    /// New each time the key is marked, so that work on an earlier change does not clear a later one.
+    mark: i64,
+    /// A chat's id, or a [`crate::store::trash::Item::key`].
+    pub key: String,
+}
+
+impl Catalog {
+    /// Adds keys to the set. A key that is there already never moves to a later stage by this.
+    pub(super) fn mark(&self, stage: Stage, keys: &[String]) -> Result<()> {
+        let clash = if stage == Stage::Rows { "REPLACE" } else { "IGNORE" };
+        let mut insert = self.0.prepare_cached(&format!("INSERT OR {clash} INTO stale(key, stage) VALUES (?1, ?2)"))?;
+        self.for_each(keys, |key| insert.execute((key, stage)))
+    }
+
+    /// The keys at a stage, newest first, since ids sort by time.
+    pub(super) fn stale(&self, stage: Stage) -> Result<Vec<Stale>> {
+        let mut select = self.0.prepare_cached("SELECT mark, key FROM stale WHERE stage = ?1 ORDER BY key DESC")?;
+        let found = select.query_map([stage], |row| Ok(Stale { mark: row.get(0)?, key: row.get(1)? }))?;
+        Ok(found.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// Moves keys on to `stage`, unless they have been marked again. The caller has begun a transaction.
+    pub(super) fn advance(&self, done: &Stale, stage: Stage) -> Result<()> {
+        let mut update = self.0.prepare_cached("UPDATE stale SET stage = max(stage, ?2) WHERE mark = ?1")?;
+        Ok(update.execute((done.mark, stage)).map(drop)?)
+    }
+
+    /// Takes keys out of the set, unless they have been marked again.
+    pub(super) fn clear(&self, done: &[Stale]) -> Result<()> {
+        let mut delete = self.0.prepare_cached("DELETE FROM stale WHERE mark = ?1")?;
+        self.for_each(done, |stale| delete.execute([stale.mark]))
+    }
+
+    fn for_each<T>(&self, items: &[T], mut run: impl FnMut(&T) -> rusqlite::Result<usize>) -> Result<()> {
+        if items.is_empty() {
+            return Ok(());
+        }
+        let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
+        items.iter().try_for_each(|item| run(item).map(drop))?;
+        Ok(transaction.commit()?)
+    }
+}

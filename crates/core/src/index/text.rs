@@ -1,0 +1,184 @@
+//! Brings the text index up to date with the files that are marked as changed. What it indexes as one, a document, is
+//! a chat with its archive and summary, or a summary with its chat's title.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::catalog::Catalog;
+use super::database::Database;
+use super::document::Document;
+use super::fulltext::FullText;
+use super::stale::{Stage, Stale};
+use super::{Index, RETIRED_FILES};
+use crate::Result;
+use crate::chat::passages::{Field, passages};
+use crate::store::Folder;
+
+/// How much work a quit in the middle of indexing can cost.
+const COMMIT_EVERY: Duration = Duration::from_secs(1);
+const INDEXED: [Folder; 2] = [Folder::Chats, Folder::Summaries];
+/// Of a new document, this many chunks are split into words ahead of SQLite. More would only take memory.
+const SPLIT_EARLY: usize = 16;
+/// When something was last purged, until its words have been wiped from the text index's file.
+pub(super) const LAST_PURGE: &str = "last_purge";
+
+/// How far indexing has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Progress {
+    /// Documents indexed so far.
+    pub done: usize,
+    /// Documents that needed it.
+    pub total: usize,
+}
+
+/// A document that is not in the index as it is in the store.
+struct Work {
+    folder: Folder,
+    name: String,
+    /// The sum of its files' stamps; none if it has gone.
+    stamp: Option<i64>,
+    is_new: bool,
+}
+
+impl Index {
+    /// Reads every marked file into the catalog, and returns the catalog's revision.
+    pub fn update_rows(&self) -> Result<i64> {
+        self.mending(|| {
+            let catalog = self.catalog()?;
+            self.update_listed_rows(&catalog)?;
+            self.read_rows(&catalog, &catalog.stale(Stage::Borrowed)?)?;
+            catalog.revision()
+        })
+    }
+
+    /// [`Index::check_all`] and [`Index::update_rows`], for a process that has no watcher.
+    pub fn refresh_rows(&self) -> Result<()> {
+        self.check_all().and_then(|()| self.update_rows()).map(drop)
+    }
+
+    /// Checks every file and every document, and does all the work that this finds; see [`Index::update`].
+    pub fn refresh(&self, report: impl FnMut(Progress) -> ControlFlow<()>) -> Result<()> {
+        self.check_all().and_then(|()| self.update(true, report))
+    }
+
+    /// Indexes whatever is marked, newest first; if `distrust`, also any document that differs from its rows, as after
+    /// a power cut. `report` can stop it, and then what is done stays done.
+    pub fn update(&self, distrust: bool, mut report: impl FnMut(Progress) -> ControlFlow<()>) -> Result<()> {
+        self.mending(|| {
+            let fulltext = self.fulltext()?;
+            let was_built = fulltext.is_built()?;
+            let catalog = if was_built { self.catalog()? } else { self.current_catalog()? };
+            let last_purge = catalog.fact(LAST_PURGE)?;
+            self.update_rows()?;
+            if distrust || !was_built {
+                catalog.mark(Stage::Text, &differing_documents(&catalog, &fulltext)?)?;
+            }
+            let stale = catalog.stale(Stage::Text)?;
+            if self.index_documents(&fulltext, &work_for(&stale, &catalog, &fulltext)?, &mut report)?.is_break() {
+                return Ok(());
+            }
+            catalog.clear(&stale)?;
+            fulltext.mark_built()?;
+            // Only then, since an editor that was left open across an update would build its own again each time.
+            if !was_built || last_purge.is_some() || (distrust && !stale.is_empty()) {
+                // A file that is in use or read-only must not stop indexing; the next purge tries again.
+                RETIRED_FILES.iter().for_each(|file| _ = Database::new(self.cache.join(file), "").discard());
+            }
+            if last_purge.is_some() {
+                fulltext.scrub()?;
+                let later_purge = || Ok(catalog.fact(LAST_PURGE)?.filter(|&latest| Some(latest) != last_purge));
+                catalog.write(|| later_purge().and_then(|later| catalog.set_fact(LAST_PURGE, later)))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Reads and splits documents on a second thread while this one feeds SQLite.
+    fn index_documents(
+        &self,
+        fulltext: &FullText,
+        work: &[Work],
+        report: &mut impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        std::thread::scope(|scope| {
+            let (sender, documents) = mpsc::sync_channel(8);
+            scope.spawn(move || work.iter().try_for_each(|item| sender.send((item, self.document(item))).ok()));
+            let mut documents = documents.into_iter().peekable();
+            let mut progress = Progress { done: 0, total: work.len() };
+            while documents.peek().is_some() {
+                if report(progress).is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+                let start = Instant::now();
+                fulltext.write(|| {
+                    while let Some((item, document)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
+                        match item.stamp {
+                            Some(stamp) => fulltext.put(item.folder, &item.name, stamp, &document)?,
+                            None => fulltext.remove(item.folder, &item.name)?,
+                        }
+                        progress.done += 1;
+                    }
+                    Ok(())
+                })?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    /// What cannot be read is left out; the catalog reports it, and its stamp changes when it is mended.
+    fn document(&self, item: &Work) -> Document {
+        let mut document = Document::default();
+        if item.stamp.is_none() {
+            return document;
+        }
+        if item.folder == Folder::Summaries {
+            let record = self.catalog().and_then(|catalog| catalog.get(Folder::Summaries, &item.name));
+            record.into_iter().flatten().for_each(|record| document.add_text(Field::Title, &record.entry.title));
+        } else if let Ok(conversation) = self.store.conversation(&item.name) {
+            document.add_text(Field::Title, &conversation.chat.title());
+            passages(&conversation).for_each(|(_, field, message)| document.add_message(field, message));
+            conversation.chat.draft().inspect(|draft| document.add_text(Field::Prompt, draft));
+        }
+        if let Ok(Some(summary)) = self.store.summary(&item.name) {
+            document.add_text(Field::Summary, &summary);
+        }
+        // Of a document indexed before, only the chunks that turn out to have changed need splitting.
+        document.chunks().filter(|_| item.is_new).take(SPLIT_EARLY).for_each(|(.., chunk)| chunk.split_early());
+        document
+    }
+}
+
+fn work_for(stale: &[Stale], catalog: &Catalog, fulltext: &FullText) -> Result<Vec<Work>> {
+    let mut work = Vec::new();
+    for Stale { key: name, .. } in stale {
+        let stamps = Folder::BY_ID.iter().map(|&folder| catalog.stamp(folder, name)).collect::<Result<Vec<_>>>()?;
+        for (folder, own) in INDEXED.into_iter().zip(&stamps) {
+            let stamp = own.map(|_| stamps.iter().flatten().sum());
+            let indexed = fulltext.find(folder, name)?.map(|(_, stamp)| stamp);
+            work.extend((stamp != indexed).then(|| Work {
+                folder,
+                name: name.clone(),
+                stamp,
+                is_new: indexed.is_none(),
+            }));
+        }
+    }
+    Ok(work)
+}
+
+fn differing_documents(catalog: &Catalog, fulltext: &FullText) -> Result<Vec<String>> {
+    let files: Vec<HashMap<_, _>> =
+        Folder::BY_ID.iter().map(|&folder| catalog.stamps(folder)).collect::<Result<_>>()?;
+    let mut names = Vec::new();
+    for (folder, own) in INDEXED.into_iter().zip(&files) {
+        let mut indexed = fulltext.stamps(folder)?;
+        let stamp = |name| files.iter().filter_map(|stamps| stamps.get(name)).sum();
+        names.extend(own.keys().filter(|&name| indexed.remove(name) != Some(stamp(name))).cloned());
+        names.extend(indexed.into_keys());
+    }
+    Ok(names)
+}

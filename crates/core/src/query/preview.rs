@@ -1,0 +1,214 @@
+//! What a picker shows beside its list: the part of a chat around the match, small enough to draw at once.
+
+use serde::Serialize;
+
+use super::snippet::{Match, best_message};
+use super::syntax::{Query, Term, occurrences};
+use super::{Collection, Finder};
+use crate::chat::conversation::Conversation;
+use crate::chat::entry::Entry;
+use crate::chat::message::{Kind, Message};
+use crate::chat::transcript::{self, Detail, Writer};
+use crate::store::{Folder, trash};
+use crate::{Error, Result, markdown, text, time};
+
+const MAX_LINES: usize = 700;
+const MESSAGE_LINES: usize = 300;
+const LINE_BYTES: usize = 2000;
+const MAX_BYTES: usize = 60_000;
+const MESSAGE_BYTES: usize = 30_000;
+/// Once a chat is too long to show whole, this many messages come before the match.
+const LEAD_MESSAGES: usize = 4;
+const MAX_HIGHLIGHTS: usize = 500;
+
+/// Markdown with a place to scroll to.
+#[derive(Debug, Serialize)]
+pub struct Preview {
+    /// The text.
+    pub lines: Vec<String>,
+    /// The line (from 1) of the best match, or 1.
+    pub line: usize,
+    /// Each match's line (from 1), first byte and end byte (from 0).
+    pub matches: Vec<[usize; 3]>,
+    /// Whether to highlight it as Markdown, which for some texts would hold the editor for seconds.
+    pub highlight: bool,
+}
+
+impl Finder<'_> {
+    /// The preview of `name` in a collection, for the query `typed`.
+    pub fn preview(&self, collection: Collection, name: &str, typed: &str) -> Result<Preview> {
+        let folder = Folder::from(collection);
+        let terms = Query::parse(typed, time::now()).required;
+        let item = (folder == Folder::Trash).then(|| trash::Item::parse(name)).transpose()?;
+        let (before, rest) = match item {
+            Some(item) if item.folder == Folder::Summaries => {
+                (String::new(), excerpt(&self.store.trashed_summary(&item)?, &terms))
+            }
+            Some(item) => {
+                let deleted = self.store.trashed_conversation(&item)?;
+                let entry = Entry::of(&item.id, &deleted.chat, item.deleted_ms / 1000);
+                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), None, &terms)
+            }
+            None if folder == Folder::Summaries => {
+                let summary =
+                    self.store.summary(name)?.ok_or_else(|| Error::NotFound { what: "summary", id: name.into() })?;
+                (String::new(), excerpt(&summary, &terms))
+            }
+            None => {
+                let (entry, conversation) = self.store.described_conversation(name)?;
+                around_match(&entry, &conversation, self.store.summary(name).ok().flatten(), &terms)
+            }
+        };
+        Ok(Preview::new(&before, &rest, &terms))
+    }
+}
+
+impl Preview {
+    /// Joins two texts; the place to scroll to is the best match in the second.
+    fn new(before: &str, rest: &str, terms: &[Term]) -> Self {
+        let (before, rest) = (markdown::tamed(&text::harmless(before)), markdown::tamed(&text::harmless(rest)));
+        let lines_in = |text: &str| text.matches('\n').count();
+        let line = Match::find(terms, &rest).map_or(0, |found| lines_in(&before) + lines_in(&rest[..found.span.start]));
+        let lines: Vec<String> = (before + &rest).lines().map(Into::into).collect();
+        // Those from the best match on come first, in case there are too many.
+        let numbered = lines.iter().enumerate().cycle().skip(line).take(if terms.is_empty() { 0 } else { lines.len() });
+        let matches = numbered
+            .flat_map(|(n, line)| occurrences(terms, line).into_iter().map(move |(_, at)| [n + 1, at.start, at.end]));
+        let highlight = markdown::is_quick_to_highlight(&lines);
+        Self { matches: matches.take(MAX_HIGHLIGHTS).collect(), line: line + 1, lines, highlight }
+    }
+}
+
+/// The transcript, split before the best-matching message.
+fn around_match(
+    entry: &Entry,
+    conversation: &Conversation,
+    summary: Option<String>,
+    terms: &[Term],
+) -> (String, String) {
+    let best = if terms.is_empty() { None } else { best_message(terms, conversation) };
+    let messages: Vec<(usize, &Message)> = conversation.messages().collect();
+    let focus = best.and_then(|(best, ..)| messages.iter().position(|(position, _)| *position == best));
+    let show = |at: usize| render(messages[at].1, if Some(at) == focus { terms } else { &[] });
+    let mut size_before = 0;
+    let starts_late = (0..focus.unwrap_or(0)).any(|at| {
+        size_before += size(&show(at)) + 1;
+        size_before > MAX_LINES / 2
+    });
+    let first = if starts_late { focus.unwrap_or(0).saturating_sub(LEAD_MESSAGES) } else { 0 };
+
+    let mut blocks = vec![excerpt(&transcript::header(entry, conversation), &[])];
+    blocks.extend((first > 0).then(|| format!("_… {first} earlier messages_")));
+    let (mut writer, mut lines, mut split) = (Writer::new(conversation), 0, 1);
+    for (at, &(position, message)) in messages.iter().enumerate().skip(first) {
+        if lines > MAX_LINES && focus.is_none_or(|focus| at > focus) {
+            blocks.push(format!("_… {} more messages_", messages.len() - at));
+            break;
+        }
+        if Some(at) == focus {
+            split = blocks.len();
+        }
+        let block = writer.block(position, message, show(at));
+        lines += size(&block);
+        blocks.push(block);
+    }
+    blocks.extend(transcript::draft(conversation).map(|draft| excerpt(&draft, terms)));
+    blocks.extend(summary.map(|summary| format!("## Summary\n\n{}", excerpt(&summary, terms))));
+    (blocks[..split].join("\n\n") + "\n\n", blocks[split..].join("\n\n"))
+}
+
+/// A block's share of [`MAX_LINES`], in which long lines count as several.
+fn size(block: &str) -> usize {
+    block.lines().count().max(block.len() * MAX_LINES / MAX_BYTES) + 1
+}
+
+/// One message, folded, but unfolded as far as it takes to show a match of `terms`.
+fn render(message: &Message, terms: &[Term]) -> String {
+    let folded = || excerpt(&transcript::render(message, Detail::Folded), &[]);
+    let is_material = matches!(message.kind(), Kind::ToolOutput | Kind::Context);
+    if terms.is_empty() || message.kind() == Kind::Binary {
+        return folded();
+    }
+    if message.has_calls() && Match::find(terms, &message.text()).is_none() {
+        return transcript::fenced(&window(message.text_with_calls().trim(), terms, 12).1);
+    }
+    if !is_material {
+        return excerpt(&transcript::render(message, Detail::Full), terms);
+    }
+    let shown = transcript::fenced(&window(&message.text(), terms, 12).1);
+    if message.is_visible() || message.kind() == Kind::ToolOutput { shown } else { format!("{}\n\n{shown}", folded()) }
+}
+
+/// Markdown cut to a size fit for a preview.
+fn excerpt(markdown: &str, terms: &[Term]) -> String {
+    let (skipped, shown) = window(markdown, terms, MESSAGE_LINES);
+    // Without its opening fence, code would be read as Markdown, and what follows it as code.
+    let opening = markdown::open_block(skipped).map(|line| format!("{}\n", text::cut(line, LINE_BYTES / 4, "")));
+    markdown::closed(&(opening.unwrap_or_default() + &shown))
+}
+
+/// What is skipped of `text`; and then at most `count` lines of it, none overlong, with its best match among them.
+fn window<'a>(text: &'a str, terms: &[Term], count: usize) -> (&'a str, String) {
+    let found = if terms.is_empty() { None } else { Match::find(terms, text) };
+    let before = &text[..found.map_or(0, |found| found.span.start)];
+    let focus = before.matches('\n').count();
+    // How many of these lines fit in so many bytes.
+    let fitting = |lines: &mut dyn Iterator<Item = &str>, mut room: usize| {
+        lines.map_while(|line| room.checked_sub(line.len().min(LINE_BYTES)).map(|left| room = left)).count()
+    };
+    let shown_from = |first| fitting(&mut text.lines().skip(first).take(count), MESSAGE_BYTES);
+    let lead = || fitting(&mut before.rsplit('\n').skip(1).take(count / 3), MESSAGE_BYTES / 3);
+    let first = if focus < shown_from(0) { 0 } else { focus - lead() };
+    let count = shown_from(first);
+    let shorten = |line: &str| {
+        let at = if line.len() > LINE_BYTES { Match::find(terms, line).map_or(0, |found| found.span.start) } else { 0 };
+        let from = if at > LINE_BYTES / 2 { text::boundary(line, at - 200) } else { 0 };
+        let to = text::boundary(line, from + LINE_BYTES);
+        format!("{}{}{}", if from > 0 { "…" } else { "" }, &line[from..to], if to < line.len() { "…" } else { "" })
+    };
+    let omitted = |lines: usize| (lines > 0).then(|| format!("… {lines} more lines"));
+    let after = omitted(text.lines().count().saturating_sub(first + count));
+    let lines = omitted(first).into_iter().chain(text.lines().skip(first).take(count).map(shorten)).chain(after);
+    let skipped = text.split_inclusive('\n').take(first).map(str::len).sum();
+    (&text[..skipped], lines.collect::<Vec<_>>().join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::chat::Chat;
+
+    fn preview(chat: Value, typed: &str) -> Preview {
+        let (chat, terms) = (Chat::from_value(chat).unwrap(), Query::parse(typed, 0).required);
+        let (before, rest) =
+            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), None, &terms);
+        Preview::new(&before, &rest, &terms)
+    }
+
+    #[test]
+    fn a_cut_code_block_keeps_its_fences() {
+        let reply = format!("```lua\n{}needle\n```\nafter", "code\n".repeat(400));
+        let shown = preview(json!({"messages": [{"role": "llm", "content": reply}]}), "needle");
+        assert!(shown.lines.iter().filter(|line| line.starts_with("```")).eq(["```lua", "```"]));
+        assert_eq!((shown.lines[shown.line - 1].as_str(), shown.highlight), ("needle", true));
+    }
+
+    #[test]
+    fn no_field_makes_a_preview_large_or_hides_its_match() {
+        let (long, wide) = ("word ".repeat(100_000), format!("{}\n", "word ".repeat(500)).repeat(200));
+        let mut messages = vec![
+            json!({"role": "user", "content": wide, "_meta": {"tag": "compact_summary"}}),
+            json!({"role": "user", "context": {"id": long}, "opts": {"visible": false}}),
+        ];
+        messages.extend(vec![json!({"role": "llm", "content": wide}); 8]);
+        messages.push(json!({"role": "llm", "content": format!("{wide}needle\n{wide}")}));
+        let chat = json!({"title": long, "cwd": long, "context_items": [{"id": long}], "messages": messages, "history": {"draft": wide}});
+        for (typed, at_cursor) in [("", "# word"), ("needle", "needle")] {
+            let shown = preview(chat.clone(), typed);
+            assert!(shown.lines.concat().len() < 200_000 && shown.lines.iter().all(|line| line.len() < 2010));
+            assert!(shown.lines[shown.line - 1].starts_with(at_cursor));
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! How the threads, which must never touch the editor, tell it things.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
+
+use crate::Result;
+use crate::index::Progress;
+use crate::store::link::Outcome;
+
+/// Something that the editor should know.
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Event {
+    /// The [`Request`] with this ticket has its answer.
+    Answered { ticket: u64 },
+    /// A save of this buffer was tried.
+    Save { buffer: u64, result: Option<Outcome>, error: Option<String>, will_retry: bool },
+    /// Listings or search results may differ now.
+    Changed { progress: Option<Progress> },
+    /// These chats have expired.
+    Expired { ids: Vec<String> },
+    /// Background work failed.
+    Trouble { error: String },
+}
+
+/// The events that the editor has yet to take.
+pub struct Events {
+    queue: Mutex<Vec<Event>>,
+    wake: Box<dyn Fn() + Send + Sync>,
+    last_ticket: AtomicU64,
+}
+
+impl Events {
+    pub(super) fn new(wake: impl Fn() + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { queue: Mutex::default(), wake: Box::new(wake), last_ticket: AtomicU64::new(0) })
+    }
+
+    /// Queues an event, and wakes the editor unless it is due to look anyway.
+    pub(super) fn send(&self, event: Event) {
+        let mut queue = self.queue.lock();
+        if queue.is_empty() {
+            (self.wake)();
+        }
+        queue.push(event);
+    }
+
+    pub(super) fn trouble(&self, error: impl ToString) {
+        self.send(Event::Trouble { error: error.to_string() });
+    }
+
+    pub(super) fn take(&self) -> Vec<Event> {
+        std::mem::take(&mut self.queue.lock())
+    }
+
+    pub(super) fn request<T>(self: &Arc<Self>) -> Request<T> {
+        let ticket = self.last_ticket.fetch_add(1, Ordering::Relaxed) + 1;
+        Request { ticket, events: Arc::clone(self), answer: Arc::new((Mutex::new(None), Condvar::new())) }
+    }
+}
+
+/// Work that another thread will answer.
+pub struct Request<T> {
+    /// Names it in [`Event::Answered`].
+    pub ticket: u64,
+    events: Arc<Events>,
+    answer: Arc<(Mutex<Option<Result<T>>>, Condvar)>,
+}
+
+impl<T> Request<T> {
+    /// Waits for the answer. Says whether it came in time.
+    pub fn wait(&self, patience: Duration) -> bool {
+        let (answer, given) = &*self.answer;
+        !given.wait_while_for(&mut answer.lock(), |answer| answer.is_none(), patience).timed_out()
+    }
+
+    /// The answer, once.
+    pub fn take(&self) -> Option<Result<T>> {
+        self.answer.0.lock().take()
+    }
+
+    pub(super) fn answer(self, result: Result<T>) {
+        // Under the lock, so that whoever finds the answer finds the event too.
+        let mut answer = self.answer.0.lock();
+        *answer = Some(result);
+        self.events.send(Event::Answered { ticket: self.ticket });
+        self.answer.1.notify_all();
+    }
+}
+
+impl<T> Clone for Request<T> {
+    fn clone(&self) -> Self {
+        Self { ticket: self.ticket, events: Arc::clone(&self.events), answer: Arc::clone(&self.answer) }
+    }
+}

@@ -1,0 +1,246 @@
+//! One history as an editor uses it. No method here touches a file on the caller's thread, since the store may be on a
+//! disk that hangs: each hands its work to another thread, and returns a [`Request`] or nothing.
+
+mod events;
+mod indexer;
+mod rescuer;
+mod saver;
+mod searcher;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+pub use events::{Event, Request};
+pub use saver::{Intent, Save};
+pub use searcher::Query;
+pub use worker::{Work, Worker};
+
+use crate::chat::Chat;
+use crate::store::{Folder, Retention, files};
+use crate::{Error, History, Result};
+use events::Events;
+use saver::Step;
+
+/// For waits on a thread of ours. It is the editor that decides how long it waits itself.
+const FOREVER: Duration = Duration::MAX;
+
+/// Where things are, and how long they are kept.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Settings {
+    /// The store.
+    pub root: PathBuf,
+    /// Neovim's cache folder.
+    pub cache: PathBuf,
+    /// A folder outside the store, for text that the store has not taken.
+    pub rescue: PathBuf,
+    /// The limits on age and number.
+    pub retention: Retention,
+}
+
+/// Shared by the editor's thread and ours.
+pub struct Runtime {
+    settings: Settings,
+    history: OnceLock<History>,
+    events: Arc<Events>,
+    saver: saver::Saver,
+    rescuer: rescuer::Rescuer,
+    indexer: indexer::Indexer,
+    searcher: searcher::Searcher,
+    /// By chat id, the thread of the last request that was made in turn.
+    turns: Mutex<HashMap<String, JoinHandle<()>>>,
+}
+
+/// Turns a panic into an error, so that a bug costs one operation and not a thread or the editor.
+pub fn guarded<T>(operation: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(operation)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Refused(format!("internal error, please report it: {}", text.unwrap_or("unknown"))))
+    })
+}
+
+impl Runtime {
+    /// Starts the threads, which begin by checking the index and the limits. They call `wake` when they have events.
+    pub fn start(settings: Settings, wake: impl Fn() + Send + Sync + 'static) -> Result<Arc<Self>> {
+        Arc::new(Self::new(settings, wake)).started()
+    }
+
+    fn new(settings: Settings, wake: impl Fn() + Send + Sync + 'static) -> Self {
+        Self {
+            settings,
+            history: OnceLock::new(),
+            events: Events::new(wake),
+            saver: Default::default(),
+            rescuer: Default::default(),
+            indexer: Default::default(),
+            searcher: Default::default(),
+            turns: Mutex::default(),
+        }
+    }
+
+    fn started(self: Arc<Self>) -> Result<Arc<Self>> {
+        self.indexer.want(|wanted| (wanted.everything, wanted.expiry, wanted.tidying) = (true, true, true));
+        self.thread("saver", |runtime| runtime.saver.run(runtime))?;
+        self.thread("rescuer", |runtime| runtime.rescuer.run(&runtime.settings.rescue, &runtime.events))?;
+        self.thread("searcher", |runtime| runtime.searcher.run(runtime))?;
+        self.thread("indexer", |runtime| runtime.indexer.run(runtime))?;
+        Ok(self)
+    }
+
+    /// What has happened since this was last asked.
+    pub fn events(&self) -> Vec<Event> {
+        self.events.take()
+    }
+
+    /// Queues a snapshot of a buffer. The request is answered once it is on disk, or cannot be.
+    pub fn save(&self, save: Save, snapshot: Arc<Chat>) -> Request<()> {
+        let request = self.events.request();
+        self.rescuer.note(&save, &snapshot);
+        self.saver.push(Step::Save(save, snapshot, vec![request.clone()]));
+        request
+    }
+
+    /// Forgets a buffer. The request is answered when nothing more will be heard of it.
+    pub fn close(&self, buffer: u64) -> Request<()> {
+        let request = self.events.request();
+        self.saver.push(Step::Closed(buffer, request.clone()));
+        request
+    }
+
+    /// Answers a picker, unless a newer query comes first.
+    pub fn query(&self, query: Query) -> Request<Vec<crate::query::row::Row>> {
+        let request = self.events.request();
+        self.searcher.ask(query, request.clone());
+        request
+    }
+
+    /// Has the index look at a file of `folder`, or else at every file.
+    pub fn file_changed(&self, folder: Folder, file: Option<&str>) {
+        self.indexer.want(|wanted| match file {
+            Some(file) => wanted.ids.extend(folder.name_of(file).map(Into::into)),
+            None => wanted.everything = true,
+        });
+    }
+
+    /// Gives freed memory back to the system, once the index has let go of what it holds.
+    pub fn trim_memory(&self) {
+        self.indexer.want(|wanted| wanted.trimming = true);
+    }
+
+    /// Runs `work` at once, on a thread of its own.
+    pub fn spawn<T: Send + 'static>(self: &Arc<Self>, work: impl Work<T>) -> Request<T> {
+        self.request(|_| (), work).0
+    }
+
+    /// Runs `work` after the saves of the chat `id`, and after earlier work on it. Other chats do not hold it up.
+    pub fn in_turn<T: Send + 'static>(self: &Arc<Self>, id: String, work: impl Work<T>) -> Request<T> {
+        let (mut turns, serial, waited_for) = (self.turns.lock(), self.saver.serial(), id.clone());
+        turns.retain(|_, thread| !thread.is_finished());
+        let earlier = turns.remove(&id);
+        let wait = move |runtime: &Self| {
+            earlier.map(JoinHandle::join);
+            runtime.saver.wait_for(serial, Some(&waited_for), FOREVER);
+        };
+        let (request, thread) = self.request(wait, work);
+        turns.extend(thread.map(|thread| (id, thread)));
+        request
+    }
+
+    /// Runs `work` after every save and every change that has been asked for.
+    pub fn after_all<T: Send + 'static>(self: &Arc<Self>, work: impl Work<T>) -> Request<T> {
+        let busy: Vec<String> = self.turns.lock().keys().cloned().collect();
+        let turns: Vec<_> = busy.into_iter().map(|id| self.in_turn(id, |_: &Worker| Ok(()))).collect();
+        let serial = self.saver.serial();
+        let wait = move |runtime: &Self| {
+            turns.iter().for_each(|turn| _ = turn.wait(FOREVER));
+            runtime.saver.wait_for(serial, None, FOREVER);
+        };
+        self.request(wait, work).0
+    }
+
+    /// Tries failed saves again. The request is answered when every save and change has been tried.
+    pub fn retry(self: &Arc<Self>) -> Request<()> {
+        self.saver.push(Step::Retry);
+        self.after_all(|_: &Worker| Ok(()))
+    }
+
+    /// Checks every file, indexes what has changed and writes the derived files; from nothing, if `rebuild`.
+    pub fn flush(self: &Arc<Self>, rebuild: bool) -> Request<()> {
+        self.saver.push(Step::Retry);
+        self.after_all(move |worker: &Worker| {
+            worker.runtime.indexer.want(|wanted| {
+                (wanted.everything, wanted.derived_files) = (true, true);
+                wanted.rebuild |= rebuild;
+            });
+            worker.wait_for_index(FOREVER);
+            Ok(())
+        })
+    }
+
+    /// Writes whatever is still unsaved into the rescue folder, and answers with the number of chats there. It never
+    /// touches the store.
+    pub fn rescue(self: &Arc<Self>) -> Request<usize> {
+        self.spawn(|worker: &Worker| worker.runtime.rescuer.rescue_all(&worker.runtime.settings.rescue))
+    }
+
+    /// Cuts indexing short, and writes the derived files if they are owed.
+    pub fn stop_indexing(self: &Arc<Self>) -> Request<()> {
+        self.indexer.stop();
+        self.spawn(|worker: &Worker| {
+            worker.wait_for_index(FOREVER);
+            Ok(())
+        })
+    }
+
+    /// The first use opens it, and so may wait for the disk.
+    fn history(&self) -> &History {
+        self.history.get_or_init(|| {
+            let Settings { root, cache, rescue, .. } = &self.settings;
+            // They must exist to be watched. If they cannot, the first save says why.
+            [Folder::Chats, Folder::Summaries].iter().for_each(|it| _ = files::make_folder(&root.join(it.name())));
+            let history = History::new(root, cache);
+            let errors = [&root.join("recovery"), rescue].map(|folder| history.keeper().take_in(folder, None));
+            errors.into_iter().flatten().for_each(|error| self.events.trouble(error));
+            history
+        })
+    }
+
+    /// Wakes the indexer if a change or a reader has left work for it.
+    fn pass_on_index_work(&self) {
+        if self.history.get().is_some_and(|history| history.index().take_call_for_work()) {
+            self.indexer.want(|wanted| wanted.catch_up = true);
+        }
+    }
+
+    fn request<T: Send + 'static>(
+        self: &Arc<Self>,
+        wait: impl FnOnce(&Self) + Send + 'static,
+        work: impl Work<T>,
+    ) -> (Request<T>, Option<JoinHandle<()>>) {
+        let request = self.events.request();
+        let answered = request.clone();
+        let thread = self.thread("request", move |runtime| {
+            wait(runtime);
+            let result = guarded(|| work(&Worker { runtime }));
+            runtime.pass_on_index_work();
+            answered.answer(result);
+        });
+        let thread = thread.map_err(|error| request.clone().answer(Err(error))).ok();
+        (request, thread)
+    }
+
+    fn thread(self: &Arc<Self>, name: &str, work: impl FnOnce(&Self) + Send + 'static) -> Result<JoinHandle<()>> {
+        let runtime = Arc::clone(self);
+        let started = std::thread::Builder::new().name(format!("cch-{name}")).spawn(move || work(&runtime));
+        started.map_err(|error| Error::Refused(format!("cannot start a thread: {error}")))
+    }
+}

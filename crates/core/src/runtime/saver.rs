@@ -1,0 +1,271 @@
+//! The one ordered queue through which chats are saved, and the thread that works it.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use serde::Deserialize;
+
+use super::{Event, Request, Runtime, guarded};
+use crate::chat::Chat;
+use crate::store::link::{Epoch, Link, Outcome};
+use crate::store::{files, recovery};
+use crate::{Error, Result};
+
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const SLOWEST_RETRY: Duration = Duration::from_secs(4);
+/// A chat of more bytes than this is not rewritten for the sake of a draft.
+const LONG_CHAT: usize = 1 << 20;
+
+/// What to do with a snapshot. When two merge in the queue, the variant that is listed later wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    /// Take it as what the file says: the chat has just been restored.
+    Baseline,
+    /// Write nothing, but notice what the host removes.
+    Watch,
+    /// Keep its draft, or the reply that is coming in, safe from a crash.
+    Unsent,
+    /// Write it if it has changed.
+    Auto,
+    /// Write it, even if the chat has been deleted.
+    Manual,
+}
+
+impl Intent {
+    pub(super) fn writes(self) -> bool {
+        self >= Self::Unsent
+    }
+}
+
+/// What the editor says with a snapshot.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Save {
+    /// The editor's number for the buffer. A buffer that is cleared gets a new one.
+    pub buffer: u64,
+    /// The buffer's `save_id`.
+    pub id: String,
+    /// See [`Link::observe`].
+    pub epoch: Epoch,
+    /// What to do.
+    pub intent: Intent,
+    /// Whether the buffer has ever had a file.
+    pub was_stored: bool,
+}
+
+pub enum Step {
+    /// A snapshot of a buffer, and whoever waits for it.
+    Save(Save, Arc<Chat>, Vec<Request<()>>),
+    /// A buffer now shows a chat from the store.
+    Restored(u64, Box<Link>),
+    Closed(u64, Request<()>),
+    /// This chat was deleted; what is unsaved of it must not bring it back.
+    Deleted(String),
+    /// Try the failed saves again now.
+    Retry,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Each with its serial number.
+    waiting: VecDeque<(u64, Step)>,
+    /// The number of the step under way, and what it saves.
+    current: Option<(u64, Option<Snapshot>)>,
+    last_serial: u64,
+}
+
+type Snapshot = (Save, Arc<Chat>);
+
+impl Step {
+    fn snapshot(&self) -> Option<Snapshot> {
+        if let Self::Save(save, chat, _) = self { Some((save.clone(), Arc::clone(chat))) } else { None }
+    }
+}
+
+impl Queue {
+    fn unfinished(&self) -> impl Iterator<Item = (u64, Option<Snapshot>)> {
+        self.current.clone().into_iter().chain(self.waiting.iter().map(|(serial, step)| (*serial, step.snapshot())))
+    }
+}
+
+/// The other threads' end of the queue.
+#[derive(Default)]
+pub struct Saver {
+    queue: Mutex<Queue>,
+    changed: Condvar,
+}
+
+impl Saver {
+    /// Adds a step. A snapshot replaces one of the same buffer that is still waiting, unless that would lose something.
+    pub fn push(&self, step: Step) {
+        let mut queue = self.queue.lock();
+        if let Step::Save(new, snapshot, requests) = &step {
+            let mut waiting = queue.waiting.iter_mut().rev().map(|(_, step)| step);
+            let last = waiting.find(|step| matches!(step, Step::Save(old, ..) if old.buffer == new.buffer));
+            if let Some(Step::Save(old, replaced, waiters)) = last
+                && (old.intent.writes(), &old.id, &old.epoch) == (new.intent.writes(), &new.id, &new.epoch)
+                && old.intent.min(new.intent) != Intent::Baseline
+            {
+                (old.intent, *replaced) = (old.intent.max(new.intent), Arc::clone(snapshot));
+                return waiters.extend(requests.iter().cloned());
+            }
+        }
+        queue.last_serial += 1;
+        let serial = queue.last_serial;
+        queue.waiting.push_back((serial, step));
+        self.changed.notify_all();
+    }
+
+    /// The number of the last step so far.
+    pub fn serial(&self) -> u64 {
+        self.queue.lock().last_serial
+    }
+
+    /// Waits for the steps up to `serial`, or only for those among them that write the chat `id`.
+    pub fn wait_for(&self, serial: u64, id: Option<&str>, patience: Duration) {
+        let counts = |(at, saved): (u64, Option<Snapshot>)| {
+            at <= serial && id.is_none_or(|id| saved.is_some_and(|(save, _)| save.id == id && save.intent.writes()))
+        };
+        self.changed.wait_while_for(&mut self.queue.lock(), |queue| queue.unfinished().any(counts), patience);
+    }
+
+    /// The snapshots that are on their way to disk, oldest first.
+    pub fn queued(&self) -> Vec<Snapshot> {
+        self.queue.lock().unfinished().filter_map(|(_, saved)| saved).filter(|(save, _)| save.intent.writes()).collect()
+    }
+
+    /// Works the queue for as long as the process lives.
+    pub fn run(&self, runtime: &Runtime) {
+        let mut buffers = Buffers { runtime, open: HashMap::new(), retry: None };
+        let mut queue = self.queue.lock();
+        loop {
+            let is_due = buffers.retry.is_some_and(|(at, _)| at <= Instant::now());
+            match (queue.waiting.pop_front().or(is_due.then_some((0, Step::Retry))), buffers.retry) {
+                (None, Some((at, _))) => _ = self.changed.wait_until(&mut queue, at),
+                (None, None) => self.changed.wait(&mut queue),
+                (Some((serial, step)), _) => {
+                    queue.current = Some((serial, step.snapshot()));
+                    MutexGuard::unlocked(&mut queue, || buffers.work(step));
+                    queue.current = None;
+                    self.changed.notify_all();
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Buffer {
+    link: Link,
+    /// The strongest intent among the saves that have failed, if they are to be tried again.
+    failed: Option<Intent>,
+    closing: Option<Request<()>>,
+    /// Where the end of a long chat waits for the next save of the whole.
+    unsent_file: Option<PathBuf>,
+}
+
+/// What the saver's thread knows.
+struct Buffers<'a> {
+    runtime: &'a Runtime,
+    open: HashMap<u64, Buffer>,
+    /// When the next retry is due, and how long the wait for it is.
+    retry: Option<(Instant, Duration)>,
+}
+
+impl Buffers<'_> {
+    fn work(&mut self, step: Step) {
+        match step {
+            Step::Save(save, snapshot, requests) => {
+                let link = &mut self.open.entry(save.buffer).or_default().link;
+                link.observe(&save.id, snapshot, save.epoch);
+                if save.intent == Intent::Baseline {
+                    link.take_as_saved();
+                }
+                let error = save.intent.writes().then(|| self.save(save.buffer, save.intent)).flatten();
+                let result = || error.clone().map(Error::Refused).map_or(Ok(()), Err);
+                requests.into_iter().for_each(|request| request.answer(result()));
+            }
+            Step::Restored(key, link) => self.open.entry(key).or_default().link = *link,
+            Step::Closed(key, request) => {
+                self.open.entry(key).or_default().closing = Some(request);
+                self.finish_closing(key);
+            }
+            Step::Deleted(id) => {
+                for (key, buffer) in self.open.iter_mut().filter(|(_, buffer)| buffer.link.id() == id) {
+                    buffer.link.take_as_saved();
+                    buffer.failed = buffer.failed.map(|_| Intent::Auto);
+                    buffer.unsent_file.take().map(|file| files::remove(&file));
+                    self.runtime.rescuer.note_safe(*key, &buffer.link);
+                }
+            }
+            Step::Retry => {
+                let pause = self.retry.map_or(FIRST_RETRY, |(_, pause)| (pause * 2).min(SLOWEST_RETRY));
+                for key in self.failed() {
+                    self.save(key, Intent::Auto);
+                    self.finish_closing(key);
+                }
+                self.retry = (!self.failed().is_empty()).then(|| (Instant::now() + pause, pause));
+            }
+        }
+    }
+
+    fn failed(&self) -> Vec<u64> {
+        self.open.iter().filter(|(_, buffer)| buffer.failed.is_some()).map(|(key, _)| *key).collect()
+    }
+
+    /// Returns why nothing was saved, if that is so.
+    fn save(&mut self, key: u64, intent: Intent) -> Option<String> {
+        let (runtime, buffer) = (self.runtime, self.open.entry(key).or_default());
+        let intent = intent.max(buffer.failed.take().unwrap_or(intent));
+        if intent == Intent::Unsent && buffer.keep_unsent(runtime).unwrap_or(false) {
+            runtime.rescuer.note_safe(key, &buffer.link);
+            return None;
+        }
+        let result = guarded(|| buffer.link.save(&runtime.history().keeper(), intent == Intent::Manual));
+        if let Err(Error::Io { .. } | Error::Locked(_)) = &result {
+            buffer.failed = Some(intent.max(Intent::Auto));
+            self.retry.get_or_insert((Instant::now() + FIRST_RETRY, FIRST_RETRY));
+        }
+        if result.is_ok() {
+            buffer.unsent_file.take().map(|file| files::remove(&file));
+            runtime.rescuer.note_safe(key, &buffer.link);
+        } else {
+            runtime.rescuer.note_failure(key);
+        }
+        if let Ok(Outcome::Saved { is_new, .. }) = &result {
+            runtime.indexer.want(|wanted| {
+                wanted.held.extend(buffer.link.held().map(|chat| (key, chat)));
+                wanted.expiry |= is_new;
+            });
+        }
+        runtime.pass_on_index_work();
+        let (error, will_retry) = (result.as_ref().err().map(Error::to_string), buffer.failed.is_some());
+        let is_empty = matches!(result, Ok(Outcome::Empty));
+        runtime.events.send(Event::Save { buffer: key, result: result.ok(), error: error.clone(), will_retry });
+        error.or(is_empty.then(|| "nothing has been said in this chat".into()))
+    }
+
+    /// A closed buffer stays for as long as its save is tried again.
+    fn finish_closing(&mut self, key: u64) {
+        let ready = self.open.get_mut(&key).filter(|buffer| buffer.failed.is_none());
+        if let Some(request) = ready.and_then(|buffer| buffer.closing.take()) {
+            self.open.remove(&key);
+            request.answer(self.runtime.rescuer.close(key, &self.runtime.settings.rescue));
+        }
+    }
+}
+
+impl Buffer {
+    /// Writes only what a long chat has gained since it was saved. Says whether that was possible.
+    fn keep_unsent(&mut self, runtime: &Runtime) -> Result<bool> {
+        let is_long = self.link.unsaved().is_some_and(|(chat, _)| chat.size() > LONG_CHAT);
+        let Some(saved) = is_long.then(|| self.link.saved_messages()).flatten().filter(|&saved| saved > 0) else {
+            return Ok(false);
+        };
+        self.unsent_file = recovery::stash(&self.link, self.link.known_file(), saved, &runtime.settings.rescue)?;
+        Ok(true)
+    }
+}

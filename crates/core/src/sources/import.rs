@@ -1,0 +1,173 @@
+//! Adds chats from elsewhere to the store. Nothing that the store holds is lost, and a second import adds nothing.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::chat::conversation::Conversation;
+use crate::chat::message::Message;
+use crate::chat::{Chat, TitleSource, seconds};
+use crate::export::bundle::Bundle;
+use crate::store::{Folder, Keeper, files};
+use crate::{Error, Result, text};
+
+/// Leaves room, within the limit on ids, for a hash.
+const STEM_BYTES: usize = 200;
+
+/// What an import did. Its `Display` is the report, less the problems.
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    /// The chats that are new to the store.
+    pub added: Vec<String>,
+    /// The chats that had gone on at their source since an earlier import.
+    pub updated: Vec<String>,
+    /// How many chats the store had already.
+    pub unchanged: usize,
+    /// How many summaries are new.
+    pub summaries: usize,
+    /// For each thing that could not be read, its file and the cause.
+    pub problems: Vec<String>,
+}
+
+impl Imported {
+    /// Whether anything at the source could be read, or nothing there was at fault.
+    pub fn has_read_anything(&self) -> bool {
+        self.added.len() + self.updated.len() + self.unchanged + self.summaries > 0 || self.problems.is_empty()
+    }
+}
+
+impl fmt::Display for Imported {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Imported {}", text::counted(self.added.len(), "chat", "chats"))?;
+        if self.summaries > 0 {
+            write!(out, " and {}", text::counted(self.summaries, "summary", "summaries"))?;
+        }
+        let others = [(self.updated.len(), "brought up to date"), (self.unchanged, "already there")];
+        others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(out, "; {count} {what}"))
+    }
+}
+
+/// A summary that waits for the end of the import, so that `summaries_index.json` is rewritten once.
+struct NewSummary {
+    content: String,
+    entry: Map<String, Value>,
+}
+
+impl Keeper<'_> {
+    /// Imports whatever `path` holds, calling `step` after each chat. What cannot be read costs only itself.
+    pub(crate) fn import(&self, path: &Path, mut step: impl FnMut()) -> Result<Imported> {
+        let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
+        let read = super::read(path, &mut |bundle| {
+            step();
+            match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
+                // A chat can pass a limit only as it is written, with the fields that we add.
+                Err(error) | Ok(Err(error @ Error::Refused(_))) => imported.problems.push(error.to_string()),
+                Ok(summary) => summaries.extend(summary?),
+            }
+            Ok(())
+        });
+        imported.summaries = summaries.len();
+        // Also after a failure, for the chats that did come in.
+        let finished = self.add_summaries(summaries);
+        read.and(finished).map(|()| imported)
+    }
+
+    fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
+        let Bundle { mut id, chat, archive, summary, summary_entry } = bundle;
+        if let Some(chat) = chat {
+            // Another chat may have this id. The next to try comes from the chat's first words, so that it stays the
+            // same while the chat grows, and the last from all its messages. So a second import finds the first's.
+            let whole = Conversation::new(chat.clone(), archive.clone());
+            let opening = whole.messages().find(|(_, message)| message.is_said()).map(|(_, message)| message.text());
+            let hashes = [xxh3_64(opening.unwrap_or_default().as_bytes()), chat.lasting_fingerprint()];
+            drop(whole);
+            let stem = &id[..text::boundary(&id, STEM_BYTES)];
+            let mut other_ids = hashes.map(|hash| format!("{stem}-{:08x}", hash as u32)).into_iter();
+            while !self.import_chat(&id, &chat, &archive, imported)? {
+                let Some(other) = other_ids.next() else {
+                    imported.unchanged += 1;
+                    break;
+                };
+                id = other;
+            }
+        }
+        let content = summary.filter(|_| self.store.metadata(Folder::Summaries, &id).is_none());
+        Ok(content.map(|content| (id, NewSummary { content, entry: summary_entry.unwrap_or_default() })))
+    }
+
+    /// Makes `id` hold what the chat says, unless something else is there. Says whether it does now.
+    fn import_chat(&self, id: &str, chat: &Chat, archive: &[Message], imported: &mut Imported) -> Result<bool> {
+        let _lock = self.store.locks.chat(id)?;
+        let stored = match self.store.conversation(id) {
+            Err(Error::NotFound { .. }) => {
+                self.write(id, chat.clone(), archive)?;
+                imported.added.push(id.into());
+                return Ok(true);
+            }
+            Err(Error::Unreadable { .. }) => return Ok(false),
+            stored => stored?,
+        };
+        let incoming = Conversation::new(chat.clone(), archive.into());
+        let date = |chat: &Chat| seconds(chat.get("updated_at"));
+        let is_same = |a: &[Message], b: &[Message]| a.iter().zip(b).all(|(a, b)| a.identity() == b.identity());
+        if says_all_of(&stored, &incoming) {
+            imported.unchanged += 1;
+        } else if says_all_of(&incoming, &stored) && date(chat) >= date(&stored.chat) {
+            let Some(newly_archived) =
+                archive.get(stored.archived.len()..).filter(|_| is_same(archive, &stored.archived))
+            else {
+                return Ok(false);
+            };
+            self.write(id, with_users_changes(chat.clone(), &stored.chat), newly_archived)?;
+            imported.updated.push(id.into());
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// The entries are written before the files. If this stops in between, an entry without a file does no harm, and
+    /// the next import adds the file.
+    fn add_summaries(&self, summaries: HashMap<String, NewSummary>) -> Result<()> {
+        if summaries.is_empty() {
+            return Ok(());
+        }
+        self.store.edit_summary_index(|index| {
+            for (id, NewSummary { entry, .. }) in summaries.iter().filter(|(_, summary)| !summary.entry.is_empty()) {
+                index.insert(id.clone(), entry.clone().into());
+                for field in ["summary_id", "chat_id"] {
+                    index[id][field] = id.as_str().into();
+                }
+            }
+        })?;
+        let write = |(id, summary): (String, NewSummary)| {
+            self.change(&id, |_| files::write(&self.store.path(Folder::Summaries, &id)?, summary.content.as_bytes()))
+        };
+        summaries.into_iter().try_for_each(write)
+    }
+}
+
+/// Whether `whole` holds every message of `part`, as many times. Their order is not compared, since archiving
+/// changes it.
+fn says_all_of(whole: &Conversation, part: &Conversation) -> bool {
+    let mut counts: HashMap<_, i64> = HashMap::new();
+    for (conversation, change) in [(whole, 1), (part, -1)] {
+        conversation.messages().for_each(|(_, message)| *counts.entry(message.identity()).or_default() += change);
+    }
+    counts.values().all(|&count| count >= 0)
+}
+
+/// The longer chat, with what the user has done to the stored one here.
+fn with_users_changes(mut chat: Chat, stored: &Chat) -> Chat {
+    if stored.title_source() == TitleSource::User || !chat.title_source().replaces(stored.title_source()) {
+        chat.set_title(&stored.title(), stored.title_source());
+    }
+    for key in ["pinned", "meta", "draft"].into_iter().filter(|key| !stored.extra(key).is_null()) {
+        chat.set_extra(key, stored.extra(key).clone());
+    }
+    chat
+}

@@ -1,0 +1,54 @@
+//! Reads every file of the store to find the damaged ones, trusting nothing that the index remembers.
+
+use serde_json::Value;
+
+use super::trash::Item;
+use super::{Folder, Store, files};
+use crate::{Error, Result};
+
+/// What a check of the files found.
+#[derive(Debug, Default)]
+pub struct Checkup {
+    /// How many files were read.
+    pub files: usize,
+    /// For each damaged file, its path and the cause.
+    pub damage: Vec<String>,
+}
+
+impl Store {
+    /// Checks every file, and changes none.
+    pub fn check_files(&self) -> Result<Checkup> {
+        let mut results = Vec::new();
+        for folder in Folder::ALL {
+            results.extend(self.list(folder)?.iter().map(|(name, _)| self.check_file(folder, name)));
+        }
+        for path in [self.index_json_path(), self.summary_index_path()].iter().filter(|path| path.exists()) {
+            let read = files::read_json(path).and_then(|index| match index {
+                Some(Value::Object(_)) | None => Ok(()),
+                Some(Value::Array(empty)) if empty.is_empty() => Ok(()),
+                Some(_) => Err(Error::unreadable(path, "it is not a JSON object")),
+            });
+            results.push(read.map_err(|error| Error::Refused(format!("{error}; reindex writes it anew"))));
+        }
+        let mut damage: Vec<String> =
+            results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())).collect();
+        damage.sort_unstable();
+        Ok(Checkup { files: results.len(), damage })
+    }
+
+    fn check_file(&self, folder: Folder, name: &str) -> Result<()> {
+        match folder {
+            Folder::Chats => self.find_chat(name).map(drop),
+            Folder::Summaries => self.summary(name).map(drop),
+            Folder::Archive => {
+                let path = self.path(folder, name)?;
+                let text = files::read_text(&path)?.unwrap_or_default();
+                crate::json::parse_each(&text).map(drop).map_err(|cause| Error::unreadable(&path, cause))
+            }
+            Folder::Trash => match Item::parse(name)? {
+                item if item.folder == Folder::Chats => self.trashed_conversation(&item).map(drop),
+                item => self.trashed_summary(&item).map(drop),
+            },
+        }
+    }
+}

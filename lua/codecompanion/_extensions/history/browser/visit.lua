@@ -1,0 +1,277 @@
+-- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
+local Listing = require("codecompanion._extensions.history.browser.listing")
+local api = require("codecompanion._extensions.history.api")
+local help = require("codecompanion._extensions.history.browser.help")
+local keys = require("codecompanion._extensions.history.browser.keys")
+local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
+local notify = require("codecompanion._extensions.history.notify")
+local service = require("codecompanion._extensions.history.service")
+local tabs = require("codecompanion._extensions.history.browser.tabs")
+
+local FRAME_MS = 16
+local PATIENCE_MS = 5000
+local NO_LIMIT = 2 ^ 31 - 1
+
+---The width that the picker had last time. When it has the same again, the first answer already fits.
+---@type integer?
+local last_width
+
+---@class CCH.Browser.Visit
+---@field tab CCH.Browser.Tab
+---@field listing CCH.Browser.Listing
+---@field asking boolean whether a prompt of ours has the focus
+---@field private picker CCH.Browser.Picker
+---@field private view? CCH.Browser.View
+---@field private filter? fun(chat: table): boolean
+---@field private progress? { done: integer, total: integer }
+---@field private answered boolean
+---@field private cleanups fun()[] what to undo on closing
+local Visit = {}
+Visit.__index = Visit
+
+---@param picker CCH.Browser.Picker
+---@param options CCH.Browser.Options
+---@return CCH.Browser.Visit
+function Visit.new(picker, options)
+  local name = options.collection or "chats"
+  local self = setmetatable({ picker = picker, tab = tabs[name], cleanups = {} }, Visit)
+  self.asking, self.answered = false, false
+  self.filter = name == "chats" and options.filter or nil
+  self.progress = service.progress()
+  self.listing = Listing.new(name, options.query or "", function(changed)
+    self:on_answer(changed)
+  end)
+  return self
+end
+
+---Opens the picker before it returns, so that keys typed ahead land in its prompt.
+function Visit:start()
+  if self.picker.static then
+    self.listing.limit = NO_LIMIT
+    self.listing.width = math.min(vim.o.columns - 10, 100)
+  elseif last_width then
+    self.listing.width = last_width
+  end
+  self:reload()
+  local answered = self.listing:wait(self.picker.static and PATIENCE_MS or FRAME_MS)
+  if answered and (self.listing.failure or self:is_tab_empty()) then
+    return
+  end
+  if self.picker.static then
+    self.picker.open(self)
+    return
+  end
+  self:open_view()
+  if self.view then
+    self:watch()
+    self:hide_mode()
+  end
+end
+
+---@private
+---@param start_on? CCH.Browser.Entry
+function Visit:open_view(start_on)
+  self.view = self.picker.open(self, start_on)
+  if self:fit_width() then
+    self.listing:wait(FRAME_MS)
+  end
+end
+
+---@private
+function Visit:watch()
+  local unsubscribe = service.on_change(function(progress)
+    self.progress = progress
+    self:update_title()
+    -- Indexing text changes nothing that a filter sees.
+    if not progress then
+      self:apply_filter()
+    end
+    self.listing:refresh()
+  end)
+  local resize_autocmd = vim.api.nvim_create_autocmd({ "VimResized", "WinResized" }, {
+    -- Scheduled, so that the picker has laid itself out first.
+    callback = vim.schedule_wrap(function()
+      self:fit_width()
+    end),
+  })
+  table.insert(self.cleanups, function()
+    unsubscribe()
+    vim.api.nvim_del_autocmd(resize_autocmd)
+  end)
+end
+
+---"-- INSERT --" would overwrite each of our messages as soon as it is shown.
+---@private
+function Visit:hide_mode()
+  local showmode = vim.o.showmode
+  vim.o.showmode = false
+  table.insert(self.cleanups, function()
+    vim.o.showmode = showmode
+  end)
+end
+
+---@private
+---@return boolean changed
+function Visit:fit_width()
+  local width = self.view and self.view.width()
+  if not width or width == self.listing.width then
+    return false
+  end
+  self.listing.width, last_width = width, width
+  self.listing:reload()
+  return true
+end
+
+---@private
+---@return boolean
+function Visit:is_tab_empty()
+  return #self.listing.entries == 0 and self.listing.query == "" and not self.listing.failure
+end
+
+---@package
+---@param changed boolean
+function Visit:on_answer(changed)
+  if not self.answered then
+    self.answered = true
+    -- Not sooner: only a listing brings the index up to date with the files.
+    service.report_damage()
+    self:update_title()
+    if self:is_tab_empty() then
+      local filtered_out = self.filter and next(api.get_chats())
+      notify.info(filtered_out and "No saved chat passes the filter" or self.tab.when_empty)
+    end
+  end
+  if self.view then
+    self.view.show(changed)
+  end
+end
+
+---@return string
+function Visit:title()
+  local parts = { self.tab.title }
+  if self.listing.project_root then
+    table.insert(parts, "this project")
+  end
+  if not self.answered then
+    table.insert(parts, "loading")
+  elseif self.progress then
+    table.insert(parts, ("indexing %d/%d"):format(self.progress.done, self.progress.total))
+  end
+  local help_key = keys.of("help", "i")[1]
+  if help_key then
+    table.insert(parts, help_key .. " help")
+  end
+  return table.concat(parts, " · ")
+end
+
+---@private
+function Visit:update_title()
+  if self.view then
+    self.view.set_title(self:title())
+  end
+end
+
+---Turns the user's filter into ids, which the service applies before its limit.
+---@private
+function Visit:apply_filter()
+  self.listing.allowed = self.filter and vim.tbl_keys(api.get_chats(self.filter))
+end
+
+---Lists again after an action.
+function Visit:reload()
+  self:apply_filter()
+  self:update_title()
+  self.listing:reload()
+end
+
+---Runs an action on the marked entries or the one under the cursor. It first waits for the answer to what is in the
+---prompt, which holds back later keys too: quick typing then does just what slow typing does.
+---@param name string
+function Visit:act(name)
+  local selection = self.view and self.view.selection()
+  if not selection then
+    return
+  end
+  self.listing:search(selection.query)
+  local action = self.tab.actions[name]
+  if action.takes == "nothing" then
+    return action.run(self, {})
+  end
+  if not self.listing:wait(PATIENCE_MS) then
+    return notify.warn("The search has not finished yet")
+  end
+  local entries = { self.listing.entries[self.listing:locate(selection.current)] }
+  if action.takes == "several" and #selection.marked > 0 then
+    entries = selection.marked
+  end
+  if #entries > 0 then
+    action.run(self, entries)
+  end
+end
+
+---Does what <CR> does, for a picker that has closed itself over a choice.
+---@param entry CCH.Browser.Entry?
+function Visit:choose(entry)
+  if entry then
+    self.tab.actions.open.run(self, { entry })
+  end
+end
+
+function Visit:clear_marks()
+  if self.view then
+    self.view.clear_marks()
+  end
+end
+
+---Asks for a line of text about an entry, then returns to the picker. Some pickers close when a floating
+---`vim.ui.input` takes the focus; those are opened again as they were.
+---@param entry CCH.Browser.Entry
+---@param options { prompt: string, default: string }
+---@param on_text fun(text: string) not called for a blank or cancelled answer
+function Visit:ask(entry, options, on_text)
+  local was_typing = vim.api.nvim_get_mode().mode:match("^[it]") ~= nil
+  local function on_confirm(text)
+    local still_wanted = self.asking
+    self.asking = false
+    -- Clears the stock prompt, which would stay on the command line as if it were still asking.
+    vim.cmd.mode()
+    if text and vim.trim(text) ~= "" then
+      on_text(vim.trim(text))
+    end
+    if still_wanted and not self.view then
+      self:open_view(entry)
+    elseif still_wanted then
+      self.view.focus()
+      if was_typing then
+        vim.cmd.startinsert({ bang = true })
+      end
+    end
+  end
+
+  self.asking = true
+  normal_mode.run(function()
+    vim.ui.input(options, on_confirm)
+  end)
+end
+
+---For the picker to call when it has closed, for whatever reason.
+function Visit:on_view_closed()
+  self.view = nil
+  if not self.asking then
+    self:close()
+  end
+end
+
+function Visit:close()
+  local view, cleanups = self.view, self.cleanups
+  self.view, self.cleanups, self.asking = nil, {}, false
+  help.close()
+  for _, cleanup in ipairs(cleanups) do
+    cleanup()
+  end
+  if view then
+    view.close()
+  end
+end
+
+return Visit

@@ -1,0 +1,241 @@
+-- Hands snapshots of chats to Rust, and acts on what became of them.
+local Mirror = require("codecompanion._extensions.history.chats.mirror")
+local capture = require("codecompanion._extensions.history.host.capture")
+local config = require("codecompanion._extensions.history.config")
+local fields = require("codecompanion._extensions.history.host.fields")
+local log = require("codecompanion._extensions.history.log")
+local naming = require("codecompanion._extensions.history.chats.naming")
+local notify = require("codecompanion._extensions.history.notify")
+local service = require("codecompanion._extensions.history.service")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
+
+local M = {}
+
+---@alias CCH.Intent "baseline"|"watch"|"unsent"|"auto"|"manual" see `Intent` in `crates/core/src/runtime/saver.rs`
+
+---How long after a change a draft, or a reply that is coming in, is saved.
+local UNSENT_DELAY_MS = 2500
+---After a chat of more bytes than this has closed, its memory is worth a pause to free.
+local LARGE_CHAT = 2e6
+
+---The chats that Rust may yet report on. A closed one stays until its last save has gone through.
+---@type table<integer, CCH.Tracked>
+local reporting = {}
+---@type table<CCH.Tracked, true>, table<CCH.Tracked, true>
+local deferred, edited = {}, {}
+
+---The chat as its file will hold it.
+---@param tracked CCH.Tracked
+---@return table
+local function read(tracked)
+  local given, chat, failures = fields.of(tracked.chat), capture.chat(tracked.chat, tracked.host)
+  if next(failures) then
+    notify.warn_once("Chats are saved, but this part of them cannot be read: " .. notify.listed(failures))
+  end
+  chat.title, chat.history.title_source = tracked.title, tracked.title_source
+  chat.title_refresh_count, chat.history.meta = given.title_refresh_count or 0, given.history_meta
+  chat.project_root = tracking.project_root(tracked)
+  chat.cwd = tracked.project.cwd
+  return chat
+end
+
+---@param tracked CCH.Tracked
+---@param chat table
+---@return CCH.Mirror?, string?
+local function mirrored(tracked, chat)
+  tracked.mirror = tracked.mirror or Mirror.new()
+  if not tracked.mirror then
+    return nil, service.problem()
+  end
+  local ok, err = tracked.mirror:update(chat)
+  return ok and tracked.mirror.copy, err
+end
+
+---The chat as it is now, for work that takes a while.
+---@param tracked CCH.Tracked
+---@return CCH.Mirror? snapshot
+---@return string? err
+function M.snapshot(tracked)
+  local mirror, err = mirrored(tracked, read(tracked))
+  return mirror and mirror:copy(), err
+end
+
+---@param tracked CCH.Tracked
+---@param err string
+---@param will_retry boolean?
+local function complain(tracked, err, will_retry)
+  log.write("saving %s failed: %s", tracked.id, err)
+  if not tracked.is_failing then
+    tracked.is_failing = true
+    notify.error(("The chat was not saved: %s%s"):format(err, will_retry and ". Saving will be tried again" or ""))
+  end
+end
+
+---@param tracked CCH.Tracked
+---@param intent CCH.Intent
+---@param is_last boolean? whether the buffer is about to go
+---@return CCH.Request
+local function submit(tracked, intent, is_last)
+  naming.adopt(tracked)
+  local id, chat = tracking.id(tracked), read(tracked)
+  tracked.unsent = capture.unsent(tracked.chat, tracked.host)
+  local mirror, refusal = mirrored(tracked, chat)
+  if mirror then
+    reporting[tracked.key] = tracked
+    local epoch, was_stored = capture.epoch(tracked.chat, tracked.host), tracked.is_stored == true
+    local save = { buffer = tracked.key, id = id, intent = intent, epoch = epoch, was_stored = was_stored }
+    return service.store().save(save, mirror)
+  end
+  local recovery = require("codecompanion._extensions.history.store.recovery")
+  local is_wanted = intent ~= "watch" and intent ~= "baseline"
+  if tracked.mirror then
+    if is_wanted and is_last then
+      local ok, err = pcall(recovery.write, service.rescue_folder(), id, chat)
+      notify.warn(ok and "A chat that cannot be saved is kept in " .. service.rescue_folder() or notify.cause(err))
+    end
+    error(refusal, 0)
+  elseif intent == "manual" or (is_wanted and (tracked.has_spoken or chat.history.draft)) then
+    notify.warn_once(refusal --[[@as string]])
+    recovery.write(vim.fs.joinpath(config.options.dir_to_save, "recovery"), id, chat)
+  end
+  return service.answered(true)
+end
+
+---Queues a save, and returns at once.
+---@param tracked CCH.Tracked
+---@param intent CCH.Intent
+---@param is_last? boolean whether the buffer is about to go
+---@return CCH.Request request answered once the chat is on disk, or cannot be
+function M.save(tracked, intent, is_last)
+  deferred[tracked] = nil
+  local ok, result = pcall(submit, tracked, intent, is_last)
+  if not ok and intent ~= "watch" then
+    complain(tracked, tostring(result))
+  end
+  return ok and result or service.answered(nil, tostring(result))
+end
+
+---Whether autosave keeps this chat. A filter that fails keeps it, since nothing may be lost.
+---@param tracked CCH.Tracked
+---@return boolean
+function M.is_kept(tracked)
+  local filter, is_hidden = config.options.save_filter, fields.of(tracked.chat).is_hidden
+  if is_hidden or not filter then
+    return not is_hidden
+  end
+  local ok, keeps = pcall(filter, tracked.chat)
+  if not ok then
+    notify.warn_once("save_filter failed, so the chat is saved: " .. tostring(keeps))
+  end
+  return not ok or not not keeps
+end
+
+---@param tracked CCH.Tracked
+---@param intent CCH.Intent
+---@param is_last? boolean
+local function autosave(tracked, intent, is_last)
+  if not tracked.is_closed then
+    M.save(tracked, config.options.auto_save and M.is_kept(tracked) and intent or "watch", is_last)
+  end
+end
+
+---@param tracked CCH.Tracked
+function M.autosave(tracked)
+  autosave(tracked, "auto")
+end
+
+---Autosaves a chat whose buffer is about to go, or to be cleared.
+---@param tracked CCH.Tracked
+function M.autosave_last(tracked)
+  autosave(tracked, "auto", true)
+end
+
+---Queues the saves that were put off, so that what is asked of the store next comes after them.
+function M.catch_up()
+  vim.iter(vim.tbl_keys(deferred)):each(M.autosave)
+  deferred = {}
+end
+
+---Autosaves once the host has finished what it is doing.
+---@param tracked CCH.Tracked
+function M.autosave_soon(tracked)
+  deferred[tracked] = true
+  vim.schedule(M.catch_up)
+end
+
+local function save_unsent()
+  local due = edited
+  edited = {}
+  for tracked in pairs(due) do
+    if not tracked.is_closed and capture.unsent(tracked.chat, tracked.host) ~= (tracked.unsent or "") then
+      autosave(tracked, "unsent")
+    end
+  end
+end
+
+---Notes that a chat's buffer has changed. The timer runs once, so an idle editor has none.
+---@param tracked CCH.Tracked
+function M.edited(tracked)
+  if not next(edited) then
+    vim.defer_fn(save_unsent, UNSENT_DELAY_MS)
+  end
+  edited[tracked] = true
+end
+
+---Stops tracking a chat, whose last snapshot has been taken.
+---@param tracked CCH.Tracked
+function M.close(tracked)
+  tracking.id(tracked)
+  tracking.finish(tracked)
+  local size = tracked.mirror and tracked.mirror.copy:release() or 0
+  tracked.mirror = nil
+  service.later(service.store().close(tracked.key), function(_, err)
+    reporting[tracked.key] = nil
+    if err and size > 0 then
+      notify.error("The closed chat could not be kept: " .. err)
+    elseif size > LARGE_CHAT then
+      -- Lua cannot see how much memory Rust's copies take, and so is in no hurry to collect them.
+      vim.schedule(function()
+        collectgarbage()
+        service.store().trim_memory()
+      end)
+    end
+  end)
+end
+
+---@param tracked CCH.Tracked
+---@param result { save_id: string, forked: string? }
+local function saved(tracked, result)
+  log.write("saved %s", result.save_id)
+  if tracked.is_failing then
+    notify.info("The chat is saved now")
+  end
+  tracked.is_stored, tracked.is_failing = true, nil
+  if result.forked then
+    tracked.id, tracked.has_summary = result.save_id, nil
+    if not tracked.is_closed then
+      fields.set(tracked.chat, "save_id", result.save_id)
+    end
+    notify.warn(("This chat is now saved as a fork, %s, because %s"):format(result.save_id, result.forked))
+  end
+  notify.event("ChatSaved", { save_id = result.save_id, bufnr = not tracked.is_closed and tracked.bufnr or nil })
+end
+
+service.on("save", function(event)
+  local tracked = reporting[event.buffer]
+  if event.error then
+    complain(tracked, event.error, event.will_retry)
+  elseif event.result.outcome == "saved" then
+    saved(tracked, event.result)
+  end
+end)
+
+service.on("leaving", function()
+  for _, tracked in ipairs(tracking.all()) do
+    if tracked.bufnr then
+      M.autosave_last(tracked)
+    end
+  end
+end)
+
+return M

@@ -1,0 +1,68 @@
+-- Carries the requests of a title or a summary, which Rust words, to the provider that the user chose.
+local native = require("codecompanion._extensions.history.native")
+local ask = require("codecompanion._extensions.history.host.ask")
+local service = require("codecompanion._extensions.history.service")
+
+local M = {}
+
+---@alias CCH.Transport fun(messages: table[], callback: fun(answer: string?, err: string?))
+
+---The way to the configured endpoint or adapter, or else to the chat's own.
+---@param options CCH.Generation
+---@param tracked CCH.Tracked
+---@return CCH.Transport? transport none if the chat's adapter cannot take such requests and no other is set
+---@return string? err if what is set cannot be used
+function M.transport(options, tracked)
+  if not options.endpoint then
+    return ask.transport(options, tracked.chat, tracked.host)
+  end
+  return function(messages, callback)
+    service.later(service.store().ask_endpoint(options.endpoint, messages), callback)
+  end
+end
+
+---Gets text from one of the user's options.
+---@param name string of the option
+---@param option string|function|nil
+---@param argument? string passed to a function, and the result if the option is not set
+---@return string? text
+---@return string? err
+function M.user_text(name, option, argument)
+  if type(option) ~= "function" then
+    return option or argument
+  end
+  local ok, text = pcall(option, argument)
+  if not ok then
+    return nil, ("%s failed: %s"):format(name, tostring(text))
+  elseif type(text) ~= "string" or not text:find("%S") then
+    return nil, ("%s returned no text"):format(name)
+  end
+  return text
+end
+
+---@param id string of the chat
+---@param order table see `Order` in `crates/core/src/llm/order.rs`
+---@param snapshot CCH.Mirror
+---@param transport CCH.Transport
+---@param done fun(result: string?, err: string?)
+---@param on_progress? fun(share: number)
+function M.run(id, order, snapshot, transport, done, on_progress)
+  local task, problem = native.get().task(order, snapshot)
+  local function advance(answer, failure)
+    if failure or not task then
+      return done(nil, failure)
+    end
+    service.later(service.store().step(id, task, answer), function(step, err)
+      if err or step.done then
+        return done(step and step.done, err)
+      end
+      if on_progress then
+        on_progress(step.progress)
+      end
+      transport(step.ask, advance)
+    end)
+  end
+  advance(nil, problem)
+end
+
+return M

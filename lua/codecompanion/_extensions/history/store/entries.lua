@@ -1,0 +1,50 @@
+-- The list behind `get_chats`. Status lines ask for it at every redraw, so it is fetched only when it has changed, and
+-- the last one does while the store is slow.
+local service = require("codecompanion._extensions.history.service")
+
+local M = {}
+
+local PATIENCE_MS = 250
+
+---@class CCH.Listing
+---@field revision? integer
+---@field columns table<string, any[]> by field, with an item for each chat
+
+---@type CCH.Listing
+local listing = { columns = { save_id = {} } }
+local is_asking = false
+
+---@param changed CCH.Listing?
+---@param err string?
+local function receive(changed, err)
+  is_asking, listing = false, err and { columns = { save_id = {} } } or changed or listing
+  service.report(err)
+  if changed then
+    service.report_damage()
+  end
+end
+
+---@return table<string, table> entries which the caller may change
+function M.all()
+  if not is_asking then
+    is_asking = true
+    service.wait(service.store().entries(listing.revision), receive, PATIENCE_MS)
+  end
+  local new, ids, list = require("table.new"), listing.columns.save_id, {}
+  local entries = new(0, #ids)
+  for at, id in ipairs(ids) do
+    list[at] = new(0, 12)
+    entries[id] = list[at]
+  end
+  for name, column in pairs(listing.columns) do
+    for at = 1, next(column) and #ids or 0 do
+      local value = column[at]
+      if value ~= nil then
+        list[at][name] = type(value) == "table" and vim.deepcopy(value) or value
+      end
+    end
+  end
+  return entries
+end
+
+return M
