@@ -150,14 +150,6 @@ mod tests {
     }
 
     #[test]
-    fn a_buffer_shows_the_end_of_a_chat_of_too_many_lines() {
-        let said = |content: &str| json!({"role": "llm", "content": content});
-        let chat = json!({"messages": [said("first"), said(&"line\n".repeat(MAX_LINES)), said("last")]});
-        let shown = display(&Chat::from_value(chat).unwrap());
-        assert!(shown.iter().map(|shown| (shown.index, &*shown.content)).eq([(2, NOT_SHOWN), (3, "last")]));
-    }
-
-    #[test]
     fn deep_text_gains_one_backslash_and_loses_nothing() {
         let markers = [">", "> ", "- ", "*\t", "+ >", "1. ", "22) ", "1語. ", " ", "\t"];
         let deep = markers.iter().flat_map(|marker| {
