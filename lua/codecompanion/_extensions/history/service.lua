@@ -189,7 +189,10 @@ function M.patiently(run, ...)
   patience = PATIENT_MS
   local results = vim.F.pack_len(pcall(run, ...))
   patience = before
-  return not results[1] and error(results[2], 0) or unpack(results, 2, results.n)
+  if not results[1] then
+    error(results[2], 0)
+  end
+  return unpack(results, 2, results.n)
 end
 
 local function leave()
