@@ -43,12 +43,18 @@ pub fn parse_span(text: &str) -> Option<i64> {
     count.parse::<i64>().ok()?.checked_mul(length)
 }
 
-/// The start of a local day, month or year (`2026-03-14`, `2026-03`, `2026`), or a span before `now`.
+/// The start of a local day, month or year (`today`, `yesterday`, `2026-03-14`, `2026-03`, `2026`), or a span
+/// before `now`.
 pub fn parse_moment(text: &str, now: i64) -> Option<i64> {
     if let Some(span) = parse_span(text) {
         return now.checked_sub(span);
     }
-    let date = ["", "-01", "-01-01"].iter().find_map(|rest| format!("{text}{rest}").parse::<NaiveDate>().ok())?;
+    let today = || Some(DateTime::from_timestamp(now, 0)?.with_timezone(&Local).date_naive());
+    let date = match text {
+        "today" => today()?,
+        "yesterday" => today()?.pred_opt()?,
+        _ => ["", "-01", "-01-01"].iter().find_map(|rest| format!("{text}{rest}").parse::<NaiveDate>().ok())?,
+    };
     // Where clocks go forward at midnight, the day starts at one.
     let start = |hour| date.and_time(NaiveTime::from_hms_opt(hour, 0, 0)?).and_local_timezone(Local).earliest();
     Some(start(0).or_else(|| start(1))?.timestamp())

@@ -9,7 +9,7 @@ use cch_core::History;
 use cch_core::chat::restore;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::Request;
-use cch_core::query::syntax::Term;
+use cch_core::query::term::Term;
 use cch_core::query::{Collection, row};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -41,9 +41,9 @@ fn index(history: &History) {
 /// Searches and shows the hits as a picker does, and returns their ids.
 fn browse(history: &History, query: &str, width: usize) -> Vec<String> {
     let hits =
-        history.finder().search(&Request { query: query.into(), limit: 100, ..Request::default() }, || false).unwrap();
+        history.finder().search(&Request { query: query.into(), limit: 100, fuzzy: true, ..Request::default() }, || false).unwrap();
     if let Some(hit) = hits.first() {
-        let preview = history.finder().preview(Collection::Chats, &hit.name, query).unwrap();
+        let preview = history.finder().preview(Collection::Chats, &hit.name, query, hit.near).unwrap();
         assert!(preview.matches.iter().all(|&[line, start, end]| preview.lines[line - 1].get(start..end).is_some()));
         assert!(preview.lines.iter().all(|line| !line.contains(['\n', '\0', '\u{1b}'])));
     }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use cch_core::chat::entry::Entry;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::{Hit, Request};
-use cch_core::query::syntax::{Query, Term, occurrences};
+use cch_core::query::syntax::Query;
+use cch_core::query::term::{Term, occurrences};
 use cch_core::{History, Result, project, text, time};
 use console::{Term as Terminal, style};
 

@@ -250,6 +250,13 @@ impl Message {
         }
     }
 
+    /// What the LLM thought before it answered, if the provider let that be read.
+    pub fn reasoning(&self) -> Option<String> {
+        let head = &self.json()[..self.0.content_at.map_or(self.json().len(), |at| at as usize)];
+        let details = head.contains(r#""reasoning":"#).then(|| self.details())?;
+        Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
     /// The text followed by each tool call on a line of its own.
     pub fn text_with_calls(&self) -> Cow<'_, str> {
         self.calls()

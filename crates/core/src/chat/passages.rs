@@ -1,58 +1,99 @@
 //! What of a chat can be searched, and how much each part says about it.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::conversation::Conversation;
-use super::message::{Kind, Message};
+use super::message::{Kind, MEMORY_TOOLS, Message};
 use crate::text;
 
 /// Of a longer tool output, half this much from its start and half from its end is indexed.
 pub const TOOL_OUTPUT_CAP: usize = 128 << 10;
 
-/// Where in a chat a word stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Where in a chat a word stands, from the most telling place to the least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Field {
     Title,
     Prompt,
-    Summary,
     Reply,
+    Summary,
+    Reasoning,
+    /// Tool calls: their names and arguments.
+    Call,
     /// Tool output and attachments.
     Material,
-    /// Rules files, discarded replies and what was recalled from other chats, which do not speak for this one.
+    /// Rules files and discarded replies, which do not speak for the chat.
     Borrowed,
 }
 
 impl Field {
     /// Every field, in the order of their numbers.
-    pub const ALL: [Self; 6] = [Self::Title, Self::Prompt, Self::Summary, Self::Reply, Self::Material, Self::Borrowed];
+    pub const ALL: [Self; 8] = {
+        use Field::*;
+        [Title, Prompt, Reply, Summary, Reasoning, Call, Material, Borrowed]
+    };
 
     /// How far down a match here ranks.
     pub fn penalty(self) -> u16 {
-        [0, 1, 2, 2, 4, 5][self as usize]
+        [0, 1, 2, 2, 3, 3, 4, 5][self as usize]
+    }
+
+    /// Whether it is what was said in the chat or about it, as against the work done on the way.
+    pub fn is_talk(self) -> bool {
+        self <= Self::Summary
     }
 }
 
-/// Each message that is searched, with its position and field.
-pub fn passages(conversation: &Conversation) -> impl Iterator<Item = (usize, Field, &Message)> {
+/// One text of a message.
+#[derive(Debug)]
+pub struct Passage<'a> {
+    /// The message's position in its conversation.
+    pub position: usize,
+    /// What kind of text it is.
+    pub field: Field,
+    /// The text.
+    pub text: Cow<'a, str>,
+}
+
+/// Each text that is searched. What was recalled from other chats is not among them.
+pub fn passages(conversation: &Conversation) -> impl Iterator<Item = Passage<'_>> {
     let mut own = conversation.own_messages().map(|(position, _)| position).peekable();
-    conversation.messages().filter(|(_, message)| message.kind() != Kind::Binary).map(move |(position, message)| {
-        let field = match message.kind() {
-            _ if own.next_if_eq(&position).is_none() => Field::Borrowed,
-            Kind::Prompt => Field::Prompt,
-            Kind::Reply => Field::Reply,
-            _ => Field::Material,
+    conversation.messages().flat_map(move |(position, message)| {
+        let is_own = own.next_if_eq(&position).is_some();
+        let texts = match message.kind() {
+            Kind::Binary => Vec::new(),
+            _ if message.is_rules() || message.is_discarded() => vec![(Field::Borrowed, message.text_with_calls())],
+            Kind::Reply => vec![
+                (Field::Reasoning, message.reasoning().unwrap_or_default().into()),
+                (Field::Reply, message.text()),
+                (Field::Call, calls(message).into()),
+            ],
+            _ if !is_own => Vec::new(),
+            Kind::Prompt => vec![(Field::Prompt, message.text())],
+            Kind::ToolOutput => vec![(Field::Material, capped(message.text()))],
+            _ => vec![(Field::Material, message.text())],
         };
-        (position, field, message)
+        let written = texts.into_iter().filter(|(_, text)| !text.is_empty());
+        written.map(move |(field, text)| Passage { position, field, text })
     })
 }
 
-/// The text of a message that is searched.
-pub fn searchable(message: &Message) -> Cow<'_, str> {
-    let whole = message.text_with_calls();
-    if message.kind() != Kind::ToolOutput || whole.len() <= TOOL_OUTPUT_CAP {
+fn calls(message: &Message) -> String {
+    let own = message.calls().filter(|call| !MEMORY_TOOLS.contains(&call.name()));
+    own.map(|call| format!("{} {}", call.name(), call.plain_arguments())).collect::<Vec<_>>().join("\n")
+}
+
+fn capped(whole: Cow<'_, str>) -> Cow<'_, str> {
+    if whole.len() <= TOOL_OUTPUT_CAP {
         return whole;
     }
     let head = &whole[..text::boundary(&whole, TOOL_OUTPUT_CAP / 2)];
     format!("{head}\n{}", &whole[text::boundary(&whole, whole.len() - TOOL_OUTPUT_CAP / 2)..]).into()
+}
+
+/// The lists that filters ask about, each under the name by which [`crate::query::filters`] knows it.
+pub fn facets(conversation: &Conversation) -> Vec<(&'static str, BTreeSet<String>)> {
+    let calls = conversation.messages().flat_map(|(_, message)| message.calls());
+    vec![("tool", calls.map(|call| call.name().to_lowercase()).collect())]
 }

@@ -1,131 +1,120 @@
-//! What of a chat is indexed, cut into chunks so that one more turn does not index a long chat again.
+//! A chat or a summary as the text index takes it: its passages in blocks, and the lists that filters ask about.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
-use std::hash::Hasher;
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use super::block::{Block, MAX_BLOCKS, Place, Tier};
+use crate::chat::conversation::Conversation;
+use crate::chat::passages::{Field, Passage, facets, passages};
+use crate::store::Folder;
+use crate::text;
 
-use super::tokens::{self, Role};
-use crate::chat::message::Message;
-use crate::chat::passages::{Field, searchable};
+/// A block takes no more passages once they would bring it past this.
+const BLOCK_BYTES: usize = 6 << 10;
+/// What was said stays whole. Other text is cut into parts of about this length.
+const PART_BYTES: usize = 8 << 10;
+/// A part repeats this much of the one before, so that a phrase is whole in one of them.
+const OVERLAP_BYTES: usize = 1000;
+/// How many blocks [`Document::prepare`] works on. More would only take memory.
+const PREPARED_BLOCKS: usize = 256;
 
-const CHUNK_BYTES: usize = 64 << 10;
+/// A block's words and its packed text, which take most of the time that it costs to index.
+pub(super) type Prepared = (String, Vec<u8>);
 
-/// A message stays packed until its chunk turns out to have changed.
+/// A block on its way into the index.
 #[derive(Debug)]
-enum Passage {
-    Message(Message),
-    Text(String),
+pub(super) struct Draft {
+    pub block: Block,
+    tag: char,
+    prepared: Option<Prepared>,
 }
 
-/// Consecutive passages of one field.
-#[derive(Debug, Default)]
-pub struct Chunk {
-    passages: Vec<Passage>,
-    bytes: usize,
-    hash: u64,
-    split: OnceCell<[String; 2]>,
-}
-
-impl Chunk {
-    /// Changes when the text does.
-    pub fn hash(&self) -> i64 {
-        self.hash as i64
-    }
-
-    /// Works out [`Chunk::columns`] now, and keeps them.
-    pub fn split_early(&self) {
-        self.split.get_or_init(|| self.split());
-    }
-
-    /// The whole words in order; and each expression that has compounds, such as `userService.get`, again in
-    /// parts, with a [`short_prefix`] for each way that a word starts.
-    pub fn columns(&self) -> Cow<'_, [String; 2]> {
-        self.split.get().map_or_else(|| Cow::Owned(self.split()), Cow::Borrowed)
-    }
-
-    fn split(&self) -> [String; 2] {
-        let (mut whole, mut parts) = (String::with_capacity(self.bytes), String::new());
-        let mut starts = [0u128; 128];
-        for passage in &self.passages {
-            let passage = &*match passage {
-                Passage::Message(message) => searchable(message),
-                Passage::Text(text) => text.into(),
-            };
-            // Where in `whole` the expression starts, until it turns out to need splitting.
-            let (mut unsplit, mut word_end) = (Some(whole.len()), 0);
-            tokens::scan(passage, |token| {
-                if token.role != Role::Part {
-                    if passage.as_bytes()[word_end..token.span.start].iter().any(u8::is_ascii_whitespace) {
-                        unsplit = Some(whole.len());
-                    }
-                    if let Some(start) = unsplit.take_if(|_| token.role == Role::Compound) {
-                        parts.extend([" _", &whole[start..]]);
-                    }
-                    whole.extend([" ", token.text]);
-                    word_end = token.span.end;
-                }
-                if unsplit.is_none() && token.role != Role::Compound {
-                    parts.extend([" ", token.text]);
-                }
-                let bytes = token.text.as_bytes();
-                if let Some(seconds) = starts.get_mut(usize::from(bytes[0])) {
-                    *seconds |= 1 | 1 << bytes.get(1).filter(|second| second.is_ascii()).unwrap_or(&0);
-                }
-            });
-            // No query can hold this token, so no phrase runs from one passage into the next.
-            whole.push_str(" _");
-        }
-        for (first, mut seconds) in (0u8..).zip(starts) {
-            while seconds != 0 {
-                let second = Some(seconds.trailing_zeros() as u8).filter(|&second| second != 0);
-                parts.extend([b' ', first].into_iter().chain(second).chain([b'_']).map(char::from));
-                seconds &= seconds - 1;
-            }
-        }
-        [whole, parts]
+impl Draft {
+    pub fn prepared(&self) -> Cow<'_, Prepared> {
+        let prepare = || Cow::Owned((self.block.words(self.tag), self.block.packed_text()));
+        self.prepared.as_ref().map_or_else(prepare, Cow::Borrowed)
     }
 }
 
-/// The token that stands for every word starting with `prefix`, if it is so short that they would be thousands.
-/// FTS5's own prefix indexes keep positions, and would be larger than the store.
-pub fn short_prefix(prefix: &str) -> Option<String> {
-    (prefix.len() <= 2 && prefix.is_ascii()).then(|| format!("{prefix}_"))
-}
-
-/// A chat or a summary, ready for the index.
-#[derive(Debug, Default)]
-pub struct Document {
-    fields: [Vec<Chunk>; Field::ALL.len()],
+/// What is indexed as one.
+#[derive(Debug)]
+pub(super) struct Document {
+    folder: Folder,
+    fields: [Vec<Draft>; Field::ALL.len()],
+    /// Each list's name, and its values with a line end before and after each.
+    pub facets: Vec<(&'static str, String)>,
 }
 
 impl Document {
-    /// Adds a title, a draft or a summary.
-    pub fn add_text(&mut self, field: Field, text: &str) {
-        self.add(field, text.len(), xxh3_64(text.as_bytes()), Passage::Text(text.into()));
+    pub fn new(folder: Folder) -> Self {
+        Self { folder, fields: Default::default(), facets: Vec::new() }
     }
 
-    /// Adds a message.
-    pub fn add_message(&mut self, field: Field, message: &Message) {
-        self.add(field, message.json().len(), message.identity(), Passage::Message(message.clone()));
-    }
-
-    fn add(&mut self, field: Field, bytes: usize, hash: u64, passage: Passage) {
-        let chunks = &mut self.fields[field as usize];
-        if chunks.last().is_none_or(|chunk| chunk.bytes >= CHUNK_BYTES) {
-            chunks.push(Chunk::default());
+    /// Adds a chat's messages and its unsent prompt.
+    pub fn add_conversation(&mut self, conversation: &Conversation) {
+        for Passage { position, field, text } in passages(conversation) {
+            let place = Place { position: Some(position), message_index: conversation.message_index(position) };
+            match field.is_talk() {
+                true => self.add(field, place, &text),
+                false => parts(&text).for_each(|part| self.add(field, place, part)),
+            }
         }
-        let (chunk, mut hasher) = (chunks.last_mut().expect("there is one now"), Xxh3::new());
-        hasher.write_u64(chunk.hash);
-        hasher.write_u64(hash);
-        (chunk.bytes, chunk.hash) = (chunk.bytes + bytes, hasher.finish());
-        chunk.passages.push(passage);
+        conversation.chat.draft().inspect(|draft| self.add(Field::Prompt, Place::default(), draft));
+        let listed = facets(conversation).into_iter().filter(|(_, values)| !values.is_empty());
+        self.facets.extend(listed.map(|(name, values)| (name, format!("\n{}\n", Vec::from_iter(values).join("\n")))));
     }
 
-    /// Each chunk with its field and its number in that field, field by field.
-    pub fn chunks(&self) -> impl Iterator<Item = (Field, usize, &Chunk)> {
+    pub fn add(&mut self, field: Field, place: Place, text: &str) {
+        let drafts = &mut self.fields[field as usize];
+        let is_full = drafts.last().is_none_or(|last| last.block.bytes() + text.len() > BLOCK_BYTES);
+        if is_full && drafts.len() < MAX_BLOCKS {
+            drafts.push(Draft { block: Block::default(), tag: Tier::of(field).tag(self.folder), prepared: None });
+        }
+        drafts.last_mut().expect("there is one now").block.push(place, text);
+    }
+
+    /// Does the first blocks' work now, on this thread.
+    pub fn prepare(&mut self) {
+        for draft in self.fields.iter_mut().flatten().take(PREPARED_BLOCKS) {
+            draft.prepared = Some(draft.prepared().into_owned());
+        }
+    }
+
+    /// Each block with its field and its number in that field, in the order of their ids.
+    pub fn drafts(&self) -> impl Iterator<Item = (Field, usize, &Draft)> {
         let fields = Field::ALL.into_iter().zip(&self.fields);
-        fields.flat_map(|(field, chunks)| chunks.iter().enumerate().map(move |(number, chunk)| (field, number, chunk)))
+        fields.flat_map(|(field, drafts)| drafts.iter().enumerate().map(move |(number, draft)| (field, number, draft)))
+    }
+}
+
+/// Cuts a text between lines, or else between words.
+fn parts(whole: &str) -> impl Iterator<Item = &str> {
+    let cut_before = move |limit: usize| {
+        let (from, to) = (text::boundary(whole, limit - OVERLAP_BYTES / 2), text::boundary(whole, limit));
+        let gap = whole[from..to].rfind('\n').or_else(|| whole[from..to].rfind(|c: char| !c.is_alphanumeric()));
+        gap.map_or(to, |gap| from + gap)
+    };
+    let mut next = Some(0);
+    std::iter::from_fn(move || {
+        let start = next.take()?;
+        if whole.len() - start <= PART_BYTES + OVERLAP_BYTES {
+            return Some(&whole[start..]);
+        }
+        let end = cut_before(start + PART_BYTES);
+        next = Some(cut_before(end - OVERLAP_BYTES));
+        Some(&whole[start..end])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_run_of_words_is_whole_in_some_part() {
+        for gap in [" ", "\n", "、"] {
+            let words: Vec<String> = (0..6000).map(|number| format!("w{number}é")).collect();
+            let whole = words.join(gap);
+            let parts: Vec<&str> = super::parts(&whole).collect();
+            assert!(parts.len() > 4 && parts.iter().all(|part| part.ends_with('é')));
+            assert!(words.windows(80).step_by(7).all(|run| parts.iter().any(|part| part.contains(&run.join(gap)))));
+        }
     }
 }

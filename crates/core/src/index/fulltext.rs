@@ -1,161 +1,147 @@
-//! The FTS5 index. It holds words and their places but no text; snippets come from the files.
+//! The text index, and what can be asked of it. FTS5 knows which blocks hold a word, and the blocks hold their text, so
+//! ranking and snippets need no chat file. FTS5 is not told where in a block a word is, which would make the index
+//! larger than the store: a phrase is confirmed by reading the block.
 
 use std::collections::HashMap;
+use std::ops::{ControlFlow, RangeInclusive};
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::types::Type;
+use rusqlite::{Connection, OptionalExtension, Params, Row};
 
-use super::database::{fact, set_fact};
-use super::document::Document;
+use super::block::{Block, BlockId, Key};
 use crate::Result;
 use crate::chat::passages::Field;
 use crate::store::Folder;
 
-/// See [`super::catalog::FILE`]. A change to [`super::tokens`] or [`super::document`] needs a new version too.
-pub const FILE: &str = "text-2.db";
+/// See [`super::catalog::FILE`]. A change to what is indexed, or to [`super::tokens`], needs a new version too.
+pub const FILE: &str = "text-3.db";
 
 /// The tables. Words arrive split and folded, so FTS5's tokenizer only has to find the spaces.
 pub const SCHEMA: &str = r#"
     CREATE TABLE documents(
-        key INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, name TEXT, stamp INTEGER, UNIQUE (shelf, name));
-    CREATE TABLE chunks(id INTEGER PRIMARY KEY, hash INTEGER);
+        key INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, name TEXT, stamp INTEGER, updated_at INTEGER,
+        written_ms INTEGER, UNIQUE (shelf, name));
+    CREATE INDEX recent ON documents(shelf, updated_at, written_ms, name);
+    CREATE TABLE blocks(id INTEGER PRIMARY KEY, hash INTEGER, places BLOB, text BLOB);
+    CREATE TABLE facets(key INTEGER, facet TEXT, list TEXT, PRIMARY KEY (key, facet)) WITHOUT ROWID;
+    CREATE TABLE vocabulary(shape INTEGER PRIMARY KEY, list TEXT);
     CREATE VIRTUAL TABLE words USING fts5(
-        whole, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_+#'");
-    INSERT INTO words(words, rank) VALUES ('hashsize', 8388608), ('automerge', 16), ('crisismerge', 32), ('pgsz', 8000);"#;
+        block, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_+#'");
+    INSERT INTO words(words, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('crisismerge', 16);"#;
 
-/// A chunk's row id is its document's key, its field and its number, so that a match needs no lookup.
-const KEY_SHIFT: u32 = 20;
-const FIELD_SHIFT: u32 = 17;
-const BUILT: &str = "built";
-
-/// The number by which the index knows a document.
-pub type Key = i64;
+/// Every key.
+pub const ALL_KEYS: RangeInclusive<Key> = 0..=1 << 40;
 
 /// An open text index.
-pub struct FullText(pub Connection);
+pub struct FullText(pub(super) Connection);
 
 impl FullText {
-    /// The documents that match an FTS5 expression, in order of key, each with its best field.
-    pub fn matches(&self, expression: &str) -> Result<Vec<(Key, Field)>> {
-        let mut statement = self.0.prepare_cached("SELECT rowid FROM words WHERE words MATCH ?1 ORDER BY rowid")?;
-        let mut found =
-            statement.query_map([expression], |row| Ok(place(row.get(0)?)))?.collect::<rusqlite::Result<Vec<_>>>()?;
-        found.dedup_by_key(|(key, _)| *key);
-        Ok(found)
+    /// The first `limit` blocks of these documents that match an FTS5 expression, in order.
+    pub fn matches(&self, expression: &str, keys: RangeInclusive<Key>, limit: usize) -> Result<Vec<BlockId>> {
+        let sql = "SELECT rowid FROM words WHERE words MATCH ?1 AND rowid >= ?2 AND rowid < ?3 ORDER BY rowid";
+        let range = (expression, BlockId::first(*keys.start()).0, BlockId::first(keys.end() + 1).0);
+        let mut statement = self.0.prepare_cached(sql)?;
+        let found = statement.query_map(range, |row| row.get(0).map(BlockId))?;
+        Ok(found.take(limit).collect::<rusqlite::Result<_>>()?)
     }
 
-    /// Each chunk that matches, with its BM25 score. It costs many times what [`FullText::matches`] does.
-    pub fn scores(&self, expression: &str) -> Result<Vec<((Key, Field), f64)>> {
-        let mut statement = self.0.prepare_cached("SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?1")?;
-        Ok(statement
-            .query_map([expression], |row| Ok((place(row.get(0)?), row.get(1)?)))?
-            .collect::<rusqlite::Result<_>>()?)
+    /// A block with its text; an empty one if there is none such.
+    pub fn block(&self, id: BlockId) -> Result<Block> {
+        let unpack = |row: &Row| {
+            let blob = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_blob()?);
+            Block::unpack(blob(0)?, blob(1)?)
+                .map_err(|error| rusqlite::Error::FromSqlConversionFailure(1, Type::Blob, error.into()))
+        };
+        Ok(self.one("SELECT places, text FROM blocks WHERE id = ?1", [id.0], unpack)?.unwrap_or_default())
+    }
+
+    /// A document's blocks in these fields, in order.
+    pub fn blocks(&self, key: Key, fields: RangeInclusive<Field>) -> Result<Vec<BlockId>> {
+        let (first, last) = (BlockId::new(key, *fields.start(), 0), BlockId::new(key, *fields.end(), 0));
+        let range = [first.0, last.0 + super::block::MAX_BLOCKS as i64];
+        self.all("SELECT id FROM blocks WHERE id >= ?1 AND id < ?2", range, |row| row.get(0).map(BlockId))
     }
 
     /// A document's key and the stamp with which it was indexed.
     pub fn find(&self, folder: Folder, name: &str) -> Result<Option<(Key, i64)>> {
-        let mut statement = self.0.prepare_cached("SELECT key, stamp FROM documents WHERE shelf = ?1 AND name = ?2")?;
-        Ok(statement.query_row((folder, name), |row| Ok((row.get(0)?, row.get(1)?))).optional()?)
+        let sql = "SELECT key, stamp FROM documents WHERE shelf = ?1 AND name = ?2";
+        self.one(sql, (folder, name), |row| row.try_into())
     }
 
-    /// The name of the document with this key, if it is on this folder.
-    pub fn name(&self, folder: Folder, key: Key) -> Result<Option<String>> {
-        let mut statement = self.0.prepare_cached("SELECT name FROM documents WHERE key = ?1 AND shelf = ?2")?;
-        Ok(statement.query_row((key, folder), |row| row.get(0)).optional()?)
+    /// The name of the document with this key.
+    pub fn name(&self, key: Key) -> Result<Option<String>> {
+        self.one("SELECT name FROM documents WHERE key = ?1", [key], |row| row.get(0))
     }
 
-    /// The key of each of a folder's documents, by name.
-    pub fn keys(&self, folder: Folder) -> Result<HashMap<String, Key>> {
-        let mut statement = self.0.prepare("SELECT name, key FROM documents WHERE shelf = ?1")?;
-        Ok(statement.query_map([folder], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
+    /// How many documents a folder has.
+    pub fn count(&self, folder: Folder) -> Result<usize> {
+        Ok(self.one("SELECT count(*) FROM documents WHERE shelf = ?1", [folder], |row| row.get(0))?.unwrap_or(0))
+    }
+
+    /// The greatest key in use.
+    pub fn last_key(&self) -> Result<Key> {
+        Ok(self.one("SELECT key FROM documents ORDER BY key DESC LIMIT 1", [], |row| row.get(0))?.unwrap_or(0))
+    }
+
+    /// The key and date of each of a folder's documents.
+    pub fn dates(&self, folder: Folder) -> Result<Vec<(Key, i64)>> {
+        self.all("SELECT key, updated_at FROM documents WHERE shelf = ?1", [folder], |row| row.try_into())
+    }
+
+    /// Visits the documents with these keys, which are in order, by key and name and newest first.
+    pub fn newest_first(
+        &self,
+        folder: Folder,
+        keys: &[Key],
+        mut visit: impl FnMut(Key, &str) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        // A few are looked up one by one. More are common enough to be met soon from the newest end of the list.
+        if (keys.len() as i64).saturating_pow(2) < self.last_key()? * 4 {
+            let (sql, mut found) = ("SELECT updated_at, written_ms, name, key FROM documents WHERE key = ?1", Vec::new());
+            for key in keys {
+                found.extend(self.one(sql, [key], |row| <(i64, i64, String, Key)>::try_from(row))?);
+            }
+            found.sort_unstable();
+            for (.., name, key) in found.into_iter().rev() {
+                if visit(key, &name)?.is_break() {
+                    break;
+                }
+            }
+            return Ok(());
+        }
+        let sql = "SELECT key, name FROM documents WHERE shelf = ?1 ORDER BY updated_at DESC, written_ms DESC, name DESC";
+        let mut statement = self.0.prepare_cached(sql)?;
+        let mut rows = statement.query([folder])?;
+        while let Some(row) = rows.next()? {
+            let key = row.get(0)?;
+            if keys.binary_search(&key).is_ok() && visit(key, &row.get::<_, String>(1)?)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// One of a document's [`crate::chat::passages::facets`], with a line end before and after each value.
+    pub fn facet(&self, folder: Folder, name: &str, facet: &str) -> Result<String> {
+        let sql = "SELECT list FROM documents JOIN facets USING (key) WHERE shelf = ?1 AND name = ?2 AND facet = ?3";
+        Ok(self.one(sql, (folder, name, facet), |row| row.get(0))?.unwrap_or_default())
     }
 
     /// The stamp with which each of a folder's documents was indexed, by name.
-    pub fn stamps(&self, folder: Folder) -> Result<HashMap<String, i64>> {
-        let mut statement = self.0.prepare("SELECT name, stamp FROM documents WHERE shelf = ?1")?;
-        Ok(statement.query_map([folder], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
+    pub(super) fn stamps(&self, folder: Folder) -> Result<HashMap<String, i64>> {
+        self.all("SELECT name, stamp FROM documents WHERE shelf = ?1", [folder], |row| row.try_into())
     }
 
-    /// Runs `change` as one transaction.
-    pub fn write<T>(&self, change: impl FnOnce() -> Result<T>) -> Result<T> {
-        let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
-        let result = change()?;
-        transaction.commit()?;
-        Ok(result)
+    pub(super) fn one<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Option<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
     }
 
-    /// Indexes the chunks of `document` that have changed, and drops those that are gone.
-    pub fn put(&self, folder: Folder, name: &str, stamp: i64, document: &Document) -> Result<()> {
-        let key = match self.find(folder, name)? {
-            Some((key, _)) => {
-                self.run("UPDATE documents SET stamp = ?2 WHERE key = ?1", (key, stamp))?;
-                key
-            }
-            None => {
-                self.run("INSERT INTO documents(shelf, name, stamp) VALUES (?1, ?2, ?3)", (folder, name, stamp))?;
-                self.0.last_insert_rowid()
-            }
-        };
-        let mut old = self.chunk_hashes(key)?;
-        for (field, number, chunk) in document.chunks() {
-            let (id, hash) = (key << KEY_SHIFT | (field as i64) << FIELD_SHIFT | number as i64, chunk.hash());
-            match old.remove(&id) {
-                Some(known) if known == hash => continue,
-                Some(_) => self.remove_chunk(id)?,
-                None => {}
-            }
-            let [whole, parts] = &*chunk.columns();
-            self.run("INSERT INTO words(rowid, whole, parts) VALUES (?1, ?2, ?3)", (id, whole, parts))?;
-            self.run("INSERT INTO chunks VALUES (?1, ?2)", (id, hash))?;
-        }
-        old.into_keys().try_for_each(|id| self.remove_chunk(id))
+    pub(super) fn all<T, C: FromIterator<T>>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<C> {
+        Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// Takes a document out of every result. Its words stay in the file until [`FullText::scrub`].
-    pub fn remove(&self, folder: Folder, name: &str) -> Result<()> {
-        let Some((key, _)) = self.find(folder, name)? else { return Ok(()) };
-        self.chunk_hashes(key)?.into_keys().try_for_each(|id| self.remove_chunk(id))?;
-        self.run("DELETE FROM documents WHERE key = ?1", [key])
-    }
-
-    /// Rewrites the index, so that no word of a removed document is left in its files.
-    pub fn scrub(&self) -> Result<()> {
-        Ok(self
-            .0
-            .execute_batch("INSERT INTO words(words) VALUES ('optimize'); VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?)
-    }
-
-    /// Whether the whole store has been indexed at least once.
-    pub fn is_built(&self) -> Result<bool> {
-        Ok(fact(&self.0, BUILT)?.is_some())
-    }
-
-    /// Records that it has, and gives back the room that building it took.
-    pub fn mark_built(&self) -> Result<()> {
-        if !self.is_built()? {
-            // It frees one page for each row that is read.
-            self.0.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.try_for_each(|freed| freed)?;
-        }
-        set_fact(&self.0, BUILT, Some(1))
-    }
-
-    fn chunk_hashes(&self, key: Key) -> Result<HashMap<i64, i64>> {
-        let mut statement = self.0.prepare_cached("SELECT id, hash FROM chunks WHERE id >= ?1 AND id < ?2")?;
-        let rows =
-            statement.query_map([key << KEY_SHIFT, (key + 1) << KEY_SHIFT], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
-    }
-
-    fn remove_chunk(&self, id: i64) -> Result<()> {
-        self.run("DELETE FROM words WHERE rowid = ?1", [id])?;
-        self.run("DELETE FROM chunks WHERE id = ?1", [id])
-    }
-
-    fn run(&self, sql: &str, params: impl rusqlite::Params) -> Result<()> {
+    pub(super) fn run(&self, sql: &str, params: impl Params) -> Result<()> {
         self.0.prepare_cached(sql)?.execute(params)?;
         Ok(())
     }
-}
-
-fn place(row_id: i64) -> (Key, Field) {
-    (row_id >> KEY_SHIFT, Field::ALL.get((row_id >> FIELD_SHIFT & 7) as usize).copied().unwrap_or(Field::Borrowed))
 }

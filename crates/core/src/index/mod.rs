@@ -4,16 +4,19 @@
 //! Whatever finds a file to have changed only adds its name to one set in the catalog (`stale.rs`, `scan.rs`). A
 //! listing brings those names' rows up to date (`rows.rs`), and background work their text (`text.rs`).
 
+pub mod block;
 pub mod catalog;
 pub mod database;
 mod derived;
-pub mod document;
+mod document;
 pub mod fulltext;
 mod rows;
 mod scan;
 mod stale;
 mod text;
 pub mod tokens;
+pub mod vocabulary;
+mod writing;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,7 +34,7 @@ use database::{Database, Remedy};
 use fulltext::FullText;
 
 /// The files of earlier releases.
-const RETIRED_FILES: [&str; 3] = ["catalog-1.db", "text-1.db", "catalog-2.db"];
+const RETIRED_FILES: [&str; 4] = ["catalog-1.db", "text-1.db", "catalog-2.db", "text-2.db"];
 
 /// The index of one store.
 #[derive(Debug)]

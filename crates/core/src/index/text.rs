@@ -1,5 +1,5 @@
 //! Brings the text index up to date with the files that are marked as changed. What it indexes as one, a document, is
-//! a chat with its archive and summary, or a summary with its chat's title.
+//! a chat with its archive and summary, a summary with its chat's title, or an item in the trash.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -8,21 +8,23 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::catalog::Catalog;
+use super::block::Place;
+use super::catalog::{Catalog, Record};
 use super::database::Database;
 use super::document::Document;
 use super::fulltext::FullText;
+use super::rows::files_of;
 use super::stale::{Stage, Stale};
+use super::vocabulary::NewWords;
 use super::{Index, RETIRED_FILES};
 use crate::Result;
-use crate::chat::passages::{Field, passages};
-use crate::store::Folder;
+use crate::chat::conversation::Conversation;
+use crate::chat::passages::Field;
+use crate::store::{Folder, trash};
 
 /// How much work a quit in the middle of indexing can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 const INDEXED: [Folder; 2] = [Folder::Chats, Folder::Summaries];
-/// Of a new document, this many chunks are split into words ahead of SQLite. More would only take memory.
-const SPLIT_EARLY: usize = 16;
 /// When something was last purged, until its words have been wiped from the text index's file.
 pub(super) const LAST_PURGE: &str = "last_purge";
 
@@ -38,7 +40,8 @@ pub struct Progress {
 /// A document that is not in the index as it is in the store.
 struct Work {
     folder: Folder,
-    name: String,
+    /// Its row, or only its name if it has gone or is damaged.
+    record: Record,
     /// The sum of its files' stamps; none if it has gone.
     stamp: Option<i64>,
     is_new: bool,
@@ -105,20 +108,21 @@ impl Index {
         report: &mut impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         std::thread::scope(|scope| {
-            let (sender, documents) = mpsc::sync_channel(8);
+            let (sender, documents) = mpsc::sync_channel(4);
             scope.spawn(move || work.iter().try_for_each(|item| sender.send((item, self.document(item))).ok()));
             let mut documents = documents.into_iter().peekable();
             let mut progress = Progress { done: 0, total: work.len() };
+            let mut new_words = NewWords::default();
             while documents.peek().is_some() {
                 if report(progress).is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
                 let start = Instant::now();
-                fulltext.write(|| {
+                fulltext.write(&mut new_words, |new_words| {
                     while let Some((item, document)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
                         match item.stamp {
-                            Some(stamp) => fulltext.put(item.folder, &item.name, stamp, &document)?,
-                            None => fulltext.remove(item.folder, &item.name)?,
+                            Some(stamp) => fulltext.put((item.folder, stamp), &item.record, &document, new_words)?,
+                            None => fulltext.remove(item.folder, &item.record.name)?,
                         }
                         progress.done += 1;
                     }
@@ -130,41 +134,44 @@ impl Index {
     }
 
     /// What cannot be read is left out; the catalog reports it, and its stamp changes when it is mended.
-    fn document(&self, item: &Work) -> Document {
-        let mut document = Document::default();
-        if item.stamp.is_none() {
+    fn document(&self, Work { folder, record, stamp, is_new }: &Work) -> Document {
+        let (mut document, name) = (Document::new(*folder), &record.name);
+        if stamp.is_none() {
             return document;
         }
-        if item.folder == Folder::Summaries {
-            let record = self.catalog().and_then(|catalog| catalog.get(Folder::Summaries, &item.name));
-            record.into_iter().flatten().for_each(|record| document.add_text(Field::Title, &record.entry.title));
-        } else if let Ok(conversation) = self.store.conversation(&item.name) {
-            document.add_text(Field::Title, &conversation.chat.title());
-            passages(&conversation).for_each(|(_, field, message)| document.add_message(field, message));
-            conversation.chat.draft().inspect(|draft| document.add_text(Field::Prompt, draft));
+        let (conversation, summary) = match (folder, trash::Item::parse(name)) {
+            (Folder::Trash, Ok(item)) if item.folder == Folder::Summaries => (None, self.store.trashed_summary(&item).ok()),
+            (Folder::Trash, Ok(item)) => {
+                let deleted = self.store.trashed_conversation(&item).ok();
+                (deleted.map(|deleted| Conversation::new(deleted.chat, deleted.archived)), None)
+            }
+            (Folder::Summaries, _) => (None, self.store.summary(name).ok().flatten()),
+            _ => (self.store.conversation(name).ok(), self.store.summary(name).ok().flatten()),
+        };
+        document.add(Field::Title, Place::default(), &record.entry.title);
+        conversation.inspect(|conversation| document.add_conversation(conversation));
+        summary.inspect(|summary| document.add(Field::Summary, Place::default(), summary));
+        // Of a document indexed before, only the blocks that turn out to have changed need the work.
+        if *is_new {
+            document.prepare();
         }
-        if let Ok(Some(summary)) = self.store.summary(&item.name) {
-            document.add_text(Field::Summary, &summary);
-        }
-        // Of a document indexed before, only the chunks that turn out to have changed need splitting.
-        document.chunks().filter(|_| item.is_new).take(SPLIT_EARLY).for_each(|(.., chunk)| chunk.split_early());
         document
     }
 }
 
 fn work_for(stale: &[Stale], catalog: &Catalog, fulltext: &FullText) -> Result<Vec<Work>> {
     let mut work = Vec::new();
-    for Stale { key: name, .. } in stale {
-        let stamps = Folder::BY_ID.iter().map(|&folder| catalog.stamp(folder, name)).collect::<Result<Vec<_>>>()?;
-        for (folder, own) in INDEXED.into_iter().zip(&stamps) {
+    for Stale { key, .. } in stale {
+        let files = files_of(key);
+        let stamps = files.iter().map(|(folder, name)| catalog.stamp(*folder, name)).collect::<Result<Vec<_>>>()?;
+        let is_document = |folder: &Folder| *folder == Folder::Trash || INDEXED.contains(folder);
+        for ((folder, name), own) in files.into_iter().zip(&stamps).filter(|((folder, _), _)| is_document(folder)) {
             let stamp = own.map(|_| stamps.iter().flatten().sum());
             let indexed = fulltext.find(folder, name)?.map(|(_, stamp)| stamp);
-            work.extend((stamp != indexed).then(|| Work {
-                folder,
-                name: name.clone(),
-                stamp,
-                is_new: indexed.is_none(),
-            }));
+            if stamp != indexed {
+                let record = catalog.get(folder, name)?.unwrap_or(Record { name: name.into(), ..Record::default() });
+                work.push(Work { folder, record, stamp, is_new: indexed.is_none() });
+            }
         }
     }
     Ok(work)
@@ -180,5 +187,8 @@ fn differing_documents(catalog: &Catalog, fulltext: &FullText) -> Result<Vec<Str
         names.extend(own.keys().filter(|&name| indexed.remove(name) != Some(stamp(name))).cloned());
         names.extend(indexed.into_keys());
     }
+    let (mut indexed, trashed) = (fulltext.stamps(Folder::Trash)?, catalog.stamps(Folder::Trash)?);
+    let differing: Vec<_> = trashed.into_iter().filter(|(name, stamp)| indexed.remove(name) != Some(*stamp)).collect();
+    names.extend(differing.into_iter().chain(indexed).map(|(name, _)| format!("{}{name}", trash::KEY_PREFIX)));
     Ok(names)
 }

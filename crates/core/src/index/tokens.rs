@@ -32,15 +32,34 @@ pub struct Token<'a> {
 /// Visits each word, and after a `camelCase` word its parts. In scripts without spaces each character is a word,
 /// so that any run of them is found as a phrase.
 pub fn scan(text: &str, mut visit: impl FnMut(Token)) {
-    let mut folded = String::new();
-    let mut emit = |span: Range<usize>, role| {
-        fold(&text[span.clone()], &mut folded);
-        if !folded.is_empty() {
-            visit(Token { text: &folded, span, role });
+    scan_while(text, |token| {
+        visit(token);
+        true
+    });
+}
+
+/// Like [`scan`], but ends with the word for which `visit` returns false.
+pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
+    let (bytes, mut folded) = (text.as_bytes(), String::new());
+    let (mut at, mut goes_on) = (0, true);
+    while goes_on {
+        let run = |from: usize, is_in: fn(&u8) -> bool| from + bytes[from..].iter().take_while(|it| is_in(it)).count();
+        // Most words are plain and in lower case, and need neither splitting nor folding.
+        at = run(at, |byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+        let end = run(at, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+        let is_ended = bytes.get(end).is_none_or(|next| next.is_ascii() && !next.is_ascii_uppercase());
+        if is_ended && (2..=MAX_WORD_BYTES).contains(&(end - at)) {
+            goes_on = visit(Token { text: &text[at..end], span: at..end, role: Role::Word });
+            at = end;
+            continue;
         }
-    };
-    let mut at = 0;
-    while let Some((offset, first)) = text[at..].char_indices().find(|(_, c)| c.is_alphanumeric()) {
+        let Some((offset, first)) = text[at..].char_indices().find(|(_, c)| c.is_alphanumeric()) else { return };
+        let mut emit = |span: Range<usize>, role| {
+            fold(&text[span.clone()], &mut folded);
+            if !folded.is_empty() {
+                goes_on &= visit(Token { text: &folded, span, role });
+            }
+        };
         let start = at + offset;
         let spaced = !is_unspaced(first);
         let rest = &text[start + first.len_utf8()..];
@@ -63,6 +82,12 @@ pub fn scan(text: &str, mut visit: impl FnMut(Token)) {
             emit(start..at, Role::Word);
         }
     }
+}
+
+/// Where the first character is that folding may turn into another, case apart.
+pub fn first_foreign(text: &str) -> Option<usize> {
+    let mut foreign = text.bytes().enumerate().filter(|(_, byte)| *byte >= 0xc0).map(|(at, _)| at);
+    if text.is_ascii() { None } else { foreign.find(|&at| text[at..].starts_with(|c: char| c.is_alphanumeric() || is_accent(c))) }
 }
 
 /// Whether `c` is of a script written without spaces between words, or with particles joined to them.

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::Finder;
 use super::question::Question;
-use super::recall::{Recalled, Scope, terms};
+use super::recall::{Recalled, Scope};
 use super::snippet::Match;
-use super::syntax::Term;
+use super::term::Term;
+use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;
 use crate::chat::message::{Kind, MEMORY_TOOLS, Message};
 use crate::store::Folder;
@@ -72,8 +73,12 @@ impl Finder<'_> {
     pub fn memory_search(&self, arguments: &Value, default_count: usize, scope: &Scope) -> Result<Answer> {
         let (keywords, count) = search_arguments(arguments, default_count)?;
         let question = Question::parse(&keywords.join(", "));
-        let (found, terms) = (self.recall_with_text(&question, count, scope)?, terms(&question));
-        Ok(found_answer(found.len(), |number, share| quote(&found[number], &terms, share)))
+        let read = |found: Recalled| {
+            let name = &found.hit.name;
+            Some((self.store.conversation(name).ok()?, self.store.summary(name).ok().flatten(), found))
+        };
+        let found: Vec<_> = self.recall_with_places(&question, count, scope)?.into_iter().filter_map(read).collect();
+        Ok(found_answer(found.len(), |number, share| quote(&found[number], &question.terms(), share)))
     }
 
     /// Answers a search with these summaries, which another search engine has found, best first.
@@ -128,13 +133,13 @@ fn enclose(entry: &Entry, bytes: usize, content: impl FnOnce(usize) -> String) -
     format!("{opening}{}{closing}", content.trim_end().replace("</memory>", "<\\memory>"))
 }
 
-fn quote(found: &Recalled, terms: &[Term], bytes: usize) -> String {
+fn quote((conversation, summary, found): &(Conversation, Option<String>, Recalled), terms: &[Term], bytes: usize) -> String {
     enclose(&found.hit.entry, bytes, |room| {
         let summary =
-            found.summary.as_ref().map(|summary| format!("Summary: {}\n\n", shorten(summary.trim(), 0, room * 2 / 5)));
+            summary.as_ref().map(|summary| format!("Summary: {}\n\n", shorten(summary.trim(), 0, room * 2 / 5)));
         let quoted = summary.unwrap_or_default();
         let mut end = 0;
-        let lines = found.conversation.own_messages().map(|(position, message)| {
+        let lines = conversation.own_messages().map(|(position, message)| {
             let line = line(message);
             end += line.len();
             (position, (end - line.len(), line))

@@ -1,9 +1,14 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
+pub mod filters;
 mod fuzzy;
+mod likely;
+mod likeness;
 mod listing;
 mod lookup;
+mod matches;
 pub mod memory;
+mod near;
 pub mod preview;
 mod question;
 mod ranking;
@@ -14,6 +19,7 @@ pub mod search;
 mod snippet;
 pub mod stats;
 pub mod syntax;
+pub mod term;
 
 use serde::Deserialize;
 

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::snippet::{Match, best_message};
-use super::syntax::{Query, Term, occurrences};
+use super::syntax::Query;
+use super::term::{Term, occurrences};
 use super::{Collection, Finder};
 use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;
@@ -35,10 +36,10 @@ pub struct Preview {
 }
 
 impl Finder<'_> {
-    /// The preview of `name` in a collection, for the query `typed`.
-    pub fn preview(&self, collection: Collection, name: &str, typed: &str) -> Result<Preview> {
+    /// The preview of `name` in a collection, which the query `typed` has found, perhaps as a near match.
+    pub fn preview(&self, collection: Collection, name: &str, typed: &str, is_near: bool) -> Result<Preview> {
         let folder = Folder::from(collection);
-        let terms = Query::parse(typed, time::now()).required;
+        let terms = Query::parse(typed, time::now()).highlighted(is_near);
         let item = (folder == Folder::Trash).then(|| trash::Item::parse(name)).transpose()?;
         let (before, rest) = match item {
             Some(item) if item.folder == Folder::Summaries => {

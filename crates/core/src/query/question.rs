@@ -2,7 +2,7 @@
 
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::syntax::Term;
+use super::term::Term;
 use crate::index::tokens;
 use crate::text;
 
@@ -32,6 +32,8 @@ pub struct Word {
 pub struct Question {
     /// Each once, in the order asked.
     pub words: Vec<Word>,
+    /// Whether any of them starts with this byte.
+    initials: [bool; 256],
     stemmer: Stemmer,
 }
 
@@ -42,36 +44,53 @@ impl Question {
         units(&text::uncoloured(&text::cut(asked, MAX_CHARS, "")), |unit| all.push(unit.to_owned()));
         let is_single = |unit: &str| unit.chars().count() == 1 && unit.starts_with(tokens::is_unspaced);
         let in_pair = |unit: &str| is_single(unit) && all.iter().any(|other| other != unit && other.contains(unit));
-        let is_telling = |unit: &&String| !STOP_WORDS.split(' ').any(|stop| stop == *unit) && !in_pair(unit);
+        let is_telling = |unit: &&String| !is_stop_word(unit) && !in_pair(unit);
         let telling: Vec<&String> = all.iter().filter(is_telling).collect();
-        let mut question = Self { words: Vec::new(), stemmer: Stemmer::create(Algorithm::English) };
+        let mut question = Self { words: Vec::new(), initials: [false; 256], stemmer: Stemmer::create(Algorithm::English) };
         for unit in if telling.is_empty() { all.iter().collect() } else { telling } {
-            let stem = question.stemmer.stem(unit).into_owned();
-            let start: String = unit.chars().zip(stem.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c).collect();
+            let (stem, start) = stem_and_start(unit);
             let is_inflected = start.len() > 2 && !unit.starts_with(tokens::is_unspaced);
-            // A final `i` stands for `y` in other forms: `studies`, `study`.
-            let start = start.strip_suffix('i').filter(|rest| rest.len() > 2).unwrap_or(&start).to_owned();
             let term = if is_inflected { Some(Term::starting(&start)) } else { Term::of(unit) };
             if question.words.len() < MAX_WORDS && question.words.iter().all(|word| word.stem != stem) {
+                question.initials[usize::from(unit.as_bytes()[0])] = true;
                 question.words.extend(term.map(|term| Word { stem, start, term }));
             }
         }
         question
     }
 
-    /// Calls `found` with the number of each of the question's words that `text` holds, each time that it does.
-    /// Returns the text's length in words.
-    pub fn scan(&self, text: &str, mut found: impl FnMut(usize)) -> usize {
+    /// Calls `found` each time that `text` holds one of the question's words, with that word's number and how many words
+    /// came before. Returns the text's length in words.
+    pub fn scan(&self, text: &str, mut found: impl FnMut(usize, usize)) -> usize {
         let mut length = 0;
         units(text, |unit| {
-            length += 1;
-            if self.words.iter().any(|word| unit.starts_with(&word.start)) {
-                let stem = self.stemmer.stem(unit);
-                self.words.iter().position(|word| word.stem == stem).map(&mut found);
+            if self.initials[usize::from(unit.as_bytes()[0])] && self.words.iter().any(|word| unit.starts_with(&word.start)) {
+                let is_stem = self.words.iter().any(|word| word.stem == unit);
+                let stem = if is_stem { unit.into() } else { self.stemmer.stem(unit) };
+                self.words.iter().position(|word| word.stem == stem).inspect(|&word| found(word, length));
             }
+            length += 1;
         });
         length
     }
+
+    /// What highlights its words.
+    pub fn terms(&self) -> Vec<Term> {
+        self.words.iter().map(|word| word.term.clone()).collect()
+    }
+}
+
+/// Whether a folded word says nothing of a subject.
+pub fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.split(' ').any(|stop| stop == word)
+}
+
+/// What all the forms of a folded word stem to, and how they all start.
+pub fn stem_and_start(word: &str) -> (String, String) {
+    let stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
+    let start: String = word.chars().zip(stem.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c).collect();
+    // A final `i` stands for `y` in other forms: `studies`, `study`.
+    (stem, start.strip_suffix('i').filter(|rest| rest.len() > 2).unwrap_or(&start).to_owned())
 }
 
 /// Visits each token, and each pair of neighbours in a script without spaces.
@@ -79,7 +98,7 @@ fn units(text: &str, mut visit: impl FnMut(&str)) {
     let (mut pair, mut pair_end) = (String::new(), usize::MAX);
     tokens::scan(text, |token| {
         visit(token.text);
-        if token.text.starts_with(tokens::is_unspaced) {
+        if !token.text.as_bytes()[0].is_ascii() && token.text.starts_with(tokens::is_unspaced) {
             if token.span.start == pair_end {
                 pair.push_str(token.text);
                 visit(&pair);

@@ -7,6 +7,8 @@ use std::ops::Range;
 use super::question::Question;
 
 const WINDOW: usize = 4;
+/// Words are close together if this many words in a row hold them all.
+const CLOSE: usize = 24;
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
 /// How much the whole chat, its best window and its best message each count.
@@ -17,14 +19,29 @@ const WEIGHTS: [f64; 3] = [1.0, 1.0, 0.5];
 pub struct Counts {
     words: Vec<f64>,
     length: f64,
+    /// Each set of words that stand close together somewhere in it, as bits.
+    clusters: Vec<u64>,
 }
 
 impl Counts {
-    /// Counts `text`, every word of it `weight` times.
-    pub fn of(question: &Question, text: &str, weight: f64) -> Self {
-        let mut words = vec![0.0; question.words.len()];
-        let length = question.scan(text, |word| words[word] += weight) as f64 * weight;
-        Self { words, length }
+    /// Counts `text`.
+    pub fn of(question: &Question, text: &str) -> Self {
+        let (mut words, mut clusters) = (vec![0.0; question.words.len()], Vec::new());
+        let mut last_seen: Vec<Option<usize>> = vec![None; words.len()];
+        let length = question.scan(text, |word, at| {
+            words[word] += 1.0;
+            last_seen[word] = Some(at);
+            let close = last_seen.iter().enumerate().filter(|(_, seen)| seen.is_some_and(|seen| at - seen < knob("CLOSE", CLOSE as f64) as usize));
+            clusters.push(close.fold(0, |bits, (word, _)| bits | 1 << word));
+        });
+        clusters.dedup();
+        Self { words, length: length as f64, clusters }
+    }
+
+    /// The greatest share of all the `weights` that words close together have.
+    pub fn closeness(&self, weights: &[f64]) -> f64 {
+        let weight = |bits: &u64| weights.iter().enumerate().filter(|it| bits >> it.0 & 1 == 1).map(|it| it.1).sum();
+        self.clusters.iter().map(weight).fold(0.0, f64::max) / weights.iter().sum::<f64>().max(1e-9)
     }
 
     /// Whether the text holds word number `word`.
@@ -48,8 +65,10 @@ pub struct Counted {
     pub date: Counts,
     /// Its title and summary.
     pub about: Counts,
-    /// Its messages.
+    /// Its prompts and replies.
     pub messages: Vec<Counts>,
+    /// The likeliest passages of its reasoning, tool calls, tool output and attachments.
+    pub work: Vec<Counts>,
 }
 
 impl Counted {
@@ -79,8 +98,8 @@ pub fn rarity(holding: f64, total: f64) -> f64 {
     (1.0 + (total - holding + 0.5).max(0.5) / (holding + 0.5)).ln()
 }
 
-/// Scores each chat. `rarities` are the words' weights over the whole history.
-pub fn rank(chats: &[Counted], rarities: &[f64]) -> Vec<Ranked> {
+/// Scores each chat. `rarities` are the words' weights over all that was said, and `overall` over all text.
+pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked> {
     let wholes: Vec<Vec<Counts>> = chats.iter().map(|chat| vec![chat.whole()]).collect();
     let in_runs = |length| {
         let runs: Vec<Vec<Counts>> = chats.iter().map(|chat| chat.runs(length)).collect();
@@ -96,7 +115,11 @@ pub fn rank(chats: &[Counted], rarities: &[f64]) -> Vec<Ranked> {
     let [_, windows, messages] = levels;
     let ranked = windows.iter().zip(messages).enumerate().map(|(chat, (windows, messages))| {
         let first = best(windows).0;
-        let score = standard.iter().zip(WEIGHTS).map(|(level, weight)| level[chat] * weight).sum();
+        let said: f64 = standard.iter().zip([knob("W0", WEIGHTS[0]), knob("W1", WEIGHTS[1]), knob("W2", WEIGHTS[2])]).map(|(level, weight)| level[chat] * weight).sum();
+        let closest = |texts: &[Counts], weights| texts.iter().map(|text| text.closeness(weights)).fold(0.0, f64::max);
+        let close = closest(&chats[chat].messages, rarities);
+        let close_all = closest(&chats[chat].messages, overall).max(closest(&chats[chat].work, overall));
+        let score = said + knob("WC", 2.0) * close + knob("WT", 8.0) * close_all.powf(knob("PT", 4.0));
         Ranked { score, window: first..(first + WINDOW).min(messages.len()), messages }
     });
     ranked.collect()
@@ -105,8 +128,9 @@ pub fn rank(chats: &[Counted], rarities: &[f64]) -> Vec<Ranked> {
 fn bm25(chats: &[Vec<Counts>], weights: &[f64]) -> Vec<Vec<f64>> {
     let texts = || chats.iter().flatten();
     let average = (texts().map(|text| text.length).sum::<f64>() / texts().count() as f64).max(1.0);
+    let (k1, b) = (knob("K1", K1), knob("B", B));
     let score = |text: &Counts| {
-        let saturation = K1 * (1.0 - B + B * text.length / average);
+        let saturation = k1 * (1.0 - b + b * text.length / average);
         text.words.iter().zip(weights).map(|(count, weight)| weight * count / (count + saturation)).sum()
     };
     chats.iter().map(|texts| texts.iter().map(score).collect()).collect()
@@ -121,4 +145,9 @@ fn standardised(scores: Vec<f64>) -> Vec<f64> {
     let mean = scores.iter().sum::<f64>() / count;
     let deviation = (scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>() / count).sqrt().max(1e-9);
     scores.iter().map(|score| (score - mean) / deviation).collect()
+}
+
+pub fn knob(name: &str, usual: f64) -> f64 {
+    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("KNOB_")?.to_owned(), v.parse().ok()?))).collect());
+    KNOBS.iter().find(|it| it.0 == name).map_or(usual, |it| it.1)
 }

@@ -1,23 +1,28 @@
 //! Finding chats as a person types: which match, and in what order.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Finder;
+use super::filters::Subject;
+use super::matches::Matches;
+use super::snippet::{Match, Snippet};
 use super::syntax::Query;
-use super::{Collection, fuzzy};
+use super::{Collection, Finder, fuzzy, near};
 use crate::chat::entry::Entry;
-use crate::chat::passages::Field;
+use crate::index::block::Key;
 use crate::index::catalog::{Catalog, Record};
-use crate::index::fulltext::{FullText, Key};
+use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 use crate::{Result, time};
 
-/// Up to this many equally good matches are looked up one by one. More are common enough to be met soon by
-/// walking the catalog from its newest end.
-const LOOKUP_LIMIT: usize = 400;
+/// With this many exact matches, near ones would only be noise.
+const ENOUGH: usize = 5;
+/// The most near matches that are returned.
+const MOST_NEAR: usize = 20;
 
 /// What to look for.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -32,7 +37,10 @@ pub struct Request {
     /// Only this project's.
     pub project_root: Option<String>,
     /// Only these ids.
-    pub allowed: Option<HashSet<String>>,
+    #[serde(skip)]
+    pub allowed: Option<Arc<HashSet<String>>>,
+    /// Whether near matches follow the exact ones, when those are few.
+    pub fuzzy: bool,
 }
 
 /// A chat that was found.
@@ -51,143 +59,216 @@ pub struct Hit {
     /// The number (from 1) of the message that holds the snippet, unless it is archived or no message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_index: Option<usize>,
+    /// Whether it only has some of the words, or words like them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub near: bool,
+}
+
+impl Hit {
+    /// The hit for a row, with its title as its snippet.
+    pub(super) fn new(catalog: &Catalog, Record { name, entry, .. }: Record) -> Result<Self> {
+        let has_summary = catalog.stamp(Folder::Summaries, &name)?.is_some();
+        Ok(Self { snippet: entry.title.clone(), entry, name, has_summary, message_index: None, near: false })
+    }
+
+    pub(super) fn show(&mut self, snippet: Option<Snippet>) {
+        if let Some(Snippet { line, place, .. }) = snippet {
+            (self.snippet, self.message_index) = (line, place.message_index);
+        }
+    }
 }
 
 impl Finder<'_> {
-    /// The best matches, from the index as it stands. Snippets are left out once `is_stale` says so.
+    /// The best matches, from the index as it stands. Once `is_stale` says so, it returns what it has.
     pub fn search(&self, request: &Request, is_stale: impl Fn() -> bool) -> Result<Vec<Hit>> {
-        let query = Query::parse(&request.query, time::now());
-        let mut hits = self.index.mending(|| {
+        let (query, folder) = (Query::parse(&request.query, time::now()), request.collection.into());
+        self.index.mending(|| {
+            let (catalog, fulltext) = (self.index.current_catalog()?, OnceCell::new());
             let mut search = Search {
-                catalog: self.index.current_catalog()?,
+                finder: self,
+                catalog: &catalog,
+                fulltext: &fulltext,
+                folder,
                 request,
                 query: &query,
+                is_stale: &is_stale,
+                excluded: None,
                 hits: Vec::new(),
-                seen: HashSet::new(),
+                offered: HashSet::new(),
             };
-            search.run(self)?;
+            search.run()?;
             Ok(search.hits)
-        })?;
-        for hit in hits.iter_mut().take_while(|_| !query.required.is_empty() && !is_stale()) {
-            self.add_snippet(request.collection.into(), &query.required, hit);
-        }
-        Ok(hits)
+        })
     }
 }
 
 struct Search<'a> {
-    catalog: Catalog,
+    finder: &'a Finder<'a>,
+    catalog: &'a Catalog,
+    /// A plain listing never opens it.
+    fulltext: &'a OnceCell<FullText>,
+    folder: Folder,
     request: &'a Request,
     query: &'a Query,
+    is_stale: &'a dyn Fn() -> bool,
+    excluded: Option<Matches<'a>>,
     hits: Vec<Hit>,
-    /// Names that have been offered already, or are excluded.
-    seen: HashSet<String>,
+    offered: HashSet<String>,
 }
 
-impl Search<'_> {
-    fn run(&mut self, finder: &Finder) -> Result<()> {
-        let (folder, query) = (self.request.collection.into(), self.query);
-        // The trash is not in the text index, and a plain listing has no need of it.
-        let wants_text = folder != Folder::Trash && !(query.required.is_empty() && query.excluded.is_empty());
-        if wants_text {
-            let fulltext = finder.index.fulltext_so_far()?;
-            for term in &query.excluded {
-                // A word in a rules file would otherwise rule out a whole project.
-                for (key, _) in
-                    fulltext.matches(&term.expression())?.into_iter().filter(|(_, field)| *field != Field::Borrowed)
-                {
-                    self.seen.extend(fulltext.name(folder, key)?);
-                }
-            }
-            for keys in ranks(&fulltext, query)?.into_values() {
-                self.offer_keys(&fulltext, &keys)?;
-            }
+impl<'a> Search<'a> {
+    fn run(&mut self) -> Result<()> {
+        let query = self.query;
+        if !query.excluded.is_empty() {
+            self.excluded = Some(Matches::everywhere(self.fulltext()?, self.folder, &query.excluded)?);
         }
         if query.required.is_empty() && query.loose_words.is_empty() {
-            self.catalog.pinned(folder)?.into_iter().try_for_each(|record| self.offer(record))?;
-            return self.offer_newest(|_| Ok(true));
+            return self.list();
         }
-        // Beside real matches, near ones would only be noise.
-        if self.hits.is_empty() {
-            fuzzy::titles(&self.catalog, folder, &query.loose_words)?
-                .into_iter()
-                .try_for_each(|record| self.offer(record))?;
+        if !query.required.is_empty() {
+            self.find_exact()?;
+        }
+        if self.hits.is_empty() && !(self.is_stale)() {
+            self.find_titles()?;
+        }
+        if self.request.fuzzy && self.hits.len() < ENOUGH && !self.is_done() { self.find_near() } else { Ok(()) }
+    }
+
+    fn list(&mut self) -> Result<()> {
+        let catalog = self.catalog;
+        catalog.pinned(self.folder)?.into_iter().try_for_each(|record| self.offer(record).map(drop))?;
+        catalog.newest_first(self.folder, |record| self.offer(record).map(drop).map(|()| self.flow()))
+    }
+
+    /// Offers the documents that hold every term: those that have them in the best fields first, then the newest.
+    fn find_exact(&mut self) -> Result<()> {
+        let (fulltext, terms) = (self.fulltext()?, &self.query.required);
+        let (mut matches, mut keys, mut settled) = (Matches::new(fulltext, self.folder, terms), Vec::new(), HashSet::new());
+        while !self.is_done() && matches.read_tier(ALL_KEYS)? {
+            let (mut groups, horizon) = (matches.by_penalty(), matches.horizon());
+            while let Some((least, mut group)) = groups.pop_first().filter(|it| it.0 < horizon && !self.is_done()) {
+                group.retain(|key| !settled.contains(key));
+                group.sort();
+                fulltext.newest_first(self.folder, &group, |key, name| {
+                    let Some(record) = self.admitted(name)? else {
+                        settled.insert(key);
+                        return Ok(self.flow());
+                    };
+                    match matches.penalty(key)? {
+                        Some(penalty) if penalty > least => groups.entry(penalty).or_default().push(key),
+                        Some(_) => {
+                            settled.insert(key);
+                            keys.push(key);
+                            self.add(record)?;
+                        }
+                        None => {}
+                    }
+                    Ok(self.flow())
+                })?;
+            }
+        }
+        // Later tiers are read only for the hits that have no passage with every term yet.
+        let mut lacking: Vec<(usize, Key)> = keys.into_iter().enumerate().collect();
+        while !lacking.is_empty() && !(self.is_stale)() {
+            let mut still_lacking = Vec::new();
+            for (hit, key) in lacking {
+                let blocks = matches.richest(key)?;
+                if matches.horizon() == u16::MAX || blocks.first().is_some_and(|it| it.1 as usize == terms.len()) {
+                    self.hits[hit].show(Snippet::of_blocks(fulltext, terms, &blocks)?);
+                } else {
+                    still_lacking.push((hit, key));
+                }
+            }
+            lacking = still_lacking;
+            let keys = || lacking.iter().map(|(_, key)| *key);
+            if let Some((first, last)) = keys().min().zip(keys().max()) {
+                matches.read_tier(first..=last)?;
+            }
         }
         Ok(())
     }
 
-    /// Offers the documents with these keys, which are in order, newest first.
-    fn offer_keys(&mut self, fulltext: &FullText, keys: &[Key]) -> Result<()> {
-        let folder = self.request.collection.into();
-        if self.room() == 0 {
+    /// Offers the titles that match as they would in a picker. That needs no text index, so it works from the start.
+    fn find_titles(&mut self) -> Result<()> {
+        let terms = &self.query.required;
+        for record in fuzzy::titles(self.catalog, self.folder, &self.query.loose_words)? {
+            let held = Match::find(terms, &record.entry.title).map_or(0, |found| found.terms as usize);
+            let is_near = self.request.fuzzy && held < terms.len();
+            if let Some(hit) = self.offer(record)? {
+                hit.near = is_near;
+            }
+        }
+        self.hits.sort_by_key(|hit| hit.near);
+        Ok(())
+    }
+
+    fn find_near(&mut self) -> Result<()> {
+        let (words, terms) = (self.query.near_words(), self.query.highlighted(true));
+        if words.is_empty() {
             return Ok(());
         }
-        if keys.len() > LOOKUP_LIMIT {
-            return self.offer_newest(|name| {
-                Ok(fulltext.find(folder, name)?.is_some_and(|(key, _)| keys.binary_search(&key).is_ok()))
-            });
-        }
-        let mut records = Vec::new();
-        for &key in keys {
-            if let Some(name) = fulltext.name(folder, key)? {
-                records.extend(self.catalog.get(folder, &name)?);
+        let fulltext = self.fulltext()?;
+        let (quoted, mut room) = (Matches::everywhere(fulltext, self.folder, &self.query.quoted)?, MOST_NEAR);
+        for document in near::documents(fulltext, self.folder, &words)? {
+            if room == 0 || self.is_done() {
+                break;
             }
-        }
-        records.sort_by(|a, b| b.recency().cmp(&a.recency()));
-        records.into_iter().try_for_each(|record| self.offer(record))
-    }
-
-    fn offer_newest(&mut self, matches: impl Fn(&str) -> Result<bool>) -> Result<()> {
-        let mut found = Vec::new();
-        self.catalog.newest_first(self.request.collection.into(), |record| {
-            if self.admits(&record) && matches(&record.name)? {
-                found.push(record);
-            }
-            Ok(if found.len() < self.room() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-        })?;
-        found.into_iter().try_for_each(|record| self.offer(record))
-    }
-
-    fn offer(&mut self, record: Record) -> Result<()> {
-        if self.room() > 0 && self.admits(&record) {
-            let has_summary = self.catalog.stamp(Folder::Summaries, &record.name)?.is_some();
-            self.seen.insert(record.name.clone());
-            let snippet = record.entry.title.clone();
-            self.hits.push(Hit { entry: record.entry, name: record.name, has_summary, snippet, message_index: None });
+            let name = quoted.penalty(document.key)?.and_then(|_| fulltext.name(document.key).transpose());
+            let Some(record) = name.map(|name| self.admitted(&name?)).transpose()?.flatten() else { continue };
+            let most = |words: u32| words + self.query.quoted.len() as u32;
+            let blocks: Vec<_> = document.blocks.iter().take(2).map(|&(id, _, words)| (id, most(words))).collect();
+            let hit = self.add(record)?;
+            hit.near = true;
+            hit.show(Snippet::of_blocks(fulltext, &terms, &blocks)?);
+            room -= 1;
         }
         Ok(())
     }
 
-    fn admits(&self, Record { name, entry, .. }: &Record) -> bool {
-        let Request { project_root, allowed, .. } = self.request;
-        !self.seen.contains(name)
+    fn offer(&mut self, record: Record) -> Result<Option<&mut Hit>> {
+        (self.hits.len() < self.request.limit && self.admits(&record)?).then(|| self.add(record)).transpose()
+    }
+
+    fn add(&mut self, record: Record) -> Result<&mut Hit> {
+        self.offered.insert(record.name.clone());
+        self.hits.push(Hit::new(self.catalog, record)?);
+        Ok(self.hits.last_mut().expect("there is one now"))
+    }
+
+    /// The row of a name, unless it has gone or [`Search::admits`] refuses it.
+    fn admitted(&self, name: &str) -> Result<Option<Record>> {
+        let Some(record) = self.catalog.get(self.folder, name)? else { return Ok(None) };
+        Ok(self.admits(&record)?.then_some(record))
+    }
+
+    fn admits(&self, Record { name, entry, .. }: &Record) -> Result<bool> {
+        let (Request { project_root, allowed, .. }, failure) = (self.request, OnceCell::new());
+        let has_summary = || self.catalog.stamp(Folder::Summaries, name).is_ok_and(|stamp| stamp.is_some());
+        let facet = |facet: &str| {
+            let list = self.fulltext().and_then(|fulltext| fulltext.facet(self.folder, name, facet));
+            list.map_err(|error| failure.set(error)).unwrap_or_default()
+        };
+        let passes = !self.offered.contains(name)
             && project_root.as_deref().is_none_or(|root| entry.is_in(root))
             && allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
-            && self
-                .query
-                .admits(entry, || self.catalog.stamp(Folder::Summaries, name).is_ok_and(|stamp| stamp.is_some()))
+            && self.query.admits(&Subject { entry, has_summary: &has_summary, facet: &facet });
+        failure.into_inner().map_or(Ok(()), Err)?;
+        let Some(excluded) = self.excluded.as_ref().filter(|_| passes) else { return Ok(passes) };
+        Ok(!self.fulltext()?.find(self.folder, name)?.map_or(Ok(false), |(key, _)| excluded.has_any(key))?)
     }
 
-    fn room(&self) -> usize {
-        self.request.limit - self.hits.len()
-    }
-}
-
-/// The documents that hold every required term, grouped by how far down the terms' best fields put them.
-fn ranks(fulltext: &FullText, query: &Query) -> Result<BTreeMap<u16, Vec<Key>>> {
-    let mut penalties: Option<Vec<(Key, u16)>> = None;
-    for term in &query.required {
-        let matches = fulltext.matches(&term.expression())?.into_iter().map(|(key, field)| (key, field.penalty()));
-        let so_far = |key| match &penalties {
-            Some(earlier) => earlier.binary_search_by_key(&key, |&(key, _)| key).ok().map(|at| earlier[at].1),
-            None => Some(0),
-        };
-        let in_both: Vec<_> = matches.filter_map(|(key, penalty)| Some((key, so_far(key)? + penalty))).collect();
-        if penalties.insert(in_both).is_empty() {
-            break;
+    fn fulltext(&self) -> Result<&'a FullText> {
+        if let Some(open) = self.fulltext.get() {
+            return Ok(open);
         }
+        self.finder.index.fulltext_so_far().map(|opened| self.fulltext.get_or_init(|| opened))
     }
-    let mut ranks: BTreeMap<u16, Vec<Key>> = BTreeMap::new();
-    penalties.into_iter().flatten().for_each(|(key, penalty)| ranks.entry(penalty).or_default().push(key));
-    Ok(ranks)
+
+    fn is_done(&self) -> bool {
+        self.hits.len() >= self.request.limit || (self.is_stale)()
+    }
+
+    fn flow(&self) -> ControlFlow<()> {
+        if self.is_done() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
 }

@@ -1,16 +1,17 @@
-//! Where in a chat a query matches best, read from its files.
+//! Where in a text, or in a chat, a query matches best.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::Finder;
-use super::search::Hit;
-use super::syntax::{Term, might_occur, occurrences};
+use super::term::{Term, visit_occurrences};
+use crate::Result;
 use crate::chat::conversation::Conversation;
-use crate::chat::passages::{passages, searchable};
-use crate::store::Folder;
+use crate::chat::passages::{Field, passages};
+use crate::index::block::{BlockId, Place};
+use crate::index::fulltext::FullText;
 use crate::text;
 
+/// At most this many of a chat's blocks are read for its snippet.
+const BLOCKS_READ: usize = 4;
 const SNIPPET_CHARS: usize = 160;
 /// How much of a long line is kept before its match.
 const LEAD_BYTES: usize = 16;
@@ -27,12 +28,22 @@ pub struct Match {
 impl Match {
     /// None if no term is in `text`.
     pub fn find(terms: &[Term], text: &str) -> Option<Self> {
-        let found = might_occur(terms, text).then(|| occurrences(terms, text))?;
-        let distinct =
-            |found: &[(usize, Range<usize>)]| found.iter().fold(0u64, |set, (term, _)| set | 1 << term).count_ones();
-        let lines = found.chunk_by(|(_, a), (_, b)| !text[a.end.min(b.end)..b.end].contains('\n'));
-        let best = lines.min_by_key(|line| Reverse(distinct(line)))?;
-        Some(Self { terms: distinct(&found), span: best[0].1.clone() })
+        /// The terms on a line, as bits, and the first match there.
+        type Line = (u64, Range<usize>);
+        let (mut all, mut end) = (0u64, 0);
+        let (mut line, mut best): (Option<Line>, Option<Line>) = (None, None);
+        visit_occurrences(terms, text, |term, span| {
+            let is_same_line = !text[end.min(span.end)..span.end].contains('\n');
+            (all, end) = (all | 1 << term, span.end);
+            let (held, first) = line.take().filter(|_| is_same_line).unwrap_or((0, span));
+            let held = held | 1 << term;
+            if best.as_ref().is_none_or(|(most, _)| held.count_ones() > most.count_ones()) {
+                best = Some((held, first.clone()));
+            }
+            line = Some((held, first));
+            (held.count_ones() as usize) < terms.len()
+        });
+        best.map(|(_, span)| Self { terms: all.count_ones(), span })
     }
 
     /// The match's line, cut to a length fit for a list.
@@ -50,45 +61,50 @@ impl Match {
     }
 }
 
-/// The message that holds the most terms, and of those the first in the best field: its position, how many
-/// terms it holds, and its matching line.
-pub fn best_message(terms: &[Term], conversation: &Conversation) -> Option<(usize, u32, String)> {
-    let mut passages: Vec<_> = passages(conversation).collect();
-    passages.sort_by_key(|(_, field, _)| field.penalty());
-    let mut best: Option<(usize, u32, String)> = None;
-    for (position, _, message) in passages {
-        let passage = searchable(message);
-        let at_most = terms.chunks(1).filter(|term| might_occur(term, &passage)).count();
-        if at_most <= best.as_ref().map_or(0, |best| best.1 as usize) {
-            continue;
-        }
-        if let Some(found) =
-            Match::find(terms, &passage).filter(|found| best.as_ref().is_none_or(|best| found.terms > best.1))
-        {
-            best = Some((position, found.terms, found.line(&passage)));
-            if found.terms as usize == terms.len() {
-                break;
+/// The line that shows why a chat was found.
+pub struct Snippet {
+    /// How many different terms its passage holds.
+    pub terms: u32,
+    /// That passage's message.
+    pub place: Place,
+    /// The line.
+    pub line: String,
+}
+
+impl Snippet {
+    /// From the first passage that holds the most terms. `blocks` come best first, each with the most that it can hold.
+    pub fn of_blocks(fulltext: &FullText, terms: &[Term], blocks: &[(BlockId, u32)]) -> Result<Option<Self>> {
+        let mut best: Option<Self> = None;
+        for &(id, most) in blocks.iter().filter(|(id, _)| id.field() != Field::Title).take(BLOCKS_READ) {
+            let held = |best: &Option<Self>| best.as_ref().map_or(0, |best| best.terms);
+            if held(&best) >= most {
+                continue;
             }
+            for (place, text) in fulltext.block(id)?.passages() {
+                if let Some(found) = Match::find(terms, text).filter(|found| found.terms > held(&best)) {
+                    best = Some(Self { terms: found.terms, place, line: found.line(text) });
+                }
+                if held(&best) >= most {
+                    break;
+                }
+            }
+        }
+        Ok(best)
+    }
+}
+
+/// The position of the message that holds the most terms, and of those the first in the best field; and that field.
+pub fn best_message(terms: &[Term], conversation: &Conversation) -> Option<(usize, Field)> {
+    let mut passages: Vec<_> = passages(conversation).collect();
+    passages.sort_by_key(|passage| passage.field);
+    let (mut best, mut most) = (None, 0);
+    for passage in passages {
+        if let Some(found) = Match::find(terms, &passage.text).filter(|found| found.terms > most) {
+            (best, most) = (Some((passage.position, passage.field)), found.terms);
+        }
+        if most as usize == terms.len() {
+            break;
         }
     }
     best
-}
-
-impl Finder<'_> {
-    /// A file that has gone or changed since it was indexed leaves the title as the snippet.
-    pub(super) fn add_snippet(&self, folder: Folder, terms: &[Term], hit: &mut Hit) {
-        let (mut matched, mut draft) = (0, None);
-        if let Some(Ok(conversation)) = (folder == Folder::Chats).then(|| self.store.conversation(&hit.name)) {
-            draft = conversation.chat.extra("draft").as_str().map(str::to_owned);
-            if let Some((position, count, line)) = best_message(terms, &conversation) {
-                (matched, hit.snippet, hit.message_index) = (count, line, conversation.message_index(position));
-            }
-        }
-        let summary = (hit.has_summary && (matched as usize) < terms.len()).then(|| self.store.summary(&hit.name));
-        for text in draft.into_iter().chain(summary.and_then(Result::ok).flatten()) {
-            if let Some(found) = Match::find(terms, &text).filter(|found| found.terms > matched) {
-                (matched, hit.snippet, hit.message_index) = (found.terms, found.line(&text), None);
-            }
-        }
-    }
 }

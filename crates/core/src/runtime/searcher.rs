@@ -15,8 +15,9 @@ const SAVE_GRACE: Duration = Duration::from_millis(8);
 /// What a picker wants to show.
 #[derive(Deserialize)]
 pub struct Query {
+    /// What to look for.
     #[serde(flatten)]
-    request: search::Request,
+    pub request: search::Request,
     /// The cells that a row may take.
     width: usize,
 }

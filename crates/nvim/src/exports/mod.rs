@@ -32,6 +32,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     module.add("open", |(), call| open(call))?;
     chats::without_store(&module)?;
     llm::without_store(&module)?;
+    reading::without_store(&module)?;
     Ok(module.table)
 }
 

@@ -2,15 +2,28 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use cch_core::query::recall::Scope;
 use cch_core::query::search::Request;
+use cch_core::query::{filters, syntax::Query};
 use cch_core::store::Folder;
 use cch_core::store::summaries::SummaryEntry;
 use serde_json::json;
 
-use super::Store;
+use super::{Exports, Store};
 use crate::to_lua::{Exact, Listing, Plain};
+
+/// Ids that Lua hands over once, and then names in each query.
+struct IdSet(Arc<HashSet<String>>);
+
+impl mlua::UserData for IdSet {}
+
+pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
+    module.add("id_set", |(), call| Ok(IdSet(Arc::new(call.arg::<Option<_>>(0)?.unwrap_or_default()))))?;
+    module.add("query_hint", |(), call| Ok(Query::parse(&call.text(0)?, cch_core::time::now()).hint))?;
+    module.add("filters", |(), _| Ok(filters::completions()))
+}
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.request("entries", |runtime, call| {
@@ -47,10 +60,14 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         let request: Request = call.arg(0)?;
         Ok(runtime.spawn(move |history| history.finder().search(&request, || false)))
     })?;
-    store.shaped("query", Plain, |runtime, call| Ok(runtime.query(call.arg(0)?)))?;
+    store.shaped("query", Plain, |runtime, call| {
+        let mut query: cch_core::runtime::Query = call.arg(0)?;
+        query.request.allowed = call.handle::<IdSet>(1).ok().map(|ids| Arc::clone(&ids.0));
+        Ok(runtime.query(query))
+    })?;
     store.shaped("preview", Plain, |runtime, call| {
-        let (collection, name, query) = (call.arg(0)?, call.text(1)?, call.text(2)?);
-        Ok(runtime.spawn(move |history| history.finder().preview(collection, &name, &query)))
+        let (collection, name, query, is_near) = (call.arg(0)?, call.text(1)?, call.text(2)?, call.arg(3)?);
+        Ok(runtime.spawn(move |history| history.finder().preview(collection, &name, &query, Some(true) == is_near)))
     })?;
     store.shaped("recall", Plain, |runtime, call| {
         let (question, limit, scope): (_, _, Scope) = (call.text(0)?, call.arg(1)?, call.arg(2)?);

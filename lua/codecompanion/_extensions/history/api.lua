@@ -189,10 +189,11 @@ function M.delete_summary(id)
 end
 
 ---@param query string
----@param opts? { limit: integer? }
+---@param opts? { limit: integer?, fuzzy: boolean? }
 ---@return table[] hits
 function M.search(query, opts)
-  local request = { query = query, limit = math.min(opts and opts.limit or SEARCH_LIMIT, 2 ^ 31) }
+  opts = opts or {}
+  local request = { query = query, limit = math.min(opts.limit or SEARCH_LIMIT, 2 ^ 31), fuzzy = opts.fuzzy }
   return service.call(service.store().search(request)) or {}
 end
 

@@ -17,6 +17,9 @@ local library = require("codecompanion-history.library")
 ---@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
 ---@field task fun(order: table, chat: CCH.Mirror): userdata?, string?
 ---@field answer_fault fun(body: string, messages: table[]): string?
+---@field id_set fun(ids: string[]): userdata? for `query`
+---@field query_hint fun(query: string): string? what is wrong with a filter in it
+---@field filters fun(): string[]? for completion
 ---@field memory_tools fun(default_count: integer): [string, string, table][]?, string?
 ---@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]?, string?
 
@@ -60,8 +63,8 @@ local library = require("codecompanion-history.library")
 ---@field summaries fun(): CCH.Request entries by id
 ---@field summary fun(id: string): CCH.Request its text, or nothing
 ---@field search fun(request: table): CCH.Request hits
----@field query fun(request: table): CCH.Request rows; never answered if a newer one comes first
----@field preview fun(collection: CCH.Collection, name: string, query: string): CCH.Request lines and matches
+---@field query fun(request: table, allowed: userdata?): CCH.Request rows; never answered if a newer one comes first
+---@field preview fun(collection: CCH.Collection, name: string, query: string, is_near: boolean?): CCH.Request lines and matches
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table): CCH.Request `paths` and `problems`

@@ -290,9 +290,10 @@ end
 ---Asks for a picker's rows. A newer query drops an older one, whose callback is then never called.
 ---@param request table
 ---@param callback fun(rows: table[]?, err: string?)
-function M.query(request, callback)
+---@param allowed? userdata the only ids to list, from `id_set`
+function M.query(request, callback, allowed)
   waiting[last_query] = nil
-  local asked = M.store().query(request)
+  local asked = M.store().query(request, allowed)
   last_query = asked:ticket() or 0
   M.later(asked, callback)
 end

@@ -12,6 +12,7 @@ local M = {}
 ---@field title string
 ---@field pinned boolean
 ---@field message_index? integer the message that matched
+---@field near boolean whether it has only some of the words, or words like them
 ---@field columns [string, CCH.Browser.ColumnKind][] each a text and its kind
 ---@field query string the query that found it
 ---@field index integer

@@ -11,7 +11,7 @@ local NEAR_END = 30
 ---@field width integer
 ---@field limit integer
 ---@field project_root? string
----@field allowed? string[]
+---@field allowed? userdata the ids that pass the user's filter
 ---@field entries CCH.Browser.Entry[]
 ---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
@@ -49,10 +49,10 @@ function Listing:request()
     limit = self.limit,
     width = self.width,
     project_root = self.project_root,
-    allowed = self.allowed,
+    fuzzy = true,
   }, function(rows, err)
     self:receive(query, rows or {}, err)
-  end)
+  end, self.allowed)
 end
 
 ---@private

@@ -109,7 +109,7 @@ function M.draw(win, collection, entry)
     end
     return true
   end
-  if not (entry and service.wait(service.store().preview(collection, entry.name, entry.query or ""), draw)) then
+  if not (entry and service.wait(service.store().preview(collection, entry.name, entry.query or "", entry.near), draw)) then
     fill(buf, {})
   end
 end

@@ -3,6 +3,7 @@ local Listing = require("codecompanion._extensions.history.browser.listing")
 local api = require("codecompanion._extensions.history.api")
 local help = require("codecompanion._extensions.history.browser.help")
 local keys = require("codecompanion._extensions.history.browser.keys")
+local native = require("codecompanion._extensions.history.native")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
@@ -174,7 +175,7 @@ end
 ---Turns the user's filter into ids, which the service applies before its limit.
 ---@private
 function Visit:apply_filter()
-  self.listing.allowed = self.filter and vim.tbl_keys(api.get_chats(self.filter))
+  self.listing.allowed = self.filter and native.get().id_set(vim.tbl_keys(api.get_chats(self.filter)))
 end
 
 ---Lists again after an action.

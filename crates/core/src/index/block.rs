@@ -1,0 +1,198 @@
+//! The unit of the text index: a few passages of one field of one document, with their text. Blocks are small, so that
+//! a snippet costs little to read, and one more turn does not index a long chat again.
+
+use std::cell::RefCell;
+use std::io;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::tokens;
+use crate::chat::passages::Field;
+use crate::store::Folder;
+
+const KEY_SHIFT: u32 = 21;
+const FIELD_SHIFT: u32 = 17;
+/// How many blocks a field can have.
+pub(super) const MAX_BLOCKS: usize = 1 << FIELD_SHIFT;
+const PLACE_BYTES: usize = 12;
+const COMPRESSION_LEVEL: i32 = 1;
+
+thread_local! {
+    // Making one costs more than using it on a block.
+    static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> =
+        RefCell::new(zstd::bulk::Compressor::new(COMPRESSION_LEVEL).expect("the level is valid"));
+    static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+}
+
+/// The number by which the index knows a document.
+pub type Key = i64;
+
+/// A block's document, field and number in one, so that a match needs no lookup. Ids sort in that order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockId(pub(super) i64);
+
+impl BlockId {
+    /// The id of block `number` of a field.
+    pub fn new(key: Key, field: Field, number: usize) -> Self {
+        Self(key << KEY_SHIFT | (field as i64) << FIELD_SHIFT | number as i64)
+    }
+
+    /// The least id of a document.
+    pub fn first(key: Key) -> Self {
+        Self(key << KEY_SHIFT)
+    }
+
+    /// Its document.
+    pub fn key(self) -> Key {
+        self.0 >> KEY_SHIFT
+    }
+
+    /// Its field.
+    pub fn field(self) -> Field {
+        let number = (self.0 & ((1 << KEY_SHIFT) - 1)) >> FIELD_SHIFT;
+        Field::ALL.get(number as usize).copied().unwrap_or(Field::Borrowed)
+    }
+}
+
+/// Fields whose words are kept together. A search for a common word finds enough in the first tiers, and never reads
+/// the last, which is most of the index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs, reason = "`Tier::of` says it")]
+pub enum Tier {
+    Title,
+    Prompt,
+    Reply,
+    Work,
+}
+
+impl Tier {
+    /// Every tier, best first.
+    pub const ALL: [Self; 4] = [Self::Title, Self::Prompt, Self::Reply, Self::Work];
+    /// Those of the fields that are [`Field::is_talk`].
+    pub const TALK: [Self; 3] = [Self::Title, Self::Prompt, Self::Reply];
+
+    /// The tier of a field.
+    pub fn of(field: Field) -> Self {
+        match field {
+            Field::Title => Self::Title,
+            Field::Prompt => Self::Prompt,
+            _ if field.is_talk() => Self::Reply,
+            _ => Self::Work,
+        }
+    }
+
+    /// The letter before each word of this tier of a folder's documents.
+    pub fn tag(self, folder: Folder) -> char {
+        char::from_digit((folder as usize * Self::ALL.len() + self as usize) as u32, 36).expect("there are few folders")
+    }
+}
+
+/// The token that stands for every word starting with `prefix`, if that is one letter and they would be thousands.
+/// FTS5's own prefix indexes would double the index.
+pub fn initial(prefix: &str) -> Option<String> {
+    (prefix.len() == 1).then(|| format!("{prefix}_"))
+}
+
+/// Which message a passage is of. A title, a draft and a summary are of none.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Place {
+    /// The message's position in its conversation.
+    pub position: Option<usize>,
+    /// Its number (from 1) in the chat's `messages`; none if it is archived.
+    pub message_index: Option<usize>,
+}
+
+/// Passages, one after the other.
+#[derive(Debug, Default)]
+pub struct Block {
+    text: String,
+    /// Each passage's place, and where in the text it ends.
+    ends: Vec<(Place, usize)>,
+}
+
+impl Block {
+    /// Each passage's place and text.
+    pub fn passages(&self) -> impl Iterator<Item = (Place, &str)> {
+        let mut start = 0;
+        self.ends.iter().map(move |&(place, end)| (place, &self.text[std::mem::replace(&mut start, end)..end]))
+    }
+
+    pub(super) fn push(&mut self, place: Place, text: &str) {
+        self.text.push_str(text);
+        self.ends.push((place, self.text.len()));
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Changes when the passages' texts do, but not when they only move.
+    pub(super) fn hash(&self) -> i64 {
+        self.passages().fold(0u64, |hash, (_, text)| hash.rotate_left(5).wrapping_mul(31) ^ xxh3_64(text.as_bytes()))
+            as i64
+    }
+
+    /// Its words for FTS5, each after a space and `tag`, and then the [`initial`] of each.
+    pub(super) fn words(&self, tag: char) -> String {
+        let (mut words, mut initials) = (String::with_capacity(self.text.len()), 0u128);
+        // Leaving out most repeats spares the thread that feeds SQLite, which is the slower.
+        let mut recent = [0u64; 1024];
+        for (_, passage) in self.passages() {
+            tokens::scan(passage, |token| {
+                let hash = xxh3_64(token.text.as_bytes());
+                if std::mem::replace(&mut recent[hash as usize % 1024], hash) != hash {
+                    words.extend([' ', tag]);
+                    words.push_str(token.text);
+                    initials |= 1u128.checked_shl(token.text.as_bytes()[0].into()).unwrap_or(0);
+                }
+            });
+        }
+        for letter in (0..128u8).filter(|letter| initials >> letter & 1 == 1) {
+            words.extend([' ', tag, letter.into(), '_']);
+        }
+        words
+    }
+
+    pub(super) fn packed_places(&self) -> Vec<u8> {
+        let number = |number: Option<usize>| number.map_or(u32::MAX, |number| number as u32);
+        let numbers = self.ends.iter().flat_map(|(place, end)| [place.position, place.message_index, Some(*end)]);
+        numbers.flat_map(|it| number(it).to_le_bytes()).collect()
+    }
+
+    pub(super) fn packed_text(&self) -> Vec<u8> {
+        COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(self.text.as_bytes())).expect("any bytes can be compressed")
+    }
+
+    /// The block that was packed so. It fails if either has been damaged.
+    pub(super) fn unpack(places: &[u8], text: &[u8]) -> io::Result<Self> {
+        let entry = |entry: &[u8; PLACE_BYTES]| {
+            let number = |at: usize| Some(u32::from_le_bytes(entry.as_chunks().0[at])).filter(|&it| it != u32::MAX);
+            let [position, message_index, end] = [0, 1, 2].map(|at| number(at).map(|number| number as usize));
+            (Place { position, message_index }, end.unwrap_or(0))
+        };
+        let ends: Vec<_> = places.as_chunks().0.iter().map(entry).collect();
+        let length = ends.last().map_or(0, |(_, end)| *end).min(crate::json::MAX_BYTES);
+        let text = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(text, length))?;
+        let text = String::from_utf8(text).map_err(io::Error::other)?;
+        let fits = ends.is_sorted_by_key(|(_, end)| end) && ends.iter().all(|(_, end)| text.is_char_boundary(*end));
+        if fits { Ok(Self { text, ends }) } else { Err(io::Error::other("the passages do not fit the text")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_unpacks_as_it_was_packed_or_not_at_all() {
+        let (mut block, place) = (Block::default(), Place { position: Some(0), message_index: None });
+        block.push(place, "café");
+        block.push(Place::default(), "au lait");
+        let (mut places, text) = (block.packed_places(), block.packed_text());
+        let unpacked = Block::unpack(&places, &text).unwrap();
+        assert_eq!(Vec::from_iter(unpacked.passages()), [(place, "café"), (Place::default(), "au lait")]);
+        assert!(Block::unpack(&places, &text[1..]).is_err());
+        places[8] -= 1;
+        assert!(Block::unpack(&places, &text).is_err());
+    }
+}

@@ -1,0 +1,112 @@
+//! Changes to the text index.
+
+use std::collections::HashMap;
+
+use super::block::{BlockId, Key};
+use super::catalog::Record;
+use super::database::{fact, set_fact};
+use super::document::Document;
+use super::fulltext::FullText;
+use super::vocabulary::NewWords;
+use crate::Result;
+use crate::store::Folder;
+
+const BUILT: &str = "built";
+
+impl FullText {
+    /// Runs `change` as one transaction, in which the words that it notes join the vocabulary.
+    pub(super) fn write(&self, words: &mut NewWords, change: impl FnOnce(&mut NewWords) -> Result<()>) -> Result<()> {
+        let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
+        change(words)?;
+        self.add_to_vocabulary(words)?;
+        Ok(transaction.commit()?)
+    }
+
+    /// Indexes the blocks of `document` that have changed, and drops those that are gone.
+    pub(super) fn put(
+        &self,
+        (folder, stamp): (Folder, i64),
+        Record { name, entry, written_ms, .. }: &Record,
+        document: &Document,
+        new_words: &mut NewWords,
+    ) -> Result<()> {
+        let (known, row) = (self.find(folder, name)?, (folder, name, stamp, entry.updated_at, written_ms));
+        let (key, mut old) = match known {
+            Some((key, _)) => {
+                let sql = "UPDATE documents SET stamp = ?3, updated_at = ?4, written_ms = ?5 WHERE shelf = ?1 AND name = ?2";
+                self.run(sql, row)?;
+                self.run("DELETE FROM facets WHERE key = ?1", [key])?;
+                (key, self.stored_blocks(key)?)
+            }
+            None => {
+                self.run("INSERT INTO documents VALUES (NULL, ?1, ?2, ?3, ?4, ?5)", row)?;
+                (self.0.last_insert_rowid(), HashMap::new())
+            }
+        };
+        for (facet, list) in &document.facets {
+            self.run("INSERT INTO facets VALUES (?1, ?2, ?3)", (key, facet, list))?;
+        }
+        for (field, number, draft) in document.drafts() {
+            let (BlockId(id), hash, places) =
+                (BlockId::new(key, field, number), draft.block.hash(), draft.block.packed_places());
+            match old.remove(&id) {
+                Some((old_hash, old_places)) if old_hash == hash => {
+                    if old_places != places {
+                        self.run("UPDATE blocks SET places = ?2 WHERE id = ?1", (id, places))?;
+                    }
+                    continue;
+                }
+                Some(_) => self.remove_block(id)?,
+                None => {}
+            }
+            let (words, text) = &*draft.prepared();
+            self.run("INSERT INTO words(rowid, block) VALUES (?1, ?2)", (id, words))?;
+            self.run("INSERT INTO blocks VALUES (?1, ?2, ?3, ?4)", (id, hash, places, text))?;
+            words.split(' ').for_each(|tagged| new_words.note(tagged));
+        }
+        old.into_keys().try_for_each(|id| self.remove_block(id))
+    }
+
+    /// Takes a document out of every result. Its words stay in the file until [`FullText::scrub`].
+    pub(super) fn remove(&self, folder: Folder, name: &str) -> Result<()> {
+        let Some((key, _)) = self.find(folder, name)? else { return Ok(()) };
+        self.stored_blocks(key)?.into_keys().try_for_each(|id| self.remove_block(id))?;
+        self.run("DELETE FROM facets WHERE key = ?1", [key])?;
+        self.run("DELETE FROM documents WHERE key = ?1", [key])
+    }
+
+    /// Rewrites the index, so that nothing of a removed document or block is left in its files.
+    pub(super) fn scrub(&self) -> Result<()> {
+        self.write(&mut NewWords::default(), |words| {
+            self.run("INSERT INTO words(words) VALUES ('optimize')", [])?;
+            self.restart_vocabulary(words)
+        })?;
+        Ok(self.0.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?)
+    }
+
+    /// Whether the whole store has been indexed at least once.
+    pub(super) fn is_built(&self) -> Result<bool> {
+        Ok(fact(&self.0, BUILT)?.is_some())
+    }
+
+    /// Records that it has, and gives back the room that building it took.
+    pub(super) fn mark_built(&self) -> Result<()> {
+        if !self.is_built()? {
+            // It frees one page for each row that is read.
+            self.all::<(), ()>("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
+        }
+        set_fact(&self.0, BUILT, Some(1))
+    }
+
+    /// The hash and the places of each of a document's blocks, by id.
+    fn stored_blocks(&self, key: Key) -> Result<HashMap<i64, (i64, Vec<u8>)>> {
+        let sql = "SELECT id, hash, places FROM blocks WHERE id >= ?1 AND id < ?2";
+        let range = [BlockId::first(key).0, BlockId::first(key + 1).0];
+        self.all(sql, range, |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))
+    }
+
+    fn remove_block(&self, id: i64) -> Result<()> {
+        self.run("DELETE FROM words WHERE rowid = ?1", [id])?;
+        self.run("DELETE FROM blocks WHERE id = ?1", [id])
+    }
+}
