@@ -40,8 +40,10 @@ fn index(history: &History) {
 
 /// Searches and shows the hits as a picker does, and returns their ids.
 fn browse(history: &History, query: &str, width: usize) -> Vec<String> {
-    let hits =
-        history.finder().search(&Request { query: query.into(), limit: 100, fuzzy: true, ..Request::default() }, || false).unwrap();
+    let hits = history
+        .finder()
+        .search(&Request { query: query.into(), limit: 100, fuzzy: true, ..Request::default() }, || false)
+        .unwrap();
     if let Some(hit) = hits.first() {
         let preview = history.finder().preview(Collection::Chats, &hit.name, query, hit.near).unwrap();
         assert!(preview.matches.iter().all(|&[line, start, end]| preview.lines[line - 1].get(start..end).is_some()));

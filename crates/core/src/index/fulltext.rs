@@ -97,7 +97,8 @@ impl FullText {
     ) -> Result<()> {
         // A few are looked up one by one. More are common enough to be met soon from the newest end of the list.
         if (keys.len() as i64).saturating_pow(2) < self.last_key()? * 4 {
-            let (sql, mut found) = ("SELECT updated_at, written_ms, name, key FROM documents WHERE key = ?1", Vec::new());
+            let (sql, mut found) =
+                ("SELECT updated_at, written_ms, name, key FROM documents WHERE key = ?1", Vec::new());
             for key in keys {
                 found.extend(self.one(sql, [key], |row| <(i64, i64, String, Key)>::try_from(row))?);
             }
@@ -109,7 +110,8 @@ impl FullText {
             }
             return Ok(());
         }
-        let sql = "SELECT key, name FROM documents WHERE shelf = ?1 ORDER BY updated_at DESC, written_ms DESC, name DESC";
+        let sql =
+            "SELECT key, name FROM documents WHERE shelf = ?1 ORDER BY updated_at DESC, written_ms DESC, name DESC";
         let mut statement = self.0.prepare_cached(sql)?;
         let mut rows = statement.query([folder])?;
         while let Some(row) = rows.next()? {
@@ -132,11 +134,21 @@ impl FullText {
         self.all("SELECT name, stamp FROM documents WHERE shelf = ?1", [folder], |row| row.try_into())
     }
 
-    pub(super) fn one<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Option<T>> {
+    pub(super) fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
         Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
     }
 
-    pub(super) fn all<T, C: FromIterator<T>>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<C> {
+    pub(super) fn all<T, C: FromIterator<T>>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<C> {
         Ok(self.0.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
     }
 

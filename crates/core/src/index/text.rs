@@ -140,7 +140,9 @@ impl Index {
             return document;
         }
         let (conversation, summary) = match (folder, trash::Item::parse(name)) {
-            (Folder::Trash, Ok(item)) if item.folder == Folder::Summaries => (None, self.store.trashed_summary(&item).ok()),
+            (Folder::Trash, Ok(item)) if item.folder == Folder::Summaries => {
+                (None, self.store.trashed_summary(&item).ok())
+            }
             (Folder::Trash, Ok(item)) => {
                 let deleted = self.store.trashed_conversation(&item).ok();
                 (deleted.map(|deleted| Conversation::new(deleted.chat, deleted.archived)), None)

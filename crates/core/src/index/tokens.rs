@@ -87,7 +87,11 @@ pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
 /// Where the first character is that folding may turn into another, case apart.
 pub fn first_foreign(text: &str) -> Option<usize> {
     let mut foreign = text.bytes().enumerate().filter(|(_, byte)| *byte >= 0xc0).map(|(at, _)| at);
-    if text.is_ascii() { None } else { foreign.find(|&at| text[at..].starts_with(|c: char| c.is_alphanumeric() || is_accent(c))) }
+    if text.is_ascii() {
+        None
+    } else {
+        foreign.find(|&at| text[at..].starts_with(|c: char| c.is_alphanumeric() || is_accent(c)))
+    }
 }
 
 /// Whether `c` is of a script written without spaces between words, or with particles joined to them.

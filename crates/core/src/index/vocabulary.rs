@@ -51,7 +51,8 @@ impl FullText {
 
     pub(super) fn add_to_vocabulary(&self, words: &mut NewWords) -> Result<()> {
         for (shape, new) in std::mem::take(&mut words.waiting) {
-            let list: Option<String> = self.one("SELECT list FROM vocabulary WHERE shape = ?1", [shape], |row| row.get(0))?;
+            let list: Option<String> =
+                self.one("SELECT list FROM vocabulary WHERE shape = ?1", [shape], |row| row.get(0))?;
             let list = list.unwrap_or_default();
             let known: Vec<&str> = list.lines().collect();
             if new.iter().any(|word| known.binary_search(&word.as_str()).is_err()) {
@@ -68,7 +69,9 @@ impl FullText {
 
     /// Empties the vocabulary, and notes every word that FTS5 still has.
     pub(super) fn restart_vocabulary(&self, words: &mut NewWords) -> Result<()> {
-        self.0.execute_batch("DELETE FROM vocabulary; CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, words, row)")?;
+        self.0.execute_batch(
+            "DELETE FROM vocabulary; CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, words, row)",
+        )?;
         self.all("SELECT term FROM temp.terms", [], |row| {
             words.note(row.get_ref(0)?.as_str()?);
             Ok(())

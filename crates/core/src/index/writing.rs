@@ -33,7 +33,8 @@ impl FullText {
         let (known, row) = (self.find(folder, name)?, (folder, name, stamp, entry.updated_at, written_ms));
         let (key, mut old) = match known {
             Some((key, _)) => {
-                let sql = "UPDATE documents SET stamp = ?3, updated_at = ?4, written_ms = ?5 WHERE shelf = ?1 AND name = ?2";
+                let sql =
+                    "UPDATE documents SET stamp = ?3, updated_at = ?4, written_ms = ?5 WHERE shelf = ?1 AND name = ?2";
                 self.run(sql, row)?;
                 self.run("DELETE FROM facets WHERE key = ?1", [key])?;
                 (key, self.stored_blocks(key)?)

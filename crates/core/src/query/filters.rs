@@ -107,5 +107,8 @@ pub fn completions() -> Vec<String> {
         Takes::Moment(_) => [&[""], &DAYS[..]].concat(),
         Takes::OneOf(choices) => choices.iter().map(|(word, _)| *word).collect(),
     };
-    KINDS.iter().flat_map(|(name, takes)| values(takes).into_iter().map(move |value| format!("{name}:{value}"))).collect()
+    KINDS
+        .iter()
+        .flat_map(|(name, takes)| values(takes).into_iter().map(move |value| format!("{name}:{value}")))
+        .collect()
 }

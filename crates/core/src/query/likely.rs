@@ -23,7 +23,13 @@ pub struct Clue {
 
 impl Clue {
     /// Adds the blocks of these tiers that have `term`.
-    pub fn look_up(&mut self, fulltext: &FullText, term: &Term, (folder, tiers): (Folder, &[Tier]), strength: f32) -> Result<()> {
+    pub fn look_up(
+        &mut self,
+        fulltext: &FullText,
+        term: &Term,
+        (folder, tiers): (Folder, &[Tier]),
+        strength: f32,
+    ) -> Result<()> {
         let found = fulltext.matches(&term.expression(folder, tiers), ALL_KEYS, MOST_BLOCKS)?;
         self.cut_at = found.get(MOST_BLOCKS - 1).map(|id| id.key()).into_iter().chain(self.cut_at).min();
         self.add(found.into_iter().filter(|id| id.field() != Field::Borrowed), strength);
@@ -51,7 +57,8 @@ impl Clue {
     pub fn holders(&self, last_key: Key, counts: impl Fn(Field) -> bool) -> f64 {
         let until = self.cut_at.unwrap_or(last_key).max(1);
         let documents = self.blocks.chunk_by(|a, b| a.0.key() == b.0.key()).filter(|own| own[0].0.key() <= until);
-        documents.filter(|own| own.iter().any(|(id, _)| counts(id.field()))).count() as f64 * last_key as f64 / until as f64
+        documents.filter(|own| own.iter().any(|(id, _)| counts(id.field()))).count() as f64 * last_key as f64
+            / until as f64
     }
 }
 
@@ -87,8 +94,10 @@ pub fn documents(clues: &[Clue], weights: &[f64], worth: impl Fn(Field) -> f64) 
     let mut tallies = vec![(0.0f64, 0.0); clues.len()];
     let likely = |own: &[(BlockId, usize, f64)]| {
         tallies.fill((0.0, 0.0));
-        own.iter().for_each(|&(_, word, strength)| tallies[word] = (tallies[word].0.max(strength), tallies[word].1 + 1.0));
-        let spread = tallies.iter().zip(weights).map(|((best, count), weight)| weight * best * 2.0 * count / (count + 1.0));
+        own.iter()
+            .for_each(|&(_, word, strength)| tallies[word] = (tallies[word].0.max(strength), tallies[word].1 + 1.0));
+        let spread =
+            tallies.iter().zip(weights).map(|((best, count), weight)| weight * best * 2.0 * count / (count + 1.0));
         let block = |found: &[(BlockId, usize, f64)]| {
             (found[0].0, found.iter().map(|(_, word, strength)| weights[*word] * strength).sum(), found.len() as u32)
         };

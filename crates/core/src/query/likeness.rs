@@ -66,7 +66,8 @@ impl Likeness {
         if self.length < STARTS_FROM {
             return (other == self.word).then_some(Resemblance::Form);
         }
-        let has_stem = || other.starts_with(&self.start) && Stemmer::create(Algorithm::English).stem(other) == self.stem;
+        let has_stem =
+            || other.starts_with(&self.start) && Stemmer::create(Algorithm::English).stem(other) == self.stem;
         if other.starts_with(&self.word) || has_stem() {
             return Some(Resemblance::Form);
         }

@@ -27,7 +27,14 @@ pub struct Matches<'a> {
 impl<'a> Matches<'a> {
     /// With no tier read yet.
     pub fn new(fulltext: &'a FullText, folder: Folder, terms: &'a [Term]) -> Self {
-        Self { fulltext, folder, terms, blocks: vec![Vec::new(); terms.len()], tiers_read: 0, confirmed: RefCell::default() }
+        Self {
+            fulltext,
+            folder,
+            terms,
+            blocks: vec![Vec::new(); terms.len()],
+            tiers_read: 0,
+            confirmed: RefCell::default(),
+        }
     }
 
     /// With every tier read.
@@ -115,7 +122,8 @@ impl<'a> Matches<'a> {
 
     /// `id`, if the term is really there.
     fn confirm(&self, term: usize, id: BlockId) -> Result<Option<BlockId>> {
-        let known = if self.terms[term].is_phrase() { self.confirmed.borrow().get(&(term, id)).copied() } else { Some(true) };
+        let known =
+            if self.terms[term].is_phrase() { self.confirmed.borrow().get(&(term, id)).copied() } else { Some(true) };
         if let Some(is_there) = known {
             return Ok(is_there.then_some(id));
         }

@@ -133,7 +133,11 @@ fn enclose(entry: &Entry, bytes: usize, content: impl FnOnce(usize) -> String) -
     format!("{opening}{}{closing}", content.trim_end().replace("</memory>", "<\\memory>"))
 }
 
-fn quote((conversation, summary, found): &(Conversation, Option<String>, Recalled), terms: &[Term], bytes: usize) -> String {
+fn quote(
+    (conversation, summary, found): &(Conversation, Option<String>, Recalled),
+    terms: &[Term],
+    bytes: usize,
+) -> String {
     enclose(&found.hit.entry, bytes, |room| {
         let summary =
             summary.as_ref().map(|summary| format!("Summary: {}\n\n", shorten(summary.trim(), 0, room * 2 / 5)));

@@ -33,7 +33,8 @@ pub fn documents(fulltext: &FullText, folder: Folder, words: &[Term]) -> Result<
     }
     if let Some(shortest) = doubted.iter().map(|(_, likeness, _)| likeness.shortest()).min() {
         fulltext.vocabulary(shortest, |length, list| {
-            for (number, likeness, like) in doubted.iter_mut().filter(|(_, likeness, _)| likeness.shortest() <= length) {
+            for (number, likeness, like) in doubted.iter_mut().filter(|(_, likeness, _)| likeness.shortest() <= length)
+            {
                 let others = list.split_terminator('\n').filter(|word| !word.starts_with(&words[*number].words()[0]));
                 like.extend(others.filter_map(|word| Some((likeness.of(word)?, length, word.to_owned()))));
             }

@@ -46,7 +46,8 @@ impl Question {
         let in_pair = |unit: &str| is_single(unit) && all.iter().any(|other| other != unit && other.contains(unit));
         let is_telling = |unit: &&String| !is_stop_word(unit) && !in_pair(unit);
         let telling: Vec<&String> = all.iter().filter(is_telling).collect();
-        let mut question = Self { words: Vec::new(), initials: [false; 256], stemmer: Stemmer::create(Algorithm::English) };
+        let mut question =
+            Self { words: Vec::new(), initials: [false; 256], stemmer: Stemmer::create(Algorithm::English) };
         for unit in if telling.is_empty() { all.iter().collect() } else { telling } {
             let (stem, start) = stem_and_start(unit);
             let is_inflected = start.len() > 2 && !unit.starts_with(tokens::is_unspaced);
@@ -64,7 +65,9 @@ impl Question {
     pub fn scan(&self, text: &str, mut found: impl FnMut(usize, usize)) -> usize {
         let mut length = 0;
         units(text, |unit| {
-            if self.initials[usize::from(unit.as_bytes()[0])] && self.words.iter().any(|word| unit.starts_with(&word.start)) {
+            if self.initials[usize::from(unit.as_bytes()[0])]
+                && self.words.iter().any(|word| unit.starts_with(&word.start))
+            {
                 let is_stem = self.words.iter().any(|word| word.stem == unit);
                 let stem = if is_stem { unit.into() } else { self.stemmer.stem(unit) };
                 self.words.iter().position(|word| word.stem == stem).inspect(|&word| found(word, length));

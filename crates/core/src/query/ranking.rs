@@ -31,7 +31,10 @@ impl Counts {
         let length = question.scan(text, |word, at| {
             words[word] += 1.0;
             last_seen[word] = Some(at);
-            let close = last_seen.iter().enumerate().filter(|(_, seen)| seen.is_some_and(|seen| at - seen < knob("CLOSE", CLOSE as f64) as usize));
+            let close = last_seen
+                .iter()
+                .enumerate()
+                .filter(|(_, seen)| seen.is_some_and(|seen| at - seen < knob("CLOSE", CLOSE as f64) as usize));
             clusters.push(close.fold(0, |bits, (word, _)| bits | 1 << word));
         });
         clusters.dedup();
@@ -115,7 +118,11 @@ pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked>
     let [_, windows, messages] = levels;
     let ranked = windows.iter().zip(messages).enumerate().map(|(chat, (windows, messages))| {
         let first = best(windows).0;
-        let said: f64 = standard.iter().zip([knob("W0", WEIGHTS[0]), knob("W1", WEIGHTS[1]), knob("W2", WEIGHTS[2])]).map(|(level, weight)| level[chat] * weight).sum();
+        let said: f64 = standard
+            .iter()
+            .zip([knob("W0", WEIGHTS[0]), knob("W1", WEIGHTS[1]), knob("W2", WEIGHTS[2])])
+            .map(|(level, weight)| level[chat] * weight)
+            .sum();
         let closest = |texts: &[Counts], weights| texts.iter().map(|text| text.closeness(weights)).fold(0.0, f64::max);
         let close = closest(&chats[chat].messages, rarities);
         let close_all = closest(&chats[chat].messages, overall).max(closest(&chats[chat].work, overall));
@@ -148,6 +155,8 @@ fn standardised(scores: Vec<f64>) -> Vec<f64> {
 }
 
 pub fn knob(name: &str, usual: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("KNOB_")?.to_owned(), v.parse().ok()?))).collect());
+    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("KNOB_")?.to_owned(), v.parse().ok()?))).collect()
+    });
     KNOBS.iter().find(|it| it.0 == name).map_or(usual, |it| it.1)
 }

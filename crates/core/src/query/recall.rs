@@ -109,7 +109,8 @@ impl Recall<'_> {
         let mut order: Vec<usize> =
             (0..ranks.len()).filter(|&at| has_any(&wholes[at]) || counted[at].work.iter().any(has_any)).collect();
         order.sort_by(|&a, &b| ranks[b].score.total_cmp(&ranks[a].score));
-        let recalled = |at: usize| self.quoting(&candidates[at].record, &counted[at], &places[at], &ranks[at], &overall);
+        let recalled =
+            |at: usize| self.quoting(&candidates[at].record, &counted[at], &places[at], &ranks[at], &overall);
         order.into_iter().take(limit).map(recalled).collect()
     }
 
@@ -144,12 +145,15 @@ impl Recall<'_> {
         talk.sort_by(|a, b| score(b).total_cmp(&score(a)));
         work.sort_by(|a, b| b.peak.total_cmp(&a.peak));
         let mut chosen: BTreeMap<Key, Candidate> = BTreeMap::new();
-        for (document, record) in self.in_scope(&talk, limit.saturating_add(knob("EX", EXTRA_CANDIDATES as f64) as usize))? {
+        for (document, record) in
+            self.in_scope(&talk, limit.saturating_add(knob("EX", EXTRA_CANDIDATES as f64) as usize))?
+        {
             let blocks = self.talk_blocks(document.key, &document.blocks)?;
             chosen.insert(document.key, Candidate { record, words: document.words, blocks });
         }
         for (document, record) in self.in_scope(&work, limit.max(knob("WN", WORK_CANDIDATES as f64) as usize))? {
-            let likeliest = document.blocks.iter().take(WORK_BLOCKS).filter(|it| it.1 >= document.peak * 0.9).map(|(id, ..)| *id);
+            let likeliest =
+                document.blocks.iter().take(WORK_BLOCKS).filter(|it| it.1 >= document.peak * 0.9).map(|(id, ..)| *id);
             let said = talk.iter().find(|said| said.key == document.key);
             let blocks = self.talk_blocks(document.key, said.map_or(&[], |said| &said.blocks))?;
             let words = said.map_or(0, |said| said.words);
@@ -172,7 +176,11 @@ impl Recall<'_> {
 
     fn talk_blocks(&self, key: Key, likeliest: &[(BlockId, f64, u32)]) -> Result<Vec<BlockId>> {
         let all = self.fulltext.blocks(key, Field::Title..=Field::Summary)?;
-        Ok(if all.len() <= TALK_BLOCKS { all } else { likeliest.iter().take(TALK_BLOCKS).map(|(id, ..)| *id).collect() })
+        Ok(if all.len() <= TALK_BLOCKS {
+            all
+        } else {
+            likeliest.iter().take(TALK_BLOCKS).map(|(id, ..)| *id).collect()
+        })
     }
 
     fn read(&self, Candidate { record, blocks, .. }: &Candidate) -> Result<(Places, Counted)> {
@@ -195,7 +203,14 @@ impl Recall<'_> {
     }
 
     /// Lists the passages worth quoting, and takes the snippet from the first.
-    fn quoting(&self, record: &Record, chat: &Counted, places: &Places, rank: &Ranked, overall: &[f64]) -> Result<Recalled> {
+    fn quoting(
+        &self,
+        record: &Record,
+        chat: &Counted,
+        places: &Places,
+        rank: &Ranked,
+        overall: &[f64],
+    ) -> Result<Recalled> {
         let worth = |at: &usize| (rank.window.contains(at), rank.messages[*at]);
         let mut order: Vec<usize> = (0..rank.messages.len()).filter(|at| worth(at) > (false, 0.0)).collect();
         order.sort_by(|a, b| worth(b).0.cmp(&worth(a).0).then(worth(b).1.total_cmp(&worth(a).1)));
@@ -210,7 +225,8 @@ impl Recall<'_> {
         let mut hit = Hit::new(&self.catalog, record.clone())?;
         if let Some(&(place, id)) = order.first().map(|&at| &places[at]) {
             let (block, terms) = (self.fulltext.block(id)?, self.question.terms());
-            let snippet = |text| Match::find(&terms, text).map(|it| Snippet { terms: it.terms, place, line: it.line(text) });
+            let snippet =
+                |text| Match::find(&terms, text).map(|it| Snippet { terms: it.terms, place, line: it.line(text) });
             hit.show(block.passages().filter(|(own, _)| *own == place).find_map(|(_, text)| snippet(text)));
         }
         let mut quotable: Vec<usize> = Vec::new();

@@ -42,7 +42,8 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
     let cells = |hit: &Hit| text::width(lead(hit)) + text::width(&text::label(&hit.entry.title));
     let widest = || hits.iter().map(cells).max().unwrap_or(0).min(TITLE_CELLS * 3 / 2);
     let (wanted, fixed) = (if has_snippet { widest() } else { TITLE_CELLS }, MARKS_CELLS + AGE_CELLS);
-    let roomy = if has_snippet { fixed + wanted + TOKENS_CELLS + PROJECT_CELLS + 2 * LEAST_SNIPPET_CELLS } else { ROOMY };
+    let roomy =
+        if has_snippet { fixed + wanted + TOKENS_CELLS + PROJECT_CELLS + 2 * LEAST_SNIPPET_CELLS } else { ROOMY };
     let has_details = width >= roomy;
     let details = if has_details { TOKENS_CELLS + PROJECT_CELLS } else { 0 };
     let free = width.saturating_sub(fixed + details).max(12);

@@ -143,7 +143,8 @@ impl<'a> Search<'a> {
     /// Offers the documents that hold every term: those that have them in the best fields first, then the newest.
     fn find_exact(&mut self) -> Result<()> {
         let (fulltext, terms) = (self.fulltext()?, &self.query.required);
-        let (mut matches, mut keys, mut settled) = (Matches::new(fulltext, self.folder, terms), Vec::new(), HashSet::new());
+        let (mut matches, mut keys, mut settled) =
+            (Matches::new(fulltext, self.folder, terms), Vec::new(), HashSet::new());
         while !self.is_done() && matches.read_tier(ALL_KEYS)? {
             let (mut groups, horizon) = (matches.by_penalty(), matches.horizon());
             while let Some((least, mut group)) = groups.pop_first().filter(|it| it.0 < horizon && !self.is_done()) {

@@ -54,7 +54,8 @@ impl Query {
                             query.required.push(term);
                             query.loose_words.push(body.into());
                             is_quoted.push(body.starts_with('"'));
-                            last_is_open = body.ends_with(|c: char| !c.is_ascii_punctuation() && !tokens::is_unspaced(c));
+                            last_is_open =
+                                body.ends_with(|c: char| !c.is_ascii_punctuation() && !tokens::is_unspaced(c));
                         }
                         None if body.chars().all(|c| matches!(c, '"' | '-' | '*')) => {}
                         None => symbols.push(body.trim_matches('"').into()),
