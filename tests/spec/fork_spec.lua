@@ -5,6 +5,12 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local transcript = require("harness.transcript")
 
+local function sent(t)
+  return vim.tbl_map(function(message)
+    return message.content
+  end, t.llm.chat:last().body.messages)
+end
+
 local function fork_at(nvim, text)
   local source = nvim:save_id()
   nvim:call("vim.cmd('normal! gg') assert(vim.fn.search(...) > 0)", text)
@@ -56,10 +62,7 @@ case("a fork goes on without what came after its end", function(t)
   fork_at(nvim, "Reply 1")
   expect.lacks(nvim:buffer_text(), "later")
   nvim:say("Instead")
-  local sent = vim.tbl_map(function(message)
-    return message.content
-  end, t.llm.chat:last().body.messages)
-  expect.equal(sent, { "You are a terse assistant.", "One", "Reply 1.", "Instead" })
+  expect.equal(sent(t), { "You are a terse assistant.", "One", "Reply 1.", "Instead" })
 end)
 
 for fixture, id in pairs({ v17 = "1757864570", v19 = "1796053376" }) do
@@ -82,4 +85,28 @@ case("a message that does not exist is refused", function(t)
   end
   expect.contains(nvim:warnings()[2], "no message 3: it has 2")
   expect.equal(t.store:ids(), { "1" })
+end)
+
+case("an earlier prompt is edited in a fork, and only the new wording is sent", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("One", "Two", "Three")
+  local before = files.read(t.store:path(id))
+  nvim:call("vim.cmd('normal! gg') vim.fn.search('^Two')")
+  nvim:command("CodeCompanionHistory edit")
+  expect.equal(t.store:read(nvim:save_id()).history.parent, id)
+  nvim:say("and a half")
+  expect.equal(sent(t), { "You are a terse assistant.", "One", "Reply 1.", "Two\nand a half" })
+  expect.equal(files.read(t.store:path(id)), before)
+end)
+
+case("the function edits the prompt of a message's turn, even the first, or else the last", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("One", "Two")
+  for index, draft in pairs({ [2] = "One", [3] = "One", [4] = "Two", last = "Two" }) do
+    local fork = nvim.history.fork_chat(id, tonumber(index), { edit = true })
+    local stored = t.store:read(fork)
+    expect.equal({ nvim:save_id(), stored.history.draft, #stored.messages }, { fork, draft, draft == "One" and 1 or 3 })
+  end
+  expect.equal((nvim.history.fork_chat(id, 1, { edit = true })), nil)
+  expect.contains(nvim:warnings()[1], "no prompt")
 end)

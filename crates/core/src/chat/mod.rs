@@ -189,6 +189,15 @@ impl Chat {
         items.retain(|item| kept.contains(&item["id"]) || !gone.contains(&item["id"]));
         self.set("context_items", items);
         self.set_extra("watched", Value::Null);
+        self.set_extra("tokens", Value::Null);
+    }
+
+    /// Goes back to just before the prompt at `position` (from 0) was sent: it is the draft again.
+    pub fn take_back(&mut self, position: usize) {
+        let prompt = self.messages[position].clone();
+        self.end_at(position);
+        self.set_extra("draft", prompt.text());
+        self.set("cycle", prompt.cycle().unwrap_or(1));
     }
 }
 

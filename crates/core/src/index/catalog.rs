@@ -160,6 +160,11 @@ impl Catalog {
         self.collect(&format!("INDEXED BY pinned WHERE folder = ?1 AND pinned {NEWEST_FIRST}"), [folder])
     }
 
+    /// The chats that were forked from `parent`, by id, which is oldest first.
+    pub fn forks(&self, parent: &str) -> Result<Vec<Record>> {
+        self.collect("WHERE folder = ?1 AND parent = ?2 AND +damage IS NULL ORDER BY name", (Folder::Chats, parent))
+    }
+
     /// The rows whose titles have all of these [`tokens::letters`], newest first.
     pub fn with_letters(&self, folder: Folder, letters: i64) -> Result<Vec<Record>> {
         let clause = format!("WHERE folder = ?1 AND damage IS NULL AND letters & ?2 = ?2 {NEWEST_FIRST}");

@@ -1,5 +1,6 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
+pub mod family;
 mod fuzzy;
 mod listing;
 mod lookup;
@@ -14,6 +15,7 @@ pub mod search;
 mod snippet;
 pub mod stats;
 pub mod syntax;
+pub mod table;
 
 use serde::Deserialize;
 

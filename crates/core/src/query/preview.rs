@@ -47,7 +47,7 @@ impl Finder<'_> {
             Some(item) => {
                 let deleted = self.store.trashed_conversation(&item)?;
                 let entry = Entry::of(&item.id, &deleted.chat, item.deleted_ms / 1000);
-                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), None, &terms)
+                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), None, None, &terms)
             }
             None if folder == Folder::Summaries => {
                 let summary =
@@ -55,8 +55,9 @@ impl Finder<'_> {
                 (String::new(), excerpt(&summary, &terms))
             }
             None => {
-                let (entry, conversation) = self.store.described_conversation(name)?;
-                around_match(&entry, &conversation, self.store.summary(name).ok().flatten(), &terms)
+                let (mut entry, conversation) = self.store.described_conversation(name)?;
+                let forks = self.name_relatives(&mut entry);
+                around_match(&entry, &conversation, self.store.summary(name).ok().flatten(), forks, &terms)
             }
         };
         Ok(Preview::new(&before, &rest, &terms))
@@ -64,6 +65,12 @@ impl Finder<'_> {
 }
 
 impl Preview {
+    /// The preview of any text, around the best match of what is `typed`.
+    pub fn of(text: &str, typed: &str) -> Self {
+        let terms = Query::parse(typed, time::now()).required;
+        Self::new("", &window(text, &terms, MAX_LINES).1, &terms)
+    }
+
     /// Joins two texts; the place to scroll to is the best match in the second.
     fn new(before: &str, rest: &str, terms: &[Term]) -> Self {
         let (before, rest) = (markdown::tamed(&text::harmless(before)), markdown::tamed(&text::harmless(rest)));
@@ -84,6 +91,7 @@ fn around_match(
     entry: &Entry,
     conversation: &Conversation,
     summary: Option<String>,
+    forks: Option<String>,
     terms: &[Term],
 ) -> (String, String) {
     let best = if terms.is_empty() { None } else { best_message(terms, conversation) };
@@ -97,7 +105,8 @@ fn around_match(
     });
     let first = if starts_late { focus.unwrap_or(0).saturating_sub(LEAD_MESSAGES) } else { 0 };
 
-    let mut blocks = vec![excerpt(&transcript::header(entry, conversation), &[])];
+    let forks = forks.map(|titles| format!("\n- Forks: {titles}")).unwrap_or_default();
+    let mut blocks = vec![excerpt(&(transcript::header(entry, conversation) + &forks), &[])];
     blocks.extend((first > 0).then(|| format!("_… {first} earlier messages_")));
     let (mut writer, mut lines, mut split) = (Writer::new(conversation), 0, 1);
     for (at, &(position, message)) in messages.iter().enumerate().skip(first) {
@@ -183,7 +192,7 @@ mod tests {
     fn preview(chat: Value, typed: &str) -> Preview {
         let (chat, terms) = (Chat::from_value(&chat).unwrap(), Query::parse(typed, 0).required);
         let (before, rest) =
-            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), None, &terms);
+            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), None, None, &terms);
         Preview::new(&before, &rest, &terms)
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Folder, Store, files};
-use crate::chat::message::Message;
+use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource};
 use crate::{Error, Result, id, time};
 
@@ -85,21 +85,39 @@ impl Keeper<'_> {
 
     /// Makes a new chat that ends at message number `last` (from 1), or at the end, and returns its id.
     pub fn fork(&self, id: &str, last: Option<usize>) -> Result<String> {
-        let mut fork = self.store.chat(id)?.upgraded();
-        let count = fork.messages.len();
-        if let Some(last) = last {
-            if !(1..=count).contains(&last) {
-                return Err(Error::Refused(format!("chat {id} has no message {last}: it has {count}")));
-            }
-            fork.end_at(last);
-        }
+        let (mut fork, last) = self.read_for_fork(id, last)?;
+        fork.end_at(last);
         fork.set_extra("draft", Value::Null);
         if !fork.has_content() {
             return Err(Error::Refused("nothing has been said by that message, so there is nothing to fork".into()));
         }
-        fork.set_extra("parent", id);
+        self.add_fork(id, fork)
+    }
+
+    /// Like [`Keeper::fork`], but it ends just before the prompt of that message's turn, which becomes its draft.
+    pub fn fork_to_edit(&self, id: &str, message: Option<usize>) -> Result<String> {
+        let (mut fork, number) = self.read_for_fork(id, message)?;
+        let is_prompt = |message: &Message| message.kind() == Kind::Prompt && message.is_said();
+        let at = fork.messages[..number].iter().rposition(is_prompt);
+        fork.take_back(at.ok_or_else(|| Error::Refused("there is no prompt by that message to edit".into()))?);
+        self.add_fork(id, fork)
+    }
+
+    /// The chat, and the `number` of one of its messages or else of the last.
+    fn read_for_fork(&self, id: &str, number: Option<usize>) -> Result<(Chat, usize)> {
+        let chat = self.store.chat(id)?.upgraded();
+        let count = chat.messages.len();
+        match number.filter(|number| !(1..=count).contains(number)) {
+            Some(wrong) => Err(Error::Refused(format!("chat {id} has no message {wrong}: it has {count}"))),
+            None => Ok((chat, number.unwrap_or(count))),
+        }
+    }
+
+    fn add_fork(&self, parent: &str, mut fork: Chat) -> Result<String> {
+        fork.set_extra("parent", parent);
         fork.set_title(&format!("{} (fork)", fork.title()), fork.title_source());
-        let archived = self.archive_for_fork(id, &fork)?;
+        let is_unspoken = !fork.messages.iter().any(Message::is_said);
+        let archived = if is_unspoken { Vec::new() } else { self.archive_for_fork(parent, &fork)? };
         self.add_copy(id::generate(), fork, &archived)
     }
 

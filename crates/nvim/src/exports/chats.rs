@@ -75,9 +75,13 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         }))
     })?;
     store.request("fork", |runtime, call| {
-        let (id, last) = (call.text(0)?, call.arg(1)?);
-        Ok(runtime
-            .in_turn(id.clone(), move |history| history.keeper().fork(&id, last).inspect(|_| history.count_chats())))
+        let (id, message, is_edit): (_, _, Option<bool>) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            let keeper = history.keeper();
+            let fork =
+                if is_edit == Some(true) { keeper.fork_to_edit(&id, message) } else { keeper.fork(&id, message) };
+            fork.inspect(|_| history.count_chats())
+        }))
     })?;
     deleting(store)
 }

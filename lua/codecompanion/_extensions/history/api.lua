@@ -118,10 +118,18 @@ end
 
 ---@param id string
 ---@param message_index? integer
+---@param opts? { edit: boolean? } to open a fork that has that turn's prompt as its draft
 ---@return string? id
 ---@return string? err
-function M.fork_chat(id, message_index)
-  return service.call(service.store().fork(as_id(id), message_index))
+function M.fork_chat(id, message_index, opts)
+  local is_edit = type(opts) == "table" and opts.edit == true
+  saving.catch_up()
+  return service.call(service.store().fork(as_id(id), message_index, is_edit), function(fork)
+    if is_edit then
+      M.restore_chat(fork)
+    end
+    return fork
+  end)
 end
 
 ---@param id string

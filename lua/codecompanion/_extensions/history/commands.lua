@@ -74,6 +74,21 @@ local function save_first(tracked, go_on)
   end)
 end
 
+---@param is_edit boolean whether the prompt under the cursor becomes the fork's draft
+---@return fun()
+local function fork_at_cursor(is_edit)
+  return on_current_chat(function(tracked)
+    local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
+    save_first(tracked, function(id)
+      service.call(service.store().fork(id, index, is_edit), function(fork)
+        if api.restore_chat(fork) then
+          notify.info("You are now in a fork of the chat")
+        end
+      end)
+    end)
+  end)
+end
+
 ---@type table<string, fun(argument: string?)>
 local SUBCOMMANDS = {
   search = function(query)
@@ -104,16 +119,18 @@ local SUBCOMMANDS = {
     end
     vim.ui.input({ prompt = "Title: ", default = tracked.title }, rename)
   end),
-  fork = on_current_chat(function(tracked)
-    local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
-    save_first(tracked, function(id)
-      service.call(service.store().fork(id, index), function(fork)
-        if api.restore_chat(fork) then
-          notify.info("You are now in a fork of the chat")
-        end
-      end)
-    end)
-  end),
+  fork = fork_at_cursor(false),
+  edit = fork_at_cursor(true),
+  tree = function(id)
+    local open = require("codecompanion._extensions.history.browser.tree").open
+    if id then
+      return open(id)
+    end
+    on_current_chat(function(tracked)
+      saving.catch_up()
+      open(tracking.id(tracked))
+    end)()
+  end,
   export = function(argument)
     local export = require("codecompanion._extensions.history.store.transfer").export_command
     local path_for_all = ((argument or "") .. " "):match("^%-%-all%s+(.-)%s*$")
@@ -171,7 +188,7 @@ function M.complete(lead, line, cursor)
     candidates = { "--all" }
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
-  elseif name == "continue" then
+  elseif name == "continue" or name == "tree" then
     candidates = vim.tbl_keys(api.get_chats(config.options.chat_filter))
     table.sort(candidates, function(a, b)
       return a > b

@@ -14,6 +14,8 @@ local library = require("codecompanion-history.library")
 ---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
 ---@field transcript fun(chat: CCH.Mirror): string?, string?
 ---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
+---@field lay_out fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
+---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
 ---@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
 ---@field task fun(order: table, chat: CCH.Mirror): userdata?, string?
 ---@field answer_fault fun(body: string, messages: table[]): string?
@@ -45,7 +47,8 @@ local library = require("codecompanion-history.library")
 ---@field retitle fun(id: string, title: string, source: CCH.TitleSource, is_asked: boolean): CCH.Request
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
----@field fork fun(id: string, message_index: integer?): CCH.Request the fork's id
+---@field fork fun(id: string, message_index: integer?, is_edit: boolean?): CCH.Request the fork's id
+---@field family fun(id: string): CCH.Request entries, each with `indent`, `parted_at` and `message_index`
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
 ---@field bring_back fun(name: string): CCH.Request the same

@@ -13,7 +13,6 @@ local trash = require("codecompanion._extensions.history.chats.trash")
 ---@field takes "nothing"|"one"|"several" which entries it needs: "several" are the marked ones, if any are
 ---@field run fun(visit: CCH.Browser.Visit, entries: CCH.Browser.Entry[])
 
----@type table<string, CCH.Browser.Action>
 local M = {}
 
 local TITLE_CHARS = 40
@@ -112,29 +111,41 @@ M.delete_summaries = delete_from("summaries", trash.delete_summary)
 M.undelete_chats = undo_in("chats")
 M.undelete_summaries = undo_in("summaries")
 
-M.restore = {
-  description = "Open",
-  takes = "one",
-  run = function(visit, entries)
-    visit:close()
-    normal_mode.run(function()
-      api.restore_chat(entries[1].save_id, { message_index = entries[1].message_index })
-    end)
-  end,
-}
+---An action that closes the picker first.
+---@param description string
+---@param takes "one"|"several"
+---@param run fun(entries: CCH.Browser.Entry[])
+---@return CCH.Browser.Action
+function M.leaving(description, takes, run)
+  return {
+    description = description,
+    takes = takes,
+    run = function(visit, entries)
+      visit:close()
+      normal_mode.run(function()
+        run(entries)
+      end)
+    end,
+  }
+end
 
-M.attach = {
-  description = "Add to the chat",
-  takes = "several",
-  run = function(visit, entries)
-    visit:close()
-    normal_mode.run(function()
-      for _, entry in ipairs(entries) do
-        summaries.attach(entry.save_id)
-      end
-    end)
-  end,
-}
+M.restore = M.leaving("Open", "one", function(entries)
+  api.restore_chat(entries[1].save_id, { message_index = entries[1].message_index })
+end)
+
+M.attach = M.leaving("Add to the chat", "several", function(entries)
+  for _, entry in ipairs(entries) do
+    summaries.attach(entry.save_id)
+  end
+end)
+
+M.edit = M.leaving("Edit the prompt, in a fork", "one", function(entries)
+  api.fork_chat(entries[1].save_id, entries[1].message_index, { edit = true })
+end)
+
+M.tree = M.leaving("Show its forks", "one", function(entries)
+  require("codecompanion._extensions.history.browser.tree").open(entries[1].save_id)
+end)
 
 M.rename = {
   description = "Rename",

@@ -3,7 +3,8 @@ local keys = require("codecompanion._extensions.history.browser.keys")
 
 local M = {}
 
-local ORDER = { "open", "rename", "delete", "undo", "duplicate", "fork", "pin", "export", "scope", "help" }
+---Any other action comes after these, by its name.
+local ORDER = { "open", "rename", "delete", "undo", "duplicate", "fork", "edit", "tree", "pin", "export", "scope" }
 local ABOVE_PICKERS = 200
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
@@ -15,9 +16,16 @@ local card
 ---@return [string, string, string][] rows the keys while typing, the keys in Normal mode, and what they do
 local function describe(actions)
   local rows = { { "Insert", "Normal", "" } }
-  for _, name in ipairs(ORDER) do
+  local names = vim.tbl_keys(actions)
+  local function place(name)
+    return name == "help" and math.huge or vim.fn.index(ORDER, name) % (#ORDER + 1)
+  end
+  table.sort(names, function(a, b)
+    return place(a) < place(b) or place(a) == place(b) and a < b
+  end)
+  for _, name in ipairs(names) do
     local insert, normal = table.concat(keys.of(name, "i"), " "), table.concat(keys.of(name, "n"), " ")
-    if actions[name] and insert .. normal ~= "" then
+    if insert .. normal ~= "" then
       table.insert(rows, { insert, normal, actions[name].description })
     end
   end

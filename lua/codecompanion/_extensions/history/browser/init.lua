@@ -8,6 +8,7 @@ local M = {}
 
 ---@class CCH.Browser.Options
 ---@field collection? CCH.Collection "chats" unless given
+---@field tab? CCH.Browser.Tab another list to show; see `items.lua`
 ---@field query? string what the prompt starts with
 ---@field filter? fun(chat: table): boolean given each chat's index entry; says whether to list it
 

@@ -1,12 +1,11 @@
--- The entries that answer a query: asks the service, a page at a time, and keeps the newest answer.
+-- The entries that answer a query: asks a tab, a page at a time, and keeps the newest answer.
 local notify = require("codecompanion._extensions.history.notify")
-local service = require("codecompanion._extensions.history.service")
 
 local PAGE_SIZE = 100
 local NEAR_END = 30
 
 ---@class CCH.Browser.Listing
----@field collection CCH.Collection
+---@field tab CCH.Browser.Tab
 ---@field query string the newest query, which `entries` may not answer yet
 ---@field width integer
 ---@field limit integer
@@ -21,13 +20,13 @@ local NEAR_END = 30
 local Listing = {}
 Listing.__index = Listing
 
----@param collection CCH.Collection
+---@param tab CCH.Browser.Tab
 ---@param query string
 ---@param on_answer fun(changed: boolean)
 ---@return CCH.Browser.Listing
-function Listing.new(collection, query, on_answer)
+function Listing.new(tab, query, on_answer)
   return setmetatable({
-    collection = collection,
+    tab = tab,
     query = query,
     width = vim.o.columns,
     limit = PAGE_SIZE,
@@ -43,8 +42,7 @@ end
 function Listing:request()
   local query = self.query
   self.in_flight, self.outdated = true, false
-  service.query({
-    collection = self.collection,
+  self.tab.ask({
     query = query,
     limit = self.limit,
     width = self.width,

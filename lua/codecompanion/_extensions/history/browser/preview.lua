@@ -1,8 +1,15 @@
 -- Draws the preview of an entry in a window that the picker provides.
 local highlights = require("codecompanion._extensions.history.browser.highlights")
+local native = require("codecompanion._extensions.history.native")
 local service = require("codecompanion._extensions.history.service")
 
 local M = {}
+
+---@class CCH.Browser.Preview
+---@field lines string[]
+---@field line integer to scroll to
+---@field matches integer[][] each a line, and its first and end byte
+---@field highlight boolean whether that can be done without a pause
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.preview")
 
@@ -21,18 +28,25 @@ local WINDOW_OPTIONS = {
   spell = false,
 }
 
----Highlights without setting 'filetype', which would start the user's language servers and linters.
----@param buf integer
-local function highlight_markdown(buf)
-  if not vim.treesitter.highlighter.active[buf] and not pcall(vim.treesitter.start, buf, "markdown") then
-    vim.bo[buf].syntax = "markdown"
-  end
-end
-
 ---@param buf integer
 local function stop_highlighting(buf)
   vim.treesitter.stop(buf)
   vim.bo[buf].syntax = ""
+end
+
+---Highlights without setting 'filetype', which would start the user's language servers and linters.
+---@param buf integer
+---@param name string a file type, or a file's extension
+local function highlight(buf, name)
+  name = name:match("^[%w_+-]+$") or "text"
+  local filetype = name ~= "markdown" and vim.filetype.match({ filename = "code." .. name }) or name
+  local language, active = vim.treesitter.language.get_lang(filetype), vim.treesitter.highlighter.active[buf]
+  if not (active and active.tree:lang() == language) then
+    stop_highlighting(buf)
+    if not pcall(vim.treesitter.start, buf, language) then
+      pcall(vim.api.nvim_set_option_value, "syntax", filetype, { buf = buf })
+    end
+  end
 end
 
 ---@param buf integer
@@ -65,10 +79,14 @@ local function scroll_to(win, line, matches)
 end
 
 ---@param win integer
+---@param query string
 ---@param preview table?
 ---@param err string?
-local function show(win, preview, err)
-  local buf = vim.api.nvim_win_get_buf(win)
+local function show(win, query, preview, err)
+  local buf, language = vim.api.nvim_win_get_buf(win), preview and preview.language or "markdown"
+  if preview and preview.text then
+    preview, err = native.get().preview(preview.text, query)
+  end
   for option, value in pairs(WINDOW_OPTIONS) do
     vim.api.nvim_set_option_value(option, value, { win = win, scope = "local" })
   end
@@ -77,7 +95,7 @@ local function show(win, preview, err)
   end
   if preview.highlight then
     fill(buf, preview.lines)
-    highlight_markdown(buf)
+    highlight(buf, language)
   else
     stop_highlighting(buf)
     fill(buf, preview.lines)
@@ -93,23 +111,23 @@ local function show(win, preview, err)
 end
 
 ---@param win integer shows a scratch buffer, whose text is replaced
----@param collection CCH.Collection
+---@param tab CCH.Browser.Tab
 ---@param entry CCH.Browser.Entry? nil empties the preview
-function M.draw(win, collection, entry)
+function M.draw(win, tab, entry)
   local buf, asked = vim.api.nvim_win_get_buf(win), {}
   latest = asked
   local function draw(...)
     if latest ~= asked or not vim.api.nvim_win_is_valid(win) or vim.api.nvim_win_get_buf(win) ~= buf then
       return
     end
-    local ok, err = pcall(show, win, ...)
+    local ok, err = pcall(show, win, entry and entry.query or "", ...)
     -- <C-c> makes whichever call is running fail, and the user only wants to stop.
     if not ok and not tostring(err):find("Keyboard interrupt", 1, true) then
       error(err, 0)
     end
     return true
   end
-  if not (entry and service.wait(service.store().preview(collection, entry.name, entry.query or ""), draw)) then
+  if not (entry and service.wait(tab.preview(entry), draw)) then
     fill(buf, {})
   end
 end

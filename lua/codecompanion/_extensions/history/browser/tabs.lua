@@ -1,14 +1,39 @@
--- The three things that can be browsed, and the actions that each offers.
+-- The three lists of saved files, and the actions that each offers. `items.lua` makes any other list.
 local actions = require("codecompanion._extensions.history.browser.actions")
+local service = require("codecompanion._extensions.history.service")
 
+---@class CCH.Browser.Request
+---@field query string
+---@field limit integer
+---@field width integer
+---@field project_root? string
+---@field allowed? string[] ids
+
+---A list that the browser can show.
 ---@class CCH.Browser.Tab
 ---@field title string
 ---@field when_empty string
 ---@field actions table<string, CCH.Browser.Action> by their name in `picker_keymaps`; "open" is <CR>
+---@field ask fun(request: CCH.Browser.Request, callback: fun(rows: table[]?, err: string?)) a newer drops an older
+---@field preview fun(entry: CCH.Browser.Entry): CCH.Request a `CCH.Browser.Preview`, or its `text` and `language`
+---@field load? fun() runs at the start and after an action, before `ask`
+
+---@param collection CCH.Collection
+---@param tab table
+---@return CCH.Browser.Tab
+local function stored(collection, tab)
+  function tab.ask(request, callback)
+    service.query(vim.tbl_extend("error", request, { collection = collection }), callback)
+  end
+  function tab.preview(entry)
+    return service.store().preview(collection, entry.name, entry.query or "")
+  end
+  return tab
+end
 
 ---@type table<CCH.Collection, CCH.Browser.Tab>
 return {
-  chats = {
+  chats = stored("chats", {
     title = "Saved Chats",
     when_empty = "The chat history is empty",
     actions = {
@@ -18,13 +43,15 @@ return {
       undo = actions.undelete_chats,
       duplicate = actions.duplicate,
       fork = actions.fork,
+      edit = actions.edit,
+      tree = actions.tree,
       pin = actions.pin,
       export = actions.export,
       scope = actions.scope,
       help = actions.help,
     },
-  },
-  summaries = {
+  }),
+  summaries = stored("summaries", {
     title = "Saved Summaries",
     when_empty = "There are no summaries yet",
     actions = {
@@ -34,8 +61,8 @@ return {
       scope = actions.scope,
       help = actions.help,
     },
-  },
-  trash = {
+  }),
+  trash = stored("trash", {
     title = "Trash",
     when_empty = "The trash is empty",
     actions = {
@@ -43,5 +70,5 @@ return {
       delete = actions.purge,
       help = actions.help,
     },
-  },
+  }),
 }

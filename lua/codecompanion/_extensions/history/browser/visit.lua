@@ -33,12 +33,11 @@ Visit.__index = Visit
 ---@param options CCH.Browser.Options
 ---@return CCH.Browser.Visit
 function Visit.new(picker, options)
-  local name = options.collection or "chats"
-  local self = setmetatable({ picker = picker, tab = tabs[name], cleanups = {} }, Visit)
-  self.asking, self.answered = false, false
-  self.filter = name == "chats" and options.filter or nil
+  local tab = options.tab or tabs[options.collection or "chats"]
+  local self = setmetatable({ picker = picker, tab = tab, cleanups = {} }, Visit)
+  self.asking, self.answered, self.filter = false, false, options.filter
   self.progress = service.progress()
-  self.listing = Listing.new(name, options.query or "", function(changed)
+  self.listing = Listing.new(tab, options.query or "", function(changed)
     self:on_answer(changed)
   end)
   return self
@@ -179,6 +178,9 @@ end
 
 ---Lists again after an action.
 function Visit:reload()
+  if self.tab.load then
+    self.tab.load()
+  end
   self:apply_filter()
   self:update_title()
   self.listing:reload()

@@ -76,7 +76,7 @@ local function new_previewer(listing, lines)
 
   function Previewer:populate_preview_buf(line)
     self:set_preview_buf(self:get_tmp_buffer())
-    preview.draw(self.win.preview_winid, listing.collection, lines:entry(line))
+    preview.draw(self.win.preview_winid, listing.tab, lines:entry(line))
     self.win:update_preview_title(" Preview ")
     self.win:update_preview_scrollbar()
   end
@@ -146,7 +146,7 @@ function M.open(visit, start_on)
     end
     started, waiting_reader = true, write
     listing:search(query)
-    if listing.is_current then
+    if waiting_reader and listing.is_current then
       send_lines()
     end
   end

@@ -59,7 +59,7 @@ function M.open(visit, start_on)
     end,
     preview = function(context)
       context.preview:set_title("Preview")
-      preview.draw(context.win, listing.collection, context.item.entry)
+      preview.draw(context.win, listing.tab, context.item.entry)
     end,
     actions = { confirm = open, jump = open },
     win = { input = { keys = window_keys(visit) }, list = { keys = window_keys(visit) } },

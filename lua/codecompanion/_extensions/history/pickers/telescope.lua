@@ -24,9 +24,9 @@ local function display(item)
   end, spans)
 end
 
----@param collection CCH.Collection
+---@param tab CCH.Browser.Tab
 ---@return table previewer
-local function new_previewer(collection)
+local function new_previewer(tab)
   local drawn, drawn_in
   return previewers.new_buffer_previewer({
     title = "Preview",
@@ -39,7 +39,7 @@ local function new_previewer(collection)
       vim.api.nvim_win_set_buf(win, self.state.bufnr)
       if drawn ~= item.value or drawn_in ~= win then
         drawn, drawn_in = item.value, win
-        preview.draw(win, collection, item.value)
+        preview.draw(win, tab, item.value)
       end
     end,
   })
@@ -105,7 +105,7 @@ function M.open(visit, start_on)
     default_text = listing.query,
     finder = finder,
     sorter = sorters.empty(),
-    previewer = new_previewer(listing.collection),
+    previewer = new_previewer(listing.tab),
     selection_strategy = "reset",
     temp__scrolling_limit = SLICE_SIZE,
     cache_picker = false, -- `:Telescope resume` would bring back a picker whose visit has ended

@@ -60,7 +60,7 @@ function Picker:go_to(index)
   vim.schedule(function()
     if not self.closed and self.previewed ~= self.list:current() then
       self.previewed = self.list:current()
-      preview.draw(self.windows.preview, self.listing.collection, self.previewed)
+      preview.draw(self.windows.preview, self.listing.tab, self.previewed)
     end
   end)
 end

@@ -1,0 +1,76 @@
+-- Makes a list for the browser out of plain items. The browser searches them, lays them out and previews them:
+--
+--   browser.open({ tab = items.tab({
+--     title = "Fruit",
+--     when_empty = "There is no fruit",
+--     items = function() return service.answered({ { title = "Apple", details = { { "red", "snippet" } } } }) end,
+--     preview = function(entry) return service.answered({ text = "+" .. entry.title, language = "diff" }) end,
+--     actions = { open = { description = "Eat", takes = "one", run = function(visit, entries) end } },
+--   }) })
+local actions = require("codecompanion._extensions.history.browser.actions")
+local native = require("codecompanion._extensions.history.native")
+local service = require("codecompanion._extensions.history.service")
+
+local M = {}
+
+---Any other field reaches the actions and the preview too.
+---@class CCH.Browser.Item
+---@field title string
+---@field indent? string stands before the title
+---@field details? [string, CCH.Browser.ColumnKind][] further columns
+---@field time? integer shown as an age
+---@field name? string by which the cursor stays on it when the items change; its number unless given
+
+---@class CCH.Browser.ItemList
+---@field title string
+---@field when_empty string
+---@field items fun(): CCH.Request asked at the start, and again after `visit:reload()`
+---@field item? fun(answered: table): CCH.Browser.Item for answers that are not items as they are
+---@field preview fun(entry: CCH.Browser.Entry): CCH.Request
+---@field actions table<string, CCH.Browser.Action> the help key is added
+
+---@param items CCH.Browser.Item[]
+---@param request CCH.Browser.Request
+---@return table[]? rows
+---@return string? err
+local function rows(items, request)
+  local shown = vim.tbl_map(function(item)
+    return { indent = item.indent, title = item.title, details = item.details, time = item.time }
+  end, items)
+  local lines, err = native.get().lay_out(shown, request.query, request.limit, request.width)
+  return lines and vim.tbl_map(function(line)
+    return vim.tbl_extend("keep", { columns = line.columns }, items[line.number], { name = tostring(line.number) })
+  end, lines), err
+end
+
+---@param list CCH.Browser.ItemList
+---@return CCH.Browser.Tab
+function M.tab(list)
+  local items, failure, loading, answer_latest
+  return {
+    title = list.title,
+    when_empty = list.when_empty,
+    preview = list.preview,
+    actions = vim.tbl_extend("keep", list.actions, { help = actions.help }),
+    load = function()
+      local request = list.items()
+      items, loading = nil, request
+      service.later(request, function(answer, err)
+        if loading == request then
+          items, failure = list.item and vim.tbl_map(list.item, answer or {}) or answer or {}, err
+          return answer_latest and answer_latest()
+        end
+      end)
+    end,
+    ask = function(request, callback)
+      answer_latest = function()
+        answer_latest = nil
+        local found, err = rows(items, request)
+        callback(found, failure or err)
+      end
+      return items and answer_latest()
+    end,
+  }
+end
+
+return M
