@@ -28,7 +28,12 @@ Browser.case("the tree shows where each fork parted, and is searched and opened"
   nvim:keys(":CodeCompanionHistory tree cherry<CR>")
   nvim:wait_for_screen("Forks: Banana, Damson")
   local screen = nvim:wait_for_screen("└─ Damson")
-  for _, row in ipairs({ "Apple +Plant it", "├─ Banana +Peel it", "│  └─ Cherry +● +Stone it", "Damson +Stew it" }) do
+  for _, row in ipairs({
+    "Apple +Plant it",
+    "├─ Banana +Peel it",
+    "│  └─ Cherry +● +Stone it",
+    "Damson +Stew it",
+  }) do
     expect.equal({ row, screen:find(row) ~= nil }, { row, true })
   end
   expect.lacks(screen, "Elder")

@@ -40,7 +40,8 @@ local function rows(items, request)
   local lines, err = native.get().lay_out(shown, request.query, request.limit, request.width)
   return lines and vim.tbl_map(function(line)
     return vim.tbl_extend("keep", { columns = line.columns }, items[line.number], { name = tostring(line.number) })
-  end, lines), err
+  end, lines),
+    err
 end
 
 ---@param list CCH.Browser.ItemList
