@@ -1,6 +1,7 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
 pub mod filters;
+pub mod family;
 mod fuzzy;
 mod likely;
 mod likeness;
@@ -20,6 +21,7 @@ mod snippet;
 pub mod stats;
 pub mod syntax;
 pub mod term;
+pub mod table;
 
 use serde::Deserialize;
 
