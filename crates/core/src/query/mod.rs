@@ -1,7 +1,7 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
-pub mod filters;
 pub mod family;
+pub mod filters;
 mod fuzzy;
 mod likely;
 mod likeness;
@@ -20,8 +20,8 @@ pub mod search;
 mod snippet;
 pub mod stats;
 pub mod syntax;
-pub mod term;
 pub mod table;
+pub mod term;
 
 use serde::Deserialize;
 

@@ -290,10 +290,9 @@ end
 ---Asks for a picker's rows. A newer query drops an older one, whose callback is then never called.
 ---@param request table
 ---@param callback fun(rows: table[]?, err: string?)
----@param allowed? userdata the only ids to list, from `id_set`
-function M.query(request, callback, allowed)
+function M.query(request, callback)
   waiting[last_query] = nil
-  local asked = M.store().query(request, allowed)
+  local asked = M.store().query(request, request.allowed)
   last_query = asked:ticket() or 0
   M.later(asked, callback)
 end

@@ -47,10 +47,10 @@ function Listing:request()
     limit = self.limit,
     width = self.width,
     project_root = self.project_root,
-    fuzzy = true,
+    allowed = self.allowed,
   }, function(rows, err)
     self:receive(query, rows or {}, err)
-  end, self.allowed)
+  end)
 end
 
 ---@private

@@ -7,7 +7,7 @@ local service = require("codecompanion._extensions.history.service")
 ---@field limit integer
 ---@field width integer
 ---@field project_root? string
----@field allowed? string[] ids
+---@field allowed? userdata ids, from `id_set`
 
 ---A list that the browser can show.
 ---@class CCH.Browser.Tab
@@ -23,7 +23,7 @@ local service = require("codecompanion._extensions.history.service")
 ---@return CCH.Browser.Tab
 local function stored(collection, tab)
   function tab.ask(request, callback)
-    service.query(vim.tbl_extend("error", request, { collection = collection }), callback)
+    service.query(vim.tbl_extend("error", request, { collection = collection, fuzzy = true }), callback)
   end
   function tab.preview(entry)
     return service.store().preview(collection, entry.name, entry.query or "", entry.near)
