@@ -31,10 +31,7 @@ impl Counts {
         let length = question.scan(text, |word, at| {
             words[word] += 1.0;
             last_seen[word] = Some(at);
-            let close = last_seen
-                .iter()
-                .enumerate()
-                .filter(|(_, seen)| seen.is_some_and(|seen| at - seen < knob("CLOSE", CLOSE as f64) as usize));
+            let close = last_seen.iter().enumerate().filter(|(_, seen)| seen.is_some_and(|seen| at - seen < CLOSE));
             clusters.push(close.fold(0, |bits, (word, _)| bits | 1 << word));
         });
         clusters.dedup();
@@ -118,15 +115,11 @@ pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked>
     let [_, windows, messages] = levels;
     let ranked = windows.iter().zip(messages).enumerate().map(|(chat, (windows, messages))| {
         let first = best(windows).0;
-        let said: f64 = standard
-            .iter()
-            .zip([knob("W0", WEIGHTS[0]), knob("W1", WEIGHTS[1]), knob("W2", WEIGHTS[2])])
-            .map(|(level, weight)| level[chat] * weight)
-            .sum();
+        let said: f64 = standard.iter().zip(WEIGHTS).map(|(level, weight)| level[chat] * weight).sum();
         let closest = |texts: &[Counts], weights| texts.iter().map(|text| text.closeness(weights)).fold(0.0, f64::max);
         let close = closest(&chats[chat].messages, rarities);
         let close_all = closest(&chats[chat].messages, overall).max(closest(&chats[chat].work, overall));
-        let score = said + knob("WC", 2.0) * close + knob("WT", 8.0) * close_all.powf(knob("PT", 4.0));
+        let score = said + 2.0 * close + 8.0 * close_all.powf(4.0);
         Ranked { score, window: first..(first + WINDOW).min(messages.len()), messages }
     });
     ranked.collect()
@@ -135,7 +128,7 @@ pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked>
 fn bm25(chats: &[Vec<Counts>], weights: &[f64]) -> Vec<Vec<f64>> {
     let texts = || chats.iter().flatten();
     let average = (texts().map(|text| text.length).sum::<f64>() / texts().count() as f64).max(1.0);
-    let (k1, b) = (knob("K1", K1), knob("B", B));
+    let (k1, b) = (K1, B);
     let score = |text: &Counts| {
         let saturation = k1 * (1.0 - b + b * text.length / average);
         text.words.iter().zip(weights).map(|(count, weight)| weight * count / (count + saturation)).sum()
@@ -152,11 +145,4 @@ fn standardised(scores: Vec<f64>) -> Vec<f64> {
     let mean = scores.iter().sum::<f64>() / count;
     let deviation = (scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>() / count).sqrt().max(1e-9);
     scores.iter().map(|score| (score - mean) / deviation).collect()
-}
-
-pub fn knob(name: &str, usual: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("KNOB_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    KNOBS.iter().find(|it| it.0 == name).map_or(usual, |it| it.1)
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Finder;
 use super::likely::{self, Clue, Likely};
 use super::question::Question;
-use super::ranking::{self, Counted, Counts, Ranked, knob, rarity};
+use super::ranking::{self, Counted, Counts, Ranked, rarity};
 use super::search::Hit;
 use super::snippet::{Match, Snippet};
 use crate::chat::passages::Field;
@@ -141,17 +141,15 @@ impl Recall<'_> {
     fn candidates(&self, clues: &[Clue], in_talk: &[f64], overall: &[f64], limit: usize) -> Result<Vec<Candidate>> {
         let mut talk = likely::documents(clues, in_talk, |field| f64::from(field.is_talk()));
         let mut work = likely::documents(clues, overall, |field| f64::from(!field.is_talk()));
-        let score = |it: &Likely| it.peak + it.spread * knob("SP", 1.0);
+        let score = |it: &Likely| it.peak + it.spread;
         talk.sort_by(|a, b| score(b).total_cmp(&score(a)));
         work.sort_by(|a, b| b.peak.total_cmp(&a.peak));
         let mut chosen: BTreeMap<Key, Candidate> = BTreeMap::new();
-        for (document, record) in
-            self.in_scope(&talk, limit.saturating_add(knob("EX", EXTRA_CANDIDATES as f64) as usize))?
-        {
+        for (document, record) in self.in_scope(&talk, limit.saturating_add(EXTRA_CANDIDATES))? {
             let blocks = self.talk_blocks(document.key, &document.blocks)?;
             chosen.insert(document.key, Candidate { record, words: document.words, blocks });
         }
-        for (document, record) in self.in_scope(&work, limit.max(knob("WN", WORK_CANDIDATES as f64) as usize))? {
+        for (document, record) in self.in_scope(&work, limit.max(WORK_CANDIDATES))? {
             let likeliest =
                 document.blocks.iter().take(WORK_BLOCKS).filter(|it| it.1 >= document.peak * 0.9).map(|(id, ..)| *id);
             let said = talk.iter().find(|said| said.key == document.key);
