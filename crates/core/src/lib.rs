@@ -11,6 +11,7 @@ pub mod index;
 pub mod json;
 pub mod llm;
 mod markdown;
+pub mod mask;
 pub mod project;
 pub mod query;
 pub mod runtime;

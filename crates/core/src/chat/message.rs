@@ -168,7 +168,7 @@ impl Message {
         Self::new(fields)
     }
 
-    fn string_content(&self) -> Option<Cow<'_, str>> {
+    pub(crate) fn string_content(&self) -> Option<Cow<'_, str>> {
         let quoted = &self.json()[self.0.content_at? as usize..self.json().len() - 1];
         Some(match quoted.contains('\\') {
             true => serde_json::from_str::<String>(quoted).unwrap_or_default().into(),

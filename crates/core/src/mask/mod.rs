@@ -1,0 +1,178 @@
+//! Replaces secrets with a label of their kind, in whatever leaves the store. [`Masker`] says what a secret is, and a
+//! [`Pass`] takes it through the parts of a chat. Mask a text before cutting it: half of a key is not recognised.
+
+mod assignments;
+mod pass;
+#[cfg(test)]
+pub(crate) mod tests;
+mod tokens;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use regex_lite::Regex;
+use serde::Deserialize;
+
+pub use pass::Pass;
+
+use crate::chat::conversation::Conversation;
+use crate::{Error, Result};
+
+const LABEL_START: &str = "[REDACTED:";
+/// The kind of what the user has pointed out, by a pattern or as it stands.
+const CUSTOM: &str = "custom";
+
+/// A secret in a text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Secret<'a> {
+    /// Its bytes.
+    pub span: Range<usize>,
+    /// Such as `github-token`.
+    pub kind: &'a str,
+}
+
+impl Secret<'_> {
+    /// What takes its place.
+    pub fn label(&self) -> String {
+        format!("{LABEL_START}{}]", self.kind)
+    }
+}
+
+/// Whatever knows a secret when it sees one.
+pub trait Detector {
+    /// The secrets in `text`, in any order. `name` is the JSON field whose value it is, or empty.
+    fn detect(&self, name: &str, text: &str) -> Vec<Secret<'_>>;
+
+    /// Those secrets in order, none overlapping another or the label of an earlier masking.
+    fn secrets(&self, name: &str, text: &str) -> Vec<Secret<'_>> {
+        let mut found = self.detect(name, text);
+        if found.is_empty() {
+            return found;
+        }
+        let labels = labels_in(text);
+        found.retain(|Secret { span, .. }| {
+            let label = labels.get(labels.partition_point(|label| label.end <= span.start));
+            !span.is_empty() && label.is_none_or(|label| span.start < label.start || span.end > label.end)
+        });
+        // Stable, so that of two alike the one found first gives the kind.
+        found.sort_by_key(|secret| secret.span.start);
+        found.dedup_by(|next, kept| {
+            let overlaps = next.span.start < kept.span.end;
+            kept.span.end = kept.span.end.max(if overlaps { next.span.end } else { 0 });
+            overlaps
+        });
+        found
+    }
+}
+
+fn labels_in(text: &str) -> Vec<Range<usize>> {
+    let label = |(at, _)| {
+        let kind = text[at + LABEL_START.len()..].bytes().take(40).position(|byte| byte == b']')?;
+        Some(at..at + LABEL_START.len() + kind + 1)
+    };
+    text.match_indices(LABEL_START).filter_map(label).collect()
+}
+
+/// The `redact` option. By default it knows the common formats; from Lua it is `false`, `true` or `{ patterns }`.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(try_from = "Setting")]
+pub struct Masker {
+    is_off: bool,
+    patterns: Vec<Regex>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "redact must be true, false or a table with a list of patterns")]
+enum Setting {
+    Switch(bool),
+    Table {
+        #[serde(default)]
+        patterns: Vec<String>,
+    },
+    /// Lua cannot tell an empty table from an empty list.
+    Empty([u8; 0]),
+}
+
+impl TryFrom<Setting> for Masker {
+    type Error = Error;
+
+    fn try_from(setting: Setting) -> Result<Self> {
+        match setting {
+            Setting::Switch(false) => Ok(Self::off()),
+            Setting::Switch(true) | Setting::Empty([]) => Ok(Self::default()),
+            Setting::Table { patterns } => Self::new(&patterns),
+        }
+    }
+}
+
+impl Masker {
+    /// Knows the common formats and these regular expressions. Of one with a group, only the first group is masked.
+    pub fn new(patterns: &[String]) -> Result<Self> {
+        Ok(Self { is_off: false, patterns: patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_>>()? })
+    }
+
+    /// Masks nothing.
+    pub fn off() -> Self {
+        Self { is_off: true, patterns: Vec::new() }
+    }
+
+    /// The text without its secrets.
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        Pass::new(self).text(text)
+    }
+
+    /// The chat and its archive without their secrets: in messages, tool arguments, the title and the draft.
+    pub fn conversation(&self, conversation: &Conversation) -> Conversation {
+        Pass::new(self).conversation(conversation)
+    }
+}
+
+impl Detector for Masker {
+    fn detect(&self, name: &str, text: &str) -> Vec<Secret<'_>> {
+        let mut found = if self.is_off { Vec::new() } else { in_common_formats(name, text) };
+        for pattern in &self.patterns {
+            let spans = pattern.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(0)));
+            found.extend(spans.map(|span| Secret { span: span.range(), kind: CUSTOM }));
+        }
+        found
+    }
+}
+
+/// These are scanners and not regular expressions, which would take longer to compile than most exports take in all.
+fn in_common_formats(name: &str, text: &str) -> Vec<Secret<'static>> {
+    let mut found = Vec::new();
+    tokens::find(text, &mut found);
+    tokens::find_private_keys(text, &mut found);
+    assignments::find(text, &mut found);
+    found.extend(assignments::in_field(name, text));
+    found
+}
+
+/// A Lua pattern is often a valid regular expression too, and would then match nothing without a word.
+fn compile(pattern: &str) -> Result<Regex> {
+    let refused = |cause: &str| Error::Refused(format!("the redact pattern {pattern:?} cannot be used: {cause}"));
+    if ["%d", "%w", "%x", "%s", "%S", "%a", "%u", "%l", "%-", "%."].iter().any(|class| pattern.contains(class)) {
+        return Err(refused("it must be a regular expression, not a Lua pattern; write [%] for a percent sign"));
+    }
+    Regex::new(pattern).map_err(|error| refused(&error.to_string()))
+}
+
+/// How many bytes at the start of `bytes` are of a class.
+fn run(bytes: &[u8], is_in_class: impl Fn(u8) -> bool) -> usize {
+    bytes.iter().position(|&byte| !is_in_class(byte)).unwrap_or(bytes.len())
+}
+
+/// How many at the end are.
+fn run_back(bytes: &[u8], is_in_class: impl Fn(u8) -> bool) -> usize {
+    bytes.iter().rev().position(|&byte| !is_in_class(byte)).unwrap_or(bytes.len())
+}
+
+/// At most the first `count` bytes. A scanner that may yet find nothing looks no further, which keeps it linear.
+fn first(bytes: &[u8], count: usize) -> &[u8] {
+    &bytes[..bytes.len().min(count)]
+}
+
+/// At most the last `count` bytes.
+fn last(bytes: &[u8], count: usize) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(count)..]
+}

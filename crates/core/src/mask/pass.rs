@@ -1,0 +1,135 @@
+//! Takes a detector through texts, JSON, messages and chats, leaving their structure as it is.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::Detector;
+use crate::chat::conversation::Conversation;
+use crate::chat::message::{Kind, Message};
+use crate::chat::{Chat, TitleSource};
+use crate::{json, text};
+
+/// Fields that hold a chat together, or that only a provider can read. Within a tool's arguments no field is spared.
+#[rustfmt::skip]
+const STRUCTURE: [&str; 16] = [
+    "role", "type", "tag", "name", "tool_name", "call_id", "save_id", "parent", "adapter", "title_source", "mimetype",
+    "signature", "thought_signature", "encrypted_content", "schemas", "redacted",
+];
+
+/// One masking, of any number of parts.
+pub struct Pass<'a> {
+    detector: &'a dyn Detector,
+    /// Each different secret that it has masked, with its kind.
+    pub found: BTreeMap<String, &'a str>,
+}
+
+impl<'a> Pass<'a> {
+    /// A pass that has found nothing yet.
+    pub fn new(detector: &'a dyn Detector) -> Self {
+        Self { detector, found: BTreeMap::new() }
+    }
+
+    /// The text without its secrets.
+    pub fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
+        self.field("", text).map_or(text.into(), Cow::Owned)
+    }
+
+    /// None if there is nothing to mask.
+    fn field(&mut self, name: &str, text: &str) -> Option<String> {
+        // `grep --color` puts codes in the middle of what it finds.
+        let text = text::uncoloured(text);
+        let (mut masked, mut at) = (None::<String>, 0);
+        for secret in self.detector.secrets(name, &text) {
+            masked.get_or_insert_default().extend([&text[at..secret.span.start], &secret.label()]);
+            at = secret.span.end;
+            self.found.insert(text[secret.span].into(), secret.kind);
+        }
+        masked.map(|masked| masked + &text[at..])
+    }
+
+    /// Masks a part of a chat, or of a side file, in place. Says whether it held a secret.
+    pub fn value(&mut self, value: &mut Value) -> bool {
+        self.walk("", value, false)
+    }
+
+    fn walk(&mut self, name: &str, value: &mut Value, is_argument: bool) -> bool {
+        match value {
+            // Arguments are JSON within a string, and the host's list of edits can be JSON within that.
+            Value::String(text) if matches!(name, "arguments" | "edits") && text.trim_start().starts_with(['{', '[']) => {
+                let Ok(mut inner) = json::parse::<Value>(text) else { return self.walk("", value, true) };
+                self.walk("", &mut inner, true).then(|| *text = inner.to_string()).is_some()
+            }
+            Value::String(text) => self.field(name, text).map(|masked| *text = masked).is_some(),
+            Value::Array(items) => items.iter_mut().fold(false, |any, item| self.walk(name, item, is_argument) | any),
+            Value::Object(fields) => self.fields(fields, is_argument || name == "arguments"),
+            _ => false,
+        }
+    }
+
+    fn fields(&mut self, fields: &mut Map<String, Value>, is_argument: bool) -> bool {
+        let is_call = fields.contains_key("function") || fields.contains_key("call_id");
+        let is_spared = |name: &str| !is_argument && (STRUCTURE.contains(&name) || (is_call && name == "id"));
+        let (mut has_changed, mut is_forged) = (false, false);
+        for (name, value) in fields.iter_mut().filter(|(name, _)| !is_spared(name)) {
+            let is_masked = self.walk(name, value, is_argument);
+            is_forged |= is_masked && name == "reasoning" && value["_data"]["signature"].is_string();
+            has_changed |= is_masked;
+        }
+        // Anthropic refuses a request whose reasoning is not the text that it signed.
+        if is_forged {
+            fields.remove("reasoning");
+        }
+        has_changed
+    }
+
+    /// The message without its secrets.
+    pub fn message(&mut self, message: &Message) -> Message {
+        let Value::Object(mut fields) = message.details() else { return message.clone() };
+        let has_changed = self.fields(&mut fields, false);
+        let content = message.string_content();
+        let masked = content.as_ref().filter(|_| message.kind() != Kind::Binary).and_then(|text| self.field("", text));
+        if !has_changed && masked.is_none() {
+            return message.clone();
+        }
+        fields.extend(masked.or(content.map(Cow::into_owned)).map(|content| ("content".into(), content.into())));
+        Message::new(fields)
+    }
+
+    /// The chat without its secrets.
+    pub fn chat(&mut self, chat: &Chat) -> Chat {
+        let messages = chat.messages.iter().map(|message| self.message(message)).collect();
+        self.chat_with(chat, messages)
+    }
+
+    /// Like [`Pass::chat`], with `messages` for the chat's own, which are masked already.
+    pub(super) fn chat_with(&mut self, chat: &Chat, messages: Vec<Message>) -> Chat {
+        let mut fields = chat.fields().clone();
+        self.fields(&mut fields, false);
+        let mut masked = chat.clone();
+        masked.messages = messages;
+        fields.into_iter().for_each(|(name, value)| masked.set(&name, value));
+        // A title that was cut from the first prompt can end in the middle of a secret.
+        let cut = chat.text("title").filter(|_| chat.title_source() == TitleSource::Local);
+        if let Some((start, ending)) = cut.and_then(|title| title.rsplit_once('…')) {
+            let (before, after) = (local_title(chat), local_title(&masked));
+            if before.starts_with(start) && !after.starts_with(start) {
+                masked.set("title", after + ending);
+            }
+        }
+        masked
+    }
+
+    /// The chat and its archive without their secrets.
+    pub fn conversation(&mut self, conversation: &Conversation) -> Conversation {
+        let archived = conversation.archived.iter().map(|message| self.message(message)).collect();
+        Conversation { chat: self.chat(&conversation.chat), archived }
+    }
+}
+
+fn local_title(chat: &Chat) -> String {
+    let mut untitled = chat.clone();
+    untitled.set("title", Value::Null);
+    untitled.title()
+}
