@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod folders;
+mod masking;
 mod output;
 
 use std::io::ErrorKind;

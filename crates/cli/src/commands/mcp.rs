@@ -17,6 +17,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 
+use crate::masking::Masking;
+
 const DEFAULT_COUNT: usize = 10;
 
 #[derive(clap::Args)]
@@ -24,6 +26,8 @@ pub struct Options {
     /// Offer only the chats of the project that holds this folder
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     project: Option<PathBuf>,
+    #[command(flatten)]
+    masking: Masking,
 }
 
 struct Memory {
@@ -89,7 +93,7 @@ impl ServerHandler for Server {
 
 pub fn run(history: History, options: &Options) -> Result<()> {
     let project_root = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
-    let scope = Scope { project_root, ..Scope::default() };
+    let scope = Scope { project_root, redact: options.masking.masker()?, ..Scope::default() };
     let memory = Arc::new(Memory { history, scope, indexing: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
     // A first index takes a while, and is best built before the first call. That call reports any failure.

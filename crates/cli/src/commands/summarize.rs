@@ -9,6 +9,7 @@ use cch_core::llm::endpoint::Endpoint;
 use cch_core::llm::summary;
 use cch_core::{History, Result, text};
 
+use crate::masking::Masking;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -37,14 +38,21 @@ pub struct Options {
     /// How long one request may take
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    #[command(flatten)]
+    masking: Masking,
 }
 
 pub fn run(history: &History, options: Options) -> Result<ExitCode> {
-    let Options { ids, missing, url, model, api_key_env, jobs, context_size, timeout } = options;
+    let Options { ids, missing, url, model, api_key_env, jobs, context_size, timeout, masking } = options;
     let endpoint = Endpoint { url, model, api_key_env, timeout: Some(timeout.into()) };
     endpoint.check()?;
     let ids = if missing { batch::unsummarized(history)? } else { history.finder().complete_ids(&ids)? };
-    let batch = Batch { endpoint, options: summary::Options { context_size, ..Default::default() }, jobs: jobs.get() };
+    let batch = Batch {
+        endpoint,
+        options: summary::Options { context_size, ..Default::default() },
+        masker: masking.masker()?,
+        jobs: jobs.get(),
+    };
 
     let (bar, made) = (output::progress_bar("Summarising", ids.len()), AtomicUsize::new(0));
     bar.tick();

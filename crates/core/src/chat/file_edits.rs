@@ -218,7 +218,8 @@ mod tests {
     fn a_patch_is_read_however_it_is_sent() {
         let patch = "*** Begin Patch\n*** Add File: a\n+one\n+\n*** Update File: b\n*** Move to: c\n@@ fn f\n keep\n\n\
             -old\n+new\n*** End of File\n*** Delete File: d\n*** End Patch";
-        let moved = FileEdit { moved_to: Some("c".into()), ..of("b", replaced("keep\n\nold\n", "keep\n\nnew\n", false)) };
+        let moved =
+            FileEdit { moved_to: Some("c".into()), ..of("b", replaced("keep\n\nold\n", "keep\n\nnew\n", false)) };
         let expected = [of("a", Change::Written("one\n\n".into())), moved, of("d", Change::Deleted)];
         for (tool, arguments) in [
             ("apply_patch", json!(patch)),

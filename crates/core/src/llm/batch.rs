@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::endpoint::Endpoint;
 use super::summary::{Options, Summary};
 use crate::chat::message::Message;
+use crate::mask::Masker;
 use crate::store::Folder;
 use crate::{History, Result};
 
@@ -21,6 +22,8 @@ pub struct Batch {
     pub endpoint: Endpoint,
     /// What goes into each.
     pub options: Options,
+    /// What is kept from the endpoint.
+    pub masker: Masker,
     /// How many are made at once.
     pub jobs: usize,
 }
@@ -65,6 +68,6 @@ pub fn summarize(history: &History, ids: &[String], batch: &Batch, report: impl 
 
 fn summarize_one(history: &History, id: &str, batch: &Batch) -> Result<()> {
     let conversation = history.finder().store.conversation(id)?;
-    let content = batch.endpoint.run(&mut Summary::new(&conversation, &batch.options)?)?;
+    let content = batch.endpoint.run(&mut Summary::new(&batch.masker.conversation(&conversation), &batch.options)?)?;
     history.keeper().save_summary(id, &conversation.chat, &content).map(drop)
 }

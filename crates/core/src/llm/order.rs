@@ -10,6 +10,7 @@ use super::title::Title;
 use super::{Step, Task};
 use crate::Result;
 use crate::chat::Chat;
+use crate::mask::{Masker, Pass};
 use crate::query::Finder;
 
 /// What to make.
@@ -35,13 +36,14 @@ pub struct Report {
 pub struct Ordered {
     order: Order,
     chat: Arc<Chat>,
+    masker: Masker,
     task: Mutex<Option<Box<dyn Task>>>,
 }
 
 impl Ordered {
     /// Does no work yet.
-    pub fn new(order: Order, chat: Arc<Chat>) -> Arc<Self> {
-        Arc::new(Self { order, chat, task: Mutex::default() })
+    pub fn new(order: Order, chat: Arc<Chat>, masker: Masker) -> Arc<Self> {
+        Arc::new(Self { order, chat, masker, task: Mutex::default() })
     }
 
     /// See [`Task::step`].
@@ -56,10 +58,10 @@ impl Ordered {
 
     fn prepare(&self, finder: Finder) -> Result<Box<dyn Task>> {
         Ok(match &self.order {
-            Order::Title { prompt } => Box::new(Title::new(&self.chat, prompt.clone())),
+            Order::Title { prompt } => Box::new(Title::new(&Pass::new(&self.masker).chat(&self.chat), prompt.clone())),
             Order::Summary { id, options } => {
                 let conversation = finder.with_archive(id, Chat::clone(&self.chat))?;
-                Box::new(Summary::new(&conversation, options)?)
+                Box::new(Summary::new(&self.masker.conversation(&conversation), options)?)
             }
         })
     }

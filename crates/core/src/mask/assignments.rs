@@ -110,7 +110,8 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
     let is_tight = bytes[sign] == b'=' && name_end == sign && start == sign + 1;
     let escapes = run(first(&bytes[start..], 8), |byte| byte == b'\\');
     let Some(&quote) = bytes.get(start + escapes).filter(|byte| b"\"'`".contains(byte)) else {
-        let is_setting = is_shouted(name) || name.starts_with("--") || matches!(bytes[..name_start], [.., b'?' | b'&' | b';']);
+        let is_setting =
+            is_shouted(name) || name.starts_with("--") || matches!(bytes[..name_start], [.., b'?' | b'&' | b';']);
         let start = start + scheme_length(&bytes[start..], meaning);
         let place = if is_tight && is_setting { Place::Environment } else { Place::Bare };
         let is_in_value = |byte: u8| {
@@ -123,7 +124,8 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
     };
     // In `"Password: " + input`, the quote ends the string that the name is in.
     let line = last(&bytes[..name_start], SAMPLE_BYTES).rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-    let is_closing = escapes == 0 && line.iter().chain(&bytes[name_end..start]).filter(|&&byte| byte == quote).count() % 2 == 1;
+    let is_closing =
+        escapes == 0 && line.iter().chain(&bytes[name_end..start]).filter(|&&byte| byte == quote).count() % 2 == 1;
     let from = start + escapes + 1;
     let end = from + quoted_length(&bytes[from..], quote, escapes)?;
     let place = if is_shouted(name) && is_tight { Place::Environment } else { Place::Quotes };
@@ -133,8 +135,12 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
 /// A quick test that turns away nearly every `:` and `=` of a text: the last two letters of one of [`ENDINGS`].
 fn has_telling_end(name: &[u8]) -> bool {
     let [.., a, b] = name else { return false };
-    matches!(&[a | 0x20, b | 0x20], b"rd" | b"wd" | b"se" | b"ss" | b"et" | b"en" | b"al" | b"ls" | b"ey" | b"ie" | b"on" | b"th")
-        && ENDINGS.iter().any(|(ending, _)| last(name, 4).eq_ignore_ascii_case(last(ending.as_bytes(), 4)) || (*ending == "key" && b | 0x20 == b'y'))
+    matches!(
+        &[a | 0x20, b | 0x20],
+        b"rd" | b"wd" | b"se" | b"ss" | b"et" | b"en" | b"al" | b"ls" | b"ey" | b"ie" | b"on" | b"th"
+    ) && ENDINGS.iter().any(|(ending, _)| {
+        last(name, 4).eq_ignore_ascii_case(last(ending.as_bytes(), 4)) || (*ending == "key" && b | 0x20 == b'y')
+    })
 }
 
 fn meaning(name: &str) -> Option<Name> {
@@ -169,7 +175,8 @@ fn value_start(bytes: &[u8], sign: usize) -> usize {
 /// The length of what stands before the closing quote, which has as many backslashes as the opening one.
 fn quoted_length(bytes: &[u8], quote: u8, escapes: usize) -> Option<usize> {
     let stops = memchr::memchr2_iter(quote, b'\n', first(bytes, 8192));
-    let is_closing = |&at: &usize| bytes[at] == b'\n' || run_back(last(&bytes[..at], 9), |byte| byte == b'\\') == escapes;
+    let is_closing =
+        |&at: &usize| bytes[at] == b'\n' || run_back(last(&bytes[..at], 9), |byte| byte == b'\\') == escapes;
     stops.take(8).find(is_closing).filter(|&at| bytes[at] == quote).map(|at| at - escapes)
 }
 
@@ -214,7 +221,8 @@ fn judge(text: &str, span: Range<usize>, meaning: Name, place: Place) -> Option<
 fn is_stand_in(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(|c: char| !c.is_ascii_digit()) && (is_shouted(name) || name.len() == name.to_lowercase().len() && !name.contains(char::is_numeric))
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && (is_shouted(name) || name.len() == name.to_lowercase().len() && !name.contains(char::is_numeric))
     });
     is_variable
         || value.starts_with(['<', '{', '[', '(', '%'])
@@ -222,7 +230,8 @@ fn is_stand_in(value: &str) -> bool {
         || ["${", "$(", "{{", "#{", "...", "…", "***", "xxxx"].iter().any(|mark| lower.contains(mark))
         || lower.trim_matches('x').is_empty()
         || NON_VALUES.contains(&lower.as_str())
-        || (lower.split(|c: char| !c.is_alphanumeric()).any(|word| STAND_INS.contains(&word)) && !is_random(value.as_bytes()))
+        || (lower.split(|c: char| !c.is_alphanumeric()).any(|word| STAND_INS.contains(&word))
+            && !is_random(value.as_bytes()))
 }
 
 fn is_path(value: &str) -> bool {
@@ -234,9 +243,14 @@ fn is_path(value: &str) -> bool {
 fn is_code(value: &str) -> bool {
     let value = value.trim_start_matches(['&', '*', '!', '@']);
     let (name, rest) = value.split_at(run(value.as_bytes(), |byte| byte.is_ascii_alphanumeric() || byte == b'_'));
-    let goes_on = rest.starts_with(['(', '[', '{']) || [".", "?.", "!.", "::", "->"].iter().any(|sign| rest.len() > sign.len() && rest.starts_with(sign));
-    goes_on && name.starts_with(|c: char| !c.is_ascii_digit()) && (!is_random(name.as_bytes()) || rest.starts_with('('))
-        && !rest.split('.').any(|part| part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphanumeric()) && is_random(part.as_bytes()))
+    let goes_on = rest.starts_with(['(', '[', '{'])
+        || [".", "?.", "!.", "::", "->"].iter().any(|sign| rest.len() > sign.len() && rest.starts_with(sign));
+    goes_on
+        && name.starts_with(|c: char| !c.is_ascii_digit())
+        && (!is_random(name.as_bytes()) || rest.starts_with('('))
+        && !rest.split('.').any(|part| {
+            part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphanumeric()) && is_random(part.as_bytes())
+        })
 }
 
 fn is_type(value: &str) -> bool {

@@ -16,6 +16,7 @@ use serde::Deserialize;
 pub use pass::Pass;
 
 use crate::chat::conversation::Conversation;
+use crate::chat::message::Message;
 use crate::{Error, Result};
 
 const LABEL_START: &str = "[REDACTED:";
@@ -119,6 +120,11 @@ impl Masker {
     /// The text without its secrets.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         Pass::new(self).text(text)
+    }
+
+    /// The message without its secrets, also those in tool arguments.
+    pub fn message(&self, message: &Message) -> Message {
+        Pass::new(self).message(message)
     }
 
     /// The chat and its archive without their secrets: in messages, tool arguments, the title and the draft.

@@ -57,7 +57,9 @@ impl<'a> Pass<'a> {
     fn walk(&mut self, name: &str, value: &mut Value, is_argument: bool) -> bool {
         match value {
             // Arguments are JSON within a string, and the host's list of edits can be JSON within that.
-            Value::String(text) if matches!(name, "arguments" | "edits") && text.trim_start().starts_with(['{', '[']) => {
+            Value::String(text)
+                if matches!(name, "arguments" | "edits") && text.trim_start().starts_with(['{', '[']) =>
+            {
                 let Ok(mut inner) = json::parse::<Value>(text) else { return self.walk("", value, true) };
                 self.walk("", &mut inner, true).then(|| *text = inner.to_string()).is_some()
             }

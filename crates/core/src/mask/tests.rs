@@ -41,7 +41,9 @@ fn providers_keys_are_masked_wherever_they_stand() {
             ("huggingface-token", ["hf", "_", &plain(34)].concat()),
             ("jwt", ["ey", "J", &dashed(30), ".ey", "J", &dashed(60), ".", &dashed(43)].concat()),
         ] {
-            for (before, after) in [("", ""), ("語", ". Next"), ("KEY=\"", "\""), ("a\\n", "\\n"), ("/v1/", "?a"), ("k%3D", "")] {
+            for (before, after) in
+                [("", ""), ("語", ". Next"), ("KEY=\"", "\""), ("a\\n", "\\n"), ("/v1/", "?a"), ("k%3D", "")]
+            {
                 assert_eq!(masked(&format!("{before}{key}{after}")), format!("{before}[REDACTED:{kind}]{after}"));
             }
         }
@@ -150,8 +152,28 @@ fn a_chat_keeps_its_shape_and_loses_its_secrets() {
 fn any_text_is_masked_without_a_panic() {
     let (token, begin) = (github_token(), format!("-----BEGIN {} KEY-----", "PRIVATE"));
     let pieces = [
-        "語", "…", "\"", "'", "\\", "=", ":", " ", "\n", "@", "://", "TOKEN", "password", "Bearer ", "sk-", "eyJ", ".",
-        "-----END ", "[REDACTED:", "]", "a1B2c3D4", &begin,
+        "語",
+        "…",
+        "\"",
+        "'",
+        "\\",
+        "=",
+        ":",
+        " ",
+        "\n",
+        "@",
+        "://",
+        "TOKEN",
+        "password",
+        "Bearer ",
+        "sk-",
+        "eyJ",
+        ".",
+        "-----END ",
+        "[REDACTED:",
+        "]",
+        "a1B2c3D4",
+        &begin,
     ];
     let mut random = fastrand::Rng::with_seed(16);
     for _ in 0..5000 {

@@ -131,7 +131,10 @@ fn find_in_word(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>)
         found.extend(secret);
     }
     if last(&bytes[..start], 7).eq_ignore_ascii_case(b"bearer ") && is_random(&bytes[start..end]) {
-        found.push(Secret { span: start..start + super::assignments::credential_length(&bytes[start..]), kind: "token" });
+        found.push(Secret {
+            span: start..start + super::assignments::credential_length(&bytes[start..]),
+            kind: "token",
+        });
     }
 }
 
@@ -208,7 +211,8 @@ fn end_of_base64(bytes: &[u8], from: usize) -> Option<usize> {
         .any(|header| memmem::find(first(&bytes[from..], GAP), header.as_bytes()).is_some());
     let (mut at, mut end, mut limit) = (from, None, from + if has_headers { GAP_WITH_HEADERS } else { GAP });
     while at < limit.min(bytes.len()) && !bytes[at..].starts_with(b"-----") {
-        let line = first(&bytes[at..], run(&bytes[at..], |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)));
+        let line =
+            first(&bytes[at..], run(&bytes[at..], |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)));
         at += line.len().max(1);
         if line.len() >= 40 || (line.len() >= 16 && (is_random(line) || line.starts_with(b"MII"))) {
             (end, limit) = (Some(at), limit.max(at + GAP));

@@ -12,6 +12,7 @@ use super::snippet::Match;
 use super::syntax::Term;
 use crate::chat::entry::Entry;
 use crate::chat::message::{Kind, MEMORY_TOOLS, Message};
+use crate::mask::Masker;
 use crate::store::Folder;
 use crate::{Error, Result, text, time};
 
@@ -73,7 +74,7 @@ impl Finder<'_> {
         let (keywords, count) = search_arguments(arguments, default_count)?;
         let question = Question::parse(&keywords.join(", "));
         let (found, terms) = (self.recall_with_text(&question, count, scope)?, terms(&question));
-        Ok(found_answer(found.len(), |number, share| quote(&found[number], &terms, share)))
+        Ok(found_answer(found.len(), |number, share| quote(&found[number], &terms, share, &scope.redact)))
     }
 
     /// Answers a search with these summaries, which another search engine has found, best first.
@@ -84,7 +85,9 @@ impl Finder<'_> {
         let read = known.filter_map(|entry| Some((entry, self.store.summary(&entry.save_id).ok()??)));
         let found: Vec<_> = read.take(count).collect();
         Ok(found_answer(found.len(), |number, share| {
-            enclose(found[number].0, share, |room| shorten(&found[number].1, 0, room))
+            enclose(found[number].0, share, &scope.redact, |room| {
+                shorten(&scope.redact.text(&found[number].1), 0, room)
+            })
         }))
     }
 
@@ -94,14 +97,15 @@ impl Finder<'_> {
         let entry = self.entry(Folder::Chats, &id)?.filter(|entry| scope.admits(entry));
         let entry =
             entry.ok_or_else(|| Error::NotFound { what: "earlier chat", id: text::cut(&id, 80, "…").into() })?;
-        let whole: String = self.store.conversation(&id)?.own_messages().map(|(_, message)| line(message)).collect();
+        let whole: String =
+            self.store.conversation(&id)?.own_messages().map(|(_, message)| line(message, &scope.redact)).collect();
         let from = text::boundary(&whole, number(&arguments["offset"]).unwrap_or(0));
         let page = |room: usize| match text::boundary(&whole, from + room - LEAST_QUOTE) {
             end if end < whole.len() => format!("{}\n[More follows: read on from offset {end}.]", &whole[from..end]),
             _ => format!("{}[End of the chat.]", &whole[from..]),
         };
         let notice = format!("Read the earlier chat \"{}\"", text::headline(&entry.title, 60));
-        Ok(Answer { text: enclose(&entry, BUDGET_BYTES, page), notice })
+        Ok(Answer { text: enclose(&entry, BUDGET_BYTES, &scope.redact, page), notice })
     }
 }
 
@@ -119,8 +123,8 @@ fn found_answer(count: usize, render: impl Fn(usize, usize) -> String) -> Answer
 }
 
 /// A chat's facts around what `content` makes of the room that is left of `bytes`.
-fn enclose(entry: &Entry, bytes: usize, content: impl FnOnce(usize) -> String) -> String {
-    let (title, date) = (text::headline(&entry.title, 100), time::format(entry.updated_at, "%Y-%m-%d"));
+fn enclose(entry: &Entry, bytes: usize, masker: &Masker, content: impl FnOnce(usize) -> String) -> String {
+    let (title, date) = (text::headline(&masker.text(&entry.title), 100), time::format(entry.updated_at, "%Y-%m-%d"));
     let (opening, closing) =
         (format!("<memory>\nTitle: {title}\nDate: {date}\nId: {}\n\n", entry.save_id), "\n</memory>\n");
     let content = content(bytes.saturating_sub(opening.len() + closing.len()));
@@ -128,14 +132,16 @@ fn enclose(entry: &Entry, bytes: usize, content: impl FnOnce(usize) -> String) -
     format!("{opening}{}{closing}", content.trim_end().replace("</memory>", "<\\memory>"))
 }
 
-fn quote(found: &Recalled, terms: &[Term], bytes: usize) -> String {
-    enclose(&found.hit.entry, bytes, |room| {
-        let summary =
-            found.summary.as_ref().map(|summary| format!("Summary: {}\n\n", shorten(summary.trim(), 0, room * 2 / 5)));
+fn quote(found: &Recalled, terms: &[Term], bytes: usize, masker: &Masker) -> String {
+    enclose(&found.hit.entry, bytes, masker, |room| {
+        let summary = found
+            .summary
+            .as_ref()
+            .map(|summary| format!("Summary: {}\n\n", shorten(&masker.text(summary.trim()), 0, room * 2 / 5)));
         let quoted = summary.unwrap_or_default();
         let mut end = 0;
         let lines = found.conversation.own_messages().map(|(position, message)| {
-            let line = line(message);
+            let line = line(message, masker);
             end += line.len();
             (position, (end - line.len(), line))
         });
@@ -156,14 +162,14 @@ fn quote(found: &Recalled, terms: &[Term], bytes: usize) -> String {
     })
 }
 
-fn line(message: &Message) -> String {
+fn line(message: &Message, masker: &Masker) -> String {
     let speaker = match message.kind() {
         Kind::Prompt => "User",
         Kind::Reply => "Assistant",
         Kind::ToolOutput => "Tool",
         _ => "Attached",
     };
-    format!("{speaker}: {}\n\n", message.text_with_calls().trim())
+    format!("{speaker}: {}\n\n", masker.message(message).text_with_calls().trim())
 }
 
 /// At most `bytes` of `whole`, with the byte `focus` in it.

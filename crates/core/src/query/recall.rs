@@ -33,6 +33,8 @@ pub struct Scope {
     pub project_root: Option<String>,
     /// Not this one, which is the one that asks.
     pub except: Option<String>,
+    /// What the memory tools leave out of their answers.
+    pub redact: crate::mask::Masker,
 }
 
 impl Scope {

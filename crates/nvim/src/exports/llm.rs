@@ -33,7 +33,7 @@ struct ToolCall {
 
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("task", |(), call| {
-        call.lua.create_any_userdata(Ordered::new(call.arg(0)?, call.chat(1)?)).map_err(refused)
+        call.lua.create_any_userdata(Ordered::new(call.arg(0)?, call.chat(1)?, call.arg(2)?)).map_err(refused)
     })?;
     module.add("answer_fault", |(), call| {
         let body = cch_core::json::parse(&call.text(0)?).unwrap_or_default();

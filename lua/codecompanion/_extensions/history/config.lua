@@ -3,6 +3,8 @@ local M = {}
 
 ---@alias CCH.Keys table<string, string[]> keys by mode
 
+---@alias CCH.Redact boolean|{ patterns: string[]? }
+
 ---@class CCH.Endpoint
 ---@field url string
 ---@field model string
@@ -61,6 +63,7 @@ local M = {}
 ---@field expiration_days number
 ---@field max_chats integer
 ---@field trash_days number
+---@field redact CCH.Redact
 ---@field enable_logging boolean
 ---@field picker? string
 ---@field picker_keymaps table<string, CCH.Keys>
@@ -195,6 +198,12 @@ M.schema = {
   expiration_days = option(0, "a number, 0 or more", is_amount),
   max_chats = count(0),
   trash_days = option(30, "a number, 0 or more", is_amount),
+  redact = option(true, "true, false or a table with a list of `patterns`", function(value)
+    local patterns = type(value) == "table" and vim.tbl_count(value) == (value.patterns and 1 or 0) and (value.patterns or {})
+    return type(value) == "boolean" or vim.islist(patterns) and vim.iter(patterns):all(function(pattern)
+      return type(pattern) == "string"
+    end)
+  end),
   enable_logging = typed(false),
   picker = one_of(nil, "telescope", "fzf-lua", "snacks", "builtin", "default"),
   picker_keymaps = {

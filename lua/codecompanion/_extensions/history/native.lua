@@ -15,7 +15,7 @@ local library = require("codecompanion-history.library")
 ---@field transcript fun(chat: CCH.Mirror): string?, string?
 ---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
 ---@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
----@field task fun(order: table, chat: CCH.Mirror): userdata?, string?
+---@field task fun(order: table, chat: CCH.Mirror, redact: CCH.Redact): userdata?, string?
 ---@field answer_fault fun(body: string, messages: table[]): string?
 ---@field memory_tools fun(default_count: integer): [string, string, table][]?, string?
 ---@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]?, string?

@@ -1,6 +1,7 @@
 -- Carries the requests of a title or a summary, which Rust words, to the provider that the user chose.
 local native = require("codecompanion._extensions.history.native")
 local ask = require("codecompanion._extensions.history.host.ask")
+local config = require("codecompanion._extensions.history.config")
 local service = require("codecompanion._extensions.history.service")
 
 local M = {}
@@ -47,7 +48,7 @@ end
 ---@param done fun(result: string?, err: string?)
 ---@param on_progress? fun(share: number)
 function M.run(id, order, snapshot, transport, done, on_progress)
-  local task, problem = native.get().task(order, snapshot)
+  local task, problem = native.get().task(order, snapshot, config.options.redact)
   local function advance(answer, failure)
     if failure or not task then
       return done(nil, failure)

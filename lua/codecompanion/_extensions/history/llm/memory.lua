@@ -14,7 +14,7 @@ local M = {}
 ---@param done fun(answer: { text: string, notice: string }?, err: string?)
 local function call(name, chat, arguments, done)
   local options, tracked = config.options.memory, tracking.of(chat)
-  local scope = { except = tracked and tracking.id(tracked) }
+  local scope = { except = tracked and tracking.id(tracked), redact = config.options.redact }
   if options.scope == "project" then
     scope.project_root = tracked and tracking.project_root(tracked) or utils.find_project_root()
   end
