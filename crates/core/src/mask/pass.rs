@@ -107,11 +107,8 @@ impl<'a> Pass<'a> {
 
     /// Like [`Pass::chat`], with `messages` for the chat's own, which are masked already.
     pub(super) fn chat_with(&mut self, chat: &Chat, messages: Vec<Message>) -> Chat {
-        let mut fields = chat.fields().clone();
-        self.fields(&mut fields, false);
         let mut masked = chat.clone();
         masked.messages = messages;
-        fields.into_iter().for_each(|(name, value)| masked.set(&name, value));
         // A title that was cut from the first prompt can end in the middle of a secret.
         let cut = chat.text("title").filter(|_| chat.title_source() == TitleSource::Local);
         if let Some((start, ending)) = cut.and_then(|title| title.rsplit_once('…')) {
@@ -120,6 +117,9 @@ impl<'a> Pass<'a> {
                 masked.set("title", after + ending);
             }
         }
+        let mut fields = masked.fields().clone();
+        self.fields(&mut fields, false);
+        fields.into_iter().for_each(|(name, value)| masked.set(&name, value));
         masked
     }
 
