@@ -17,7 +17,7 @@ local library = require("codecompanion-history.library")
 ---@field lay_out fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
 ---@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
----@field task fun(order: table, chat: CCH.Mirror): userdata?, string?
+---@field task fun(order: table, chat: CCH.Mirror, redact: CCH.Redact): userdata?, string?
 ---@field answer_fault fun(body: string, messages: table[]): string?
 ---@field id_set fun(ids: string[]): userdata? for `query`
 ---@field query_hint fun(query: string): string? what is wrong with a filter in it
