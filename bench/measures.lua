@@ -3,6 +3,7 @@ local deps = require("harness.deps")
 local files = require("harness.files")
 local run_program = require("harness.run_program")
 local store = require("store")
+local timing = require("timing")
 
 ---@class Run
 ---@field t Context
@@ -13,18 +14,7 @@ local store = require("store")
 
 local M = {}
 
-local function median(values)
-  table.sort(values)
-  return values[math.ceil(#values / 2)]
-end
-
-local function median_of(count, measure)
-  local values = {}
-  for index = 1, count do
-    values[index] = measure(index)
-  end
-  return median(values)
-end
+local autosave, median, median_of = timing.autosave, timing.median, timing.median_of
 
 ---The median over fresh Neovims.
 local function in_fresh_editors(start, measure, ...)
@@ -56,9 +46,9 @@ function M.first_start(run)
     Probe.history().browse_chats()
     Bench.await_rows()
     local listed = vim.uv.hrtime()
-    local store_functions = require("codecompanion._extensions.history.service").store()
+    local indexed = require("codecompanion._extensions.history.service").store().flush(false)
     vim.wait(3600000, function()
-      return store_functions.await_index(0)
+      return indexed:wait(0)
     end, 20)
     return (listed - start) / 1e6, stop(), (vim.uv.hrtime() - start) / 1e9
   end)
@@ -210,20 +200,6 @@ function M.keystrokes(run)
   end
 end
 
----Adds a message and raises what each plugin saves on.
-local function autosave(pause)
-  local chat = Probe.chat()
-  chat:add_message({ role = "user", content = "One more turn " .. #chat.messages })
-  return Bench.stall(function()
-    chat:dispatch("on_checkpoint", {})
-    chat:dispatch("on_submitted", {})
-    -- For the plugin's group alone: the host's own listeners take longer than our save.
-    local event =
-      { group = "CodeCompanionHistory", pattern = "CodeCompanionChatSubmitted", data = { bufnr = chat.bufnr } }
-    vim.api.nvim_exec_autocmds("User", event)
-  end, pause)
-end
-
 ---@param run Run
 function M.autosave(run)
   for _, size in ipairs({ { "50 KB", 5e4, 40 }, { "5 MB", 5e6, 250 } }) do
@@ -239,20 +215,15 @@ function M.autosave(run)
     run.report(("autosave stall, %s chat, worst"):format(name), stalls[#stalls])
     local id = nvim:save_id()
     if bytes > 1e6 and run.is_ours then
-      local service = "require('codecompanion._extensions.history.service')"
       run.report(
         "preview of a match at the end of a 5 MB chat",
         median_of(9, function()
-          return nvim:call("return Bench.time(" .. service .. ".preview, 'chats', ..., 'one more turn')", id)
-        end)
-      )
-      run.report(
-        "indexing one more turn of it, in the background",
-        median_of(5, function()
-          nvim:call(autosave, 0)
-          return nvim:call(
-            "local store = " .. service .. ".store() store.settle() return Bench.time(store.await_index, 60000)"
-          )
+          return nvim:call(function(previewed)
+            local service = require("codecompanion._extensions.history.service")
+            return Bench.time(function()
+              assert(service.wait(service.store().preview("chats", previewed, "one more turn"), nil, 60000))
+            end)
+          end, id)
         end)
       )
     end

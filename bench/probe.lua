@@ -46,6 +46,20 @@ function Bench.await_rows()
   vim.cmd.redraw()
 end
 
+---@return number seconds that all threads have worked
+function Bench.cpu_seconds()
+  local used = vim.uv.getrusage()
+  return used.utime.sec + used.stime.sec + (used.utime.usec + used.stime.usec) / 1e6
+end
+
+---Returns once no thread has worked for half a second.
+function Bench.await_idle()
+  repeat
+    local before = Bench.cpu_seconds()
+    vim.wait(500)
+  until Bench.cpu_seconds() - before < 0.005
+end
+
 ---On Linux `maxrss` starts at the parent's, so the kernel's own figure comes first.
 function Bench.peak_megabytes()
   local status = io.open("/proc/self/status")

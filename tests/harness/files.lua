@@ -46,7 +46,10 @@ end
 function M.snapshot(folder)
   local contents = {}
   for _, path in ipairs(M.list(folder)) do
-    contents[path] = M.read(folder .. "/" .. path)
+    -- SQLite's working files come and go while an editor runs.
+    local is_read, content = pcall(M.read, folder .. "/" .. path)
+    assert(is_read or not M.exists(folder .. "/" .. path), content)
+    contents[path] = is_read and content or nil
   end
   return contents
 end

@@ -73,7 +73,7 @@ function Store:add(fields)
   return chat
 end
 
----@param name "v17"|"v19"
+---@param name "v17"|"v19"|"format1"
 function Store:copy_fixture(name)
   for path, content in pairs(files.snapshot(deps.root .. "/tests/fixtures/" .. name)) do
     files.write(self.dir .. "/" .. path, content)

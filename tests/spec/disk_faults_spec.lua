@@ -231,6 +231,7 @@ case(
     expect.equal(there:listed_ids(), { id })
     files.write(other:path(copy), whole)
     expect.equal(there:listed_ids(), { id, copy })
+    expect.equal(there.history.load_chat(copy).save_id, copy)
     there:restore(copy)
     there:say("Only in the copy")
     there:quit()

@@ -83,3 +83,37 @@ case("a recovery file that the stored chat has outgrown makes no second chat", f
   local path = files.write(("%s/recovery/%s.json"):format(t.store.dir, id), early)
   expect.equal({ t:start():listed_ids(), files.exists(path) }, { { id }, false })
 end)
+
+local REFUSALS = {
+  ["a folder in its file's place"] = function(t, _, id)
+    assert(os.remove(t.store:path(id)) and vim.uv.fs_mkdir(t.store:path(id), 448))
+  end,
+  ["a message that is nested too deeply"] = function(_, nvim)
+    nvim:call("local it = Probe.chat().messages[2] for _ = 1, 200 do it.inner = {} it = it.inner end")
+  end,
+}
+
+for cause, refuse in pairs(REFUSALS) do
+  case("with " .. cause .. ", the last turn is kept all the same, and the user is told", function(t)
+    local nvim = t:start()
+    refuse(t, nvim, nvim:chat("One"))
+    nvim:say("Two")
+    nvim:quit()
+    local told = table.concat(nvim:warnings(), "\n")
+    local fork = told:match("saved as a fork, (%S+),")
+    local kept = fork and { files.read(t.store:path(fork)) } or files.snapshot(told:match("kept in (%S+)"))
+    expect.contains(table.concat(vim.tbl_values(kept)), "Reply 2.")
+  end)
+end
+
+case("a title that comes after its chat has closed, and cannot be written, is reported", function(t)
+  local nvim = t:start({ history = { auto_generate_title = true } })
+  t.llm.background:reply({ text = "Late Title", hold = true })
+  nvim:chat("One")
+  local request = t.llm.background:wait_for(1)
+  nvim:call("Probe.chat():close()")
+  nvim.history.flush()
+  block_the_store(t)
+  request.release()
+  expect.contains(nvim:wait_for_notification("title").message, t.store.dir)
+end)

@@ -1,5 +1,6 @@
 //! `delete`, `prune` and `reindex`.
 
+use cch_core::store::link::Link;
 use cch_core::{History, time};
 use serde_json::json;
 
@@ -65,7 +66,8 @@ fn prune_moves_what_its_dry_run_lists() {
 #[test]
 fn prune_spares_a_chat_that_an_editor_has_open() {
     let home = aged();
-    let _open = History::new(&home.path("store"), &home.path("another cache")).store.locks.mark_open("40");
+    let editor = History::new(&home.path("store"), &home.path("another cache"));
+    let _open = Link::restored(&editor.keeper(), "40", None).unwrap();
     assert_eq!(home.ids(&["prune", "--older-than", "30d"]), ["60"]);
 }
 

@@ -26,7 +26,7 @@ fn a_backup_comes_back_whole() {
         chat["history"] = json!({"format": 1, "pinned": true});
     });
     home.edit_json("store/summaries_index.json", |index| index[CACHE_CHAT]["rating"] = 5.into());
-    home.write("store/archive/1795967752.jsonl", "{\"content\":\"Compacted away\",\"role\":\"user\"}\n");
+    home.write("store/archive/1795967752.jsonl", "{\"role\":\"user\",\"content\":\"Compacted away\"}\n");
     std::fs::remove_file(home.path(&chat_file(TOOL_CHAT))).unwrap();
     home.run(&["reindex"]);
     home.run(&["export", "--all", "-o", "all.json"]);

@@ -62,7 +62,11 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
 
     store.done("retitle", |runtime, call| {
         let (id, title, source, is_asked) = (call.text(0)?, call.text(1)?, call.arg(2)?, call.arg(3)?);
-        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().retitle(&id, &title, source, is_asked)))
+        Ok(runtime.in_turn(id.clone(), move |history| match history.keeper().retitle(&id, &title, source, is_asked) {
+            // An LLM's title may come for a chat that was never saved, or has been deleted.
+            Err(cch_core::Error::NotFound { .. }) if source == cch_core::chat::TitleSource::Llm => Ok(()),
+            result => result,
+        }))
     })?;
     store.done("pin", |runtime, call| {
         let (id, pinned) = (call.text(0)?, call.arg(1)?);

@@ -81,7 +81,12 @@ end
 ---@return table? chat
 ---@return string? err
 function M.load_chat(id)
-  return service.call(service.store().load(as_id(id)))
+  local chat, err = service.call(service.store().load(as_id(id)))
+  if chat then
+    -- A sync tool's conflict copy has the id of its source inside.
+    chat.save_id = as_id(id)
+  end
+  return chat, err
 end
 
 ---@param id string

@@ -31,12 +31,10 @@ local function apply(tracked, title, occasion)
   local id = tracking.id(tracked)
   service.later(service.store().retitle(id, title, "llm", occasion == "asked"), function(_, err)
     if not tracked.is_closed then
-      return saving.autosave(tracked)
+      saving.autosave(tracked)
+    elseif err then
+      notify.error(('The title "%s" was not saved: %s'):format(title, err))
     end
-    -- A chat that was never saved, or has been deleted, needs no title.
-    service.later(service.store().has("chats", id), function(is_stored)
-      return err and is_stored and notify.error(('The title "%s" was not saved: %s'):format(title, err))
-    end)
   end)
   naming.set(tracked, title, "llm")
 end
