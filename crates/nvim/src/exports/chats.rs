@@ -64,7 +64,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         let (id, title, source, is_asked) = (call.text(0)?, call.text(1)?, call.arg(2)?, call.arg(3)?);
         Ok(runtime.in_turn(id.clone(), move |history| match history.keeper().retitle(&id, &title, source, is_asked) {
             // An LLM's title may come for a chat that was never saved, or has been deleted.
-            Err(cch_core::Error::NotFound { .. }) if source == cch_core::chat::TitleSource::Llm => Ok(()),
+            Err(cch_core::Error::NotFound { .. }) if source == TitleSource::Llm => Ok(()),
             result => result,
         }))
     })?;
