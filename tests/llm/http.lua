@@ -55,21 +55,22 @@ local function parse_head(head)
 end
 
 local function read_request(connection, on_request)
-  local received, request = "", nil
+  -- A string would be copied for each chunk, which for a request of 50 MB takes gigabytes.
+  local received, request = require("string.buffer").new(), nil
   connection.socket:read_start(function(_, chunk)
     if not chunk then
       return connection:close()
     end
-    received = received .. chunk
-    local head_end = not request and received:find("\r\n\r\n", 1, true)
+    received:put(chunk)
+    local head_end = not request and received:tostring():find("\r\n\r\n", 1, true)
     if head_end then
-      request, received = parse_head(received:sub(1, head_end - 1)), received:sub(head_end + 4)
+      request = parse_head(received:get(head_end + 3))
       if request.headers.expect then
         connection:write("HTTP/1.1 100 Continue\r\n\r\n")
       end
     end
     if request and not request.raw and #received >= tonumber(request.headers["content-length"] or 0) then
-      request.raw = received
+      request.raw = received:get()
       on_request(request, connection)
     end
   end)

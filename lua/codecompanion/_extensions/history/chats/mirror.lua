@@ -4,19 +4,16 @@ local native = require("codecompanion._extensions.history.native")
 
 ---@class CCH.Lua.Mirror
 ---@field copy CCH.Mirror
----@field private messages table[] those that the copy holds
----@field private shadows table<table, any[]> by message. The first item is its number in the copy
+---@field private shadows any[][] of the messages that the copy holds, in its order
 local Mirror = {}
 Mirror.__index = Mirror
 
 local scratch = {}
 
----After the number come the message's keys and values, then `false`; then each table within it, followed likewise.
----Strings are shared and not copied.
+---The message, its keys and values, and `false`; then each table within it likewise. Strings are shared, not copied.
 ---@param message table
----@param number integer
 ---@return any[]
-local function shadow_of(message, number)
+local function shadow_of(message)
   local tables, seen, size = { message }, { [message] = true }, 0
   for _, current in ipairs(tables) do
     size = size + 1
@@ -35,15 +32,17 @@ local function shadow_of(message, number)
   for at = 1, size do
     shadow[at], scratch[at] = scratch[at], nil
   end
-  shadow[1] = number
   return shadow
 end
 
----@param current table a message
----@param shadow any[]
+---@param message any
+---@param shadow any[]?
 ---@return boolean
-local function is_unchanged(current, shadow)
-  local at = 2
+local function is_unchanged(message, shadow)
+  if not shadow or shadow[1] ~= message then
+    return false
+  end
+  local current, at = message, 2
   repeat
     for key, value in pairs(current) do
       if shadow[at] ~= key or shadow[at + 1] ~= value then
@@ -63,52 +62,64 @@ end
 ---@param messages? table[] just as they have come from it
 ---@return CCH.Lua.Mirror? mirror none without the library
 function Mirror.new(copy, messages)
-  local self = setmetatable({ copy = copy or native.get().mirror(), messages = {}, shadows = {} }, Mirror)
-  for number, message in ipairs(messages or {}) do
-    self.messages[number], self.shadows[message] = message, shadow_of(message, number)
-  end
-  return self.copy and self or nil
+  copy = copy or native.get().mirror()
+  return copy and setmetatable({ copy = copy, shadows = vim.tbl_map(shadow_of, messages or {}) }, Mirror)
 end
 
 ---@param chat table in the shape of its file
 ---@return true? ok
 ---@return string? err if it is past a limit, and then the copy stays as it was
 function Mirror:update(chat)
-  local parts, run, messages, shadows = {}, {}, chat.messages, self.shadows
-  for number = 1, table.maxn(messages) do
-    local message = messages[number]
-    local shadow = shadows[message]
-    if not shadow or not is_unchanged(message, shadow) then
-      run = {}
-      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message } or nil
-    elseif run.last == shadow[1] - 1 then
-      run.last = shadow[1]
-    else
-      run = { first = shadow[1], last = shadow[1] }
-      parts[#parts + 1] = run
-    end
+  local messages, shadows, kept = chat.messages, self.shadows, 0
+  while is_unchanged(messages[kept + 1], shadows[kept + 1]) do
+    kept = kept + 1
   end
+  local parts = self:parts_after(kept, messages)
   local fields = vim.tbl_extend("force", chat, { messages = false })
-  local ok, err = self.copy:update(fields, parts)
+  local ok, err = self.copy:update(fields, vim.list_extend(kept > 0 and { { first = 1, last = kept } } or {}, parts))
   if ok then
-    self:renumber(parts)
+    self:follow(kept, parts)
   end
   return ok, err
 end
 
+---The messages after the first `kept`: each that is new or changed, and runs of the copy's that have at most moved.
 ---@private
----@param parts table[] which the copy now holds
-function Mirror:renumber(parts)
-  local messages, shadows, count = {}, require("table.new")(0, #self.messages), 0
-  for _, part in ipairs(parts) do
-    for earlier = part.first or 0, part.last or 0 do
-      local message = part.message or self.messages[earlier]
-      local shadow = part.message and shadow_of(message, 0) or self.shadows[message]
-      count = count + 1
-      messages[count], shadows[message], shadow[1] = message, shadow, count
+---@param kept integer
+---@param messages any[]
+---@return ({ message: table }|{ first: integer, last: integer })[]
+function Mirror:parts_after(kept, messages)
+  local parts, run, numbers = {}, {}, {}
+  for number = kept + 1, #self.shadows do
+    numbers[self.shadows[number][1]] = number
+  end
+  for at = kept + 1, table.maxn(messages) do
+    local message = messages[at]
+    local number = numbers[message]
+    if not is_unchanged(message, self.shadows[number]) then
+      run = {}
+      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message } or nil
+    elseif run.last == number - 1 then
+      run.last = number
+    else
+      run = { first = number, last = number }
+      parts[#parts + 1] = run
     end
   end
-  self.messages, self.shadows = messages, shadows
+  return parts
+end
+
+---@private
+---@param kept integer
+---@param parts table[] which the copy now holds after its first `kept` messages
+function Mirror:follow(kept, parts)
+  local shadows, rest = self.shadows, {}
+  for _, part in ipairs(parts) do
+    vim.list_extend(rest, part.message and { shadow_of(part.message) } or shadows, part.first, part.last)
+  end
+  for at = 1, math.max(#rest, #shadows - kept) do
+    shadows[kept + at] = rest[at]
+  end
 end
 
 return Mirror
