@@ -1,11 +1,13 @@
 //! Rust values as Lua values.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use cch_core::chat::entry::Entry;
 use cch_core::runtime::Request;
 use mlua::{Function, IntoLua, IntoLuaMulti, Lua, LuaSerdeExt, MultiValue, SerializeOptions, Table, UserData, Value};
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 /// A value of our own making, in which a null is an absent field.
 pub struct Plain<T>(pub T);
@@ -32,29 +34,31 @@ impl IntoLua for Exact {
     }
 }
 
-/// A revision and its entries, as a list for each field. Lua makes tables of those much sooner than mlua can.
-pub struct Listing(pub Option<i64>, pub Vec<Entry>);
-
-impl IntoLua for Listing {
-    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
-        let (Self(revision, entries), columns) = (self, lua.create_table()?);
-        macro_rules! columns {
-            ($($field:ident => $value:expr),*) => {
-                // A field that is missing from the list is an error here.
-                let Entry { $($field: _),* } = Entry::default();
-                $(let values = entries.iter().map(|Entry { $field, .. }| $value);
-                columns.raw_set(stringify!($field), lua.create_sequence_from(values)?)?;)*
-            };
-        }
-        columns!(
-            save_id => save_id.as_str(), title => title.as_str(), updated_at => *updated_at, model => model.as_str(),
-            adapter => adapter.as_str(), message_count => *message_count, token_estimate => *token_estimate,
-            cwd => cwd.as_deref(), project_root => project_root.as_deref(), pinned => pinned.then_some(true),
-            parent => parent.as_deref(), meta => meta.as_ref().map(Exact::of)
-        );
-        lua.create_table_from([("revision", revision.into_lua(lua)?), ("columns", columns.into_lua(lua)?)])?
-            .into_lua(lua)
+/// A revision and its entries: `CCH.Listing` in `store/entries.lua`. Neovim decodes a list for each field many times
+/// sooner than mlua can make tables, and the text is written on the request's thread.
+pub fn listing(revision: Option<i64>, entries: &[Entry]) -> Exact {
+    let mut columns = BTreeMap::new();
+    macro_rules! columns {
+        ($($field:ident => $value:expr),*) => {
+            // A field that is missing from the list is an error here.
+            let Entry { $($field: _),* } = Entry::default();
+            $(columns.insert(stringify!($field), column(entries.iter().map(|Entry { $field, .. }| $value)));)*
+        };
     }
+    columns!(
+        save_id => Some(save_id), title => Some(title), updated_at => Some(updated_at), model => Some(model),
+        adapter => Some(adapter), message_count => Some(message_count), token_estimate => Some(token_estimate),
+        cwd => cwd.as_ref(), project_root => project_root.as_ref(), pinned => pinned.then_some(true),
+        parent => parent.as_ref(), meta => meta.as_ref()
+    );
+    Exact(format!(r#"{{"revision":{},"columns":{}}}"#, Exact::of(&revision).0, Exact::of(&columns).0))
+}
+
+/// A list that ends with its last value, so that a field which no chat has costs nothing.
+fn column<T: Serialize>(values: impl Iterator<Item = Option<T>>) -> Box<RawValue> {
+    let mut values: Vec<_> = values.collect();
+    values.truncate(values.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+    serde_json::value::to_raw_value(&values).expect("every key is text")
 }
 
 /// The value, or `nil` and a message.

@@ -42,7 +42,7 @@ pub struct Index {
     locks: Locks,
     catalog: Database,
     fulltext: Database,
-    /// Held while a listing reads files, so that two threads do not both read every one.
+    /// Held while files are compared or read for their rows, so that two threads do not both read every one.
     listing: Mutex<()>,
     /// The folders' stamp from before each change that this process is in the middle of.
     changing: Mutex<Vec<i64>>,

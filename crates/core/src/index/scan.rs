@@ -27,6 +27,7 @@ impl Index {
 
     /// Compares every file with its row, trusting nothing.
     pub fn check_all(&self) -> Result<()> {
+        let _listing = self.listing.lock();
         self.mending(|| self.compare_files(&self.catalog()?))
     }
 

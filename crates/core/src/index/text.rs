@@ -49,7 +49,9 @@ impl Index {
     pub fn update_rows(&self) -> Result<i64> {
         self.mending(|| {
             let catalog = self.catalog()?;
+            let listing = self.listing.lock();
             self.update_listed_rows(&catalog)?;
+            drop(listing);
             self.read_rows(&catalog, &catalog.stale(Stage::Borrowed)?)?;
             catalog.revision()
         })

@@ -10,12 +10,12 @@ use cch_core::store::summaries::SummaryEntry;
 use serde_json::json;
 
 use super::Store;
-use crate::to_lua::{Exact, Listing, Plain};
+use crate::to_lua::{Exact, Plain, listing};
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.request("entries", |runtime, call| {
         let known = call.arg(0)?;
-        Ok(runtime.spawn(move |history| Ok(history.entries(known)?.map(|(revision, all)| Listing(revision, all)))))
+        Ok(runtime.spawn(move |history| Ok(history.entries(known)?.map(|(revision, all)| listing(revision, &all)))))
     })?;
     store.request("latest", |runtime, call| {
         let allowed: Option<HashSet<String>> = call.arg(0)?;

@@ -7,8 +7,8 @@ local M = {}
 local PATIENCE_MS = 250
 
 ---@class CCH.Listing
----@field revision? integer
----@field columns table<string, any[]> by field, with an item for each chat
+---@field revision? integer|vim.NIL
+---@field columns table<string, any[]> by field, in the order of `save_id`, with `vim.NIL` for a chat that has none
 
 ---@type CCH.Listing
 local listing = { columns = { save_id = {} } }
@@ -28,18 +28,17 @@ end
 function M.all()
   if not is_asking then
     is_asking = true
-    service.wait(service.store().entries(listing.revision), receive, PATIENCE_MS)
+    service.wait(service.store().entries(tonumber(listing.revision)), receive, PATIENCE_MS)
   end
-  local new, ids, list = require("table.new"), listing.columns.save_id, {}
+  local new, absent, ids, list = require("table.new"), vim.NIL, listing.columns.save_id, {}
   local entries = new(0, #ids)
   for at, id in ipairs(ids) do
     list[at] = new(0, 12)
     entries[id] = list[at]
   end
   for name, column in pairs(listing.columns) do
-    for at = 1, next(column) and #ids or 0 do
-      local value = column[at]
-      if value ~= nil then
+    for at, value in ipairs(column) do
+      if value ~= absent then
         list[at][name] = type(value) == "table" and vim.deepcopy(value) or value
       end
     end
