@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{listing, mcp, removal, resume, show, summarize, transfer};
+use crate::commands::{listing, mcp, redact, removal, resume, show, summarize, transfer};
+use crate::masking::Patterns;
 
 /// Search, export and tend the chats that codecompanion-history saves
 #[derive(Parser)]
@@ -41,7 +42,7 @@ pub enum Command {
     Show(show::Options),
     /// Start Neovim on a chat, in the chat's folder
     Continue(resume::Options),
-    /// Write chats as Markdown notes, or as one JSON backup
+    /// Write chats as Markdown notes, as HTML pages, or as one JSON backup
     Export(transfer::ExportOptions),
     /// Add chats from a backup, another store or another program
     Import(transfer::ImportOptions),
@@ -57,10 +58,12 @@ pub enum Command {
     Delete(removal::DeleteOptions),
     /// Move old chats to the trash, except pinned and open ones
     Prune(removal::PruneOptions),
+    /// Remove secrets from chats for good
+    Redact(redact::Options),
     /// Rebuild the search index and index.json from the chats
     Reindex,
-    /// Read every file, and name the damaged ones
-    Doctor,
+    /// Read every file, and name the damaged ones and the chats that hold secrets
+    Doctor(Patterns),
     /// Serve the memory tools to an MCP client, over stdio
     Mcp(mcp::Options),
     /// Print a shell's completion script

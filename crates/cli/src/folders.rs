@@ -1,7 +1,7 @@
 //! Where Neovim keeps the store and its index, worked out as `stdpath()` does.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use cch_core::{Error, History, Result};
 
@@ -18,16 +18,25 @@ pub fn existing_history(dir: Option<&Path>) -> Result<History> {
     History::existing(&root(dir)?, &cache()?)
 }
 
+/// Where an editor leaves the chats that the store at `root` has not taken, as `rescue_folder` in `service.lua` has it.
+pub fn rescue(root: &Path) -> Result<PathBuf> {
+    let normal = root.components().collect::<PathBuf>().to_string_lossy().replace(MAIN_SEPARATOR, "/");
+    let digest = ring::digest::digest(&ring::digest::SHA256, normal.as_bytes());
+    let key: String = digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    Ok(lasting("XDG_STATE_HOME", ".local/state")?.join("codecompanion-history").join("recovery").join(key))
+}
+
 fn root(dir: Option<&Path>) -> Result<PathBuf> {
     let root = match dir.map(Path::to_owned).or_else(|| variable(STORE_VARIABLE)) {
         Some(root) => expand_home(root)?,
-        None => data()?.join("codecompanion-history"),
+        None => lasting("XDG_DATA_HOME", ".local/share")?.join("codecompanion-history"),
     };
     std::path::absolute(&root).map_err(Error::io("find", &root))
 }
 
-fn data() -> Result<PathBuf> {
-    let mut folder = base("XDG_DATA_HOME", "LOCALAPPDATA", ".local/share")?.join(app_name());
+/// The data or the state folder, which on Windows are one.
+fn lasting(xdg_variable: &str, under_home: &str) -> Result<PathBuf> {
+    let mut folder = base(xdg_variable, "LOCALAPPDATA", under_home)?.join(app_name());
     if cfg!(windows) {
         folder.as_mut_os_string().push("-data");
     }

@@ -13,7 +13,7 @@ use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
-use commands::{listing, mcp, removal, resume, show, summarize, transfer, upkeep};
+use commands::{listing, mcp, redact, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -47,8 +47,9 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::Stats { json } => upkeep::stats(&history()?, json)?,
         Command::Delete(options) => return removal::delete(&history()?, &options),
         Command::Prune(options) => removal::prune(&history()?, &options)?,
+        Command::Redact(options) => return redact::run(&history()?, options),
         Command::Reindex => upkeep::reindex(&history()?)?,
-        Command::Doctor => return upkeep::doctor(&history()?),
+        Command::Doctor(patterns) => return upkeep::doctor(&history()?, &patterns),
         Command::Mcp(options) => mcp::run(history()?, &options)?,
         Command::Completions { shell } => print_completions(shell)?,
     }

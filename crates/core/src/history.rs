@@ -12,6 +12,7 @@ use crate::export::{self, Exported};
 use crate::index::Index;
 use crate::query::Finder;
 use crate::sources::Imported;
+use crate::store::redaction::{self, Redacted};
 use crate::store::trash::Item;
 use crate::store::{Folder, Keeper, Retention, Store};
 
@@ -63,6 +64,16 @@ impl History {
         let imported = self.keeper().import(path, step);
         let has_news = imported.as_ref().is_ok_and(|new| new.added.len() + new.updated.len() + new.summaries > 0);
         if has_news { self.index.write_derived_files().and(imported) } else { imported }
+    }
+
+    /// Takes secrets out of the files and the index for good, calling `step` after each chat.
+    pub fn redact(&self, request: &redaction::Request, step: impl FnMut()) -> Result<Redacted> {
+        let mut redacted = self.keeper().redact(request, step)?;
+        if !request.dry_run && !redacted.chats.is_empty() {
+            let results = [self.index.write_derived_files(), self.index.refresh(|_| ControlFlow::Continue(())), self.tidy()];
+            redacted.problems.extend(results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())));
+        }
+        Ok(redacted)
     }
 
     /// The chats that are past the limits, each with when it was last touched.

@@ -2,6 +2,7 @@
 
 pub mod listing;
 pub mod mcp;
+pub mod redact;
 pub mod removal;
 pub mod resume;
 pub mod show;

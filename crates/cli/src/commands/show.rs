@@ -37,7 +37,9 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
 }
 
 fn print_markdown(markdown: &str) -> Result<()> {
-    text::harmless(markdown).lines().enumerate().try_for_each(|(number, line)| {
+    // A file's CRLF stays, which no terminal minds.
+    let harmless = markdown.split("\r\n").map(text::harmless).collect::<Vec<_>>().join("\r\n");
+    harmless.split_terminator('\n').enumerate().try_for_each(|(number, line)| {
         output::line(match line.trim_end_matches(" (archived)") {
             _ if number == 0 => style(line).bold(),
             "## Me" | "## Me (not sent)" => style(line).green().bold(),

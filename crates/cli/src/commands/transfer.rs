@@ -1,6 +1,6 @@
 //! `export` and `import`.
 
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -8,6 +8,7 @@ use cch_core::export::{Format, Request};
 use cch_core::{History, Result, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::masking::Masking;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -18,7 +19,7 @@ pub struct ExportOptions {
     /// Every chat
     #[arg(long, conflicts_with = "ids")]
     all: bool,
-    /// A note for each chat, or one backup [default: json if PATH ends in .json, else markdown]
+    /// A note or a page for each chat, or one backup [default: by what PATH ends in, else markdown]
     #[arg(long, value_parser = format_parser())]
     format: Option<Format>,
     /// A file, a folder, or - for standard output
@@ -27,6 +28,14 @@ pub struct ExportOptions {
     /// Replace the file, or each chat's earlier note in the folder
     #[arg(long)]
     force: bool,
+    /// Leave out tool calls and their output
+    #[arg(long)]
+    no_tools: bool,
+    /// Only these messages of one chat, counted from 1
+    #[arg(long, value_name = "FIRST-LAST", value_parser = range)]
+    messages: Option<[usize; 2]>,
+    #[command(flatten)]
+    masking: Masking,
 }
 
 #[derive(clap::Args)]
@@ -37,20 +46,35 @@ pub struct ImportOptions {
 }
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["markdown", "json"])
-        .map(|name| if name == "json" { Format::Json } else { Format::Markdown })
+    PossibleValuesParser::new(["markdown", "html", "json"]).try_map(|name| serde_json::from_value::<Format>(name.into()))
+}
+
+fn range(typed: &str) -> std::result::Result<[usize; 2], &'static str> {
+    let (first, last) = typed.split_once('-').unwrap_or((typed, typed));
+    first.parse().ok().zip(last.parse().ok()).map(Into::into).ok_or("expected a number, or two such as 3-8")
 }
 
 pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     let ids = (!options.all).then(|| history.finder().complete_ids(&options.ids)).transpose()?;
-    let request = Request { ids, format: options.format, path: options.output, overwrite: options.force };
+    let ExportOptions { format, output: path, force: overwrite, messages, no_tools, .. } = options;
+    let request = Request { ids, format, path, overwrite, tools: !no_tools, messages, redact: options.masking.masker()? };
     let exported = if request.path == Path::new("-") {
-        history
-            .export(&Request { path: "standard output".into(), ..request }, Some(&mut BufWriter::new(io::stdout())))?
+        let request = Request { path: "standard output".into(), ..request };
+        if io::stdout().is_terminal() && request.format() != Format::Json {
+            // A note keeps the control characters of the files in it.
+            let mut note = Vec::new();
+            let exported = history.export(&request, Some(&mut note))?;
+            output::line(text::harmless(String::from_utf8_lossy(&note).trim_end())).map(|()| exported)?
+        } else {
+            history.export(&request, Some(&mut BufWriter::new(io::stdout())))?
+        }
     } else {
         history.export(&request, None)?
     };
     exported.paths.iter().try_for_each(|path| output::line(text::harmless(&path.to_string_lossy())))?;
+    if exported.masked() > 0 {
+        output::note(format!("Masked {}", text::counted(exported.masked(), "secret", "secrets")));
+    }
     Ok(output::complain_of_each(&exported.problems))
 }
 

@@ -3,8 +3,11 @@
 use std::process::ExitCode;
 
 use cch_core::store::Folder;
+use cch_core::store::redaction::Request;
 use cch_core::{History, Result, text};
 
+use super::redact;
+use crate::masking::Patterns;
 use crate::output;
 
 pub fn stats(history: &History, as_json: bool) -> Result<()> {
@@ -21,10 +24,15 @@ pub fn reindex(history: &History) -> Result<()> {
     output::line(format!("Indexed {}", text::counted(history.finder().entries(Folder::Chats)?.len(), "chat", "chats")))
 }
 
-pub fn doctor(history: &History) -> Result<ExitCode> {
+pub fn doctor(history: &History, patterns: &Patterns) -> Result<ExitCode> {
+    let secrets = redact::redact(history, Request { redact: patterns.masker()?, dry_run: true, ..Request::default() })?;
     let checkup = history.finder().check_files()?;
     let facts = format!("Store  {}\nIndex  {}", history.finder().root().display(), history.index().folder().display());
     output::line(text::harmless(&facts))?;
+    if !secrets.chats.is_empty() {
+        redact::list(&secrets)?;
+        output::line(format!("Found what looks like {}; see cc-history redact --help", secrets.total()))?;
+    }
     checkup.damage.iter().try_for_each(|damage| output::line(console::style(text::one_line(damage)).red()))?;
     output::line(format!("{} read, {} damaged", text::counted(checkup.files, "file", "files"), checkup.damage.len()))?;
     Ok(if checkup.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

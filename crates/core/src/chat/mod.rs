@@ -1,5 +1,6 @@
 //! A chat as its file holds it. The JSON stays generic, so that fields we do not know survive every rewrite.
 
+pub mod blocks;
 pub mod conversation;
 pub mod entry;
 mod file;

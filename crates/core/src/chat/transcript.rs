@@ -1,5 +1,6 @@
 //! A conversation as Markdown, for previews, exports, the terminal and agents that have lost their session.
 
+use super::blocks::{self, Block, lacks_line_end};
 use super::conversation::Conversation;
 use super::entry::Entry;
 use super::message::{Kind, Message, context_name};
@@ -8,6 +9,7 @@ use crate::markdown::closed;
 use crate::{text, time};
 
 const FOLDED_LINES: usize = 6;
+const FOLDED_CODE_LINES: usize = 40;
 const FOLDED_LINE_CHARS: usize = 200;
 
 /// How much of tool output and attachments to show.
@@ -64,6 +66,14 @@ impl Writer {
 
     /// `rendered`, under a heading if the message at `position` needs one.
     pub fn block(&mut self, position: usize, message: &Message, rendered: String) -> String {
+        match self.speaker(position, message) {
+            Some(speaker) => format!("## {speaker}\n\n{rendered}"),
+            None => rendered,
+        }
+    }
+
+    /// Who speaks in the message at `position`; none if that is as in the one before.
+    pub fn speaker(&mut self, position: usize, message: &Message) -> Option<String> {
         let speaker = match (message.kind(), message.details()["role"].as_str().unwrap_or("llm")) {
             (Kind::ToolOutput, _) | (Kind::Reply, "llm" | "assistant") => "Assistant".into(),
             (Kind::Reply, role) => format!("Unknown role {:?}", text::headline(role, 40)),
@@ -74,36 +84,43 @@ impl Writer {
             true => " (archived)",
             false => "",
         };
-        let heading = format!("## {speaker}{note}");
-        if self.heading.replace(heading.clone()) == self.heading {
-            rendered
-        } else {
-            format!("{heading}\n\n{rendered}")
-        }
+        let heading = format!("{speaker}{note}");
+        (self.heading.replace(heading.clone()) != self.heading).then_some(heading)
     }
 }
 
 /// One message, without a heading.
 pub fn render(message: &Message, detail: Detail) -> String {
-    let label = |kind: &str| format!("> {kind}: {}", text::one_line(&attachment(message, "unnamed")));
-    match (message.kind(), detail) {
-        (Kind::Binary, _) => label(if message.details()["_meta"]["tag"] == "image" { "Image" } else { "Document" }),
-        (Kind::Context, Detail::Folded) if !message.is_visible() => label("Attached"),
-        (Kind::Context, Detail::Full) if !message.is_visible() => {
-            format!("{}\n\n{}", label("Attached"), fenced(&message.text()))
-        }
-        (Kind::ToolOutput, Detail::Folded) => folded(&message.text()),
-        (Kind::ToolOutput, Detail::Full) => fenced(&message.text()),
-        _ => {
+    blocks::of(message).iter().map(|block| markdown(block, detail)).collect::<Vec<_>>().join("\n\n")
+}
+
+/// One part of a message.
+pub fn markdown(block: &Block, detail: Detail) -> String {
+    let label = |kind: &str, name: &str| format!("> {kind}: {}", text::one_line(name));
+    match (block, detail) {
+        (Block::Said(text), _) => closed(text),
+        (Block::Binary { name, is_image }, _) => label(if *is_image { "Image" } else { "Document" }, name),
+        (Block::Attached { name, .. }, Detail::Folded) => label("Attached", name),
+        (Block::Attached { name, text }, Detail::Full) => format!("{}\n\n{}", label("Attached", name), fenced(text)),
+        (Block::Output(text), Detail::Folded) => folded(text),
+        (Block::Output(text), Detail::Full) => fenced(text),
+        (Block::Call { tool, arguments, long }, _) => {
             let limit = if detail == Detail::Full { usize::MAX } else { FOLDED_LINE_CHARS };
-            let calls = message.calls().map(|call| {
-                format!(
-                    "> Tool: {}",
-                    text::one_line(&format!("{} {}", call.name(), text::cut(&call.arguments(), limit, "…")))
-                )
+            let call = label("Tool", &format!("{tool} {}", text::cut(arguments, limit, "…")));
+            long.iter().fold(call, |shown, (name, text)| {
+                let code = if detail == Detail::Full { code_block("text", text) } else { folded(text) };
+                shown + &format!("\n\n> {}:\n\n{code}", text::one_line(name))
+            })
+        }
+        (Block::Edit { tool, edit }, _) => {
+            let limit = if detail == Detail::Full { usize::MAX } else { FOLDED_CODE_LINES };
+            let code = edit.code().map(|(language, code)| {
+                let omitted = code.lines().count().saturating_sub(limit);
+                let note = (omitted > 0).then(|| format!("… {omitted} more lines"));
+                code_block(language, &code.split_inclusive('\n').take(limit).chain(note.as_deref()).collect::<String>())
             });
-            let said = Some(closed(&message.text())).filter(|said| !said.is_empty());
-            said.into_iter().chain(calls).collect::<Vec<_>>().join("\n\n")
+            let call = label("Tool", &format!("{tool} {}", edit.caption()));
+            code.into_iter().fold(call, |call, code| format!("{call}\n\n{code}"))
         }
     }
 }
@@ -123,7 +140,12 @@ pub fn folded(output: &str) -> String {
 
 /// `text` in a code block that nothing inside it can end.
 pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    code_block("text", &format!("{}\n", text.trim_end()))
+}
+
+/// Like [`fenced`], but every byte stays.
+fn code_block(language: &str, code: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{}\n{fence}", text.trim_end())
+    format!("{fence}{language}\n{code}{}{fence}", if lacks_line_end(code) { "\n" } else { "" })
 }

@@ -2,84 +2,49 @@
 
 use pulldown_cmark::{Event, Parser};
 use serde_json::{Value, json};
-use unicode_normalization::char::is_combining_mark;
 
-use crate::chat::seconds;
+use super::document::Document;
+use crate::chat::blocks::Block;
 use crate::chat::transcript::{self, Detail};
-use crate::markdown;
-use crate::store::Store;
-use crate::{Result, text, time};
+use crate::{markdown, text, time};
 
-/// With an id and a number after it, a name still fits the usual 255 bytes.
-const SLUG_BYTES: usize = 80;
+/// JSON lets these stand bare. YAML refuses them, or takes them for the end of a line.
+const UNFIT_FOR_YAML: [char; 5] = ['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'];
 
-/// One exported chat.
-pub struct Note {
-    /// The file's content.
-    pub markdown: String,
-    id: String,
-    title: String,
-}
-
-impl Note {
-    /// The chat `id` with its archive and its summary.
-    pub fn of(store: &Store, id: &str) -> Result<Self> {
-        let (entry, conversation) = store.described_conversation(id)?;
-        let moment = |time| time::format(time, "%Y-%m-%dT%H:%M:%S%:z");
-        let facts = [
-            ("id", json!(id)),
-            ("title", json!(text::one_line(&entry.title))),
-            ("created", json!(seconds(conversation.chat.extra("created_at")).map(moment))),
-            ("updated", json!(moment(entry.updated_at))),
-            ("adapter", json!(entry.adapter)),
-            ("model", json!(entry.model)),
-            ("project", json!(entry.project())),
-            ("pinned", json!(entry.pinned.then_some(true))),
-            ("forked_from", json!(entry.parent)),
-        ];
-        let front_matter: String = facts.iter().map(|(name, value)| fact(name, value)).collect();
-        let quote = |summary: String| markdown::closed(&summary).lines().map(|line| format!("> {line}\n")).collect();
-        let summary = store.summary(id)?.map(quote).map(|quoted: String| format!("## Summary\n\n{quoted}\n"));
-        let (heading, body) = (literal(&entry.title), transcript::body(&conversation, Detail::Full));
-        let page = without_html(text::harmless(&format!("# {heading}\n\n{}{body}\n", summary.unwrap_or_default())));
-        let markdown = format!("---\n{}---\n\n{page}", text::harmless(&front_matter));
-        Ok(Self { markdown, id: id.into(), title: entry.title })
+/// The file's content. Its first two lines say which chat it is.
+pub fn write(document: &Document) -> String {
+    let (entry, moment) = (&document.entry, |time| time::format(time, "%Y-%m-%dT%H:%M:%S%:z"));
+    let facts = [
+        ("id", json!(entry.save_id)),
+        ("title", json!(text::one_line(&entry.title))),
+        ("created", json!(document.created_at.map(moment))),
+        ("updated", json!(moment(entry.updated_at))),
+        ("adapter", json!(entry.adapter)),
+        ("model", json!(entry.model)),
+        ("project", json!(entry.project())),
+        ("pinned", json!(entry.pinned.then_some(true))),
+        ("forked_from", json!(entry.parent)),
+        ("messages", json!(document.range)),
+    ];
+    let front_matter: String = facts.iter().map(|(name, value)| fact(name, value)).collect();
+    let quote = |summary: &String| markdown::closed(summary).lines().map(|line| format!("> {line}\n")).collect();
+    let summary = document.summary.as_ref().map(quote).map(|quoted: String| format!("## Summary\n\n{quoted}"));
+    let mut blocks = vec![format!("# {}", literal(&entry.title))];
+    blocks.extend(summary.map(|summary| text::harmless(summary.trim_end())));
+    for part in &document.parts {
+        blocks.extend(part.speaker.as_ref().map(|speaker| format!("## {speaker}")));
+        blocks.extend(part.blocks.iter().map(|block| match (block, transcript::markdown(block, Detail::Full)) {
+            (Block::Edit { .. }, exact) => exact,
+            (_, other) => text::harmless(&other),
+        }));
     }
-
-    /// File names for it, best first, without end.
-    pub fn file_names(&self) -> impl Iterator<Item = String> {
-        let title = slug(&self.title);
-        let with_id = format!("{title}-{}", slug(&self.id));
-        let stems = [title, with_id.clone()].into_iter().chain((2..).map(move |number| format!("{with_id}-{number}")));
-        stems.map(|stem| stem + ".md")
-    }
-
-    /// Whether `markdown` is a note of the same chat.
-    pub fn is_later_version_of(&self, markdown: &str) -> bool {
-        markdown.lines().take(2).eq(self.markdown.lines().take(2))
-    }
+    format!("---\n{}---\n\n{}\n", text::harmless(&front_matter), without_html(blocks.join("\n\n")))
 }
 
 /// JSON's quoting is also YAML's.
 fn fact(name: &str, value: &Value) -> String {
-    if value.is_null() { String::new() } else { format!("{name}: {value}\n") }
-}
-
-/// Lower-case words joined by hyphens: a name that every file system and shell takes as it is.
-fn slug(title: &str) -> String {
-    let lower = title.to_lowercase();
-    let words = lower.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c));
-    let joined = words.filter(|word| word.contains(char::is_alphanumeric)).collect::<Vec<_>>().join("-");
-    let slug = joined[..text::boundary(&joined, SLUG_BYTES)].trim_end_matches('-');
-    let is_windows_device = match slug.trim_end_matches(char::is_numeric) {
-        "com" | "lpt" => true,
-        _ => matches!(slug, "con" | "prn" | "aux" | "nul"),
-    };
-    match slug {
-        "" => "chat".into(),
-        _ if is_windows_device => format!("{slug}-chat"),
-        _ => slug.into(),
-    }
+    let line = if value.is_null() { String::new() } else { format!("{name}: {value}\n") };
+    UNFIT_FOR_YAML.iter().fold(line, |line, &unfit| line.replace(unfit, &format!("\\u{:04x}", unfit as u32)))
 }
 
 /// Plain text as one line of Markdown that reads the same.
@@ -123,23 +88,6 @@ fn without_html(mut markdown: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn titles_become_plain_file_names() {
-        for (title, name) in [
-            ("LRU Cache: eviction?", "lru-cache-eviction"),
-            ("../../etc/passwd", "etc-passwd"),
-            ("-rf $(x) `y`", "rf-x-y"),
-            ("画像の色 🎨", "画像の色"),
-            ("हिन्दी", "हिन्दी"),
-            ("❤️", "chat"),
-            ("CON", "con-chat"),
-            ("lpt1", "lpt1-chat"),
-        ] {
-            assert_eq!(slug(title), name);
-        }
-        assert_eq!(slug(&"語".repeat(200)), "語".repeat(SLUG_BYTES / 3));
-    }
 
     #[test]
     fn html_is_text_and_code_is_untouched() {

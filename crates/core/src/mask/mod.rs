@@ -3,6 +3,7 @@
 
 mod assignments;
 mod pass;
+mod removed;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
@@ -14,6 +15,7 @@ use regex_lite::Regex;
 use serde::Deserialize;
 
 pub use pass::Pass;
+pub use removed::{Removal, Removed};
 
 use crate::chat::conversation::Conversation;
 use crate::chat::message::Message;

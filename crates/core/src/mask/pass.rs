@@ -13,9 +13,9 @@ use crate::{json, text};
 
 /// Fields that hold a chat together, or that only a provider can read. Within a tool's arguments no field is spared.
 #[rustfmt::skip]
-const STRUCTURE: [&str; 16] = [
+const STRUCTURE: [&str; 17] = [
     "role", "type", "tag", "name", "tool_name", "call_id", "save_id", "parent", "adapter", "title_source", "mimetype",
-    "signature", "thought_signature", "encrypted_content", "schemas", "redacted",
+    "signature", "thought_signature", "encrypted_content", "schemas", "redacted", "from",
 ];
 
 /// One masking, of any number of parts.
@@ -34,6 +34,23 @@ impl<'a> Pass<'a> {
     /// The text without its secrets.
     pub fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
         self.field("", text).map_or(text.into(), Cow::Owned)
+    }
+
+    /// Like [`Pass::text`].
+    pub fn in_place(&mut self, text: &mut String) {
+        if let Some(masked) = self.field("", text) {
+            *text = masked;
+        }
+    }
+
+    /// The chat's title without its secrets.
+    pub fn title(&mut self, chat: &Chat) -> String {
+        let mut opening = chat.clone();
+        let first = chat.prompts().next().or_else(|| chat.messages.iter().find(|message| message.is_said()));
+        opening.messages = Vec::from_iter(first.cloned());
+        // Only what is in the title counts as found.
+        let (title, masked) = (chat.title(), Pass::new(self.detector).chat(&opening).title());
+        if title.contains('…') { masked } else { self.text(&title).into() }
     }
 
     /// None if there is nothing to mask.
@@ -64,10 +81,20 @@ impl<'a> Pass<'a> {
                 self.walk("", &mut inner, true).then(|| *text = inner.to_string()).is_some()
             }
             Value::String(text) => self.field(name, text).map(|masked| *text = masked).is_some(),
-            Value::Array(items) => items.iter_mut().fold(false, |any, item| self.walk(name, item, is_argument) | any),
+            Value::Array(items) => {
+                let as_lines = self.lines(items);
+                items.iter_mut().fold(as_lines, |any, item| self.walk(name, item, is_argument) | any)
+            }
             Value::Object(fields) => self.fields(fields, is_argument || name == "arguments"),
             _ => false,
         }
+    }
+
+    /// A watched buffer is kept as a list of lines, and a private key takes several.
+    fn lines(&mut self, items: &mut Vec<Value>) -> bool {
+        let lines: Option<Vec<_>> = items.iter().map(|item| item.as_str().filter(|it| !it.contains('\n'))).collect();
+        let masked = lines.filter(|lines| lines.len() > 1).and_then(|lines| self.field("", &lines.join("\n")));
+        masked.map(|text| *items = text.split('\n').map(Value::from).collect()).is_some()
     }
 
     fn fields(&mut self, fields: &mut Map<String, Value>, is_argument: bool) -> bool {

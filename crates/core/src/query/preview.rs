@@ -140,6 +140,11 @@ fn render(message: &Message, terms: &[Term]) -> String {
         return folded();
     }
     if message.has_calls() && Match::find(terms, &message.text()).is_none() {
+        let writes = message.calls().any(|call| !call.file_edits().is_empty());
+        let whole = writes.then(|| transcript::render(message, Detail::Full));
+        if let Some(whole) = whole.filter(|whole| Match::find(terms, whole).is_some()) {
+            return excerpt(&whole, terms);
+        }
         return transcript::fenced(&window(message.text_with_calls().trim(), terms, 12).1);
     }
     if !is_material {

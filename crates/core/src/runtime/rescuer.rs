@@ -13,6 +13,7 @@ use super::guarded;
 use super::saver::{Intent, Save};
 use crate::Result;
 use crate::chat::Chat;
+use crate::mask::Removed;
 use crate::store::link::{Epoch, Link};
 use crate::store::{files, recovery};
 
@@ -29,6 +30,8 @@ struct Copy {
     saved: Option<Arc<Chat>>,
     /// See [`Link::known_file`].
     known_file: Option<u64>,
+    /// See [`Link::removed`].
+    removed: Removed,
     is_owed: bool,
     /// When to write it, if its file is missing or behind.
     due: Option<Instant>,
@@ -66,6 +69,13 @@ impl Rescuer {
     /// Hears what the file of a buffer that has just been restored holds.
     pub fn note_file(&self, buffer: u64, known_file: Option<u64>) {
         self.copies.lock().entry(buffer).or_default().known_file = known_file;
+    }
+
+    /// Hears which secrets are to stay out of a buffer's copy.
+    pub fn note_removed(&self, buffer: u64, removed: &Removed) {
+        if let Some(copy) = self.copies.lock().get_mut(&buffer) {
+            copy.removed.clone_from(removed);
+        }
     }
 
     /// Hears that the link's latest snapshot needs no rescue: it is saved, or deleted on purpose.
@@ -130,11 +140,12 @@ impl Rescuer {
             return Ok(());
         }
         let (id, snapshots, known_file) = (copy.id.clone(), copy.snapshots.clone(), copy.known_file);
-        let earlier = copy.file.take();
+        let (earlier, removed) = (copy.file.take(), copy.removed.clone());
         drop(copies);
         let file = guarded(|| {
             let mut link = Link::default();
             snapshots.into_iter().for_each(|(snapshot, epoch)| link.observe(&id, snapshot, epoch));
+            link.learn_removed(removed);
             recovery::stash(&link, known_file, 0, folder)
         })?;
         let outdated = earlier.filter(|earlier| Some(earlier) != file.as_ref());

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::{Event, Request, Runtime, guarded};
 use crate::chat::Chat;
+use crate::mask::Removed;
 use crate::store::link::{Epoch, Link, Outcome};
 use crate::store::{files, recovery};
 use crate::{Error, Result};
@@ -225,6 +226,7 @@ impl Buffers<'_> {
             return None;
         }
         let result = guarded(|| buffer.link.save(&runtime.history().keeper(), intent == Intent::Manual));
+        runtime.rescuer.note_removed(key, buffer.link.removed());
         if let Err(Error::Io { .. } | Error::Locked(_)) = &result {
             buffer.failed = Some(intent.max(Intent::Auto));
             self.retry.get_or_insert((Instant::now() + FIRST_RETRY, FIRST_RETRY));
@@ -265,6 +267,9 @@ impl Buffer {
         let Some(saved) = is_long.then(|| self.link.saved_messages()).flatten().filter(|&saved| saved > 0) else {
             return Ok(false);
         };
+        if self.link.learn_removed(Removed::of(&runtime.history().finder().chat(self.link.id())?)) {
+            return Ok(false);
+        }
         self.unsent_file = recovery::stash(&self.link, self.link.known_file(), saved, &runtime.settings.rescue)?;
         Ok(true)
     }

@@ -12,6 +12,7 @@ use super::{Folder, Keeper, files};
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource, seconds};
+use crate::mask::{Removal, Removed};
 use crate::{Error, Result, id, time};
 
 /// The fields that a buffer has the last word on, at the top and under `history`. All others are the file's.
@@ -129,6 +130,8 @@ pub struct Link {
     open_mark: Lock,
     /// The chat as last read or written. While it is here, the store need not read its file again.
     held: Option<Arc<Chat>>,
+    /// The buffer may still hold secrets that have been taken out of the file.
+    removal: Removal,
 }
 
 impl Link {
@@ -160,9 +163,30 @@ impl Link {
     /// Takes the latest snapshot as saved, so that only what happens from now on is written.
     pub fn take_as_saved(&mut self) {
         if let Some((synced, (latest, _))) = self.synced.as_mut().zip(self.latest.as_ref()) {
-            synced.is_ahead |= synced.snapshot != *latest && *synced.snapshot != Chat::default();
-            synced.snapshot = Arc::clone(latest);
+            let latest = self.removal.chat(latest);
+            synced.is_ahead |= synced.snapshot != latest && *synced.snapshot != Chat::default();
+            synced.snapshot = latest;
         }
+    }
+
+    /// The secrets that it keeps out of whatever it writes.
+    pub fn removed(&self) -> &Removed {
+        self.removal.removed()
+    }
+
+    /// Hears that these have been taken out of the file, and says whether that is news. From then on it is as if the
+    /// buffer had never held them.
+    pub fn learn_removed(&mut self, removed: Removed) -> bool {
+        if !self.removal.learn(removed) {
+            return false;
+        }
+        let held = self.held.take();
+        if let Some(synced) = &mut self.synced {
+            let file = held.iter().chain([&synced.snapshot]).find(|chat| chat.fingerprint() == synced.file);
+            synced.file = file.map_or(synced.file, |file| self.removal.chat(file).fingerprint());
+            synced.snapshot = self.removal.chat(&synced.snapshot);
+        }
+        true
     }
 
     /// Notes the buffer's state. What has gone since an earlier `epoch` is archived; what has gone within one, such
@@ -208,18 +232,25 @@ impl Link {
         if !snapshot.has_content() && self.synced.is_none() {
             return Ok(Outcome::Empty);
         }
+        let snapshot = self.removal.chat(&snapshot);
+        self.unarchived = self.removal.messages(&self.unarchived);
         let is_current = self.synced.as_ref().is_some_and(|synced| synced.is_current(&snapshot));
         // An unchanged buffer is not enough: the file may have been removed, or replaced by an older one.
         let known = self.synced.as_ref().and_then(|synced| synced.stamp);
         if !forced && is_current && known.is_some() && known == keeper.store.stamp(Folder::Chats, &self.id) {
             return Ok(Outcome::Unchanged);
         }
-        let _lock = keeper.store.locks.chat(&self.id)?;
+        let lock = keeper.store.locks.chat(&self.id)?;
         let stamp = keeper.store.stamp(Folder::Chats, &self.id);
         let file = match keeper.store.find_chat(&self.id) {
             Err(Error::Unreadable { .. }) => return self.fork(keeper, snapshot, "its file can no longer be read"),
             file => file?,
         };
+        let removed = file.as_ref().map_or_else(|| self.removed_in_trash(keeper), Removed::of);
+        if self.synced.is_some() && self.learn_removed(removed) {
+            drop(lock);
+            return self.save(keeper, forced);
+        }
         let Some(synced) = &mut self.synced else {
             let file = file.map(|file| self.make_room(keeper, file, &snapshot)).transpose()?.flatten();
             return self.write(keeper, file, snapshot);
@@ -272,6 +303,12 @@ impl Link {
             self.held = Some(keeper.write(&self.id, renamed, &[])?);
         }
         Ok(Outcome::Unchanged)
+    }
+
+    fn removed_in_trash(&self, keeper: &Keeper) -> Removed {
+        let item = self.synced.as_ref().and_then(|_| keeper.store.find_in_trash(Folder::Chats, &self.id).ok());
+        let deleted = item.and_then(|item| keeper.store.trashed_conversation(&item).ok());
+        deleted.map(|deleted| Removed::of(&deleted.chat)).unwrap_or_default()
     }
 
     /// The user has given this chat the id of an existing one. Unless it continues that one, that one moves aside.

@@ -10,6 +10,7 @@ pub mod files;
 pub mod link;
 pub mod lock;
 pub mod recovery;
+pub mod redaction;
 pub mod summaries;
 #[cfg(test)]
 pub(crate) mod tests;

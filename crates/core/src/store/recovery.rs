@@ -11,6 +11,7 @@ use super::link::{Epoch, Link};
 use super::{Folder, Keeper, files};
 use crate::chat::Chat;
 use crate::chat::message::Message;
+use crate::mask::Removal;
 use crate::{Error, Result, id};
 
 const UNSENT: &str = ".unsent";
@@ -19,7 +20,9 @@ const UNSENT: &str = ".unsent";
 /// holds of it, and `skipped` how many of those messages to leave out.
 pub fn stash(link: &Link, file: Option<u64>, skipped: usize, folder: &Path) -> Result<Option<PathBuf>> {
     let Some((chat, unarchived)) = link.unsaved() else { return Ok(None) };
-    let mut chat = Chat::clone(chat);
+    let mut removal = Removal::default();
+    removal.learn(link.removed().clone());
+    let (mut chat, unarchived) = (Chat::clone(&removal.chat(chat)), removal.messages(unarchived));
     chat.messages.drain(..skipped);
     chat.set_extra("unarchived", Some(json!(unarchived)).filter(|_| !unarchived.is_empty()));
     // As text, since JSON tools round large numbers.
@@ -33,6 +36,11 @@ pub fn stash(link: &Link, file: Option<u64>, skipped: usize, folder: &Path) -> R
     files::write_with(&path, |out| chat.write(out)).map(|_| Some(path))
 }
 
+/// The chat that a file of this name in a recovery folder belongs to.
+pub(super) fn id_of(file: &str) -> Option<&str> {
+    file.strip_suffix(".json").or(file.strip_suffix(UNSENT)).filter(|id| id::check(id).is_ok())
+}
+
 impl Keeper<'_> {
     /// Moves what waits in `folder`, or `only` one chat, into the store, overwriting nothing. Returns what went wrong.
     pub fn take_in(&self, folder: &Path, only: Option<&str>) -> Vec<Error> {
@@ -40,12 +48,7 @@ impl Keeper<'_> {
             let mut waiting = if folder.is_dir() { files::list(folder)? } else { Vec::new() };
             waiting.sort_by_key(|(_, file)| files::modified(file));
             let _lock = (!waiting.is_empty()).then(|| self.store.locks.exclusive("recovery")).transpose()?;
-            let named = waiting.iter().filter_map(|(file, _)| {
-                Some((
-                    file,
-                    Folder::Chats.name_of(file).or(file.strip_suffix(UNSENT).filter(|id| id::check(id).is_ok()))?,
-                ))
-            });
+            let named = waiting.iter().filter_map(|(file, _)| Some((file, id_of(file)?)));
             // The file of a chat that is open belongs to an editor that is still running.
             let abandoned =
                 named.filter(|(_, id)| only.is_none_or(|only| only == *id) && !self.store.locks.is_open(id));

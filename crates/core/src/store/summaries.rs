@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{Folder, Keeper, Store, files};
 use crate::chat::Chat;
 use crate::chat::entry::Entry;
+use crate::mask::{Pass, Removed};
 use crate::{Result, time};
 
 /// A summary's entry in `summaries_index.json`.
@@ -110,6 +111,9 @@ impl Keeper<'_> {
         let path = self.store.path(Folder::Summaries, id)?;
         // The chat may have been renamed while the LLM was writing.
         let stored = self.store.find_chat(id).ok().flatten();
+        // Or a secret may have been taken out of it, which the buffer still held.
+        let removed = stored.as_ref().map(Removed::of).unwrap_or_default();
+        let content = &*Pass::new(&removed).text(content);
         let entry = SummaryEntry {
             summary_id: id.into(),
             chat_id: id.into(),
@@ -136,6 +140,6 @@ impl Keeper<'_> {
 }
 
 /// As text, since JSON tools round large numbers.
-fn fingerprint(chat: &Chat) -> String {
+pub(super) fn fingerprint(chat: &Chat) -> String {
     format!("{:016x}", chat.lasting_fingerprint())
 }

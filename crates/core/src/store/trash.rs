@@ -112,7 +112,7 @@ impl Store {
         self.trash_path(item, Folder::Summaries).with_extension("entry")
     }
 
-    fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
+    pub(super) fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
         self.folder(Folder::Trash).join(item.file_name(part))
     }
 }

@@ -5,6 +5,7 @@ mod chats;
 mod lists;
 mod llm;
 mod reading;
+mod sharing;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     lists::without_store(&module)?;
     llm::without_store(&module)?;
     reading::without_store(&module)?;
+    sharing::without_store(&module)?;
     Ok(module.table)
 }
 
@@ -54,6 +56,7 @@ fn open(call: &Call) -> Result<Table> {
     store.add("stop_waking", move |_, _| Ok(pipe.lock().take())).map_err(refused)?;
     [upkeep, chats::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
     lists::export(&store).map_err(refused)?;
+    sharing::export(&store).map_err(refused)?;
     Ok(store.table)
 }
 

@@ -1,4 +1,4 @@
-//! Functions that list, search, show, export and import.
+//! Functions that list, search, show and import.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
@@ -81,10 +81,6 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         }))
     })?;
 
-    store.shaped("export", Plain, |runtime, call| {
-        let request: cch_core::export::Request = call.arg(0)?;
-        Ok(runtime.after_all(move |history| history.export(&request, None)))
-    })?;
     store.shaped("import", Plain, |runtime, call| {
         let path: PathBuf = call.arg(0)?;
         Ok(runtime.after_all(move |history| {

@@ -1,0 +1,65 @@
+//! `redact`.
+
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+use cch_core::store::Folder;
+use cch_core::store::redaction::{Redacted, Request};
+use cch_core::{Error, History, Result, text};
+
+use crate::masking::Patterns;
+use crate::{folders, output};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The chats' ids
+    #[arg(value_name = "ID", required_unless_present = "all")]
+    ids: Vec<String>,
+    /// Every chat and summary, those in the trash too
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+    /// Remove this and nothing else; may be repeated. - reads it from standard input
+    #[arg(long = "text", value_name = "STRING", allow_hyphen_values = true, conflicts_with = "patterns")]
+    texts: Vec<String>,
+    #[command(flatten)]
+    patterns: Patterns,
+    /// Only say what would be removed
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(history: &History, options: Options) -> Result<ExitCode> {
+    // A chat in the trash is known by its whole id.
+    let complete = |typed: &String| match history.finder().complete_id(Folder::Chats, typed) {
+        Err(Error::NotFound { .. }) => Ok(typed.clone()),
+        found => found,
+    };
+    let ids = (!options.all).then(|| options.ids.iter().map(complete).collect()).transpose()?;
+    let texts = options.texts.into_iter().map(given).collect::<Result<_>>()?;
+    let request = Request { ids, texts, redact: options.patterns.masker()?, dry_run: options.dry_run, rescue: None };
+    let redacted = redact(history, request)?;
+    let code = output::complain_of_each(&redacted.problems);
+    list(&redacted)?;
+    output::line(format!("{} {}", if options.dry_run { "Would remove" } else { "Removed" }, redacted.total()))?;
+    Ok(code)
+}
+
+/// Covers what waits in Neovim's state folder too, and shows progress.
+pub fn redact(history: &History, request: Request) -> Result<Redacted> {
+    let (rescue, counter) = (folders::rescue(history.finder().root())?, output::counter("Reading chats"));
+    history.redact(&Request { rescue: Some(rescue), ..request }, || counter.inc(1))
+}
+
+/// A line for each chat.
+pub fn list(redacted: &Redacted) -> Result<()> {
+    redacted.chats.iter().try_for_each(|finding| output::line(text::harmless(&finding.to_string())))
+}
+
+fn given(argument: String) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument);
+    }
+    let text = io::read_to_string(io::stdin()).map_err(Error::io("read", Path::new("standard input")))?;
+    Ok(text.trim_end_matches(['\r', '\n']).into())
+}
