@@ -203,6 +203,7 @@ local function leave()
   store.stop_waking()
   local is_responding = blocking.wait(store.retry(), PATIENT_MS)
   local rescue = store.rescue()
+  ---@type integer?, string?
   local count, err = nil, "neither the store nor " .. M.rescue_folder() .. " responds"
   if blocking.wait(rescue, 2 * PATIENT_MS) then
     count, err = rescue:take()

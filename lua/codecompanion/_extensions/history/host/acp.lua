@@ -23,12 +23,12 @@ local PATIENCE_MS = 20000
 ---@return CCH.AgentSession
 local function current(chat, state)
   local restored, connection = state.acp, chat.acp_connection
-  local is_waiting = restored and not restored.has_prompted
+  local waiting = restored and not restored.has_prompted and restored or nil
   -- The host forgets the session when the agent ends, which at exit comes before our last save.
-  if connection and connection.session_id and not (is_waiting and restored.is_resumed == nil) then
+  if connection and connection.session_id and not (waiting and waiting.is_resumed == nil) then
     local options = agent.options(connection)
     options = not options[1] and restored and restored.options or options
-    state.acp_seen = { id = is_waiting and restored.id or connection.session_id, options = options }
+    state.acp_seen = { id = waiting and waiting.id or connection.session_id, options = options }
   end
   return state.acp_seen or restored or { options = {} }
 end
@@ -76,9 +76,9 @@ local function set_options(connection, options)
   local lost = vim.iter(options):map(function(option)
     return not agent.set_option(connection, option) and ("`%s`"):format(option.value) or nil
   end)
-  lost = lost:join(", ")
-  if lost ~= "" then
-    notify.warn("The agent goes on without what this chat had chosen: " .. lost)
+  local names = lost:join(", ")
+  if names ~= "" then
+    notify.warn("The agent goes on without what this chat had chosen: " .. names)
   end
 end
 

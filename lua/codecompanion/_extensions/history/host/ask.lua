@@ -122,7 +122,7 @@ end
 ---@return string? problem
 function M.describe(options)
   local wanted = options.adapter or compat.interactions().chat.adapter
-  local adapter, problem = choose({ adapter = wanted }, {}, {})
+  local adapter, problem = choose({ adapter = wanted }, {}, { parts = {} })
   if not adapter then
     return nil, problem or "this CodeCompanion cannot send the request"
   end

@@ -86,7 +86,7 @@ function M.focus(chat)
     return vim.api.nvim_set_current_win(window)
   end
   M.with_spare_window(function()
-    calls.show(chat)
+    return calls.show(chat)
   end)
 end
 

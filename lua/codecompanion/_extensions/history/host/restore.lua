@@ -162,7 +162,7 @@ function M.open(first, args, load, attach)
     vim.cmd.redraw()
   end
   local is_loaded, plan, messages = pcall(chat and load or error, cause)
-  if not chat or not is_loaded then
+  if not (chat and is_loaded and plan and messages) then
     clear_away(newest)
     step("drawing", chats.focus, was_showing)
     return nil, { opening = notify.cause(plan) }
