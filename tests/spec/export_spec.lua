@@ -3,6 +3,7 @@
 local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
+local secrets = require("harness.secrets")
 
 case("export_chat writes a note to the working directory and returns its path", function(t)
   t.store:add({ save_id = "1", title = "Cache: eviction?", reply = "Drop the oldest." })
@@ -59,4 +60,45 @@ case("the command backs everything up, and another machine goes on from it", fun
   other:restore("1795967752")
   other:say("Go on")
   expect.contains(t.llm.chat:last().text, "How does an LRU cache evict entries?")
+end)
+
+case("an export says how many secrets it masked, unless told to keep them", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("Deploy with " .. secrets.token)
+  nvim:command("CodeCompanionHistory export --format html page")
+  nvim:wait_for_notification("html, with 1 secret masked")
+  expect.contains(vim.tbl_values(files.snapshot(t.project .. "/page"))[1], "<p>Deploy with " .. secrets.label)
+  nvim:command("CodeCompanionHistory export --no-redact whole.md")
+  nvim:wait_for_notification("Exported to whole.md")
+  expect.contains(files.read(t.project .. "/whole.md"), secrets.token)
+  expect.equal(nvim:call("return select(3, Probe.history().export_chat(...))", id), 1)
+
+  local path = t:start({ history = { redact = false } }).history.export_chat(id, { path = "off.md" })
+  expect.contains(files.read(path), secrets.token)
+end)
+
+case("a selection's messages go to the clipboard", function(t)
+  local nvim = t:start()
+  nvim:call(function()
+    local function copy(lines)
+      vim.g.copied = table.concat(lines, "\n")
+    end
+    vim.g.clipboard = { copy = { ["+"] = copy, ["*"] = copy }, paste = { ["+"] = function() end, ["*"] = function() end } }
+  end)
+  t.llm.chat:reply("Paris.", "Madrid.", "Rome.")
+  nvim:chat("France?", "Spain?", "Italy?")
+  nvim:keys("gg/^Spain<CR>V/^Madrid<CR>:CodeCompanionHistory export --clipboard<CR>")
+  nvim:wait_for_notification("Exported to the clipboard")
+  expect.equal(nvim:call("return vim.g.copied"):match("## .*"), "## Me\n\nSpain?\n\n## Assistant\n\nMadrid.\n")
+  expect.equal(files.snapshot(t.project), {})
+end)
+
+case("a wrong flag exports nothing", function(t)
+  local nvim = t:start()
+  nvim:chat("Hello")
+  for typed, cause in pairs({ ["--no-tool"] = "Unknown flag `--no-tool`", ["a.md --no-tools"] = "before the path" }) do
+    nvim:command("CodeCompanionHistory export " .. typed)
+    nvim:wait_for_notification(cause)
+  end
+  expect.equal(files.snapshot(t.project), {})
 end)

@@ -6,6 +6,8 @@ mod importing;
 mod mcp;
 mod reading;
 #[cfg(unix)]
+mod redacting;
 mod resuming;
 mod sandbox;
+mod sharing;
 mod summarizing;

@@ -138,3 +138,10 @@ fn snapshot(folder: &Path) -> BTreeMap<String, Vec<u8>> {
     }
     files
 }
+
+/// A made-up secret, built from pieces so that no scanner takes the tests for a leak.
+pub fn token() -> String {
+    ["gh", "p_", &"q7Zx4W".repeat(6)].concat()
+}
+
+pub const TOKEN_LABEL: &str = "[REDACTED:github-token]";

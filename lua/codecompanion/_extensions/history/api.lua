@@ -222,8 +222,9 @@ end
 
 ---@param id string|string[]
 ---@param opts? CCH.ExportOptions
----@return string? path the file written, or the folder of several
+---@return string? where the file written, the folder of several, or the register
 ---@return string? err
+---@return integer? masked how many different secrets
 function M.export_chat(id, opts)
   local ids = vim.tbl_map(as_id, type(id) == "table" and id or { id or "" })
   return require("codecompanion._extensions.history.store.transfer").export(ids, opts)

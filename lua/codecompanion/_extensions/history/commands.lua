@@ -89,7 +89,7 @@ local function fork_at_cursor(is_edit)
   end)
 end
 
----@type table<string, fun(argument: string?)>
+---@type table<string, fun(argument: string?, command: { range: integer, line1: integer, line2: integer })>
 local SUBCOMMANDS = {
   search = function(query)
     browse("chats", query)
@@ -131,15 +131,42 @@ local SUBCOMMANDS = {
       open(tracking.id(tracked))
     end)()
   end,
-  export = function(argument)
-    local export = require("codecompanion._extensions.history.store.transfer").export_command
-    local path_for_all = ((argument or "") .. " "):match("^%-%-all%s+(.-)%s*$")
-    if path_for_all then
-      return export(nil, path_for_all)
+  export = function(argument, command)
+    local transfer = require("codecompanion._extensions.history.store.transfer")
+    local opts = transfer.read_options(argument or "")
+    if not opts then
+      return
+    elseif command.range > 0 then
+      local chat = not opts.all and chats.get(vim.api.nvim_get_current_buf())
+      local positions = require("codecompanion._extensions.history.host.positions")
+      opts.messages = chat and positions.messages_between(chat, command.line1, command.line2)
+      if not opts.messages then
+        return notify.error("A range must be over messages in a chat's buffer, and without `--all`")
+      end
+    elseif opts.all then
+      return transfer.export_command(nil, opts)
     end
     on_current_chat(function(tracked)
       save_first(tracked, function(id)
-        export(id, argument)
+        transfer.export_command({ id }, opts)
+      end)
+    end)()
+  end,
+  redact = function(argument, command)
+    local redacting = require("codecompanion._extensions.history.chats.redacting")
+    local texts = redacting.selection(command)
+    if argument == "--all" then
+      return redacting.run(nil, texts)
+    elseif argument then
+      return notify.error("`redact` takes nothing, or `--all`")
+    end
+    on_current_chat(function(tracked)
+      -- A chat that is not being saved must not get a file by this.
+      if not tracked.is_stored and not (config.options.auto_save and saving.is_kept(tracked)) then
+        return notify.info("This chat is not saved")
+      end
+      save_first(tracked, function(id)
+        redacting.run({ id }, texts)
       end)
     end)()
   end,
@@ -167,7 +194,7 @@ local function names()
   return sorted
 end
 
----@param command { args: string }
+---@param command { args: string, range: integer, line1: integer, line2: integer }
 function M.run(command)
   local name, argument = command.args:match("^%s*(%S*)%s*(.-)%s*$")
   if name == "" then
@@ -175,7 +202,7 @@ function M.run(command)
   elseif not SUBCOMMANDS[name] then
     return notify.error(("Unknown subcommand `%s`. There are: %s"):format(name, table.concat(names(), ", ")))
   end
-  SUBCOMMANDS[name](argument ~= "" and argument or nil)
+  SUBCOMMANDS[name](argument ~= "" and argument or nil, command)
 end
 
 ---@param lead string
@@ -185,6 +212,8 @@ end
 function M.complete(lead, line, cursor)
   local name, candidates = line:sub(1, cursor):match("CodeCompanionH%w*%s+(%S+)%s"), {}
   if name == "export" and vim.startswith(lead, "-") then
+    candidates = require("codecompanion._extensions.history.store.transfer").flags
+  elseif name == "redact" then
     candidates = { "--all" }
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))

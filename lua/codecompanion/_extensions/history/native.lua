@@ -18,6 +18,8 @@ local library = require("codecompanion-history.library")
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
 ---@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
 ---@field task fun(order: table, chat: CCH.Mirror, redact: CCH.Redact): userdata?, string?
+---@field without_removed fun(removed: table, messages: table[]): (table|false)[]?, string? each that has changed
+---@field find_removed fun(removed: table, text: string): [integer, integer, string][]?, string? offsets and labels
 ---@field answer_fault fun(body: string, messages: table[]): string?
 ---@field id_set fun(ids: string[]): userdata? for `query`
 ---@field query_hint fun(query: string): string? what is wrong with a filter in it
@@ -70,7 +72,9 @@ local library = require("codecompanion-history.library")
 ---@field preview fun(collection: CCH.Collection, name: string, query: string, is_near: boolean?): CCH.Request lines and matches
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
----@field export fun(request: table): CCH.Request `paths` and `problems`
+---@field export fun(request: table, redact: CCH.Redact): CCH.Request `paths`, `problems` and the number `masked`
+---@field export_text fun(request: table, redact: CCH.Redact): CCH.Request the same, with `text` and no paths
+---@field redact fun(request: table): CCH.Request the `chats` with secrets, their `lines`, a `total` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text

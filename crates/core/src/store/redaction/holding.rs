@@ -107,8 +107,8 @@ impl Holding {
         Self { place: self.place.clone(), content }
     }
 
-    /// Brings up to date what it quotes of the chat.
-    pub fn rename(&mut self, renames: &Renames) {
+    /// With what it quotes of the chat brought up to date.
+    pub fn renamed(mut self, renames: &Renames) -> Self {
         match &mut self.content {
             Content::Entry(entry) => renames.apply(entry),
             Content::Chat(chat) => {
@@ -122,6 +122,7 @@ impl Holding {
             }
             _ => {}
         }
+        self
     }
 
     /// A weak password can be guessed from its hash, so that is kept only while something could bring the secret back.

@@ -38,8 +38,8 @@ pub struct Request {
 pub struct Finding {
     /// The chat's id.
     pub id: String,
-    /// Its title, masked.
-    pub title: String,
+    /// Its title from now on.
+    pub new_title: String,
     /// How many different secrets there are of each kind.
     pub kinds: BTreeMap<String, usize>,
     /// For a buffer that shows the chat.
@@ -58,7 +58,9 @@ pub struct Redacted {
 impl fmt::Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let kinds: Vec<_> = self.kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
-        write!(out, "{}  {}  ({})", self.id, text::headline(&self.title, 60), kinds.join(", "))
+        // A request for one text leaves the other secrets in the title.
+        let title = text::headline(&Masker::default().text(&self.new_title), 60);
+        write!(out, "{}  {title}  ({})", self.id, kinds.join(", "))
     }
 }
 
@@ -107,7 +109,9 @@ impl Store {
                 add(&id, Place::Stored(folder));
             }
         }
-        for item in self.trash()? {
+        let mut trash = self.trash()?;
+        trash.sort_by_key(|item| item.folder != Folder::Chats);
+        for item in trash {
             for &folder in [item.folder].iter().chain(item.folder.side_files()) {
                 add(&item.id, Place::Trashed(item.clone(), folder));
             }
@@ -172,31 +176,23 @@ impl Job<'_> {
         let masker = request.texts.is_empty().then_some(&request.redact);
         let sought = Sought { masker, known: pointed_out };
         let mut search = Pass::new(&sought);
-        holdings.iter().for_each(|holding| drop(holding.masked(&mut search)));
+        masked(&holdings, &mut search);
         let (mut removed, mut kinds) = (Removed::default(), BTreeMap::new());
         for (secret, kind) in &search.found {
             removed.add(secret, Some(kind));
             *kinds.entry(kind.to_string()).or_default() += 1;
         }
         let title = holdings.iter().find_map(|holding| holding.title(&mut Pass::new(&Sought { masker, known: &removed })));
-        // What is printed must not give away a secret that this request leaves alone.
-        let title = Masker::default().text(&title.unwrap_or_default()).into();
         if !request.dry_run {
             self.rewrite(&holdings, &Sought { masker, known: &removed });
         }
-        Ok((!kinds.is_empty()).then(|| Finding { id: id.into(), title, kinds, removed }))
+        Ok((!kinds.is_empty()).then(|| Finding { id: id.into(), new_title: title.unwrap_or_default(), kinds, removed }))
     }
 
     fn rewrite(&mut self, holdings: &[Holding], sought: &Sought) {
-        let (mut pass, mut renames) = (Pass::new(sought), Renames::default());
         let is_open = self.keeper.store.locks.is_open(self.id);
-        let masked: Vec<_> = match sought.known.is_empty() {
-            true => holdings.to_vec(),
-            false => holdings.iter().map(|holding| holding.masked(&mut pass)).collect(),
-        };
-        holdings.iter().zip(&masked).for_each(|(before, after)| renames.note(before, after));
+        let masked = if sought.known.is_empty() { holdings.to_vec() } else { masked(holdings, &mut Pass::new(sought)) };
         for (before, mut after) in holdings.iter().zip(masked) {
-            after.rename(&renames);
             after.remember(sought.known, is_open);
             if after != *before {
                 self.reported(after.write(self.keeper, self.id));
@@ -209,3 +205,13 @@ impl Job<'_> {
     }
 }
 
+/// A chat comes before whatever quotes it, which so has its new title before it is searched.
+fn masked(holdings: &[Holding], pass: &mut Pass) -> Vec<Holding> {
+    let mut renames = Renames::default();
+    let mask = |before: &Holding| {
+        let after = before.clone().renamed(&renames).masked(pass);
+        renames.note(before, &after);
+        after.renamed(&renames)
+    };
+    holdings.iter().map(mask).collect()
+}

@@ -20,6 +20,8 @@ local TITLE_CHARS = 40
 ---The ids that each delete removed, newest last. They outlive the picker, so that closing it does not cost the undo.
 ---@type table<string, string[][]>
 local deleted = { chats = {}, summaries = {} }
+---What the user last answered when asked where to export to.
+local last_export = "./"
 
 ---@param entries CCH.Browser.Entry[]
 ---@param plural string
@@ -192,15 +194,21 @@ M.fork = {
 }
 
 M.export = {
-  description = "Export to the working directory",
+  description = "Export",
   takes = "several",
-  run = function(_, entries)
-    local path = api.export_chat(vim.tbl_map(function(entry)
+  run = function(visit, entries)
+    local transfer = require("codecompanion._extensions.history.store.transfer")
+    local ids = vim.tbl_map(function(entry)
       return entry.save_id
-    end, entries))
-    if path then
-      notify.info("Exported to " .. vim.fn.fnamemodify(path, ":~:."))
-    end
+    end, entries)
+    local prompt = "Export to (a folder, .md, .html, .json, or + for the clipboard): "
+    visit:ask(entries[1], { prompt = prompt, default = last_export, completion = "file" }, function(typed)
+      local opts = transfer.read_options(typed)
+      if opts then
+        last_export = typed
+        transfer.export_command(ids, opts)
+      end
+    end)
   end,
 }
 

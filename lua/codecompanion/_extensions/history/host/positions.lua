@@ -67,17 +67,42 @@ local function starts(chat, lines)
   return found
 end
 
+---@param found { index: integer, top: integer }[] at least one of `starts`
+---@param line integer
+---@return integer index
+local function index_at(found, line)
+  local start = vim.iter(found):find(function(candidate)
+    return candidate.top <= line
+  end)
+  return (start or found[#found]).index
+end
+
 ---@param chat CCH.Chat
 ---@return integer? index in `chat.messages`; none if the cursor is not in this chat
 function M.message_under_cursor(chat)
   if vim.api.nvim_get_current_buf() ~= chat.bufnr then
     return nil
   end
-  local cursor, found = vim.fn.line("."), starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
-  local start = vim.iter(found):find(function(candidate)
-    return candidate.top <= cursor
-  end) or found[#found]
-  return start and start.index
+  local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
+  return found[1] and index_at(found, vim.fn.line("."))
+end
+
+---The messages that some lines of a chat's buffer show.
+---@param chat CCH.Chat
+---@param from integer
+---@param to integer
+---@return [integer, integer]? indices of the first and the last in `chat.messages`
+function M.messages_between(chat, from, to)
+  local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
+  if not found[1] then
+    return nil
+  end
+  local first, last = index_at(found, from), index_at(found, to)
+  -- Where a tool's output is not drawn, it goes with its call.
+  while tool_lines.style() ~= "output" and (chat.messages[last + 1] or {}).role == "tool" do
+    last = last + 1
+  end
+  return { first, last }
 end
 
 ---Puts the cursor on a message, or on the next that is shown.

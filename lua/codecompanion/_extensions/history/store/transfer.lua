@@ -1,4 +1,5 @@
 -- Export and import, for the API and the command.
+local config = require("codecompanion._extensions.history.config")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
@@ -8,9 +9,26 @@ local M = {}
 local PROBLEMS_SHOWN = 5
 
 ---@class CCH.ExportOptions
----@field format? "markdown"|"json" by default JSON if the path ends in `.json`, else Markdown
+---@field format? "markdown"|"html"|"json" by default what the path ends in, else Markdown
 ---@field path? string a file or a folder; by default the working directory
 ---@field overwrite? boolean replace the file, or each chat's earlier note in the folder
+---@field clipboard? boolean instead of a file
+---@field tools? boolean `false` leaves out tool calls and their output
+---@field messages? [integer, integer] the numbers of the first and the last
+---@field redact? CCH.Redact instead of the option
+
+---What each of the command's flags does to the options.
+local FLAGS = {
+  ["--all"] = { all = true },
+  ["--clipboard"] = { clipboard = true },
+  ["--force"] = { overwrite = true },
+  ["--format=html"] = { format = "html" },
+  ["--format=json"] = { format = "json" },
+  ["--format=markdown"] = { format = "markdown" },
+  ["--no-redact"] = { redact = false },
+  ["--no-tools"] = { tools = false },
+}
+M.flags = vim.fn.sort(vim.tbl_keys(FLAGS))
 
 ---Only a leading `~/` is expanded: `expand()` would run backticks, and take `%` and `#` for buffer names.
 ---@param path string?
@@ -42,34 +60,85 @@ local function place(paths)
   return #paths == 1 and paths[1] or vim.fs.dirname(paths[1])
 end
 
+---@param ids string[]? none for every chat
+---@param opts CCH.ExportOptions
+---@return CCH.Request
+local function ask(ids, opts)
+  saving.catch_up()
+  local request = {
+    ids = ids,
+    format = opts.format,
+    path = opts.clipboard and "the clipboard" or absolute(opts.path),
+    overwrite = opts.overwrite,
+    tools = opts.tools ~= false,
+    messages = opts.messages,
+  }
+  local store = service.store()
+  return (opts.clipboard and store.export_text or store.export)(request, vim.F.if_nil(opts.redact, config.options.redact))
+end
+
+---Puts an export's text in the clipboard, if it has not gone to files.
+---@param exported { text: string?, paths: string[], problems: string[] }
+---@return string? where the register, the file, or the folder of several
+local function deliver(exported)
+  report(exported.problems)
+  if not exported.text then
+    return exported.paths[1] and place(exported.paths)
+  end
+  local register = vim.fn.has("clipboard") == 1 and "+" or '"'
+  -- Vim would take a string with a NUL for a blob.
+  vim.fn.setreg(register, (exported.text:gsub("%z", "\u{fffd}")))
+  return register
+end
+
 ---@param ids string[]
 ---@param opts? CCH.ExportOptions
----@return string? path the file written, or the folder of several
+---@return string? where the file written, the folder of several, or the register
 ---@return string? err
+---@return integer? masked how many different secrets
 function M.export(ids, opts)
-  opts = opts or {}
-  saving.catch_up()
-  local request = { ids = ids, format = opts.format, path = absolute(opts.path), overwrite = opts.overwrite }
-  return service.call(service.store().export(request), function(exported)
-    report(exported.problems)
-    return exported.paths[1] and place(exported.paths), exported.problems[1]
+  return service.call(ask(ids, opts or {}), function(exported)
+    return deliver(exported), exported.problems[1], exported.masked
   end)
 end
 
 ---Exports in the background, and says where to.
----@param id string? none for every chat
----@param typed_path string?
-function M.export_command(id, typed_path)
-  saving.catch_up()
-  local request = { ids = id and { id }, path = from_command_line(typed_path) }
-  service.later(service.store().export(request), function(exported, err)
+---@param ids string[]? none for every chat
+---@param opts CCH.ExportOptions whose path is as it was typed
+function M.export_command(ids, opts)
+  service.later(ask(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) })), function(exported, err)
     if not exported then
       return notify.error("Nothing was exported: " .. err)
-    elseif exported.paths[1] then
-      notify.info("Exported to " .. vim.fn.fnamemodify(place(exported.paths), ":~:."))
     end
-    report(exported.problems)
+    local where, count = deliver(exported), exported.masked
+    if where then
+      local registers = { ["+"] = "the clipboard", ['"'] = "the unnamed register, since there is no clipboard" }
+      local masked = count > 0 and (", with %d secret%s masked"):format(count, count == 1 and "" or "s") or ""
+      notify.info("Exported to " .. (registers[where] or vim.fn.fnamemodify(where, ":~:.")) .. masked)
+    end
   end)
+end
+
+---Reads flags, and then a path.
+---@param typed string
+---@return table? opts `CCH.ExportOptions` and `all`; none after saying what is wrong
+function M.read_options(typed)
+  local opts = {}
+  while vim.startswith(typed, "--") do
+    local flag, rest = typed:gsub("^%-%-format%s+", "--format="):match("^(%S+)%s*(.*)$")
+    if not FLAGS[flag] then
+      return notify.error(("Unknown flag `%s`. There are: %s"):format(flag, table.concat(M.flags, ", ")))
+    end
+    opts, typed = vim.tbl_extend("force", opts, FLAGS[flag]), rest
+  end
+  local late = typed:match("%s(%-%-%l%S*)")
+  if late and (FLAGS[late] or late == "--format") then
+    return notify.error(("Put `%s` before the path"):format(late))
+  elseif opts.clipboard and typed ~= "" then
+    return notify.error("`--clipboard` takes no path")
+  end
+  opts.path, opts.clipboard = typed, opts.clipboard or typed == "+"
+  return opts
 end
 
 ---Imports in the background. Without a path it asks for one, and offers the host's own sessions.

@@ -1,0 +1,81 @@
+//! `redact`, and what `doctor` says of secrets.
+
+use serde_json::json;
+
+use crate::sandbox::*;
+
+/// The files below the home folder that hold `part`, in any case.
+fn holding(home: &Sandbox, part: &str) -> Vec<String> {
+    let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).to_lowercase().contains(&part.to_lowercase());
+    home.snapshot("").into_iter().filter(|(_, bytes)| holds(bytes)).map(|(name, _)| name).collect()
+}
+
+#[test]
+fn a_secret_leaves_every_file_and_the_index() {
+    let (home, token) = (Sandbox::new(), token());
+    let (prompt, cut) = (format!("Deploy-it-now-with:{token}"), format!("Deploy-it-now-with:{}…", &token[..30]));
+    let fields = json!({"title": cut, "history": {"title_source": "local", "draft": token, "watched": {"a": ["x", token]}}});
+    for id in ["1", "2"] {
+        home.add_chat(id, &prompt, fields.clone());
+        home.write(&format!("store/archive/{id}.jsonl"), format!("{}\n{{cut {token}\n", json!({"content": token})));
+        home.write(&format!("store/summaries/{id}.md"), format!("It used {token}."));
+    }
+    home.run(&["reindex"]);
+    home.run(&["delete", "2", "--summaries"]);
+    home.write("store/recovery/1.json", home.read(&chat_file("1")));
+    assert_eq!(home.ids(&["search", &token]), ["1"]);
+    assert!(holding(&home, &token[4..16]).iter().any(|file| file.starts_with("cache/")));
+
+    let (before, line) = (home.snapshot("store"), format!("1  Deploy-it-now-with:{TOKEN_LABEL}  (1 github-token)\n"));
+    assert_eq!(home.run(&["redact", "1", "--dry-run"]), format!("{line}Would remove 1 secret in 1 chat\n"));
+    assert_eq!(home.snapshot("store"), before);
+    assert_has(&home.run(&["redact", "--all"]), "Removed 2 secrets in 2 chats");
+    assert_eq!(holding(&home, &token[4..16]), [""; 0]);
+    assert_eq!(home.ids(&["search", "deploy"]), ["1"]);
+    assert_eq!(home.read("store/summaries/1.md"), format!("It used {TOKEN_LABEL}."));
+    assert_has(&home.read("store/archive/1.jsonl"), &format!("{{cut {TOKEN_LABEL}\n"));
+    let chat = home.read_json(&chat_file("1"));
+    assert_eq!((&chat["updated_at"], &chat["history"]["redacted"]), (&json!(1_700_000_000), &json!(null)));
+    assert_eq!(home.snapshot("store")["chats/1795967752.json"], before["chats/1795967752.json"]);
+    assert_eq!(home.run(&["redact", "--all"]), "Removed 0 secrets in 0 chats\n");
+}
+
+#[test]
+fn a_password_also_goes_where_nothing_marks_it_unless_it_is_a_word() {
+    let (home, password) = (Sandbox::empty(), ["tr0ub", "4dor"].concat());
+    home.add_chat("1", &format!("A_PASSWORD={password} B_PASSWORD=postgres Is {password} fine for postgres?"), json!({}));
+    home.run(&["redact", "1"]);
+    let expected = "A_PASSWORD=@ B_PASSWORD=@ Is @ fine for postgres?".replace('@', "[REDACTED:password]");
+    assert_eq!(home.read_json(&chat_file("1"))["messages"][0]["content"], expected);
+}
+
+#[test]
+fn a_text_that_is_named_goes_alone_and_from_those_chats_only() {
+    let (home, token) = (Sandbox::empty(), token());
+    let prompt = format!("It is \"open\"\nsesame. {token}");
+    ["1", "2"].iter().for_each(|id| home.add_chat(id, &prompt, json!({})));
+    assert!(!home.run(&["redact", "1", "--text", "\"open\"\nsesame"]).contains(&token[4..16]));
+    let content = |id| home.read_json(&chat_file(id))["messages"][0]["content"].clone();
+    assert_eq!([content("1"), content("2")], [format!("It is [REDACTED:custom]. {token}"), prompt]);
+    home.refuses(&["redact", "1", "--text", "is"], "from 4 bytes");
+    home.refuses(&["redact", "1", "3"], "no chat with the id \"3\"");
+}
+
+#[test]
+fn a_damaged_file_is_named_as_it_may_still_hold_one() {
+    let home = Sandbox::empty();
+    home.write(&chat_file("1"), format!("{{{}", token()));
+    home.write("store/summaries/1.md", token());
+    let (output, complaint) = home.fail(&["redact", "--all"]);
+    assert_has(&complaint, "1.json");
+    assert_has(&output, "Removed 1 secret in 1 chat");
+}
+
+#[test]
+fn doctor_names_the_chats_and_not_their_secrets() {
+    let home = Sandbox::new();
+    home.add_chat("1", &format!("Use {}", token()), json!({}));
+    let report = home.run(&["doctor"]);
+    assert_has(&report, &format!("\n1  Use {TOKEN_LABEL}  (1 github-token)\nFound what looks like 1 secret in 1 chat"));
+    assert!(!report.contains(&token()[4..10]));
+}

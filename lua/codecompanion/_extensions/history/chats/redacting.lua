@@ -1,0 +1,83 @@
+-- `:CodeCompanionHistory redact`: takes secrets out of the store for good, and out of the chats that are open here.
+local config = require("codecompanion._extensions.history.config")
+local naming = require("codecompanion._extensions.history.chats.naming")
+local notify = require("codecompanion._extensions.history.notify")
+local saving = require("codecompanion._extensions.history.chats.saving")
+local scrub = require("codecompanion._extensions.history.host.scrub")
+local service = require("codecompanion._extensions.history.service")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
+
+local M = {}
+
+local CHATS_SHOWN = 10
+
+---The texts in a command's range: one for each line of a block, else one.
+---@param command { range: integer, line1: integer, line2: integer }
+---@return string[]? texts none without a range
+function M.selection(command)
+  if command.range == 0 then
+    return nil
+  end
+  local from, to, mode = vim.fn.getpos("'<"), vim.fn.getpos("'>"), vim.fn.visualmode()
+  local is_selection = from[2] == command.line1 and to[2] == command.line2 and mode ~= ""
+  local lines = is_selection and vim.fn.getregion(from, to, { type = mode })
+    or vim.api.nvim_buf_get_lines(0, command.line1 - 1, command.line2, false)
+  return vim.tbl_map(vim.trim, is_selection and mode == "\22" and lines or { table.concat(lines, "\n") })
+end
+
+---@param request table
+---@param go_on fun(redacted: { total: string, lines: string[], chats: table[], problems: string[] })
+local function ask(request, go_on)
+  saving.catch_up()
+  service.later(service.store().redact(request), function(redacted, err)
+    if not redacted then
+      return notify.error("Nothing was removed: " .. err)
+    elseif redacted.problems[1] and not (request.dry_run and redacted.chats[1]) then
+      notify.warn("A secret may be left: " .. table.concat(redacted.problems, "\n"))
+    end
+    go_on(redacted)
+  end)
+end
+
+---@param found { total: string, lines: string[] }
+---@return boolean
+local function confirm(found)
+  local lines = vim.list_slice(found.lines, 1, CHATS_SHOWN)
+  table.insert(lines, #found.lines > CHATS_SHOWN and ("and %d more"):format(#found.lines - CHATS_SHOWN) or nil)
+  table.insert(lines, ("Remove %s for good?"):format(found.total))
+  local ok, choice = pcall(vim.fn.confirm, table.concat(lines, "\n"), "&Yes\n&No", 2)
+  vim.cmd.redraw()
+  return ok and choice == 1
+end
+
+---@param finding { id: string, removed: table, new_title: string }
+local function scrub_open(finding)
+  local tracked = tracking.showing(finding.id)
+  if not tracked then
+    return
+  end
+  scrub.chat(tracked.chat, finding.removed)
+  if tracked.title and tracked.title ~= finding.new_title then
+    naming.set(tracked, finding.new_title, tracked.title_source)
+  end
+  saving.autosave(tracked)
+end
+
+---@param ids string[]? none for every chat
+---@param texts string[]? none for all that is found
+function M.run(ids, texts)
+  -- Whoever asks for this wants secrets found, even if exports are to keep them.
+  local request = { ids = ids, texts = texts, redact = config.options.redact or true, rescue = service.rescue_folder() }
+  ask(vim.tbl_extend("force", request, { dry_run = true }), function(found)
+    if not found.chats[1] then
+      return notify.info(texts and "That text is not in what is saved" or "No secret was found")
+    elseif confirm(found) then
+      ask(request, function(redacted)
+        vim.iter(redacted.chats):each(scrub_open)
+        notify.info("Removed " .. redacted.total)
+      end)
+    end
+  end)
+end
+
+return M

@@ -1,0 +1,117 @@
+-- A secret that has been removed for good stays out of the store, whoever still holds it.
+
+local case = require("harness").case
+local cli = require("harness.cli")
+local expect = require("harness.expect")
+local files = require("harness.files")
+local secrets = require("harness.secrets")
+local wait = require("harness.wait")
+
+local TOKEN, LABEL = secrets.token, secrets.label
+
+---The files of the store, the index and the state folder that hold `text`.
+local function holding(t, text)
+  local names = {}
+  for name, content in pairs(files.snapshot(t.dir)) do
+    if name:find("codecompanion-history/", 1, true) and content:lower():find(text:lower(), 1, true) then
+      table.insert(names, name)
+    end
+  end
+  return names
+end
+
+---Has `confirm()` give this choice, and keep its question.
+local function will_answer(nvim, choice)
+  nvim:call(function(given)
+    vim.g.asked = nil
+    vim.fn.confirm = function(question)
+      vim.g.asked = question
+      return given
+    end
+  end, choice)
+end
+
+case("the command asks, and then clears the store, the buffer and the next request", function(t)
+  local nvim = t:start()
+  t.llm.chat:reply("I will use " .. TOKEN)
+  local id = nvim:chat("Use " .. TOKEN)
+  nvim:draft("And " .. TOKEN)
+  will_answer(nvim, 2)
+  nvim:command("CodeCompanionHistory redact")
+  local question = nvim:wait("the question", "return vim.g.asked")
+  expect.contains(question, "(1 github-token)\nRemove 1 secret in 1 chat for good?")
+  expect.lacks(question, TOKEN)
+  nvim.history.flush()
+  expect.equal(#holding(t, TOKEN) > 1, true)
+
+  will_answer(nvim, 1)
+  nvim:command("CodeCompanionHistory redact")
+  nvim:wait_for_notification("Removed 1 secret in 1 chat")
+  nvim:keys("u")
+  expect.lacks(nvim:buffer_text() .. nvim:buffer_name(), TOKEN)
+  nvim:say("Go on")
+  expect.contains(t.llm.chat:last().text, "I will use " .. LABEL)
+  expect.lacks(t.llm.chat:last().raw, TOKEN)
+  expect.equal(nvim:listed_ids(), { id })
+  expect.equal(holding(t, TOKEN:sub(5)), {})
+end)
+
+case("a selection goes alone", function(t)
+  local nvim = t:start()
+  t.llm.chat:reply("So swordfish it is")
+  local id = nvim:chat("The word is swordfish, not " .. TOKEN)
+  will_answer(nvim, 1)
+  nvim:keys("gg/swordfish<CR>ve:CodeCompanionHistory redact<CR>")
+  nvim:wait_for_notification("Removed 1 secret")
+  expect.contains(nvim:buffer_text(), "The word is [REDACTED:custom], not " .. TOKEN)
+  expect.equal(nvim:listed_ids(), { id })
+  expect.equal(holding(t, "swordfish"), {})
+end)
+
+for name, is_restored in pairs({ ["an open chat"] = false, ["a restored chat"] = true }) do
+  case(name .. " goes on without what the command line removed, and does not fork", function(t)
+    local nvim = t:start()
+    local id = nvim:chat("Use " .. TOKEN, "Thanks")
+    if is_restored then
+      nvim = t:restart(nvim)
+      nvim:restore(id)
+      nvim.history.flush()
+    end
+    cli(t, "redact", id)
+    nvim:say("Go on")
+    nvim:say("And on")
+    expect.equal(nvim:listed_ids(), { id })
+    nvim:quit()
+    expect.contains(vim.json.encode(t.store:read(id)), "And on")
+    expect.equal(holding(t, TOKEN:sub(5)), {})
+  end)
+end
+
+case("a chat that comes back from the trash by being typed in is still without it", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("Use " .. TOKEN)
+  cli(t, "delete", id)
+  cli(t, "redact", id)
+  nvim:say("Go on")
+  expect.equal(nvim:listed_ids(), { id })
+  expect.equal(holding(t, TOKEN:sub(5)), {})
+end)
+
+case("a long chat's unsent draft loses it, and still comes back after a crash", function(t)
+  t.store:add({ save_id = "1", prompt = "Use " .. TOKEN, reply = ("A long line of a reply.\n"):rep(50000) })
+  local nvim = t:start()
+  nvim:restore("1")
+  nvim:say("Go on")
+  nvim.history.flush()
+  nvim:draft("Again " .. TOKEN)
+  wait("the draft to be kept", function()
+    return vim.iter(holding(t, "Again ")):find(function(name)
+      return vim.endswith(name, ".unsent")
+    end)
+  end)
+  nvim:kill()
+  cli(t, "redact", "--all")
+  expect.equal(holding(t, TOKEN:sub(5)), {})
+  expect.equal(t:start():listed_ids(), { "1" })
+  expect.equal(t.store:read("1").history.draft, "Again " .. LABEL)
+end)
