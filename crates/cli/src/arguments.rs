@@ -4,11 +4,15 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{listing, mcp, removal, resume, show, summarize, transfer};
+use crate::commands::{editing, listing, mcp, removal, resume, show, summarize, transfer};
 
 /// Search, export and tend the chats that codecompanion-history saves
 #[derive(Parser)]
-#[command(name = "cc-history", version, after_help = "An ID may be cut short, as long as only one chat starts so.")]
+#[command(
+    name = "cc-history",
+    version,
+    after_help = "An ID may be cut short, or be a title, as long as it fits one chat only."
+)]
 pub struct Arguments {
     /// The store's folder [default: $CODECOMPANION_HISTORY_DIR, else Neovim's]
     #[arg(long, global = true, display_order = 100, value_hint = clap::ValueHint::DirPath)]
@@ -23,11 +27,11 @@ pub enum Command {
     List(listing::Options),
     /// Find the chats that hold every word
     Search {
-        /// Words, "phrases", -exclusions, and project: model: adapter: after: before: has:summary is:pinned
+        /// Words, "phrases", -exclusions, and filters such as project: model: tool: after: is:pinned
         #[arg(required = true)]
         query: Vec<String>,
         #[command(flatten)]
-        options: listing::Options,
+        options: listing::SearchOptions,
     },
     /// Find the chats that best answer a question
     Recall {
@@ -53,8 +57,21 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Give a chat another title
+    Rename(editing::RenameOptions),
+    /// Keep chats at the top of the list, and from expiry
+    Pin(editing::PinOptions),
     /// Move chats to the trash
     Delete(removal::DeleteOptions),
+    /// List or search the trash
+    Trash {
+        /// As for search
+        query: Vec<String>,
+        #[command(flatten)]
+        options: listing::SearchOptions,
+    },
+    /// Bring chats back from the trash
+    Undelete(editing::UndeleteOptions),
     /// Move old chats to the trash, except pinned and open ones
     Prune(removal::PruneOptions),
     /// Rebuild the search index and index.json from the chats

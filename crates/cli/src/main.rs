@@ -13,7 +13,7 @@ use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
-use commands::{listing, mcp, removal, resume, show, summarize, transfer, upkeep};
+use commands::{editing, listing, mcp, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -46,6 +46,10 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::Summarize(options) => return summarize::run(&history()?, options),
         Command::Stats { json } => upkeep::stats(&history()?, json)?,
         Command::Delete(options) => return removal::delete(&history()?, &options),
+        Command::Rename(options) => editing::rename(&history()?, &options)?,
+        Command::Pin(options) => editing::pin(&history()?, &options)?,
+        Command::Trash { query, options } => listing::trash(&history()?, &query.join(" "), &options)?,
+        Command::Undelete(options) => editing::undelete(&history()?, &options)?,
         Command::Prune(options) => removal::prune(&history()?, &options)?,
         Command::Reindex => upkeep::reindex(&history()?)?,
         Command::Doctor => return upkeep::doctor(&history()?),

@@ -1,9 +1,11 @@
-//! `list`, `search` and `recall`.
+//! `list`, `search`, `recall` and `trash`.
 
 use std::path::PathBuf;
 
 use cch_core::chat::entry::Entry;
+use cch_core::query::Collection;
 use cch_core::query::recall::Scope;
+use cch_core::query::row::NEAR_MARK;
 use cch_core::query::search::{Hit, Request};
 use cch_core::query::syntax::Query;
 use cch_core::query::term::{Term, occurrences};
@@ -23,7 +25,10 @@ pub struct Options {
     /// Print one JSON array
     #[arg(long)]
     json: bool,
-    /// At most this many [default: all for list, 50 for search, 10 for recall]
+    /// Print one line for each chat: id, date, project, title and matching line, with tabs between
+    #[arg(long, conflicts_with = "json")]
+    oneline: bool,
+    /// At most this many [default: all for list and trash, 50 for search, 10 for recall]
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
     /// Only the chats of the project that holds this folder
@@ -31,23 +36,38 @@ pub struct Options {
     project: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub struct SearchOptions {
+    /// When few chats match, also print those with some of the words, or with words like them
+    #[arg(long)]
+    fuzzy: bool,
+    #[command(flatten)]
+    listing: Options,
+}
+
 impl Options {
     fn project_root(&self, history: &History) -> Result<Option<String>> {
         self.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()
     }
 
-    fn find(&self, history: &History, query: &str, default_limit: usize) -> Result<Vec<Hit>> {
-        let (limit, project_root) = (self.limit.unwrap_or(default_limit), self.project_root(history)?);
-        history.finder().search(&Request { query: query.into(), limit, project_root, ..Request::default() }, || false)
+    /// Prints what `request` finds. Its limit holds unless the user has given one.
+    fn find(&self, history: &History, request: Request) -> Result<()> {
+        let (limit, project_root) = (self.limit.unwrap_or(request.limit), self.project_root(history)?);
+        let query = Query::parse(&request.query, time::now());
+        let hits = history.finder().search(&Request { limit, project_root, ..request }, || false)?;
+        query.hint.iter().filter(|_| hits.iter().all(|hit| hit.near)).for_each(output::note);
+        self.print(history, &hits, &query)
     }
 
-    fn print(&self, history: &History, hits: &[Hit], terms: &[Term]) -> Result<()> {
+    fn print(&self, history: &History, hits: &[Hit], query: &Query) -> Result<()> {
         if self.json {
             output::json(&hits)?;
+        } else if self.oneline {
+            hits.iter().try_for_each(print_line)?;
         } else if hits.is_empty() {
             output::note("No chats found");
         } else {
-            print_rows(hits, terms)?;
+            print_rows(hits, query)?;
         }
         match history.finder().damage()?.as_slice() {
             [] => {}
@@ -60,35 +80,58 @@ impl Options {
 
 pub fn list(history: &History, options: &Options) -> Result<()> {
     history.index().refresh_rows()?;
-    options.print(history, &options.find(history, "", usize::MAX)?, &[])
+    options.find(history, Request { limit: usize::MAX, ..Request::default() })
 }
 
-pub fn search(history: &History, query: &str, options: &Options) -> Result<()> {
+pub fn search(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
     output::update_index(history)?;
-    options.print(history, &options.find(history, query, SEARCH_LIMIT)?, &Query::parse(query, time::now()).required)
+    listing.find(history, Request { query: query.into(), limit: SEARCH_LIMIT, fuzzy: *fuzzy, ..Request::default() })
+}
+
+pub fn trash(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
+    if query.is_empty() { history.index().refresh_rows() } else { output::update_index(history) }?;
+    let request = Request { query: query.into(), limit: usize::MAX, fuzzy: *fuzzy, ..Request::default() };
+    listing.find(history, Request { collection: Collection::Trash, ..request })
 }
 
 pub fn recall(history: &History, question: &str, options: &Options) -> Result<()> {
     output::update_index(history)?;
     let scope = Scope { project_root: options.project_root(history)?, ..Scope::default() };
-    options.print(history, &history.finder().recall(question, options.limit.unwrap_or(RECALL_LIMIT), &scope)?, &[])
+    options.print(
+        history,
+        &history.finder().recall(question, options.limit.unwrap_or(RECALL_LIMIT), &scope)?,
+        &Query::default(),
+    )
+}
+
+/// No field holds a tab or a line end, so that `cut` and `fzf` can take them apart.
+fn print_line(Hit { entry, snippet, near, .. }: &Hit) -> Result<()> {
+    let (date, title) = (time::format(entry.updated_at, "%Y-%m-%d"), text::label(&entry.title));
+    let (lead, snippet) = (if *near { NEAR_MARK } else { "" }, if *snippet == entry.title { "" } else { snippet });
+    output::line(format!(
+        "{}\t{date}\t{}\t{lead}{title}\t{}",
+        entry.save_id,
+        project_name(entry),
+        text::one_line(snippet)
+    ))
 }
 
 /// A line for each chat, and its snippet below. Only a terminal has its lines cut to fit.
-fn print_rows(hits: &[Hit], terms: &[Term]) -> Result<()> {
+fn print_rows(hits: &[Hit], query: &Query) -> Result<()> {
     let width = Terminal::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
     let widest = |cells: fn(&Entry) -> usize| hits.iter().map(|hit| cells(&hit.entry)).max().unwrap_or(0);
     let id_cells = widest(|entry| text::width(&entry.save_id));
     let project_cells = widest(|entry| text::width(&project_name(entry))).min(PROJECT_CELLS);
-    for Hit { entry, has_summary, snippet, .. } in hits {
+    for Hit { entry, has_summary, snippet, near, .. } in hits {
+        let (lead, terms) = (if *near { NEAR_MARK } else { "" }, &query.highlighted(*near));
         let (id, project) = (text::fit(&entry.save_id, id_cells), text::fit(&project_name(entry), project_cells));
         let date = time::format(entry.updated_at, "%Y-%m-%d");
         let marks = [(entry.pinned, " 📌"), (*has_summary, " 📝")];
         let marks: String = marks.into_iter().filter_map(|(shown, mark)| shown.then_some(mark)).collect();
-        let room = width.saturating_sub(text::width(&format!("{id}  {date}  {project}  {marks}")));
+        let room = width.saturating_sub(text::width(&format!("{id}  {date}  {project}  {lead}{marks}")));
         let title = marked(&text::clip(&text::one_line(&entry.title), room.max(LEAST_TITLE_CELLS)), terms);
         output::line(format!(
-            "{}  {}  {}  {title}{marks}",
+            "{}  {}  {}  {lead}{title}{marks}",
             style(id).yellow(),
             style(date).dim(),
             style(project).cyan()

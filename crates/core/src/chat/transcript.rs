@@ -15,7 +15,7 @@ const FOLDED_LINE_CHARS: usize = 200;
 pub enum Detail {
     /// A few lines of tool output; attachments by name.
     Folded,
-    /// Everything but image data.
+    /// Everything but image data, reasoning too.
     Full,
 }
 
@@ -103,9 +103,26 @@ pub fn render(message: &Message, detail: Detail) -> String {
                 )
             });
             let said = Some(closed(&message.text())).filter(|said| !said.is_empty());
-            said.into_iter().chain(calls).collect::<Vec<_>>().join("\n\n")
+            let reasoning = (detail == Detail::Full).then(|| message.reasoning()).flatten();
+            reasoning
+                .as_deref()
+                .map(quoted_reasoning)
+                .into_iter()
+                .chain(said)
+                .chain(calls)
+                .collect::<Vec<_>>()
+                .join("\n\n")
         }
     }
+}
+
+/// What the LLM thought, set apart from what it answered.
+pub fn quoted_reasoning(reasoning: &str) -> String {
+    let lines = closed(reasoning)
+        .lines()
+        .map(|line| format!("\n> {line}").trim_end_matches(' ').to_owned())
+        .collect::<String>();
+    format!("> Reasoning:\n>{lines}")
 }
 
 /// The name of the attachment that a message carries, without the host's `<file>` tags.

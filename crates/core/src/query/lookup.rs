@@ -1,35 +1,32 @@
 //! From what a person types to the chat or the project that they mean.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Finder;
+use crate::chat::entry::Entry;
 use crate::store::Folder;
-use crate::{Error, Result, id, project};
+use crate::store::trash::Item;
+use crate::{Error, Result, id, project, text};
 
 const EXAMPLES: usize = 3;
 
 impl Finder<'_> {
-    /// The id that is `typed`, or else the only one that starts with it.
+    /// The id that is `typed`, or else the only one that starts with it, or else that of the only chat with this title.
     pub fn complete_id(&self, folder: Folder, typed: &str) -> Result<String> {
-        id::check(typed)?;
         if self.store.metadata(folder, typed).is_some() {
             return Ok(typed.into());
         }
-        let names = self.store.list(folder)?.into_iter().map(|(name, _)| name);
-        let mut ids: Vec<String> = names.filter(|name| name.starts_with(typed)).collect();
-        ids.sort_unstable();
-        match ids.len() {
-            0 => {
-                let what = if folder == Folder::Summaries { "summary" } else { "chat" };
-                Err(Error::NotFound { what, id: typed.into() })
-            }
-            1 => Ok(ids.remove(0)),
-            count => {
-                let examples = ids[..count.min(EXAMPLES)].join(", ");
-                let more = if count > EXAMPLES { ", …" } else { "" };
-                Err(Error::Refused(format!("{count} ids start with {typed:?}: {examples}{more}")))
-            }
-        }
+        let ids = self.store.list(folder)?.into_iter().map(|(name, _)| name).collect();
+        the_one(if folder == Folder::Summaries { "summary" } else { "chat" }, typed, ids, || self.entries(folder))
+    }
+
+    /// Likewise for the trash: the most recently deleted chat or summary of that id.
+    pub fn complete_deleted(&self, folder: Folder, typed: &str) -> Result<Item> {
+        let items: Vec<Item> = self.store.trash()?.into_iter().filter(|item| item.folder == folder).collect();
+        let entries = || items.iter().filter_map(|item| self.entry(Folder::Trash, &item.name()).transpose()).collect();
+        let id = the_one("item in the trash", typed, items.iter().map(|item| item.id.clone()).collect(), entries)?;
+        self.in_trash(folder, &id)
     }
 
     /// [`Finder::complete_id`] for several chats, each once.
@@ -51,5 +48,35 @@ impl Finder<'_> {
         }
         let real = dunce::canonicalize(folder).map_err(Error::io("find the project", folder))?;
         Ok(project::root(&real).to_string_lossy().into_owned())
+    }
+}
+
+/// Which of `ids` is meant by `typed`. A title must be whole, since what is done with the answer may be a deletion.
+fn the_one(
+    what: &'static str,
+    typed: &str,
+    ids: BTreeSet<String>,
+    entries: impl FnOnce() -> Result<Vec<Entry>>,
+) -> Result<String> {
+    let starting: Vec<&String> = ids.iter().filter(|id| !typed.is_empty() && id.starts_with(typed)).collect();
+    if let Some(id) = ids.get(typed).or(starting.first().copied().filter(|_| starting.len() == 1)) {
+        return Ok(id.clone());
+    }
+    let plain = |title: &str| text::one_line(title).to_lowercase();
+    let titled = entries()?.into_iter().filter(|entry| plain(&entry.title) == plain(typed));
+    let titled: BTreeSet<String> = titled.map(|entry| entry.save_id).collect();
+    let (found, how) = if titled.is_empty() {
+        (starting, "ids start with")
+    } else {
+        (Vec::from_iter(&titled), "chats have the title")
+    };
+    match found[..] {
+        [] => id::check(typed).and(Err(Error::NotFound { what, id: typed.into() })),
+        [only] => Ok(only.clone()),
+        _ => {
+            let examples = found.iter().take(EXAMPLES).map(|id| id.as_str()).collect::<Vec<_>>().join(", ");
+            let more = if found.len() > EXAMPLES { ", …" } else { "" };
+            Err(Error::Refused(format!("{} {how} {typed:?}: {examples}{more}", found.len())))
+        }
     }
 }

@@ -9,6 +9,7 @@ use super::{Collection, Finder};
 use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;
 use crate::chat::message::{Kind, Message};
+use crate::chat::passages::Field;
 use crate::chat::transcript::{self, Detail, Writer};
 use crate::store::{Folder, trash};
 use crate::{Error, Result, markdown, text, time};
@@ -98,7 +99,17 @@ fn around_match(
     let best = if terms.is_empty() { None } else { best_message(terms, conversation) };
     let messages: Vec<(usize, &Message)> = conversation.messages().collect();
     let focus = best.and_then(|(best, ..)| messages.iter().position(|(position, _)| *position == best));
-    let show = |at: usize| render(messages[at].1, if Some(at) == focus { terms } else { &[] });
+    let is_in_reasoning = best.is_some_and(|(_, field)| field == Field::Reasoning);
+    let show = |at: usize| {
+        let (message, terms) = (messages[at].1, if Some(at) == focus { terms } else { &[] });
+        match message.reasoning() {
+            Some(thought) if is_in_reasoning && Some(at) == focus => {
+                format!("{}\n\n{}", transcript::quoted_reasoning(&window(&thought, terms, 12).1), render(message, &[]))
+            }
+            Some(thought) => format!("> Reasoning: {}\n\n{}", text::headline(&thought, 70), render(message, terms)),
+            None => render(message, terms),
+        }
+    };
     let mut size_before = 0;
     let starts_late = (0..focus.unwrap_or(0)).any(|at| {
         size_before += size(&show(at)) + 1;
@@ -143,7 +154,8 @@ fn render(message: &Message, terms: &[Term]) -> String {
         return transcript::fenced(&window(message.text_with_calls().trim(), terms, 12).1);
     }
     if !is_material {
-        return excerpt(&transcript::render(message, Detail::Full), terms);
+        let detail = if message.kind() == Kind::Reply { Detail::Folded } else { Detail::Full };
+        return excerpt(&transcript::render(message, detail), terms);
     }
     let shown = transcript::fenced(&window(&message.text(), terms, 12).1);
     if message.is_visible() || message.kind() == Kind::ToolOutput { shown } else { format!("{}\n\n{shown}", folded()) }
