@@ -199,10 +199,15 @@ end
 ---@param query string
 ---@param opts? { limit: integer?, fuzzy: boolean? }
 ---@return table[] hits
+---@return string? hint what is wrong with a filter, if nothing matches exactly
 function M.search(query, opts)
   opts = opts or {}
   local request = { query = query, limit = math.min(opts.limit or SEARCH_LIMIT, 2 ^ 31), fuzzy = opts.fuzzy }
-  return service.call(service.store().search(request)) or {}
+  local hits = service.call(service.store().search(request)) or {}
+  if hits[1] and not hits[1].near then
+    return hits
+  end
+  return hits, (require("codecompanion._extensions.history.native").get().query_hint(query))
 end
 
 ---@param question string

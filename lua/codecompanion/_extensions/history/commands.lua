@@ -1,8 +1,10 @@
 -- `:CodeCompanionHistory`, `:CodeCompanionSummaries` and the chat buffer's keys.
 local api = require("codecompanion._extensions.history.api")
+local arguments = require("codecompanion._extensions.history.arguments")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
@@ -94,6 +96,11 @@ local SUBCOMMANDS = {
   search = function(query)
     browse("chats", query)
   end,
+  last = function()
+    if not require("codecompanion._extensions.history.browser").reopen() then
+      M.browse()
+    end
+  end,
   trash = function(query)
     browse("trash", query)
   end,
@@ -167,9 +174,17 @@ local function names()
   return sorted
 end
 
----@param command { args: string }
+---The subcommands that take a chat's id.
+local TAKES_ID = { continue = true, tree = true }
+
+---@param command { args: string, range: integer, line1: integer, line2: integer }
 function M.run(command)
   local name, argument = command.args:match("^%s*(%S*)%s*(.-)%s*$")
+  if command.range > 0 and (name == "" or name == "search") then
+    name, argument = "search", vim.trim(argument .. " " .. arguments.selection_query(command))
+  elseif TAKES_ID[name] then
+    argument = arguments.without_title(argument)
+  end
   if name == "" then
     return M.browse()
   elseif not SUBCOMMANDS[name] then
@@ -188,13 +203,10 @@ function M.complete(lead, line, cursor)
     candidates = { "--all" }
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
-  elseif name == "continue" or name == "tree" then
-    candidates = vim.tbl_keys(api.get_chats(config.options.chat_filter))
-    table.sort(candidates, function(a, b)
-      return a > b
-    end)
-  elseif name == "search" then
-    candidates = { "adapter:", "after:", "before:", "has:summary", "is:pinned", "model:", "project:" }
+  elseif TAKES_ID[name] then
+    return arguments.complete_id(api.get_chats(config.options.chat_filter), lead)
+  elseif name == "search" or name == "trash" then
+    candidates = native.get().filters() or {}
   elseif not name then
     candidates = names()
   end

@@ -11,6 +11,9 @@ local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
 
 ---@type integer?
 local card
+---Gives <Esc> back to the picker.
+---@type fun()?
+local give_back
 
 ---@param actions table<string, CCH.Browser.Action>
 ---@return [string, string, string][] rows the keys while typing, the keys in Normal mode, and what they do
@@ -66,12 +69,37 @@ local function draw(rows)
   return buf, widest(lines)
 end
 
+---Makes <Esc> in the current buffer close the card, and nothing else.
+---@return fun() undo
+local function take_escape()
+  local buf, modes = vim.api.nvim_get_current_buf(), { "n", "i", "t" }
+  local earlier = vim.tbl_map(function(mode)
+    return vim.fn.maparg("<Esc>", mode, false, true)
+  end, modes)
+  vim.keymap.set(modes, "<Esc>", M.close, { buffer = buf, nowait = true })
+  return function()
+    if vim.api.nvim_buf_is_valid(buf) then
+      vim.api.nvim_buf_call(buf, function()
+        for at, mode in ipairs(modes) do
+          pcall(vim.keymap.del, mode, "<Esc>", { buffer = buf })
+          if earlier[at].buffer == 1 then
+            vim.fn.mapset(mode, false, earlier[at])
+          end
+        end
+      end)
+    end
+  end
+end
+
 function M.close()
   vim.on_key(nil, namespace)
+  if give_back then
+    give_back()
+  end
   if card and vim.api.nvim_win_is_valid(card) then
     vim.api.nvim_win_close(card, true)
   end
-  card = nil
+  card, give_back = nil, nil
 end
 
 ---@param actions table<string, CCH.Browser.Action>
@@ -95,6 +123,7 @@ function M.toggle(actions)
     noautocmd = true,
     zindex = ABOVE_PICKERS,
   })
+  give_back = take_escape()
   vim.on_key(function(_, typed)
     -- Scheduled, so that the help key still finds the card open and does not open another.
     if typed ~= "" then

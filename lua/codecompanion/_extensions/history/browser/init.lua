@@ -14,16 +14,34 @@ local M = {}
 
 ---@type CCH.Browser.Visit?
 local latest
+---@type CCH.Browser.Options
+local latest_options = {}
 
 ---@param options? CCH.Browser.Options
-function M.open(options)
+---@param earlier? CCH.Browser.Listing
+local function open(options, earlier)
   -- The service answers only its newest query, so two browsers would starve each other.
   if latest then
     latest:close()
   end
   highlights.define()
-  latest = Visit.new(pickers.load(), options or {})
-  latest:start()
+  latest_options = options or {}
+  latest = Visit.new(pickers.load(), latest_options)
+  latest:start(earlier)
+end
+
+---@param options? CCH.Browser.Options
+function M.open(options)
+  open(options)
+end
+
+---Opens the last browser again, with its query and its position.
+---@return boolean was_there_one
+function M.reopen()
+  if latest then
+    open(vim.tbl_extend("force", latest_options, { query = latest.listing.query }), latest.listing)
+  end
+  return latest ~= nil
 end
 
 return M

@@ -1,4 +1,5 @@
 -- The entries that answer a query: asks a tab, a page at a time, and keeps the newest answer.
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 
 local PAGE_SIZE = 100
@@ -12,6 +13,7 @@ local NEAR_END = 30
 ---@field project_root? string
 ---@field allowed? userdata the ids that pass the user's filter
 ---@field entries CCH.Browser.Entry[]
+---@field reached? CCH.Browser.Entry the last that the cursor was on
 ---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
@@ -101,9 +103,18 @@ end
 ---Asks for more when the cursor has come near the end of what is loaded.
 ---@param entry CCH.Browser.Entry? the one under the cursor
 function Listing:reach(entry)
+  self.reached = entry or self.reached
   if entry and entry.query == self.query and self:has_more() and entry.index > self.limit - NEAR_END then
     self.limit = self.limit * 2
     self:refresh()
+  end
+end
+
+---@return string? hint what is wrong with a filter in the query, if that has found nothing
+function Listing:hint()
+  local first = self.entries[1]
+  if self.is_current and (not first or first.near) then
+    return (native.get().query_hint(self.query))
   end
 end
 

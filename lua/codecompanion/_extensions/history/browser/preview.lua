@@ -16,6 +16,9 @@ local namespace = vim.api.nvim_create_namespace("codecompanion-history.preview")
 ---Stands for the preview last asked for, so that an earlier one that comes late is not drawn.
 local latest
 
+---How long the last preview stays while the next is being read. Emptying it at once would flicker.
+local OUTDATED_MS = 100
+
 local WINDOW_OPTIONS = {
   wrap = true,
   linebreak = true,
@@ -116,20 +119,33 @@ end
 function M.draw(win, tab, entry)
   local buf, asked = vim.api.nvim_win_get_buf(win), {}
   latest = asked
+  local function is_wanted()
+    return latest == asked and vim.api.nvim_win_is_valid(win) and vim.api.nvim_win_get_buf(win) == buf
+  end
   local function draw(...)
-    if latest ~= asked or not vim.api.nvim_win_is_valid(win) or vim.api.nvim_win_get_buf(win) ~= buf then
+    if not is_wanted() then
       return
+    end
+    latest = nil
+    -- The list goes to the screen first, since loading the highlighter takes longer than all the rest.
+    if not package.loaded["vim.treesitter.highlighter"] then
+      vim.cmd.redraw()
     end
     local ok, err = pcall(show, win, entry and entry.query or "", ...)
     -- <C-c> makes whichever call is running fail, and the user only wants to stop.
     if not ok and not tostring(err):find("Keyboard interrupt", 1, true) then
       error(err, 0)
     end
-    return true
   end
-  if not (entry and service.wait(tab.preview(entry), draw)) then
-    fill(buf, {})
+  if not entry then
+    return fill(buf, {})
   end
+  service.later(tab.preview(entry), draw)
+  vim.defer_fn(function()
+    if is_wanted() then
+      fill(buf, {})
+    end
+  end, OUTDATED_MS)
 end
 
 return M

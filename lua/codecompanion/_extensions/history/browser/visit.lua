@@ -11,7 +11,6 @@ local tabs = require("codecompanion._extensions.history.browser.tabs")
 
 local FRAME_MS = 16
 local PATIENCE_MS = 5000
-local NO_LIMIT = 2 ^ 31 - 1
 
 ---The width that the picker had last time. When it has the same again, the first answer already fits.
 ---@type integer?
@@ -25,6 +24,7 @@ local last_width
 ---@field private view? CCH.Browser.View
 ---@field private filter? fun(chat: table): boolean
 ---@field private progress? { done: integer, total: integer }
+---@field private hint? string what stands in place of the title
 ---@field private answered boolean
 ---@field private cleanups fun()[] what to undo on closing
 local Visit = {}
@@ -45,15 +45,14 @@ function Visit.new(picker, options)
 end
 
 ---Opens the picker before it returns, so that keys typed ahead land in its prompt.
-function Visit:start()
-  if self.picker.static then
-    self.listing.limit = NO_LIMIT
-    self.listing.width = math.min(vim.o.columns - 10, 100)
-  elseif last_width then
-    self.listing.width = last_width
-  end
+---@param earlier? CCH.Browser.Listing one whose scope and position to take up
+function Visit:start(earlier)
+  local listing = self.listing
+  listing.width = self.picker.width and self.picker.width() or last_width or listing.width
+  listing.limit = self.picker.static and self.picker.page_size() + 1 or (earlier or listing).limit
+  listing.project_root = (earlier or listing).project_root
   self:reload()
-  local answered = self.listing:wait(self.picker.static and PATIENCE_MS or FRAME_MS)
+  local answered = listing:wait((self.picker.static or earlier) and PATIENCE_MS or FRAME_MS)
   if answered and (self.listing.failure or self:is_tab_empty()) then
     return
   end
@@ -61,7 +60,7 @@ function Visit:start()
     self.picker.open(self)
     return
   end
-  self:open_view()
+  self:open_view(earlier and earlier.reached)
   if self.view then
     self:watch()
     self:hide_mode()
@@ -141,6 +140,11 @@ function Visit:on_answer(changed)
       notify.info(filtered_out and "No saved chat passes the filter" or self.tab.when_empty)
     end
   end
+  local hint = self.listing:hint()
+  if hint ~= self.hint then
+    self.hint = hint
+    self:update_title()
+  end
   if self.view then
     self.view.show(changed)
   end
@@ -148,6 +152,9 @@ end
 
 ---@return string
 function Visit:title()
+  if self.hint then
+    return vim.fn.strcharpart(self.hint, 0, self.listing.width)
+  end
   local parts = { self.tab.title }
   if self.listing.project_root then
     table.insert(parts, "this project")

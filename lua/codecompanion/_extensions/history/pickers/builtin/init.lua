@@ -1,6 +1,7 @@
 -- Our own picker, for users who have no other: a prompt that keeps the focus, a list and a preview.
 local List = require("codecompanion._extensions.history.pickers.builtin.list")
 local keys = require("codecompanion._extensions.history.browser.keys")
+local layout = require("codecompanion._extensions.history.pickers.builtin.layout")
 local preview = require("codecompanion._extensions.history.browser.preview")
 local windows = require("codecompanion._extensions.history.pickers.builtin.windows")
 
@@ -199,6 +200,11 @@ function Picker:watch()
   on("WinClosed", { pattern = vim.tbl_map(tostring, vim.tbl_values(self.windows)) }, function()
     self:close()
   end)
+end
+
+---@return integer
+function M.width()
+  return List.width_in(layout.compute().list.width)
 end
 
 ---@param visit CCH.Browser.Visit

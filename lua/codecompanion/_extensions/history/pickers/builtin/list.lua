@@ -27,7 +27,13 @@ end
 
 ---@return integer cells that an entry may take
 function List:width()
-  return vim.api.nvim_win_get_width(self.win) - GUTTER_WIDTH - 1
+  return List.width_in(vim.api.nvim_win_get_width(self.win))
+end
+
+---@param window_width integer
+---@return integer cells
+function List.width_in(window_width)
+  return window_width - GUTTER_WIDTH - 1
 end
 
 ---@return integer

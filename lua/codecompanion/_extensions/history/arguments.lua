@@ -1,0 +1,43 @@
+-- Between the command line's text and what a subcommand takes: ids that carry their titles, and a selection as a query.
+local M = {}
+
+---Stands between an id and the title that completion has put after it.
+local BEFORE_TITLE = "  # "
+local TITLE_CHARS, QUERY_CHARS = 60, 1000
+
+---The chats whose id starts with `lead` or whose title holds it, newest first, each as its id and its title.
+---@param entries table<string, table>
+---@param lead string
+---@return string[]
+function M.complete_id(entries, lead)
+  local lower = vim.fn.tolower(lead)
+  local fitting = vim.tbl_filter(function(entry)
+    return vim.startswith(entry.save_id, lead) or vim.fn.tolower(entry.title):find(lower, 1, true) ~= nil
+  end, vim.tbl_values(entries))
+  table.sort(fitting, function(a, b)
+    return a.updated_at > b.updated_at or a.updated_at == b.updated_at and a.save_id > b.save_id
+  end)
+  return vim.tbl_map(function(entry)
+    return entry.save_id .. BEFORE_TITLE .. vim.fn.strcharpart((entry.title:gsub("[%s%c]+", " ")), 0, TITLE_CHARS)
+  end, fitting)
+end
+
+---@param argument string an id, perhaps as `complete_id` gave it
+---@return string id
+function M.without_title(argument)
+  return vim.split(argument, BEFORE_TITLE, { plain = true })[1]
+end
+
+---A query for the words in a command's range. Nothing in them is taken for a phrase, an exclusion or a filter.
+---@param command { line1: integer, line2: integer }
+---@return string
+function M.selection_query(command)
+  local from, to = vim.fn.getpos("'<"), vim.fn.getpos("'>")
+  local is_selection = from[2] == command.line1 and to[2] == command.line2 and vim.fn.visualmode() ~= ""
+  local lines = is_selection and vim.fn.getregion(from, to, { type = vim.fn.visualmode() })
+    or vim.api.nvim_buf_get_lines(0, command.line1 - 1, command.line2, false)
+  local text = (" " .. table.concat(lines, " ")):gsub('[%s%c"]+', " "):gsub(" %-([^%-%s])", " %1")
+  return vim.fn.strcharpart(vim.trim((text:gsub(" (%a+):%f[^:]", " %1 "):gsub("  +", " "))), 0, QUERY_CHARS)
+end
+
+return M
