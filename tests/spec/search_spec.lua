@@ -250,3 +250,37 @@ case("a date that is none, or a symbol that no title has, matches nothing", func
     ["project:/code/app/"] = "1",
   })
 end)
+
+case("tool:, is:fork, today and yesterday narrow a listing", function(t)
+  local call = { role = "llm", tools = { calls = { { id = "a", ["function"] = { name = "grep_search" } } } } }
+  local noon = os.time(vim.tbl_extend("force", os.date("*t"), { hour = 12 }))
+  t.store:add({ save_id = "today", updated_at = noon, messages = { { role = "user", content = "Look" }, call } })
+  t.store:add({ save_id = "eve", updated_at = noon - DAY, prompt = "grep_search", history = { parent = "old" } })
+  t.store:add({ save_id = "old", updated_at = noon - 2 * DAY })
+  local nvim = t:start()
+  nvim.history.flush()
+  check(nvim, {
+    ["tool:GREP"] = "today",
+    ["-tool:grep"] = "eve old",
+    ["is:fork"] = "eve",
+    ["after:today"] = "today",
+    ["after:yesterday"] = "today eve",
+    ["before:yesterday"] = "old",
+  })
+end)
+
+case("reasoning ranks below replies and previews folded, and what was recalled is no hit", function(t)
+  local function add(id, age, ...)
+    t.store:add({ save_id = id, messages = { { role = "user", content = "Hello" }, ... }, updated_at = os.time() - age })
+  end
+  add("thought", 1, { role = "llm", content = "Done", reasoning = { content = "First\n\nPerhaps a wombat" } })
+  add("reply", 2, { role = "llm", content = "A wombat" })
+  local call = { id = "a", ["function"] = { name = "history_search", arguments = '{"keywords":["wombat"]}' } }
+  local output = { role = "tool", content = "A wombat", tools = { call_id = "a" } }
+  add("recalled", 0, { role = "llm", tools = { calls = { call } } }, output)
+  local nvim = t:start({ history = { picker = "builtin" } })
+  nvim.history.flush()
+  check(nvim, { wombat = "reply thought" })
+  nvim:command("CodeCompanionHistory search done")
+  nvim:wait_for_screen("> Reasoning: First")
+end)

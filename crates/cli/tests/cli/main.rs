@@ -2,6 +2,7 @@
 
 mod changing;
 mod exporting;
+mod finding;
 mod importing;
 mod mcp;
 mod reading;

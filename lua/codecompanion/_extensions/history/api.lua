@@ -209,10 +209,12 @@ function M.search(query, opts)
   opts = opts or {}
   local request = { query = query, limit = math.min(opts.limit or SEARCH_LIMIT, 2 ^ 31), fuzzy = opts.fuzzy }
   local hits = service.call(service.store().search(request)) or {}
-  if hits[1] and not hits[1].near then
-    return hits
+  local is_exact = hits[1] and not hits[1].near
+  local hint = not is_exact and require("codecompanion._extensions.history.native").get().query_hint(query)
+  if hint then
+    return hits, hint
   end
-  return hits, (require("codecompanion._extensions.history.native").get().query_hint(query))
+  return hits
 end
 
 ---@param question string

@@ -1,0 +1,81 @@
+//! Near matches, titles as ids, and the commands that change one chat.
+
+use serde_json::json;
+
+use crate::sandbox::*;
+
+#[test]
+fn search_forgives_only_when_asked_to() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "Make the guard idempotent", json!({"title": "Setup"}));
+    assert_eq!(home.json(&["search", "idempotant"]), json!([]));
+    assert_eq!(home.json(&["search", "--fuzzy", "idempotant"])[0]["near"], true);
+    assert_eq!(home.json(&["search", "--fuzzy", "idempotent"])[0].get("near"), None);
+    assert_has(&home.run(&["search", "--fuzzy", "guards"]), "≈ Setup\n    Make the guard idempotent\n");
+}
+
+#[test]
+fn oneline_has_five_fields_whatever_the_chat_holds() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "a\tzeppelin\r\nflies", json!({"title": "Two\nlines\tand a tab", "cwd": "/code/sky\tship"}));
+    let line = "1\t2023-11-14\tsky ship\tTwo lines and a tab\t";
+    assert_eq!(home.run(&["search", "--oneline", "zeppelin"]), format!("{line}a zeppelin\n"));
+    assert_eq!(home.run(&["search", "--oneline", "--", ""]), format!("{line}\n"));
+    assert_eq!(home.run(&["search", "--oneline", "submarine"]), "");
+}
+
+#[test]
+fn a_bad_filter_gets_a_hint() {
+    let home = Sandbox::new();
+    for (query, hint) in [("modle:gpt", "modle: is no filter"), ("after:30days", "after: takes today")] {
+        let output = home.command(&["search", "--json", query]).output().unwrap();
+        assert_eq!(output.stdout, b"[]\n");
+        assert_has(&String::from_utf8(output.stderr).unwrap(), hint);
+    }
+}
+
+#[test]
+fn a_whole_and_unique_title_serves_as_an_id() {
+    let home = Sandbox::new();
+    assert_eq!(home.json(&["show", "lru cache eviction"])["save_id"], CACHE_CHAT);
+    home.refuses(&["delete", "LRU Cache"], "LRU Cache");
+    home.add_chat("path", "Hello", json!({"title": "Fix src/main.rs: why?"}));
+    assert_eq!(home.json(&["show", "Fix src/main.rs: why?"])["save_id"], "path");
+    home.add_chat("twin", "Hello", json!({"title": "LRU Cache Eviction"}));
+    home.refuses(&["delete", "LRU Cache Eviction"], "2 chats have the title");
+}
+
+#[test]
+fn rename_and_pin_reach_the_file_and_index_json() {
+    let home = Sandbox::new();
+    assert_has(&home.run(&["rename", "17959", "Least", "recent"]), "Renamed 1795967752  Least recent");
+    assert_eq!(home.read_json("store/index.json")[CACHE_CHAT]["title"], "Least recent");
+    home.refuses(&["rename", CACHE_CHAT, " "], "title");
+    home.run(&["pin", "Least recent"]);
+    assert_eq!(home.read_json(&chat_file(CACHE_CHAT))["history"]["pinned"], true);
+    home.run(&["pin", "--off", CACHE_CHAT]);
+    assert_eq!(home.json(&["search", "is:pinned"]), json!([]));
+}
+
+#[test]
+fn the_trash_is_listed_searched_and_undone() {
+    let home = Sandbox::new();
+    home.run(&["delete", CACHE_CHAT, TOOL_CHAT]);
+    assert_eq!(home.ids(&["trash"]).len(), 2);
+    assert_eq!(home.ids(&["trash", "longest"]), [CACHE_CHAT]);
+    home.refuses(&["undelete", CACHE_CHAT, REVIEW_CHAT], "in the trash");
+    assert_has(&home.run(&["undelete", "LRU Cache Eviction"]), "Brought back 1795967752");
+    assert_eq!(home.ids(&["trash"]), [TOOL_CHAT]);
+    assert_eq!(home.ids(&["search", "longest"]), [CACHE_CHAT]);
+}
+
+#[test]
+fn reasoning_is_set_apart_in_the_full_text_and_in_notes() {
+    let home = Sandbox::empty();
+    let reply = json!({"role": "llm", "content": "Four", "reasoning": {"content": "Two and two\nmake four"}});
+    home.add_chat("1", "", json!({"messages": [{"role": "user", "content": "Sum"}, reply]}));
+    assert!(!home.run(&["show", "1"]).contains("make four"));
+    for arguments in [&["show", "1", "--full"][..], &["export", "1", "-o", "-"]] {
+        assert_has(&home.run(arguments), "> Two and two\n> make four\n");
+    }
+}
