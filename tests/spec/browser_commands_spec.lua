@@ -8,7 +8,7 @@ Browser.case("a selection is searched for as plain words", function(_, browser)
   browser:add_chats("Apple", { title = "Banana", prompt = 'run -quiet with is:pinned and "a b' })
   local nvim = browser:start()
   nvim:request("nvim_buf_set_lines", 0, 0, -1, true, { "zeppelin -quiet", 'is:pinned "b a" zeppelin' })
-  nvim:keys("wvj0f\";:CodeCompanionHistory search<CR>")
+  nvim:keys('wvj0f";:CodeCompanionHistory search<CR>')
   local screen = browser:wait_for_preview("banana")
   expect.contains(screen, "quiet is pinned b a")
   expect.lacks(screen, "≈")
@@ -40,7 +40,8 @@ Browser.case("<Esc> in the help closes the help alone", function(_, browser)
 end)
 
 Browser.case("with a query, a fork and its parent still read apart", function(_, browser)
-  local title = "Why the second cache was dropped from the build"
+  local title =
+    "Why the second cache was dropped from the build, and what took its place in the nightly run of the tests"
   browser:add_chats({ save_id = "a", title = title .. " (fork)" }, { save_id = "b", title = title })
   browser:start():keys(":CodeCompanionHistory search question<CR>")
   expect.contains(browser:wait_for_preview("a"), "… (fork)")

@@ -73,7 +73,10 @@ end)
 case("search() hands back a hint with a bad filter, and nothing otherwise", function(t)
   local nvim = start(t)
   local function results(query)
-    return nvim:call("return vim.F.pack_len(Probe.history().search(...)).n, select(2, Probe.history().search(...))", query)
+    return nvim:call(
+      "return vim.F.pack_len(Probe.history().search(...)).n, select(2, Probe.history().search(...))",
+      query
+    )
   end
   expect.contains(select(2, results("is:nice")), "is: takes")
   expect.equal({ results("xylophone") }, { 1 })
