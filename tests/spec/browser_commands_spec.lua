@@ -43,8 +43,9 @@ Browser.case("with a query, a fork and its parent still read apart", function(_,
   local title =
     "Why the second cache was dropped from the build, and what took its place in the nightly run of the tests"
   browser:add_chats({ save_id = "a", title = title .. " (fork)" }, { save_id = "b", title = title })
-  browser:start():keys(":CodeCompanionHistory search question<CR>")
-  expect.contains(browser:wait_for_preview("a"), "… (fork)")
+  local nvim = browser:start()
+  nvim:keys(":CodeCompanionHistory search question<CR>")
+  nvim:wait_for_screen("… (fork)")
 end)
 
 Browser.case("the trash is searched by its messages", function(_, browser)
