@@ -70,7 +70,8 @@ impl History {
     pub fn redact(&self, request: &redaction::Request, step: impl FnMut()) -> Result<Redacted> {
         let mut redacted = self.keeper().redact(request, step)?;
         if !request.dry_run && !redacted.chats.is_empty() {
-            let results = [self.index.write_derived_files(), self.index.refresh(|_| ControlFlow::Continue(())), self.tidy()];
+            let results =
+                [self.index.write_derived_files(), self.index.refresh(|_| ControlFlow::Continue(())), self.tidy()];
             redacted.problems.extend(results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())));
         }
         Ok(redacted)

@@ -46,7 +46,8 @@ pub struct ImportOptions {
 }
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["markdown", "html", "json"]).try_map(|name| serde_json::from_value::<Format>(name.into()))
+    PossibleValuesParser::new(["markdown", "html", "json"])
+        .try_map(|name| serde_json::from_value::<Format>(name.into()))
 }
 
 fn range(typed: &str) -> std::result::Result<[usize; 2], &'static str> {
@@ -57,7 +58,8 @@ fn range(typed: &str) -> std::result::Result<[usize; 2], &'static str> {
 pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     let ids = (!options.all).then(|| history.finder().complete_ids(&options.ids)).transpose()?;
     let ExportOptions { format, output: path, force: overwrite, messages, no_tools, .. } = options;
-    let request = Request { ids, format, path, overwrite, tools: !no_tools, messages, redact: options.masking.masker()? };
+    let request =
+        Request { ids, format, path, overwrite, tools: !no_tools, messages, redact: options.masking.masker()? };
     let exported = if request.path == Path::new("-") {
         let request = Request { path: "standard output".into(), ..request };
         if io::stdout().is_terminal() && request.format() != Format::Json {

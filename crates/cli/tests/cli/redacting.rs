@@ -14,7 +14,8 @@ fn holding(home: &Sandbox, part: &str) -> Vec<String> {
 fn a_secret_leaves_every_file_and_the_index() {
     let (home, token) = (Sandbox::new(), token());
     let (prompt, cut) = (format!("Deploy-it-now-with:{token}"), format!("Deploy-it-now-with:{}…", &token[..30]));
-    let fields = json!({"title": cut, "history": {"title_source": "local", "draft": token, "watched": {"a": ["x", token]}}});
+    let fields =
+        json!({"title": cut, "history": {"title_source": "local", "draft": token, "watched": {"a": ["x", token]}}});
     for id in ["1", "2"] {
         home.add_chat(id, &prompt, fields.clone());
         home.write(&format!("store/archive/{id}.jsonl"), format!("{}\n{{cut {token}\n", json!({"content": token})));
@@ -43,7 +44,11 @@ fn a_secret_leaves_every_file_and_the_index() {
 #[test]
 fn a_password_also_goes_where_nothing_marks_it_unless_it_is_a_word() {
     let (home, password) = (Sandbox::empty(), ["tr0ub", "4dor"].concat());
-    home.add_chat("1", &format!("A_PASSWORD={password} B_PASSWORD=postgres Is {password} fine for postgres?"), json!({}));
+    home.add_chat(
+        "1",
+        &format!("A_PASSWORD={password} B_PASSWORD=postgres Is {password} fine for postgres?"),
+        json!({}),
+    );
     home.run(&["redact", "1"]);
     let expected = "A_PASSWORD=@ B_PASSWORD=@ Is @ fine for postgres?".replace('@', "[REDACTED:password]");
     assert_eq!(home.read_json(&chat_file("1"))["messages"][0]["content"], expected);

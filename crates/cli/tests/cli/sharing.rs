@@ -18,14 +18,17 @@ fn with_messages(title: &str, messages: Value) -> Sandbox {
 
 fn with_tools() -> Sandbox {
     let edits = json!([{"oldText": "a\n  old  \nb", "newText": "a\n\tnew\nb"}]);
-    with_messages("Code", json!([
-        {"role": "user", "content": "Write it"},
-        call("create_file", json!({"filepath": "a.py", "content": FILE})),
-        {"role": "tool", "content": "Created the file"},
-        call("insert_edit_into_file", json!({"filepath": "a.py", "edits": edits})),
-        call("run_command", json!({"cmd": "cat <<E\n    kept\nE", "flag": "x"})),
-        {"role": "llm", "content": "It is **done**", "reasoning": {"content": "Let me think"}},
-    ]))
+    with_messages(
+        "Code",
+        json!([
+            {"role": "user", "content": "Write it"},
+            call("create_file", json!({"filepath": "a.py", "content": FILE})),
+            {"role": "tool", "content": "Created the file"},
+            call("insert_edit_into_file", json!({"filepath": "a.py", "edits": edits})),
+            call("run_command", json!({"cmd": "cat <<E\n    kept\nE", "flag": "x"})),
+            {"role": "llm", "content": "It is **done**", "reasoning": {"content": "Let me think"}},
+        ]),
+    )
 }
 
 #[test]
@@ -45,7 +48,10 @@ fn tools_and_other_messages_can_be_left_out() {
         let note = home.run(&[&["export", "1", "-o", "-"], more].concat());
         note.split_once("# Code\n\n").unwrap().1.to_owned()
     };
-    assert_eq!(body(&["--no-tools"]), "## Me\n\nWrite it\n\n## Assistant\n\nIt is **done**\n");
+    assert_eq!(
+        body(&["--no-tools"]),
+        "## Me\n\nWrite it\n\n## Assistant\n\n> Reasoning:\n>\n> Let me think\n\nIt is **done**\n"
+    );
     assert_eq!(body(&["--messages", "3"]), "## Assistant\n\n```text\nCreated the file\n```\n");
     assert_has(&home.run(&["export", "1", "--messages", "1-2"]), "code-1-2.md");
     home.refuses(&["export", "1", "--messages", "7-9"], "hold nothing to export");
@@ -57,16 +63,20 @@ fn tools_and_other_messages_can_be_left_out() {
 #[test]
 fn notes_and_pages_are_masked_and_backups_are_not() {
     let (token, password) = (token(), ["hun", "ter2"].concat());
-    let home = with_messages(&format!("Use {token}"), json!([
-        {"role": "user", "content": format!("Use {token} as ACME-42")},
-        {"role": "llm", "reasoning": {"content": token}},
-        call("create_file", json!({"filepath": ".env", "content": format!("A=1\nDB_PASSWORD={password}\n")})),
-        call("fetch", json!({"password": password, "script": format!("a\n{token}")})),
-        {"role": "tool", "content": token},
-    ]));
+    let home = with_messages(
+        &format!("Use {token}"),
+        json!([
+            {"role": "user", "content": format!("Use {token} as ACME-42")},
+            {"role": "llm", "reasoning": {"content": token}},
+            call("create_file", json!({"filepath": ".env", "content": format!("A=1\nDB_PASSWORD={password}\n")})),
+            call("fetch", json!({"password": password, "script": format!("a\n{token}")})),
+            {"role": "tool", "content": token},
+        ]),
+    );
     home.write("store/summaries/1.md", &token);
     for (format, name) in [("markdown", "use-redacted-github-token.md"), ("html", "use-redacted-github-token.html")] {
-        let output = home.command(&["export", "1", "--format", format, "--redact-pattern", r"ACME-\d+"]).output().unwrap();
+        let output =
+            home.command(&["export", "1", "--format", format, "--redact-pattern", r"ACME-\d+"]).output().unwrap();
         assert_eq!(String::from_utf8(output.stderr).unwrap(), "Masked 3 secrets\n");
         let content = home.read(name);
         assert_has(&content, &format!("Use {TOKEN_LABEL} as [REDACTED:custom]"));

@@ -19,6 +19,8 @@ const MAX_COMPARED_LINES: usize = 2000;
 pub enum Block {
     /// Markdown.
     Said(String),
+    /// What the LLM thought first, as Markdown.
+    Reasoning(String),
     /// A file or other text that went with a prompt.
     Attached { name: String, text: String },
     /// An image, or else a document.
@@ -31,7 +33,7 @@ pub enum Block {
     Edit { tool: String, edit: FileEdit },
 }
 
-/// The parts of a message, less its reasoning.
+/// The parts of a message.
 pub fn of(message: &Message) -> Vec<Block> {
     let (name, text) = (|| attachment(message, "unnamed"), || message.text().into_owned());
     match message.kind() {
@@ -40,7 +42,8 @@ pub fn of(message: &Message) -> Vec<Block> {
         Kind::ToolOutput => vec![Block::Output(text())],
         _ => {
             let said = Some(text()).filter(|text| !text.trim().is_empty()).map(Block::Said);
-            said.into_iter().chain(message.calls().flat_map(|call| of_call(&call))).collect()
+            let calls = message.calls().flat_map(|call| of_call(&call));
+            message.reasoning().map(Block::Reasoning).into_iter().chain(said).chain(calls).collect()
         }
     }
 }
@@ -66,7 +69,9 @@ impl Block {
     /// Every text in it that comes from the chat.
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Said(text) | Self::Output(text) | Self::Binary { name: text, .. } => vec![text],
+            Self::Said(text) | Self::Reasoning(text) | Self::Output(text) | Self::Binary { name: text, .. } => {
+                vec![text]
+            }
             Self::Attached { name, text } => vec![name, text],
             Self::Call { arguments, long, .. } => long.iter_mut().map(|(_, text)| text).chain([arguments]).collect(),
             Self::Edit { edit: FileEdit { path, moved_to, change }, .. } => {

@@ -17,7 +17,7 @@ const FOLDED_LINE_CHARS: usize = 200;
 pub enum Detail {
     /// A few lines of tool output; attachments by name.
     Folded,
-    /// Everything but image data.
+    /// Everything but image data, reasoning too.
     Full,
 }
 
@@ -91,7 +91,9 @@ impl Writer {
 
 /// One message, without a heading.
 pub fn render(message: &Message, detail: Detail) -> String {
-    blocks::of(message).iter().map(|block| markdown(block, detail)).collect::<Vec<_>>().join("\n\n")
+    let mut blocks = blocks::of(message);
+    blocks.retain(|block| detail == Detail::Full || !matches!(block, Block::Reasoning(_)));
+    blocks.iter().map(|block| markdown(block, detail)).collect::<Vec<_>>().join("\n\n")
 }
 
 /// One part of a message.
@@ -99,6 +101,7 @@ pub fn markdown(block: &Block, detail: Detail) -> String {
     let label = |kind: &str, name: &str| format!("> {kind}: {}", text::one_line(name));
     match (block, detail) {
         (Block::Said(text), _) => closed(text),
+        (Block::Reasoning(text), _) => quoted_reasoning(text),
         (Block::Binary { name, is_image }, _) => label(if *is_image { "Image" } else { "Document" }, name),
         (Block::Attached { name, .. }, Detail::Folded) => label("Attached", name),
         (Block::Attached { name, text }, Detail::Full) => format!("{}\n\n{}", label("Attached", name), fenced(text)),
@@ -123,6 +126,15 @@ pub fn markdown(block: &Block, detail: Detail) -> String {
             code.into_iter().fold(call, |call, code| format!("{call}\n\n{code}"))
         }
     }
+}
+
+/// What the LLM thought, set apart from what it answered.
+pub fn quoted_reasoning(reasoning: &str) -> String {
+    let lines = closed(reasoning)
+        .lines()
+        .map(|line| format!("\n> {line}").trim_end_matches(' ').to_owned())
+        .collect::<String>();
+    format!("> Reasoning:\n>{lines}")
 }
 
 /// The name of the attachment that a message carries, without the host's `<file>` tags.

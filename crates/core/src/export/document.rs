@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use unicode_normalization::char::is_combining_mark;
 
-use super::{Format, Request};
+use super::Request;
 use crate::chat::blocks::{self, Block};
 use crate::chat::entry::Entry;
 use crate::chat::message::Message;
@@ -30,11 +30,9 @@ pub struct Document {
 }
 
 /// One message, or the unsent prompt.
-#[derive(Default)]
 pub struct Part {
     /// None if the one before has the same.
     pub speaker: Option<String>,
-    pub reasoning: Option<String>,
     pub blocks: Vec<Block>,
     /// Where to find an image's data.
     pub message: Option<Message>,
@@ -54,10 +52,9 @@ impl Document {
         for (position, message) in conversation.messages().filter(|&(position, _)| is_wanted(position)) {
             let mut blocks = blocks::of(message);
             blocks.retain(|block| request.tools || !is_of_tool(block));
-            let reasoning = (request.format() == Format::Html).then(|| message.reasoning()).flatten();
-            if !blocks.is_empty() || reasoning.is_some() {
+            if !blocks.is_empty() {
                 let speaker = writer.speaker(position, message);
-                parts.push(Part { speaker, reasoning, blocks, message: Some(message.clone()) });
+                parts.push(Part { speaker, blocks, message: Some(message.clone()) });
             }
         }
         if let Some([first, last]) = range.filter(|_| parts.is_empty()) {
@@ -65,13 +62,13 @@ impl Document {
         }
         if let Some(draft) = conversation.chat.extra("draft").as_str().filter(|_| range.is_none()) {
             let (speaker, blocks) = (Some("Me (not sent)".into()), vec![Block::Said(draft.into())]);
-            parts.push(Part { speaker, blocks, ..Part::default() });
+            parts.push(Part { speaker, blocks, message: None });
         }
         let mut summary = if range.is_none() { store.summary(id)? } else { None };
 
         let mut pass = Pass::new(&request.redact);
         entry.title = pass.title(&conversation.chat);
-        let texts = parts.iter_mut().flat_map(|it| it.blocks.iter_mut().flat_map(Block::texts).chain(&mut it.reasoning));
+        let texts = parts.iter_mut().flat_map(|it| it.blocks.iter_mut().flat_map(Block::texts));
         texts.chain(&mut summary).for_each(|text| pass.in_place(text));
         let created_at = seconds(conversation.chat.extra("created_at"));
         Ok(Self { entry, created_at, summary, parts, range, secrets: pass.found.into_keys().collect() })

@@ -22,8 +22,10 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("find_removed", |(), call| {
         let removed: Removed = call.arg(0)?;
         // Byte for byte, so that the places are those of the buffer even where that is not UTF-8.
-        let bytes: mlua::BString = call.lua.unpack(call.args.get(1).cloned().unwrap_or(mlua::Nil)).map_err(crate::refused)?;
-        let text: String = bytes.utf8_chunks().map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect();
+        let bytes: mlua::BString =
+            call.lua.unpack(call.args.get(1).cloned().unwrap_or(mlua::Nil)).map_err(crate::refused)?;
+        let text: String =
+            bytes.utf8_chunks().map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect();
         let found = removed.secrets("", &text);
         Ok(Plain(found.iter().map(|it| json!([it.span.start, it.span.end, it.label()])).collect::<Vec<_>>()))
     })

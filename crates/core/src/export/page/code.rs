@@ -1,82 +1,117 @@
-//! Code blocks, with classes for `style.css` to colour.
-
-use std::sync::LazyLock;
-
-use syntect::easy::ScopeRegionIterator;
-use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
+//! Code blocks, with classes for `style.css` to colour. Comments, strings, numbers, keywords and calls are told apart
+//! by their look, in one pass: the grammar engines are heavy to build, and are not linear in the text.
 
 use super::escaped;
 
-/// Grammars are slow, and on a long line some take time by its square. What is past these limits stays plain.
-const MAX_PAGE_BYTES: usize = 1 << 20;
-const MAX_LINE_BYTES: usize = 1000;
+/// What a family of languages has in common.
+struct Family {
+    /// With their files' extensions.
+    names: &'static str,
+    /// How each kind of comment starts and ends.
+    comments: &'static [(&'static str, &'static str)],
+    /// Only the longer ones, and the backtick, can hold a line break.
+    quotes: &'static [&'static str],
+}
 
-/// Names that have no grammar, each with the nearest that does.
+const SLASHES: &[(&str, &str)] = &[("//", "\n"), ("/*", "*/")];
+
 #[rustfmt::skip]
-const KIN: [(&str, &[&str]); 6] = [
-    ("js", &["ts", "tsx", "typescript", "jsx", "mjs", "cjs", "mts"]),
-    ("sh", &["shell", "console"]),
-    ("json", &["jsonc", "jsonl", "json5"]),
-    ("html", &["vue", "svelte", "astro"]),
-    ("java", &["kt", "kotlin", "swift", "dart"]),
-    ("cs", &["csharp"]),
+const FAMILIES: [Family; 8] = [
+    Family {
+        names: "c h cc cpp hpp c++ cs csharp java kt kotlin scala swift dart go js javascript jsx mjs cjs ts typescript \
+            tsx php zig proto json jsonc jsonl json5 groovy gradle",
+        comments: SLASHES, quotes: &["\"\"\"", "\"", "'", "`"],
+    },
+    Family { names: "rs rust", comments: SLASHES, quotes: &["\""] },
+    Family { names: "css scss less", comments: &[("/*", "*/")], quotes: &["\"", "'"] },
+    Family {
+        names: "py python rb ruby sh bash zsh fish shell console yaml yml toml ini conf env make makefile dockerfile nix \
+            tf hcl r pl perl ex exs elixir jl julia ps1 powershell graphql",
+        comments: &[("#", "\n")], quotes: &["\"\"\"", "'''", "\"", "'"],
+    },
+    Family { names: "lua luau", comments: &[("--[[", "]]"), ("--", "\n")], quotes: &["\"", "'"] },
+    Family { names: "sql hs haskell elm", comments: &[("--", "\n"), ("/*", "*/")], quotes: &["\"", "'"] },
+    Family { names: "html xml svg vue svelte astro", comments: &[("<!--", "-->")], quotes: &["\""] },
+    Family { names: "lisp el clj clojure scm fnl fennel", comments: &[(";", "\n")], quotes: &["\""] },
 ];
 
-static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(SyntaxSet::load_defaults_newlines);
-/// The first that fits gives the class.
-static CLASSES: LazyLock<[(Scope, &str); 9]> = LazyLock::new(|| {
-    #[rustfmt::skip]
-    let classes = [
-        ("comment", "comment"), ("string", "string"), ("constant", "constant"), ("keyword", "keyword"),
-        ("storage", "keyword"), ("entity", "name"), ("variable.function", "name"), ("markup.heading", "name"),
-        ("support", "constant"),
-    ];
-    classes.map(|(scope, class)| (Scope::new(scope).expect("the name is valid"), class))
-});
+const KEYWORDS: &str = "and as async await break case catch class const continue def defer do done elif else elseif end \
+    enum esac except export extends fi finally fn for from func function if impl implements import in interface is \
+    lambda let local loop match mod mut namespace new not or package private protected pub public raise return static \
+    struct switch then throw trait try type unless until use using var void when where while with yield \
+    ALTER AND AS BY CREATE DELETE DROP FROM GROUP INDEX INSERT INTO JOIN LIMIT NOT ON OR ORDER SELECT SET TABLE UPDATE \
+    VALUES WHERE";
+const CONSTANTS: &str = "true false null nil undefined self this True False None NULL";
 
-/// Highlights the code of one page.
-#[derive(Default)]
-pub struct Highlighter {
-    bytes_done: usize,
+/// `language` is a name or a file's extension.
+pub fn block(language: &str, code: &str) -> String {
+    let language = language.to_lowercase();
+    let html = match FAMILIES.iter().find(|family| is_among(family.names, &language)) {
+        Some(family) => family.highlighted(code),
+        None if is_among("diff patch", &language) => code.lines().map(diff_line).collect(),
+        None => escaped(code),
+    };
+    format!("<pre><code>{html}</code></pre>\n")
 }
 
-impl Highlighter {
-    /// `language` is a name or a file's extension.
-    pub fn block(&mut self, language: &str, code: &str) -> String {
-        let html = match language.to_lowercase().as_str() {
-            "" | "text" | "txt" => None,
-            "diff" | "patch" => Some(code.lines().map(diff_line).collect()),
-            language => self.highlighted(language, code),
-        };
-        format!("<pre><code>{}</code></pre>\n", html.unwrap_or_else(|| escaped(code)))
-    }
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}
 
-    fn highlighted(&mut self, language: &str, code: &str) -> Option<String> {
-        if self.bytes_done + code.len() > MAX_PAGE_BYTES || code.lines().any(|line| line.len() > MAX_LINE_BYTES) {
-            return None;
-        }
-        let language = KIN.iter().find(|(_, names)| names.contains(&language)).map_or(language, |(known, _)| known);
-        let mut parser = ParseState::new(GRAMMARS.find_syntax_by_token(language)?);
-        self.bytes_done += code.len();
-        let (mut scopes, mut runs) = (ScopeStack::new(), Vec::<(Option<&str>, String)>::new());
-        for line in code.split_inclusive('\n') {
-            let changes = parser.parse_line(line, &GRAMMARS).ok()?;
-            for (text, change) in ScopeRegionIterator::new(&changes, line) {
-                scopes.apply(change).ok()?;
-                match (class(&scopes), runs.last_mut()) {
-                    _ if text.is_empty() => {}
-                    (class, Some((last, run))) if class == *last => run.push_str(text),
-                    (class, _) => runs.push((class, text.into())),
-                }
+fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+impl Family {
+    fn highlighted(&self, code: &str) -> String {
+        let (mut html, mut plain_from, mut at) = (String::new(), 0, 0);
+        while at < code.len() {
+            let (length, class) = self.token(&code[..at], &code[at..]);
+            if let Some(class) = class {
+                html.extend([escaped(&code[plain_from..at]), span(class, &code[at..at + length])]);
+                plain_from = at + length;
             }
+            at += length;
         }
-        Some(runs.iter().map(|(class, text)| class.map_or_else(|| escaped(text), |class| span(class, text))).collect())
+        html + &escaped(&code[plain_from..])
+    }
+
+    /// The length and the class of what `rest` starts with.
+    fn token(&self, before: &str, rest: &str) -> (usize, Option<&'static str>) {
+        // Not the `//` of an address, the `#` of `$#`, or the apostrophe of "don't".
+        let is_apart = !before.ends_with(|last| is_in_word(last) || matches!(last, ':' | '$' | '\\'));
+        if let Some((start, end)) = self.comments.iter().find(|(start, _)| is_apart && rest.starts_with(start)) {
+            let length = rest[start.len()..].find(end).map(|inner| start.len() + inner + end.trim_end().len());
+            return (length.unwrap_or(rest.len()), Some("comment"));
+        }
+        let opens = |quote: &&&str| rest.starts_with(**quote) && (**quote != "'" || !before.ends_with(is_in_word));
+        if let Some(quote) = self.quotes.iter().find(opens) {
+            return (string_length(rest, quote), Some("string"));
+        }
+        let (word, after) = rest.split_at(rest.find(|next| !is_in_word(next)).unwrap_or(rest.len()));
+        let class = match word {
+            "" => return (rest.chars().next().map_or(1, char::len_utf8), None),
+            _ if word.starts_with(|first: char| first.is_ascii_digit()) || is_among(CONSTANTS, word) => "constant",
+            _ if !before.ends_with(['.', '-', '/']) && is_among(KEYWORDS, word) => "keyword",
+            _ if after.starts_with('(') || before.ends_with('<') || before.ends_with("</") => "name",
+            _ => return (word.len(), None),
+        };
+        (word.len(), Some(class))
     }
 }
 
-fn class(scopes: &ScopeStack) -> Option<&'static str> {
-    let class_of = |&scope| CLASSES.iter().find(|(kind, _)| kind.is_prefix_of(scope)).map(|(_, class)| *class);
-    scopes.as_slice().iter().rev().find_map(class_of)
+/// One that is not closed ends with its line, if it cannot hold a line break.
+fn string_length(code: &str, quote: &str) -> usize {
+    let (bytes, mut at) = (code.as_bytes(), quote.len());
+    while at < bytes.len() {
+        match bytes[at] {
+            b'\\' => at += 2,
+            b'\n' if matches!(quote, "\"" | "'") => return at,
+            _ if bytes[at..].starts_with(quote.as_bytes()) => return at + quote.len(),
+            _ => at += 1,
+        }
+    }
+    bytes.len()
 }
 
 fn diff_line(line: &str) -> String {
@@ -91,4 +126,34 @@ fn diff_line(line: &str) -> String {
 
 fn span(class: &str, text: &str) -> String {
     format!("<span class=\"{class}\">{}</span>", escaped(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use regex_lite::Regex;
+
+    use super::*;
+
+    #[test]
+    fn each_kind_of_token_has_its_class() {
+        let expected =
+            [span("keyword", "return"), span("name", "f"), span("string", r"'a\' -- b'"), span("constant", "2")];
+        let [keyword, name, string, constant] = expected;
+        let line = format!("{keyword} {name}({string}, x.end, {constant}) {}", span("comment", "-- it's"));
+        assert_eq!(
+            block("Lua", "return f('a\\' -- b', x.end, 2) -- it's\ny"),
+            format!("<pre><code>{line}\ny</code></pre>\n")
+        );
+    }
+
+    #[test]
+    fn highlighting_changes_no_text() {
+        let pieces =
+            ["\"", "'", "`", "\\", "語", "\n", "//", "/*", "*/", "#", "--[[", "<!--", "if", " ", "1", "(", "<"];
+        let (tags, mut random) = (Regex::new("<[^>]*>").unwrap(), fastrand::Rng::with_seed(16));
+        for language in FAMILIES.iter().filter_map(|family| family.names.split(' ').next()).cycle().take(2000) {
+            let code: String = (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            assert_eq!(tags.replace_all(&block(language, &code), ""), escaped(&code) + "\n");
+        }
+    }
 }

@@ -9,10 +9,10 @@ use super::document::{Document, Part};
 use crate::chat::blocks::Block;
 use crate::chat::message::Message;
 use crate::{text, time};
-use code::Highlighter;
 
 const STYLE: &str = include_str!("style.css");
-const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+const POLICY: &str =
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 /// How each kind of image starts in base64. SVG is left out, since it is markup.
 const IMAGES: [(&str, &str); 4] = [("iVBORw0KGg", "png"), ("/9j/", "jpeg"), ("R0lGOD", "gif"), ("UklGR", "webp")];
 const HINT_CHARS: usize = 120;
@@ -21,7 +21,7 @@ const OPEN_LINES: usize = 60;
 
 /// The file's content. Its first two lines say which chat it is.
 pub fn write(document: &Document) -> String {
-    let (entry, mut code) = (&document.entry, Highlighter::default());
+    let entry = &document.entry;
     let (id, title) = (escaped(&entry.save_id), escaped(&text::one_line(&entry.title)));
     let facts = [
         Some(entry.model.clone()),
@@ -50,7 +50,7 @@ pub fn write(document: &Document) -> String {
 <p>{facts}</p>
 "#
     );
-    page.extend(document.summary.iter().map(|summary| details("Summary", "", true, &prose::html(summary, &mut code))));
+    page.extend(document.summary.iter().map(|summary| details("Summary", "", true, &prose::html(summary))));
     let mut open = "header";
     for part in &document.parts {
         if let Some(speaker) = &part.speaker {
@@ -58,32 +58,33 @@ pub fn write(document: &Document) -> String {
             page += &format!("</{open}>\n<section class=\"{class}\">\n<h2>{}</h2>\n", escaped(speaker));
             open = "section";
         }
-        page.extend(part.reasoning.iter().map(|text| details("Reasoning", "", false, &prose::html(text, &mut code))));
-        page.extend(part.blocks.iter().map(|block| html(block, part, &mut code)));
+        page.extend(part.blocks.iter().map(|block| html(block, part)));
     }
     page + &format!("</{open}>\n</body>\n</html>\n")
 }
 
-fn html(block: &Block, part: &Part, code: &mut Highlighter) -> String {
+fn html(block: &Block, part: &Part) -> String {
     match block {
-        Block::Said(text) => prose::html(text, code),
-        Block::Attached { name, text } => details("Attached", name, false, &code.block("", text)),
+        Block::Said(text) => prose::html(text),
+        Block::Reasoning(text) => details("Reasoning", "", false, &prose::html(text)),
+        Block::Attached { name, text } => details("Attached", name, false, &code::block("", text)),
         Block::Binary { name, is_image } => match part.message.as_ref().and_then(image_address) {
             Some(address) => format!("<p><img src=\"{address}\" alt=\"{}\"></p>\n", escaped(name)),
             None => details(if *is_image { "Image" } else { "Document" }, name, false, ""),
         },
         Block::Output(text) => {
-            details("Output", &text::counted(text.lines().count(), "line", "lines"), false, &code.block("", text))
+            details("Output", &text::counted(text.lines().count(), "line", "lines"), false, &code::block("", text))
         }
         Block::Call { tool, arguments, long } => {
             let hint = long.first().filter(|_| arguments.is_empty()).map_or(arguments, |(_, text)| text);
-            let mut shown = if arguments.is_empty() { String::new() } else { code.block("json", arguments) };
-            shown.extend(long.iter().map(|(name, text)| format!("<p>{}</p>\n{}", escaped(name), code.block("", text))));
+            let mut shown = if arguments.is_empty() { String::new() } else { code::block("json", arguments) };
+            shown
+                .extend(long.iter().map(|(name, text)| format!("<p>{}</p>\n{}", escaped(name), code::block("", text))));
             details(tool, &text::headline(hint, HINT_CHARS), false, &shown)
         }
         Block::Edit { tool, edit } => {
             let (language, text) = edit.code().unwrap_or_default();
-            let shown = if text.is_empty() { String::new() } else { code.block(language, &text) };
+            let shown = if text.is_empty() { String::new() } else { code::block(language, &text) };
             details(tool, &edit.caption(), text.lines().count() <= OPEN_LINES, &shown)
         }
     }

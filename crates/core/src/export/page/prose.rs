@@ -2,14 +2,14 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
-use super::code::Highlighter;
+use super::code;
 use crate::text;
 
 const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 const SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 
 /// HTML in `markdown` is shown as text, an image becomes a link, and a link that is not to the web becomes text.
-pub fn html(markdown: &str, highlighter: &mut Highlighter) -> String {
+pub fn html(markdown: &str) -> String {
     let (markdown, mut events) = (text::harmless(markdown), Vec::new());
     // For each link that is open, its address if that is to be shown as text.
     let mut links = Vec::new();
@@ -19,14 +19,17 @@ pub fn html(markdown: &str, highlighter: &mut Highlighter) -> String {
             Event::Start(Tag::CodeBlock(kind)) => {
                 let info = if let CodeBlockKind::Fenced(info) = kind { info } else { "".into() };
                 let language = info.split([' ', ',', ':']).next().unwrap_or_default();
-                events.push(Event::Html(highlighter.block(language, &text_of_block(&mut parser)).into()));
+                events.push(Event::Html(code::block(language, &text_of_block(&mut parser)).into()));
             }
             Event::Start(Tag::HtmlBlock) => {
-                events.push(Event::Html(highlighter.block("", &text_of_block(&mut parser)).into()));
+                events.push(Event::Html(code::block("", &text_of_block(&mut parser)).into()));
             }
             Event::Html(text) | Event::InlineHtml(text) => events.push(Event::Text(text)),
-            Event::Start(Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id }) => {
-                let is_scheme = |it: &&str| dest_url.get(..it.len()).is_some_and(|start| start.eq_ignore_ascii_case(it));
+            Event::Start(
+                Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },
+            ) => {
+                let is_scheme =
+                    |it: &&str| dest_url.get(..it.len()).is_some_and(|start| start.eq_ignore_ascii_case(it));
                 if link_type == LinkType::Email || SCHEMES.iter().any(is_scheme) {
                     links.push(None);
                     events.push(Event::Start(Tag::Link { link_type, dest_url, title, id }));
@@ -83,7 +86,7 @@ mod tests {
         let (ours, mut random) = (Regex::new(ours).unwrap(), fastrand::Rng::with_seed(16));
         for _ in 0..2000 {
             let markdown: String = (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            for tag in html(&markdown, &mut Highlighter::default()).split('<').skip(1) {
+            for tag in html(&markdown).split('<').skip(1) {
                 assert!(ours.is_match(tag.split_once('>').unwrap().0), "<{tag} from {markdown:?}");
             }
         }

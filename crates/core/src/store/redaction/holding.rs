@@ -154,7 +154,9 @@ impl Holding {
                     files::write(&path, lines.flat_map(|line| [line, "\n"]).collect::<String>().as_bytes())
                 }
                 (Content::Text(text), _) => files::write(&path, text.as_bytes()),
-                (Content::Entry(entry), Place::Listed) => store.edit_summary_index(|all| _ = all.insert(id.into(), entry)),
+                (Content::Entry(entry), Place::Listed) => {
+                    store.edit_summary_index(|all| _ = all.insert(id.into(), entry))
+                }
                 (Content::Entry(entry), _) => files::write_json(&path, &entry),
             }
         })
@@ -162,7 +164,9 @@ impl Holding {
 }
 
 fn lines(archive: &str) -> Vec<std::result::Result<Message, String>> {
-    let read = |value: Value| if let Value::Object(fields) = value { Ok(Message::new(fields)) } else { Err(value.to_string()) };
+    let read = |value: Value| {
+        if let Value::Object(fields) = value { Ok(Message::new(fields)) } else { Err(value.to_string()) }
+    };
     match json::parse_each(archive) {
         Ok(values) => values.into_iter().map(read).collect(),
         Err(_) => archive.lines().map(|line| json::parse(line).map_or_else(|_| Err(line.into()), read)).collect(),

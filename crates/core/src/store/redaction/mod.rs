@@ -182,7 +182,8 @@ impl Job<'_> {
             removed.add(secret, Some(kind));
             *kinds.entry(kind.to_string()).or_default() += 1;
         }
-        let title = holdings.iter().find_map(|holding| holding.title(&mut Pass::new(&Sought { masker, known: &removed })));
+        let title =
+            holdings.iter().find_map(|holding| holding.title(&mut Pass::new(&Sought { masker, known: &removed })));
         if !request.dry_run {
             self.rewrite(&holdings, &Sought { masker, known: &removed });
         }

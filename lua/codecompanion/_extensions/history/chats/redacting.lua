@@ -1,4 +1,5 @@
 -- `:CodeCompanionHistory redact`: takes secrets out of the store for good, and out of the chats that are open here.
+local arguments = require("codecompanion._extensions.history.arguments")
 local config = require("codecompanion._extensions.history.config")
 local naming = require("codecompanion._extensions.history.chats.naming")
 local notify = require("codecompanion._extensions.history.notify")
@@ -18,11 +19,8 @@ function M.selection(command)
   if command.range == 0 then
     return nil
   end
-  local from, to, mode = vim.fn.getpos("'<"), vim.fn.getpos("'>"), vim.fn.visualmode()
-  local is_selection = from[2] == command.line1 and to[2] == command.line2 and mode ~= ""
-  local lines = is_selection and vim.fn.getregion(from, to, { type = mode })
-    or vim.api.nvim_buf_get_lines(0, command.line1 - 1, command.line2, false)
-  return vim.tbl_map(vim.trim, is_selection and mode == "\22" and lines or { table.concat(lines, "\n") })
+  local lines, is_block = arguments.selected(command)
+  return vim.tbl_map(vim.trim, is_block and lines or { table.concat(lines, "\n") })
 end
 
 ---@param request table
