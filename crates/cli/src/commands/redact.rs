@@ -35,7 +35,7 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
         Err(Error::NotFound { .. }) => Ok(typed.clone()),
         found => found,
     };
-    let ids = (!options.all).then(|| options.ids.iter().map(complete).collect()).transpose()?;
+    let ids = (!options.all).then(|| options.ids.iter().map(complete).collect::<Result<_>>()).transpose()?;
     let texts = options.texts.into_iter().map(given).collect::<Result<_>>()?;
     let request = Request { ids, texts, redact: options.patterns.masker()?, dry_run: options.dry_run, rescue: None };
     let redacted = redact(history, request)?;

@@ -52,7 +52,12 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
 
 fn range(typed: &str) -> std::result::Result<[usize; 2], &'static str> {
     let (first, last) = typed.split_once('-').unwrap_or((typed, typed));
-    first.parse().ok().zip(last.parse().ok()).map(Into::into).ok_or("expected a number, or two such as 3-8")
+    first
+        .parse()
+        .ok()
+        .zip(last.parse().ok())
+        .map(|(first, last)| [first, last])
+        .ok_or("expected a number, or two such as 3-8")
 }
 
 pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
