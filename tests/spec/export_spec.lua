@@ -83,7 +83,8 @@ case("a selection's messages go to the clipboard", function(t)
     local function copy(lines)
       vim.g.copied = table.concat(lines, "\n")
     end
-    vim.g.clipboard = { copy = { ["+"] = copy, ["*"] = copy }, paste = { ["+"] = function() end, ["*"] = function() end } }
+    vim.g.clipboard =
+      { copy = { ["+"] = copy, ["*"] = copy }, paste = { ["+"] = function() end, ["*"] = function() end } }
   end)
   t.llm.chat:reply("Paris.", "Madrid.", "Rome.")
   nvim:chat("France?", "Spain?", "Italy?")

@@ -74,7 +74,10 @@ local function ask(ids, opts)
     messages = opts.messages,
   }
   local store = service.store()
-  return (opts.clipboard and store.export_text or store.export)(request, vim.F.if_nil(opts.redact, config.options.redact))
+  return (opts.clipboard and store.export_text or store.export)(
+    request,
+    vim.F.if_nil(opts.redact, config.options.redact)
+  )
 end
 
 ---Puts an export's text in the clipboard, if it has not gone to files.
@@ -106,17 +109,20 @@ end
 ---@param ids string[]? none for every chat
 ---@param opts CCH.ExportOptions whose path is as it was typed
 function M.export_command(ids, opts)
-  service.later(ask(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) })), function(exported, err)
-    if not exported then
-      return notify.error("Nothing was exported: " .. err)
+  service.later(
+    ask(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) })),
+    function(exported, err)
+      if not exported then
+        return notify.error("Nothing was exported: " .. err)
+      end
+      local where, count = deliver(exported), exported.masked
+      if where then
+        local registers = { ["+"] = "the clipboard", ['"'] = "the unnamed register, since there is no clipboard" }
+        local masked = count > 0 and (", with %d secret%s masked"):format(count, count == 1 and "" or "s") or ""
+        notify.info("Exported to " .. (registers[where] or vim.fn.fnamemodify(where, ":~:.")) .. masked)
+      end
     end
-    local where, count = deliver(exported), exported.masked
-    if where then
-      local registers = { ["+"] = "the clipboard", ['"'] = "the unnamed register, since there is no clipboard" }
-      local masked = count > 0 and (", with %d secret%s masked"):format(count, count == 1 and "" or "s") or ""
-      notify.info("Exported to " .. (registers[where] or vim.fn.fnamemodify(where, ":~:.")) .. masked)
-    end
-  end)
+  )
 end
 
 ---Reads flags, and then a path.
