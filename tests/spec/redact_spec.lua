@@ -11,13 +11,14 @@ local TOKEN, LABEL = secrets.token, secrets.label
 
 ---The files of the store, the index and the state folder that hold `text`.
 local function holding(t, text)
-  local names = {}
-  for name, content in pairs(files.snapshot(t.dir)) do
-    if name:find("codecompanion-history/", 1, true) and content:lower():find(text:lower(), 1, true) then
-      table.insert(names, name)
-    end
+  local function is_ours(_, folder)
+    return (folder .. "/"):find("codecompanion-history/", 1, true) ~= nil
   end
-  return names
+  return vim.tbl_filter(function(path)
+    -- The index's side files come and go.
+    local is_there, content = pcall(files.read, path)
+    return is_there and content:lower():find(text:lower(), 1, true) ~= nil
+  end, vim.fs.find(is_ours, { path = t.dir, type = "file", limit = math.huge }))
 end
 
 ---Has `confirm()` give this choice, and keep its question.

@@ -21,7 +21,8 @@ local TITLE_CHARS = 40
 ---@type table<string, string[][]>
 local deleted = { chats = {}, summaries = {} }
 ---What the user last answered when asked where to export to.
-local last_export = "./"
+---@type string?
+local last_export
 
 ---@param entries CCH.Browser.Entry[]
 ---@param plural string
