@@ -41,9 +41,9 @@ const SECRET_KEYS: [&str; 13] = [
 const OPEN_WORDS: [&str; 6] = ["public", "pub", "publishable", "page", "continuation", "idempotency"];
 /// A value with one of these words stands for one that the reader is to fill in.
 #[rustfmt::skip]
-const STAND_INS: [&str; 14] = [
+const STAND_INS: [&str; 15] = [
     "your", "here", "example", "placeholder", "changeme", "redacted", "dummy", "fake", "mock", "test", "sample", "todo",
-    "invalid", "replace",
+    "invalid", "replace", "xxx",
 ];
 /// A value that is one of these says what goes there, or that nothing does.
 #[rustfmt::skip]
@@ -152,6 +152,8 @@ fn meaning(name: &str) -> Option<Name> {
     match meaning {
         // The shell's folders, and a test's verdict.
         _ if matches!(name, "PWD" | "PASS") || snake.split('_').any(|word| OPEN_WORDS.contains(&word)) => None,
+        // As often a topic or a branch.
+        _ if snake == "_auth" && name != "_auth" => Some(Name::Key),
         Name::Key if snake.rsplit('_').nth(1).is_some_and(|word| SECRET_KEYS.contains(&word)) => Some(Name::Secret),
         Name::Key if !snake.ends_with("cookie") && !(is_shouted(name) && snake.ends_with("_key")) => None,
         meaning => Some(*meaning),
@@ -200,7 +202,7 @@ fn judge(text: &str, span: Range<usize>, meaning: Name, place: Place) -> Option<
         _ if value.len() < 6 || is_stand_in(value) || is_path(value) => false,
         (Name::Key, _) => is_random && value.len() >= 16 && !is_code(value),
         (Name::Password, Place::Environment) if value.contains(' ') => true,
-        _ if value.contains(char::is_whitespace) => false,
+        _ if value.contains(char::is_whitespace) || (value.ends_with("()") && is_code(value)) => false,
         (_, Place::Environment) => {
             !(is_code(value) && !has_digit && (value.ends_with(['(', ')', '[']) || names_a_secret(value)))
         }
@@ -238,7 +240,9 @@ fn is_stand_in(value: &str) -> bool {
 
 fn is_path(value: &str) -> bool {
     let starts = ["./", "../", "~/", "cmd:", "env:", "file:", "op://", "http://", "https://"];
-    starts.iter().any(|start| value.starts_with(start)) || (value.starts_with('/') && !is_random(value.as_bytes()))
+    starts.iter().any(|start| value.starts_with(start))
+        || value.contains("/.env")
+        || (value.starts_with('/') && !is_random(value.as_bytes()))
 }
 
 /// Whether it reads as an expression, such as `config.key`, `read(file)` or `keys[0]`.
@@ -249,7 +253,7 @@ fn is_code(value: &str) -> bool {
         || [".", "?.", "!.", "::", "->"].iter().any(|sign| rest.len() > sign.len() && rest.starts_with(sign));
     goes_on
         && name.starts_with(|c: char| !c.is_ascii_digit())
-        && (!is_random(name.as_bytes()) || rest.starts_with('('))
+        && (!is_random(name.as_bytes()) || rest.starts_with('(') || rest.ends_with('('))
         && !rest.split('.').any(|part| {
             part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphanumeric()) && is_random(part.as_bytes())
         })

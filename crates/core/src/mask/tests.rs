@@ -104,6 +104,8 @@ fn hashes_ids_and_code_that_names_a_secret_stay() {
         "postgres://user:${PASSWORD}@db, https://user:password@host, http://localhost:80/a@b, ssh://git@host:22",
         "print(\"Password: \" + typed + \"!\"); if token == \"something-long-1\"",
         "task-management-system-overview-page, sk-learn-is-a-library-for-python, PWD=/home/me1",
+        "HEAD on fix/auth: 9c1e42b, these pass: `file.Close()`, credentials: `ci/e2e/.env`, MY_TOKEN=abc_xxx",
+        "const privateKey = p256k1.keys.fresh();",
         "STORAGE_KEY = 'user-preferences', --- PASS: TestParse2",
     ] {
         assert_eq!(masked(text), *text);
