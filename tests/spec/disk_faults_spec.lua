@@ -153,7 +153,7 @@ end
 
 local function add_with_archive(t, id)
   t.store:add({ save_id = id })
-  files.write(("%s/archive/%s.jsonl"):format(t.store.dir, id), '{"content":"Archived","role":"user"}\n')
+  files.write(("%s/archive/%s.jsonl"):format(t.store.dir, id), '{"role":"user","content":"Archived"}\n')
 end
 
 case("a fork that fails is the same fork at each try", { needs = { "prlimit" } }, function(t)
@@ -294,7 +294,7 @@ end)
 
 case("files past the limits are refused by name", function(t)
   t.store:add({ save_id = "fine" })
-  files.write(t.store:path("deep"), '{"messages":' .. ("["):rep(1e5))
+  files.write(t.store:path("deep"), '{"messages":[{"content":' .. ("["):rep(1e5) .. ("]"):rep(1e5) .. "}]}")
   local huge = assert(vim.uv.fs_open(t.store:path("huge"), "w", 384))
   vim.uv.fs_ftruncate(huge, 257 * 2 ^ 20)
   vim.uv.fs_close(huge)
