@@ -57,7 +57,7 @@ case("a chat of too many lines shows its end, and is sent whole", function(t)
   t.store:add({ save_id = "a", messages = messages })
   local nvim = t:start()
   nvim:restore("a")
-  expect.contains(nvim:buffer_text(), "too long to show")
+  expect.contains(nvim:buffer_text(), "for earlier messages")
   expect.contains(nvim:buffer_text(), "The end")
   nvim:say("Go on")
   local sent = t.llm.chat:last().body.messages

@@ -71,7 +71,7 @@ end)
 case("every event, highlight group and search filter is in the help", function()
   expect_documented(found_in("lua", 'notify%.event%("(%w+)"'), 6, as("`CodeCompanionHistory%s`"))
   expect_documented(found_in("lua", '%f[%w](CodeCompanionHistory%w+) = "'), 10, as("`%s`"))
-  expect_documented(found_in("crates/core/src/search", '\n +"(%l+)"[^\n]* => [^\n]*Self::'), 7, as("\n  `%s:"))
+  expect_documented(found_in("crates/core/src/query", '\n +"(%l+)"[^\n]* => [^\n]*Self::'), 7, as("\n  `%s:"))
 end)
 
 case(":help opens it, and its links lead somewhere", function(t)

@@ -71,8 +71,9 @@ impl Finder<'_> {
     pub fn chat_json(&self, id: &str) -> Result<Option<String>> {
         let Some(text) = files::read_text(&self.store.path(Folder::Chats, id)?)? else { return Ok(None) };
         let row = self.index.catalog().and_then(|catalog| catalog.get(Folder::Chats, id)).ok().flatten();
-        let is_sound =
-            row.is_some_and(|row| row.damage.is_none() && Some(row.stamp) == self.store.stamp(Folder::Chats, id));
+        // A chat without messages may spell them as an object.
+        let row = row.filter(|row| row.entry.message_count > 0);
+        let is_sound = row.is_some_and(|row| Some(row.stamp) == self.store.stamp(Folder::Chats, id));
         let is_value = |at: usize| text[..at].trim_end().ends_with([':', ',', '[']);
         // Only `Chat` knows which nulls are absent fields.
         if is_sound && !memchr::memmem::find_iter(text.as_bytes(), "null").any(is_value) {
