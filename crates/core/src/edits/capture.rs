@@ -1,0 +1,125 @@
+//! Works out an edit from what the editor saw of a file before and after a tool, and from what an agent says it did.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use memchr::memmem;
+use serde::Deserialize;
+
+use super::{Edit, Record, State, Turn, real_path};
+use crate::project;
+
+/// File systems date files by a clock that lags by up to a tick.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+/// One of the diffs in an agent's tool call. Agents send either the whole file or the part that they changed.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Replacement {
+    /// None if it wrote the whole file, which may or may not have been there.
+    pub old: Option<String>,
+    /// What it wrote.
+    pub new: String,
+}
+
+/// A file that a tool is about to change, or has changed.
+#[derive(Debug, Clone)]
+pub struct Observed {
+    path: PathBuf,
+    /// If the path is a link: what it says, and the file that it leads to, which is what a tool writes.
+    link: Option<(State, PathBuf)>,
+    before: State,
+    after: State,
+    /// Used instead of those two when the whole file cannot be told.
+    parts: Vec<Replacement>,
+    turn: Turn,
+    at_ms: i64,
+}
+
+impl Observed {
+    /// Reads the file at the absolute `path`. A tool that edits a buffer also saves what the user had typed there, so
+    /// such `unsaved` text is what it starts from.
+    pub fn before(path: &Path, unsaved: Option<Vec<u8>>) -> Self {
+        let path = real_path(path);
+        let (mut before, mut link) = (State::read(&path), None);
+        if let (State::Link(_), Ok(target)) = (&before, dunce::canonicalize(&path)) {
+            link = Some((std::mem::replace(&mut before, State::read(&target)), target));
+        }
+        match (&mut before, unsaved) {
+            (State::File { content, .. }, Some(text)) => *content = text,
+            (_, Some(text)) => before = State::of(text),
+            _ => {}
+        }
+        Self { path, link, before, after: State::Unknown, parts: Vec::new(), turn: Turn::default(), at_ms: 0 }
+    }
+
+    /// Reads the file again, now that the tool has succeeded.
+    pub fn finish(&mut self, turn: Turn) {
+        (self.turn, self.at_ms) = (turn, chrono::Utc::now().timestamp_millis());
+        match self.link.take() {
+            Some((_, target)) if self.path.is_symlink() => self.path = target,
+            Some((link, _)) => self.before = link,
+            None => {}
+        }
+        self.after = State::read(&self.path);
+    }
+
+    /// Whether both left the same content in the same file.
+    pub fn ends_like(&self, other: &Self) -> bool {
+        self.path == other.path && self.after.is_same(&other.after)
+    }
+
+    /// Goes by what an agent that writes files itself says of them. The first look may have come after its write, or
+    /// before the user's own while it waited for permission. `since_ms` is when it was given its prompt.
+    pub fn correct(&mut self, told: Vec<Replacement>, since_ms: u64) {
+        let has_seen_change = !self.before.is_same(&self.after);
+        if let [Replacement { old: None, new }] = told.as_slice() {
+            let since = UNIX_EPOCH + Duration::from_millis(since_ms).saturating_sub(CLOCK_TICK);
+            let was_there = self.path.metadata().and_then(|file| file.created()).is_ok_and(|at: SystemTime| at < since);
+            if !has_seen_change {
+                self.before = if was_there { State::Unknown } else { State::Absent };
+            }
+            // Whatever else is in the file by now is not this call's doing.
+            if let State::File { content, .. } = &mut self.after {
+                *content = super::diff::with_line_ends_of(content, new.as_bytes()).into();
+            }
+            return;
+        }
+        let parts: Vec<_> = told.into_iter().filter(|part| part.old.is_some()).collect();
+        let unmade = self.after.content().filter(|_| !parts.is_empty()).and_then(|after| {
+            parts.iter().rev().try_fold(after.clone(), |text, Replacement { old, new }| {
+                replace_once(&text, new.as_bytes(), old.as_deref()?.as_bytes())
+            })
+        });
+        match unmade {
+            _ if self.before == State::Absent && has_seen_change => {}
+            Some(before) => self.before = State::of(before),
+            None if has_seen_change => {}
+            None => self.parts = parts,
+        }
+    }
+
+    /// Adds the edit, if there was one, to the record of a chat whose project is at `root`.
+    pub(crate) fn add_to(&self, record: &mut Record, root: Option<&Path>) {
+        let path = project::with_slashes(root.and_then(|root| self.path.strip_prefix(root).ok()).unwrap_or(&self.path));
+        let mut add = |before: &State, after: &State, is_part| {
+            if !before.is_same(after) {
+                let (before, after) = (record.keep(before), record.keep(after));
+                let (path, turn, at_ms) = (path.clone(), self.turn, Some(self.at_ms));
+                record.list.edits.push(Edit { path, turn, at_ms, before, after, is_part });
+            }
+        };
+        if self.parts.is_empty() {
+            add(&self.before, &self.after, false);
+        }
+        for Replacement { old, new } in &self.parts {
+            add(&State::of(old.as_deref().unwrap_or("")), &State::of(new.as_str()), true);
+        }
+    }
+}
+
+/// `text` with `from` replaced by `to`; none unless it is there exactly once. Tools spell line ends as `\n`.
+pub(crate) fn replace_once(text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
+    let [from, to] = [from, to].map(|part| super::diff::with_line_ends_of(text, part));
+    let at = memmem::find(text, &from).filter(|&at| memmem::rfind(text, &from) == Some(at))?;
+    Some([&text[..at], &to, &text[at + from.len()..]].concat())
+}

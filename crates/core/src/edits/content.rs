@@ -1,0 +1,100 @@
+//! What is at a path at one moment.
+
+use std::fs::{self, File, Metadata};
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// The content of a larger file is not kept. The host's own tool edits none that is larger.
+pub const MAX_FILE_BYTES: usize = 2 << 20;
+
+/// What is at a path. `Bytes` is how a file's content is held.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Held<Bytes> {
+    /// Nothing.
+    Absent,
+    /// Something that was not seen, is too large, or is no regular file.
+    Unknown,
+    /// A symbolic link to this.
+    Link(PathBuf),
+    /// A regular file.
+    File {
+        /// What it holds.
+        content: Bytes,
+        /// Its Unix permissions, if they were seen.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mode: Option<u32>,
+    },
+}
+
+/// With the bytes themselves.
+pub type State = Held<Vec<u8>>;
+/// With the hash under which a [`super::Record`] keeps them.
+pub type Content = Held<String>;
+
+impl<Bytes: PartialEq> Held<Bytes> {
+    /// Whether both are known, and differ at most in their mode.
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File { content: ours, .. }, Self::File { content: theirs, .. }) => ours == theirs,
+            _ => self == other && *self != Self::Unknown,
+        }
+    }
+
+    /// A file's content.
+    pub fn content(&self) -> Option<&Bytes> {
+        if let Self::File { content, .. } = self { Some(content) } else { None }
+    }
+
+    /// The same with its content held in another way. It is unknown if `convert` gives none.
+    pub(super) fn converted<Other>(&self, convert: impl FnOnce(&Bytes) -> Option<Other>) -> Held<Other> {
+        match self {
+            Self::Absent => Held::Absent,
+            Self::Unknown => Held::Unknown,
+            Self::Link(target) => Held::Link(target.clone()),
+            Self::File { content, mode } => {
+                convert(content).map_or(Held::Unknown, |content| Held::File { content, mode: *mode })
+            }
+        }
+    }
+}
+
+impl State {
+    /// A file of which only the content is known.
+    pub fn of(content: impl Into<Vec<u8>>) -> Self {
+        Self::File { content: content.into(), mode: None }
+    }
+
+    /// What is at `path` now. A link is not followed.
+    pub fn read(path: &Path) -> Self {
+        let read = fs::symlink_metadata(path).and_then(|file| match file {
+            file if file.is_symlink() => fs::read_link(path).map(Self::Link),
+            file if file.is_file() && file.len() <= MAX_FILE_BYTES as u64 => {
+                let mut content = Vec::with_capacity(file.len() as usize + 1);
+                File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut content)?;
+                Ok(if content.len() > MAX_FILE_BYTES { Self::Unknown } else { Self::File { content, mode: mode(&file) } })
+            }
+            _ => Ok(Self::Unknown),
+        });
+        read.unwrap_or_else(|error| if error.kind() == ErrorKind::NotFound { Self::Absent } else { Self::Unknown })
+    }
+}
+
+#[cfg(unix)]
+fn mode(file: &Metadata) -> Option<u32> {
+    Some(std::os::unix::fs::MetadataExt::mode(file) & 0o777)
+}
+
+#[cfg(not(unix))]
+fn mode(_: &Metadata) -> Option<u32> {
+    None
+}
+
+/// An absolute path with no link among its folders, which need not exist. Its last part may still be a link.
+pub fn real_path(path: &Path) -> PathBuf {
+    let existing = path.ancestors().skip(1).find_map(|folder| Some((folder, dunce::canonicalize(folder).ok()?)));
+    let real = existing.and_then(|(folder, real)| Some(real.join(path.strip_prefix(folder).ok()?)));
+    real.unwrap_or_else(|| path.into())
+}

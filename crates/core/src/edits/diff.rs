@@ -1,0 +1,72 @@
+//! Edits as unified diffs.
+
+use std::borrow::Cow;
+
+use super::{Changes, State, by_file, joined};
+use crate::text;
+
+impl Changes {
+    /// All that the chat has changed, and that has not been rewound.
+    pub fn diff(&self) -> String {
+        let edits = by_file(self.standing()).into_iter().flat_map(|(_, edits)| joined(&edits));
+        let diffs = edits.map(|edit| {
+            let (before, after) = (self.record.state(&edit.before), self.record.state(&edit.after));
+            if edit.is_part { of_part(&edit.path, &before, &after) } else { of_file(&edit.path, &before, &after) }
+        });
+        diffs.collect()
+    }
+}
+
+/// The diff of a whole file, under its names.
+pub(crate) fn of_file(path: &str, before: &State, after: &State) -> String {
+    if before.is_same(after) {
+        return String::new();
+    }
+    let name = |side: &str, state: &State| match state {
+        State::Absent => "/dev/null".into(),
+        _ => format!("{side}/{}", text::one_line(path.trim_start_matches('/'))),
+    };
+    let hunks = match (as_text(before), as_text(after)) {
+        (Some(before), Some(after)) => {
+            let patch = diffy::create_patch(&before, &after).to_string();
+            patch.splitn(3, '\n').nth(2).unwrap_or_default().into()
+        }
+        _ => String::from("\\ The content is binary, or was not kept\n"),
+    };
+    format!("--- {}\n+++ {}\n{hunks}", name("a", before), name("b", after))
+}
+
+/// The diff of a part whose place in the file is not known, so that line numbers would mislead.
+fn of_part(path: &str, before: &State, after: &State) -> String {
+    let [before, after] = [before, after].map(|part| match part.content() {
+        Some(text) if !text.is_empty() && !text.ends_with(b"\n") => State::of([text, &b"\n"[..]].concat()),
+        _ => part.clone(),
+    });
+    let diff = of_file(path, &before, &after);
+    diff.split_inclusive('\n').map(|line| if line.starts_with("@@") { "@@ @@\n" } else { line }).collect()
+}
+
+fn as_text(state: &State) -> Option<Cow<'_, str>> {
+    match state {
+        State::Absent => Some("".into()),
+        State::Unknown => None,
+        State::Link(target) => Some(format!("A link to {}\n", target.display()).into()),
+        State::File { content, .. } => (!content.contains(&0)).then(|| String::from_utf8_lossy(content)),
+    }
+}
+
+/// Whether the lines of `text` end in CRLF; none if it has both kinds of line end, or neither.
+fn uses_crlf(text: &[u8]) -> Option<bool> {
+    let mut ends = memchr::memchr_iter(b'\n', text).map(|at| text[..at].ends_with(b"\r"));
+    ends.next().filter(|&first| ends.all(|other| other == first))
+}
+
+/// `text` with the line ends that `model` has throughout.
+pub(crate) fn with_line_ends_of<'a>(model: &[u8], text: &'a [u8]) -> Cow<'a, [u8]> {
+    let Some((wanted, _)) = uses_crlf(model).zip(uses_crlf(text)).filter(|(wanted, has)| wanted != has) else {
+        return text.into();
+    };
+    let (from, to): (&[u8], &[u8]) = if wanted { (b"\n", b"\r\n") } else { (b"\r\n", b"\n") };
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    lines.flat_map(|line| line.strip_suffix(from).map_or([line, &[]], |bare| [bare, to])).flatten().copied().collect()
+}

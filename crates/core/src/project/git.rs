@@ -1,0 +1,99 @@
+//! What git knows of a folder. Without git, or outside a repository, that is nothing.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::store::files;
+
+/// The marks of each repository, with the stamp of its configuration. Finding a first commit walks the whole history.
+static KNOWN: Mutex<BTreeMap<PathBuf, (i64, Vec<String>)>> = Mutex::new(BTreeMap::new());
+
+/// A repository, as seen from one of its worktrees.
+#[derive(Debug, Clone, Default)]
+pub struct Repository {
+    /// What every copy of it has: its first commit, and for the sake of shallow clones a hash of its origin.
+    pub marks: Vec<String>,
+    pub worktrees: Vec<String>,
+}
+
+impl Repository {
+    /// The repository whose worktree is `root`.
+    pub fn at(root: &Path) -> Self {
+        let Some(own) = git_folder(root) else { return Self::default() };
+        let shared = pointed_at(&own, "commondir", "").unwrap_or(own);
+        let linked = files::list(&shared.join("worktrees")).unwrap_or_default().into_iter();
+        let linked = linked.filter_map(|(name, _)| pointed_at(&shared.join("worktrees").join(name), "gitdir", ""));
+        let dot_gits = linked.chain([shared.clone()]).filter(|path| path.ends_with(".git"));
+        let worktrees = dot_gits.filter_map(|path| Some(path.parent()?.to_str()?.to_owned())).collect();
+        Self { marks: marks(root, shared), worktrees }
+    }
+}
+
+fn marks(root: &Path, shared: PathBuf) -> Vec<String> {
+    let Ok(stamp) = fs::metadata(shared.join("config")).map(|file| files::stamp(&file)) else { return Vec::new() };
+    if let Some((_, marks)) = KNOWN.lock().get(&shared).filter(|(known, _)| *known == stamp) {
+        return marks.clone();
+    }
+    let first = run(root, &["rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]);
+    let origin = run(root, &["config", "--get", "remote.origin.url"]).and_then(|url| address(url.trim()));
+    let origin = origin.map(|address| format!("{:016x}", xxh3_64(address.as_bytes())));
+    let marks: Vec<_> = first.iter().map(|commit| commit.chars().take(16).collect()).chain(origin).collect();
+    // A repository with no commit will soon have one.
+    if first.is_some() {
+        KNOWN.lock().insert(shared, (stamp, marks.clone()));
+    }
+    marks
+}
+
+/// A remote's host and path, the same over SSH and HTTPS and without any password; none for a local folder.
+pub(super) fn address(url: &str) -> Option<String> {
+    let (host, path) = match url.split_once("://") {
+        Some((_, rest)) => rest.split_once('/')?,
+        None => url.split_once(':').filter(|(host, _)| host.len() > 1 && !host.contains('/'))?,
+    };
+    let host = host.rsplit('@').next()?.split(':').next().filter(|host| !host.is_empty())?;
+    Some(format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase())
+}
+
+/// The branch that is checked out at `root`.
+pub fn branch(root: &Path) -> Option<String> {
+    let head = files::read_text(&git_folder(root)?.join("HEAD")).ok()??;
+    match head.trim().strip_prefix("ref: refs/heads/")? {
+        // What the file says when the refs are kept in a reftable.
+        ".invalid" => run(root, &["branch", "--show-current"]).map(|name| name.trim().into()),
+        name => Some(name.into()),
+    }
+}
+
+fn git_folder(root: &Path) -> Option<PathBuf> {
+    let folder = dunce::canonicalize(root.join(".git")).ok()?;
+    if folder.is_dir() { Some(folder) } else { pointed_at(root, ".git", "gitdir: ") }
+}
+
+/// The path that one of git's small files holds.
+fn pointed_at(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
+    let text = files::read_text(&folder.join(file)).ok()??;
+    dunce::canonicalize(folder.join(text.trim().strip_prefix(prefix)?)).ok()
+}
+
+/// Git, to be run on the worktree at `root` and on no other that the environment or a parent folder may name.
+pub fn command(root: &Path, arguments: &[&str]) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(root).args(["--git-dir=.git", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(arguments);
+    for variable in ["GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE"] {
+        git.env_remove(variable);
+    }
+    git.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null()).stderr(Stdio::null());
+    git
+}
+
+/// What git prints, if it succeeds.
+pub fn run(root: &Path, arguments: &[&str]) -> Option<String> {
+    let output = command(root, arguments).output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}

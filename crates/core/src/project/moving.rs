@@ -1,0 +1,120 @@
+//! Files chats under the new place of a folder that has moved.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Project, note_repository};
+use crate::chat::Chat;
+use crate::chat::entry::Entry;
+use crate::store::{Folder, Keeper};
+use crate::{Error, History, Result};
+
+/// Where a chat's project is, seen from the one that the user is in.
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "`root` is the chat's, and `folder` is where in it the chat was had")]
+pub enum Whereabouts {
+    /// It is the same project, or the chat names none.
+    Here,
+    /// It is another.
+    Elsewhere { root: String, folder: String },
+    /// Its folder is gone, and nothing tells where to.
+    Gone { root: String },
+}
+
+impl History {
+    /// Says where a chat's project is. If its folder is gone and `here` is the same repository, it moves here.
+    pub fn locate(&self, id: &str, here: &Project) -> Result<Whereabouts> {
+        let Some(entry) = self.finder().entry(Folder::Chats, id)? else { return Ok(Whereabouts::Here) };
+        let Some(root) = entry.project().map(str::to_owned) else { return Ok(Whereabouts::Here) };
+        // A tool may have left an empty folder behind, or made it again.
+        let has_left = !Path::new(&root).join(".git").exists();
+        if has_left && root != here.root() && here.is_repository_of(&entry) {
+            self.keeper().move_chat(id, Path::new(&root), Path::new(here.root()))?;
+        }
+        Ok(match entry.cwd.iter().chain([&root]).find(|folder| Path::new(folder).is_dir()) {
+            _ if here.holds(&entry) => Whereabouts::Here,
+            Some(folder) => Whereabouts::Elsewhere { folder: folder.clone(), root },
+            None => Whereabouts::Gone { root },
+        })
+    }
+
+    /// Moves the chats and summaries that were had in or under `old` to `new`, and returns their ids.
+    pub fn move_folder(&self, old: &Path, new: &Path, is_dry_run: bool) -> Result<Vec<String>> {
+        let new = dunce::canonicalize(new).map_err(Error::io("move chats to", new))?;
+        if !new.is_dir() {
+            return Err(Error::Refused(format!("cannot move chats to {}: it is not a folder", new.display())));
+        }
+        let old = path_clean::clean(std::path::absolute(old).map_err(Error::io("find", old))?);
+        let is_moved = |entry: &Entry| {
+            [&entry.cwd, &entry.project_root].into_iter().flatten().any(|path| moved(path, &old, &new).is_some())
+        };
+        let chats = self.finder().entries(Folder::Chats)?.into_iter().filter(is_moved);
+        let ids: Vec<String> = chats.map(|entry| entry.save_id).collect();
+        if !is_dry_run {
+            ids.iter().try_for_each(|id| self.keeper().move_chat(id, &old, &new))?;
+            if self.finder().entries(Folder::Summaries)?.iter().any(is_moved) || !ids.is_empty() {
+                self.keeper().move_summaries(&old, &new)?;
+            }
+            self.index().write_derived_files()?;
+        }
+        Ok(ids)
+    }
+}
+
+impl Keeper<'_> {
+    fn move_chat(&self, id: &str, old: &Path, new: &Path) -> Result<()> {
+        self.edit(id, |chat| move_paths(chat, old, new))
+    }
+
+    fn move_summaries(&self, old: &Path, new: &Path) -> Result<()> {
+        if !self.store.summary_index_path().exists() {
+            return Ok(());
+        }
+        self.store.edit_summary_index(|index| {
+            index.values_mut().for_each(|entry| _ = move_field(entry, "project_root", old, new));
+        })
+    }
+}
+
+/// What was said stays as it is, since the next request must be the one that it would have been.
+fn move_paths(chat: &mut Chat, old: &Path, new: &Path) {
+    let root = chat.project().map(str::to_owned);
+    for field in ["cwd", "project_root"] {
+        if let Some(path) = chat.text(field).and_then(|path| moved(path, old, new)) {
+            chat.set(field, path);
+        }
+    }
+    if let Some(mut items) = chat.get("context_items").as_array().cloned() {
+        for item in &mut items {
+            ["path", "buffer_name"].iter().for_each(|field| _ = move_field(item, field, old, new));
+        }
+        chat.set("context_items", items);
+    }
+    for message in &mut chat.messages {
+        let mut context = message.details()["context"].take();
+        if move_field(&mut context, "path", old, new) {
+            *message = message.edited(|fields| drop(fields.insert("context".into(), context)));
+        }
+    }
+    if let Some(root) = root.filter(|root| chat.project() != Some(root)) {
+        let mut former = chat.extra("former_roots").as_array().cloned().unwrap_or_default();
+        former.retain(|earlier| *earlier != root);
+        former.push(root.into());
+        chat.set_extra("former_roots", former);
+    }
+    note_repository(chat);
+}
+
+fn move_field(object: &mut Value, field: &str, old: &Path, new: &Path) -> bool {
+    object[field].as_str().and_then(|path| moved(path, old, new)).map(|path| object[field] = path.into()).is_some()
+}
+
+/// Where `path` is now; none if it has not moved. A folder can move into itself, and what is there already stays.
+fn moved(path: &str, old: &Path, new: &Path) -> Option<String> {
+    let is_there = new.starts_with(old) && Path::new(path).starts_with(new);
+    let rest = Path::new(path).strip_prefix(old).ok().filter(|_| !is_there)?;
+    Some(new.iter().chain(rest).collect::<std::path::PathBuf>().to_str()?.into())
+}

@@ -1,0 +1,253 @@
+//! Takes a chat's edits out of the user's files, and puts them back. Nothing may be lost by either: all that is to
+//! happen is worked out first, then written down with the files as they are, and only then done.
+
+mod bounds;
+mod disk;
+mod reverse;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::edits::{self, Changes, Edit, Held, Record, Rewind, RewoundFile, State, Turn};
+use crate::project::Project;
+use crate::store::Folder;
+use crate::{Error, History, Result};
+use bounds::Bounds;
+
+/// What the editor knows, and what the user has allowed.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Circumstances {
+    /// The project that the user is in.
+    pub here: Project,
+    /// The files whose buffers have unsaved changes.
+    #[serde(default)]
+    pub unsaved: Vec<PathBuf>,
+    /// Whether the user has agreed to changes outside the chat's project.
+    #[serde(default)]
+    pub outside: bool,
+    /// Whether only to say what would happen.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+/// Why a file is left as it is.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+enum Obstacle {
+    #[error("it has been changed in the same lines since")]
+    Conflict,
+    #[error("it has been changed since it was created")]
+    ChangedSinceCreated,
+    #[error("it has been removed since")]
+    Removed,
+    #[error("another file has taken its place")]
+    Replaced,
+    #[error("what it held was not kept")]
+    NotKept,
+    #[error("it cannot be read, is no regular file, or is over 2 MB")]
+    Unreadable,
+    #[error("its buffer has unsaved changes")]
+    Unsaved,
+    #[error("it is outside the chat's project")]
+    Outside,
+    #[error("the chat's folder is gone")]
+    NoFolder,
+    #[error("it is one of git's own files")]
+    Git,
+    #[error("it is read-only")]
+    ReadOnly,
+    #[error("it cannot be written: {0}")]
+    Failed(String),
+}
+
+/// A file that was left as it is.
+#[derive(Debug, Serialize)]
+pub struct Left {
+    /// Absolute, unless the chat's folder is gone.
+    pub path: String,
+    /// Why, in words.
+    pub reason: String,
+    /// Whether [`Circumstances::outside`] is all that it lacks.
+    pub outside: bool,
+}
+
+/// What a rewind or its undoing did, or would do. Paths are absolute.
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    /// The files that have other content now, or are there again.
+    pub restored: Vec<String>,
+    /// The files that are gone now.
+    pub removed: Vec<String>,
+    /// The files that are as they were.
+    pub left: Vec<Left>,
+    /// Whether the chat ran shell commands, whose changes are not covered.
+    pub ran_commands: bool,
+    /// For a dry run: the changes, as a unified diff.
+    pub diff: Option<String>,
+}
+
+impl Report {
+    fn leave(&mut self, path: String, obstacle: &Obstacle) {
+        self.left.push(Left { path, reason: obstacle.to_string(), outside: *obstacle == Obstacle::Outside });
+    }
+}
+
+/// What is to happen to one file.
+struct Step {
+    /// As the record has it.
+    name: String,
+    path: PathBuf,
+    found: State,
+    wanted: State,
+}
+
+impl History {
+    /// Takes back what the chat's tools have done since the prompt that is, or led to, message number `message_index`.
+    pub fn rewind(&self, id: &str, message_index: usize, circumstances: &Circumstances) -> Result<Report> {
+        self.locate(id, &circumstances.here)?;
+        let (keeper, store) = (self.keeper(), self.keeper().store);
+        let _lock = (!circumstances.dry_run).then(|| store.locks.chat(id)).transpose()?;
+        let (conversation, mut changes) = store.changes(id)?;
+        let (_, since) = changes.prompt_at(message_index, conversation.chat.messages.len())?;
+        let bounds = Bounds::new(&conversation.chat, &changes.record, circumstances);
+        settle(&mut changes.record, &bounds);
+        let edits: Vec<Edit> = changes.standing().filter(|edit| edit.turn >= since).cloned().collect();
+        let mut report = Report { ran_commands: changes.last_command.is_some(), ..Report::default() };
+        let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
+        for (name, edits) in edits::by_file(&edits) {
+            let reverse = |found: &State| reverse::all(found, &edits::joined(&edits), &record);
+            let is_content = edits.iter().all(|edit| keeps_file(&edit.before, &edit.after));
+            let step = bounds.plan(name, is_content, reverse, &mut report);
+            if let Some(step) = step.filter(|step| !step.found.is_same(&step.wanted)) {
+                let (before, after) = (record.keep(&step.found), record.keep(&step.wanted));
+                let edits = edits.iter().map(|edit| edit.key()).collect();
+                files.push(RewoundFile { path: name.into(), before, after, edits });
+                steps.push(step);
+            }
+        }
+        if circumstances.dry_run || steps.is_empty() {
+            carry_out(&steps, circumstances.dry_run, &mut report);
+            return Ok(report);
+        }
+        record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, is_finished: false });
+        keeper.write_edits(id, &record)?;
+        carry_out(&steps, false, &mut report);
+        settle(&mut record, &bounds);
+        // The files have changed, which the caller must hear. An unfinished rewind can be undone just as well.
+        let _ = keeper.write_edits(id, &record);
+        Ok(report)
+    }
+
+    /// Undoes the last rewind of the chat `id`, or of any chat. A file that is left can be tried again.
+    pub fn undo_rewind(&self, id: Option<&str>, circumstances: &Circumstances) -> Result<Report> {
+        let id = &id.map_or_else(|| self.last_rewound(), |id| Ok(id.to_owned()))?;
+        self.locate(id, &circumstances.here)?;
+        let (keeper, store) = (self.keeper(), self.keeper().store);
+        let _lock = store.locks.chat(id)?;
+        let (chat, mut record) = (store.chat(id)?, store.edits(id)?);
+        let mut rewind = record.list.rewinds.pop().ok_or_else(nothing_to_undo)?;
+        let (bounds, mut report) = (Bounds::new(&chat, &record, circumstances), Report::default());
+        let mut steps = Vec::new();
+        for RewoundFile { path, before, after, .. } in &rewind.files {
+            let (before, after) = (record.state(before), record.state(after));
+            let undo = |found: &State| match !rewind.is_finished && disk::is_half_written(found, [&before, &after]) {
+                true if before != State::Unknown => Ok(before.clone()),
+                _ => reverse::one(found, &before, &after),
+            };
+            steps.extend(bounds.plan(path, keeps_file(&before, &after), undo, &mut report));
+        }
+        if circumstances.dry_run {
+            carry_out(&steps, true, &mut report);
+            return Ok(report);
+        }
+        let was_finished = std::mem::replace(&mut rewind.is_finished, false);
+        record.list.rewinds.push(rewind.clone());
+        keeper.write_edits(id, &record)?;
+        let done = carry_out(&steps, false, &mut report);
+        rewind.is_finished = was_finished && done.len() == steps.len();
+        rewind.files.retain(|file| !done.contains(&file.path.as_str()));
+        record.list.rewinds.pop();
+        // One of which nothing can be undone goes to the back, so that it does not stand in the way of earlier ones.
+        if !rewind.files.is_empty() {
+            let place = if done.is_empty() { 0 } else { record.list.rewinds.len() };
+            record.list.rewinds.insert(place, rewind);
+        }
+        let _ = keeper.write_edits(id, &record);
+        Ok(report)
+    }
+
+    /// The id of the chat with the latest rewind that can be undone.
+    fn last_rewound(&self) -> Result<String> {
+        let (store, mut latest) = (self.keeper().store, None);
+        let written = store.list(Folder::Edits)?.into_iter().map(|(id, _)| (store.written_at(Folder::Edits, &id), id));
+        let mut written: Vec<_> = written.collect();
+        written.sort_unstable_by_key(|(at, _)| Reverse(*at));
+        for (written_at, id) in written {
+            if latest.as_ref().is_some_and(|(at_ms, _)| at_ms / 1000 > written_at + 1) {
+                break;
+            }
+            let rewinds = store.edits(&id).unwrap_or_default().list.rewinds;
+            latest = latest.max(rewinds.last().map(|rewind| (rewind.at_ms, id)));
+        }
+        latest.map(|(_, id)| id).ok_or_else(nothing_to_undo)
+    }
+}
+
+impl Changes {
+    /// The number of the prompt that is, or led to, message number `index` of `count`.
+    pub fn prompt_at(&self, index: usize, count: usize) -> Result<(usize, Turn)> {
+        if !(1..=count).contains(&index) {
+            return Err(Error::Refused(format!("the chat has no message {index}: it has {count}")));
+        }
+        let mut numbered = self.prompts.iter().filter_map(|prompt| Some((prompt.message_index?, prompt.turn)));
+        numbered.rfind(|(at, _)| *at <= index).ok_or_else(|| Error::Refused(format!("no prompt leads to message {index}")))
+    }
+}
+
+/// Whether a change was only to a file's content, and so also applies through a link that has taken the file's place.
+fn keeps_file<Bytes: PartialEq>(before: &Held<Bytes>, after: &Held<Bytes>) -> bool {
+    before.content().is_some() && after.content().is_some()
+}
+
+fn nothing_to_undo() -> Error {
+    Error::Refused("there is no rewind to undo".into())
+}
+
+/// Changes the files, unless it is a dry run, and returns the names of those that are now as wanted.
+fn carry_out<'a>(steps: &'a [Step], is_dry_run: bool, report: &mut Report) -> Vec<&'a str> {
+    let diffs = steps.iter().map(|step| edits::diff::of_file(&step.name, &step.found, &step.wanted));
+    report.diff = is_dry_run.then(|| diffs.collect());
+    let mut done = Vec::new();
+    for step in steps {
+        let path = step.path.to_string_lossy().into_owned();
+        if !step.found.is_same(&step.wanted) {
+            if let Some(Err(obstacle)) = (!is_dry_run).then(|| disk::change(step)) {
+                report.leave(path, &obstacle);
+                continue;
+            }
+            if step.wanted == State::Absent { &mut report.removed } else { &mut report.restored }.push(path);
+        }
+        done.push(step.name.as_str());
+    }
+    done
+}
+
+/// Takes out of each unfinished rewind the files that it never changed, whose edits therefore still stand.
+fn settle(record: &mut Record, bounds: &Bounds) {
+    let mut rewinds = std::mem::take(&mut record.list.rewinds);
+    for rewind in rewinds.iter_mut().filter(|rewind| !rewind.is_finished) {
+        let mut is_whole = true;
+        rewind.files.retain(|file| {
+            let found = bounds.path(&file.path, false).map_or(State::Unknown, |path| State::read(&path));
+            let is_untouched = found.is_same(&record.state(&file.before));
+            is_whole &= is_untouched || found.is_same(&record.state(&file.after));
+            !is_untouched
+        });
+        rewind.is_finished = is_whole;
+    }
+    rewinds.retain(|rewind| !rewind.files.is_empty());
+    record.list.rewinds = rewinds;
+}

@@ -1,0 +1,54 @@
+//! What a file becomes without some edits, with everything else that has happened to it kept. No file is touched here.
+
+use super::Obstacle;
+use crate::edits::diff::with_line_ends_of;
+use crate::edits::{Edit, MAX_FILE_BYTES, Record, State, replace_once};
+
+/// `found` without `edits`, which are in the order in which they were made. It is all of them or none.
+pub fn all(found: &State, edits: &[Edit], record: &Record) -> Result<State, Obstacle> {
+    edits.iter().rev().try_fold(found.clone(), |state, edit| {
+        let (before, after) = (record.state(&edit.before), record.state(&edit.after));
+        if edit.is_part { part(&state, &before, &after) } else { one(&state, &before, &after) }
+    })
+}
+
+/// `found` without the change from `before` to `after`.
+pub fn one(found: &State, before: &State, after: &State) -> Result<State, Obstacle> {
+    if found.is_same(before) || before.is_same(after) {
+        return Ok(found.clone());
+    }
+    match (found, before, after) {
+        (_, State::Unknown, _) | (_, _, State::Unknown) => Err(Obstacle::NotKept),
+        (State::File { content, mode }, State::File { content: before, .. }, State::File { content: after, .. }) => {
+            if content == after {
+                return file(before.clone(), *mode);
+            }
+            // The user, or git, may have converted the line ends since.
+            let converts = with_line_ends_of(content, after) != *after;
+            let [before, after] = [before, after].map(|it| if converts { with_line_ends_of(content, it) } else { it.into() });
+            file(diffy::merge_bytes(&after, content, &before).map_err(|_| Obstacle::Conflict)?, *mode)
+        }
+        _ if found.is_same(after) => Ok(before.clone()),
+        (State::Absent, ..) => Err(Obstacle::Removed),
+        (State::File { .. }, State::Absent, _) => Err(Obstacle::ChangedSinceCreated),
+        _ => Err(Obstacle::Replaced),
+    }
+}
+
+/// With no more than the two texts to go by, the new one has to be in the file exactly once.
+fn part(found: &State, old: &State, new: &State) -> Result<State, Obstacle> {
+    let (old, new) = old.content().zip(new.content()).ok_or(Obstacle::NotKept)?;
+    match found {
+        State::File { content, mode } => match replace_once(content, new, old) {
+            Some(content) => file(content, *mode),
+            None => Err(if new.is_empty() { Obstacle::NotKept } else { Obstacle::Conflict }),
+        },
+        State::Absent => Err(Obstacle::Removed),
+        _ => Err(Obstacle::Replaced),
+    }
+}
+
+/// A larger file could not be kept, and so its rewind could not be undone.
+fn file(content: Vec<u8>, mode: Option<u32>) -> Result<State, Obstacle> {
+    if content.len() > MAX_FILE_BYTES { Err(Obstacle::Unreadable) } else { Ok(State::File { content, mode }) }
+}
