@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{listing, mcp, removal, resume, show, summarize, transfer};
+use crate::commands::{code, listing, mcp, removal, resume, show, summarize, transfer};
 
 /// Search, export and tend the chats that codecompanion-history saves
 #[derive(Parser)]
@@ -53,6 +53,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// File the chats of a folder that has moved under its new place
+    Move(code::MoveOptions),
     /// Move chats to the trash
     Delete(removal::DeleteOptions),
     /// Move old chats to the trash, except pinned and open ones

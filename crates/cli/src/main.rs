@@ -12,7 +12,7 @@ use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
-use commands::{listing, mcp, removal, resume, show, summarize, transfer, upkeep};
+use commands::{code, listing, mcp, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -44,6 +44,7 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::Import(options) => return transfer::import(&folders::history(dir.as_deref())?, &options),
         Command::Summarize(options) => return summarize::run(&history()?, options),
         Command::Stats { json } => upkeep::stats(&history()?, json)?,
+        Command::Move(options) => code::move_folder(&history()?, &options)?,
         Command::Delete(options) => return removal::delete(&history()?, &options),
         Command::Prune(options) => removal::prune(&history()?, &options)?,
         Command::Reindex => upkeep::reindex(&history()?)?,

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 pub mod chat;
+pub mod edits;
 mod error;
 pub mod export;
 mod history;
@@ -13,6 +14,7 @@ pub mod llm;
 mod markdown;
 pub mod project;
 pub mod query;
+pub mod rewind;
 pub mod runtime;
 pub mod sources;
 pub mod store;

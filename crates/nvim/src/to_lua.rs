@@ -50,6 +50,7 @@ impl IntoLua for Listing {
             save_id => save_id.as_str(), title => title.as_str(), updated_at => *updated_at, model => model.as_str(),
             adapter => adapter.as_str(), message_count => *message_count, token_estimate => *token_estimate,
             cwd => cwd.as_deref(), project_root => project_root.as_deref(), pinned => pinned.then_some(true),
+            repository => repository.as_deref(), branch => branch.as_deref(),
             parent => parent.as_deref(), meta => meta.as_ref().map(Exact::of)
         );
         lua.create_table_from([("revision", revision.into_lua(lua)?), ("columns", columns.into_lua(lua)?)])?

@@ -31,7 +31,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn project_root(&self, history: &History) -> Result<Option<String>> {
+    fn project_root(&self, history: &History) -> Result<Option<project::Project>> {
         self.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()
     }
 

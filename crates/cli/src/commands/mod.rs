@@ -1,5 +1,6 @@
 //! One file for each command, or for a few that share their output.
 
+pub mod code;
 pub mod listing;
 pub mod mcp;
 pub mod removal;

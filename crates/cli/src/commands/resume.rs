@@ -1,6 +1,6 @@
 //! `continue`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use cch_core::store::Folder;
@@ -23,22 +23,31 @@ const OPEN_CHAT: &str = "lua vim.schedule(function() \
 pub struct Options {
     /// The chat's id [default: the chat last continued]
     id: Option<String>,
+    /// Take the last chat of this folder's project
+    #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = ".", conflicts_with = "id")]
+    project: Option<PathBuf>,
     /// Print the chat and the folder instead
     #[arg(long)]
     dry_run: bool,
 }
 
 pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
+    let project = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
     let id = match &options.id {
         Some(typed) => history.finder().complete_id(Folder::Chats, typed)?,
         None => {
             history.index().refresh_rows()?;
             history
                 .finder()
-                .latest(|_| true)?
+                .latest(|entry| project.as_ref().is_none_or(|project| project.holds(entry)))?
                 .ok_or_else(|| Error::Refused("there is no saved chat to continue".into()))?
         }
     };
+    if !options.dry_run {
+        // If its folder has moved, it follows to here. A chat that cannot be rewritten still opens.
+        let here = project.map_or_else(|| history.finder().project_at(Path::new(".")), Ok);
+        let _ = here.and_then(|here| history.locate(&id, &here));
+    }
     let (entry, _) = history.finder().conversation(&id)?;
     let folder = [&entry.cwd, &entry.project_root].into_iter().flatten().find(|folder| Path::new(folder).is_dir());
     let folder = folder.map_or(".", String::as_str);

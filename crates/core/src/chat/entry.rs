@@ -24,6 +24,10 @@ pub struct Entry {
     pub cwd: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project_root: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pinned: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,6 +51,8 @@ impl Entry {
             token_estimate: content_bytes as i64 / 4,
             cwd: chat.text("cwd").map(Into::into),
             project_root: chat.text("project_root").map(Into::into),
+            repository: chat.extra("repository").as_str().map(Into::into),
+            branch: chat.extra("branch").as_str().map(Into::into),
             pinned: *chat.extra("pinned") == true,
             parent: chat.extra("parent").as_str().map(Into::into),
             meta: Some(chat.extra("meta").clone()).filter(|meta| !meta.is_null()),
@@ -58,7 +64,12 @@ impl Entry {
         self.project_root.as_deref().or(self.cwd.as_deref())
     }
 
-    /// Whether the chat belongs to the project at `root`.
+    /// Where in its project it was had, unless that is the root.
+    pub fn subfolder(&self) -> Option<&str> {
+        Path::new(self.cwd.as_deref()?).strip_prefix(self.project()?).ok()?.to_str().filter(|path| !path.is_empty())
+    }
+
+    /// Whether the chat was had in the project folder `root`.
     pub fn is_in(&self, root: &str) -> bool {
         match &self.project_root {
             Some(own) => own == root,

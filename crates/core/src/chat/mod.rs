@@ -105,6 +105,11 @@ impl Chat {
         put(extras, key, value.into());
     }
 
+    /// The folder that stands for its project. The oldest files have only a working directory.
+    pub fn project(&self) -> Option<&str> {
+        self.text("project_root").or(self.text("cwd"))
+    }
+
     /// What the user typed, in order.
     pub fn prompts(&self) -> impl Iterator<Item = &Message> {
         self.messages.iter().filter(|message| message.kind() == Kind::Prompt && message.is_said())

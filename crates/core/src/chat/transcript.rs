@@ -28,6 +28,8 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
     let facts = [
         ("Model", Some(format!("{} ({})", entry.model, entry.adapter))),
         ("Project", entry.project().map(Into::into)),
+        ("Folder", entry.subfolder().map(Into::into)),
+        ("Branch", entry.branch.clone()),
         ("Created", seconds(chat.extra("created_at")).map(time::date_time)),
         ("Updated", Some(time::date_time(entry.updated_at))),
         ("Forked from", entry.parent.clone()),

@@ -36,24 +36,19 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// Reads the file at the absolute `path`. A tool that edits a buffer also saves what the user had typed there, so
-    /// such `unsaved` text is what it starts from.
-    pub fn before(path: &Path, unsaved: Option<Vec<u8>>) -> Self {
+    /// Reads the file at the absolute `path`.
+    pub fn before(path: &Path) -> Self {
         let path = real_path(path);
         let (mut before, mut link) = (State::read(&path), None);
         if let (State::Link(_), Ok(target)) = (&before, dunce::canonicalize(&path)) {
             link = Some((std::mem::replace(&mut before, State::read(&target)), target));
         }
-        match (&mut before, unsaved) {
-            (State::File { content, .. }, Some(text)) => *content = text,
-            (_, Some(text)) => before = State::of(text),
-            _ => {}
-        }
         Self { path, link, before, after: State::Unknown, parts: Vec::new(), turn: Turn::default(), at_ms: 0 }
     }
 
-    /// Reads the file again, now that the tool has succeeded.
-    pub fn finish(&mut self, turn: Turn) {
+    /// Reads the file again, now that the tool has succeeded. If it has saved a buffer in which the user had `typed`,
+    /// that text is what it started from.
+    pub fn finish(&mut self, turn: Turn, typed: Option<Vec<u8>>) {
         (self.turn, self.at_ms) = (turn, chrono::Utc::now().timestamp_millis());
         match self.link.take() {
             Some((_, target)) if self.path.is_symlink() => self.path = target,
@@ -61,6 +56,9 @@ impl Observed {
             None => {}
         }
         self.after = State::read(&self.path);
+        if let Some(typed) = typed {
+            self.before = State::of(typed);
+        }
     }
 
     /// Whether both left the same content in the same file.
@@ -75,12 +73,14 @@ impl Observed {
         if let [Replacement { old: None, new }] = told.as_slice() {
             let since = UNIX_EPOCH + Duration::from_millis(since_ms).saturating_sub(CLOCK_TICK);
             let was_there = self.path.metadata().and_then(|file| file.created()).is_ok_and(|at: SystemTime| at < since);
+            let State::File { content, .. } = &mut self.after else { return };
+            let new = super::diff::with_line_ends_of(content, new.as_bytes());
             if !has_seen_change {
-                self.before = if was_there { State::Unknown } else { State::Absent };
-            }
-            // Whatever else is in the file by now is not this call's doing.
-            if let State::File { content, .. } = &mut self.after {
-                *content = super::diff::with_line_ends_of(content, new.as_bytes()).into();
+                // The agent was first, and may have gone on since; or else it never wrote this.
+                if was_there && *content != *new {
+                    return;
+                }
+                (self.before, *content) = (if was_there { State::Unknown } else { State::Absent }, new.into());
             }
             return;
         }
@@ -94,7 +94,13 @@ impl Observed {
             _ if self.before == State::Absent && has_seen_change => {}
             Some(before) => self.before = State::of(before),
             None if has_seen_change => {}
-            None => self.parts = parts,
+            None => {
+                let has = |part: &str| self.after.content().is_some_and(|it| memmem::find(it, part.as_bytes()).is_some());
+                let was_made = |part: &Replacement| {
+                    (has(&part.new) && !part.new.is_empty()) || !has(part.old.as_deref().unwrap_or(""))
+                };
+                self.parts = parts.into_iter().filter(was_made).collect();
+            }
         }
     }
 

@@ -4,7 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Read};
 
-use serde::{Deserialize, Serialize};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Content, Edit, MAX_FILE_BYTES, State, Turn};
@@ -189,5 +190,19 @@ impl Record {
         self.list.witnessed_in.clear();
         other.contents.into_iter().for_each(|(name, stored)| _ = self.contents.entry(name).or_insert(stored));
         true
+    }
+}
+
+/// In a backup it is its file, as base64.
+impl Serialize for Record {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        BASE64_STANDARD.encode(self.to_bytes().map_err(ser::Error::custom)?).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Record {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(de::Error::custom)?;
+        Self::parse(&bytes).map_err(de::Error::custom)
     }
 }

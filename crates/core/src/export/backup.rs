@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::bundle::{self, Bundle};
 use crate::chat::Chat;
 use crate::chat::message::Message;
+use crate::edits::Record;
 use crate::{json, time};
 
 const FORMAT: f64 = 1.0;
@@ -30,6 +31,7 @@ struct Parts<'a> {
     #[serde(borrow)]
     chat: Option<&'a RawValue>,
     archive: Option<&'a RawValue>,
+    edits: Option<Record>,
     summary: Option<String>,
     summary_entry: Option<&'a RawValue>,
 }
@@ -69,7 +71,7 @@ pub fn read(Backup { format, chats }: Backup) -> Result<impl Iterator<Item = Res
 }
 
 fn parse(raw: &RawValue) -> Result<Bundle, Box<dyn Error>> {
-    let Parts { id, chat, archive, summary, summary_entry } = Parts::deserialize(raw)?;
+    let Parts { id, chat, archive, edits, summary, summary_entry } = Parts::deserialize(raw)?;
     if chat.is_none() && summary.is_none() {
         return Err("it has neither a chat nor a summary".into());
     }
@@ -82,6 +84,7 @@ fn parse(raw: &RawValue) -> Result<Bundle, Box<dyn Error>> {
         id,
         chat: chat.map(|chat| bundle::portable(chat, time::now())),
         archive: lines.iter().filter_map(|line| Message::parse(line).transpose()).collect::<Result<_, _>>()?,
+        edits: edits.unwrap_or_default(),
         summary,
         summary_entry: summary_entry.map(|entry| json::parse(entry.get())).transpose()?,
     })

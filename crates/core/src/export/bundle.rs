@@ -5,10 +5,11 @@ use serde_json::{Map, Value};
 
 use crate::chat::Chat;
 use crate::chat::message::Message;
+use crate::edits::Record;
 use crate::store::{Folder, Store};
 use crate::{Error, Result};
 
-/// A chat with its archive and summary; or a summary that has outlived its chat.
+/// A chat with its archive, edits and summary; or a summary that has outlived its chat.
 #[derive(Debug, Default, Serialize)]
 pub struct Bundle {
     pub id: String,
@@ -16,6 +17,8 @@ pub struct Bundle {
     pub chat: Option<Chat>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub archive: Vec<Message>,
+    #[serde(skip_serializing_if = "Record::is_empty")]
+    pub edits: Record,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     /// The summary's entry in `summaries_index.json`.
@@ -35,6 +38,8 @@ impl Bundle {
             id: id.into(),
             chat,
             archive: store.archive(id)?,
+            // `doctor` names a damaged record, which must not keep its chat out of a backup.
+            edits: store.edits(id).unwrap_or_default(),
             summary_entry: summary.as_ref().and(summary_index.get(id)).and_then(Value::as_object).cloned(),
             summary,
         })

@@ -14,7 +14,7 @@ use crate::store::Folder;
 
 /// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
 /// The name before a change goes into `RETIRED_FILES`.
-pub const FILE: &str = "catalog-3.db";
+pub const FILE: &str = "catalog-4.db";
 
 /// The tables.
 pub const SCHEMA: &str = "
@@ -22,6 +22,7 @@ pub const SCHEMA: &str = "
         folder INTEGER, name TEXT, stamp INTEGER, damage TEXT, touched_at INTEGER, written_ms INTEGER, letters INTEGER,
         save_id TEXT, title TEXT, updated_at INTEGER, model TEXT, adapter TEXT, message_count INTEGER,
         token_estimate INTEGER, cwd TEXT, project_root TEXT, pinned INTEGER, parent TEXT, meta TEXT,
+        repository TEXT, branch TEXT,
         PRIMARY KEY (folder, name)) WITHOUT ROWID;
     CREATE INDEX recent ON entries(folder, updated_at, written_ms, name, letters) WHERE damage IS NULL;
     CREATE INDEX pinned ON entries(folder, updated_at, written_ms) WHERE pinned;
@@ -30,7 +31,7 @@ pub const SCHEMA: &str = "
     CREATE INDEX stages ON stale(stage);";
 
 const COLUMNS: &str = "name, stamp, touched_at, written_ms, save_id, title, updated_at, model, adapter, message_count,
-    token_estimate, cwd, project_root, pinned, parent, meta";
+    token_estimate, cwd, project_root, pinned, parent, meta, repository, branch";
 const REVISION: &str = "revision";
 const LAST_TOUCHED: &str = "last_touched";
 const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC";
@@ -69,6 +70,8 @@ impl Record {
             token_estimate: row.get(10)?,
             cwd: row.get(11)?,
             project_root: row.get(12)?,
+            repository: row.get("repository")?,
+            branch: row.get("branch")?,
             pinned: row.get(13)?,
             parent: row.get(14)?,
             meta: row.get::<_, Option<String>>(15)?.and_then(|json| serde_json::from_str(&json).ok()),
@@ -114,13 +117,13 @@ impl Catalog {
     /// Adds or replaces a row.
     pub fn put(&self, folder: Folder, record: &Record) -> Result<()> {
         let Record { name, stamp, touched_at, written_ms, entry: e, damage } = record;
-        let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 19].join(","));
+        let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 21].join(","));
         let meta = e.meta.as_ref().map(ToString::to_string);
         #[rustfmt::skip]
         self.0.prepare_cached(&sql)?.execute(params![
             folder, damage, tokens::letters(&e.title), name, stamp, touched_at, written_ms, e.save_id, e.title,
             e.updated_at, e.model, e.adapter, e.message_count, e.token_estimate, e.cwd, e.project_root, e.pinned,
-            e.parent, meta,
+            e.parent, meta, e.repository, e.branch,
         ])?;
         if folder == Folder::Chats {
             let raise = "UPDATE facts SET value = ?2 WHERE name = ?1 AND value < ?2";

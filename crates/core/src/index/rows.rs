@@ -108,7 +108,7 @@ impl Index {
         let row = match folder {
             Folder::Chats => self.store.chat(name).map(|chat| chat_record(name, &chat, file)),
             Folder::Summaries => self.summary_record(name, for_summary(), file),
-            Folder::Archive => Ok(Record::default()),
+            Folder::Archive | Folder::Edits => Ok(Record::default()),
             Folder::Trash => self.trash_record(name),
         };
         let row = row.unwrap_or_else(|error| Record { damage: Some(error.to_string()), ..Record::default() });

@@ -97,6 +97,11 @@ impl Finder<'_> {
         self.store.described_conversation(id)
     }
 
+    /// What a chat has done to files.
+    pub fn changes(&self, id: &str) -> Result<crate::edits::Changes> {
+        Ok(self.store.changes(id)?.1)
+    }
+
     /// A summary's text; none if the chat has none.
     pub fn summary(&self, id: &str) -> Result<Option<String>> {
         self.store.summary(id)

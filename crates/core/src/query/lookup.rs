@@ -40,16 +40,16 @@ impl Finder<'_> {
         Ok(ids)
     }
 
-    /// The root of the project that holds `folder`. A folder that is gone still names the chats that were had in it.
-    pub fn project_at(&self, folder: &Path) -> Result<String> {
+    /// The project that holds `folder`. A folder that is gone still names the chats that were had in it.
+    pub fn project_at(&self, folder: &Path) -> Result<project::Project> {
         let absolute = std::path::absolute(folder).map_err(Error::io("find", folder))?;
         let as_typed = |project: &&str| Path::new(project) == absolute;
         let (entries, is_gone) = (self.entries(Folder::Chats)?, !absolute.exists());
         let telling = entries.iter().filter(|entry| is_gone || entry.project_root.is_some());
         if let Some(project) = telling.filter_map(|entry| entry.project()).find(as_typed) {
-            return Ok(project.into());
+            return Ok(project.to_owned().into());
         }
         let real = dunce::canonicalize(folder).map_err(Error::io("find the project", folder))?;
-        Ok(project::root(&real).to_string_lossy().into_owned())
+        Ok(project::root(&real).to_string_lossy().into_owned().into())
     }
 }

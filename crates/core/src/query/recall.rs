@@ -30,7 +30,7 @@ const MATERIAL_WEIGHT: f64 = 0.4;
 #[serde(default)]
 pub struct Scope {
     /// Only this project's.
-    pub project_root: Option<String>,
+    pub project_root: Option<crate::project::Project>,
     /// Not this one, which is the one that asks.
     pub except: Option<String>,
 }
@@ -38,7 +38,7 @@ pub struct Scope {
 impl Scope {
     pub(super) fn admits(&self, entry: &crate::chat::entry::Entry) -> bool {
         self.except.as_ref() != Some(&entry.save_id)
-            && self.project_root.as_deref().is_none_or(|root| entry.is_in(root))
+            && self.project_root.as_ref().is_none_or(|project| project.holds(entry))
     }
 }
 

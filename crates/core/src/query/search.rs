@@ -30,7 +30,7 @@ pub struct Request {
     /// The most hits to return.
     pub limit: usize,
     /// Only this project's.
-    pub project_root: Option<String>,
+    pub project_root: Option<crate::project::Project>,
     /// Only these ids.
     pub allowed: Option<HashSet<String>>,
 }
@@ -161,7 +161,7 @@ impl Search<'_> {
     fn admits(&self, Record { name, entry, .. }: &Record) -> bool {
         let Request { project_root, allowed, .. } = self.request;
         !self.seen.contains(name)
-            && project_root.as_deref().is_none_or(|root| entry.is_in(root))
+            && project_root.as_ref().is_none_or(|project| project.holds(entry))
             && allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
             && self
                 .query

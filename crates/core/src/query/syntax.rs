@@ -24,6 +24,7 @@ pub struct Term {
 #[derive(Debug, Clone, PartialEq)]
 enum Filter {
     Project(String),
+    Branch(String),
     Adapter(String),
     Model(String),
     After(i64),
@@ -97,6 +98,7 @@ impl Query {
                     entry.project().is_some_and(|root| contains(root, part))
                 }
                 Filter::Project(part) => entry.project().is_some_and(|root| contains(crate::project::name(root), part)),
+                Filter::Branch(part) => entry.branch.as_deref().is_some_and(|branch| contains(branch, part)),
                 Filter::Adapter(part) => contains(&entry.adapter, part),
                 Filter::Model(part) => contains(&entry.model, part),
                 Filter::After(time) => entry.updated_at >= *time,

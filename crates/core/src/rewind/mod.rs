@@ -3,6 +3,7 @@
 
 mod bounds;
 mod disk;
+mod points;
 mod reverse;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -12,11 +13,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::edits::{self, Changes, Edit, Held, Record, Rewind, RewoundFile, State, Turn};
+use crate::edits::{self, Edit, Held, Record, Rewind, RewoundFile, State};
 use crate::project::Project;
 use crate::store::Folder;
 use crate::{Error, History, Result};
 use bounds::Bounds;
+pub use points::Point;
 
 /// What the editor knows, and what the user has allowed.
 #[derive(Debug, Clone, Deserialize)]
@@ -111,7 +113,7 @@ impl History {
         let (keeper, store) = (self.keeper(), self.keeper().store);
         let _lock = (!circumstances.dry_run).then(|| store.locks.chat(id)).transpose()?;
         let (conversation, mut changes) = store.changes(id)?;
-        let (_, since) = changes.prompt_at(message_index, conversation.chat.messages.len())?;
+        let since = changes.turn_at(message_index, conversation.chat.messages.len())?;
         let bounds = Bounds::new(&conversation.chat, &changes.record, circumstances);
         settle(&mut changes.record, &bounds);
         let edits: Vec<Edit> = changes.standing().filter(|edit| edit.turn >= since).cloned().collect();
@@ -193,17 +195,6 @@ impl History {
             latest = latest.max(rewinds.last().map(|rewind| (rewind.at_ms, id)));
         }
         latest.map(|(_, id)| id).ok_or_else(nothing_to_undo)
-    }
-}
-
-impl Changes {
-    /// The number of the prompt that is, or led to, message number `index` of `count`.
-    pub fn prompt_at(&self, index: usize, count: usize) -> Result<(usize, Turn)> {
-        if !(1..=count).contains(&index) {
-            return Err(Error::Refused(format!("the chat has no message {index}: it has {count}")));
-        }
-        let mut numbered = self.prompts.iter().filter_map(|prompt| Some((prompt.message_index?, prompt.turn)));
-        numbered.rfind(|(at, _)| *at <= index).ok_or_else(|| Error::Refused(format!("no prompt leads to message {index}")))
     }
 }
 

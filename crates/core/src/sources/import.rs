@@ -77,7 +77,7 @@ impl Keeper<'_> {
     }
 
     fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
-        let Bundle { mut id, chat, archive, summary, summary_entry } = bundle;
+        let Bundle { mut id, chat, archive, edits, summary, summary_entry } = bundle;
         if let Some(chat) = chat {
             // Another chat may have this id. The next to try comes from the chat's first words, so that it stays the
             // same while the chat grows, and the last from all its messages. So a second import finds the first's.
@@ -94,6 +94,7 @@ impl Keeper<'_> {
                 };
                 id = other;
             }
+            self.import_edits(&id, edits)?;
         }
         let content = summary.filter(|_| self.store.metadata(Folder::Summaries, &id).is_none());
         Ok(content.map(|content| (id, NewSummary { content, entry: summary_entry.unwrap_or_default() })))

@@ -120,6 +120,7 @@ fn foreign(
     chat.set_extra("created_at", created_at);
     let root = chat.text("cwd").map(Path::new).map(|cwd| if cwd.is_dir() { project::root(cwd) } else { cwd.into() });
     chat.set("project_root", root.as_deref().and_then(Path::to_str));
+    project::note_repository(&mut chat);
     // The original takes these for granted, and a user may go back to it.
     for (field, empty) in
         [("settings", json!({})), ("context_items", json!([])), ("schemas", json!({})), ("in_use", json!({}))]

@@ -115,7 +115,7 @@ impl Keeper<'_> {
         Ok(archived)
     }
 
-    /// Stores `copy` under the new `id`, with `archived` as its archive.
+    /// Stores `copy` under the new `id`, with `archived` as its archive, and the edits of its turns.
     pub(super) fn add_copy(&self, id: String, mut copy: Chat, archived: &[Message]) -> Result<String> {
         let now = time::now();
         self.rank_first(&mut copy);
@@ -125,11 +125,14 @@ impl Keeper<'_> {
         for key in ["pinned", "restored_at", "acp_session", "request_session"] {
             copy.set_extra(key, Value::Null);
         }
+        let source = copy.text("save_id").or(copy.extra("parent").as_str());
+        let edits = source.map(|source| self.edits_for_copy(source, &copy)).unwrap_or_default();
         self.write(&id, copy, archived)?;
+        self.write_edits(&id, &edits)?;
         Ok(id)
     }
 
-    fn edit(&self, id: &str, edit: impl FnOnce(&mut Chat)) -> Result<()> {
+    pub(crate) fn edit(&self, id: &str, edit: impl FnOnce(&mut Chat)) -> Result<()> {
         let _lock = self.store.locks.chat(id)?;
         let before = self.store.chat(id)?;
         let mut chat = before.clone();

@@ -45,6 +45,7 @@ impl Store {
                 let text = files::read_text(&path)?.unwrap_or_default();
                 crate::json::parse_each(&text).map(drop).map_err(|cause| Error::unreadable(&path, cause))
             }
+            Folder::Edits => self.edits(name).map(drop),
             Folder::Trash => match Item::parse(name)? {
                 item if item.folder == Folder::Chats => self.trashed_conversation(&item).map(drop),
                 item => self.trashed_summary(&item).map(drop),

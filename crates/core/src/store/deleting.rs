@@ -39,6 +39,7 @@ impl Keeper<'_> {
             deleted.chat.set_extra("restored_at", time::now());
             self.rank_first(&mut deleted.chat);
             self.write(&id, deleted.chat, &deleted.archived)?;
+            self.copy_edits(&self.store.trash_path(item, Folder::Edits), &id)?;
         } else if taken {
             return Err(Error::Refused(format!("chat {} has a newer summary; delete that first", item.id)));
         } else {

@@ -29,17 +29,27 @@ pub(super) fn read(path: &Path) -> Result<Record> {
 
 impl Keeper<'_> {
     /// Records edits, and that a `command` was run in some turn. Says false, and does not, if the chat is not saved.
-    pub fn record_edits(&self, id: &str, root: &Path, edits: &[Observed], command: Option<Turn>) -> Result<bool> {
+    pub fn record_edits<'a>(&self, id: &str, root: &Path, edits: impl IntoIterator<Item = &'a Observed>, command: Option<Turn>) -> Result<bool> {
         let _lock = self.store.locks.chat(id)?;
         if self.store.stamp(Folder::Chats, id).is_none() {
             return Ok(false);
         }
         let (mut record, root) = (self.store.edits(id)?, dunce::canonicalize(root).ok());
-        edits.iter().for_each(|edit| edit.add_to(&mut record, root.as_deref()));
+        edits.into_iter().for_each(|edit| edit.add_to(&mut record, root.as_deref()));
         record.list.edits.sort_by_key(|edit| edit.at_ms);
         record.list.last_command = record.list.last_command.max(command);
         record.list.witnessed_in.extend(root.map(|root| root.to_string_lossy().into_owned()));
         self.write_edits(id, &record).map(|()| true)
+    }
+
+    /// Adds the edits that a chat has brought from elsewhere.
+    pub(crate) fn import_edits(&self, id: &str, imported: Record) -> Result<()> {
+        if imported.is_empty() {
+            return Ok(());
+        }
+        let _lock = self.store.locks.chat(id)?;
+        let mut record = self.store.edits(id).map_err(|error| Error::Refused(error.to_string()))?;
+        if record.take_in(imported) { self.write_edits(id, &record) } else { Ok(()) }
     }
 
     /// Replaces a chat's record. The caller holds its lock, unless the id is new.

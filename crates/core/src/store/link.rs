@@ -12,7 +12,7 @@ use super::{Folder, Keeper, files};
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource, seconds};
-use crate::{Error, Result, id, time};
+use crate::{Error, Result, id, project, time};
 
 /// The fields that a buffer has the last word on, at the top and under `history`. All others are the file's.
 const BUFFER_FIELDS: [&str; 10] = [
@@ -283,8 +283,9 @@ impl Link {
         if !keeper.store.find_chat(aside)?.is_some_and(|copy| copy.continues(&file)) {
             keeper.write(aside, file, &keeper.store.archive(&self.id)?)?;
         }
+        keeper.copy_edits(&keeper.store.path(Folder::Edits, &self.id)?, aside)?;
         // Its file goes too, so that it is not there twice if the write that follows fails.
-        for folder in [Folder::Archive, Folder::Chats] {
+        for folder in [Folder::Edits, Folder::Archive, Folder::Chats] {
             files::remove(&keeper.store.path(folder, &self.id)?)?;
         }
         self.spare_id = None;
@@ -338,6 +339,7 @@ impl Link {
             if spoke || file.is_none() {
                 chat.set("updated_at", time::now());
                 keeper.rank_first(&mut chat);
+                project::note_checkout(&mut chat);
             }
             keeper.keep_date(&self.id, &mut chat);
             self.held = Some(keeper.write(&self.id, chat.clone(), &self.unarchived)?);
@@ -350,6 +352,7 @@ impl Link {
     fn fork(&mut self, keeper: &Keeper, snapshot: Arc<Chat>, why: &'static str) -> Result<Outcome> {
         let mut chat = self.merge(None, &snapshot);
         chat.set_extra("parent", self.id.as_str());
+        project::note_checkout(&mut chat);
         let archived = [keeper.archive_for_fork(&self.id, &chat)?, self.unarchived.clone()].concat();
         let id = keeper.add_copy(self.spare_id.get_or_insert_with(id::generate).clone(), chat, &archived)?;
         self.former_ids.push(std::mem::replace(&mut self.id, id));

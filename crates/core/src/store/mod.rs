@@ -5,6 +5,7 @@ mod archive;
 mod changes;
 mod checkup;
 mod deleting;
+mod edits;
 mod expiry;
 pub mod files;
 pub mod link;
@@ -45,27 +46,29 @@ pub enum Folder {
     Archive,
     /// `trash/<name>`; see [`trash::Item`].
     Trash,
+    /// `edits/<id>.zst`
+    Edits,
 }
 
 impl Folder {
     /// Every folder.
-    pub const ALL: [Self; 4] = [Self::Chats, Self::Summaries, Self::Archive, Self::Trash];
+    pub const ALL: [Self; 5] = [Self::Chats, Self::Summaries, Self::Archive, Self::Trash, Self::Edits];
 
     /// Those whose files are named for a chat's id.
-    pub const BY_ID: [Self; 3] = [Self::Chats, Self::Summaries, Self::Archive];
+    pub const BY_ID: [Self; 4] = [Self::Chats, Self::Summaries, Self::Archive, Self::Edits];
 
     /// The folders of the files that go wherever one of this folder's does.
     fn side_files(self) -> &'static [Self] {
-        if self == Self::Chats { &[Self::Archive] } else { &[] }
+        if self == Self::Chats { &[Self::Archive, Self::Edits] } else { &[] }
     }
 
     /// Its name in the store.
     pub fn name(self) -> &'static str {
-        ["chats", "summaries", "archive", "trash"][self as usize]
+        ["chats", "summaries", "archive", "trash", "edits"][self as usize]
     }
 
     fn suffix(self) -> &'static str {
-        [".json", ".md", ".jsonl", ""][self as usize]
+        [".json", ".md", ".jsonl", "", ".zst"][self as usize]
     }
 
     /// The name under which a file is in this folder, if it belongs there.

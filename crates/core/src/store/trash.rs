@@ -49,7 +49,7 @@ impl Item {
 }
 
 impl Store {
-    /// Moves a chat, with its archive, or a summary to the trash. The caller holds the chat's lock.
+    /// Moves a chat, with its side files, or a summary to the trash. The caller holds the chat's lock.
     pub fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
         let item = self.unused_item(Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), folder });
         files::rename(&self.path(folder, id)?, &self.trash_path(&item, folder))?;
@@ -112,7 +112,7 @@ impl Store {
         self.trash_path(item, Folder::Summaries).with_extension("entry")
     }
 
-    fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
+    pub(super) fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
         self.folder(Folder::Trash).join(item.file_name(part))
     }
 }

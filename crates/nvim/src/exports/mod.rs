@@ -2,6 +2,7 @@
 //! a request, whose answer does.
 
 mod chats;
+mod code;
 mod llm;
 mod reading;
 
@@ -31,6 +32,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     module.add("panic", |(), _| -> Result<bool> { panic!("a panic was asked for") })?;
     module.add("open", |(), call| open(call))?;
     chats::without_store(&module)?;
+    code::without_store(&module)?;
     llm::without_store(&module)?;
     Ok(module.table)
 }
@@ -49,7 +51,7 @@ fn open(call: &Call) -> Result<Table> {
     let store = Exports { lua: call.lua, table: call.lua.create_table().map_err(refused)?, context: runtime };
     // Neovim closes its end of the pipe as it quits, after which a write would kill it with SIGPIPE.
     store.add("stop_waking", move |_, _| Ok(pipe.lock().take())).map_err(refused)?;
-    [upkeep, chats::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
+    [upkeep, chats::export, code::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
     Ok(store.table)
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
+use cch_core::project::Project;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::Request;
 use cch_core::store::Folder;
@@ -18,9 +19,9 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.spawn(move |history| Ok(history.entries(known)?.map(|(revision, all)| Listing(revision, all)))))
     })?;
     store.request("latest", |runtime, call| {
-        let allowed: Option<HashSet<String>> = call.arg(0)?;
+        let (allowed, project): (Option<HashSet<String>>, Option<Project>) = (call.arg(0)?, call.arg(1)?);
         Ok(runtime.after_all(move |history| {
-            history.finder().latest(|entry| allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id)))
+            history.finder().latest(|entry| allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id)) && project.as_ref().is_none_or(|project| project.holds(entry)))
         }))
     })?;
     store.request("damage", |runtime, _| Ok(runtime.spawn(|history| history.finder().damage())))?;

@@ -1,0 +1,75 @@
+//! Functions that tie chats to the code: projects, edits, blame and rewind.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cch_core::edits::{Observed, Turn};
+use cch_core::project::Project;
+use cch_core::rewind::Circumstances;
+use cch_core::runtime::Worker;
+use mlua::{UserData, UserDataRef, UserDataRefMut};
+
+use super::{Call, Exports, Store};
+use crate::refused;
+use crate::to_lua::Plain;
+
+/// A file that a tool changes, as Lua holds it: `CCH.Observed` in `native.lua`.
+struct Handle(Arc<Observed>);
+
+impl UserData for Handle {}
+
+impl Call<'_> {
+    /// An argument that is not read as JSON, since it holds handles or any bytes.
+    fn raw<T: mlua::FromLua>(&self, index: usize) -> cch_core::Result<T> {
+        self.lua.unpack(self.args.get(index).cloned().unwrap_or(mlua::Value::Nil)).map_err(refused)
+    }
+}
+
+pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
+    module.add("turn", |(), call| Ok(Plain(Turn::last(&call.chat(0)?.messages))))?;
+    module.add("observe", |(), call| Ok(Handle(Arc::new(Observed::before(&call.arg::<PathBuf>(0)?)))))?;
+    module.add("finish_observing", |(), call| {
+        let typed = call.raw::<Option<mlua::String>>(2)?.map(|text| text.as_bytes().to_vec());
+        Arc::make_mut(&mut call.raw::<UserDataRefMut<Handle>>(0)?.0).finish(call.arg(1)?, typed);
+        Ok(true)
+    })?;
+    module.add("correct_observed", |(), call| {
+        Arc::make_mut(&mut call.raw::<UserDataRefMut<Handle>>(0)?.0).correct(call.arg(1)?, call.arg(2)?);
+        Ok(true)
+    })?;
+    module.add("end_alike", |(), call| Ok(call.handle::<Handle>(0)?.0.ends_like(&call.handle::<Handle>(1)?.0)))
+}
+
+pub(super) fn export(store: &Store) -> mlua::Result<()> {
+    store.shaped("locate", Plain, |runtime, call| {
+        let (id, here): (_, Project) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.locate(&id, &here)))
+    })?;
+    store.shaped("move_folder", Plain, |runtime, call| {
+        let (old, new): (PathBuf, PathBuf) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.after_all(move |history| history.move_folder(&old, &new, false)))
+    })?;
+    store.request("record_edits", |runtime, call| {
+        let (id, root, command): (_, PathBuf, _) = (call.text(0)?, call.arg(1)?, call.arg(3)?);
+        let edits: Vec<_> = call.raw::<Vec<UserDataRef<Handle>>>(2)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            history.keeper().record_edits(&id, &root, edits.iter().map(Arc::as_ref), command)
+        }))
+    })?;
+    store.request("changes", |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.finder().changes(&id)?.diff())))
+    })?;
+    store.shaped("rewind_points", Plain, |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.finder().changes(&id)?.rewind_points())))
+    })?;
+    store.shaped("rewind", Plain, |runtime, call| {
+        let (id, index, circumstances): (_, _, Circumstances) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.rewind(&id, index, &circumstances)))
+    })?;
+    store.shaped("undo_rewind", Plain, |runtime, call| {
+        let (id, circumstances): (Option<String>, Circumstances) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.after_all(move |history: &Worker| history.undo_rewind(id.as_deref(), &circumstances)))
+    })
+}
