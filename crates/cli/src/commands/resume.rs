@@ -46,7 +46,7 @@ pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
     if !options.dry_run {
         // If its folder has moved, it follows to here. A chat that cannot be rewritten still opens.
         let here = project.map_or_else(|| history.finder().project_at(Path::new(".")), Ok);
-        let _ = here.and_then(|here| history.locate(&id, &here));
+        let _ = here.and_then(|here| history.follow(&id, &here));
     }
     let (entry, _) = history.finder().conversation(&id)?;
     let folder = [&entry.cwd, &entry.project_root].into_iter().flatten().find(|folder| Path::new(folder).is_dir());

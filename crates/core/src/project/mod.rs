@@ -52,11 +52,18 @@ impl Project {
 
     /// Whether a chat was had here, in another worktree, or in any other copy of the repository.
     pub fn holds(&self, entry: &Entry) -> bool {
-        entry.is_in(&self.root) || self.is_repository_of(entry) || self.worktrees().any(|root| entry.is_in(root))
+        entry.is_in(&self.root) || self.has_any(entry.repository.as_deref()) || self.worktrees().any(|root| entry.is_in(root))
     }
 
-    fn is_repository_of(&self, entry: &Entry) -> bool {
-        let mut marks = entry.repository.iter().flat_map(|marks| marks.split(' '));
+    /// The root that a chat is filed under, if the repository has left that for here.
+    pub fn former_root<'a>(&self, chat: &'a Chat) -> Option<&'a str> {
+        // A tool may have left an empty folder behind, or made it again.
+        let root = chat.project().filter(|&root| root != self.root && !Path::new(root).join(".git").exists())?;
+        self.has_any(chat.extra("repository").as_str()).then_some(root)
+    }
+
+    fn has_any(&self, marks: Option<&str>) -> bool {
+        let mut marks = marks.into_iter().flat_map(|marks| marks.split(' '));
         marks.any(|mark| self.repository().marks.iter().any(|own| own == mark))
     }
 

@@ -1,6 +1,7 @@
 //! Files chats under the new place of a folder that has moved.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -25,15 +26,18 @@ pub enum Whereabouts {
 }
 
 impl History {
-    /// Says where a chat's project is. If its folder is gone and `here` is the same repository, it moves here.
+    /// Reads a chat, after moving it `here` if its folder is gone and this is the same repository.
+    pub fn follow(&self, id: &str, here: &Project) -> Result<Arc<Chat>> {
+        let chat = self.keeper().store.hold_chat(id)?;
+        let Some(root) = here.former_root(&chat) else { return Ok(chat) };
+        self.keeper().move_chat(id, Path::new(root), Path::new(here.root()))?;
+        self.keeper().store.hold_chat(id)
+    }
+
+    /// Says where a chat's project is.
     pub fn locate(&self, id: &str, here: &Project) -> Result<Whereabouts> {
         let Some(entry) = self.finder().entry(Folder::Chats, id)? else { return Ok(Whereabouts::Here) };
         let Some(root) = entry.project().map(str::to_owned) else { return Ok(Whereabouts::Here) };
-        // A tool may have left an empty folder behind, or made it again.
-        let has_left = !Path::new(&root).join(".git").exists();
-        if has_left && root != here.root() && here.is_repository_of(&entry) {
-            self.keeper().move_chat(id, Path::new(&root), Path::new(here.root()))?;
-        }
         Ok(match entry.cwd.iter().chain([&root]).find(|folder| Path::new(folder).is_dir()) {
             _ if here.holds(&entry) => Whereabouts::Here,
             Some(folder) => Whereabouts::Elsewhere { folder: folder.clone(), root },

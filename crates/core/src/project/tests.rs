@@ -93,6 +93,9 @@ fn a_chat_follows_its_repository_and_an_older_one_is_moved_on_request() {
     assert_eq!(history.locate("new", &project(&other)).unwrap(), elsewhere);
 
     fs::rename(&shop, &store).unwrap();
+    for (id, here) in [("new", &other), ("new", &store), ("old", &store)] {
+        history.follow(id, &project(here)).unwrap();
+    }
     assert_eq!(history.locate("new", &project(&store)).unwrap(), Whereabouts::Here);
     assert_eq!(history.locate("old", &project(&store)).unwrap(), Whereabouts::Gone { root });
     assert_eq!(history.move_folder(&shop, &store, false).unwrap(), ["old"]);

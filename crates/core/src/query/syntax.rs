@@ -137,6 +137,7 @@ impl Filter {
         };
         let filter = match name.to_lowercase().as_str() {
             "project" => Some(Self::Project(value.trim_end_matches(['/', '\\']).into())),
+            "branch" => Some(Self::Branch(value.clone())),
             "adapter" => Some(Self::Adapter(value.clone())),
             "model" => Some(Self::Model(value.clone())),
             "after" if dated => moment(Self::After),

@@ -109,7 +109,7 @@ struct Step {
 impl History {
     /// Takes back what the chat's tools have done since the prompt that is, or led to, message number `message_index`.
     pub fn rewind(&self, id: &str, message_index: usize, circumstances: &Circumstances) -> Result<Report> {
-        self.locate(id, &circumstances.here)?;
+        let _held = self.follow(id, &circumstances.here)?;
         let (keeper, store) = (self.keeper(), self.keeper().store);
         let _lock = (!circumstances.dry_run).then(|| store.locks.chat(id)).transpose()?;
         let (conversation, mut changes) = store.changes(id)?;
@@ -146,7 +146,7 @@ impl History {
     /// Undoes the last rewind of the chat `id`, or of any chat. A file that is left can be tried again.
     pub fn undo_rewind(&self, id: Option<&str>, circumstances: &Circumstances) -> Result<Report> {
         let id = &id.map_or_else(|| self.last_rewound(), |id| Ok(id.to_owned()))?;
-        self.locate(id, &circumstances.here)?;
+        let _held = self.follow(id, &circumstances.here)?;
         let (keeper, store) = (self.keeper(), self.keeper().store);
         let _lock = store.locks.chat(id)?;
         let (chat, mut record) = (store.chat(id)?, store.edits(id)?);

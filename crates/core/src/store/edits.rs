@@ -1,4 +1,4 @@
-//! `edits/<id>.zst`: the [`Record`] of what a chat's tools did to files.
+//! `edits/<id>.zstd`: the [`Record`] of what a chat's tools did to files.
 
 use std::fs;
 use std::io::ErrorKind;

@@ -46,7 +46,7 @@ pub enum Folder {
     Archive,
     /// `trash/<name>`; see [`trash::Item`].
     Trash,
-    /// `edits/<id>.zst`
+    /// `edits/<id>.zstd`
     Edits,
 }
 
@@ -68,7 +68,7 @@ impl Folder {
     }
 
     fn suffix(self) -> &'static str {
-        [".json", ".md", ".jsonl", "", ".zst"][self as usize]
+        [".json", ".md", ".jsonl", "", ".zstd"][self as usize]
     }
 
     /// The name under which a file is in this folder, if it belongs there.

@@ -8,6 +8,7 @@ use cch_core::chat::conversation::Conversation;
 use cch_core::chat::message::Message;
 use cch_core::chat::transcript::{self, Detail};
 use cch_core::chat::{Chat, TitleSource, plan};
+use cch_core::project::Project;
 use cch_core::query::resumed::{Resumed, with_later_turns};
 use cch_core::runtime::Worker;
 use cch_core::store::Folder;
@@ -42,15 +43,18 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.done("save", |runtime, call| Ok(runtime.save(call.arg(0)?, call.chat(1)?)))?;
     store.done("close", |runtime, call| Ok(runtime.close(call.arg(0)?)))?;
     store.request("ending", |runtime, call| {
-        let id = call.text(0)?;
+        let (id, here): (_, Project) = (call.text(0)?, call.arg(1)?);
         Ok(runtime.in_turn(id.clone(), move |history| {
             history.take_in(&id);
-            Ok(history.finder().ending(&id).map(|ending| Plan::new(ending, false)))
+            let ending = history.finder().ending(&id).filter(|ending| here.former_root(ending).is_none());
+            Ok(ending.map(|ending| Plan::new(ending, false)))
         }))
     })?;
     store.request("restore", |runtime, call| {
-        let (id, buffer) = (call.text(0)?, call.arg(1)?);
+        let (id, buffer, here) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
         Ok(runtime.in_turn(id.clone(), move |history| {
+            // A chat that cannot be rewritten still opens.
+            let _held = history.follow(&id, &here);
             let stored = history.link(buffer, &id, None)?;
             Ok(Plan::new(Chat::clone(&stored), history.finder().has(Folder::Summaries, &id)))
         }))

@@ -1,0 +1,69 @@
+-- The user's buffers, as recording and rewinding need them.
+local M = {}
+
+local LINE_ENDS = { unix = "\n", dos = "\r\n", mac = "\r" }
+
+---@param path string
+---@return string
+local function real(path)
+  return vim.uv.fs_realpath(path) or vim.fn.resolve(path)
+end
+
+---@param is_modified boolean
+---@return table<integer, string> paths of the loaded buffers of files that have, or have no, unsaved changes
+local function of_files(is_modified)
+  local paths = {}
+  for _, bufnr in ipairs(vim.api.nvim_list_bufs()) do
+    local is_wanted = vim.api.nvim_buf_is_loaded(bufnr) and vim.bo[bufnr].modified == is_modified
+    local name = is_wanted and vim.bo[bufnr].buftype == "" and vim.api.nvim_buf_get_name(bufnr) or ""
+    paths[bufnr] = name ~= "" and real(name) or nil
+  end
+  return paths
+end
+
+---@return string[] paths
+function M.unsaved()
+  return vim.tbl_values(of_files(true))
+end
+
+---What `:write` would write.
+---@param bufnr integer
+---@return string
+function M.bytes(bufnr)
+  local options = vim.bo[bufnr]
+  local line_end, lines = LINE_ENDS[options.fileformat], vim.api.nvim_buf_get_lines(bufnr, 0, -1, true)
+  local has_last_end = options.endofline or (options.fixendofline and not options.binary)
+  local text = (options.bomb and "\u{feff}" or "") .. table.concat(lines, line_end) .. (has_last_end and line_end or "")
+  local encoding = options.fileencoding
+  return encoding ~= "" and encoding ~= "utf-8" and vim.iconv(text, "utf-8", encoding) or text
+end
+
+---@param path string
+---@return integer? bufnr of the buffer that has unsaved changes to that file
+function M.unsaved_for(path)
+  local unsaved = of_files(true)
+  path = next(unsaved) and real(path) or path
+  return (vim.iter(pairs(unsaved)):find(function(_, name)
+    return name == path
+  end))
+end
+
+---Reads these files into their buffers again, as one change that `u` takes back.
+---@param paths string[] without links
+function M.reload(paths)
+  local undoreload = vim.o.undoreload
+  vim.o.undoreload = -1
+  for bufnr, path in pairs(of_files(false)) do
+    if vim.list_contains(paths, path) then
+      -- An autocommand of the user's may fail, with the file read all the same.
+      pcall(vim.api.nvim_buf_call, bufnr, function()
+        local view = vim.fn.winsaveview()
+        vim.cmd("silent keepalt keepjumps edit")
+        vim.fn.winrestview(view)
+      end)
+    end
+  end
+  vim.o.undoreload = undoreload
+end
+
+return M
