@@ -80,8 +80,39 @@ methods["session/set_config_option"] = function(params)
   return with_options({})
 end
 
+---Sends a request to the client, and waits for its answer.
+local function ask(method, params)
+  send({ id = 1000, method = method, params = params })
+  return vim.json.decode(io.stdin:read()).result
+end
+
+---Edits a file as the JSON in a prompt says: through the `client`, or by itself with a diff of the part.
+local function edit(session, order)
+  local file = io.open(order.path)
+  local text = order.old and file:read("*a"):gsub(vim.pesc(order.old), order.new) or order.new
+  local diff = { type = "diff", path = order.path, oldText = order.old or vim.NIL, newText = order.new }
+  local function update(fields)
+    fields.toolCallId = "call-" .. order.new
+    send({ method = "session/update", params = { sessionId = session, update = fields } })
+    return fields
+  end
+  local call = update({ sessionUpdate = "tool_call", title = "Edit", kind = "edit", status = "pending", content = { diff } })
+  local choices = { { optionId = "yes", name = "Yes", kind = "allow_once" }, { optionId = "no", name = "No", kind = "reject_once" } }
+  local answer = order.asks and ask("session/request_permission", { sessionId = session, toolCall = call, options = choices })
+  local goes_on = not order.fails and (not answer or answer.outcome.optionId == "yes")
+  if goes_on and order.client then
+    ask("fs/write_text_file", { sessionId = session, path = order.path, content = text })
+  elseif goes_on then
+    vim.fn.writefile(vim.split(text, "\n"), order.path, "b")
+  end
+  update({ sessionUpdate = "tool_call_update", status = order.fails and "failed" or "completed" })
+end
+
 methods["session/prompt"] = function(params)
   local prompt = params.prompt[#params.prompt].text
+  if prompt:match("^Edit {") then
+    edit(params.sessionId, vim.json.decode(prompt:sub(6)))
+  end
   local reply = ("I remember %d turns."):format(#turns_of(params.sessionId))
   if prompt == "Your options?" then
     reply = table.concat({ chosen.model, chosen.mode, chosen.effort, arg[3] }, " ")

@@ -95,7 +95,8 @@ impl Observed {
             Some(before) => self.before = State::of(before),
             None if has_seen_change => {}
             None => {
-                let has = |part: &str| self.after.content().is_some_and(|it| memmem::find(it, part.as_bytes()).is_some());
+                let has =
+                    |part: &str| self.after.content().is_some_and(|it| memmem::find(it, part.as_bytes()).is_some());
                 let was_made = |part: &Replacement| {
                     (has(&part.new) && !part.new.is_empty()) || !has(part.old.as_deref().unwrap_or(""))
                 };

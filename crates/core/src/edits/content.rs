@@ -74,7 +74,11 @@ impl State {
             file if file.is_file() && file.len() <= MAX_FILE_BYTES as u64 => {
                 let mut content = Vec::with_capacity(file.len() as usize + 1);
                 File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut content)?;
-                Ok(if content.len() > MAX_FILE_BYTES { Self::Unknown } else { Self::File { content, mode: mode(&file) } })
+                Ok(if content.len() > MAX_FILE_BYTES {
+                    Self::Unknown
+                } else {
+                    Self::File { content, mode: mode(&file) }
+                })
             }
             _ => Ok(Self::Unknown),
         });

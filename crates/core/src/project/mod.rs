@@ -52,7 +52,9 @@ impl Project {
 
     /// Whether a chat was had here, in another worktree, or in any other copy of the repository.
     pub fn holds(&self, entry: &Entry) -> bool {
-        entry.is_in(&self.root) || self.has_any(entry.repository.as_deref()) || self.worktrees().any(|root| entry.is_in(root))
+        entry.is_in(&self.root)
+            || self.has_any(entry.repository.as_deref())
+            || self.worktrees().any(|root| entry.is_in(root))
     }
 
     /// The root that a chat is filed under, if the repository has left that for here.

@@ -19,8 +19,8 @@ use crate::{Error, History, Result};
 pub enum Whereabouts {
     /// It is the same project, or the chat names none.
     Here,
-    /// It is another.
-    Elsewhere { root: String, folder: String },
+    /// It is another, which may not be on this machine.
+    Elsewhere { root: String, folder: Option<String> },
     /// Its folder is gone, and nothing tells where to.
     Gone { root: String },
 }
@@ -38,10 +38,11 @@ impl History {
     pub fn locate(&self, id: &str, here: &Project) -> Result<Whereabouts> {
         let Some(entry) = self.finder().entry(Folder::Chats, id)? else { return Ok(Whereabouts::Here) };
         let Some(root) = entry.project().map(str::to_owned) else { return Ok(Whereabouts::Here) };
-        Ok(match entry.cwd.iter().chain([&root]).find(|folder| Path::new(folder).is_dir()) {
+        let folder = entry.cwd.iter().chain([&root]).find(|folder| Path::new(folder).is_dir()).cloned();
+        Ok(match folder {
             _ if here.holds(&entry) => Whereabouts::Here,
-            Some(folder) => Whereabouts::Elsewhere { folder: folder.clone(), root },
-            None => Whereabouts::Gone { root },
+            None if entry.repository.is_none() => Whereabouts::Gone { root },
+            folder => Whereabouts::Elsewhere { folder, root },
         })
     }
 

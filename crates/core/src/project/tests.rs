@@ -39,7 +39,8 @@ fn chat_in(root: &Path) -> Chat {
     let (cwd, file) = (root.join("api"), root.join("api/a.lua"));
     let messages = json!([{"role": "user", "content": file, "context": {"path": file}}]);
     let items = json!([{"path": file, "buffer_name": file}, {"path": "a.lua"}, "odd"]);
-    let fields = json!({"cwd": cwd, "project_root": root, "updated_at": 7, "context_items": items, "messages": messages});
+    let fields =
+        json!({"cwd": cwd, "project_root": root, "updated_at": 7, "context_items": items, "messages": messages});
     Chat::from_value(&fields).unwrap()
 }
 
@@ -89,7 +90,7 @@ fn a_chat_follows_its_repository_and_an_older_one_is_moved_on_request() {
     for (id, chat) in [("new", noted(&shop)), ("old", chat_in(&shop)), ("near", chat_in(&folder.join("shopping")))] {
         history.keeper().write(id, chat, &[]).unwrap();
     }
-    let elsewhere = Whereabouts::Elsewhere { root: root.clone(), folder: root.clone() };
+    let elsewhere = Whereabouts::Elsewhere { root: root.clone(), folder: Some(root.clone()) };
     assert_eq!(history.locate("new", &project(&other)).unwrap(), elsewhere);
 
     fs::rename(&shop, &store).unwrap();

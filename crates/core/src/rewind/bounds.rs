@@ -20,7 +20,8 @@ impl Bounds {
     /// A chat's root is believed if its edits were seen to happen there, or if the user is working in it now.
     pub fn new(chat: &Chat, record: &Record, circumstances: &Circumstances) -> Self {
         let real = |path: &str| dunce::canonicalize(path).ok().filter(|_| Path::new(path).is_absolute());
-        let folders = |project: &Project| project.worktrees().chain([project.root()]).filter_map(real).collect::<Vec<_>>();
+        let folders =
+            |project: &Project| project.worktrees().chain([project.root()]).filter_map(real).collect::<Vec<_>>();
         let root = chat.project().and_then(real);
         // To be in one's home folder is not to be working on everything in it.
         let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
@@ -55,7 +56,9 @@ impl Bounds {
         };
         let found = State::read(&path);
         let wanted = if found == State::Unknown { Err(Obstacle::Unreadable) } else { wanted(&found) };
-        match wanted.and_then(|wanted| if wanted.is_same(&found) { Ok(wanted) } else { self.admit(&path).map(|()| wanted) }) {
+        match wanted
+            .and_then(|wanted| if wanted.is_same(&found) { Ok(wanted) } else { self.admit(&path).map(|()| wanted) })
+        {
             Ok(wanted) => Some(Step { name: name.into(), path, found, wanted }),
             Err(obstacle) => {
                 report.leave(path.to_string_lossy().into_owned(), &obstacle);

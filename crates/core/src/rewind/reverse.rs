@@ -25,7 +25,8 @@ pub fn one(found: &State, before: &State, after: &State) -> Result<State, Obstac
             }
             // The user, or git, may have converted the line ends since.
             let converts = with_line_ends_of(content, after) != *after;
-            let [before, after] = [before, after].map(|it| if converts { with_line_ends_of(content, it) } else { it.into() });
+            let [before, after] =
+                [before, after].map(|it| if converts { with_line_ends_of(content, it) } else { it.into() });
             file(diffy::merge_bytes(&after, content, &before).map_err(|_| Obstacle::Conflict)?, *mode)
         }
         _ if found.is_same(after) => Ok(before.clone()),

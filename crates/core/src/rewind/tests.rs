@@ -115,7 +115,8 @@ fn what_would_cost_the_user_something_is_left_and_named() {
     scene.tool_of("1", 1, "back", None);
     ["clash", "made", "back"].iter().for_each(|name| scene.write(name, "new, and mine\n"));
     fs::remove_file(scene.root.join("gone")).unwrap();
-    let (before, circumstances) = (scene.files(), Circumstances { unsaved: vec![scene.root.join("open")], ..scene.here() });
+    let (before, circumstances) =
+        (scene.files(), Circumstances { unsaved: vec![scene.root.join("open")], ..scene.here() });
     let report = scene.history.rewind("1", 1, &circumstances).unwrap();
     let expected = [
         ("clash", "it has been changed in the same lines since"),
@@ -177,7 +178,8 @@ fn an_imported_chat_is_believed_only_in_the_project_that_it_names() {
     let (scene, other) = (Scene::new(), Scene::new());
     scene.tool(1, "a", "new");
     let backup = scene.folder.join("backup.json");
-    let request: export::Request = serde_json::from_value(json!({"ids": ["1"], "format": "json", "path": backup})).unwrap();
+    let request: export::Request =
+        serde_json::from_value(json!({"ids": ["1"], "format": "json", "path": backup})).unwrap();
     scene.history.export(&request, None).unwrap();
     let imported = History::new(&other.folder.join("imported"), &other.folder);
     imported.import(&backup, || ()).unwrap();
@@ -228,7 +230,8 @@ fn no_file_is_touched_unless_the_rewind_can_be_written_down() {
 fn the_record_goes_with_its_chat() {
     let scene = Scene::new();
     (1..=3).for_each(|prompt| scene.tool(prompt, &prompt.to_string(), "new"));
-    let (keeper, edited) = (scene.history.keeper(), |id: &str| scene.history.finder().changes(id).unwrap().standing().count());
+    let (keeper, edited) =
+        (scene.history.keeper(), |id: &str| scene.history.finder().changes(id).unwrap().standing().count());
     assert_eq!([3, 4].map(|last| edited(&keeper.fork("1", Some(last)).unwrap())), [1, 2]);
     scene.rewind(3);
     assert_eq!(edited(&keeper.duplicate("1", None).unwrap()), 2);
@@ -300,9 +303,13 @@ fn among_the_users_edits_and_another_chats_only_this_chats_are_reversed() {
             let deletes = writer >= 2 && !lines.is_empty() && random.usize(..12) == 0;
             let at = random.usize(..=lines.len());
             let range = if deletes { 0..lines.len() } else { at..(at + random.usize(..3)).min(lines.len()) };
-            let new = (0..random.usize(1..3)).map(|line| format!("{} {step} {line}", ["kept", "rewound"][is_rewound as usize]));
+            let new = (0..random.usize(1..3))
+                .map(|line| format!("{} {step} {line}", ["kept", "rewound"][is_rewound as usize]));
             let gone: Vec<_> = lines.splice(range, new).collect();
-            taken.entry(name).or_default().extend(gone.into_iter().filter(|line| is_rewound && !line.starts_with("rewound")));
+            taken
+                .entry(name)
+                .or_default()
+                .extend(gone.into_iter().filter(|line| is_rewound && !line.starts_with("rewound")));
             let text = lines.join("\n") + "\n";
             match writer {
                 0 => scene.write(name, &text),

@@ -29,7 +29,13 @@ pub(super) fn read(path: &Path) -> Result<Record> {
 
 impl Keeper<'_> {
     /// Records edits, and that a `command` was run in some turn. Says false, and does not, if the chat is not saved.
-    pub fn record_edits<'a>(&self, id: &str, root: &Path, edits: impl IntoIterator<Item = &'a Observed>, command: Option<Turn>) -> Result<bool> {
+    pub fn record_edits<'a>(
+        &self,
+        id: &str,
+        root: &Path,
+        edits: impl IntoIterator<Item = &'a Observed>,
+        command: Option<Turn>,
+    ) -> Result<bool> {
         let _lock = self.store.locks.chat(id)?;
         if self.store.stamp(Folder::Chats, id).is_none() {
             return Ok(false);

@@ -8,6 +8,7 @@ use cch_core::project::Project;
 use cch_core::rewind::Circumstances;
 use cch_core::runtime::Worker;
 use mlua::{UserData, UserDataRef, UserDataRefMut};
+use serde_json::json;
 
 use super::{Call, Exports, Store};
 use crate::refused;
@@ -56,9 +57,12 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
             history.keeper().record_edits(&id, &root, edits.iter().map(Arc::as_ref), command)
         }))
     })?;
-    store.request("changes", |runtime, call| {
+    store.shaped("changes", Plain, |runtime, call| {
         let id = call.text(0)?;
-        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.finder().changes(&id)?.diff())))
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            let changes = history.finder().changes(&id)?;
+            Ok(json!({ "diff": changes.diff(), "ran_commands": changes.last_command.is_some() }))
+        }))
     })?;
     store.shaped("rewind_points", Plain, |runtime, call| {
         let id = call.text(0)?;

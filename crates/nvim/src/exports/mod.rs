@@ -51,7 +51,10 @@ fn open(call: &Call) -> Result<Table> {
     let store = Exports { lua: call.lua, table: call.lua.create_table().map_err(refused)?, context: runtime };
     // Neovim closes its end of the pipe as it quits, after which a write would kill it with SIGPIPE.
     store.add("stop_waking", move |_, _| Ok(pipe.lock().take())).map_err(refused)?;
-    [upkeep, chats::export, code::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
+    [upkeep, chats::export, code::export, reading::export, llm::export]
+        .iter()
+        .try_for_each(|add| add(&store))
+        .map_err(refused)?;
     Ok(store.table)
 }
 

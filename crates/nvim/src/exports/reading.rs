@@ -21,7 +21,10 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.request("latest", |runtime, call| {
         let (allowed, project): (Option<HashSet<String>>, Option<Project>) = (call.arg(0)?, call.arg(1)?);
         Ok(runtime.after_all(move |history| {
-            history.finder().latest(|entry| allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id)) && project.as_ref().is_none_or(|project| project.holds(entry)))
+            history.finder().latest(|entry| {
+                allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
+                    && project.as_ref().is_none_or(|project| project.holds(entry))
+            })
         }))
     })?;
     store.request("damage", |runtime, _| Ok(runtime.spawn(|history| history.finder().damage())))?;

@@ -125,6 +125,23 @@ function M.fork_chat(id, message_index)
 end
 
 ---@param id string
+---@param message_index integer of the prompt to go back to
+---@param opts? CCH.RewindOptions
+---@return CCH.RewindReport? report
+---@return string? err
+function M.rewind_chat(id, message_index, opts)
+  return require("codecompanion._extensions.history.code.rewind").rewind(as_id(id), message_index, opts or {})
+end
+
+---@param id? string the chat that was rewound last if left out
+---@param opts? { dry_run: boolean?, outside: boolean? }
+---@return CCH.RewindReport? report
+---@return string? err
+function M.undo_rewind(id, opts)
+  return require("codecompanion._extensions.history.code.rewind").undo(id and as_id(id), opts or {})
+end
+
+---@param id string
 ---@param title string
 ---@return boolean ok
 ---@return string? err

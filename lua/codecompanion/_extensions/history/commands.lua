@@ -114,6 +114,20 @@ local SUBCOMMANDS = {
       end)
     end)
   end),
+  changes = on_current_chat(function(tracked)
+    save_first(tracked, require("codecompanion._extensions.history.code.rewind").changes)
+  end),
+  rewind = function(argument)
+    local rewind = require("codecompanion._extensions.history.code.rewind")
+    if argument == "undo" then
+      return rewind.undo_command()
+    elseif argument then
+      return notify.error("`rewind` takes nothing, or `undo`")
+    end
+    on_current_chat(function(tracked)
+      save_first(tracked, rewind.browse)
+    end)()
+  end,
   export = function(argument)
     local export = require("codecompanion._extensions.history.store.transfer").export_command
     local path_for_all = ((argument or "") .. " "):match("^%-%-all%s+(.-)%s*$")
@@ -176,8 +190,10 @@ function M.complete(lead, line, cursor)
     table.sort(candidates, function(a, b)
       return a > b
     end)
+  elseif name == "rewind" then
+    candidates = { "undo" }
   elseif name == "search" then
-    candidates = { "adapter:", "after:", "before:", "has:summary", "is:pinned", "model:", "project:" }
+    candidates = { "adapter:", "after:", "before:", "branch:", "has:summary", "is:pinned", "model:", "project:" }
   elseif not name then
     candidates = names()
   end

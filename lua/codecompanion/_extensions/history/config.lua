@@ -56,6 +56,8 @@ local M = {}
 ---@field save_filter? fun(chat: table): boolean
 ---@field chat_filter? fun(entry: table): boolean
 ---@field continue_last_chat boolean
+---@field scope "project"|"all"
+---@field record_edits boolean
 ---@field delete_on_clearing_chat boolean
 ---@field dir_to_save string
 ---@field expiration_days number
@@ -188,6 +190,8 @@ M.schema = {
   save_filter = typed(nil, "function"),
   chat_filter = typed(nil, "function"),
   continue_last_chat = typed(false),
+  scope = one_of("all", "project", "all"),
+  record_edits = typed(true),
   delete_on_clearing_chat = typed(false),
   dir_to_save = option(nil, "a path", function(value)
     return type(value) == "string" and value ~= ""

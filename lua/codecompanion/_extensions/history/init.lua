@@ -23,9 +23,11 @@ local EXPORTS = {
   "regenerate_title",
   "rename_chat",
   "restore_chat",
+  "rewind_chat",
   "save_chat",
   "search",
   "undelete_chat",
+  "undo_rewind",
 }
 
 local M = {}

@@ -10,6 +10,11 @@ local library = require("codecompanion-history.library")
 ---@field project_root fun(path: string): string?
 ---@field panic fun(): nil, string
 ---@field open fun(settings: table, wake_pipe: integer): CCH.Store?, string?
+---@field turn fun(chat: CCH.Mirror): table? that of its last prompt
+---@field observe fun(path: string): CCH.Observed?, string?
+---@field finish_observing fun(file: CCH.Observed, turn: table?, typed: string?): true?, string?
+---@field correct_observed fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
+---@field end_alike fun(file: CCH.Observed, other: CCH.Observed): boolean?
 ---@field mirror fun(): CCH.Mirror?
 ---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
 ---@field transcript fun(chat: CCH.Mirror): string?, string?
@@ -39,8 +44,8 @@ local library = require("codecompanion-history.library")
 ---@field stop_indexing fun(): CCH.Request
 ---@field save fun(save: table, chat: CCH.Mirror): CCH.Request
 ---@field close fun(buffer: integer): CCH.Request
----@field ending fun(id: string): CCH.Request a `CCH.RestorePlan` with a long chat's last messages, or nothing
----@field restore fun(id: string, buffer: integer): CCH.Request a `CCH.RestorePlan`
+---@field ending fun(id: string, here: string): CCH.Request a `CCH.RestorePlan` with a long chat's last messages, or nothing
+---@field restore fun(id: string, buffer: integer, here: string): CCH.Request a `CCH.RestorePlan`
 ---@field resume fun(chat: CCH.Mirror, buffer: integer, stem: string?): CCH.Request our copy's details, or nothing
 ---@field retitle fun(id: string, title: string, source: CCH.TitleSource, is_asked: boolean): CCH.Request
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
@@ -53,7 +58,7 @@ local library = require("codecompanion-history.library")
 ---@field leaves_summary fun(id: string): CCH.Request whether a deleted chat's title lives on with a summary
 ---@field purge_summaries fun(id: string): CCH.Request
 ---@field entries fun(known_revision: integer?): CCH.Request a `CCH.Listing`, or nothing if that is unchanged
----@field latest fun(allowed: string[]?): CCH.Request an id, or nothing
+---@field latest fun(allowed: string[]?, project_root: string?): CCH.Request an id, or nothing
 ---@field damage fun(): CCH.Request messages
 ---@field load fun(id: string): CCH.Request a chat, or nothing
 ---@field has fun(collection: CCH.Collection, id: string): CCH.Request a boolean
@@ -66,12 +71,21 @@ local library = require("codecompanion-history.library")
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table): CCH.Request `paths` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
+---@field locate fun(id: string, here: string): CCH.Request where its project `is`, its `root` and its `folder`
+---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
+---@field record_edits fun(id: string, root: string, edits: CCH.Observed[], command: table?): CCH.Request a boolean
+---@field changes fun(id: string): CCH.Request a `diff`, and `ran_commands`
+---@field rewind_points fun(id: string): CCH.Request prompts, each with the files changed since
+---@field rewind fun(id: string, message_index: integer, circumstances: table): CCH.Request a `CCH.RewindReport`
+---@field undo_rewind fun(id: string?, circumstances: table): CCH.Request the same
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text
 ---@field plan_title fun(chat: CCH.Mirror, refresh: table): CCH.Request a local `title`, `prompts` and any `occasion`
 ---@field is_summary_due fun(id: string, chat: CCH.Mirror, every: integer): CCH.Request a boolean
 ---@field save_summary fun(id: string, chat: CCH.Mirror, content: string): CCH.Request its entry, `content` and `path`
 ---@field call_memory_tool fun(call: table): CCH.Request `text` and `notice`
+
+---@alias CCH.Observed userdata a file that a tool is about to change, or has changed
 
 ---Rust's copy of a chat.
 ---@class CCH.Mirror

@@ -50,6 +50,12 @@ local HOOKS = {
   end,
   submitted = function(tracked)
     tracked.has_spoken = true
+    if config.options.record_edits then
+      require("codecompanion._extensions.history.code.recording").prompted(tracked)
+    end
+    if tracked.lost_root then
+      require("codecompanion._extensions.history.code.projects").continued(tracked)
+    end
     require("codecompanion._extensions.history.llm.titles").prompted(tracked)
   end,
   completed = function(tracked)

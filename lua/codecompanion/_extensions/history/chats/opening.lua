@@ -13,6 +13,7 @@ local restore = require("codecompanion._extensions.history.host.restore")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
+local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
 
@@ -50,6 +51,7 @@ local function open(id, key, first, whole, blank)
   naming.set(tracked, plan.title, plan.title_source)
   saving.save(tracked, "baseline")
   log.write("restored %s", id)
+  require("codecompanion._extensions.history.code.projects").restored(tracked, utils.find_project_root())
   notify.event("ChatRestored", { save_id = id, bufnr = tracked.bufnr })
   return chat
 end
@@ -70,7 +72,7 @@ end
 ---@param blank? fun(): CCH.Chat? a chat whose place it takes; if that gives none, nothing is opened
 ---@return CCH.Chat?
 function M.restore(id, opened, blank)
-  local key, request = tracking.new_key(), nil
+  local key, here, request = tracking.new_key(), utils.find_project_root(), nil
   local function finish(first, whole)
     local chat, replaced = focus(id), blank and blank()
     if not chat and first and (replaced or not blank) then
@@ -87,8 +89,8 @@ function M.restore(id, opened, blank)
     return finish()
   end
   return (
-    service.wait(service.store().ending(id), function(ending)
-      request = service.store().restore(id, key)
+    service.wait(service.store().ending(id, here), function(ending)
+      request = service.store().restore(id, key, here)
       if ending then
         return finish(ending, function()
           assert(blocking.wait(request, REST_MS), "the store does not respond")
@@ -105,12 +107,13 @@ function M.restore(id, opened, blank)
   )
 end
 
----Finds the chat last saved, of those that `chat_filter` lets through.
+---Finds the chat last saved, of those that `chat_filter` and `scope` let through.
 ---@param found fun(id: string?)
 function M.latest(found)
   local filter, api = config.options.chat_filter, require("codecompanion._extensions.history.api")
   saving.catch_up()
-  service.wait(service.store().latest(filter and vim.tbl_keys(api.get_chats(filter))), function(id, err)
+  local project = config.options.scope == "project" and utils.find_project_root() or nil
+  service.wait(service.store().latest(filter and vim.tbl_keys(api.get_chats(filter)), project), function(id, err)
     service.report(err)
     found(id)
   end)

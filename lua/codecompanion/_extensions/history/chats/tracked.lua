@@ -20,6 +20,8 @@ local M = {}
 ---@field host_title? string what we last left in `chat.title`
 ---@field renames integer how often the user has set its title, by which a late answer knows that it is late
 ---@field project { cwd: string?, root: string? }
+---@field lost_root? string its project's folder, if that was gone when it was restored
+---@field recording? CCH.Recording
 ---@field is_stored? boolean whether it has ever had a file
 ---@field has_summary? boolean
 ---@field unsent? string its draft and its unfinished reply, when it was last saved

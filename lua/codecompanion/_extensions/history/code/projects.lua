@@ -14,10 +14,13 @@ local function shown(path)
 end
 
 ---@param tracked CCH.Tracked
----@param place { root: string, folder: string }
+---@param place { root: string, folder: string? }
 local function offer_directory(tracked, place)
   local here = vim.fn.getcwd()
   notify.info(("This chat is from another project, %s"):format(shown(place.root)))
+  if not place.folder then
+    return
+  end
   local choices = { "Change this tab's directory to " .. shown(place.folder), "Stay in " .. shown(here) }
   vim.ui.select(choices, { prompt = "Its tools run in the current directory:" }, function(_, number)
     local window = number == 1 and (vim.fn.win_findbuf(tracked.bufnr)[1] or 0)
@@ -58,7 +61,7 @@ local function move_open_chats(old, new)
     local rest = type(cwd) == "string" and vim.fs.relpath(old, cwd)
     if rest then
       fields.set(tracked.chat, "cwd", vim.fs.normalize(vim.fs.joinpath(new, rest), { expand_env = false }))
-      require("codecompanion._extensions.history.host.context").move(tracked.chat, tracked.host, old, new)
+      require("codecompanion._extensions.history.host.context").move(tracked.chat, old, new)
       tracked.lost_root = nil
     end
   end

@@ -29,7 +29,7 @@ local CHANGING_KINDS = { edit = true, delete = true, move = true }
 ---@return CCH.Tracked? tracked if its edits are recorded
 local function recorded(chat)
   local tracked = tracking.of(chat)
-  return config.options.record_edits and tracked and tracked.recording and tracked.mirror and tracked or nil
+  return tracked and tracked.recording and tracked.mirror and tracked or nil
 end
 
 ---Hands the waiting edits to the store. Those of a chat that is not saved wait until it is.

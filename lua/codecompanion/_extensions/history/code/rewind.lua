@@ -165,12 +165,23 @@ end
 ---@param point { message_index: integer }
 ---@return CCH.Request
 local function preview(id, point)
-  return service.mapped(service.store().rewind(id, point.message_index, circumstances({ dry_run = true })), function(plan)
-    local notes = vim.tbl_map(function(line)
-      return "# " .. line .. "\n"
-    end, caveats(plan))
-    return { text = table.concat(notes) .. (plan.diff ~= "" and plan.diff or "# No file would change"), language = "diff" }
-  end)
+  local request = service.store().rewind(id, point.message_index, circumstances({ dry_run = true }))
+  return {
+    ticket = function()
+      return request:ticket()
+    end,
+    wait = function(_, milliseconds)
+      return request:wait(milliseconds)
+    end,
+    take = function()
+      local plan, err = request:take()
+      local notes = vim.tbl_map(function(line)
+        return "# " .. line .. "\n"
+      end, plan and caveats(plan) or {})
+      local diff = plan and (plan.diff ~= "" and plan.diff or "# No file would change")
+      return plan and { text = table.concat(notes) .. diff, language = "diff" }, err
+    end,
+  }
 end
 
 ---Lists a chat's prompts, to choose the one to go back to.

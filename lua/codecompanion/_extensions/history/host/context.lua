@@ -106,6 +106,20 @@ function M.watch(chat, stored)
   end
 end
 
+---Points what is attached from the folder `old` at `new`.
+---@param chat CCH.Chat
+---@param old string
+---@param new string
+function M.move(chat, old, new)
+  local attached = vim.tbl_map(function(message)
+    return message.context or {}
+  end, chat.messages)
+  for _, item in ipairs(vim.list_extend(attached, chat.context_items)) do
+    local rest = type(item.path) == "string" and vim.fn.isabsolutepath(item.path) == 1 and vim.fs.relpath(old, item.path)
+    item.path = rest and vim.fs.joinpath(new, rest) or item.path
+  end
+end
+
 ---@param chat CCH.Chat
 function M.draw(chat)
   -- The host takes an item that is not listed above the prompt as removed, and drops its messages.

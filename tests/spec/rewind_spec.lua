@@ -1,0 +1,194 @@
+-- Recording what a chat's tools do to files, and taking it back.
+
+local Browser = require("harness.browser")
+local case = require("harness").case
+local code = require("harness.code")
+local expect = require("harness.expect")
+local files = require("harness.files")
+local wait = require("harness.wait")
+
+local REAL = { needs = { "real-host", "host-19" } }
+local TEXT = "one\ntwo\nthree\nfour\nfive\nsix\n"
+
+local function rewind(nvim, id, prompt, opts)
+  return nvim.history.rewind_chat(id, code.index_of(nvim, id, prompt), opts or { chat = false })
+end
+
+local function type_in(nvim, path, first_line)
+  return nvim:call(function(name, line)
+    local bufnr = vim.fn.bufadd(name)
+    vim.fn.bufload(bufnr)
+    vim.bo[bufnr].buflisted = true
+    if line then
+      vim.api.nvim_buf_set_lines(bufnr, 0, 1, true, { line })
+    end
+    return bufnr
+  end, path, first_line)
+end
+
+local function lines_of(nvim, bufnr)
+  return table.concat(nvim:request("nvim_buf_get_lines", bufnr, 0, -1, true), " ")
+end
+
+case("the code and the chat go back after a restart, and the user's edits stay", REAL, function(t)
+  local edited, deleted, created = t:write("a.txt", TEXT), t:write("old.txt", "old\n"), t.project .. "/src/new.txt"
+  code.repository(t.project)
+  local nvim = t:start(code.unattended())
+  nvim:open_chat()
+  code.turn(t, nvim, "First", code.edit("a.txt", "one", "ONE"))
+  code.turn(t, nvim, "Second", code.edit(edited, "three", "THREE"), code.create(created, "new\n"), code.delete(deleted))
+  files.write(edited, (files.read(edited):gsub("six", "mine")))
+  local id, before = nvim:save_id(), files.snapshot(t.project)
+
+  nvim = t:restart(nvim)
+  local plan = rewind(nvim, id, "Second", { dry_run = true })
+  expect.contains(plan.diff, "-THREE\n+three\n")
+  expect.equal({ files.snapshot(t.project), t.store:ids() }, { before, { id } })
+
+  local report = rewind(nvim, id, "Second", {})
+  expect.fields(report, { restored = { edited, deleted }, removed = { created }, left = {}, ran_commands = false })
+  expect.equal(files.read(edited), "ONE\ntwo\nthree\nfour\nfive\nmine\n")
+  expect.equal({ files.read(deleted), files.exists(created) }, { "old\n", false })
+  expect.equal({ nvim:save_id(), t.store:read(report.fork).history.draft }, { report.fork, "Second" })
+
+  nvim = t:restart(nvim)
+  nvim:command("CodeCompanionHistory rewind undo")
+  nvim:wait_for_notification("The rewind of 3 files is undone")
+  expect.equal(files.snapshot(t.project), before)
+end)
+
+case("what the user had typed survives, buffers follow, and u works in them", REAL, function(t)
+  local path, created = t:write("a.txt", (TEXT:gsub("\n", "\r\n"))), t.project .. "/new.txt"
+  local nvim = t:start(code.unattended())
+  local bufnr = type_in(nvim, path, "typed")
+  nvim:open_chat()
+  code.turn(t, nvim, "Change", code.edit(path, "two", "TWO"), code.create(created, "new\n"))
+  local buffers = { bufnr, type_in(nvim, created) }
+
+  rewind(nvim, nvim:save_id(), "Change")
+  expect.equal(files.read(path), "typed\r\ntwo\r\nthree\r\nfour\r\nfive\r\nsix\r\n")
+  expect.equal({ lines_of(nvim, buffers[1]), lines_of(nvim, buffers[2]) }, { "typed two three four five six", "" })
+  for _, number in ipairs(buffers) do
+    nvim:call("vim.api.nvim_buf_call(..., vim.cmd.undo)", number)
+  end
+  expect.equal({ lines_of(nvim, buffers[1]), lines_of(nvim, buffers[2]) }, { "typed TWO three four five six", "new" })
+end)
+
+case("a buffer with unsaved changes keeps its file as it is, until it is saved", REAL, function(t)
+  local path = t:write("a.txt", TEXT)
+  assert(vim.uv.fs_symlink(path, t.project .. "/link"))
+  local nvim = t:start(code.unattended())
+  nvim:open_chat()
+  code.turn(t, nvim, "Change", code.edit(path, "four", "FOUR"))
+  local bufnr = type_in(nvim, t.project .. "/link", "typed")
+
+  local left = { { path = path, reason = "its buffer has unsaved changes", outside = false } }
+  expect.fields(rewind(nvim, nvim:save_id(), "Change"), { restored = {}, left = left })
+  expect.contains(files.read(path), "FOUR")
+  nvim:call("vim.api.nvim_buf_call(..., function() vim.cmd('silent write') end)", bufnr)
+  rewind(nvim, nvim:save_id(), "Change")
+  expect.equal(lines_of(nvim, bufnr), "typed two three four five six")
+end)
+
+case("a failed or rejected edit does not count, whatever the user does meanwhile", REAL, function(t)
+  local path = t:write("a.txt", TEXT)
+  local nvim = t:start()
+  nvim:open_chat()
+  t.llm.chat:reply({ tool_calls = { code.edit(path, "no such text", "x"), code.edit(path, "two", "TWO") } })
+  nvim:submit("Change")
+  nvim:wait_for_screen("Reject")
+  files.write(path, TEXT .. "mine\n")
+  nvim:keys("g3")
+  nvim:answer("No")
+  t.llm.chat:wait_for(2)
+  nvim:wait_for_event("CodeCompanionChatDone")
+
+  nvim:command("CodeCompanionHistory changes")
+  nvim:wait_for_notification("This chat has changed no file")
+end)
+
+case("changes shows a chat's edits as a diff, and says that commands are not covered", REAL, function(t)
+  t:write("a.txt", TEXT)
+  local nvim = t:start(code.unattended())
+  nvim:open_chat()
+  code.turn(t, nvim, "First", code.edit("a.txt", "one", "uno"), code.create("b.txt", "new\n"))
+  code.turn(t, nvim, "Second", code.edit("a.txt", "uno", "ONE"), { name = "run_command", arguments = { cmd = "true" } })
+  nvim:command("CodeCompanionHistory changes")
+  nvim:wait("the diff", "return vim.bo.filetype == 'diff'")
+  expect.equal(vim.split(nvim:buffer_text(), "\n"), {
+    "# This chat ran shell commands. What they changed is not covered",
+    unpack(vim.split("--- a/a.txt|+++ b/a.txt|@@ -1,4 +1,4 @@|-one|+ONE| two| three| four|--- /dev/null|+++ b/b.txt|@@ -0,0 +1 @@|+new", "|")),
+  })
+end)
+
+case("nothing is recorded with record_edits off, nor before a chat is saved", REAL, function(t)
+  for _, history in ipairs({ { record_edits = false }, { auto_save = false } }) do
+    local nvim = t:start(code.unattended({ history = history }))
+    nvim:open_chat()
+    code.turn(t, nvim, "Make", code.create(next(history), "new\n"))
+    expect.equal(files.exists(t.store.dir .. "/edits"), false)
+    nvim.history.save_chat()
+    nvim:quit()
+  end
+  expect.equal(#files.list(t.store.dir .. "/edits"), 1)
+end)
+
+Browser.case("the list shows each prompt's files and diff, and asks before it leaves the project", REAL, function(t, browser)
+  local inside, outside = t:write("a.txt", TEXT), files.write(t.dir .. "/outside.txt", TEXT)
+  local nvim = browser:start(code.unattended())
+  nvim:open_chat()
+  code.turn(t, nvim, "First", code.edit(inside, "one", "ONE"), code.edit(outside, "two", "TWO"))
+  code.turn(t, nvim, "Second", code.edit(inside, "six", "SIX"))
+  nvim:keys(":CodeCompanionHistory rewind<CR>")
+  expect.contains(nvim:wait_for_screen("-SIX"), "2 files: a.txt")
+  nvim:keys(browser.picker.next_key)
+  nvim:wait_for_screen("it is outside the chat's project")
+  nvim:keys("<CR>")
+  nvim:wait_for_screen("The code only")
+  nvim:keys("2<CR>")
+  browser:answer("Change them too?", "n")
+  wait("the rewind", function()
+    return files.read(inside) == TEXT
+  end)
+  nvim:keys("<Esc>")
+  expect.contains(files.read(outside), "TWO")
+  rewind(nvim, nvim:save_id(), "First", { chat = false, outside = true })
+  expect.equal(files.read(outside), TEXT)
+end)
+
+case("a chat or a message that is not there is refused", function(t)
+  t.store:add({ save_id = "1" })
+  local nvim = t:start()
+  for id, cause in pairs({ ["1"] = "the chat has no message 9", ["2"] = "there is no chat with the id" }) do
+    expect.contains(nvim:call("return select(2, Probe.history().rewind_chat(..., 9))", id), cause)
+  end
+  expect.equal(nvim:call("return select(2, Probe.history().undo_rewind())"), "there is no rewind to undo")
+  expect.equal(t.store:ids(), { "1" })
+end)
+
+case("an agent's edits are taken back, whoever writes the file", REAL, function(t)
+  local path, created = t:write("a.txt", TEXT), t.project .. "/new.txt"
+  local nvim = t:start(require("harness.agent").options(t, "loads"))
+  nvim:open_chat("adapter=agent")
+  local function order(fields)
+    return "Edit " .. vim.json.encode(vim.tbl_extend("keep", fields, { path = path }))
+  end
+  local first = order({ old = "one", new = "ONE", client = true })
+  nvim:say(first)
+  nvim:say(order({ old = "two", new = "TWO" }))
+  nvim:say(order({ old = "three", new = "six", fails = true }))
+  nvim:say(order({ path = created, new = "new" }))
+  for turn, key in ipairs({ "g2", "g3" }) do
+    nvim:submit(order({ old = ({ "four", "five" })[turn], new = "asked " .. turn, asks = true }))
+    nvim:wait_for_event("CodeCompanionToolApprovalRequested", turn)
+    files.write(path, files.read(path) .. "mine\n")
+    nvim:keys(key)
+    nvim:wait_for_event("CodeCompanionChatDone", 4 + turn)
+  end
+  expect.equal(files.read(path), "ONE\nTWO\nthree\nasked 1\nfive\nsix\nmine\nmine\n")
+
+  local id = nvim:save_id()
+  nvim = t:restart(nvim)
+  expect.fields(rewind(nvim, id, first), { restored = { path }, removed = { created }, left = {} })
+  expect.equal(files.read(path), TEXT .. "mine\nmine\n")
+end)
