@@ -88,8 +88,6 @@ end
 
 ---Edits a file as the JSON in a prompt says: through the `client`, or by itself with a diff of the part.
 local function edit(session, order)
-  local file = io.open(order.path)
-  local text = order.old and file:read("*a"):gsub(vim.pesc(order.old), order.new) or order.new
   local diff = { type = "diff", path = order.path, oldText = order.old or vim.NIL, newText = order.new }
   local function update(fields)
     fields.toolCallId = "call-" .. order.new
@@ -99,6 +97,8 @@ local function edit(session, order)
   local call = update({ sessionUpdate = "tool_call", title = "Edit", kind = "edit", status = "pending", content = { diff } })
   local choices = { { optionId = "yes", name = "Yes", kind = "allow_once" }, { optionId = "no", name = "No", kind = "reject_once" } }
   local answer = order.asks and ask("session/request_permission", { sessionId = session, toolCall = call, options = choices })
+  local file = io.open(order.path)
+  local text = order.old and file:read("*a"):gsub(vim.pesc(order.old), order.new) or order.new
   local goes_on = not order.fails and (not answer or answer.outcome.optionId == "yes")
   if goes_on and order.client then
     ask("fs/write_text_file", { sessionId = session, path = order.path, content = text })

@@ -142,7 +142,7 @@ Browser.case("the list shows each prompt's files and diff, and asks before it le
   nvim:keys(":CodeCompanionHistory rewind<CR>")
   expect.contains(nvim:wait_for_screen("-SIX"), "2 files: a.txt")
   nvim:keys(browser.picker.next_key)
-  nvim:wait_for_screen("it is outside the chat's project")
+  nvim:wait_for_screen("outside.txt is left as it is")
   nvim:keys("<CR>")
   nvim:wait_for_screen("The code only")
   nvim:keys("2<CR>")
