@@ -168,7 +168,7 @@ impl Message {
         Self::new(fields)
     }
 
-    fn string_content(&self) -> Option<Cow<'_, str>> {
+    pub(crate) fn string_content(&self) -> Option<Cow<'_, str>> {
         let quoted = &self.json()[self.0.content_at? as usize..self.json().len() - 1];
         Some(match quoted.contains('\\') {
             true => serde_json::from_str::<String>(quoted).unwrap_or_default().into(),
@@ -248,6 +248,13 @@ impl Message {
             Some(text) => crate::text::uncoloured(&text).into_owned().into(),
             None => text_of(&self.details()["content"]).into_owned().into(),
         }
+    }
+
+    /// What the LLM thought before it answered, if the provider let that be read.
+    pub fn reasoning(&self) -> Option<String> {
+        let head = &self.json()[..self.0.content_at.map_or(self.json().len(), |at| at as usize)];
+        let details = head.contains(r#""reasoning":"#).then(|| self.details())?;
+        Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
     /// The text followed by each tool call on a line of its own.

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::syntax::{Query, Term, occurrences};
+use super::syntax::Query;
+use super::term::{Term, occurrences};
 use crate::{text, time};
 
 const AGE_CELLS: usize = 9;
@@ -36,7 +37,7 @@ pub fn matching(items: &[Item], typed: &str, limit: usize, width: usize) -> Vec<
     let query = Query::parse(typed, time::now());
     let matches = |item: &Item| {
         let text = item.details.iter().fold(item.title.clone(), |text, (detail, _)| text + "\n" + detail);
-        let holds = |term: &Term| !occurrences(std::slice::from_ref(term), &text).is_empty();
+        let holds = |term: &Term| term.is_in(&text);
         query.required.iter().all(holds) && !query.excluded.iter().any(holds)
     };
     let (numbers, shown): (Vec<_>, Vec<_>) = (1..).zip(items).filter(|(_, item)| matches(item)).take(limit).unzip();

@@ -10,7 +10,7 @@ local NEAR_END = 30
 ---@field width integer
 ---@field limit integer
 ---@field project_root? string
----@field allowed? string[]
+---@field allowed? userdata the ids that pass the user's filter
 ---@field entries CCH.Browser.Entry[]
 ---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
