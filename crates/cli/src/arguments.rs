@@ -37,6 +37,8 @@ pub enum Command {
         #[command(flatten)]
         options: listing::Options,
     },
+    /// Find the chat and the prompt that wrote a line of a file
+    Blame(code::BlameOptions),
     /// Print a chat or its summary
     Show(show::Options),
     /// Start Neovim on a chat, in the chat's folder

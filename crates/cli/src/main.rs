@@ -39,6 +39,7 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::List(options) => listing::list(&history()?, &options)?,
         Command::Search { query, options } => listing::search(&history()?, &query.join(" "), &options)?,
         Command::Recall { question, options } => listing::recall(&history()?, &question.join(" "), &options)?,
+        Command::Blame(options) => code::blame(&history()?, options)?,
         Command::Show(options) => show::run(&history()?, &options)?,
         Command::Continue(options) => return resume::run(&history()?, &options),
         Command::Export(options) => return transfer::export(&history()?, options),

@@ -1,8 +1,10 @@
 //! `move` and `blame`.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use cch_core::{History, Result, text};
+use cch_core::query::blame::Blame;
+use cch_core::{History, Result, text, time};
 
 use crate::output;
 
@@ -21,4 +23,41 @@ pub fn move_folder(history: &History, MoveOptions { old, new, dry_run }: &MoveOp
     history.index().refresh_rows()?;
     let count = text::counted(history.move_folder(old, new, *dry_run)?.len(), "chat", "chats");
     output::line(format!("{} {count}", if *dry_run { "Would move" } else { "Moved" }))
+}
+
+#[derive(clap::Args)]
+pub struct BlameOptions {
+    /// A file and a line, or a range of lines such as 10-20
+    #[arg(value_name = "FILE:LINE", value_parser = place)]
+    place: (PathBuf, RangeInclusive<usize>),
+    /// Print one JSON array
+    #[arg(long)]
+    json: bool,
+}
+
+fn place(typed: &str) -> std::result::Result<(PathBuf, RangeInclusive<usize>), &'static str> {
+    let parsed = typed.rsplit_once(':').and_then(|(path, lines)| {
+        let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
+        Some((path.into(), first.parse().ok()?..=last.parse().ok()?))
+    });
+    parsed.ok_or("it must end in a colon and a line's number")
+}
+
+pub fn blame(history: &History, BlameOptions { place: (path, lines), json }: BlameOptions) -> Result<()> {
+    output::update_index(history)?;
+    let found = history.finder().blame(&path, lines, None)?;
+    if json {
+        return output::json(&found);
+    } else if found.is_empty() {
+        output::note("No chat is known to have written that");
+    }
+    found.iter().try_for_each(|Blame { hit, prompt, edited_at, .. }| {
+        output::line(text::one_line(&format!(
+            "{}  {}  {}",
+            hit.entry.save_id,
+            time::date_time(*edited_at),
+            hit.entry.title
+        )))?;
+        output::line(format!("  > {}", text::one_line(prompt)))
+    })
 }

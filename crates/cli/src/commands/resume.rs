@@ -24,7 +24,7 @@ pub struct Options {
     /// The chat's id [default: the chat last continued]
     id: Option<String>,
     /// Take the last chat of this folder's project
-    #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = ".", conflicts_with = "id")]
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".", conflicts_with = "id")]
     project: Option<PathBuf>,
     /// Print the chat and the folder instead
     #[arg(long)]

@@ -46,6 +46,11 @@ pub struct Replacement {
 }
 
 impl Call {
+    /// The file that its arguments name, whatever it does with that.
+    pub fn path(&self) -> Option<String> {
+        text(&json::parse(&self.arguments()).ok()?, &PATH).map(Into::into)
+    }
+
     /// The files that it writes, edits or deletes. None for other tools, and for arguments that cannot be read.
     pub fn file_edits(&self) -> Vec<FileEdit> {
         // Through ACP, Claude Code's tools have a prefix.

@@ -4,7 +4,10 @@
 mod capture;
 mod content;
 pub(crate) mod diff;
+pub(crate) mod footprint;
+pub(crate) mod lines;
 mod record;
+mod told;
 
 use std::collections::HashSet;
 
@@ -103,7 +106,7 @@ pub struct Changes {
 
 impl Changes {
     /// Joins what was recorded with what the messages tell.
-    pub fn new(conversation: &Conversation, record: Record) -> Self {
+    pub fn new(conversation: &Conversation, mut record: Record) -> Self {
         let (mut prompts, mut turn, mut last_command) = (Vec::new(), Turn::default(), record.list.last_command);
         for (position, message) in conversation.messages() {
             turn = turn.next(message);
@@ -115,7 +118,9 @@ impl Changes {
                 last_command = last_command.max(Some(turn));
             }
         }
-        let mut edits = record.list.edits.clone();
+        let recorded: HashSet<Turn> = record.list.edits.iter().map(|edit| edit.turn).collect();
+        let mut edits = told::edits(conversation, |turn| !recorded.contains(&turn), &mut record);
+        edits.extend(record.list.edits.iter().cloned());
         edits.sort_by_key(|edit| edit.turn);
         Self { edits, prompts, record, last_command }
     }

@@ -41,7 +41,7 @@ pub(super) struct Document {
     folder: Folder,
     fields: [Vec<Draft>; Field::ALL.len()],
     /// Each list's name, and its values with a line end before and after each.
-    pub facets: Vec<(&'static str, String)>,
+    pub facets: Vec<(String, String)>,
 }
 
 impl Document {
@@ -60,7 +60,8 @@ impl Document {
         }
         conversation.chat.draft().inspect(|draft| self.add(Field::Prompt, Place::default(), draft));
         let listed = facets(conversation).into_iter().filter(|(_, values)| !values.is_empty());
-        self.facets.extend(listed.map(|(name, values)| (name, format!("\n{}\n", Vec::from_iter(values).join("\n")))));
+        self.facets
+            .extend(listed.map(|(name, values)| (name.into(), format!("\n{}\n", Vec::from_iter(values).join("\n")))));
     }
 
     pub fn add(&mut self, field: Field, place: Place, text: &str) {

@@ -24,6 +24,7 @@ pub const SCHEMA: &str = r#"
     CREATE INDEX recent ON documents(shelf, updated_at, written_ms, name);
     CREATE TABLE blocks(id INTEGER PRIMARY KEY, hash INTEGER, places BLOB, text BLOB);
     CREATE TABLE facets(key INTEGER, facet TEXT, list TEXT, PRIMARY KEY (key, facet)) WITHOUT ROWID;
+    CREATE INDEX facet_names ON facets(facet);
     CREATE TABLE vocabulary(shape INTEGER PRIMARY KEY, list TEXT);
     CREATE VIRTUAL TABLE words USING fts5(
         block, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_+#'");
@@ -127,6 +128,13 @@ impl FullText {
     pub fn facet(&self, folder: Folder, name: &str, facet: &str) -> Result<String> {
         let sql = "SELECT list FROM documents JOIN facets USING (key) WHERE shelf = ?1 AND name = ?2 AND facet = ?3";
         Ok(self.one(sql, (folder, name, facet), |row| row.get(0))?.unwrap_or_default())
+    }
+
+    /// The documents that have `part` in a facet, each by name and with that facet.
+    pub fn with_facet(&self, folder: Folder, facet: &str, part: &str) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT name, list FROM facets CROSS JOIN documents USING (key)
+            WHERE shelf = ?1 AND facet = ?2 AND instr(list, ?3)";
+        self.all(sql, (folder, facet, part), |row| row.try_into())
     }
 
     /// The stamp with which each of a folder's documents was indexed, by name.

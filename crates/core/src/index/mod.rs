@@ -34,7 +34,7 @@ use database::{Database, Remedy};
 use fulltext::FullText;
 
 /// The files of earlier releases.
-const RETIRED_FILES: [&str; 4] = ["catalog-1.db", "text-1.db", "catalog-2.db", "text-2.db"];
+const RETIRED_FILES: [&str; 5] = ["catalog-1.db", "text-1.db", "catalog-2.db", "text-2.db", "catalog-3.db"];
 
 /// The index of one store.
 #[derive(Debug)]

@@ -20,6 +20,7 @@ use super::{Index, RETIRED_FILES};
 use crate::Result;
 use crate::chat::conversation::Conversation;
 use crate::chat::passages::Field;
+use crate::edits::{Changes, footprint};
 use crate::store::{Folder, trash};
 
 /// How much work a quit in the middle of indexing can cost.
@@ -151,7 +152,11 @@ impl Index {
             _ => (self.store.conversation(name).ok(), self.store.summary(name).ok().flatten()),
         };
         document.add(Field::Title, Place::default(), &record.entry.title);
-        conversation.inspect(|conversation| document.add_conversation(conversation));
+        if let Some(conversation) = &conversation {
+            document.add_conversation(conversation);
+            let changes = Changes::new(conversation, self.store.edits(name).unwrap_or_default());
+            document.facets.extend(footprint::facets(conversation, &changes, record.entry.updated_at));
+        }
         summary.inspect(|summary| document.add(Field::Summary, Place::default(), summary));
         // Of a document indexed before, only the blocks that turn out to have changed need the work.
         if *is_new {

@@ -2,6 +2,7 @@
 
 pub(crate) mod git;
 mod moving;
+pub(crate) mod origin;
 #[cfg(test)]
 pub(crate) mod tests;
 

@@ -39,10 +39,14 @@ pub fn of_lines(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usi
     let (mut commits, mut numbers): (HashMap<&str, Commit>, Vec<(usize, &str)>) = Default::default();
     for (name, value) in report.lines().filter(|line| !line.starts_with('\t')).filter_map(|line| line.split_once(' ')) {
         match (name, numbers.last().map(|(_, id)| commits.entry(id).or_default())) {
-            ("author-time" | "committer-time", Some(commit)) => commit.time = commit.time.max(value.parse().unwrap_or(0)),
+            ("author-time" | "committer-time", Some(commit)) => {
+                commit.time = commit.time.max(value.parse().unwrap_or(0))
+            }
             ("filename", Some(commit)) => commit.path = value.into(),
             ("previous", Some(commit)) => commit.previous = value.split_once(' ').map(|(a, b)| (a.into(), b.into())),
-            _ if name.len() >= 40 => numbers.extend(value.split(' ').nth(1).and_then(|n| Some((n.parse().ok()?, name)))),
+            _ if name.len() >= 40 => {
+                numbers.extend(value.split(' ').nth(1).and_then(|n| Some((n.parse().ok()?, name))))
+            }
             _ => {}
         }
     }
@@ -54,9 +58,13 @@ pub fn of_lines(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usi
         let before = earlier.entry(id).or_insert_with(|| Earlier::of(root, is_committed.then_some(id), commit));
         let count = |keys: &[u32]| keys.iter().filter(|&&other| other == key).count();
         // A line that has only been moved or indented since the last commit is still the line that it was.
-        let is_copy = |before: &&Earlier| before.keys.contains(&key) && (is_committed || count(&now) > count(&before.keys));
+        let is_copy =
+            |before: &&Earlier| before.keys.contains(&key) && (is_committed || count(&now) > count(&before.keys));
         let copied_after = before.as_ref().filter(is_copy).and_then(|before| before.time);
-        Some((number, Origin { path: commit.path.clone(), committed: is_committed.then_some(commit.time), copied_after }))
+        Some((
+            number,
+            Origin { path: commit.path.clone(), committed: is_committed.then_some(commit.time), copied_after },
+        ))
     });
     origins.collect()
 }
@@ -68,7 +76,8 @@ impl Earlier {
             git::run(root, &["cat-file", "blob", &format!("{id}:{path}")]).map(|text| lines::keys(text.as_bytes()))
         };
         let (previous, path) = commit.previous.as_ref()?;
-        let keys = keys(previous, path).filter(|before| id.and_then(|id| keys(id, &commit.path)).as_ref() != Some(before))?;
+        let keys =
+            keys(previous, path).filter(|before| id.and_then(|id| keys(id, &commit.path)).as_ref() != Some(before))?;
         let time = git::run(root, &["rev-list", "-1", "--format=%at", previous, "--", path]);
         Some(Self { keys, time: time.and_then(|text| text.lines().last()?.parse().ok()) })
     }
@@ -76,10 +85,23 @@ impl Earlier {
 
 fn blame(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) -> Option<String> {
     let lines = format!("{},{}", range.start(), range.end());
-    let arguments = ["-c", "core.quotePath=false", "blame", "--porcelain", "--no-textconv", "--contents", "-", "-L", &lines, "--", path];
+    let arguments = [
+        "-c",
+        "core.quotePath=false",
+        "blame",
+        "--porcelain",
+        "--no-textconv",
+        "--contents",
+        "-",
+        "-L",
+        &lines,
+        "--",
+        path,
+    ];
     // Not a pipe: git may end without reading, and a write to a broken pipe would end the editor.
     let mut content = tempfile::tempfile().ok()?;
     content.write_all(text).and_then(|()| content.rewind()).ok()?;
-    let output = git::command(root, &arguments).stdin(content).output().ok().filter(|output| output.status.success())?;
+    let output =
+        git::command(root, &arguments).stdin(content).output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -2,6 +2,7 @@
 //! can take from [`crate::chat::passages::facets`].
 
 use crate::chat::entry::Entry;
+use crate::edits::footprint;
 use crate::{project, time};
 
 /// A chat that a filter judges. What costs a lookup is looked up only if a filter asks.
@@ -30,6 +31,9 @@ const KINDS: &[(&str, Takes)] = &[
     ("adapter", Takes::Text(|chat, part| contains(&chat.entry.adapter, part))),
     ("after", Takes::Moment(|chat, moment| chat.entry.updated_at >= moment)),
     ("before", Takes::Moment(|chat, moment| chat.entry.updated_at < moment)),
+    ("branch", Takes::Text(|chat, part| chat.entry.branch.as_deref().is_some_and(|branch| contains(branch, part)))),
+    ("edited", Takes::Text(|chat, part| names_file(chat, footprint::EDITED, part))),
+    ("file", Takes::Text(|chat, part| names_file(chat, footprint::FILE, part))),
     ("has", Takes::OneOf(&[("summary", |chat| (chat.has_summary)())])),
     ("is", Takes::OneOf(&[("fork", |chat| chat.entry.parent.is_some()), ("pinned", |chat| chat.entry.pinned)])),
     ("model", Takes::Text(|chat, part| contains(&chat.entry.model, part))),
@@ -41,6 +45,13 @@ const DAYS: [&str; 2] = ["today", "yesterday"];
 
 fn contains(text: &str, part: &str) -> bool {
     text.to_lowercase().contains(part)
+}
+
+/// The facet's paths are from the project's root, and `part` may be absolute.
+fn names_file(chat: &Subject, facet: &str, part: &str) -> bool {
+    let root = chat.entry.project().unwrap_or("").to_lowercase();
+    let inside = part.strip_prefix(&root).and_then(|rest| rest.strip_prefix('/')).or(part.strip_prefix("./"));
+    contains(&(chat.facet)(facet), &inside.map_or(part.into(), |path| format!("\n{path}")))
 }
 
 fn is_in_project(chat: &Subject, part: &str) -> bool {

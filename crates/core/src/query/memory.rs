@@ -2,10 +2,12 @@
 //! and over MCP.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::Finder;
+use super::blame::{Blame, FileHit};
 use super::question::Question;
 use super::recall::{Recalled, Scope};
 use super::snippet::Match;
@@ -43,13 +45,15 @@ pub fn tools(default_count: usize) -> [(&'static str, &'static str, Value); 2] {
     let keywords = json!({"type": "array", "items": {"type": "string"}, "description": "Words or phrases to look for, with synonyms. Any may match."});
     let count =
         json!({"type": "integer", "description": format!("How many chats to return; {default_count} if left out.")});
+    let file = json!({"type": "string", "description": "Instead of keywords, which may then be empty: a path. Finds the chats that edited or read that file."});
+    let line = json!({"type": "integer", "description": "With file: finds the chat and the prompt that wrote this line of it."});
     let id = json!({"type": "string", "description": "The chat's id, from a search."});
     let offset = json!({"type": "integer", "description": "Where to start: an offset from a search or an earlier read; 0 if left out."});
     let search = "Search the user's earlier chats. Use it when the user refers to a past conversation, or when an earlier \
         decision could help. Returns each chat's title, date, id, summary and best passages.";
     let read = "Read more of one earlier chat, by the id that a search returned.";
     [
-        (SEARCH, search, object(json!({"keywords": keywords, "count": count}), "keywords")),
+        (SEARCH, search, object(json!({"keywords": keywords, "count": count, "file": file, "line": line}), "keywords")),
         (READ, read, object(json!({"id": id, "offset": offset}), "id")),
     ]
 }
@@ -72,6 +76,14 @@ fn number(value: &Value) -> Option<usize> {
 impl Finder<'_> {
     /// Answers a call of [`SEARCH`].
     pub fn memory_search(&self, arguments: &Value, default_count: usize, scope: &Scope) -> Result<Answer> {
+        if let Some(file) = arguments["file"].as_str().filter(|file| !file.trim().is_empty()) {
+            return self.memory_of_file(
+                file,
+                number(&arguments["line"]).filter(|&line| line > 0),
+                default_count,
+                scope,
+            );
+        }
         let (keywords, count) = search_arguments(arguments, default_count)?;
         let question = Question::parse(&keywords.join(", "));
         let read = |found: Recalled| {
@@ -80,6 +92,34 @@ impl Finder<'_> {
         };
         let found: Vec<_> = self.recall_with_places(&question, count, scope)?.into_iter().filter_map(read).collect();
         Ok(found_answer(found.len(), |number, share| quote(&found[number], &question.terms(), share, &scope.redact)))
+    }
+
+    /// Answers a search for the chats behind a file, or behind one of its lines.
+    fn memory_of_file(&self, file: &str, line: Option<usize>, count: usize, scope: &Scope) -> Result<Answer> {
+        let in_project = scope.project_root.as_ref().map(|project| Path::new(project.root()).join(file));
+        let path = in_project.filter(|path| path.exists() || !Path::new(file).exists()).unwrap_or(file.into());
+        let mut found: Vec<(Entry, String)> = match line {
+            Some(line) => {
+                let said = |it: Blame| (it.hit.entry, format!("It wrote this line when the user asked: {}", it.prompt));
+                self.blame(&path, line..=line, None)?.into_iter().map(said).collect()
+            }
+            None => {
+                let said = |it: FileHit| {
+                    (it.hit.entry, format!("It {} this file.", if it.edited { "edited" } else { "read" }))
+                };
+                self.chats_of_file(&path)?.into_iter().map(said).collect()
+            }
+        };
+        found.retain(|(entry, _)| scope.admits(entry));
+        let mut answer = found_answer(found.len().min(count).min(MAX_COUNT), |number, share| {
+            enclose(&found[number].0, share, &scope.redact, |room| {
+                shorten(&scope.redact.text(&found[number].1), 0, room)
+            })
+        });
+        if found.is_empty() {
+            answer.text = "No earlier chat is known to be behind that.".into();
+        }
+        Ok(answer)
     }
 
     /// Answers a search with these summaries, which another search engine has found, best first.

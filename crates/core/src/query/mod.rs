@@ -1,5 +1,6 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
+pub mod blame;
 pub mod family;
 pub mod filters;
 mod fuzzy;

@@ -48,7 +48,7 @@ impl Finder<'_> {
             Some(item) => {
                 let deleted = self.store.trashed_conversation(&item)?;
                 let entry = Entry::of(&item.id, &deleted.chat, item.deleted_ms / 1000);
-                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), None, None, &terms)
+                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), None, &[], &terms)
             }
             None if folder == Folder::Summaries => {
                 let summary =
@@ -58,10 +58,23 @@ impl Finder<'_> {
             None => {
                 let (mut entry, conversation) = self.store.described_conversation(name)?;
                 let forks = self.name_relatives(&mut entry);
-                around_match(&entry, &conversation, self.store.summary(name).ok().flatten(), forks, &terms)
+                let edited = Some(self.edited_files(name).join(", ")).filter(|files| !files.is_empty());
+                let facts = [("Forks", forks), ("Edited", edited)];
+                around_match(&entry, &conversation, self.store.summary(name).ok().flatten(), &facts, &terms)
             }
         };
         Ok(Preview::new(&before, &rest, &terms))
+    }
+
+    /// The preview of a chat from its message of that number (from 1) on, or else from its start.
+    pub fn preview_from(&self, id: &str, message_index: Option<usize>) -> Result<Preview> {
+        let (entry, mut conversation) = self.store.described_conversation(id)?;
+        if let Some(number) = message_index {
+            conversation.archived.clear();
+            conversation.chat.messages.drain(..number.saturating_sub(1).min(conversation.chat.messages.len()));
+        }
+        let (before, rest) = around_match(&entry, &conversation, None, &[], &[]);
+        Ok(Preview::new(&before, &rest, &[]))
     }
 }
 
@@ -92,7 +105,7 @@ fn around_match(
     entry: &Entry,
     conversation: &Conversation,
     summary: Option<String>,
-    forks: Option<String>,
+    facts: &[(&str, Option<String>)],
     terms: &[Term],
 ) -> (String, String) {
     let best = if terms.is_empty() { None } else { best_message(terms, conversation) };
@@ -106,8 +119,9 @@ fn around_match(
     });
     let first = if starts_late { focus.unwrap_or(0).saturating_sub(LEAD_MESSAGES) } else { 0 };
 
-    let forks = forks.map(|titles| format!("\n- Forks: {titles}")).unwrap_or_default();
-    let mut blocks = vec![excerpt(&(transcript::header(entry, conversation) + &forks), &[])];
+    let facts: String =
+        facts.iter().filter_map(|(name, fact)| Some(format!("\n- {name}: {}", fact.as_ref()?))).collect();
+    let mut blocks = vec![excerpt(&(transcript::header(entry, conversation) + &facts), &[])];
     blocks.extend((first > 0).then(|| format!("_… {first} earlier messages_")));
     let (mut writer, mut lines, mut split) = (Writer::new(conversation), 0, 1);
     for (at, &(position, message)) in messages.iter().enumerate().skip(first) {

@@ -35,7 +35,7 @@ pub struct Request {
     /// The most hits to return.
     pub limit: usize,
     /// Only this project's.
-    pub project_root: Option<String>,
+    pub project_root: Option<crate::project::Project>,
     /// Only these ids.
     #[serde(skip)]
     pub allowed: Option<Arc<HashSet<String>>>,
@@ -250,7 +250,7 @@ impl<'a> Search<'a> {
             list.map_err(|error| failure.set(error)).unwrap_or_default()
         };
         let passes = !self.offered.contains(name)
-            && project_root.as_deref().is_none_or(|root| entry.is_in(root))
+            && project_root.as_ref().is_none_or(|project| project.holds(entry))
             && allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
             && self.query.admits(&Subject { entry, has_summary: &has_summary, facet: &facet });
         failure.into_inner().map_or(Ok(()), Err)?;

@@ -46,7 +46,7 @@ impl Scene {
         fs::write(self.root.join(name), text).unwrap();
     }
 
-    fn read(&self, name: &str) -> Option<String> {
+    pub fn read(&self, name: &str) -> Option<String> {
         fs::read_to_string(self.root.join(name)).ok()
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use cch_core::edits::{Observed, Turn};
 use cch_core::project::Project;
@@ -14,6 +15,9 @@ use super::{Call, Exports, Store};
 use crate::refused;
 use crate::to_lua::Plain;
 
+/// Long enough for an edit that has just been made to reach the index.
+const INDEX_PATIENCE: Duration = Duration::from_secs(1);
+
 /// A file that a tool changes, as Lua holds it: `CCH.Observed` in `native.lua`.
 struct Handle(Arc<Observed>);
 
@@ -24,14 +28,17 @@ impl Call<'_> {
     fn raw<T: mlua::FromLua>(&self, index: usize) -> cch_core::Result<T> {
         self.lua.unpack(self.args.get(index).cloned().unwrap_or(mlua::Value::Nil)).map_err(refused)
     }
+
+    fn bytes(&self, index: usize) -> cch_core::Result<Option<Vec<u8>>> {
+        Ok(self.raw::<Option<mlua::String>>(index)?.map(|text| text.as_bytes().to_vec()))
+    }
 }
 
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("turn", |(), call| Ok(Plain(Turn::last(&call.chat(0)?.messages))))?;
     module.add("observe", |(), call| Ok(Handle(Arc::new(Observed::before(&call.arg::<PathBuf>(0)?)))))?;
     module.add("finish_observing", |(), call| {
-        let typed = call.raw::<Option<mlua::String>>(2)?.map(|text| text.as_bytes().to_vec());
-        Arc::make_mut(&mut call.raw::<UserDataRefMut<Handle>>(0)?.0).finish(call.arg(1)?, typed);
+        Arc::make_mut(&mut call.raw::<UserDataRefMut<Handle>>(0)?.0).finish(call.arg(1)?, call.bytes(2)?);
         Ok(true)
     })?;
     module.add("correct_observed", |(), call| {
@@ -56,6 +63,25 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.in_turn(id.clone(), move |history| {
             history.keeper().record_edits(&id, &root, edits.iter().map(Arc::as_ref), command)
         }))
+    })?;
+    store.shaped("blame", Plain, |runtime, call| {
+        let (path, lines): (PathBuf, _) = (call.arg(0)?, call.arg(1)?..=call.arg(2)?);
+        let text = call.bytes(3)?;
+        Ok(runtime.after_all(move |history| {
+            history.wait_for_index(INDEX_PATIENCE);
+            history.finder().blame(&path, lines, text)
+        }))
+    })?;
+    store.shaped("chats_of_file", Plain, |runtime, call| {
+        let path: PathBuf = call.arg(0)?;
+        Ok(runtime.after_all(move |history| {
+            history.wait_for_index(INDEX_PATIENCE);
+            history.finder().chats_of_file(&path)
+        }))
+    })?;
+    store.shaped("preview_turn", Plain, |runtime, call| {
+        let (id, index) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.spawn(move |history| history.finder().preview_from(&id, index)))
     })?;
     store.shaped("changes", Plain, |runtime, call| {
         let id = call.text(0)?;

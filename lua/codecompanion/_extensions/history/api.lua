@@ -232,6 +232,14 @@ function M.recall(question, opts)
   return service.call(service.store().recall(question, limit, { project_root = project_root })) or {}
 end
 
+---@param path string
+---@param line integer
+---@return table[] hits
+function M.blame(path, line)
+  path = vim.fs.abspath(vim.fs.normalize(path, { expand_env = false }))
+  return service.call(require("codecompanion._extensions.history.code.blame").ask(path, line, line)) or {}
+end
+
 ---@param id string|string[]
 ---@param opts? CCH.ExportOptions
 ---@return string? path the file written, or the folder of several

@@ -131,6 +131,12 @@ local SUBCOMMANDS = {
       open(tracking.id(tracked))
     end)()
   end,
+  file = function()
+    require("codecompanion._extensions.history.code.blame").file()
+  end,
+  blame = function(_, command)
+    require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
+  end,
   changes = on_current_chat(function(tracked)
     save_first(tracked, require("codecompanion._extensions.history.code.rewind").changes)
   end),

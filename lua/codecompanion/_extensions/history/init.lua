@@ -3,6 +3,7 @@ local PREFIX = "codecompanion._extensions.history."
 
 ---The functions of `require("codecompanion").extensions.history`, all of which `api.lua` defines.
 local EXPORTS = {
+  "blame",
   "browse_chats",
   "delete_chat",
   "delete_summary",
