@@ -6,6 +6,6 @@ for _, name in ipairs({ "CodeCompanionHistory", "CodeCompanionSummaries" }) do
       local needs = vim.fn.has("nvim-0.11") == 0 and "Neovim 0.11 or newer"
         or "`extensions = { history = { enabled = true } }` in CodeCompanion's setup"
       vim.notify("codecompanion-history needs " .. needs, vim.log.levels.ERROR)
-    end, { nargs = "*", desc = "Browse saved CodeCompanion chats" })
+    end, { nargs = "*", range = true, desc = "Browse saved CodeCompanion chats" })
   end
 end

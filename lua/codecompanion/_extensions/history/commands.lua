@@ -89,7 +89,7 @@ local function fork_at_cursor(is_edit)
   end)
 end
 
----@type table<string, fun(argument: string?)>
+---@type table<string, fun(argument: string?, command: { line1: integer, line2: integer })>
 local SUBCOMMANDS = {
   search = function(query)
     browse("chats", query)
@@ -187,7 +187,7 @@ local function names()
   return sorted
 end
 
----@param command { args: string }
+---@param command { args: string, line1: integer, line2: integer }
 function M.run(command)
   local name, argument = command.args:match("^%s*(%S*)%s*(.-)%s*$")
   if name == "" then
@@ -195,7 +195,7 @@ function M.run(command)
   elseif not SUBCOMMANDS[name] then
     return notify.error(("Unknown subcommand `%s`. There are: %s"):format(name, table.concat(names(), ", ")))
   end
-  SUBCOMMANDS[name](argument ~= "" and argument or nil)
+  SUBCOMMANDS[name](argument ~= "" and argument or nil, command)
 end
 
 ---@param lead string
@@ -216,7 +216,7 @@ function M.complete(lead, line, cursor)
   elseif name == "rewind" then
     candidates = { "undo" }
   elseif name == "search" then
-    candidates = { "adapter:", "after:", "before:", "branch:", "has:summary", "is:pinned", "model:", "project:" }
+    candidates = vim.split("adapter: after: before: branch: edited: file: has:summary is:pinned model: project:", " ")
   elseif not name then
     candidates = names()
   end

@@ -59,6 +59,7 @@ function M.setup(opts)
 
   vim.api.nvim_create_user_command("CodeCompanionHistory", lazily("commands", "run"), {
     nargs = "*",
+    range = true,
     complete = lazily("commands", "complete"),
     desc = "Browse saved chats",
   })
