@@ -31,7 +31,7 @@ pub struct RewoundFile {
 /// A rewind that can be undone. It is written down before it touches any file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rewind {
-    /// When, in Unix milliseconds.
+    /// When, in Unix milliseconds; 0 once an attempt to undo it has met only conflicts.
     pub at_ms: i64,
     /// A file leaves this list when its rewind is undone.
     pub files: Vec<RewoundFile>,

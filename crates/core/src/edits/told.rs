@@ -44,7 +44,7 @@ pub fn edits(conversation: &Conversation, wanted: impl Fn(Turn) -> bool, record:
                 let id = result["tools"]["call_id"].as_str();
                 let Some(at) = waiting.iter().position(|(call, _)| id.is_none() || call.has_id(id)) else { continue };
                 let (call, asking) = waiting.remove(at);
-                let at_ms = seconds(&result["_meta"]["time"]).map(|time| time.saturating_mul(1000));
+                let at_ms = seconds(&result["history"]["at"]).map(|time| time.saturating_mul(1000));
                 for (path, before, after, is_part) in of_call(&call, message, &result) {
                     // An agent can change its directory between calls.
                     let folder = asking.details()["_meta"]["cwd"].as_str().map(std::path::PathBuf::from);
@@ -75,20 +75,18 @@ fn of_call(call: &Call, result: &Message, details: &Value) -> Vec<(String, State
         return Vec::new();
     }
     let is_new = says(&CREATIONS) || CREATING_TOOLS.contains(&call.name());
-    let seen = details["_meta"]["changed"]["old"].as_str().zip(details["_meta"]["changed"]["new"].as_str());
     let mut edits = Vec::new();
     for FileEdit { mut path, moved_to, change } in asked {
         if let Some(new_path) = moved_to {
             edits.push((std::mem::replace(&mut path, new_path), State::Unknown, State::Absent, false));
             edits.push((path.clone(), State::Absent, State::Unknown, false));
         }
-        match (change, seen) {
-            (_, Some((old, new))) => edits.push((path, State::of(old), State::of(new), true)),
-            (Change::Written(content), _) => {
+        match change {
+            Change::Written(content) => {
                 edits.push((path, if is_new { State::Absent } else { State::Unknown }, State::of(content), false));
             }
-            (Change::Deleted, _) => edits.push((path, State::Unknown, State::Absent, false)),
-            (Change::Replaced(parts), _) => edits.extend(parts.into_iter().map(|Replacement { old, new, .. }| {
+            Change::Deleted => edits.push((path, State::Unknown, State::Absent, false)),
+            Change::Replaced(parts) => edits.extend(parts.into_iter().map(|Replacement { old, new, .. }| {
                 let before = if PLACES.contains(&old.as_str()) { State::Unknown } else { State::of(old) };
                 (path.clone(), before, State::of(new), true)
             })),

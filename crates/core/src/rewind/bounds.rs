@@ -22,14 +22,14 @@ impl Bounds {
         let real = |path: &str| dunce::canonicalize(path).ok().filter(|_| Path::new(path).is_absolute());
         let folders =
             |project: &Project| project.worktrees().chain([project.root()]).filter_map(real).collect::<Vec<_>>();
-        let root = chat.project().and_then(real);
+        let here = &circumstances.here;
+        let root = here.former_root(chat).map(|_| here.root()).or(chat.project()).and_then(real);
         // To be in one's home folder is not to be working on everything in it.
         let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
         let is_project = |root: &Path| root.parent().is_some() && !home.as_ref().is_some_and(|it| it.starts_with(root));
-        let believed = root.as_deref().and_then(Path::to_str).filter(|&root| {
-            let is_here = || folders(&circumstances.here).contains(&root.into()) && is_project(root.as_ref());
-            record.list.witnessed_in.contains(root) || is_here()
-        });
+        let believed = root.as_deref().filter(|root| is_project(root)).and_then(Path::to_str);
+        let believed =
+            believed.filter(|&root| record.list.witnessed_in.contains(root) || folders(here).contains(&root.into()));
         let trusted = believed.map(|root| folders(&root.to_owned().into())).unwrap_or_default();
         let unsaved = circumstances.unsaved.iter().map(|path| followed(real_path(path))).collect();
         Self { root, trusted, allows_outside: circumstances.outside, unsaved }

@@ -47,6 +47,8 @@ enum Obstacle {
     Removed,
     #[error("another file has taken its place")]
     Replaced,
+    #[error("the text that was written is there more than once, and its place was not recorded")]
+    Ambiguous,
     #[error("what it held was not kept")]
     NotKept,
     #[error("it cannot be read, is no regular file, or is over 2 MB")]
@@ -74,6 +76,9 @@ pub struct Left {
     pub reason: String,
     /// Whether [`Circumstances::outside`] is all that it lacks.
     pub outside: bool,
+    /// Whether the user can clear the way without changing what the file holds.
+    #[serde(skip)]
+    can_pass: bool,
 }
 
 /// What a rewind or its undoing did, or would do. Paths are absolute.
@@ -93,7 +98,9 @@ pub struct Report {
 
 impl Report {
     fn leave(&mut self, path: String, obstacle: &Obstacle) {
-        self.left.push(Left { path, reason: obstacle.to_string(), outside: *obstacle == Obstacle::Outside });
+        let outside = *obstacle == Obstacle::Outside;
+        let can_pass = outside || matches!(obstacle, Obstacle::Unsaved | Obstacle::ReadOnly | Obstacle::Failed(_));
+        self.left.push(Left { path, reason: obstacle.to_string(), outside, can_pass });
     }
 }
 
@@ -109,7 +116,6 @@ struct Step {
 impl History {
     /// Takes back what the chat's tools have done since the prompt that is, or led to, message number `message_index`.
     pub fn rewind(&self, id: &str, message_index: usize, circumstances: &Circumstances) -> Result<Report> {
-        let _held = self.follow(id, &circumstances.here)?;
         let (keeper, store) = (self.keeper(), self.keeper().store);
         let _lock = (!circumstances.dry_run).then(|| store.locks.chat(id)).transpose()?;
         let (conversation, mut changes) = store.changes(id)?;
@@ -146,7 +152,6 @@ impl History {
     /// Undoes the last rewind of the chat `id`, or of any chat. A file that is left can be tried again.
     pub fn undo_rewind(&self, id: Option<&str>, circumstances: &Circumstances) -> Result<Report> {
         let id = &id.map_or_else(|| self.last_rewound(), |id| Ok(id.to_owned()))?;
-        let _held = self.follow(id, &circumstances.here)?;
         let (keeper, store) = (self.keeper(), self.keeper().store);
         let _lock = store.locks.chat(id)?;
         let (chat, mut record) = (store.chat(id)?, store.edits(id)?);
@@ -172,10 +177,11 @@ impl History {
         rewind.is_finished = was_finished && done.len() == steps.len();
         rewind.files.retain(|file| !done.contains(&file.path.as_str()));
         record.list.rewinds.pop();
-        // One of which nothing can be undone goes to the back, so that it does not stand in the way of earlier ones.
-        if !rewind.files.is_empty() {
-            let place = if done.is_empty() { 0 } else { record.list.rewinds.len() };
-            record.list.rewinds.insert(place, rewind);
+        if done.is_empty() && !report.left.iter().any(|left| left.can_pass) {
+            // It goes to the back, so that it does not stand in the way of earlier ones for ever.
+            record.list.rewinds.insert(0, Rewind { at_ms: 0, ..rewind });
+        } else if !rewind.files.is_empty() {
+            record.list.rewinds.push(rewind);
         }
         let _ = keeper.write_edits(id, &record);
         Ok(report)

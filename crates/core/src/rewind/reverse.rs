@@ -1,5 +1,7 @@
 //! What a file becomes without some edits, with everything else that has happened to it kept. No file is touched here.
 
+use memchr::memmem;
+
 use super::Obstacle;
 use crate::edits::diff::with_line_ends_of;
 use crate::edits::{Edit, MAX_FILE_BYTES, Record, State, replace_once};
@@ -40,10 +42,16 @@ pub fn one(found: &State, before: &State, after: &State) -> Result<State, Obstac
 fn part(found: &State, old: &State, new: &State) -> Result<State, Obstacle> {
     let (old, new) = old.content().zip(new.content()).ok_or(Obstacle::NotKept)?;
     match found {
-        State::File { content, mode } => match replace_once(content, new, old) {
-            Some(content) => file(content, *mode),
-            None => Err(if new.is_empty() { Obstacle::NotKept } else { Obstacle::Conflict }),
-        },
+        State::File { content, mode } => {
+            let has = |text: &[u8], part: &[u8]| memmem::find(text, &with_line_ends_of(text, part)).is_some();
+            match replace_once(content, new, old) {
+                // The edit took lines out, and they are back already.
+                Some(_) if has(old, new) && has(content, old) => Ok(found.clone()),
+                Some(content) => file(content, *mode),
+                None if new.is_empty() => Err(Obstacle::NotKept),
+                None => Err(if has(content, new) { Obstacle::Ambiguous } else { Obstacle::Conflict }),
+            }
+        }
         State::Absent => Err(Obstacle::Removed),
         _ => Err(Obstacle::Replaced),
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -55,7 +55,7 @@ impl Scene {
         let mut observed = Observed::before(&self.root.join(name));
         text.map_or_else(|| fs::remove_file(self.root.join(name)).unwrap(), |text| self.write(name, text));
         observed.finish(Turn { cycle: 0, prompt: prompt as u32 }, None);
-        assert!(self.history.keeper().record_edits(id, &self.root, [&observed], None).unwrap());
+        assert!(self.history.keeper().record_edits(id, &self.root, &self.root, [&observed], None).unwrap());
     }
 
     fn tool(&self, prompt: usize, name: &str, text: &str) {
@@ -196,6 +196,36 @@ fn an_imported_chat_is_believed_only_in_the_project_that_it_names() {
 }
 
 #[test]
+fn to_continue_a_chat_elsewhere_is_not_to_vouch_for_its_project() {
+    let (scene, other) = (Scene::new(), Scene::new());
+    scene.tool(1, "a", "new");
+    scene.change_record(|record| record.list.witnessed_in.clear());
+    scene.history.keeper().record_edits("1", &scene.root, &other.root, [], Some(Turn::default())).unwrap();
+    let report = scene.history.rewind("1", 1, &other.here()).unwrap();
+    assert_eq!(reasons(&report), [("a", "it is outside the chat's project")]);
+}
+
+#[test]
+fn an_undoing_that_is_held_up_keeps_its_turn_unless_it_is_in_conflict() {
+    let scene = Scene::new();
+    scene.add_chat("2");
+    scene.tool_of("2", 1, "other", Some("new"));
+    scene.history.rewind("2", 1, &scene.here()).unwrap();
+    let mut record = scene.history.keeper().store.edits("2").unwrap();
+    record.list.rewinds[0].at_ms -= 1000;
+    scene.history.keeper().write_edits("2", &record).unwrap();
+    for (prompt, name) in [(1, "a"), (2, "b"), (3, "c")] {
+        scene.tool(prompt, name, "new");
+    }
+    (1..=3).rev().for_each(|prompt| drop(scene.rewind(prompt)));
+    let unsaved = Circumstances { unsaved: vec![scene.root.join("a")], ..scene.here() };
+    assert_eq!(scene.history.undo_rewind(None, &unsaved).unwrap().left.len(), 1);
+    scene.write("b", "mine");
+    let undone = [(); 4].map(|()| scene.undo().restored.iter().map(|it| crate::project::name(it)).collect::<String>());
+    assert_eq!(undone, ["a", "", "c", "other"]);
+}
+
+#[test]
 fn a_rewind_that_stopped_half_way_can_be_undone_or_finished() {
     for finishes in [false, true] {
         let scene = Scene::new();
@@ -277,7 +307,7 @@ fn an_agents_diff_tells_the_edit_whenever_the_file_was_first_read() {
         scene.write("a", second);
         observed.finish(Turn { cycle: 0, prompt: 1 }, None);
         observed.correct(told, 0);
-        scene.history.keeper().record_edits("1", Path::new(&scene.root), [&observed], None).unwrap();
+        scene.history.keeper().record_edits("1", &scene.root, &scene.root, [&observed], None).unwrap();
         assert_eq!(reasons(&scene.rewind(1)), []);
         assert_eq!(scene.read("a").as_deref(), rewound, "{first:?} {second}");
     }

@@ -8,7 +8,7 @@ use super::{Folder, Keeper, Store, files};
 use crate::chat::Chat;
 use crate::chat::message::Kind;
 use crate::edits::{Observed, Record, Turn};
-use crate::{Error, Result, json};
+use crate::{Error, Result, json, project};
 
 impl Store {
     /// A chat's record, which is empty if it has none.
@@ -29,10 +29,12 @@ pub(super) fn read(path: &Path) -> Result<Record> {
 
 impl Keeper<'_> {
     /// Records edits, and that a `command` was run in some turn. Says false, and does not, if the chat is not saved.
+    /// `root` is the project that the chat names, and `cwd` the folder in which its tools ran.
     pub fn record_edits<'a>(
         &self,
         id: &str,
         root: &Path,
+        cwd: &Path,
         edits: impl IntoIterator<Item = &'a Observed>,
         command: Option<Turn>,
     ) -> Result<bool> {
@@ -44,7 +46,9 @@ impl Keeper<'_> {
         edits.into_iter().for_each(|edit| edit.add_to(&mut record, root.as_deref()));
         record.list.edits.sort_by_key(|edit| edit.at_ms);
         record.list.last_command = record.list.last_command.max(command);
-        record.list.witnessed_in.extend(root.map(|root| root.to_string_lossy().into_owned()));
+        // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.
+        let here = dunce::canonicalize(project::root(cwd)).ok();
+        record.list.witnessed_in.extend(root.filter(|root| here.as_ref() == Some(root)).map(|root| root.to_string_lossy().into_owned()));
         self.write_edits(id, &record).map(|()| true)
     }
 

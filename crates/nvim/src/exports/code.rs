@@ -58,10 +58,11 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.after_all(move |history| history.move_folder(&old, &new, false)))
     })?;
     store.request("record_edits", |runtime, call| {
-        let (id, root, command): (_, PathBuf, _) = (call.text(0)?, call.arg(1)?, call.arg(3)?);
-        let edits: Vec<_> = call.raw::<Vec<UserDataRef<Handle>>>(2)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
+        let (id, root, cwd): (_, PathBuf, PathBuf) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
+        let command = call.arg(4)?;
+        let edits: Vec<_> = call.raw::<Vec<UserDataRef<Handle>>>(3)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
         Ok(runtime.in_turn(id.clone(), move |history| {
-            history.keeper().record_edits(&id, &root, edits.iter().map(Arc::as_ref), command)
+            history.keeper().record_edits(&id, &root, &cwd, edits.iter().map(Arc::as_ref), command)
         }))
     })?;
     store.shaped("blame", Plain, |runtime, call| {

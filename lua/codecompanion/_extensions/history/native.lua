@@ -79,7 +79,7 @@ local library = require("codecompanion-history.library")
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
 ---@field locate fun(id: string, here: string): CCH.Request where its project `is`, its `root` and its `folder`
 ---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
----@field record_edits fun(id: string, root: string, edits: CCH.Observed[], command: table?): CCH.Request a boolean
+---@field record_edits fun(id: string, root: string, cwd: string, edits: CCH.Observed[], command: table?): CCH.Request
 ---@field blame fun(path: string, first: integer, last: integer, text: string?): CCH.Request hits
 ---@field chats_of_file fun(path: string): CCH.Request hits, each with whether it `edited` the file
 ---@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on

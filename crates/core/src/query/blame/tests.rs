@@ -23,7 +23,7 @@ fn add_told(scene: &Scene, id: &str, time: i64, (tool, arguments): (&str, Value)
     let messages = json!([
         {"role": "user", "content": "asked"},
         {"role": "llm", "tools": {"calls": [call]}},
-        {"role": "tool", "content": result, "tools": {"call_id": "c"}, "_meta": {"time": time}},
+        {"role": "tool", "content": result, "tools": {"call_id": "c"}, "history": {"at": time}},
     ]);
     let chat = Chat::from_value(&json!({"cwd": scene.root, "project_root": scene.root, "messages": messages}));
     scene.history.keeper().write(id, chat.unwrap(), &[]).unwrap();
@@ -84,4 +84,15 @@ fn an_older_chat_is_blamed_and_rewound_by_the_calls_that_succeeded() {
         scene.history.rewind(id, 1, &scene.here()).unwrap();
     }
     assert_eq!(scene.read("a").unwrap(), "top\r\nold\r\nmine\r\n");
+}
+
+#[test]
+fn an_older_chats_edit_is_not_reversed_on_a_guess() {
+    let scene = Scene::new();
+    add_told(&scene, "cut", 1, edit("keep\ncut", "keep"), "Edited `a`");
+    for (text, left) in [("keep\ncut\nmine\n", 0), ("keep\nkeep\n", 1)] {
+        scene.write("a", text);
+        assert_eq!(scene.history.rewind("cut", 1, &scene.here()).unwrap().left.len(), left);
+        assert_eq!(scene.read("a").unwrap(), text);
+    }
 }

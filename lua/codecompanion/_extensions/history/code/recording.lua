@@ -41,8 +41,8 @@ local function flush(tracked)
   end
   local edits, command = recording.waiting, recording.command
   recording.waiting, recording.command = {}, nil
-  local request = service.store().record_edits(tracking.id(tracked), tracking.project_root(tracked), edits, command)
-  service.later(request, function(is_kept, err)
+  local id, root = tracking.id(tracked), tracking.project_root(tracked)
+  service.later(service.store().record_edits(id, root, vim.fn.getcwd(), edits, command), function(is_kept, err)
     if not is_kept then
       recording.waiting, recording.command = vim.list_extend(edits, recording.waiting), recording.command or command
     end

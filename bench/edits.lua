@@ -1,0 +1,82 @@
+-- What it costs to record an edit, and to ask who wrote a line.
+local code = require("harness.code")
+local timing = require("timing")
+
+local M = {}
+
+local TURNS, WRITERS = 9, 200
+
+local function numbered_lines(count, label)
+  return table.concat(vim.tbl_map(function(number)
+    return ("local value_%d = compute(%q, %d)\n"):format(number, label, number)
+  end, vim.fn.range(count)))
+end
+
+---Adds the time spent in the two methods that recording wraps to `Bench.recording`, or takes it off. Done once before
+---they are wrapped and once after, that leaves the time of the wrappers. It runs in the measured Neovim.
+local function clock_tools(sign)
+  local orchestrator = require("codecompanion.interactions.chat.tools.orchestrator")
+  for _, name in ipairs({ "execute_tool", "success" }) do
+    local method = orchestrator[name]
+    orchestrator[name] = function(...)
+      local milliseconds = Bench.time(method, ...)
+      Bench.recording = (Bench.recording or 0) + sign * milliseconds
+    end
+  end
+end
+
+---@param run Run
+function M.recording(run)
+  if not run.is_ours then
+    return
+  end
+  -- The probe is not installed, which would silence the events that a turn waits for.
+  local nvim = run.t:start(code.unattended())
+  nvim:call("Bench = dofile(...)", package.searchpath("probe", package.path))
+  nvim:call(clock_tools, -1)
+  nvim:chat("Hello")
+  nvim:call(clock_tools, 1)
+  for _, count in ipairs({ 500, 25000 }) do
+    local text = numbered_lines(count, "first")
+    local path = run.t:write(count .. ".lua", text)
+    local milliseconds = timing.median_of(TURNS, function(turn)
+      nvim:call("Bench.await_idle() Bench.recording = 0")
+      code.turn(run.t, nvim, ("%d, %d"):format(count, turn), code.edit(path, ("value_%d ="):format(turn), "it ="))
+      return nvim:call("return Bench.recording")
+    end)
+    run.report(("recording an edit of a %d KB file"):format(#text / 1000), milliseconds)
+  end
+  nvim:quit()
+end
+
+---Outside git, so that the time is ours alone.
+---@param run Run
+function M.blame(run)
+  if not run.is_ours then
+    return
+  end
+  local t = run.t
+  local path = t:write("blamed.lua", numbered_lines(500, "chat 1"))
+  for number = 1, WRITERS do
+    local asked = code.create(path, numbered_lines(500, "chat " .. number))
+    local call = { id = "c", ["function"] = { name = asked.name, arguments = vim.json.encode(asked.arguments) } }
+    local messages = {
+      { role = "user", content = "Write it" },
+      { role = "llm", tools = { calls = { call } } },
+      { role = "tool", content = "Created file `blamed.lua`", tools = { call_id = "c" } },
+    }
+    t.store:add({ save_id = "writer" .. number, messages = messages, cwd = t.project, project_root = t.project })
+  end
+  local nvim = run.start_warm()
+  local milliseconds = timing.median_of(TURNS, function(line)
+    return nvim:call(function(...)
+      return Bench.time(function(...)
+        assert(Probe.history().blame(...)[1].save_id == "writer1")
+      end, ...)
+    end, path, line)
+  end)
+  run.report(("blame(), a file of 500 lines that %d chats have written"):format(WRITERS), milliseconds)
+  nvim:quit()
+end
+
+return M
