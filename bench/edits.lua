@@ -32,7 +32,7 @@ function M.recording(run)
   end
   -- The probe is not installed, which would silence the events that a turn waits for.
   local nvim = run.t:start(code.unattended())
-  nvim:call("Bench = dofile(...)", package.searchpath("probe", package.path))
+  nvim:call("Bench = dofile(...)", vim.fs.dirname(vim.fs.abspath(arg[0])) .. "/probe.lua")
   nvim:call(clock_tools, -1)
   nvim:chat("Hello")
   nvim:call(clock_tools, 1)

@@ -54,9 +54,11 @@ end
 
 ---The number of the message that is this prompt.
 function M.index_of(nvim, id, prompt)
-  return (assert(vim.iter(ipairs(nvim.history.load_chat(id).messages)):find(function(_, message)
-    return message.role == "user" and vim.endswith(message.content or "", prompt)
-  end)))
+  return (
+    assert(vim.iter(ipairs(nvim.history.load_chat(id).messages)):find(function(_, message)
+      return message.role == "user" and vim.endswith(message.content or "", prompt)
+    end))
+  )
 end
 
 return M

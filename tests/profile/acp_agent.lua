@@ -94,9 +94,12 @@ local function edit(session, order)
     send({ method = "session/update", params = { sessionId = session, update = fields } })
     return fields
   end
-  local call = update({ sessionUpdate = "tool_call", title = "Edit", kind = "edit", status = "pending", content = { diff } })
-  local choices = { { optionId = "yes", name = "Yes", kind = "allow_once" }, { optionId = "no", name = "No", kind = "reject_once" } }
-  local answer = order.asks and ask("session/request_permission", { sessionId = session, toolCall = call, options = choices })
+  local call =
+    update({ sessionUpdate = "tool_call", title = "Edit", kind = "edit", status = "pending", content = { diff } })
+  local choices =
+    { { optionId = "yes", name = "Yes", kind = "allow_once" }, { optionId = "no", name = "No", kind = "reject_once" } }
+  local answer = order.asks
+    and ask("session/request_permission", { sessionId = session, toolCall = call, options = choices })
   local file = io.open(order.path)
   local text = order.old and file:read("*a"):gsub(vim.pesc(order.old), order.new) or order.new
   local goes_on = not order.fails and (not answer or answer.outcome.optionId == "yes")

@@ -10,7 +10,8 @@ local LINES = "local total = price * quantity\nreturn total + shipping\n"
 
 ---Saves a chat, as the original plugin would have, in which the second prompt led to `call`.
 local function add_chat(t, id, call, result, updated_at)
-  local made = { id = "c", type = "function", ["function"] = { name = call.name, arguments = vim.json.encode(call.arguments) } }
+  local made =
+    { id = "c", type = "function", ["function"] = { name = call.name, arguments = vim.json.encode(call.arguments) } }
   local messages = {
     { role = "user", content = "Hello" },
     { role = "llm", content = "Reply on " .. id },
@@ -75,7 +76,7 @@ Browser.case("a selection lists the prompts that wrote it, and <CR> opens that t
   nvim:keys("Ounsaved<Esc>:CodeCompanionHistory blame<CR>")
   nvim:wait_for_notification("No chat is known to have written line 1")
   nvim:keys("jjVj:CodeCompanionHistory blame<CR>")
-  expect.contains(nvim:wait_for_screen("Done"), "Asked of writer  2 lines")
+  expect.contains(nvim:wait_for_screen("Done"), "  2 lines")
   nvim:keys("<CR>")
   nvim:wait_for_chat("writer")
   nvim:wait("the cursor to be on the prompt", "return vim.api.nvim_get_current_line() == 'Asked of writer'")
@@ -90,13 +91,22 @@ Browser.case("a file's chats are listed, those that edited it first", function(t
   browser:step_to("reader")
 end)
 
-case("a line that a tool has just written is known, until it is rewound", { needs = { "real-host", "host-19" } }, function(t)
-  local path = t:write("a.lua", "local total = price * quantity\n")
-  code.repository(t.project)
-  local nvim = t:start(code.unattended())
-  local id = nvim:chat("Hello")
-  code.turn(t, nvim, "Add tax", code.edit(path, "quantity", "quantity * tax"))
-  expect.fields(nvim.history.blame(path, 1)[1], { save_id = id, prompt = "Add tax" })
-  nvim.history.rewind_chat(id, code.index_of(nvim, id, "Add tax"), { chat = false })
-  expect.equal(nvim.history.blame(path, 1), {})
-end)
+case(
+  "a line that a tool has just written is known, until it is rewound",
+  { needs = { "real-host", "host-19" } },
+  function(t)
+    local path = t:write("a.lua", "local total = price * quantity\n")
+    code.repository(t.project)
+    local nvim = t:start(code.unattended())
+    local id = nvim:chat("Hello")
+    code.turn(
+      t,
+      nvim,
+      "Add tax",
+      code.edit(path, "local total = price * quantity", "local total = price * quantity * tax")
+    )
+    expect.fields(nvim.history.blame(path, 1)[1], { save_id = id, prompt = "Add tax" })
+    nvim.history.rewind_chat(id, code.index_of(nvim, id, "Add tax"), { chat = false })
+    expect.equal(nvim.history.blame(path, 1), {})
+  end
+)

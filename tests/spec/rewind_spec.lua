@@ -117,7 +117,12 @@ case("changes shows a chat's edits as a diff, and says that commands are not cov
   nvim:wait("the diff", "return vim.bo.filetype == 'diff'")
   expect.equal(vim.split(nvim:buffer_text(), "\n"), {
     "# This chat ran shell commands. What they changed is not covered",
-    unpack(vim.split("--- a/a.txt|+++ b/a.txt|@@ -1,4 +1,4 @@|-one|+ONE| two| three| four|--- /dev/null|+++ b/b.txt|@@ -0,0 +1 @@|+new", "|")),
+    unpack(
+      vim.split(
+        "--- a/a.txt|+++ b/a.txt|@@ -1,4 +1,4 @@|-one|+ONE| two| three| four|--- /dev/null|+++ b/b.txt|@@ -0,0 +1 @@|+new",
+        "|"
+      )
+    ),
   })
 end)
 
@@ -133,28 +138,33 @@ case("nothing is recorded with record_edits off, nor before a chat is saved", RE
   expect.equal(#files.list(t.store.dir .. "/edits"), 1)
 end)
 
-Browser.case("the list shows each prompt's files and diff, and asks before it leaves the project", REAL, function(t, browser)
-  local inside, outside = t:write("a.txt", TEXT), files.write(t.dir .. "/outside.txt", TEXT)
-  local nvim = browser:start(code.unattended())
-  nvim:open_chat()
-  code.turn(t, nvim, "First", code.edit(inside, "one", "ONE"), code.edit(outside, "two", "TWO"))
-  code.turn(t, nvim, "Second", code.edit(inside, "six", "SIX"))
-  nvim:keys(":CodeCompanionHistory rewind<CR>")
-  expect.contains(nvim:wait_for_screen("-SIX"), "2 files: a.txt")
-  nvim:keys(browser.picker.next_key)
-  nvim:wait_for_screen("outside.txt is left as it is")
-  nvim:keys("<CR>")
-  nvim:wait_for_screen("The code only")
-  nvim:keys("2<CR>")
-  browser:answer("Change them too?", "n")
-  wait("the rewind", function()
-    return files.read(inside) == TEXT
-  end)
-  nvim:keys("<Esc>")
-  expect.contains(files.read(outside), "TWO")
-  rewind(nvim, nvim:save_id(), "First", { chat = false, outside = true })
-  expect.equal(files.read(outside), TEXT)
-end)
+Browser.case(
+  "the list shows each prompt's files and diff, and asks before it leaves the project",
+  REAL,
+  function(t, browser)
+    local inside, outside = t:write("a.txt", TEXT), files.write(t.dir .. "/outside.txt", TEXT)
+    local nvim = browser:start(code.unattended())
+    nvim:open_chat()
+    code.turn(t, nvim, "First", code.edit(inside, "one", "ONE"), code.edit(outside, "two", "TWO"))
+    code.turn(t, nvim, "Second", code.edit(inside, "six", "SIX"))
+    local id = nvim:save_id()
+    nvim:keys(":CodeCompanionHistory rewind<CR>")
+    expect.contains(nvim:wait_for_screen("-SIX"), "2 files: a.txt")
+    nvim:keys(browser.picker.next_key)
+    nvim:wait_for_screen("outside.txt is left as it is")
+    nvim:keys("<CR>")
+    nvim:wait_for_screen("The code only")
+    nvim:keys("2<CR>")
+    browser:answer("Change them too?", "n")
+    wait("the rewind", function()
+      return files.read(inside) == TEXT
+    end)
+    nvim:keys("<Esc>")
+    expect.contains(files.read(outside), "TWO")
+    rewind(nvim, id, "First", { chat = false, outside = true })
+    expect.equal(files.read(outside), TEXT)
+  end
+)
 
 case("a chat or a message that is not there is refused", function(t)
   t.store:add({ save_id = "1" })

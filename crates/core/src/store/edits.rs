@@ -48,7 +48,10 @@ impl Keeper<'_> {
         record.list.last_command = record.list.last_command.max(command);
         // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.
         let here = dunce::canonicalize(project::root(cwd)).ok();
-        record.list.witnessed_in.extend(root.filter(|root| here.as_ref() == Some(root)).map(|root| root.to_string_lossy().into_owned()));
+        record
+            .list
+            .witnessed_in
+            .extend(root.filter(|root| here.as_ref() == Some(root)).map(|root| root.to_string_lossy().into_owned()));
         self.write_edits(id, &record).map(|()| true)
     }
 

@@ -203,10 +203,14 @@ M.schema = {
   max_chats = count(0),
   trash_days = option(30, "a number, 0 or more", is_amount),
   redact = option(true, "true, false or a table with a list of `patterns`", function(value)
-    local patterns = type(value) == "table" and vim.tbl_count(value) == (value.patterns and 1 or 0) and (value.patterns or {})
-    return type(value) == "boolean" or vim.islist(patterns) and vim.iter(patterns):all(function(pattern)
-      return type(pattern) == "string"
-    end)
+    local patterns = type(value) == "table"
+      and vim.tbl_count(value) == (value.patterns and 1 or 0)
+      and (value.patterns or {})
+    return type(value) == "boolean"
+      or vim.islist(patterns)
+        and vim.iter(patterns):all(function(pattern)
+          return type(pattern) == "string"
+        end)
   end),
   enable_logging = typed(false),
   picker = one_of(nil, "telescope", "fzf-lua", "snacks", "builtin", "default"),

@@ -70,7 +70,9 @@ end
 ---Offers, once, to file a chat whose folder is gone under the project in which it is being continued.
 ---@param tracked CCH.Tracked
 function M.continued(tracked)
-  local old, new = tracked.lost_root --[[@as string]], utils.find_project_root()
+  local old, new =
+    tracked.lost_root, --[[@as string]]
+    utils.find_project_root()
   tracked.lost_root = nil
   local choices = { "Move its chats to " .. shown(new), "Leave them" }
   vim.schedule(function()

@@ -89,7 +89,8 @@ local function learn(call, update, cwd)
       diffs[path] = vim.list_extend(diffs[path] or {}, { { old = old or nil, new = item.newText } })
     end
   end
-  call.kind, call.diffs = type(update.kind) == "string" and update.kind or call.kind, next(diffs) and diffs or call.diffs
+  call.kind, call.diffs =
+    type(update.kind) == "string" and update.kind or call.kind, next(diffs) and diffs or call.diffs
   for _, location in ipairs(tables_in(update.locations)) do
     table.insert(call.locations, type(location.path) == "string" and absolute(location.path) or nil)
   end

@@ -115,7 +115,9 @@ function M.move(chat, old, new)
     return message.context or {}
   end, chat.messages)
   for _, item in ipairs(vim.list_extend(attached, chat.context_items)) do
-    local rest = type(item.path) == "string" and vim.fn.isabsolutepath(item.path) == 1 and vim.fs.relpath(old, item.path)
+    local rest = type(item.path) == "string"
+      and vim.fn.isabsolutepath(item.path) == 1
+      and vim.fs.relpath(old, item.path)
     item.path = rest and vim.fs.joinpath(new, rest) or item.path
   end
 end
