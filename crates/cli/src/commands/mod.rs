@@ -1,6 +1,7 @@
 //! One file for each command, or for a few that share their output.
 
 pub mod code;
+pub mod editing;
 pub mod listing;
 pub mod mcp;
 pub mod removal;
