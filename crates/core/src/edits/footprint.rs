@@ -33,6 +33,9 @@ pub struct Writing {
     pub prompt: String,
     /// The earliest and the latest that it can have been made, in Unix seconds.
     pub between: [i64; 2],
+    /// Whether it replaced a whole file whose content is not known, and so may have only repeated the lines.
+    #[serde(default)]
+    pub is_overwrite: bool,
     /// The lines.
     pub lines: Vec<Print>,
 }
@@ -53,7 +56,7 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
     let mut writings: BTreeMap<String, Vec<Writing>> = BTreeMap::new();
     for edit in changes.standing() {
         let (before, after) = (changes.record.state(&edit.before), changes.record.state(&edit.after));
-        // A recorded edit whose start is not known may have written any line, or none.
+        // An edit whose start has been dropped from the record may have written any line, or none.
         let is_blind = before == State::Unknown && edit.before != super::Content::Unknown;
         let Some(after) = after.content().filter(|_| !is_blind) else { continue };
         let prompt = changes.prompt_of(edit.turn);
@@ -63,6 +66,7 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
             message_index: prompt.and_then(|prompt| prompt.message_index),
             prompt: prompt.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS)).unwrap_or_default(),
             between: edit.at_ms.map_or([created_at, updated_at], |at_ms| [at_ms / 1000; 2]),
+            is_overwrite: before == State::Unknown && !edit.is_part,
             lines: lines::written(before.content().map_or(&[], Vec::as_slice), after, edit.is_part),
         });
     }

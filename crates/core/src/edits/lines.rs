@@ -9,6 +9,9 @@ use xxhash_rust::xxh3::xxh3_64;
 const EDGE: u32 = 0;
 /// Stands for a neighbour that lies outside the part that an edit tells of.
 pub const UNSEEN: u32 = 1;
+/// The most lines, and bytes without white space, that one line is taken to have been wrapped into.
+const WRAPPED: (usize, usize) = (10, 300);
+const COMMENT_MARKS: [&str; 7] = ["///", "//!", "//", "---", "--", "#", "* "];
 
 /// The hashes of the line above, of a line, and of the line below. Blank lines are skipped.
 pub type Print = [u32; 3];
@@ -23,6 +26,33 @@ pub fn key(line: &[u8]) -> Option<u32> {
 /// The [`key`] of each line that has one.
 pub fn keys(text: &[u8]) -> Vec<u32> {
     text.split(|&byte| byte == b'\n').filter_map(key).collect()
+}
+
+/// The [`key`]s of the longer lines that the one at `at` may be a piece of, if a formatter has wrapped them since.
+pub fn unwrapped(lines: &[&[u8]], at: usize) -> Vec<u32> {
+    let mut keys = Vec::new();
+    for first in at.saturating_sub(WRAPPED.0 - 1)..=at {
+        let (mut joined, mut mark) = (Vec::new(), None);
+        for (number, line) in lines.iter().enumerate().skip(first).take(WRAPPED.0) {
+            let mut line = line.trim_ascii();
+            if line.is_empty() || joined.len() + line.len() > WRAPPED.1 {
+                break;
+            } else if number == first {
+                mark = COMMENT_MARKS.into_iter().find(|mark| line.starts_with(mark.as_bytes()));
+            } else if let Some(rest) = mark.and_then(|mark| line.strip_prefix(mark.as_bytes())) {
+                line = rest;
+            } else if b")]}".contains(&line[0]) {
+                // A list that is spread over lines gains a last comma.
+                joined.pop_if(|last| *last == b',');
+            }
+            for word in line.split(u8::is_ascii_whitespace) {
+                joined.extend(word);
+                keys.extend(key(&joined).filter(|_| number > at));
+            }
+            keys.extend(key(&joined).filter(|_| number == at && first < at));
+        }
+    }
+    keys
 }
 
 /// The print of the line at `at` among the [`keys`] of a whole file.

@@ -17,6 +17,8 @@ pub struct Origin {
     pub committed: Option<i64>,
     /// If the file had such a line before, when it was last committed so. An earlier edit wrote that one.
     pub copied_after: Option<i64>,
+    /// Whether the file had as many such lines before, so that this one has only been moved or indented.
+    pub was_there: bool,
 }
 
 #[derive(Default)]
@@ -61,10 +63,9 @@ pub fn of_lines(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usi
         let is_copy =
             |before: &&Earlier| before.keys.contains(&key) && (is_committed || count(&now) > count(&before.keys));
         let copied_after = before.as_ref().filter(is_copy).and_then(|before| before.time);
-        Some((
-            number,
-            Origin { path: commit.path.clone(), committed: is_committed.then_some(commit.time), copied_after },
-        ))
+        let was_there = before.as_ref().is_some_and(|before| count(&before.keys) >= count(&now));
+        let committed = is_committed.then_some(commit.time);
+        Some((number, Origin { path: commit.path.clone(), committed, copied_after, was_there }))
     });
     origins.collect()
 }

@@ -104,26 +104,29 @@ impl Finder<'_> {
 
         let (numbers, keys): (Vec<usize>, Vec<u32>) =
             (1..).zip(&all).filter_map(|(n, it)| Some((n, lines::key(it)?))).unzip();
-        let mut equals: HashMap<u32, (Vec<Print>, Vec<Claim>)> = HashMap::new();
-        (0..keys.len()).for_each(|at| equals.entry(keys[at]).or_default().0.push(lines::print(&keys, at)));
+        let (mut equals, mut claims): (HashMap<u32, Vec<Print>>, HashMap<u32, Vec<Claim>>) = Default::default();
+        (0..keys.len()).for_each(|at| equals.entry(keys[at]).or_default().push(lines::print(&keys, at)));
         for (writing, (_, Writing { lines, .. })) in writings.iter().enumerate() {
-            for &print in lines {
-                equals.entry(print[1]).and_modify(|(_, claims)| claims.push(Claim { writing, print }));
-            }
+            lines.iter().for_each(|&print| claims.entry(print[1]).or_default().push(Claim { writing, print }));
         }
         let mut found: Vec<Blame> = Vec::new();
         for (at, &number) in numbers.iter().enumerate().filter(|(_, number)| range.contains(number)) {
             let is_telling =
                 String::from_utf8_lossy(all[number - 1]).matches(char::is_alphanumeric).count() >= TELLING_LETTERS;
-            let (twins, claims) = &equals[&keys[at]];
-            let upheld = claims.iter().filter_map(|claim| {
+            let uphold = |claim: &Claim, fit: usize| {
                 let (hit, writing) = &writings[claim.writing];
-                let fit = fit(claim.print, lines::print(&keys, at), twins, is_telling)?;
-                is_in_time(writing, origins.get(&number)).then_some((fit, hit, writing))
-            });
+                is_possible(writing, origins.get(&number)).then_some((fit, hit, writing))
+            };
+            let claims_on = |key: u32| claims.get(&key).into_iter().flatten();
+            let (print, twins) = (lines::print(&keys, at), &equals[&keys[at]]);
+            let fitting = |claim: &Claim| uphold(claim, fit(claim.print, print, twins, is_telling)?);
+            let mut upheld: Vec<_> = claims_on(keys[at]).filter_map(fitting).collect();
+            if upheld.is_empty() && is_telling && !claims.is_empty() {
+                let wholes = lines::unwrapped(&all, number - 1).into_iter().filter(|key| !equals.contains_key(key));
+                upheld.extend(wholes.flat_map(claims_on).filter_map(|claim| uphold(claim, 0)));
+            }
             // For one line the others that wrote it follow; among several, each has one writer.
-            let writers =
-                ranked(upheld.collect()).into_iter().take(if range.start() == range.end() { usize::MAX } else { 1 });
+            let writers = ranked(upheld).into_iter().take(if range.start() == range.end() { usize::MAX } else { 1 });
             writers.for_each(|(hit, writing)| credit(&mut found, hit, writing, number));
         }
         found.sort_by_key(|blame| Reverse(blame.lines.len()));
@@ -191,11 +194,13 @@ fn fit(wrote: Print, line: Print, twins: &[Print], is_telling: bool) -> Option<u
     (is_borne_out && twins.iter().all(|twin| agreeing(twin) <= own)).then_some(own)
 }
 
-fn is_in_time(writing: &Writing, origin: Option<&Origin>) -> bool {
+/// Whether git's account of a line leaves room for this edit to have written it.
+fn is_possible(writing: &Writing, origin: Option<&Origin>) -> bool {
     let [earliest, latest] = writing.between;
     origin.is_none_or(|origin| {
         origin.committed.is_none_or(|time| earliest <= time.saturating_add(ROUNDING))
             && origin.copied_after.is_none_or(|time| latest >= time)
+            && !(origin.was_there && writing.is_overwrite)
     })
 }
 

@@ -96,3 +96,25 @@ fn an_older_chats_edit_is_not_reversed_on_a_guess() {
         assert_eq!(scene.read("a").unwrap(), text);
     }
 }
+
+#[test]
+fn a_line_is_known_after_it_has_been_wrapped_but_not_reworded() {
+    let scene = Scene::new();
+    let written = "// Adds the shipping costs to the whole order.\ncharge(customer_account, order_total);\n";
+    scene.tool_of("1", 1, "a", Some(written));
+    let wrapped =
+        "// Adds the shipping costs\n// to the whole order.\ncharge(\n  customer_account,\n  order_total,\n);\n";
+    for (text, expected) in [(wrapped.into(), 1), (wrapped.replace("order", "basket"), 0)] {
+        scene.write("a", &text);
+        assert_eq!([1, 2, 4, 5].map(|line| writers(&scene, "a", line).len()), [expected; 4]);
+    }
+}
+
+#[test]
+fn to_overwrite_a_file_is_not_to_write_the_lines_that_it_had() {
+    let (scene, text) = (Scene::new(), format!("\t{LINE}\nlet shipping = weight * rate;\n"));
+    commit(&scene, 1000, "a", &format!("{LINE}\n"));
+    add_told(&scene, "all", 2000, ("Write", json!({"file_path": "a", "content": text})), "a has been updated");
+    commit(&scene, 3000, "a", &text);
+    assert_eq!([1, 2].map(|line| writers(&scene, "a", line).join("|")), ["", "all: asked"]);
+}
