@@ -219,7 +219,7 @@ mod tests {
     fn preview(chat: Value, typed: &str) -> Preview {
         let (chat, terms) = (Chat::from_value(&chat).unwrap(), Query::parse(typed, 0).required);
         let (before, rest) =
-            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), None, None, &terms);
+            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), None, &[], &terms);
         Preview::new(&before, &rest, &terms)
     }
 
