@@ -43,6 +43,11 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Whether a file's content holds a secret.
+    pub fn finds_any(&mut self, content: &[u8]) -> bool {
+        self.field("", &String::from_utf8_lossy(content)).is_some()
+    }
+
     /// The chat's title without its secrets.
     pub fn title(&mut self, chat: &Chat) -> String {
         let mut opening = chat.clone();

@@ -138,6 +138,26 @@ local SUBCOMMANDS = {
       open(tracking.id(tracked))
     end)()
   end,
+  file = function()
+    require("codecompanion._extensions.history.code.blame").file()
+  end,
+  blame = function(_, command)
+    require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
+  end,
+  changes = on_current_chat(function(tracked)
+    save_first(tracked, require("codecompanion._extensions.history.code.rewind").changes)
+  end),
+  rewind = function(argument)
+    local rewind = require("codecompanion._extensions.history.code.rewind")
+    if argument == "undo" then
+      return rewind.undo_command()
+    elseif argument then
+      return notify.error("`rewind` takes nothing, or `undo`")
+    end
+    on_current_chat(function(tracked)
+      save_first(tracked, rewind.browse)
+    end)()
+  end,
   export = function(argument, command)
     local transfer = require("codecompanion._extensions.history.store.transfer")
     local opts = transfer.read_options(argument or "")
@@ -232,6 +252,8 @@ function M.complete(lead, line, cursor)
     candidates = { "--all" }
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
+  elseif name == "rewind" then
+    candidates = { "undo" }
   elseif TAKES_ID[name] then
     return arguments.complete_id(api.get_chats(config.options.chat_filter), lead)
   elseif name == "search" or name == "trash" then

@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use crate::chat::Chat;
 use crate::chat::message::Message;
+use crate::edits::Record;
 use crate::mask::{Pass, Removed};
 use crate::store::trash::Item;
-use crate::store::{self, Folder, Keeper, Store, files, summaries};
-use crate::{Result, json};
+use crate::store::{self, Folder, Keeper, Store, edits, files, summaries};
+use crate::{Error, Result, json};
 
 /// Where something of a chat is.
 #[derive(Clone, PartialEq)]
@@ -32,6 +33,20 @@ enum Content {
     Lines(Vec<std::result::Result<Message, String>>),
     Text(String),
     Entry(Value),
+    Edits(Edits),
+}
+
+/// A file's content that holds a secret is dropped whole: a rewind must never write a label into the user's file.
+#[derive(Clone)]
+struct Edits {
+    record: Record,
+    dropped: usize,
+}
+
+impl PartialEq for Edits {
+    fn eq(&self, other: &Self) -> bool {
+        self.dropped == other.dropped
+    }
 }
 
 /// What is in one place.
@@ -71,6 +86,7 @@ impl Holding {
                 Folder::Chats => chat()?,
                 Folder::Summaries => files::read_text(&path)?.map(Content::Text),
                 Folder::Archive => files::read_text(&path)?.map(|text| Content::Lines(lines(&text))),
+                Folder::Edits => Some(Content::Edits(Edits { record: edits::read(&path)?, dropped: 0 })),
                 Folder::Trash => None,
             },
             Place::Waiting(_) => chat()?,
@@ -102,6 +118,11 @@ impl Holding {
                 let mut entry = entry.clone();
                 pass.value(&mut entry);
                 Content::Entry(entry)
+            }
+            Content::Edits(Edits { record, dropped }) => {
+                let mut record = record.clone();
+                let dropped = dropped + record.forget(|bytes| pass.finds_any(bytes));
+                Content::Edits(Edits { record, dropped })
             }
         };
         Self { place: self.place.clone(), content }
@@ -152,6 +173,9 @@ impl Holding {
                 (Content::Lines(lines), _) => {
                     let lines = lines.iter().map(|line| line.as_ref().map_or_else(String::as_str, Message::json));
                     files::write(&path, lines.flat_map(|line| [line, "\n"]).collect::<String>().as_bytes())
+                }
+                (Content::Edits(Edits { record, .. }), _) => {
+                    files::write(&path, &record.to_bytes().map_err(Error::io("write", &path))?)
                 }
                 (Content::Text(text), _) => files::write(&path, text.as_bytes()),
                 (Content::Entry(entry), Place::Listed) => {

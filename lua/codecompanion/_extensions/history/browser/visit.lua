@@ -41,6 +41,9 @@ function Visit.new(picker, options)
   self.listing = Listing.new(tab, options.query or "", function(changed)
     self:on_answer(changed)
   end)
+  if tab.actions.scope and require("codecompanion._extensions.history.config").options.scope == "project" then
+    self.listing.project_root = api.find_project_root()
+  end
   return self
 end
 
@@ -124,7 +127,8 @@ end
 ---@private
 ---@return boolean
 function Visit:is_tab_empty()
-  return #self.listing.entries == 0 and self.listing.query == "" and not self.listing.failure
+  local listing = self.listing
+  return #listing.entries == 0 and listing.query == "" and not listing.failure and not listing.project_root
 end
 
 ---@package
