@@ -3,7 +3,7 @@
 .PHONY: build test lint format demo bench dist
 
 build:
-	@scripts/nvim --clean -l build.lua
+	@CODECOMPANION_HISTORY_COMPILE=1 scripts/nvim --clean -l build.lua
 
 test:
 	@scripts/test

@@ -1,6 +1,6 @@
 -- Runs the end-to-end suite: `nvim -l tests/run.lua [filter]`. See README.md beside this file.
 
-local tests = vim.fs.dirname(vim.fn.fnamemodify(arg[0], ":p"))
+local tests = vim.fs.dirname(vim.fs.normalize(vim.fn.fnamemodify(arg[0], ":p")))
 package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(tests, tests, package.path)
 
 local deps = require("harness.deps")

@@ -46,7 +46,7 @@ local function check_library()
   if native then
     health.ok("Native library " .. native.version)
   else
-    health.error(problem --[[@as string]], "Saved chats cannot be browsed until it is built")
+    health.error(problem --[[@as string]], "Saved chats cannot be browsed until it is installed")
   end
   return native ~= nil
 end
@@ -135,6 +135,28 @@ local function check_memory(memory)
   end
 end
 
+---@param store string
+local function check_program(store)
+  local on_path = vim.fn.exepath("cc-history")
+  -- A packager may have put it elsewhere.
+  local program = vim.fn.executable(library.program) == 1 and library.program or on_path
+  local folder = vim.fs.dirname(library.program)
+  if program == "" then
+    return health.warn("`cc-history` is not installed", ("Run `%s`"):format(library.build_command()))
+  elseif on_path == "" then
+    health.info("To run `cc-history` from a shell, add this folder to PATH: " .. folder)
+  elseif vim.uv.fs_realpath(on_path) == vim.uv.fs_realpath(program) then
+    health.ok("`cc-history` is on PATH")
+  else
+    health.info(
+      ("The `cc-history` on PATH is %s. The one that updates with the plugin is in %s"):format(on_path, folder)
+    )
+  end
+  -- An MCP client may have neither the shell's PATH nor its XDG variables, so both paths are in full.
+  local line = '{ "mcpServers": { "history": { "command": %s, "args": ["mcp", "--dir", %s, "--project", "."] } } }'
+  health.info("For an MCP client: " .. line:format(vim.json.encode(program), vim.json.encode(store)))
+end
+
 function M.check()
   health.start("Installation")
   local neovim = ("Neovim %d.%d.%d"):format(vim.version().major, vim.version().minor, vim.version().patch)
@@ -174,6 +196,8 @@ function M.check()
     check_store(options.dir_to_save)
     health.start("Saving and restoring")
     check_restoring()
+    health.start("Command line")
+    check_program(options.dir_to_save)
   end
 end
 

@@ -1,39 +1,35 @@
--- Where the native library belongs. Its name carries a hash of its source, so an update never writes over a
--- library that a running Neovim has mapped, and one left from older sources is never loaded.
+-- Where the native library and `cc-history` belong. The library's name carries a hash of its sources, so an update
+-- never writes over one that a running Neovim has mapped, and one left from older sources is never loaded.
+local sources = require("codecompanion-history.sources")
+
 local M = {}
+
+local system = jit and jit.os
 
 ---The plugin's folder.
 M.root = vim.fs.normalize(vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h"))
 
-M.suffix = ({ Windows = ".dll", OSX = ".dylib" })[jit and jit.os] or ".so"
+M.folder = M.root .. "/lib"
 
----@return string[] files that go into the library, relative to the root
-local function sources()
-  local files = { "Cargo.lock", "Cargo.toml" }
-  for _, crate in ipairs({ "crates/core/", "crates/nvim/" }) do
-    table.insert(files, crate .. "Cargo.toml")
-    for name in vim.fs.dir(vim.fs.joinpath(M.root, crate, "src"), { depth = 8 }) do
-      if vim.endswith(name, ".rs") then
-        table.insert(files, crate .. "src/" .. name)
-      end
-    end
-  end
-  table.sort(files)
-  return files
-end
+M.suffix = ({ Windows = ".dll", OSX = ".dylib" })[system] or ".so"
+
+---The command line. Updates keep this path, so it can go on PATH and into an MCP client's settings.
+M.program = M.root .. "/bin/cc-history" .. (system == "Windows" and ".exe" or "")
 
 ---@return string path of the library built from the sources now on disk
 function M.path()
-  local texts = {}
-  for _, name in ipairs(sources()) do
-    local file = io.open(vim.fs.joinpath(M.root, name), "rb")
-    if file then
-      table.insert(texts, file:read("*a"))
-      file:close()
+  return M.folder .. "/codecompanion_history-" .. sources.hash(M.root) .. M.suffix
+end
+
+---@return string[] paths of the libraries that are there, whatever their sources
+function M.installed()
+  local paths = {}
+  for name in vim.fs.dir(M.folder) do
+    if vim.endswith(name, M.suffix) then
+      table.insert(paths, M.folder .. "/" .. name)
     end
   end
-  local hash = vim.fn.sha256(table.concat(texts)):sub(1, 16)
-  return vim.fs.joinpath(M.root, "lib", "codecompanion_history-" .. hash .. M.suffix)
+  return paths
 end
 
 ---@param path string
@@ -43,22 +39,21 @@ local function modified(path)
   return time and time.sec + time.nsec / 1e9 or 0
 end
 
----Like `path`, and without reading the sources if the only library there is was built after they last changed.
+---Like `path`, and without reading the sources if the only library there is was installed after they last changed.
 ---@return string
 function M.find()
-  local built = vim.iter(vim.fs.dir(M.root .. "/lib")):totable()
-  local only = #built == 1 and M.root .. "/lib/" .. built[1][1]
-  local built_at = only and modified(only)
-  local is_current = only
-    and vim.iter(sources()):all(function(name)
-      return modified(M.root .. "/" .. name) < built_at
+  local installed = M.installed()
+  local installed_at = #installed == 1 and modified(installed[1])
+  local is_current = installed_at
+    and vim.iter(sources.list(M.root)):all(function(name)
+      return modified(M.root .. "/" .. name) < installed_at
     end)
-  return is_current and only or M.path()
+  return is_current and installed[1] or M.path()
 end
 
----@return string command that builds it, for messages
+---@return string command that installs it, for messages
 function M.build_command()
-  return "nvim -l " .. vim.fn.shellescape(vim.fs.joinpath(M.root, "build.lua"))
+  return "nvim -l " .. vim.fn.shellescape(M.root .. "/build.lua")
 end
 
 return M

@@ -51,7 +51,7 @@ end
 ---@return Editor
 function Browser:start(opts)
   -- The fetched fzf goes first: one older than 0.46 cannot be told where to put its cursor.
-  local env = { PATH = deps.folder .. "/tools/bin:" .. deps.search_path }
+  local env = { PATH = deps.folder .. "/tools/bin" .. deps.separator .. deps.search_path }
   local defaults = { history = { picker = self.picker.name }, stock_ui = true, columns = 200, env = env }
   self.nvim = self.t:start(vim.tbl_deep_extend("force", defaults, opts or {}))
   self.nvim.history.get_chats()

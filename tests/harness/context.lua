@@ -34,9 +34,10 @@ Context.__index = Context
 
 ---@param needs string[]
 function Context.new(needs)
-  local dir = vim.uv.fs_realpath(assert(vim.uv.fs_mkdtemp(vim.uv.os_tmpdir() .. "/cch-XXXXXX")))
+  local dir = vim.fs.normalize(vim.uv.fs_realpath(assert(vim.uv.fs_mkdtemp(vim.uv.os_tmpdir() .. "/cch-XXXXXX"))))
   local self = setmetatable({ dir = dir, project = dir .. "/project", needs = needs, editors = {} }, Context)
   vim.fn.mkdir(self.project .. "/.git", "p")
+  self.closers = {}
   self.store = self:store_of("default")
   self.llm = Llm.start()
   return self
@@ -59,6 +60,7 @@ function Context:environment(profile)
   vim.fn.mkdir(home, "p")
   return {
     HOME = home,
+    USERPROFILE = deps.is_windows and home or nil,
     XDG_CONFIG_HOME = home .. "/config",
     XDG_DATA_HOME = home .. "/data",
     XDG_STATE_HOME = home .. "/state",
@@ -136,7 +138,15 @@ function Context:describe()
   return table.concat(parts, "\n")
 end
 
+---Runs `closer` when the case has ended, however it ended.
+function Context:on_close(closer)
+  table.insert(self.closers, closer)
+end
+
 function Context:close()
+  for _, closer in ipairs(self.closers) do
+    closer()
+  end
   for _, editor in ipairs(self.editors) do
     if editor.rpc then
       editor:close()

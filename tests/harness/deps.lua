@@ -7,11 +7,16 @@ local this_file = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p")
 M.root = vim.fs.normalize(vim.fn.fnamemodify(this_file, ":h:h:h"))
 M.folder = vim.fs.abspath(vim.env.CCH_DEPS or "~/.cache/cch-deps")
 
+M.is_windows = jit.os == "Windows"
+
+---What stands between the folders of PATH.
+M.separator = M.is_windows and ";" or ":"
+
 ---Where programs are looked for: the fetched tools come last, so that the user's own win.
-M.search_path = vim.env.PATH .. ":" .. M.folder .. "/tools/bin"
+M.search_path = vim.env.PATH .. M.separator .. M.folder .. "/tools/bin"
 
 ---The command line under test.
-M.cli = vim.env.CCH_CLI or M.root .. "/target/release/cc-history"
+M.cli = vim.env.CCH_CLI or M.root .. "/target/release/cc-history" .. (M.is_windows and ".exe" or "")
 
 ---A Python that has the official MCP SDK.
 M.mcp_python = M.folder .. "/mcp-client/bin/python"
@@ -58,13 +63,13 @@ function M.describe_host()
 end
 
 local function has_program(name)
-  return vim.iter(vim.gsplit(M.search_path, ":")):any(function(folder)
+  return vim.iter(vim.gsplit(M.search_path, M.separator)):any(function(folder)
     return vim.fn.executable(folder .. "/" .. name) == 1
   end)
 end
 
----@param needs string[] Each is "real-host", "host-19" (or newer), "every-host", "mcp-client", a plugin's folder
----name, or a program.
+---@param needs string[] Each is "real-host", "host-19" (or newer), "every-host", "mcp-client", "unix", a plugin's
+---folder name, or a program.
 ---@return string?
 function M.first_missing(needs)
   return vim.iter(needs):find(function(need)
@@ -74,6 +79,8 @@ function M.first_missing(needs)
       return real_host() and vim.version.lt(vim.fn.readfile(real_host() .. "/version.txt")[1], "19.0.0")
     elseif need == "every-host" then
       return not M.later_hosts()[1]
+    elseif need == "unix" then
+      return M.is_windows
     elseif need == "mcp-client" then
       return not vim.uv.fs_stat(M.folder .. "/mcp-client/installed")
     end

@@ -78,7 +78,8 @@ end
 
 function Rpc:kill(signal)
   if not self.exit then
-    vim.uv.kill(-self.pid, signal)
+    -- Windows has no process groups.
+    vim.uv.kill(jit.os == "Windows" and self.pid or -self.pid, signal)
   end
 end
 

@@ -79,6 +79,36 @@ Browser.case("delete asks first, takes the marked chats, and can be undone", fun
   browser:answer('Delete "Cherry"?', "n")
 end)
 
+require("harness").case(
+  "fzf-lua leaves no mark behind under a shell that expands no variable, as on Windows",
+  { needs = { "fzf-lua", "fzf", "unix" } },
+  function(t)
+    local browser = setmetatable({ picker = { name = "fzf-lua", next_key = "<Down>" }, t = t }, Browser)
+    local script = [[exec sh -c "$(printf %s "$1" | sed 's/\$/\\$/g')"]]
+    local shell = require("harness.files").write(t.dir .. "/shell", script)
+    browser:add_chats("Apple", "Banana")
+    local nvim = browser:start()
+    nvim:call("require('fzf-lua').setup({ fzf_opts = { ['--with-shell'] = ... } })", "sh " .. shell)
+    nvim:keys(":CodeCompanionHistory<CR>")
+    browser:wait_for_preview("apple")
+    browser:add_chats("Apple", "Banana", "Cherry")
+    nvim:wait_for_screen("Cherry")
+    browser:step_to("banana")
+    nvim:keys("<M-d>")
+    browser:answer('Delete "Banana"?', "n")
+
+    -- One real mark, on the cursor's own line, outlasts a reload.
+    nvim:keys("<Tab><Up>")
+    nvim:wait_for_screen("(1)")
+    browser:wait_for_preview("banana")
+    browser:add_chats("Apple", "Banana", "Cherry", "Damson")
+    nvim:wait_for_screen("4/4 (1)")
+    browser:step_to("cherry")
+    nvim:keys("<M-d>")
+    browser:answer('Delete "Banana"?', "n")
+  end
+)
+
 Browser.case("the cursor takes the place of a deleted chat", function(_, browser)
   browser:add_chats("Apple", "Banana", "Cherry")
   local nvim = browser:open()

@@ -34,6 +34,31 @@ case("a sound installation is described, with no complaint", function(t)
   expect.lacks(text, "ADVICE")
 end)
 
+case("it names the folder for PATH, and an MCP line that works with no environment", function(t)
+  local folder = require("harness.deps").root .. "/bin"
+  local nvim = t:start({ history = { dir_to_save = t.dir .. "/my 'chats'" } })
+  nvim:chat("About lighthouses")
+  nvim.history.flush()
+  local text = report(nvim)
+  expect.contains(text, folder .. "\n")
+  local server = vim.json.decode(text:match("For an MCP client: ([^\n]+)")).mcpServers.history
+  local call = { name = "history_search", arguments = { keywords = { "lighthouses" } } }
+  local hello =
+    { protocolVersion = "2025-03-26", capabilities = vim.empty_dict(), clientInfo = { name = "", version = "" } }
+  local answers = require("harness.run_program")({ server.command, unpack(server.args) }, {
+    cwd = t.project,
+    clear_env = true,
+    env = { HOME = t.dir },
+    stdin = vim.tbl_map(vim.json.encode, {
+      { jsonrpc = "2.0", id = 1, method = "initialize", params = hello },
+      { jsonrpc = "2.0", method = "notifications/initialized" },
+      { jsonrpc = "2.0", id = 2, method = "tools/call", params = call },
+    }),
+  })
+  expect.contains(answers, "About lighthouses")
+  expect.contains(report(t:start({ env = { PATH = folder } })), "OK `cc-history` is on PATH")
+end)
+
 case("the scratch chat sends nothing and leaves nothing", function(t)
   local nvim = t:start({ host = { display = { chat = { fold_context = true } } } })
   local id = nvim:chat("One")

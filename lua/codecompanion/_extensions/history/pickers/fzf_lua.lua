@@ -13,8 +13,8 @@ local M = {}
 local RELOAD_KEY = { name = "f11", bytes = "\27[23~" }
 local REPORT_KEY = { name = "f12", bytes = "\27[24~" }
 local REPORT_TIMEOUT_MS = 5000
----The query, the number of marks, and the ids of the current line and the marked ones.
-local STATE_FIELDS = '{q} "$FZF_SELECT_COUNT" {1} {+1}'
+---The query, and the ids of the current line and the marked ones. A variable here would not be expanded on Windows.
+local STATE_FIELDS = "{q} {1} {+1}"
 ---The pointer, the marker and the scroll bar.
 local GUTTER_WIDTH = 4
 
@@ -22,7 +22,7 @@ local GUTTER_WIDTH = 4
 ---@return string? program
 function M.find_fzf()
   local configured = vim.fs.normalize(require("fzf-lua.config").globals.fzf_bin or "fzf")
-  local program = vim.fs.basename(configured) == "fzf" and configured or "fzf"
+  local program = vim.list_contains({ "fzf", "fzf.exe" }, vim.fs.basename(configured)) and configured or "fzf"
   return vim.fn.executable(program) == 1 and program or nil
 end
 
@@ -49,16 +49,18 @@ function Lines:entry(line)
 end
 
 ---@param fields string[] as `STATE_FIELDS` lists them
+---@param context? { env: table<string, string> } what fzf-lua knows of the process that fzf started
 ---@return CCH.Browser.Selection
-function Lines:selection(fields)
+function Lines:selection(fields, context)
   local marked = {}
-  -- With no marks fzf gives the current line instead. Before 0.46 it has no count, and that line passes for marked.
-  if fields[2] ~= "0" then
-    for index = 4, #fields do
+  -- With no marks fzf gives the current line instead. Only its count, which came with 0.46, tells the two apart.
+  local count = tonumber(vim.tbl_get(context or {}, "env", "FZF_SELECT_COUNT")) or 0
+  if count > 0 or #fields > 3 or fields[3] ~= fields[2] then
+    for index = 3, #fields do
       marked[#marked + 1] = self:entry(fields[index])
     end
   end
-  return { query = fields[1], current = self:entry(fields[3]), marked = marked }
+  return { query = fields[1], current = self:entry(fields[2]), marked = marked }
 end
 
 ---@param listing CCH.Browser.Listing
@@ -151,14 +153,14 @@ function M.open(session, start_on)
     end
   end
 
-  local reload = shell.stringify(function(write, _, fields)
-    before_reload = lines:selection(fields)
+  local reload = shell.stringify(function(write, _, fields, _, _, context)
+    before_reload = lines:selection(fields, context)
     before_reload.marked = keep_marks and before_reload.marked or {}
     keep_marks, start_on = true, nil
     on_read(fields[1], write)
   end, {}, STATE_FIELDS)
-  local report = shell.stringify_data(function(fields)
-    reported = lines:selection(fields)
+  local report = shell.stringify_data(function(fields, _, _, context)
+    reported = lines:selection(fields, context)
     return {}
   end, {}, STATE_FIELDS)
   local restore = shell.stringify_data(function()

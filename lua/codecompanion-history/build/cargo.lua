@@ -1,0 +1,48 @@
+-- Compiles the library and `cc-history`.
+local install = require("codecompanion-history.build.install")
+local library = require("codecompanion-history.library")
+local process = require("codecompanion-history.build.process")
+
+local M = {}
+
+M.NEEDS = "Rust 1.89 or newer and a C compiler"
+
+---@return boolean
+function M.is_installed()
+  return vim.fn.executable("cargo") == 1
+end
+
+---Either variable replaces the flags in `.cargo/config.toml`. With a static C runtime, which is musl's default, Rust
+---makes no shared library, and no build script can change that.
+---@return table<string, string> environment
+local function flags()
+  local environment = {}
+  for name, separator in pairs({ RUSTFLAGS = " ", CARGO_ENCODED_RUSTFLAGS = "\31" }) do
+    -- To `vim.env` an empty variable is unset, and to cargo it is not.
+    local value = vim.fn.environ()[name]
+    environment[name] = value and (value == "" and "" or value .. separator) .. "-Ctarget-feature=-crt-static"
+  end
+  return environment
+end
+
+---@type CCH.Build.Source
+function M.build()
+  local target = vim.fs.abspath(vim.env.CARGO_TARGET_DIR or library.root .. "/target")
+  local command = { "cargo", "build", "--release", "--locked", "--target-dir", target }
+  process.run(command, { cwd = library.root, env = flags(), reports = true })
+  local prefix = library.suffix == ".dll" and "" or "lib"
+  return {
+    library = ("%s/release/%scodecompanion_history%s"):format(target, prefix, library.suffix),
+    program = target .. "/release/" .. vim.fs.basename(library.program),
+  }
+end
+
+---After a download, brings up to date the program that an earlier compilation left, which users have linked to.
+function M.refresh_program()
+  local compiled = library.root .. "/target/release/" .. vim.fs.basename(library.program)
+  if vim.uv.fs_stat(compiled) and vim.uv.fs_copyfile(library.program, compiled .. ".new") then
+    install.replace(compiled .. ".new", compiled)
+  end
+end
+
+return M

@@ -1,0 +1,85 @@
+-- Downloads the published build, checks it against its checksum and unpacks it.
+local library = require("codecompanion-history.library")
+local process = require("codecompanion-history.build.process")
+local release = require("codecompanion-history.build.release")
+
+local M = {}
+
+local CURL = { "curl", "--fail", "--location", "--silent", "--show-error", "--globoff" }
+---A server that falls silent is given up on; a slow one is not.
+local PATIENCE = { "--connect-timeout", "20", "--speed-limit", "1", "--speed-time", "30" }
+
+---Programs run in the scratch folder and are given these names, so they never have to parse the user's paths.
+local ARCHIVE, CHECKSUM = "build.tar.gz", "build.sha256"
+
+---Linux, macOS and Windows each come with one of these. In Neovim 0.11, `sha256()` takes text only.
+local HASHERS = {
+  { "sha256sum", ARCHIVE },
+  { "shasum", "-a", "256", ARCHIVE },
+  { "certutil", "-hashfile", ARCHIVE, "SHA256" },
+}
+
+---@param address string
+---@return string
+local function without_password(address)
+  return (address:gsub("://[^/]*@", "://"))
+end
+
+---@param source string a URL or a path
+---@param folder string
+---@param name string
+local function get(source, folder, name)
+  local is_done, cause
+  if source:find("^%a+://") then
+    -- The checksum comes from the same place, so only TLS vouches for either.
+    local redirects = vim.startswith(source, "https:") and "=https" or "=http,https"
+    local command = { CURL, PATIENCE, "--proto-redir", redirects, "--output", name, "--url", source }
+    is_done, cause = pcall(process.run, vim.iter(command):flatten():totable(), { cwd = folder })
+  else
+    is_done, cause = vim.uv.fs_copyfile(vim.fs.abspath(source), folder .. "/" .. name)
+  end
+  if not is_done then
+    error(cause == process.STOPPED and cause or ("%s: %s"):format(without_password(source), cause), 0)
+  end
+end
+
+---@param text string
+---@return string? digest the first SHA-256 in it
+local function digest_in(text)
+  return text:lower():match("%f[%x]" .. ("%x"):rep(64) .. "%f[%X]")
+end
+
+---@param folder string
+---@return string? digest of the archive
+local function measure(folder)
+  for _, command in ipairs(HASHERS) do
+    if vim.fn.executable(command[1]) == 1 then
+      return digest_in(process.run(command, { cwd = folder }))
+    end
+  end
+  error("it cannot be checked without `sha256sum`, `shasum` or `certutil`", 0)
+end
+
+---@type CCH.Build.Source
+function M.fetch(scratch)
+  local source = release.place() .. "/" .. release.archive()
+  local shown = without_password(source)
+  process.report("Downloading " .. shown)
+  get(source .. ".sha256", scratch, CHECKSUM)
+  local expected = digest_in(vim.fn.readfile(scratch .. "/" .. CHECKSUM, "", 1)[1] or "")
+  if not expected then
+    error(shown .. ".sha256 holds no checksum", 0)
+  end
+  get(source, scratch, ARCHIVE)
+  if measure(scratch) ~= expected then
+    error(shown .. " does not match its checksum, so it was cut short or altered", 0)
+  end
+  local members = {
+    "codecompanion-history/lib/" .. vim.fs.basename(library.path()),
+    "codecompanion-history/bin/" .. vim.fs.basename(library.program),
+  }
+  process.run({ "tar", "-xzf", ARCHIVE, unpack(members) }, { cwd = scratch })
+  return { library = scratch .. "/" .. members[1], program = scratch .. "/" .. members[2] }
+end
+
+return M
