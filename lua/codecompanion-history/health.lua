@@ -145,7 +145,7 @@ local function check_program(store)
   local program = vim.fn.executable(library.program) == 1 and library.program or on_path
   local folder = vim.fs.dirname(library.program)
   if program == "" then
-    return health.warn("`cc-history` is not installed", ("Run `%s`"):format(library.build_command()))
+    return health.info(("`cc-history` is not installed. `%s` installs it"):format(library.build_command()))
   elseif on_path == "" then
     health.info("To run `cc-history` from a shell, add this folder to PATH: " .. folder)
   elseif vim.uv.fs_realpath(on_path) == vim.uv.fs_realpath(program) then

@@ -3,6 +3,7 @@
 local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
+local install = require("harness.install")
 
 local function report(nvim)
   nvim:command("checkhealth codecompanion-history")
@@ -35,8 +36,11 @@ case("a sound installation is described, with no complaint", function(t)
 end)
 
 case("it names the folder for PATH, and an MCP line that works with no environment", function(t)
-  local folder = require("harness.deps").root .. "/bin"
-  local nvim = t:start({ history = { dir_to_save = t.dir .. "/my 'chats'" } })
+  local plugin = install.copy(t, "my plugin")
+  local folder = plugin .. "/bin"
+  install.publish(t, plugin)
+  install.run(t, install.build(plugin), install.without_rust(t, { CODECOMPANION_HISTORY_RELEASES = "dist" }))
+  local nvim = t:start({ plugin = plugin, history = { dir_to_save = t.dir .. "/my 'chats'" } })
   nvim:chat("About lighthouses")
   nvim.history.flush()
   local text = report(nvim)
@@ -56,7 +60,7 @@ case("it names the folder for PATH, and an MCP line that works with no environme
     }),
   })
   expect.contains(answers, "About lighthouses")
-  expect.contains(report(t:start({ env = { PATH = folder } })), "OK `cc-history` is on PATH")
+  expect.contains(report(t:start({ plugin = plugin, env = { PATH = folder } })), "OK `cc-history` is on PATH")
 end)
 
 case("the scratch chat sends nothing and leaves nothing", function(t)

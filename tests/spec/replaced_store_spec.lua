@@ -53,3 +53,21 @@ for what, folder_of in pairs({ store = vim.fs.normalize, ["store's parent"] = vi
     end
   end)
 end
+
+case("a new store is noticed where the system does not say which file changed", function(t)
+  local nvim = t:start()
+  nvim:call(function()
+    local methods = getmetatable(vim.uv.new_fs_event()).__index
+    local start = methods.start
+    methods.start = function(handle, path, flags, callback)
+      return start(handle, path, flags, function(err)
+        callback(err, nil, { change = true })
+      end)
+    end
+  end)
+  nvim.history.flush()
+  t.store:add({ save_id = "first" })
+  wait("it to be in index.json", function()
+    return files.exists(t.store.dir .. "/index.json") and t.store:index().first
+  end)
+end)

@@ -27,20 +27,27 @@ fn root(dir: Option<&Path>) -> Result<PathBuf> {
 }
 
 fn data() -> Result<PathBuf> {
-    let mut folder = base("XDG_DATA_HOME", "LOCALAPPDATA", ".local/share")?.join(app_name());
     if cfg!(windows) {
+        let mut folder = base(&["XDG_DATA_HOME", "LOCALAPPDATA"], "AppData/Local")?;
         folder.as_mut_os_string().push("-data");
+        return Ok(folder);
     }
-    Ok(folder)
+    base(&["XDG_DATA_HOME"], ".local/share")
 }
 
+/// On Windows Neovim's help puts `-data` after this one too, but its code (`get_xdg_home`, up to 0.12) does not.
 fn cache() -> Result<PathBuf> {
-    Ok(base("XDG_CACHE_HOME", "TEMP", ".cache")?.join(app_name()))
+    if cfg!(windows) {
+        base(&["XDG_CACHE_HOME", "TEMP"], "AppData/Local/Temp")
+    } else {
+        base(&["XDG_CACHE_HOME"], ".cache")
+    }
 }
 
-fn base(xdg_variable: &str, windows_variable: &str, under_home: &str) -> Result<PathBuf> {
-    let named = variable(xdg_variable).or_else(|| variable(windows_variable).filter(|_| cfg!(windows)));
-    named.map_or_else(|| Ok(home()?.join(under_home)), Ok)
+/// Neovim's folder in the first of `variables` that is set, or else under the home folder.
+fn base(variables: &[&str], under_home: &str) -> Result<PathBuf> {
+    let named = variables.iter().find_map(|name| variable(name));
+    Ok(named.map_or_else(|| home().map(|home| home.join(under_home)), Ok)?.join(app_name()))
 }
 
 fn app_name() -> PathBuf {

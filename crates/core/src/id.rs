@@ -1,11 +1,12 @@
 //! Chat ids, which are also file names.
 
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Component, Path};
 
+use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Error, Result};
+use crate::{Error, Result, text};
 
 /// Leaves room, within the usual 255 bytes, for a suffix and the trash's prefix.
 const MAX_BYTES: usize = 230;
@@ -23,21 +24,60 @@ pub fn foreign_id(created_at: Option<i64>, program: &str, name: &str) -> String 
     format!("{:010}-{hash:011x}", created_at.unwrap_or(0).max(0))
 }
 
-/// Refuses an id that is not a plain, visible file name.
+/// Refuses an id that cannot be a file's name on this system.
 pub fn check(id: &str) -> Result<()> {
-    let plain = matches!(Path::new(id).components().next(), Some(Component::Normal(name)) if name == id);
-    let odd = |c: char| c == '\\' || c.is_control() || (cfg!(windows) && c == ':');
-    if plain && id.len() <= MAX_BYTES && !id.starts_with('.') && !id.contains(odd) {
-        Ok(())
-    } else {
-        Err(Error::InvalidId(crate::text::cut(id, 80, "…").into_owned()))
+    if cfg!(windows) && is_reserved_on_windows(id) { Err(invalid(id)) } else { check_plain(id) }
+}
+
+/// Refuses an id that no system's store can have: one that is not a plain, visible file name.
+pub fn check_plain(id: &str) -> Result<()> {
+    let odd = |c: char| c == '/' || c == '\\' || c.is_control();
+    let is_plain = (1..=MAX_BYTES).contains(&id.len()) && !id.starts_with('.') && !id.contains(odd);
+    if is_plain { Ok(()) } else { Err(invalid(id)) }
+}
+
+fn invalid(id: &str) -> Error {
+    Error::InvalidId(text::cut(id, 80, "…").into_owned())
+}
+
+/// Whether Windows forbids a character of it, or takes it for a device whatever extension follows.
+fn is_reserved_on_windows(id: &str) -> bool {
+    let stem = id.split('.').next().unwrap_or(id).trim_end().to_lowercase();
+    let is_port = matches!(stem.strip_suffix(char::is_numeric), Some("com" | "lpt"));
+    let is_device = is_port || matches!(&*stem, "con" | "prn" | "aux" | "nul" | "conin$" | "conout$");
+    is_device || id.contains(['<', '>', ':', '"', '|', '?', '*'])
+}
+
+/// A store's ids, for keeping new ones apart from them. On macOS and Windows two that differ only in case would share
+/// a file. They are kept apart on Linux too, since a store may be synced.
+pub struct Taken {
+    exact: HashSet<String>,
+    folded: HashSet<String>,
+}
+
+impl Taken {
+    /// Starts from the ids that a store has.
+    pub fn new(ids: Vec<String>) -> Self {
+        Self { folded: ids.iter().map(|id| fold(id)).collect(), exact: ids.into_iter().collect() }
     }
+
+    /// `id` if it can have a file of its own; otherwise another, the same at every import.
+    pub fn admit(&mut self, id: String) -> String {
+        if self.exact.contains(&id) || (check(&id).is_ok() && self.folded.insert(fold(&id))) {
+            self.exact.insert(id.clone());
+            return id;
+        }
+        foreign_id(None, "id", &id)
+    }
+}
+
+/// macOS also ignores whether an accent is part of its letter or follows it.
+fn fold(id: &str) -> String {
+    id.to_uppercase().to_lowercase().nfd().collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
     use super::*;
 
     #[test]
@@ -54,6 +94,17 @@ mod tests {
         }
         for id in ["", ".", "..", "../x", "a/b", "a/", "/a", "a\\b", "a\0", "a\n", ".hidden", &"x".repeat(300)] {
             assert!(check(id).is_err(), "{id}");
+        }
+    }
+
+    #[test]
+    fn what_windows_reserves_is_refused_there_alone() {
+        for id in ["CON", "nul.old", "aux .1", "Com1", "lpt²", "10:30", "why?"] {
+            assert!(is_reserved_on_windows(id), "{id}");
+            assert_eq!(check(id).is_err(), cfg!(windows), "{id}");
+        }
+        for id in ["console", "com", "com10", "1-nul", "a.con"] {
+            assert!(!is_reserved_on_windows(id), "{id}");
         }
     }
 }

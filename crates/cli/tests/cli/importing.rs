@@ -135,6 +135,22 @@ fn a_chat_that_went_on_in_both_places_is_kept_twice() {
 }
 
 #[test]
+fn ids_that_would_share_a_file_on_some_system_get_one_each() {
+    let home = Sandbox::empty();
+    home.add_chat("café", "Ours", json!({}));
+    let ids = ["CAFÉ", "cafe\u{301}", "Plan", "plan", "nul", "10:30"];
+    let chats = ids.map(|id| json!({"id": id, "chat": {"messages": [{"role": "user", "content": id}]}}));
+    home.write("backup.json", json!({"format": 1, "chats": chats}).to_string());
+    assert_eq!(home.run(&["import", "backup.json"]), "Imported 6 chats\n");
+    assert_eq!(home.run(&["import", "backup.json"]), "Imported 0 chats; 6 already there\n");
+    let stored = home.ids(&["list"]);
+    assert_eq!(stored.len(), 7);
+    let kept: Vec<_> = ids.into_iter().filter(|&id| stored.contains(&id.into())).collect();
+    assert_eq!(kept, if cfg!(windows) { &["Plan"][..] } else { &["Plan", "nul", "10:30"] });
+    home.refuses(&["show", "PLAN"], "no chat with the id");
+}
+
+#[test]
 fn a_backup_restores_a_damaged_chat_beside_its_file() {
     let home = with_sources();
     home.write(&chat_file("1757864570"), "{");

@@ -127,12 +127,12 @@ fn reading_neither_makes_a_store_nor_changes_one() {
 }
 
 #[test]
-#[cfg(unix)]
 fn the_default_folders_are_neovims() {
-    for (variables, data, cache) in [
-        (&[][..], ".local/share/nvim", ".cache/nvim"),
-        (&[("NVIM_APPNAME", "astro"), ("XDG_DATA_HOME", "d"), ("XDG_CACHE_HOME", "c")], "d/astro", "c/astro"),
-    ] {
+    let xdg = [("NVIM_APPNAME", "astro"), ("XDG_DATA_HOME", "d"), ("XDG_CACHE_HOME", "c")];
+    let unix = [(&[][..], ".local/share/nvim", ".cache/nvim"), (&xdg, "d/astro", "c/astro")];
+    let windows =
+        [(&[("LOCALAPPDATA", "l"), ("TEMP", "t")][..], "l/nvim-data", "t/nvim"), (&xdg, "d/astro-data", "c/astro")];
+    for (variables, data, cache) in if cfg!(windows) { windows } else { unix } {
         let home = Sandbox::empty();
         home.copy_fixture("v17", &format!("{data}/codecompanion-history"));
         let mut list = home.command(&["list"]);

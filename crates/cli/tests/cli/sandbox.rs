@@ -72,6 +72,8 @@ impl Sandbox {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cc-history"));
         command.args(arguments).current_dir(self.0.path()).env_clear().env("TZ", "UTC");
         command.env("HOME", self.0.path()).env("XDG_CACHE_HOME", self.path("cache"));
+        // Windows has another name for the home folder, and opens no socket without the second.
+        command.env("USERPROFILE", self.0.path()).envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
         command.env("CODECOMPANION_HISTORY_DIR", self.path("store"));
         command
     }

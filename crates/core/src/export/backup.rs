@@ -73,7 +73,7 @@ fn parse(raw: &RawValue) -> Result<Bundle, Box<dyn Error>> {
     if chat.is_none() && summary.is_none() {
         return Err("it has neither a chat nor a summary".into());
     }
-    crate::id::check(&id)?;
+    crate::id::check_plain(&id)?;
     let chat = chat.map(|chat| Chat::parse(chat.get())).transpose()?;
     let archive = archive.map_or("[]", RawValue::get);
     json::check(archive.as_bytes())?;

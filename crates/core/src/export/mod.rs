@@ -174,7 +174,7 @@ fn create(path: &Path, overwrite: bool, write: impl FnOnce(&mut dyn Write) -> io
         write(&mut out)?;
         let file = out.into_inner()?;
         file.as_file().sync_all()?;
-        Ok(if overwrite { file.persist(path) } else { file.persist_noclobber(path) }?)
+        if overwrite { files::replace(file, path) } else { Ok(file.persist_noclobber(path)?) }
     };
     write_and_name().map(drop).map_err(|error: io::Error| match error.kind() {
         ErrorKind::AlreadyExists => refused("already exists"),

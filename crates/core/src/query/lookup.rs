@@ -12,7 +12,8 @@ impl Finder<'_> {
     /// The id that is `typed`, or else the only one that starts with it.
     pub fn complete_id(&self, folder: Folder, typed: &str) -> Result<String> {
         id::check(typed)?;
-        if self.store.metadata(folder, typed).is_some() {
+        // Where names ignore case, only the listing tells a file's own spelling.
+        if cfg!(target_os = "linux") && self.store.metadata(folder, typed).is_some() {
             return Ok(typed.into());
         }
         let names = self.store.list(folder)?.into_iter().map(|(name, _)| name);
@@ -24,6 +25,7 @@ impl Finder<'_> {
                 Err(Error::NotFound { what, id: typed.into() })
             }
             1 => Ok(ids.remove(0)),
+            _ if ids[0] == typed => Ok(ids.remove(0)),
             count => {
                 let examples = ids[..count.min(EXAMPLES)].join(", ");
                 let more = if count > EXAMPLES { ", …" } else { "" };

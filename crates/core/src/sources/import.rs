@@ -11,7 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource, seconds};
-use crate::export::bundle::Bundle;
+use crate::export::bundle::{self, Bundle};
+use crate::id::Taken;
 use crate::store::{Folder, Keeper, files};
 use crate::{Error, Result, text};
 
@@ -61,8 +62,10 @@ impl Keeper<'_> {
     /// Imports whatever `path` holds, calling `step` after each chat. What cannot be read costs only itself.
     pub(crate) fn import(&self, path: &Path, mut step: impl FnMut()) -> Result<Imported> {
         let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
+        let mut taken = Taken::new(bundle::ids(self.store)?);
         let read = super::read(path, &mut |bundle| {
             step();
+            let bundle = bundle.map(|bundle| Bundle { id: taken.admit(bundle.id), ..bundle });
             match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
                 // A chat can pass a limit only as it is written, with the fields that we add.
                 Err(error) | Ok(Err(error @ Error::Refused(_))) => imported.problems.push(error.to_string()),

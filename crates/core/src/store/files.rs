@@ -7,6 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::json::{self, MAX_BYTES, Refusal};
 use crate::{Error, Result};
@@ -79,7 +80,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<i64> {
     let folder = folder_of(path);
     make_folder(folder)?;
-    let replace = || {
+    let write = || {
         let mut temporary = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).suffix(".tmp").tempfile_in(folder)?;
         // Tells `Store::tidy` that it is in use. On Windows a lock would keep readers out.
         #[cfg(unix)]
@@ -88,12 +89,20 @@ pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Resul
         content(&mut out)?;
         out.into_inner()?;
         temporary.as_file().sync_all()?;
-        temporary.persist(path)?.metadata()
+        replace(temporary, path)?.metadata()
     };
-    let written = replace().map_err(Error::io("write", path))?;
+    let written = write().map_err(Error::io("write", path))?;
     // Windows and some network file systems cannot sync a folder; the file itself is safe by now.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(stamp(&written))
+}
+
+/// Gives a temporary file the name `path`. On Windows tempfile's own `persist` fails while anyone, even our indexer,
+/// has the old file open; the standard library's rename does not.
+pub fn replace(temporary: NamedTempFile, path: &Path) -> io::Result<File> {
+    let (file, name) = temporary.keep()?;
+    fs::rename(&name, path).inspect_err(|_| drop(fs::remove_file(&name)))?;
+    Ok(file)
 }
 
 /// Moves a file within the store. Says whether it was there.

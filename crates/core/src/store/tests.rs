@@ -52,6 +52,16 @@ fn count(history: &History, folder: Folder) -> usize {
     history.keeper().store.list(folder).unwrap().len()
 }
 
+#[test]
+fn a_chat_is_saved_while_a_reader_has_its_file_open() {
+    let (_folder, history) = history();
+    let (mut link, store) = (saved(&history, "1", &["a"]), history.keeper().store);
+    let _reader = fs::File::open(store.path(Folder::Chats, "1").unwrap()).unwrap();
+    observe(&mut link, "1", &["a", "b"], 0);
+    link.save(&history.keeper(), false).unwrap();
+    assert!(files::read_text(&store.path(Folder::Chats, "1").unwrap()).unwrap().unwrap().contains(r#""b""#));
+}
+
 /// A chat from a short notation: `a b +draft` has the prompt "a", the reply "b" and a draft.
 pub fn chat(notation: &str) -> Chat {
     let (said, draft) = notation.split_once('+').map_or((notation, None), |(said, draft)| (said, Some(draft)));

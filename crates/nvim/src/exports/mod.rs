@@ -41,8 +41,8 @@ fn open(call: &Call) -> Result<Table> {
     let waker = Arc::clone(&pipe);
     let runtime = Runtime::start(call.arg(0)?, move || {
         if let Some(pipe) = *waker.lock() {
-            // SAFETY: the buffer holds the one byte that is written. The pipe does not block, and if it is full the
-            // editor has been woken already.
+            // SAFETY: the buffer holds the one byte that is written. If the pipe is full, the editor has been woken
+            // already.
             unsafe { libc::write(pipe, [1u8].as_ptr().cast(), 1) };
         }
     })?;

@@ -68,7 +68,8 @@ end
 
 ---@return integer descriptor to which a thread writes in order to have `drain` run
 local function wake_pipe()
-  local ends = assert(vim.uv.pipe({ nonblock = true }, { nonblock = true }))
+  -- On Windows `nonblock` makes an overlapped handle, to which C's `write` must not be used.
+  local ends = assert(vim.uv.pipe({ nonblock = true }, { nonblock = jit.os ~= "Windows" }))
   local reader = assert(vim.uv.new_pipe())
   reader:open(ends.read)
   reader:read_start(vim.schedule_wrap(M.drain))

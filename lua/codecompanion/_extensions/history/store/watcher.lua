@@ -9,14 +9,32 @@ local handles = {}
 ---A folder that cannot be watched is still checked before each listing.
 ---@param name string
 ---@param path string
----@param on_event fun(file: string?)
+---@param on_event fun(file: string?, is_move: boolean?) no file means any; a move is also an arrival or a removal
 local function watch(name, path, on_event)
   if handles[name] then
     handles[name]:close()
   end
-  handles[name] = assert(vim.uv.new_fs_event())
-  handles[name]:start(path, {}, function(_, file)
-    on_event(file)
+  local handle = assert(vim.uv.new_fs_event())
+  handles[name] = handle
+  handle:start(path, {}, function(err, file, events)
+    -- Windows reports a removed folder by an error or by its whole path, again and again until the watch ends.
+    if err or (jit.os == "Windows" and file and file:find("\\")) then
+      return handle:stop()
+    end
+    on_event(file, events.rename)
+  end)
+end
+
+---Like `watch`, for certain folders coming or going. Windows also reports each write inside them, as a change.
+---@param name string
+---@param path string
+---@param folders string[]
+---@param on_move fun(folder: string?) none means any
+local function watch_moves(name, path, folders, on_move)
+  watch(name, path, function(file, is_move)
+    if not file or (is_move and vim.list_contains(folders, file)) then
+      on_move(file)
+    end
   end)
 end
 
@@ -28,12 +46,7 @@ local function watch_above(name, path, on_event)
   local below = path
   for folder in vim.fs.parents(path) do
     if vim.uv.fs_stat(folder) then
-      local names = { vim.fs.basename(below), vim.fs.basename(folder) }
-      watch(name, folder, function(file)
-        if vim.list_contains(names, file) then
-          on_event()
-        end
-      end)
+      watch_moves(name, folder, { vim.fs.basename(below), vim.fs.basename(folder) }, on_event)
       -- `mkdir -p` may have made the next one before the watch began.
       if below ~= path and vim.uv.fs_stat(below) then
         watch_above(name, path, on_event)
@@ -59,16 +72,14 @@ function M.start(root, changed)
       watch_all()
       changed("chats", nil)
     end
-    target = vim.uv.fs_realpath(root) or target
+    target = vim.fs.normalize(vim.uv.fs_realpath(root) or target, { expand_env = false })
     watch_above("above", root, replaced)
     if target ~= root then
       watch_above("above the link's target", target, replaced)
     end
-    watch("root", root, function(file)
-      if vim.list_contains(FOLDERS, file) then
-        watch_folder(file)
-        changed(file --[[@as string]], nil)
-      end
+    watch_moves("root", root, FOLDERS, function(folder)
+      vim.iter(folder and { folder } or FOLDERS):each(watch_folder)
+      changed(folder or "chats", nil)
     end)
     vim.iter(FOLDERS):each(watch_folder)
   end
