@@ -16,6 +16,7 @@ end
 local function expect_failure(t, plugin, env, ...)
   local status, output = install.try(t, install.build(plugin), env)
   expect.equal(status, 1)
+  expect.lacks(output, "traceback")
   for _, part in ipairs({ ... }) do
     expect.contains(output, part)
   end

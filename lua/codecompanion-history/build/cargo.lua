@@ -20,7 +20,11 @@ local function flags()
   for name, separator in pairs({ RUSTFLAGS = " ", CARGO_ENCODED_RUSTFLAGS = "\31" }) do
     -- To `vim.env` an empty variable is unset, and to cargo it is not.
     local value = vim.fn.environ()[name]
-    environment[name] = value and (value == "" and "" or value .. separator) .. "-Ctarget-feature=-crt-static"
+    if value then
+      -- Where both signs are given, rustc takes the plus.
+      value = value:gsub("%+crt%-static", "-crt-static")
+      environment[name] = (value == "" and "" or value .. separator) .. "-Ctarget-feature=-crt-static"
+    end
   end
   return environment
 end

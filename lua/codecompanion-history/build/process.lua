@@ -11,10 +11,14 @@ local function is_under_lazy()
   return package.loaded.lazy ~= nil and thread ~= nil and not is_main
 end
 
----lazy.nvim shows an error, and `nvim -l` exits with it. In a hook of `vim.pack` it would end the user's whole config.
+---lazy.nvim and scripts expect an error. In a hook of `vim.pack` that would end the user's whole config.
 ---@param message string
 function M.fail(message)
-  if is_under_lazy() or arg[0] then
+  if vim.fs.basename(arg[0]) == "build.lua" then
+    -- An error would bury the message under a traceback.
+    io.stderr:write(message, "\n")
+    os.exit(1)
+  elseif is_under_lazy() or arg[0] then
     error(message, 0)
   end
   -- Inside an autocommand, a notice at the level of an error is raised too.
