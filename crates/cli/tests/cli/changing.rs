@@ -65,7 +65,7 @@ fn prune_moves_what_its_dry_run_lists() {
 #[test]
 fn prune_spares_a_chat_that_an_editor_has_open() {
     let home = aged();
-    let _open = History::new(&home.path("store"), &home.path("another cache")).store.locks.mark_open("40");
+    let _open = Store::new(home.path("store")).locks.mark_open("40");
     assert_eq!(home.ids(&["prune", "--older-than", "30d"]), ["60"]);
 }
 
