@@ -1,6 +1,7 @@
 //! `delete`, `prune` and `reindex`.
 
-use cch_core::{History, time};
+use cch_core::store::Store;
+use cch_core::time;
 use serde_json::json;
 
 use crate::sandbox::*;
