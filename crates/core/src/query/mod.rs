@@ -1,10 +1,15 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
 pub mod family;
+pub mod filters;
 mod fuzzy;
+mod likely;
+mod likeness;
 mod listing;
 mod lookup;
+mod matches;
 pub mod memory;
+mod near;
 pub mod preview;
 mod question;
 mod ranking;
@@ -16,6 +21,7 @@ mod snippet;
 pub mod stats;
 pub mod syntax;
 pub mod table;
+pub mod term;
 
 use serde::Deserialize;
 

@@ -34,6 +34,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     chats::without_store(&module)?;
     lists::without_store(&module)?;
     llm::without_store(&module)?;
+    reading::without_store(&module)?;
     Ok(module.table)
 }
 
