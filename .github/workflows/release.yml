@@ -17,6 +17,8 @@ defaults:
 env:
   GH_REPO: ${{ github.repository }}
   NEOVIM: v0.11.7
+  # Left unset, the C in our dependencies is compiled for the runner's own macOS.
+  MACOSX_DEPLOYMENT_TARGET: "11.0"
 
 jobs:
   plan:
