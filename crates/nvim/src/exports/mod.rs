@@ -2,6 +2,7 @@
 //! a request, whose answer does.
 
 mod chats;
+mod code;
 mod lists;
 mod llm;
 mod reading;
@@ -32,6 +33,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     module.add("panic", |(), _| -> Result<bool> { panic!("a panic was asked for") })?;
     module.add("open", |(), call| open(call))?;
     chats::without_store(&module)?;
+    code::without_store(&module)?;
     lists::without_store(&module)?;
     llm::without_store(&module)?;
     reading::without_store(&module)?;
@@ -54,6 +56,7 @@ fn open(call: &Call) -> Result<Table> {
     store.add("stop_waking", move |_, _| Ok(pipe.lock().take())).map_err(refused)?;
     [upkeep, chats::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
     lists::export(&store).map_err(refused)?;
+    code::export(&store).map_err(refused)?;
     Ok(store.table)
 }
 

@@ -91,7 +91,7 @@ local function fork_at_cursor(is_edit)
   end)
 end
 
----@type table<string, fun(argument: string?)>
+---@type table<string, fun(argument: string?, command: { line1: integer, line2: integer })>
 local SUBCOMMANDS = {
   search = function(query)
     browse("chats", query)
@@ -136,6 +136,26 @@ local SUBCOMMANDS = {
     on_current_chat(function(tracked)
       saving.catch_up()
       open(tracking.id(tracked))
+    end)()
+  end,
+  file = function()
+    require("codecompanion._extensions.history.code.blame").file()
+  end,
+  blame = function(_, command)
+    require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
+  end,
+  changes = on_current_chat(function(tracked)
+    save_first(tracked, require("codecompanion._extensions.history.code.rewind").changes)
+  end),
+  rewind = function(argument)
+    local rewind = require("codecompanion._extensions.history.code.rewind")
+    if argument == "undo" then
+      return rewind.undo_command()
+    elseif argument then
+      return notify.error("`rewind` takes nothing, or `undo`")
+    end
+    on_current_chat(function(tracked)
+      save_first(tracked, rewind.browse)
     end)()
   end,
   export = function(argument)
@@ -190,7 +210,7 @@ function M.run(command)
   elseif not SUBCOMMANDS[name] then
     return notify.error(("Unknown subcommand `%s`. There are: %s"):format(name, table.concat(names(), ", ")))
   end
-  SUBCOMMANDS[name](argument ~= "" and argument or nil)
+  SUBCOMMANDS[name](argument ~= "" and argument or nil, command)
 end
 
 ---@param lead string
@@ -203,6 +223,8 @@ function M.complete(lead, line, cursor)
     candidates = { "--all" }
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
+  elseif name == "rewind" then
+    candidates = { "undo" }
   elseif TAKES_ID[name] then
     return arguments.complete_id(api.get_chats(config.options.chat_filter), lead)
   elseif name == "search" or name == "trash" then

@@ -3,6 +3,7 @@ local PREFIX = "codecompanion._extensions.history."
 
 ---The functions of `require("codecompanion").extensions.history`, all of which `api.lua` defines.
 local EXPORTS = {
+  "blame",
   "browse_chats",
   "delete_chat",
   "delete_summary",
@@ -23,9 +24,11 @@ local EXPORTS = {
   "regenerate_title",
   "rename_chat",
   "restore_chat",
+  "rewind_chat",
   "save_chat",
   "search",
   "undelete_chat",
+  "undo_rewind",
 }
 
 local M = {}
