@@ -153,7 +153,7 @@ fn meaning(name: &str) -> Option<Name> {
         // The shell's folders, and a test's verdict.
         _ if matches!(name, "PWD" | "PASS") || snake.split('_').any(|word| OPEN_WORDS.contains(&word)) => None,
         Name::Key if snake.rsplit('_').nth(1).is_some_and(|word| SECRET_KEYS.contains(&word)) => Some(Name::Secret),
-        Name::Key if !snake.ends_with("cookie") && !(is_shouted(name) && snake.ends_with("_key")) => None,
+        Name::Key if !(snake.ends_with("cookie") || is_shouted(name) && snake.ends_with("_key")) => None,
         meaning => Some(*meaning),
     }
 }
