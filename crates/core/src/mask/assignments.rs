@@ -155,7 +155,7 @@ fn meaning(name: &str) -> Option<Name> {
         // As often a topic or a branch.
         _ if snake == "_auth" && name != "_auth" => Some(Name::Key),
         Name::Key if snake.rsplit('_').nth(1).is_some_and(|word| SECRET_KEYS.contains(&word)) => Some(Name::Secret),
-        Name::Key if !snake.ends_with("cookie") && !(is_shouted(name) && snake.ends_with("_key")) => None,
+        Name::Key if !(snake.ends_with("cookie") || is_shouted(name) && snake.ends_with("_key")) => None,
         meaning => Some(*meaning),
     }
 }
