@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cch_core::chat::message::Message;
+use cch_core::chat::message::{Message, NOTE};
 use cch_core::chat::{Chat, plan, restore};
 use cch_core::runtime::guarded;
 use cch_core::{Error, Result};
@@ -20,7 +20,7 @@ const BATCH_BYTES: usize = 200_000;
 pub struct Mirror(pub Arc<Chat>);
 
 impl Mirror {
-    /// Each of `parts` is a `message` to read, or the numbers (from 1) of the `first` and `last` of some that it has.
+    /// Each of `parts` is a `message` to read with its `note`, or the numbers (from 1) of the `first` and `last` of some that it has.
     fn updated(&self, lua: &Lua, fields: &Value, parts: &Table) -> Result<Self> {
         let (mut reader, mut list) = (Reader::new(lua)?, Vec::new());
         for part in parts.sequence_values::<Table>() {
@@ -28,7 +28,12 @@ impl Mirror {
             if let (Ok(first), Ok(last)) = (part.raw_get::<usize>("first"), part.raw_get::<usize>("last")) {
                 list.extend_from_slice(&self.0.messages[first - 1..last]);
             } else {
-                let message = reader.read(&part.raw_get("message").map_err(refused)?)?.and_then(Message::from_value);
+                let mut read = |name| reader.read(&part.raw_get(name).map_err(refused)?);
+                let mut message = read("message")?;
+                if let Some((fields, note)) = message.as_mut().and_then(|it| it.as_object_mut()).zip(read("note")?) {
+                    fields.insert(NOTE.into(), note);
+                }
+                let message = message.and_then(Message::from_value);
                 list.push(message.ok_or_else(|| refused(format!("message {} is not an object", list.len() + 1)))?);
             }
         }

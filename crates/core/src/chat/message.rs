@@ -9,12 +9,16 @@ use std::sync::{Arc, OnceLock};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
+use super::note::Note;
 use super::{drop_nulls, integer, object_at, upgrade};
 use crate::json::{Refusal, Shape};
 
 const DISCARDED: &str = "discarded";
+/// The field that holds a message's [`Note`] while it is not in a chat's file.
+pub const NOTE: &str = "history";
+const NOTE_START: &str = r#"{"history":"#;
 const CONTENT_KEY: &str = r#""content":"#;
 
 /// The tools through which an LLM finds and reads other chats; the last is the original's.
@@ -48,6 +52,10 @@ struct Packed {
     json: Box<str>,
     /// Where the value of such content starts.
     content_at: Option<u32>,
+    /// Where the value of its note ends. That comes first, so that it can be cut off.
+    note_end: Option<u32>,
+    /// A prompt as it was typed, if the host has changed it.
+    typed: Option<Box<str>>,
     shape: Shape,
     kind: Kind,
     cycle: Option<i64>,
@@ -68,6 +76,7 @@ struct Packed {
 struct Digest {
     identity: u64,
     content_bytes: usize,
+    checksum: u32,
 }
 
 /// One tool call.
@@ -88,6 +97,21 @@ impl Message {
 
     /// Like [`Message::from_value`], from JSON text. Content, which is most of it, is copied without being decoded.
     pub fn parse(json: &RawValue) -> Result<Option<Self>, Refusal> {
+        Self::parse_with(json, None)
+    }
+
+    /// Like [`Message::parse`], for a message whose note is stored apart. A note that was made for another is left out:
+    /// programs that know nothing of notes rewrite the messages too.
+    pub(super) fn parse_noted(json: &RawValue, note: &RawValue) -> Result<Option<Self>, Refusal> {
+        let mut note: Map<String, Value> = serde_json::from_str(note.get()).unwrap_or_default();
+        let Some(checksum) = note.remove("of").as_ref().and_then(integer) else { return Self::parse(json) };
+        match Self::parse_with(json, Some(note))? {
+            Some(noted) if i64::from(noted.digest().checksum) == checksum => Ok(Some(noted)),
+            _ => Self::parse(json),
+        }
+    }
+
+    fn parse_with(json: &RawValue, note: Option<Map<String, Value>>) -> Result<Option<Self>, Refusal> {
         if !json.get().starts_with('{') {
             return Ok(None);
         }
@@ -95,13 +119,21 @@ impl Message {
         let is_text = raw.get("content").is_some_and(|content| content.get().starts_with('"'));
         let content = is_text.then(|| raw.remove("content")).flatten();
         let fields = raw.into_iter().map(|(name, value)| Ok((name, serde_json::from_str(value.get())?)));
+        let fields = fields.chain(note.map(|note| Ok((NOTE.into(), note.into()))));
         Ok(Some(Self::pack(fields.collect::<Result<_, Refusal>>()?, content.map(RawValue::get))))
     }
 
     fn pack(mut fields: Map<String, Value>, content: Option<&str>) -> Self {
         drop_nulls(&mut fields, &["opts", "_meta", "context", "tools"]);
+        let is_noted = fields.get(NOTE).and_then(Value::as_object).is_some_and(|note| !note.is_empty());
+        let note = is_noted.then(|| fields.remove(NOTE)).flatten();
         let rest = Value::Object(fields);
-        let head = rest.to_string();
+        let (mut head, mut note_end) = (rest.to_string(), None);
+        if let Some(note) = &note {
+            let noted = format!("{NOTE_START}{note}");
+            note_end = Some(noted.len() as u32);
+            head = [noted.as_str(), if head == "{}" { "" } else { "," }, &head[1..]].concat();
+        }
         let (json, content_at) = match content {
             Some(content) => {
                 let (open, comma) = (&head[..head.len() - 1], if head == "{}" { "" } else { "," });
@@ -124,7 +156,15 @@ impl Message {
         Self(Arc::new(Packed {
             json: json.into(),
             content_at: content_at.map(|at| at as u32),
-            shape: Shape::of(&rest) + Shape { values: content.is_some().into(), ..Shape::default() },
+            note_end,
+            typed: note
+                .as_ref()
+                .filter(|_| kind == Kind::Prompt)
+                .and_then(|note| note["typed"].as_str())
+                .map(Into::into),
+            shape: Shape::of(&rest)
+                + note.as_ref().map(Shape::of).unwrap_or_default()
+                + Shape { values: content.is_some().into(), ..Shape::default() },
             kind,
             cycle: integer(&meta["cycle"]),
             is_visible,
@@ -140,9 +180,32 @@ impl Message {
         }))
     }
 
-    /// The message as one line of JSON.
+    /// The message as one line of JSON, with its note.
     pub fn json(&self) -> &str {
         &self.0.json
+    }
+
+    /// [`Message::json`] less the note and the opening brace.
+    pub(super) fn host_fields(&self) -> &str {
+        self.json()[self.0.note_end.map_or(1, |end| end as usize)..].trim_start_matches(',')
+    }
+
+    fn note_json(&self) -> Option<&str> {
+        Some(&self.json()[NOTE_START.len()..self.0.note_end? as usize])
+    }
+
+    /// What we know of it beyond what the host keeps. One that cannot be read is as good as none.
+    pub fn note(&self) -> Note {
+        self.note_json().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    /// The note as [`Message::parse_noted`] reads it.
+    pub(super) fn stored_note(&self) -> Option<String> {
+        self.note_json().map(|json| format!(r#"{{"of":{},{}"#, self.digest().checksum, &json[1..]))
+    }
+
+    pub(super) fn has_note(&self) -> bool {
+        self.0.note_end.is_some()
     }
 
     pub(crate) fn shape(&self) -> Shape {
@@ -168,7 +231,7 @@ impl Message {
         Self::new(fields)
     }
 
-    fn string_content(&self) -> Option<Cow<'_, str>> {
+    pub(super) fn string_content(&self) -> Option<Cow<'_, str>> {
         let quoted = &self.json()[self.0.content_at? as usize..self.json().len() - 1];
         Some(match quoted.contains('\\') {
             true => serde_json::from_str::<String>(quoted).unwrap_or_default().into(),
@@ -180,7 +243,9 @@ impl Message {
         self.0.digest.get_or_init(|| {
             let (details, content, mut hasher) = (self.details(), self.string_content(), Xxh3::new());
             (&details["role"], &details["content"], &details["tools"], &content).hash(&mut hasher);
-            Digest { identity: hasher.finish(), content_bytes: content.map_or(0, |content| content.len()) }
+            let bytes = content.as_deref().unwrap_or_default().as_bytes();
+            let checksum = xxh3_64_with_seed(bytes, self.has_calls().into()) as u32;
+            Digest { identity: hasher.finish(), content_bytes: bytes.len(), checksum }
         })
     }
 
@@ -240,8 +305,13 @@ impl Message {
         self.0.is_outdated
     }
 
-    /// The content as text to be read, without colour codes; from content in parts, the parts that are text.
+    /// What it says to a person: a prompt as it was typed, and otherwise [`Message::sent_text`].
     pub fn text(&self) -> Cow<'_, str> {
+        self.0.typed.as_deref().map_or_else(|| self.sent_text(), crate::text::uncoloured)
+    }
+
+    /// The content as text to be read, without colour codes; from content in parts, the parts that are text.
+    pub fn sent_text(&self) -> Cow<'_, str> {
         match self.string_content() {
             Some(Cow::Borrowed(text)) => crate::text::uncoloured(text),
             Some(text) if !text.contains(['\u{1b}', '\u{9b}']) => text,
@@ -290,9 +360,11 @@ impl PartialEq for Message {
     }
 }
 
+/// As the host has it, with no note.
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_value().serialize(serializer)
+        let fields: Value = serde_json::from_str(&format!("{{{}", self.host_fields())).unwrap_or_default();
+        fields.serialize(serializer)
     }
 }
 

@@ -2,8 +2,9 @@
 
 pub mod conversation;
 pub mod entry;
-mod file;
+pub(crate) mod file;
 pub mod message;
+pub mod note;
 pub mod passages;
 pub mod plan;
 pub mod restore;
@@ -60,7 +61,12 @@ impl Serialize for Chat {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeMap;
         let mut map = serializer.serialize_map(None)?;
-        self.fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        let mut fields = self.fields.clone();
+        if let Some(notes) = self.stored_notes() {
+            let notes = serde_json::from_str(&format!("[{notes}]")).map_err(serde::ser::Error::custom)?;
+            object_at(&mut fields, "history").insert(file::NOTES.into(), notes);
+        }
+        fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
         map.serialize_entry("messages", &self.messages)?;
         map.end()
     }
@@ -195,7 +201,11 @@ impl Chat {
     /// Goes back to just before the prompt at `position` (from 0) was sent: it is the draft again.
     pub fn take_back(&mut self, position: usize) {
         let prompt = self.messages[position].clone();
-        self.end_at(position);
+        // What it brought along will come again when it is sent.
+        let before = self.messages[..position].iter().enumerate().rev().filter(|(_, m)| m.kind() != Kind::System);
+        let attached = before.take_while(|(_, message)| matches!(message.kind(), Kind::Context | Kind::Binary));
+        let first = attached.take(prompt.note().brought).last().map_or(position, |(at, _)| at);
+        self.end_at(first);
         self.set_extra("draft", prompt.text());
         self.set("cycle", prompt.cycle().unwrap_or(1));
     }

@@ -1,7 +1,7 @@
 //! Reading and durably writing the store's files.
 
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -36,14 +36,15 @@ pub fn read_text_of_any_size(path: &Path) -> Result<Option<String>> {
     Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
-/// The first and the last `bytes` of a file that is at least that long.
-pub fn read_ends(path: &Path, bytes: usize) -> io::Result<[String; 2]> {
-    let mut file = File::open(path)?;
-    let mut read_at = |place| {
-        let mut part = vec![0; bytes];
-        file.seek(place).and_then(|_| file.read_exact(&mut part)).map(|()| String::from_utf8_lossy(&part).into_owned())
-    };
-    Ok([read_at(SeekFrom::Start(0))?, read_at(SeekFrom::End(-(bytes as i64)))?])
+/// The first line of a file, with the second if it ends in `goes_on`; and the last `bytes`.
+pub fn read_ends(path: &Path, goes_on: &str, bytes: usize) -> io::Result<[String; 2]> {
+    let (mut file, mut start, mut end) = (io::BufReader::new(File::open(path)?), String::new(), vec![0; bytes]);
+    file.by_ref().take(bytes as u64).read_line(&mut start)?;
+    if start.ends_with(goes_on) {
+        file.by_ref().take(json::MAX_BYTES as u64).read_line(&mut start)?;
+    }
+    file.seek(SeekFrom::End(-(bytes as i64))).and_then(|_| file.read_exact(&mut end))?;
+    Ok([start, String::from_utf8_lossy(&end).into_owned()])
 }
 
 /// A JSON file; none if it does not exist.

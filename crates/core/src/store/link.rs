@@ -414,8 +414,8 @@ impl Link {
 
 /// Whether `stored` has every prompt and reply of `chat`. A reply may have grown since, if it was still coming in.
 fn holds(stored: &Conversation, chat: &Chat) -> bool {
-    let texts: HashSet<_> = stored.messages().map(|(_, message)| message.text()).collect();
-    let mut said = chat.messages.iter().filter(|message| message.is_said()).map(Message::text);
+    let texts: HashSet<_> = stored.messages().map(|(_, message)| message.sent_text()).collect();
+    let mut said = chat.messages.iter().filter(|message| message.is_said()).map(Message::sent_text);
     let last = said.next_back();
     said.all(|text| texts.contains(&text))
         && last.is_none_or(|last| texts.iter().any(|text| text.trim_start().starts_with(last.trim())))

@@ -170,7 +170,8 @@ impl Store {
     /// A long chat with only its last messages, if its file allows reading those alone.
     pub fn ending(&self, id: &str) -> Option<Chat> {
         self.metadata(Folder::Chats, id).filter(|file| file.is_file() && file.len() > 4 * END_BYTES as u64)?;
-        let [start, end] = files::read_ends(&self.path(Folder::Chats, id).ok()?, END_BYTES).ok()?;
+        let [start, end] =
+            files::read_ends(&self.path(Folder::Chats, id).ok()?, crate::chat::file::NOTES_START, END_BYTES).ok()?;
         Chat::parse_ending(&start, &end).filter(|chat| chat.get("save_id") == id)
     }
 

@@ -132,7 +132,7 @@ fn resume(history: &Worker, chat: &Arc<Chat>, buffer: u64, stem: Option<String>)
         found[field] = stored.text(field).unwrap_or_default().into();
     }
     if stem.is_none() {
-        found["messages"] = json!(with_later_turns(stored, chat));
+        found["messages"] = with_later_turns(stored, chat).iter().map(Message::to_value).collect();
     }
     Ok(Some(Exact::of(&found)))
 }

@@ -83,18 +83,19 @@ local library = require("codecompanion-history.library")
 ---@field release fun(self): integer empties it, and returns the bytes that it held
 ---@field fields fun(self): table all but the messages
 ---@field messages fun(self): table[][] in batches
----@field page fun(self, ending: CCH.Place, style: string): { shown: CCH.Shown[], start: CCH.Place }?
+---@field page fun(self, ending: CCH.Place, style: table): CCH.Page?
 
 ---@alias CCH.Place { messages: integer, bytes: integer } how much of a chat lies after it
 
----@class CCH.Shown text, or else the line of a tool call
----@field role string
----@field content? string
----@field call? table
----@field id string of the call
----@field name string
----@field detail string
----@field output? string
+---@alias CCH.Page { shown: CCH.Shown[], start: CCH.Place, is_first: boolean }
+
+---@class CCH.Shown
+---@field role string who speaks at its end
+---@field content? string none for the line of a tool call, which the host words
+---@field is_verbatim boolean whether it is the lines that the buffer had, with their own headers and blank lines
+---@field folds CCH.Fold[]
+---@field marks table[]
+---@field calls CCH.CallLine[]
 
 ---@class CCH.RestorePlan
 ---@field mirror CCH.Mirror the stored chat, in the shape that today's host reads

@@ -8,6 +8,7 @@ local naming = require("codecompanion._extensions.history.chats.naming")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
+local views = require("codecompanion._extensions.history.chats.views")
 
 local M = {}
 
@@ -39,6 +40,7 @@ local HOOKS = {
     end
   end,
   closed = function(tracked)
+    views.remember(tracked)
     saving.autosave_last(tracked)
     summarize_on_close(tracked)
     saving.close(tracked)
@@ -146,5 +148,9 @@ function M.changed(bufnr)
     saving.autosave(tracked)
   end
 end
+
+service.on("leaving", function()
+  vim.iter(tracking.all()):each(views.remember)
+end)
 
 return M

@@ -1,11 +1,12 @@
 -- Keeps Rust's copy of a chat up to date, at a cost that follows what has changed. The host edits old messages in
 -- place and says nothing, so each message has a shadow: a flat list of all that it held when it was last sent.
 local native = require("codecompanion._extensions.history.native")
+local notes = require("codecompanion._extensions.history.host.notes")
 
 ---@class CCH.Lua.Mirror
 ---@field copy CCH.Mirror
 ---@field private messages table[] those that the copy holds
----@field private shadows table<table, any[]> by message. The first item is its number in the copy
+---@field private shadows table<table, any[]> by message. Item 1 is its number in the copy, and 0 its note
 local Mirror = {}
 Mirror.__index = Mirror
 
@@ -35,7 +36,7 @@ local function shadow_of(message, number)
   for at = 1, size do
     shadow[at], scratch[at] = scratch[at], nil
   end
-  shadow[1] = number
+  shadow[0], shadow[1] = notes.of[message], number
   return shadow
 end
 
@@ -78,9 +79,9 @@ function Mirror:update(chat)
   for number = 1, table.maxn(messages) do
     local message = messages[number]
     local shadow = shadows[message]
-    if not shadow or not is_unchanged(message, shadow) then
+    if not shadow or shadow[0] ~= notes.of[message] or not is_unchanged(message, shadow) then
       run = {}
-      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message } or nil
+      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message, note = notes.checked(message) } or nil
     elseif run.last == shadow[1] - 1 then
       run.last = shadow[1]
     else

@@ -49,6 +49,7 @@ local function open(id, key, first, whole, blank)
   local tracked = lifecycle.attach(chat)
   naming.set(tracked, plan.title, plan.title_source)
   saving.save(tracked, "baseline")
+  require("codecompanion._extensions.history.chats.views").recall(tracked)
   log.write("restored %s", id)
   notify.event("ChatRestored", { save_id = id, bufnr = tracked.bufnr })
   return chat

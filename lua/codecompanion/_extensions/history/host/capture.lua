@@ -4,6 +4,7 @@ local compat = require("codecompanion._extensions.history.host.compat")
 local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
+local screen = require("codecompanion._extensions.history.host.screen")
 local tools = require("codecompanion._extensions.history.host.tools")
 
 local M = {}
@@ -26,9 +27,12 @@ end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
+---@param failures table<string, string>
 ---@return table[]
-local function messages(chat, state)
+local function messages(chat, state, failures)
   local all, partial = chat.messages or {}, M.partial_reply(chat, state)
+  local ok, err = pcall(screen.read, chat, state, partial)
+  failures.screen = not ok and notify.cause(err) or nil
   return partial and vim.list_extend(vim.list_slice(all), { partial }) or all
 end
 
@@ -82,7 +86,8 @@ end
 ---@return table stored
 ---@return table<string, string> failures by part, which is then stored as it last was
 function M.chat(chat, state)
-  local stored, failures = { messages = messages(chat, state), cycle = chat.cycle or 1, history = {} }, {}
+  local failures = {}
+  local stored = { messages = messages(chat, state, failures), cycle = chat.cycle or 1, history = {} }
   for name, read in pairs(PARTS) do
     local ok, part = pcall(read, chat, state)
     if ok then

@@ -13,6 +13,8 @@ local M = {}
 ---@field parts table<string, table> each part of the chat as it was last read; see `capture.lua`
 ---@field typed? string the prompt that was being typed when its buffer could last be read
 ---@field pages? CCH.Pages while the start of a long restored chat is not drawn
+---@field screen? CCH.Screen
+---@field view? CCH.View where the user last was in its window
 ---@field unplaced_draft? string a stored draft that could not be put back in the buffer
 ---@field parent? string the id of the chat that the host's `/fork` made this one from
 ---@field other_provider_until? integer the last turn that was had with another provider
@@ -118,6 +120,32 @@ end
 function M.is_user_header(line)
   local header = "## " .. compat.interactions().chat.roles.user
   return line == header or vim.startswith(line, header .. " ") and not line:find("%w", #header + 1)
+end
+
+---@param chat CCH.Chat
+---@param line? integer the buffer's last unless given
+---@return integer line the nearest at or above it that is not blank, or 0
+function M.last_written(chat, line)
+  line = line or vim.api.nvim_buf_line_count(chat.bufnr)
+  while line > 0 and vim.fn.getbufoneline(chat.bufnr, line) == "" do
+    line = line - 1
+  end
+  return line
+end
+
+---@param chat CCH.Chat
+---@param least integer so many lines are known to be of the conversation
+---@return integer line the last that is written above the place for the next prompt
+function M.end_of_conversation(chat, least)
+  local from = math.max(chat.header_line - 1, least + 1)
+  -- In a new chat the host's line number is 1, whatever stands above the header. Later it is a line out at most.
+  local lines = vim.fn.getbufline(chat.bufnr, from, least == 0 and "$" or chat.header_line + 1)
+  for number, line in ipairs(chat.current_request and {} or lines) do
+    if M.is_user_header(line) then
+      return math.max(M.last_written(chat, from + number - 2), least)
+    end
+  end
+  return math.max(M.last_written(chat), least)
 end
 
 return M

@@ -3,6 +3,7 @@ local chats = require("codecompanion._extensions.history.host.chats")
 local capture = require("codecompanion._extensions.history.host.capture")
 local compat = require("codecompanion._extensions.history.host.compat")
 local drafts = require("codecompanion._extensions.history.host.drafts")
+local notes = require("codecompanion._extensions.history.host.notes")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
 
@@ -65,7 +66,7 @@ end
 ---@param chat CCH.Chat
 ---@param messages table[] our own copy of what it has drawn
 function M.replace_replay(chat, messages)
-  chat.messages = messages
+  chat.messages = notes.detach(messages)
 end
 
 ---Passes on what we know of `M.forking` to its fork.
@@ -75,6 +76,7 @@ end
 ---@param parent_id string
 function M.inherit(chat, state, parent, parent_id)
   state.parent, state.other_provider_until = parent_id, parent.other_provider_until
+  notes.pass_on(M.forking.messages, chat.messages)
   chat.cycle = parent.other_provider_until and M.forking.cycle or chat.cycle
 end
 
@@ -124,6 +126,12 @@ function M.attach(chat, tracked_of, hooks)
       end)
     )
   end
+
+  local function state_of()
+    return (tracked_of(chat) or {}).host
+  end
+  require("codecompanion._extensions.history.host.screen").follow(chat, state_of)
+  require("codecompanion._extensions.history.host.view").follow(chat, state_of)
 
   local has_checkpoints, is_stopping = false, false
   on("on_checkpoint", function(tracked)

@@ -1,5 +1,7 @@
 -- Draws a restored chat from its end, a page at a time. The first few pages follow by themselves. The others wait behind
 -- a note until the cursor comes to it, since the host parses its whole buffer and a huge one makes every key slow.
+local chats = require("codecompanion._extensions.history.host.chats")
+local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
@@ -16,45 +18,79 @@ local UNASKED_PAGES, PAUSE_MS = 9, 50
 
 ---@param mirror CCH.Mirror
 ---@param ending? CCH.Place
----@return { shown: CCH.Shown[], start: CCH.Place }
+---@return CCH.Page
 function M.page(mirror, ending)
-  return assert(mirror:page(ending or { messages = 0, bytes = 0 }, tool_lines.style()))
+  local style = { tools = tool_lines.style(), shows_reasoning = decorations.shows_reasoning() }
+  return assert(mirror:page(ending or { messages = 0, bytes = 0 }, style))
 end
 
----@param shown CCH.Shown[]
----@return { role: string, content: string }[] sections one for each change of speaker
-function M.sections(shown)
-  local sections = {}
-  for _, piece in ipairs(shown) do
-    -- The host puts no blank line between two messages of one speaker.
-    if #sections == 0 or sections[#sections].role ~= piece.role then
-      table.insert(sections, { role = piece.role, parts = {} })
-    end
-    table.insert(sections[#sections].parts, piece.content or tool_lines.text(piece))
-  end
-  for _, section in ipairs(sections) do
-    section.content, section.parts = table.concat(section.parts, "\n\n"), nil
-  end
-  return sections
-end
-
----Changes lines above the conversation, and moves the line numbers that the host keeps.
+---Changes lines above the conversation.
 ---@param chat CCH.Chat
 ---@param row integer from 0
 ---@param removed integer
 ---@param lines string[]
 local function splice(chat, row, removed, lines)
-  local options, shift = vim.bo[chat.bufnr], #lines - removed
+  local options = vim.bo[chat.bufnr]
   local modifiable, undolevels = options.modifiable, options.undolevels
   -- `u` must not take the lines away again behind the host's back.
   options.modifiable, options.undolevels = true, -1
   vim.api.nvim_buf_set_lines(chat.bufnr, row, row + removed, false, lines)
   options.modifiable, options.undolevels = modifiable, undolevels
-  chat.header_line = chat.header_line + shift
-  local state = vim.tbl_get(chat, "builder", "state") or {}
-  for _, name in ipairs({ "current_header_line", "current_section_start" }) do
-    state[name] = state[name] and state[name] + shift
+  decorations.shift(chat, row, #lines - removed)
+end
+
+---Draws pieces with their folds and icons, after `row` lines. What is drawn starts with a blank line.
+---@param chat CCH.Chat
+---@param row integer
+---@param shown CCH.Shown[]
+---@return integer count of lines
+local function insert(chat, row, shown)
+  local lines, places, role = {}, {}, nil
+  for number, piece in ipairs(shown) do
+    local text = piece.content or tool_lines.text(piece.calls[1])
+    if not piece.is_verbatim or vim.startswith(text, "## ") then
+      table.insert(lines, "")
+    end
+    if not piece.is_verbatim and piece.role ~= role then
+      chat.ui:set_header(lines, chat.ui.roles[piece.role])
+    end
+    local own = vim.split(text, "\n", { plain = true })
+    role, places[number] = piece.role, { row + #lines, #own }
+    vim.list_extend(lines, own)
   end
+  splice(chat, row, 0, lines)
+  for number, piece in ipairs(shown) do
+    local offset, count = unpack(places[number])
+    decorations.draw(chat, offset, count, piece)
+    tool_lines.link(chat, offset, count, piece.calls)
+  end
+  chat.ui:render_headers()
+  return #lines
+end
+
+---@param chat CCH.Chat
+---@param row integer of the note
+---@return integer count of lines that are gone
+local function remove_note(chat, row)
+  local count = vim.fn.getbufline(chat.bufnr, row + 2)[1] == "" and 2 or 1
+  splice(chat, row, count, {})
+  return count
+end
+
+---Draws the last page in a chat that has nothing in it yet.
+---@param chat CCH.Chat
+---@param page CCH.Page
+---@return integer row at which it starts
+function M.draw_last(chat, page)
+  -- The host may show a title or the chat's settings above its first header.
+  local above = chats.end_of_conversation(chat, 0)
+  local row = above > 0 and above + 1 or 0
+  splice(chat, above, 0, above > 0 and { "", NOTE } or { NOTE, "" })
+  insert(chat, row + 1, page.shown)
+  if page.is_first then
+    remove_note(chat, row)
+  end
+  return row
 end
 
 ---@param chat CCH.Chat
@@ -77,7 +113,7 @@ function M.reveal(chat, state, index)
   if not row or not pages or chat.current_request or (index and index > pages.count - pages.start.messages) then
     return nil
   end
-  local found, shown, lines = {}, {}, {}
+  local found, shown = {}, {}
   repeat
     local page = M.page(pages.mirror, pages.start)
     pages.start, found[#found + 1] = page.start, page.shown
@@ -85,16 +121,11 @@ function M.reveal(chat, state, index)
   for earlier in vim.iter(found):rev() do
     vim.list_extend(shown, earlier)
   end
-  for _, section in ipairs(M.sections(shown)) do
-    chat.ui:set_header(lines, chat.ui.roles[section.role])
-    vim.list_extend(lines, vim.split(section.content .. "\n", "\n", { plain = true }))
+  local line = row + 1 + insert(chat, row + 1, shown)
+  if pages.start.messages >= pages.count then
+    state.pages, line = nil, line - remove_note(chat, row)
   end
-  local is_whole = pages.start.messages >= pages.count
-  splice(chat, is_whole and row or row + 2, is_whole and 2 or 0, lines)
-  state.pages = not is_whole and pages or nil
-  chat.ui:render_headers()
-  tool_lines.link(chat, shown)
-  return math.max(row + #lines + (is_whole and 0 or 2), 1)
+  return math.max(line, 1)
 end
 
 ---Offers the rest of a chat whose last page has been drawn.
@@ -103,13 +134,15 @@ end
 ---@param mirror CCH.Mirror
 ---@param count integer its messages
 ---@param start CCH.Place of that page
-function M.offer_rest(chat, state, mirror, count, start)
+---@param row integer at which it starts
+function M.offer_rest(chat, state, mirror, count, start, row)
   if start.messages >= count then
     return
   end
-  -- The host may show the chat's settings above its first header.
-  local row = vim.fn.match(vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false), "^## ")
-  splice(chat, row, 0, { NOTE, "" })
+  -- The end of a long chat is drawn before it is known how much there is.
+  if vim.fn.getbufoneline(chat.bufnr, row + 1) ~= NOTE then
+    splice(chat, row, 0, { NOTE, "" })
+  end
   local mark = vim.api.nvim_buf_set_extmark(chat.bufnr, NAMESPACE, row, 0, {})
   state.pages = { mirror = mirror, count = count, start = start, mark = mark }
   vim.api.nvim_create_autocmd("CursorMoved", {

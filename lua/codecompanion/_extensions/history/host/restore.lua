@@ -6,12 +6,13 @@ local calls = require("codecompanion._extensions.history.host.compat.calls")
 local capture = require("codecompanion._extensions.history.host.capture")
 local chats = require("codecompanion._extensions.history.host.chats")
 local context = require("codecompanion._extensions.history.host.context")
+local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
 local names = require("codecompanion._extensions.history.host.compat.names")
+local notes = require("codecompanion._extensions.history.host.notes")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
-local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 local tools = require("codecompanion._extensions.history.host.tools")
 
 local M = {}
@@ -43,14 +44,13 @@ end
 
 ---Makes a chat, or leaves nothing of one.
 ---@param args table for `Chat.new`
----@param shown CCH.Shown[]
 ---@return CCH.Chat? chat
 ---@return string? cause
-local function create(args, shown)
+local function create(args)
   local newest = vim.fn.bufnr("$")
   local ok, result = pcall(chats.with_spare_window, function()
-    -- `Chat.new` takes a last visible message for the unsent prompt, so an empty one ends the list.
-    local messages = vim.list_extend(pages.sections(shown), { { role = "user", content = "" } })
+    -- `Chat.new` takes a last visible message for the unsent prompt, and greets a chat that has no other.
+    local messages = { { role = "user", content = "", opts = { visible = false } }, { role = "user", content = "" } }
     return calls.new_bare_chat(vim.tbl_extend("error", args, { messages = messages }))
   end)
   if ok then
@@ -117,7 +117,7 @@ function M.messages_of(plan)
   for _, batch in ipairs(plan.mirror:messages()) do
     vim.list_extend(messages, batch)
   end
-  return messages
+  return notes.detach(messages)
 end
 
 ---@param first CCH.RestorePlan the whole chat, or its end
@@ -150,13 +150,13 @@ function M.open(first, args, load, attach)
     title_refresh_count = tonumber(stored.title_refresh_count),
     history_meta = extras.meta,
   })
-  local page, newest, was_showing =
-    pages.page(first.mirror), vim.fn.bufnr("$"), chats.get(vim.api.nvim_get_current_buf())
-  local chat, cause = create(args, page.shown)
-  if not chat then
-    page, failures.drawing = { shown = {} }, cause
-    chat, cause = create(args, {})
-  end
+  local newest, was_showing = vim.fn.bufnr("$"), chats.get(vim.api.nvim_get_current_buf())
+  local chat, cause = create(args)
+  local page, row
+  step("drawing", function()
+    page = pages.page(first.mirror)
+    row = chat and pages.draw_last(chat, page)
+  end)
   if chat and not args.hidden then
     step("drawing", go_to_end, chat)
     vim.cmd.redraw()
@@ -191,12 +191,12 @@ function M.open(first, args, load, attach)
     step("draft", drafts.restore, chat, state, extras.draft)
   end
   step("drawing", function()
-    tool_lines.link(chat, page.shown)
-    if page.start then
-      pages.offer_rest(chat, state, plan.mirror, count, page.start)
+    if row then
+      pages.offer_rest(chat, state, plan.mirror, count, page.start, row)
     end
     chat:update_metadata()
     go_to_end(chat)
+    decorations.show_tokens(chat)
   end)
   return chat, failures
 end

@@ -134,13 +134,13 @@ end
 ---Runs `guard` before each call of a chat's method, which is not made if that returns false. The latest guard runs
 ---first. v18 has no `on_before_submit`, and v19 skips it for a request that it makes by itself.
 ---@param chat CCH.Chat
----@param method "submit"|"regenerate"|"clear"
----@param guard fun(): boolean?
+---@param method string
+---@param guard fun(...): boolean? given the call's arguments
 function M.guard(chat, method, guard)
   local original = chat[method]
-  chat[method] = original and function(...)
-    if guard() ~= false then
-      return original(...)
+  chat[method] = original and function(self, ...)
+    if guard(...) ~= false then
+      return original(self, ...)
     end
   end
 end

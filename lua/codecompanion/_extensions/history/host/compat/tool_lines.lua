@@ -12,32 +12,58 @@ function M.style()
   return host_lines() and "lines" or "output"
 end
 
----@param shown CCH.Shown a call
+---@class CCH.CallLine
+---@field line integer from 1, within the lines that it belongs to
+---@field id string
+---@field name? string
+---@field detail? string
+---@field call? table
+---@field output? string
+---@field agent? table an agent's call
+
+---@param shown CCH.CallLine
 ---@return string
 function M.text(shown)
   local summary = assert(host_lines()).format_summary({ kind = shown.name, detail = shown.detail })
   return type(summary) == "table" and summary.text or summary
 end
 
----Ties each call to its line in a buffer that has just been drawn.
 ---@param chat CCH.Chat
----@param page CCH.Shown[] what stands first in it
-function M.link(chat, page)
-  local calls = vim.tbl_filter(function(piece)
-    return piece.call
-  end, page)
-  local lines, number = calls[1] and vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false) or {}, 0
-  local count = calls[1] and vim.tbl_count(chat.tool_calls.http)
-  for nth, shown in ipairs(calls) do
+---@param offset integer lines to skip
+---@param count integer lines to look at
+---@return CCH.CallLine[]
+function M.read(chat, offset, count)
+  local calls = {}
+  for name, namespace in pairs(chat.tool_call_marks and count > 0 and vim.api.nvim_get_namespaces() or {}) do
+    local from, to = { offset, 0 }, { offset + count - 1, -1 }
+    local is_hosts = vim.endswith(name, "tool_calls")
+    for _, mark in ipairs(is_hosts and vim.api.nvim_buf_get_extmarks(chat.bufnr, namespace, from, to, {}) or {}) do
+      local id = chat.tool_call_marks[mark[1]]
+      calls[#calls + 1] = id and { line = mark[2] - offset + 1, id = id, agent = vim.deepcopy(chat.tool_calls.acp[id]) }
+    end
+  end
+  return calls
+end
+
+---Ties calls to their lines, which have just been drawn.
+---@param chat CCH.Chat
+---@param offset integer lines above them
+---@param count integer lines that were drawn
+---@param calls CCH.CallLine[]
+function M.link(chat, offset, count, calls)
+  for _, shown in ipairs(chat.tool_calls and calls or {}) do
+    local known, id = chat.tool_calls, shown.id
     -- Some providers give calls no ids, and others count from 0 in every turn.
-    local id = chat.tool_calls.http[shown.id] and ("%s-%d"):format(shown.id, count + nth) or shown.id
-    chat.tool_calls.http[id] = { call = shown.call, output = type(shown.output) == "string" and shown.output or nil }
-    local text = M.text(shown)
-    repeat
-      number = number + 1
-    until number > #lines or lines[number] == text
-    if lines[number] then
-      assert(host_lines()).mark(chat, { line_number = number, call_id = id })
+    if known.http[id] or known.acp[id] then
+      id = ("%s-%d"):format(id, #chat.tool_call_marks + 1)
+    end
+    if type(shown.agent) == "table" then
+      known.acp[id] = shown.agent
+    elseif type(shown.call) == "table" then
+      known.http[id] = { call = shown.call, output = type(shown.output) == "string" and shown.output or nil }
+    end
+    if shown.line >= 1 and shown.line <= count then
+      assert(host_lines()).mark(chat, { line_number = offset + shown.line, call_id = id })
     end
   end
 end

@@ -1,0 +1,61 @@
+-- Remembers where the user was in the chats last closed. That is kept with Neovim's own state and not in the store,
+-- so that reading a chat does not rewrite its file.
+local log = require("codecompanion._extensions.history.log")
+local view = require("codecompanion._extensions.history.host.view")
+
+local M = {}
+
+local KEPT = 200
+
+---@return string
+local function path()
+  return vim.fs.joinpath(vim.fn.stdpath("state") --[[@as string]], "codecompanion-history", "views.json")
+end
+
+---@return { id: string, view: CCH.View }[] newest first
+local function read()
+  local ok, all = pcall(function()
+    return vim.json.decode(table.concat(vim.fn.readfile(path())))
+  end)
+  return ok and vim.islist(all) and all or {}
+end
+
+---@param tracked CCH.Tracked
+local function remember(tracked)
+  local now, before = tracked.is_stored and view.read(tracked.chat, tracked.host), read()
+  local all = vim.tbl_filter(function(kept)
+    return type(kept) == "table" and kept.id ~= tracked.id
+  end, before)
+  if now then
+    table.insert(all, 1, { id = tracked.id, view = now })
+  end
+  if not vim.deep_equal(all, before) then
+    vim.fn.mkdir(vim.fs.dirname(path()), "p")
+    vim.fn.writefile({ vim.json.encode(vim.list_slice(all, 1, KEPT)) }, path(), "S")
+  end
+end
+
+---@param tracked CCH.Tracked
+local function recall(tracked)
+  for _, kept in ipairs(read()) do
+    if kept.id == tracked.id then
+      return view.restore(tracked.chat, tracked.host, kept.view)
+    end
+  end
+end
+
+---A cursor that is lost is not worth a message.
+---@param step fun(tracked: CCH.Tracked)
+---@return fun(tracked: CCH.Tracked)
+local function quietly(step)
+  return function(tracked)
+    local ok, err = pcall(step, tracked)
+    if not ok then
+      log.write("the view of %s is lost: %s", tracked.id, err)
+    end
+  end
+end
+
+M.remember, M.recall = quietly(remember), quietly(recall)
+
+return M

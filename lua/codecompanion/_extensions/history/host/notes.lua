@@ -1,0 +1,60 @@
+-- What we know about each message beyond what the host keeps: see `Note` in `crates/core/src/chat/note.rs`. It is
+-- held beside the messages and never in them, so that no adapter can send it.
+local M = {}
+
+---A note is replaced and never changed, which is how a save knows that there is news.
+---@type table<table, table> by message
+M.of = setmetatable({}, { __mode = "k" })
+
+---What each message said when its note was last set.
+local contents = setmetatable({}, { __mode = "k" })
+
+---@param message table
+---@param fields table to add to its note; `false` removes one
+function M.set(message, fields)
+  local note = vim.tbl_extend("force", M.of[message] or {}, fields)
+  for name, value in pairs(fields) do
+    note[name] = value or nil
+  end
+  contents[message] = message.content
+  if not vim.deep_equal(note, M.of[message]) then
+    M.of[message] = note
+  end
+end
+
+---The note of a message that may have been rewritten, and then no longer reads as it was typed or drawn.
+---@param message table
+---@return table?
+function M.checked(message)
+  if M.of[message] and contents[message] ~= message.content then
+    M.set(message, { typed = false, screen = false, folds = false, marks = false, calls = false })
+  end
+  return M.of[message] and next(M.of[message]) and M.of[message] or nil
+end
+
+---Takes the notes out of messages that have come from Rust.
+---@param messages table[]
+---@return table[] messages
+function M.detach(messages)
+  for _, message in ipairs(messages) do
+    if type(message.history) == "table" then
+      M.of[message], contents[message], message.history = message.history, message.content, nil
+    end
+  end
+  return messages
+end
+
+---@param originals table[]
+---@param copies table[] of some of them, in order
+function M.pass_on(originals, copies)
+  local left = vim.iter(originals):filter(M.checked)
+  local original = left:next()
+  for _, copy in ipairs(copies) do
+    if original and copy.role == original.role and copy.content == original.content then
+      M.set(copy, M.of[original])
+      original = left:next()
+    end
+  end
+end
+
+return M

@@ -1,0 +1,243 @@
+-- Notes how each turn was typed and drawn, so that a restored chat looks as it did. The host draws much that is in no
+-- message, such as diffs, approvals and an agent's tool calls. So each message gets a stretch of the buffer: all that
+-- was drawn since the message before. A turn's stretches are read while it lasts, and never after.
+local chats = require("codecompanion._extensions.history.host.chats")
+local compat = require("codecompanion._extensions.history.host.compat")
+local decorations = require("codecompanion._extensions.history.host.compat.decorations")
+local drafts = require("codecompanion._extensions.history.host.drafts")
+local log = require("codecompanion._extensions.history.log")
+local notes = require("codecompanion._extensions.history.host.notes")
+local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
+
+local M = {}
+
+local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.screen")
+
+---An extmark at the end of the line before a stretch, or `false` for the top of the buffer.
+---@alias CCH.Boundary integer|false
+
+---@class CCH.Screen
+---@field stretches { message: table, start: CCH.Boundary }[] of the latest turn
+---@field rest? CCH.Boundary the start of what no message has yet
+---@field is_live? boolean whether a turn is under way
+---@field changed? integer the first row that has changed since the last reading
+---@field recheck? integer the same of the reading before, since the host folds a moment after it writes
+---@field sending? { typed: string?, brought: integer, is_new_turn: boolean } while the host takes a prompt
+
+---@param chat CCH.Chat
+---@param boundary CCH.Boundary?
+---@return integer lines above it
+local function lines_above(chat, boundary)
+  local row = boundary and vim.api.nvim_buf_get_extmark_by_id(chat.bufnr, NAMESPACE, boundary, {})[1]
+  return row and row + 1 or 0
+end
+
+---@param chat CCH.Chat
+---@param line integer
+---@return CCH.Boundary
+local function boundary_after(chat, line)
+  local column = #vim.fn.getbufoneline(chat.bufnr, line)
+  return line > 0 and vim.api.nvim_buf_set_extmark(chat.bufnr, NAMESPACE, line - 1, column, { right_gravity = false })
+end
+
+---The parts of `text`, in which those that the message holds are only named.
+---@param text string
+---@param message table
+---@return table[]
+local function parts_of(text, message)
+  local typed, reasoning, parts, at = (notes.of[message] or {}).typed, message.reasoning, {}, 1
+  for _, field in ipairs({
+    { "reasoning", type(reasoning) == "table" and reasoning.content or reasoning },
+    typed and { "typed", typed } or { "content", message.content },
+  }) do
+    local first = type(field[2]) == "string" and field[2] ~= "" and text:find(field[2], at, true)
+    if first then
+      vim.list_extend(parts, { text:sub(at, first - 1), { from = field[1] } })
+      at = first + #field[2]
+    end
+  end
+  parts[#parts + 1] = at <= #text and text:sub(at) or nil
+  return parts
+end
+
+---@param chat CCH.Chat
+---@param message table
+---@param offset integer lines above its stretch
+---@param last integer
+local function read_stretch(chat, message, offset, last)
+  local lines = vim.api.nvim_buf_get_lines(chat.bufnr, offset, math.max(offset, last), false)
+  local function if_any(list)
+    return list and list[1] and list or false
+  end
+  -- A prompt or a reply that a script has added without drawing it is better shown than not.
+  local is_unseen = #lines == 0 and message.role ~= "tool" and (message.content or "") ~= ""
+  notes.set(message, {
+    screen = not is_unseen and parts_of(table.concat(lines, "\n"), message),
+    folds = if_any(decorations.folds(chat, offset, lines) or (notes.of[message] or {}).folds),
+    marks = if_any(decorations.marks(chat, offset, #lines)),
+    calls = if_any(tool_lines.read(chat, offset, #lines)),
+  })
+end
+
+---Brings the notes of a turn that is under way up to date.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@param partial? table the reply that is coming in
+function M.read(chat, state, partial)
+  local screen = state.screen
+  if not (screen and screen.is_live and vim.api.nvim_buf_is_loaded(chat.bufnr)) then
+    return
+  end
+  local rest, changed = lines_above(chat, screen.rest), screen.changed
+  local last, from = chats.end_of_conversation(chat, rest), math.min(changed or math.huge, screen.recheck or math.huge)
+  screen.changed, screen.recheck = nil, nil
+  if changed then
+    vim.schedule(function()
+      screen.recheck = math.min(changed, screen.recheck or changed)
+    end)
+  end
+  if partial then
+    read_stretch(chat, partial, rest, last)
+    last = rest
+  end
+  for number = #screen.stretches, 1, -1 do
+    local stretch = screen.stretches[number]
+    local offset = lines_above(chat, stretch.start)
+    -- The last one has whatever follows it, for as long as nothing else does.
+    if last + 1 < from and number < #screen.stretches then
+      break
+    end
+    read_stretch(chat, stretch.message, offset, last)
+    last = offset
+  end
+end
+
+---@param chat CCH.Chat
+---@param screen CCH.Screen
+local function begin(chat, screen)
+  if screen.rest == nil then
+    screen.rest = boundary_after(chat, chats.end_of_conversation(chat, 0))
+  end
+end
+
+---Gives the last message what has been drawn since the one before.
+---@param chat CCH.Chat
+---@param screen CCH.Screen
+---@param fields table for its note
+local function claim(chat, screen, fields)
+  local message = chat.messages[#chat.messages]
+  if message and not notes.of[message] then
+    begin(chat, screen)
+    notes.set(message, vim.tbl_extend("error", fields, { at = os.time() }))
+    table.insert(screen.stretches, { message = message, start = screen.rest })
+    local rest = lines_above(chat, screen.rest)
+    screen.rest = boundary_after(chat, math.max(chats.last_written(chat), rest))
+    screen.is_live, screen.changed = true, math.min(rest, screen.changed or rest)
+  end
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+local function end_turn(chat, state)
+  local screen = state.screen
+  if screen and screen.is_live and not chat.current_request and vim.api.nvim_buf_is_loaded(chat.bufnr) then
+    M.read(chat, state)
+    screen.rest = boundary_after(chat, chats.end_of_conversation(chat, lines_above(chat, screen.rest)))
+    screen.is_live = false
+  end
+end
+
+---Each runs before or after the chat's method of that name, with its arguments.
+---@type table<string, fun(chat: CCH.Chat, state: CCH.HostState, screen: CCH.Screen, first: table?, second: table?)>
+local BEFORE = {}
+---@type table<string, fun(chat: CCH.Chat, state: CCH.HostState, screen: CCH.Screen, first: table, second: table?)>
+local AFTER = {}
+
+function BEFORE.submit(chat, state, screen, opts)
+  if opts and (opts.auto_submit or opts.regenerate) then
+    screen.sending = { typed = chat._btw, brought = 0, is_new_turn = false }
+  else
+    end_turn(chat, state)
+    screen.sending = { typed = drafts.typed(chat, state), brought = 0, is_new_turn = true }
+  end
+end
+
+function AFTER.submit(_, _, screen)
+  screen.sending = nil
+end
+
+function BEFORE.regenerate(chat, state, screen)
+  local last, message = screen.stretches[#screen.stretches], chat.messages[#chat.messages] or {}
+  if message.role == "llm" and not chat.current_request then
+    end_turn(chat, state)
+    begin(chat, screen)
+    -- The host forgets the reply and leaves its lines, which the next reply then has.
+    if last and last.message == message then
+      screen.rest = table.remove(screen.stretches).start
+    end
+    screen.is_live = true
+  end
+end
+
+function AFTER.add_message(chat, _, screen, data, opts)
+  local sending, is_hidden = screen.sending, opts and opts.visible == false
+  if data.role == "llm" and screen.is_live then
+    claim(chat, screen, { tokens = type(chat.tokens) == "number" and chat.tokens > 0 and math.floor(chat.tokens) })
+  elseif data.role == "user" and sending and is_hidden then
+    sending.brought = sending.brought + 1
+  elseif data.role == "user" and sending then
+    screen.stretches, screen.sending = sending.is_new_turn and {} or screen.stretches, nil
+    local typed = sending.typed and vim.trim(sending.typed)
+    claim(chat, screen, { typed = typed ~= data.content and typed, brought = sending.brought > 0 and sending.brought })
+  end
+end
+
+function AFTER.add_tool_output(chat, _, screen)
+  if screen.is_live then
+    claim(chat, screen, {})
+  end
+end
+
+function AFTER.add_buf_message(chat, _, screen, data)
+  local last = chat.messages[#chat.messages] or {}
+  if data.role == "user" and data.content == last.content and vim.tbl_get(last, "_meta", "tag") == "compact_summary" then
+    claim(chat, screen, {})
+  end
+end
+
+---@param chat CCH.Chat
+---@param state_of fun(): CCH.HostState? asked each time, since `gx` starts a new chat
+function M.follow(chat, state_of)
+  ---How a chat looks is never worth failing the host's own work for.
+  local function safely(step)
+    return function(...)
+      local state = state_of()
+      if state then
+        state.screen = state.screen or { stretches = {} }
+        local ok, err = pcall(step, chat, state, state.screen, ...)
+        if not ok then
+          log.write("noting the screen failed: %s", err)
+        end
+      end
+    end
+  end
+  for method, step in pairs(BEFORE) do
+    compat.guard(chat, method, safely(step))
+  end
+  for method, step in pairs(AFTER) do
+    compat.observe(chat, method, safely(step))
+  end
+  for _, event in ipairs({ "on_ready", "on_completed" }) do
+    compat.on(chat, event, vim.schedule_wrap(safely(end_turn)))
+  end
+  vim.api.nvim_buf_attach(chat.bufnr, false, {
+    on_lines = function(_, _, _, first)
+      local screen = (state_of() or {}).screen
+      if screen and screen.is_live then
+        screen.changed = math.min(first, screen.changed or first)
+      end
+    end,
+  })
+end
+
+return M
