@@ -98,7 +98,8 @@ impl Chat {
         }
         let messages = self.messages.iter().fold(Shape::default(), |sum, message| sum + message.shape());
         let blanks = self.messages.iter().filter(|message| noted > 0 && !message.has_note()).count();
-        let messages = messages + Shape { values: noted as u32, tables: (blanks + noted.min(1)) as u32, ..Shape::default() };
+        let messages =
+            messages + Shape { values: noted as u32, tables: (blanks + noted.min(1)) as u32, ..Shape::default() };
         self.fields.values().fold(messages.enclosed(), |sum, field| sum + Shape::of(field)).enclosed().check()
     }
 
