@@ -3,6 +3,7 @@
 pub mod conversation;
 pub mod entry;
 pub(crate) mod file;
+pub mod file_edits;
 pub mod message;
 pub mod note;
 pub mod passages;

@@ -81,7 +81,12 @@ end
 ---@return table? chat
 ---@return string? err
 function M.load_chat(id)
-  return service.call(service.store().load(as_id(id)))
+  local chat, err = service.call(service.store().load(as_id(id)))
+  if chat then
+    -- A sync tool's conflict copy has the id of its source inside.
+    chat.save_id = as_id(id)
+  end
+  return chat, err
 end
 
 ---@param id string
@@ -197,10 +202,11 @@ function M.delete_summary(id)
 end
 
 ---@param query string
----@param opts? { limit: integer? }
+---@param opts? { limit: integer?, fuzzy: boolean? }
 ---@return table[] hits
 function M.search(query, opts)
-  local request = { query = query, limit = math.min(opts and opts.limit or SEARCH_LIMIT, 2 ^ 31) }
+  opts = opts or {}
+  local request = { query = query, limit = math.min(opts.limit or SEARCH_LIMIT, 2 ^ 31), fuzzy = opts.fuzzy }
   return service.call(service.store().search(request)) or {}
 end
 
