@@ -113,7 +113,7 @@ case("a chat of many pages is whole and the same once they are drawn", function(
   local nvim = t:start()
   nvim:open_chat()
   for turn = 1, 3 do
-    t.llm.chat:reply(weather("Oslo\nand\nBergen"), (("word%d "):format(turn):rep(100) .. "\n\n"):rep(100) .. "End.")
+    t.llm.chat:reply(weather("Oslo\nand\nBergen"), (("word%d"):format(turn):rep(200) .. "\n\n"):rep(60) .. "End.")
     nvim:say("@{weather} @{clock} Turn " .. turn)
   end
   local id, before = nvim:save_id(), look(nvim)
