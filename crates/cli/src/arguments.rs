@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{listing, mcp, removal, resume, show, summarize, transfer};
+use crate::commands::{listing, mcp, merge, removal, resume, show, summarize, transfer};
 
 /// Search, export and tend the chats that codecompanion-history saves
 #[derive(Parser)]
@@ -41,6 +41,8 @@ pub enum Command {
     Show(show::Options),
     /// Start Neovim on a chat, in the chat's folder
     Continue(resume::Options),
+    /// Make one new chat of several, and print its id
+    Merge(merge::Options),
     /// Write chats as Markdown notes, or as one JSON backup
     Export(transfer::ExportOptions),
     /// Add chats from a backup, another store or another program

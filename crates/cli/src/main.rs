@@ -13,7 +13,7 @@ use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
-use commands::{listing, mcp, removal, resume, show, summarize, transfer, upkeep};
+use commands::{listing, mcp, merge, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -41,6 +41,7 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::Recall { question, options } => listing::recall(&history()?, &question.join(" "), &options)?,
         Command::Show(options) => show::run(&history()?, &options)?,
         Command::Continue(options) => return resume::run(&history()?, &options),
+        Command::Merge(options) => merge::run(&history()?, &options)?,
         Command::Export(options) => return transfer::export(&history()?, options),
         Command::Import(options) => return transfer::import(&folders::history(dir.as_deref())?, &options),
         Command::Summarize(options) => return summarize::run(&history()?, options),

@@ -2,6 +2,7 @@
 
 pub mod listing;
 pub mod mcp;
+pub mod merge;
 pub mod removal;
 pub mod resume;
 pub mod show;

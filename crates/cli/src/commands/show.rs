@@ -1,5 +1,6 @@
 //! `show`.
 
+use cch_core::chat::code;
 use cch_core::chat::transcript::{self, Detail};
 use cch_core::store::Folder;
 use cch_core::{Error, History, Result, text};
@@ -20,6 +21,9 @@ pub struct Options {
     /// Print the chat as its file holds it
     #[arg(long, conflicts_with = "full")]
     json: bool,
+    /// Print only the code blocks of its replies, and the files that its tools wrote
+    #[arg(long, conflicts_with_all = ["full", "json", "summary"])]
+    code: bool,
 }
 
 pub fn run(history: &History, options: &Options) -> Result<()> {
@@ -32,6 +36,14 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
         return output::json(&history.finder().chat(&id)?);
     }
     let (entry, conversation) = history.finder().conversation(&id)?;
+    if options.code {
+        let blocks: Vec<String> = code::all(&conversation).map(|(_, code)| code.to_string()).collect();
+        if blocks.is_empty() {
+            output::note("The chat has no code");
+            return Ok(());
+        }
+        return output::line(text::harmless(&blocks.join("\n\n")));
+    }
     let detail = if options.full { Detail::Full } else { Detail::Folded };
     print_markdown(&[transcript::header(&entry, &conversation), transcript::body(&conversation, detail)].join("\n\n"))
 }

@@ -54,6 +54,11 @@ impl Conversation {
         })
     }
 
+    /// The message at `position`.
+    pub fn message(&self, position: usize) -> &Message {
+        self.archived.get(position).unwrap_or_else(|| &self.chat.messages[position - self.archived.len()])
+    }
+
     /// The number (from 1) in the chat's `messages` of the message at `position`; none if it is archived.
     pub fn message_index(&self, position: usize) -> Option<usize> {
         (position + 1).checked_sub(self.archived.len()).filter(|&number| number > 0)

@@ -1,9 +1,11 @@
 //! A chat as its file holds it. The JSON stays generic, so that fields we do not know survive every rewrite.
 
+pub mod code;
 pub mod conversation;
 pub mod entry;
 pub(crate) mod file;
 pub mod file_edits;
+pub(crate) mod merge;
 pub mod message;
 pub mod note;
 pub mod passages;

@@ -25,18 +25,20 @@ pub enum Field {
     Material,
     /// Rules files and discarded replies, which do not speak for the chat.
     Borrowed,
+    /// A second copy of [`super::code`], for its own list. No search of chats reads it.
+    Code,
 }
 
 impl Field {
     /// Every field, in the order of their numbers.
-    pub const ALL: [Self; 8] = {
+    pub const ALL: [Self; 9] = {
         use Field::*;
-        [Title, Prompt, Reply, Summary, Reasoning, Call, Material, Borrowed]
+        [Title, Prompt, Reply, Summary, Reasoning, Call, Material, Borrowed, Code]
     };
 
     /// How far down a match here ranks.
     pub fn penalty(self) -> u16 {
-        [0, 1, 2, 2, 3, 3, 4, 5][self as usize]
+        [0, 1, 2, 2, 3, 3, 4, 5, 5][self as usize]
     }
 
     /// Whether it is what was said in the chat or about it, as against the work done on the way.

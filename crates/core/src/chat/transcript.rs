@@ -74,13 +74,20 @@ impl Writer {
             true => " (archived)",
             false => "",
         };
-        let heading = format!("## {speaker}{note}");
+        let (heading, rendered) = (format!("## {speaker}{note}"), rendered + &stamp(message).unwrap_or_default());
         if self.heading.replace(heading.clone()) == self.heading {
             rendered
         } else {
             format!("{heading}\n\n{rendered}")
         }
     }
+}
+
+/// After the reply that ends a turn: when that was, and the tokens that the provider counted.
+fn stamp(message: &Message) -> Option<String> {
+    let note = (message.kind() == Kind::Reply && !message.has_calls()).then(|| message.note())?;
+    let tokens = note.tokens.map(|tokens| format!(" · {tokens} tokens")).unwrap_or_default();
+    Some(format!("\n\n_{}{tokens}_", time::date_time(note.at?)))
 }
 
 /// One message, without a heading.

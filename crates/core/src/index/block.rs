@@ -14,7 +14,7 @@ const KEY_SHIFT: u32 = 21;
 const FIELD_SHIFT: u32 = 17;
 /// How many blocks a field can have.
 pub(super) const MAX_BLOCKS: usize = 1 << FIELD_SHIFT;
-const PLACE_BYTES: usize = 12;
+const PLACE_BYTES: usize = 16;
 const COMPRESSION_LEVEL: i32 = 1;
 
 thread_local! {
@@ -63,10 +63,11 @@ pub enum Tier {
     Prompt,
     Reply,
     Work,
+    Code,
 }
 
 impl Tier {
-    /// Every tier, best first.
+    /// Every tier that a search of chats reads, best first.
     pub const ALL: [Self; 4] = [Self::Title, Self::Prompt, Self::Reply, Self::Work];
     /// Those of the fields that are [`Field::is_talk`].
     pub const TALK: [Self; 3] = [Self::Title, Self::Prompt, Self::Reply];
@@ -76,6 +77,7 @@ impl Tier {
         match field {
             Field::Title => Self::Title,
             Field::Prompt => Self::Prompt,
+            Field::Code => Self::Code,
             _ if field.is_talk() => Self::Reply,
             _ => Self::Work,
         }
@@ -83,6 +85,10 @@ impl Tier {
 
     /// The letter before each word of this tier of a folder's documents.
     pub fn tag(self, folder: Folder) -> char {
+        // Only chats have it.
+        if self == Self::Code {
+            return 'z';
+        }
         char::from_digit((folder as usize * Self::ALL.len() + self as usize) as u32, 36).expect("there are few folders")
     }
 }
@@ -100,6 +106,8 @@ pub struct Place {
     pub position: Option<usize>,
     /// Its number (from 1) in the chat's `messages`; none if it is archived.
     pub message_index: Option<usize>,
+    /// For a prompt and for code, when it was said, in Unix seconds, if that was kept.
+    pub said_at: Option<u32>,
 }
 
 /// Passages, one after the other.
@@ -155,7 +163,9 @@ impl Block {
 
     pub(super) fn packed_places(&self) -> Vec<u8> {
         let number = |number: Option<usize>| number.map_or(u32::MAX, |number| number as u32);
-        let numbers = self.ends.iter().flat_map(|(place, end)| [place.position, place.message_index, Some(*end)]);
+        let numbers = self.ends.iter().flat_map(|(place, end)| {
+            [place.position, place.message_index, place.said_at.map(|at| at as usize), Some(*end)]
+        });
         numbers.flat_map(|it| number(it).to_le_bytes()).collect()
     }
 
@@ -167,8 +177,8 @@ impl Block {
     pub(super) fn unpack(places: &[u8], text: &[u8]) -> io::Result<Self> {
         let entry = |entry: &[u8; PLACE_BYTES]| {
             let number = |at: usize| Some(u32::from_le_bytes(entry.as_chunks().0[at])).filter(|&it| it != u32::MAX);
-            let [position, message_index, end] = [0, 1, 2].map(|at| number(at).map(|number| number as usize));
-            (Place { position, message_index }, end.unwrap_or(0))
+            let [position, message_index, end] = [0, 1, 3].map(|at| number(at).map(|number| number as usize));
+            (Place { position, message_index, said_at: number(2) }, end.unwrap_or(0))
         };
         let ends: Vec<_> = places.as_chunks().0.iter().map(entry).collect();
         let length = ends.last().map_or(0, |(_, end)| *end).min(crate::json::MAX_BYTES);
@@ -185,14 +195,14 @@ mod tests {
 
     #[test]
     fn a_block_unpacks_as_it_was_packed_or_not_at_all() {
-        let (mut block, place) = (Block::default(), Place { position: Some(0), message_index: None });
+        let (mut block, place) = (Block::default(), Place { position: Some(0), message_index: None, said_at: Some(7) });
         block.push(place, "café");
         block.push(Place::default(), "au lait");
         let (mut places, text) = (block.packed_places(), block.packed_text());
         let unpacked = Block::unpack(&places, &text).unwrap();
         assert_eq!(Vec::from_iter(unpacked.passages()), [(place, "café"), (Place::default(), "au lait")]);
         assert!(Block::unpack(&places, &text[1..]).is_err());
-        places[8] -= 1;
+        places[12] -= 1;
         assert!(Block::unpack(&places, &text).is_err());
     }
 }

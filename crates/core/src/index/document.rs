@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::block::{Block, MAX_BLOCKS, Place, Tier};
+use crate::chat::code;
 use crate::chat::conversation::Conversation;
 use crate::chat::passages::{Field, Passage, facets, passages};
 use crate::store::Folder;
@@ -51,8 +52,16 @@ impl Document {
 
     /// Adds a chat's messages and its unsent prompt.
     pub fn add_conversation(&mut self, conversation: &Conversation) {
+        let place = |position: usize, is_listed: bool| Place {
+            position: Some(position),
+            message_index: conversation.message_index(position),
+            said_at: is_listed.then(|| conversation.message(position).note().at?.try_into().ok()).flatten(),
+        };
+        if self.folder == Folder::Chats {
+            code::all(conversation).for_each(|(at, code)| self.add(Field::Code, place(at, true), &code.packed()));
+        }
         for Passage { position, field, text } in passages(conversation) {
-            let place = Place { position: Some(position), message_index: conversation.message_index(position) };
+            let place = place(position, field == Field::Prompt);
             match field.is_talk() {
                 true => self.add(field, place, &text),
                 false => parts(&text).for_each(|part| self.add(field, place, part)),

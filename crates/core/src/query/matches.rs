@@ -57,7 +57,7 @@ impl<'a> Matches<'a> {
 
     /// The least penalty of a document that needs a tier that has not been read.
     pub fn horizon(&self) -> u16 {
-        let unread = Field::ALL.into_iter().find(|field| Tier::of(*field) as usize >= self.tiers_read);
+        let unread = Field::ALL.into_iter().find(|field| Tier::ALL[self.tiers_read..].contains(&Tier::of(*field)));
         unread.map_or(u16::MAX, Field::penalty)
     }
 

@@ -128,7 +128,7 @@ fn found_answer(count: usize, render: impl Fn(usize, usize) -> String) -> Answer
 }
 
 /// A chat's facts around what `content` makes of the room that is left of `bytes`.
-fn enclose(entry: &Entry, bytes: usize, masker: &Masker, content: impl FnOnce(usize) -> String) -> String {
+pub(super) fn enclose(entry: &Entry, bytes: usize, masker: &Masker, content: impl FnOnce(usize) -> String) -> String {
     let (title, date) = (text::headline(&masker.text(&entry.title), 100), time::format(entry.updated_at, "%Y-%m-%d"));
     let (opening, closing) =
         (format!("<memory>\nTitle: {title}\nDate: {date}\nId: {}\n\n", entry.save_id), "\n</memory>\n");
@@ -171,7 +171,7 @@ fn quote(
     })
 }
 
-fn line(message: &Message, masker: &Masker) -> String {
+pub(super) fn line(message: &Message, masker: &Masker) -> String {
     let speaker = match message.kind() {
         Kind::Prompt => "User",
         Kind::Reply => "Assistant",
@@ -182,7 +182,7 @@ fn line(message: &Message, masker: &Masker) -> String {
 }
 
 /// At most `bytes` of `whole`, with the byte `focus` in it.
-fn shorten(whole: &str, focus: usize, bytes: usize) -> String {
+pub(super) fn shorten(whole: &str, focus: usize, bytes: usize) -> String {
     if whole.len() <= bytes {
         return whole.into();
     }

@@ -1,5 +1,6 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
+pub mod attachment;
 pub mod family;
 pub mod filters;
 mod fuzzy;
@@ -10,6 +11,7 @@ mod lookup;
 mod matches;
 pub mod memory;
 mod near;
+pub mod pieces;
 pub mod preview;
 mod question;
 mod ranking;

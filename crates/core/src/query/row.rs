@@ -30,7 +30,7 @@ pub struct Row {
     pub message_index: Option<usize>,
     pub near: bool,
     /// Each column's text and what kind of thing it is.
-    pub columns: Vec<(String, &'static str)>,
+    pub columns: Vec<(String, String)>,
 }
 
 /// Lays out the hits of `typed` in `width` cells.
@@ -80,7 +80,7 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
             pinned: entry.pinned,
             message_index: hit.message_index,
             near: hit.near,
-            columns,
+            columns: columns.into_iter().map(|(text, kind)| (text, kind.into())).collect(),
         }
     };
     hits.into_iter().map(row).collect()

@@ -43,6 +43,14 @@ pub struct Request {
     pub fuzzy: bool,
 }
 
+impl Request {
+    /// Whether a chat is of the project and among the ids.
+    pub(super) fn covers(&self, entry: &Entry) -> bool {
+        self.project_root.as_deref().is_none_or(|root| entry.is_in(root))
+            && self.allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
+    }
+}
+
 /// A chat that was found.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Hit {
@@ -243,15 +251,14 @@ impl<'a> Search<'a> {
     }
 
     fn admits(&self, Record { name, entry, .. }: &Record) -> Result<bool> {
-        let (Request { project_root, allowed, .. }, failure) = (self.request, OnceCell::new());
+        let failure = OnceCell::new();
         let has_summary = || self.catalog.stamp(Folder::Summaries, name).is_ok_and(|stamp| stamp.is_some());
         let facet = |facet: &str| {
             let list = self.fulltext().and_then(|fulltext| fulltext.facet(self.folder, name, facet));
             list.map_err(|error| failure.set(error)).unwrap_or_default()
         };
         let passes = !self.offered.contains(name)
-            && project_root.as_deref().is_none_or(|root| entry.is_in(root))
-            && allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
+            && self.request.covers(entry)
             && self.query.admits(&Subject { entry, has_summary: &has_summary, facet: &facet });
         failure.into_inner().map_or(Ok(()), Err)?;
         let Some(excluded) = self.excluded.as_ref().filter(|_| passes) else { return Ok(passes) };

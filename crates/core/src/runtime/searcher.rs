@@ -6,6 +6,7 @@ use parking_lot::{Condvar, Mutex};
 use serde::Deserialize;
 
 use super::{Request, Runtime, guarded};
+use crate::query::pieces::Pieces;
 use crate::query::row::{self, Row};
 use crate::query::search;
 
@@ -20,6 +21,8 @@ pub struct Query {
     pub request: search::Request,
     /// The cells that a row may take.
     width: usize,
+    /// Those to list instead of chats.
+    pieces: Option<Pieces>,
 }
 
 /// The editor's end of the thread.
@@ -41,12 +44,13 @@ impl Searcher {
         loop {
             let mut latest = self.latest.lock();
             self.asked.wait_while(&mut latest, |latest| latest.is_none());
-            let Some((Query { request, width }, asked)) = latest.take() else { continue };
+            let Some((Query { request, width, pieces }, asked)) = latest.take() else { continue };
             drop(latest);
             runtime.saver.wait_for(runtime.saver.serial(), None, SAVE_GRACE);
-            let rows = guarded(|| {
-                let hits = runtime.history().finder().search(&request, || self.latest.lock().is_some())?;
-                Ok(row::rows(hits, &request.query, width))
+            let is_stale = || self.latest.lock().is_some();
+            let rows = guarded(|| match pieces {
+                Some(pieces) => runtime.history().finder().pieces(pieces, &request, width, is_stale),
+                None => Ok(row::rows(runtime.history().finder().search(&request, is_stale)?, &request.query, width)),
             });
             runtime.pass_on_index_work();
             asked.answer(rows);

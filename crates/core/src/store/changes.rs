@@ -1,4 +1,4 @@
-//! Writing, renaming, pinning and copying chats.
+//! Writing, renaming, pinning, copying and merging chats.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::{Folder, Store, files};
 use crate::chat::message::{Kind, Message};
-use crate::chat::{Chat, TitleSource};
-use crate::{Error, Result, id, time};
+use crate::chat::{Chat, TitleSource, merge};
+use crate::{Error, Result, id, text, time};
+
+const MERGED_TITLE_CHARS: usize = 120;
 
 /// Whoever keeps track of the store's files.
 pub trait Observer: Sync {
@@ -101,6 +103,21 @@ impl Keeper<'_> {
         let at = fork.messages[..number].iter().rposition(is_prompt);
         fork.take_back(at.ok_or_else(|| Error::Refused("there is no prompt by that message to edit".into()))?);
         self.add_fork(id, fork)
+    }
+
+    /// Makes one new chat of several, and returns its id.
+    pub fn merge(&self, ids: &[String], title: Option<&str>) -> Result<String> {
+        let mut seen = HashSet::new();
+        let ids: Vec<&String> = ids.iter().filter(|id| seen.insert(*id)).collect();
+        if ids.len() < 2 {
+            return Err(Error::Refused("a merge needs at least two different chats".into()));
+        }
+        let sources = ids.iter().map(|id| self.store.conversation(id)).collect::<Result<Vec<_>>>()?;
+        let titles = sources.iter().map(|source| text::headline(&source.chat.title(), MERGED_TITLE_CHARS / 3));
+        let joined = text::headline(&Vec::from_iter(titles).join(" + "), MERGED_TITLE_CHARS);
+        let mut merged = merge::merged(&sources);
+        merged.chat.set_title(title.filter(|title| !title.trim().is_empty()).unwrap_or(&joined), TitleSource::User);
+        self.add_copy(id::generate(), merged.chat, &merged.archived)
     }
 
     /// The chat, and the `number` of one of its messages or else of the last.

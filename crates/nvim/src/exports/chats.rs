@@ -87,6 +87,12 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
             fork.inspect(|_| history.count_chats())
         }))
     })?;
+    store.request("merge", |runtime, call| {
+        let (ids, title): (Vec<String>, Option<String>) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.after_all(move |history| {
+            history.keeper().merge(&ids, title.as_deref()).inspect(|_| history.count_chats())
+        }))
+    })?;
     deleting(store)
 }
 

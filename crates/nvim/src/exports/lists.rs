@@ -14,6 +14,10 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
 }
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
+    store.shaped("piece", Plain, |runtime, call| {
+        let (pieces, id, name) = (call.arg(0)?, call.text(1)?, call.text(2)?);
+        Ok(runtime.spawn(move |history| history.finder().piece(pieces, &id, &name)))
+    })?;
     store.shaped("family", Plain, |runtime, call| {
         let id = call.text(0)?;
         Ok(runtime.after_all(move |history| history.finder().family(&id)))

@@ -73,6 +73,10 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         let (question, limit, scope): (_, _, Scope) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
         Ok(runtime.spawn(move |history| history.finder().recall(&question, limit, &scope)))
     })?;
+    store.shaped("attachments", Plain, |runtime, call| {
+        let request: cch_core::query::attachment::Request = call.arg(0)?;
+        Ok(runtime.after_all(move |history| history.finder().attachments(&request)))
+    })?;
     store.shaped("stats", Plain, |runtime, _| {
         Ok(runtime.after_all(|history| {
             let (stats, index) = (history.finder().stats()?, history.index());

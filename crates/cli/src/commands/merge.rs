@@ -1,0 +1,23 @@
+//! `merge`.
+
+use cch_core::store::Folder;
+use cch_core::{History, Result};
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The chats' ids, in order. The new chat has the adapter and the folder of the first
+    #[arg(value_name = "ID", required = true, num_args = 2..)]
+    ids: Vec<String>,
+    /// The new chat's title [default: theirs, joined]
+    #[arg(long)]
+    title: Option<String>,
+}
+
+pub fn run(history: &History, options: &Options) -> Result<()> {
+    let ids = options.ids.iter().map(|typed| history.finder().complete_id(Folder::Chats, typed));
+    let id = history.keeper().merge(&ids.collect::<Result<Vec<_>>>()?, options.title.as_deref())?;
+    history.index().write_derived_files()?;
+    output::line(id)
+}

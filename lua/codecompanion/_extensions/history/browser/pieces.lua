@@ -1,0 +1,72 @@
+-- The lists of prompts and of code. A row only names its piece, whose text is asked for when it is needed.
+local actions = require("codecompanion._extensions.history.browser.actions")
+local notify = require("codecompanion._extensions.history.notify")
+local reuse = require("codecompanion._extensions.history.chats.reuse")
+local service = require("codecompanion._extensions.history.service")
+
+---@param text string
+---@return string[] lines as Vim's functions take them, which is with a line feed for a NUL
+local function lines_of(text)
+  return vim.tbl_map(function(line)
+    return (line:gsub("%z", "\n"))
+  end, vim.split(text, "\r?\n"))
+end
+
+---@param text string
+local function yank(text)
+  local lines = lines_of(text)
+  -- The second is the clipboard, if 'clipboard' says so.
+  for _, register in ipairs({ '"', vim.v.register }) do
+    vim.fn.setreg(register, lines, "l")
+  end
+  notify.info(("Yanked %d line%s"):format(#lines, #lines == 1 and "" or "s"))
+end
+
+---@param text string
+local function put(text)
+  if not vim.bo.modifiable then
+    notify.warn("This buffer cannot be changed")
+    return yank(text)
+  end
+  vim.api.nvim_put(vim.split(text, "\r?\n"), "l", true, false)
+end
+
+---@param pieces CCH.Pieces
+---@param title string
+---@param when_empty string
+---@param description string of what <CR> does
+---@param use fun(text: string)
+---@return CCH.Browser.Tab
+local function tab(pieces, title, when_empty, description, use)
+  local function read(entry)
+    return service.store().piece(pieces, entry.save_id, entry.name)
+  end
+  local function with_text(run)
+    return function(entries)
+      service.call(read(entries[1]), function(piece)
+        run(piece.text)
+      end)
+    end
+  end
+  return {
+    title = title,
+    when_empty = when_empty,
+    preview = read,
+    ask = function(request, callback)
+      service.query(vim.tbl_extend("error", request, { pieces = pieces }), callback)
+    end,
+    actions = {
+      open = actions.leaving(description, "one", with_text(use)),
+      yank = actions.leaving("Yank", "one", with_text(yank)),
+      source = actions.leaving("Open its chat", "one", actions.open_chat),
+      scope = actions.scope,
+      help = actions.help,
+    },
+  }
+end
+
+---@type table<CCH.Pieces, CCH.Browser.Tab>
+return {
+  prompts = tab("prompts", "Prompts", "No prompt has been saved yet", "Put in the chat's draft", reuse.draft),
+  code = tab("code", "Code", "No saved chat has any code", "Put below the cursor", put),
+}

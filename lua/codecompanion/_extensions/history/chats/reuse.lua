@@ -1,0 +1,67 @@
+-- Puts what was said before into an open chat: whole chats as context, or a prompt as the draft.
+local chats = require("codecompanion._extensions.history.host.chats")
+local config = require("codecompanion._extensions.history.config")
+local context = require("codecompanion._extensions.history.host.context")
+local drafts = require("codecompanion._extensions.history.host.drafts")
+local notify = require("codecompanion._extensions.history.notify")
+local saving = require("codecompanion._extensions.history.chats.saving")
+local service = require("codecompanion._extensions.history.service")
+
+local M = {}
+
+---@param chat? CCH.Chat the current one, or else a new one, unless given
+---@return CCH.Chat? chat
+---@return string? err
+local function ready(chat)
+  chat = chat or chats.current() or chats.new()
+  local problem = (type(chat) ~= "table" or not chats.is_open(chat)) and "there is no open chat"
+    -- A message between a tool call and its result would spoil the request.
+    or (chat.current_request or chat.tool_orchestrator) and "the chat is in the middle of a turn"
+  if problem then
+    notify.warn("Nothing was added: " .. problem)
+    return nil, problem
+  end
+  return chat
+end
+
+---@param wanted { id: string, query: string? }[]
+---@param into? CCH.Chat
+---@return boolean ok
+---@return string? err
+function M.attach(wanted, into)
+  saving.catch_up()
+  local request = { chats = wanted, tokens = config.options.attach_tokens, redact = config.options.redact }
+  -- The store may be slow, and the user elsewhere by the time that it answers.
+  local target = into or chats.current()
+  local ok, err = service.call(service.store().attachments(request), function(attachments)
+    local chat, problem = ready(target)
+    if not chat then
+      return false, problem
+    elseif not into then
+      chats.focus(chat)
+    end
+    local added, cut = 0, 0
+    for _, attachment in ipairs(attachments) do
+      if context.add(chat, ("<past_chat>%s</past_chat>"):format(attachment.label), attachment.content, "past_chat") then
+        added, cut = added + 1, cut + (attachment.is_whole and 0 or 1)
+      end
+    end
+    local shortened = cut > 0 and (", %d cut to fit `attach_tokens`"):format(cut) or ""
+    local done = ("Attached %d chat%s%s"):format(added, added == 1 and "" or "s", shortened)
+    notify.info(added > 0 and done or "That is attached already")
+    return true
+  end)
+  return ok == true, err
+end
+
+---@param text string
+function M.draft(text)
+  local chat = ready()
+  if chat then
+    chats.focus(chat)
+    drafts.add(chat, text)
+    vim.api.nvim_win_set_cursor(0, { vim.fn.line("$"), vim.v.maxcol - 1 })
+  end
+end
+
+return M
