@@ -137,6 +137,26 @@ function M.fork_chat(id, message_index, opts)
   end)
 end
 
+---@param ids string[]
+---@param title? string
+---@return string? id
+---@return string? err
+function M.merge_chats(ids, title)
+  saving.catch_up()
+  return service.call(service.store().merge(vim.tbl_map(as_id, type(ids) == "table" and ids or { ids or "" }), title))
+end
+
+---@param ids string|string[]
+---@param chat? CCH.Chat
+---@return boolean ok
+---@return string? err
+function M.attach_chat(ids, chat)
+  local wanted = vim.tbl_map(function(id)
+    return { id = as_id(id) }
+  end, type(ids) == "table" and ids[1] and ids or { ids or "" })
+  return require("codecompanion._extensions.history.chats.reuse").attach(wanted, chat)
+end
+
 ---@param id string
 ---@param title string
 ---@return boolean ok
@@ -204,10 +224,17 @@ end
 ---@param query string
 ---@param opts? { limit: integer?, fuzzy: boolean? }
 ---@return table[] hits
+---@return string? hint what is wrong with a filter, if nothing matches exactly
 function M.search(query, opts)
   opts = opts or {}
   local request = { query = query, limit = math.min(opts.limit or SEARCH_LIMIT, 2 ^ 31), fuzzy = opts.fuzzy }
-  return service.call(service.store().search(request)) or {}
+  local hits = service.call(service.store().search(request)) or {}
+  local is_exact = hits[1] and not hits[1].near
+  local hint = not is_exact and require("codecompanion._extensions.history.native").get().query_hint(query)
+  if hint then
+    return hits, hint
+  end
+  return hits
 end
 
 ---@param question string

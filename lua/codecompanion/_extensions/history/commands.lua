@@ -1,8 +1,10 @@
 -- `:CodeCompanionHistory`, `:CodeCompanionSummaries` and the chat buffer's keys.
 local api = require("codecompanion._extensions.history.api")
+local arguments = require("codecompanion._extensions.history.arguments")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
@@ -19,6 +21,23 @@ end
 
 function M.browse()
   browse("chats")
+end
+
+---The list of chats, in which <CR> attaches.
+function M.browse_to_attach()
+  local tab = require("codecompanion._extensions.history.browser.tabs").chats
+  local actions = { open = tab.actions.attach, scope = tab.actions.scope, help = tab.actions.help }
+  tab = vim.tbl_extend("force", tab, { title = "Attach Chats", actions = actions })
+  require("codecompanion._extensions.history.browser").open({ tab = tab, filter = config.options.chat_filter })
+end
+
+---@param pieces CCH.Pieces
+---@return fun(query: string?)
+local function browse_pieces(pieces)
+  return function(query)
+    local tab, filter = require("codecompanion._extensions.history.browser.pieces")[pieces], config.options.chat_filter
+    require("codecompanion._extensions.history.browser").open({ tab = tab, query = query, filter = filter })
+  end
 end
 
 function M.browse_summaries()
@@ -94,9 +113,16 @@ local SUBCOMMANDS = {
   search = function(query)
     browse("chats", query)
   end,
+  last = function()
+    if not require("codecompanion._extensions.history.browser").reopen() then
+      M.browse()
+    end
+  end,
   trash = function(query)
     browse("trash", query)
   end,
+  prompts = browse_pieces("prompts"),
+  code = browse_pieces("code"),
   continue = function(id)
     if id then
       return api.restore_chat(id)
@@ -167,9 +193,17 @@ local function names()
   return sorted
 end
 
----@param command { args: string }
+---The subcommands that take a chat's id.
+local TAKES_ID = { continue = true, tree = true }
+
+---@param command { args: string, range: integer, line1: integer, line2: integer }
 function M.run(command)
   local name, argument = command.args:match("^%s*(%S*)%s*(.-)%s*$")
+  if command.range > 0 and (name == "" or name == "search") then
+    name, argument = "search", vim.trim(argument .. " " .. arguments.selection_query(command))
+  elseif TAKES_ID[name] then
+    argument = arguments.without_title(argument)
+  end
   if name == "" then
     return M.browse()
   elseif not SUBCOMMANDS[name] then
@@ -188,13 +222,10 @@ function M.complete(lead, line, cursor)
     candidates = { "--all" }
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
-  elseif name == "continue" or name == "tree" then
-    candidates = vim.tbl_keys(api.get_chats(config.options.chat_filter))
-    table.sort(candidates, function(a, b)
-      return a > b
-    end)
-  elseif name == "search" then
-    candidates = { "adapter:", "after:", "before:", "has:summary", "is:pinned", "model:", "project:" }
+  elseif TAKES_ID[name] then
+    return arguments.complete_id(api.get_chats(config.options.chat_filter), lead)
+  elseif vim.list_contains({ "search", "trash", "prompts", "code" }, name) then
+    candidates = native.get().filters() or {}
   elseif not name then
     candidates = names()
   end

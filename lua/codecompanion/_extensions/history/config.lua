@@ -67,6 +67,7 @@ local M = {}
 ---@field enable_logging boolean
 ---@field picker? string
 ---@field picker_keymaps table<string, CCH.Keys>
+---@field attach_tokens integer
 ---@field auto_generate_title boolean
 ---@field title_generation_opts CCH.TitleOptions
 ---@field summary CCH.SummaryOptions
@@ -199,10 +200,14 @@ M.schema = {
   max_chats = count(0),
   trash_days = option(30, "a number, 0 or more", is_amount),
   redact = option(true, "true, false or a table with a list of `patterns`", function(value)
-    local patterns = type(value) == "table" and vim.tbl_count(value) == (value.patterns and 1 or 0) and (value.patterns or {})
-    return type(value) == "boolean" or vim.islist(patterns) and vim.iter(patterns):all(function(pattern)
-      return type(pattern) == "string"
-    end)
+    local patterns = type(value) == "table"
+      and vim.tbl_count(value) == (value.patterns and 1 or 0)
+      and (value.patterns or {})
+    return type(value) == "boolean"
+      or vim.islist(patterns)
+        and vim.iter(patterns):all(function(pattern)
+          return type(pattern) == "string"
+        end)
   end),
   enable_logging = typed(false),
   picker = one_of(nil, "telescope", "fzf-lua", "snacks", "builtin", "default"),
@@ -214,11 +219,17 @@ M.schema = {
     fork = keys("f", "<M-f>"),
     edit = keys("c", "<M-c>"),
     tree = keys("t", "<M-t>"),
+    merge = keys("m", "<M-m>"),
+    attach = keys("a", "<M-a>"),
+    yank = keys("y", "<M-y>"),
+    source = keys("o", "<M-o>"),
+    preview = keys("v", "<M-v>"),
     export = keys("e", "<M-e>"),
     scope = keys("s", "<M-s>"),
     undo = keys("u", "<M-u>"),
     help = keys("?", "<M-h>"),
   },
+  attach_tokens = count(16000),
   auto_generate_title = typed(true),
   title_generation_opts = {
     adapter = typed(nil, "string", "table", "function"),

@@ -2,6 +2,7 @@
 local library = require("codecompanion-history.library")
 
 ---@alias CCH.Collection "chats"|"summaries"|"trash"
+---@alias CCH.Pieces "prompts"|"code"
 
 ---These functions use no store, and return `nil, message` when they fail.
 ---@class CCH.Native
@@ -51,6 +52,9 @@ local library = require("codecompanion-history.library")
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
 ---@field fork fun(id: string, message_index: integer?, is_edit: boolean?): CCH.Request the fork's id
+---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
+---@field attachments fun(request: table): CCH.Request each chat's `label`, `content` and `is_whole`
+---@field piece fun(pieces: CCH.Pieces, id: string, name: string): CCH.Request its `text` and `language`
 ---@field family fun(id: string): CCH.Request entries, each with `indent`, `parted_at` and `message_index`
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
@@ -81,7 +85,7 @@ local library = require("codecompanion-history.library")
 
 ---Rust's copy of a chat.
 ---@class CCH.Mirror
----@field update fun(self, fields: table, parts: { message: table?, first: integer?, last: integer? }[]): true?, string?
+---@field update fun(self, fields: table, parts: { message: table?, note: table?, first: integer?, last: integer? }[]): true?, string?
 ---@field copy fun(self): CCH.Mirror
 ---@field release fun(self): integer empties it, and returns the bytes that it held
 ---@field fields fun(self): table all but the messages

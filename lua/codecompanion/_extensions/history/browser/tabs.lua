@@ -45,6 +45,8 @@ return {
       fork = actions.fork,
       edit = actions.edit,
       tree = actions.tree,
+      merge = actions.merge,
+      attach = actions.attach_chats,
       pin = actions.pin,
       export = actions.export,
       scope = actions.scope,
@@ -55,7 +57,7 @@ return {
     title = "Saved Summaries",
     when_empty = "There are no summaries yet",
     actions = {
-      open = actions.attach,
+      open = actions.attach_summaries,
       delete = actions.delete_summaries,
       undo = actions.undelete_summaries,
       scope = actions.scope,

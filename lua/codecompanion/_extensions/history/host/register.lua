@@ -8,6 +8,7 @@ local M = {}
 ---@field save fun(chat: CCH.Chat)
 ---@field summarize fun(chat: CCH.Chat)
 ---@field browse_summaries fun()
+---@field browse_to_attach fun()
 ---@field memory_tool fun(name: string): table
 ---@field created fun(bufnr: integer)
 ---@field cleared fun(bufnr: integer)
@@ -132,6 +133,9 @@ function M.all(options, handlers)
   local chat = compat.interactions().chat
   add_keys(chat.keymaps, options, handlers)
   add_tools(chat.tools, options.memory, handlers.memory_tool)
+  chat.slash_commands = chat.slash_commands or {}
+  chat.slash_commands.history = chat.slash_commands.history
+    or { description = "Attach earlier chats", callback = handlers.browse_to_attach }
   if not is_tracking then
     is_tracking = true
     track_adapter_keys(require("codecompanion.config"))

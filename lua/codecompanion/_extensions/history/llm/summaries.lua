@@ -126,7 +126,7 @@ local function attach(id, text, entry)
   local content = ("<summary>\nOf an earlier chat, titled: %s\n\n%s\n</summary>"):format(title, text)
   chats.focus(chat)
   -- A label that starts with <summary> is an HTML block to the host's parser, which then drops the item on submit.
-  local is_new = context.add(chat, ("<chat_summary>%s (%s)</chat_summary>"):format(title, id), content)
+  local is_new = context.add(chat, ("<chat_summary>%s (%s)</chat_summary>"):format(title, id), content, "summary")
   notify.info(is_new and "Added the summary to the chat" or "The chat has that summary already")
 end
 

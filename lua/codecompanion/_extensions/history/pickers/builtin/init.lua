@@ -1,10 +1,12 @@
 -- Our own picker, for users who have no other: a prompt that keeps the focus, a list and a preview.
 local List = require("codecompanion._extensions.history.pickers.builtin.list")
 local keys = require("codecompanion._extensions.history.browser.keys")
+local layout = require("codecompanion._extensions.history.pickers.builtin.layout")
+local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local preview = require("codecompanion._extensions.history.browser.preview")
 local windows = require("codecompanion._extensions.history.pickers.builtin.windows")
 
-local M = {}
+local M = { own_actions = { preview = { description = "Enter or leave the preview" } } }
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.prompt")
 
@@ -27,6 +29,12 @@ Picker.__index = Picker
 ---@return string
 function Picker:query()
   return table.concat(vim.api.nvim_buf_get_lines(self.buf, 0, -1, false), " ")
+end
+
+---@param window "prompt"|"preview"
+---@return boolean
+function Picker:is_in(window)
+  return vim.api.nvim_get_current_win() == self.windows[window]
 end
 
 function Picker:on_typed()
@@ -58,11 +66,16 @@ function Picker:go_to(index)
   self:draw_count()
   -- Scheduled, so that a burst of keys previews only the entry that it ends on.
   vim.schedule(function()
-    if not self.closed and self.previewed ~= self.list:current() then
-      self.previewed = self.list:current()
-      preview.draw(self.windows.preview, self.listing.tab, self.previewed)
-    end
+    self:draw_preview()
   end)
+end
+
+function Picker:draw_preview()
+  -- A list that changes by itself must not replace what the user is reading.
+  if not self.closed and self.previewed ~= self.list:current() and not self:is_in("preview") then
+    self.previewed = self.list:current()
+    preview.draw(self.windows.preview, self.listing.tab, self.previewed)
+  end
 end
 
 ---@param previous CCH.Browser.Entry?
@@ -96,6 +109,22 @@ function Picker:scroll_preview(key)
   end)
 end
 
+function Picker:enter_preview()
+  self:catch_up()
+  normal_mode.run(function()
+    if not self.closed then
+      self:draw_preview()
+      vim.api.nvim_set_current_win(self.windows.preview)
+    end
+  end)
+end
+
+function Picker:leave_preview()
+  vim.api.nvim_set_current_win(self.windows.prompt)
+  self:draw_preview()
+  vim.cmd.startinsert({ bang = true })
+end
+
 ---@param step integer
 function Picker:turn_wheel(step)
   if vim.fn.getmousepos().winid == self.windows.preview then
@@ -113,6 +142,8 @@ function Picker:click(opens)
     if opens then
       self.visit:act("open")
     end
+  elseif mouse.winid == self.windows.preview then
+    self:enter_preview()
   elseif not vim.tbl_contains(self.windows, mouse.winid) then
     self:close()
   end
@@ -124,7 +155,7 @@ function Picker:close()
   end
   self.closed = true
   vim.api.nvim_del_augroup_by_id(self.augroup)
-  if vim.api.nvim_get_current_win() == self.windows.prompt then
+  if self:is_in("prompt") or self:is_in("preview") then
     vim.cmd.stopinsert()
     if vim.api.nvim_win_is_valid(self.origin) then
       vim.api.nvim_set_current_win(self.origin)
@@ -162,15 +193,29 @@ local KEYS = {
   { { "<Esc>", "q" }, "n", Picker.close },
 }
 
-function Picker:map_keys()
-  for _, spec in ipairs(KEYS) do
+---@param buf integer
+---@param specs [string[], string|string[], function, any][]
+function Picker:map(buf, specs)
+  for _, spec in ipairs(specs) do
     local names, modes, method, argument = spec[1], spec[2], spec[3], spec[4]
     for _, name in ipairs(names) do
       vim.keymap.set(modes, name, function()
         method(self, argument)
-      end, { buffer = self.buf, nowait = true })
+      end, { buffer = buf, nowait = true })
     end
   end
+end
+
+function Picker:map_keys()
+  self:map(self.buf, KEYS)
+  for _, mode in ipairs({ "n", "i" }) do
+    self:map(self.buf, { { keys.of("preview", mode), mode, Picker.enter_preview } })
+  end
+  -- Every other key is Neovim's own there, `v` too.
+  self:map(vim.api.nvim_win_get_buf(self.windows.preview), {
+    { vim.list_extend({ "<Esc>", "q", "i" }, keys.of("preview", "i")), "n", Picker.leave_preview },
+    { { "<C-c>" }, "n", Picker.close },
+  })
   -- In a prompt buffer, <C-w> would start a window command.
   vim.keymap.set("i", "<C-w>", "<C-S-w>", { buffer = self.buf })
   keys.map(self.visit, self.buf)
@@ -180,8 +225,10 @@ function Picker:watch()
   local function on(events, options, callback)
     vim.api.nvim_create_autocmd(events, vim.tbl_extend("error", options, { group = self.augroup, callback = callback }))
   end
-  local close_soon = vim.schedule_wrap(function()
-    self:close()
+  local close_if_left = vim.schedule_wrap(function()
+    if not self:is_in("prompt") and not self:is_in("preview") then
+      self:close()
+    end
   end)
 
   on({ "TextChanged", "TextChangedI" }, { buffer = self.buf }, function()
@@ -191,14 +238,21 @@ function Picker:watch()
     windows.fit_screen(self.windows)
     self:go_to(self.list.cursor)
   end)
-  on("BufLeave", { buffer = self.buf }, function()
-    if not self.visit.asking then
-      close_soon()
-    end
-  end)
+  for _, buf in ipairs({ self.buf, vim.api.nvim_win_get_buf(self.windows.preview) }) do
+    on("BufLeave", { buffer = buf }, function()
+      if not self.visit.asking then
+        close_if_left()
+      end
+    end)
+  end
   on("WinClosed", { pattern = vim.tbl_map(tostring, vim.tbl_values(self.windows)) }, function()
     self:close()
   end)
+end
+
+---@return integer
+function M.width()
+  return List.width_in(layout.compute().list.width)
 end
 
 ---@param visit CCH.Browser.Visit
