@@ -164,6 +164,28 @@ function M.search(run)
   )
 end
 
+---The first hundred rows of each list, as the browser asks for them.
+---@param run Run
+function M.lists(run)
+  local nvim = run.is_ours and run.start_warm()
+  local queries = { ["no query"] = "", ["rare word"] = store.RARE_WORD, ["common word"] = store.COMMON_WORD }
+  for _, list in ipairs(nvim and { "chats", "prompts", "code" } or {}) do
+    for kind, query in vim.spairs(queries) do
+      local request = { query = query, limit = 100, width = 100, pieces = list ~= "chats" and list or nil }
+      local function ask()
+        return nvim:call(function(asked)
+          local service = require("codecompanion._extensions.history.service")
+          return Bench.time(function()
+            assert(service.wait(service.store().query(asked), nil, 60000))
+          end)
+        end, request)
+      end
+      run.report(("list of %s, %s"):format(list, kind), median_of(9, ask))
+    end
+  end
+  return nvim and nvim:quit()
+end
+
 ---@param run Run
 function M.keystrokes(run)
   local plugins = { builtin = false, telescope = "telescope.nvim", snacks = "snacks.nvim", ["fzf-lua"] = "fzf-lua" }

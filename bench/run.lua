@@ -11,7 +11,7 @@ local long_chats = require("long_chats")
 local measures = vim.tbl_extend("error", require("measures"), long_chats)
 local store = require("store")
 
-local ALL = "first_start setup get_chats browser search keystrokes autosave memory idle delete"
+local ALL = "first_start setup get_chats browser search lists keystrokes autosave memory idle delete"
   .. " tool_turn long_save context_items restore"
 local names = vim.split(vim.env.CCH_MEASURES or ALL, "[ ,]+")
 local sizes = arg[1] and vim.tbl_map(tonumber, { unpack(arg) }) or { 100, 1000, 10000 }

@@ -15,7 +15,8 @@ end
 local function add_code(browser)
   local wrote = chat("Banana", "Write it", "")
   local arguments = vim.json.encode({ filepath = "src/peel.py", content = "def peel():\n    return 'skin'\n" })
-  wrote.messages[2].tools = { calls = { { id = "c1", ["function"] = { name = "create_file", arguments = arguments } } } }
+  wrote.messages[2].tools =
+    { calls = { { id = "c1", ["function"] = { name = "create_file", arguments = arguments } } } }
   browser:add_chats(chat("Apple", "Core it", "Prose first.\n\n```lua\nlocal core = 1\nreturn core\n```"), wrote)
 end
 
@@ -32,8 +33,12 @@ end
 
 case("prompts are listed once each, by when they were sent and as they were typed", function(t)
   local now = os.time()
-  t.store:add(vim.tbl_extend("error", chat("A", "Old one", "Ok", "Twice", "Ok"), { save_id = "a", updated_at = now - 900 }))
-  t.store:add(vim.tbl_extend("error", chat("B", "Twice", "Old reply", "a => b"), { save_id = "b", updated_at = now - 600 }))
+  t.store:add(
+    vim.tbl_extend("error", chat("A", "Old one", "Ok", "Twice", "Ok"), { save_id = "a", updated_at = now - 900 })
+  )
+  t.store:add(
+    vim.tbl_extend("error", chat("B", "Twice", "Old reply", "a => b"), { save_id = "b", updated_at = now - 600 })
+  )
   local nvim = t:start({ history = { picker = "default" } })
   local id = nvim:chat("@{clock} Early", "Late")
   nvim:draft("Never sent")
@@ -87,7 +92,10 @@ Browser.case("code is listed, previewed, put, yanked and traced to its chat", fu
   nvim:wait_for_screen("return core")
   nvim:keys("<M-y>")
   browser:wait_until_closed()
-  expect.equal(nvim:wait("a yank", "return vim.fn.getreg('0') ~= '' and vim.fn.getreg('0')"), "local core = 1\nreturn core\n")
+  expect.equal(
+    nvim:wait("a yank", "return vim.fn.getreg('0') ~= '' and vim.fn.getreg('0')"),
+    "local core = 1\nreturn core\n"
+  )
 
   nvim:keys(":CodeCompanionHistory code core<CR>")
   nvim:wait_for_screen("return core")

@@ -17,7 +17,9 @@ local function look(nvim)
         table.insert(row, vim.fn.foldclosed(number) == number and vim.fn.foldtextresult(number) or "in a fold")
         table.insert(row, vim.fn.foldclosed(number) == -1 and "open" or nil)
       end
-      for _, mark in ipairs(vim.api.nvim_buf_get_extmarks(0, -1, { number - 1, 0 }, { number - 1, -1 }, { details = true })) do
+      for _, mark in
+        ipairs(vim.api.nvim_buf_get_extmarks(0, -1, { number - 1, 0 }, { number - 1, -1 }, { details = true }))
+      do
         local is_greeting = vim.inspect(mark[4].virt_text):find("CodeCompanionVirtualText")
         row[#row + 1] = mark[4].virt_text and not is_greeting and mark[4].virt_text[1][1] or nil
       end
@@ -64,18 +66,22 @@ case("reasoning stays folded, and the token count is shown", REAL, function(t)
   expect.contains(before, "tokens)")
 end)
 
-case("a call that waits for approval leaves its question and its diff", { needs = { "real-host", "host-19" } }, function(t)
-  local nvim = t:start()
-  local arguments = { filepath = t.project .. "/new.lua", content = "local one = 1\nreturn one" }
-  t.llm.chat:reply({ tool_calls = { { name = "create_file", arguments = arguments } } })
-  nvim:open_chat()
-  nvim:submit("@{create_file} Make it")
-  nvim:wait_for_screen("Reject")
-  local id, before = nvim:save_id(), look(nvim)
-  nvim = t:restart(nvim)
-  nvim:restore(id)
-  expect.contains(look(nvim), before)
-end)
+case(
+  "a call that waits for approval leaves its question and its diff",
+  { needs = { "real-host", "host-19" } },
+  function(t)
+    local nvim = t:start()
+    local arguments = { filepath = t.project .. "/new.lua", content = "local one = 1\nreturn one" }
+    t.llm.chat:reply({ tool_calls = { { name = "create_file", arguments = arguments } } })
+    nvim:open_chat()
+    nvim:submit("@{create_file} Make it")
+    nvim:wait_for_screen("Reject")
+    local id, before = nvim:save_id(), look(nvim)
+    nvim = t:restart(nvim)
+    nvim:restore(id)
+    expect.contains(look(nvim), before)
+  end
+)
 
 case("a reply that was stopped or regenerated is still there, and is not sent", REAL, function(t)
   local nvim = t:start()

@@ -100,7 +100,8 @@ function Mirror:parts_after(kept, messages)
     local number = numbers[message]
     if not is_unchanged(message, self.shadows[number]) then
       run = {}
-      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message, note = notes.checked(message) } or nil
+      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message, note = notes.checked(message) }
+        or nil
     elseif run.last == number - 1 then
       run.last = number
     else

@@ -200,7 +200,11 @@ end
 
 function AFTER.add_buf_message(chat, _, screen, data)
   local last = chat.messages[#chat.messages] or {}
-  if data.role == "user" and data.content == last.content and vim.tbl_get(last, "_meta", "tag") == "compact_summary" then
+  if
+    data.role == "user"
+    and data.content == last.content
+    and vim.tbl_get(last, "_meta", "tag") == "compact_summary"
+  then
     claim(chat, screen, {})
   end
 end

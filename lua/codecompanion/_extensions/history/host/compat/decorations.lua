@@ -116,7 +116,8 @@ function M.draw(chat, offset, count, piece)
     -- A fold may take in the blank line after its message.
     local first, last = offset + fold.first, offset + math.min(fold.last, count + 1)
     if fold.first > 0 and first < last and is_folded(fold.kind) then
-      local dots = fold.kind == "reasoning" and ("  %s ..."):format(setting("display", "chat", "icons", "chat_fold") or "")
+      local dots = fold.kind == "reasoning"
+        and ("  %s ..."):format(setting("display", "chat", "icons", "chat_fold") or "")
       local label = fold.label or dots or vim.fn.getbufoneline(chat.bufnr, first)
       M.labels(chat)[first - 1] = fold.kind and { content = label, type = fold.kind }
       M.in_window(chat, function()

@@ -138,11 +138,12 @@ end
 ---@param guard fun(...): boolean? given the call's arguments
 function M.guard(chat, method, guard)
   local original = chat[method]
-  chat[method] = original and function(self, ...)
-    if guard(...) ~= false then
-      return original(self, ...)
+  chat[method] = original
+    and function(self, ...)
+      if guard(...) ~= false then
+        return original(self, ...)
+      end
     end
-  end
 end
 
 ---Runs `after` with the arguments of each call of a method, for this object only.
