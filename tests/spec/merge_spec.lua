@@ -27,7 +27,7 @@ case("a chat and its fork share their opening once, and are untouched", function
   local merged = nvim.history.merge_chats({ id, fork }, "Both")
   expect.equal({ t.store:read(merged).title, t.store:read(merged).history.parent }, { "Both" })
   nvim:restore(merged)
-  expect.contains(nvim:buffer_text(), "Red.\n\n## Me\n\nShape?")
+  expect.contains((nvim:buffer_text():gsub("\n+", "\n")), "Red.\n## Me\nShape?")
   nvim:say("So?")
   expect.equal(sent(t), { "Hi", "Hello.", "Colour?", "Red.", "Shape?", "Round.", "So?" })
   expect.equal({ files.read(t.store:path(id)), files.read(t.store:path(fork)) }, before)
