@@ -49,7 +49,8 @@ pub fn listing(revision: Option<i64>, entries: &[Entry]) -> Exact {
         save_id => Some(save_id), title => Some(title), updated_at => Some(updated_at), model => Some(model),
         adapter => Some(adapter), message_count => Some(message_count), token_estimate => Some(token_estimate),
         cwd => cwd.as_ref(), project_root => project_root.as_ref(), pinned => pinned.then_some(true),
-        parent => parent.as_ref(), meta => meta.as_ref()
+        repository => repository.as_ref(), branch => branch.as_ref(), parent => parent.as_ref(),
+        meta => meta.as_ref()
     );
     Exact(format!(r#"{{"revision":{},"columns":{}}}"#, Exact::of(&revision).0, Exact::of(&columns).0))
 }

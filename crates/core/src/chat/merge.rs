@@ -11,16 +11,19 @@ use super::{Chat, object_at};
 
 /// What stays true of the first chat once others have joined it.
 const KEPT_FIELDS: [&str; 6] = ["adapter", "settings", "cwd", "project_root", "schemas", "in_use"];
-const KEPT_EXTRAS: [&str; 10] = [
+const KEPT_EXTRAS: [&str; 13] = [
     "acp_command",
     "acp_model",
     "acp_options",
+    "branch",
     "flags",
+    "former_roots",
     "groups",
     "host_version",
     "ignore_system_prompt",
     "meta",
     "model_unlisted",
+    "repository",
     "unset_settings",
 ];
 

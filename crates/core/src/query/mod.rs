@@ -1,6 +1,7 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
 pub mod attachment;
+pub mod blame;
 pub mod family;
 pub mod filters;
 mod fuzzy;

@@ -32,7 +32,7 @@ const MONTHS: &str = "january february march april may june july august septembe
 #[serde(default)]
 pub struct Scope {
     /// Only this project's.
-    pub project_root: Option<String>,
+    pub project_root: Option<crate::project::Project>,
     /// Not this one, which is the one that asks.
     pub except: Option<String>,
     /// What the memory tools leave out of their answers.
@@ -42,7 +42,7 @@ pub struct Scope {
 impl Scope {
     pub(super) fn admits(&self, entry: &crate::chat::entry::Entry) -> bool {
         self.except.as_ref() != Some(&entry.save_id)
-            && self.project_root.as_deref().is_none_or(|root| entry.is_in(root))
+            && self.project_root.as_ref().is_none_or(|project| project.holds(entry))
     }
 }
 

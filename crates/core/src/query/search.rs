@@ -35,7 +35,7 @@ pub struct Request {
     /// The most hits to return.
     pub limit: usize,
     /// Only this project's.
-    pub project_root: Option<String>,
+    pub project_root: Option<crate::project::Project>,
     /// Only these ids.
     #[serde(skip)]
     pub allowed: Option<Arc<HashSet<String>>>,
@@ -46,7 +46,7 @@ pub struct Request {
 impl Request {
     /// Whether a chat is of the project and among the ids.
     pub(super) fn covers(&self, entry: &Entry) -> bool {
-        self.project_root.as_deref().is_none_or(|root| entry.is_in(root))
+        self.project_root.as_ref().is_none_or(|project| project.holds(entry))
             && self.allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
     }
 }
