@@ -32,7 +32,9 @@ end
 local function messages(chat, state, failures)
   local all, partial = chat.messages or {}, M.partial_reply(chat, state)
   local ok, err = pcall(screen.read, chat, state, partial)
-  failures.screen = not ok and notify.cause(err) or nil
+  if not ok then
+    failures.screen = notify.cause(err)
+  end
   return partial and vim.list_extend(vim.list_slice(all), { partial }) or all
 end
 

@@ -139,7 +139,7 @@ end
 function M.end_of_conversation(chat, least)
   local from = math.max(chat.header_line - 1, least + 1)
   -- In a new chat the host's line number is 1, whatever stands above the header. Later it is a line out at most.
-  local lines = vim.fn.getbufline(chat.bufnr, from, least == 0 and "$" or chat.header_line + 1)
+  local lines = vim.fn.getbufline(chat.bufnr, from, least == 0 and vim.v.maxcol or chat.header_line + 1)
   for number, line in ipairs(chat.current_request and {} or lines) do
     if M.is_user_header(line) then
       return math.max(M.last_written(chat, from + number - 2), least)

@@ -59,7 +59,7 @@ end
 ---@type table<string, fun(chat: CCH.Chat): any>
 local USES = {
   ["attaching a summary"] = function(chat)
-    context.add(chat, "<chat_summary>check</chat_summary>", "A summary")
+    context.add(chat, "<chat_summary>check</chat_summary>", "A summary", "summary")
     return chat.messages[#chat.messages].content == "A summary"
   end,
   ["changing the adapter"] = function(chat)
