@@ -14,7 +14,8 @@ const EXAMPLES: usize = 3;
 impl Finder<'_> {
     /// The id that is `typed`, or else the only one that starts with it, or else that of the only chat with this title.
     pub fn complete_id(&self, folder: Folder, typed: &str) -> Result<String> {
-        if self.store.metadata(folder, typed).is_some() {
+        // Where names ignore case, only the listing tells a file's own spelling.
+        if cfg!(target_os = "linux") && self.store.metadata(folder, typed).is_some() {
             return Ok(typed.into());
         }
         let ids = self.store.list(folder)?.into_iter().map(|(name, _)| name).collect();
