@@ -4,6 +4,7 @@ pub mod code;
 pub mod editing;
 pub mod listing;
 pub mod mcp;
+pub mod merge;
 pub mod redact;
 pub mod removal;
 pub mod resume;

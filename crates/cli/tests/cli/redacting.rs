@@ -84,3 +84,18 @@ fn doctor_names_the_chats_and_not_their_secrets() {
     assert_has(&report, &format!("\n1  Use {TOKEN_LABEL}  (1 github-token)\nFound what looks like 1 secret in 1 chat"));
     assert!(!report.contains(&token()[4..10]));
 }
+
+#[test]
+fn a_prompt_stays_as_it_was_typed_and_drawn_less_the_secret() {
+    let (home, token) = (Sandbox::empty(), token());
+    let note = json!({"typed": format!("#{{buffer}} {token}"), "screen": [format!("> {token}\n"), {"from": "typed"}]});
+    home.add_chat(
+        "1",
+        "",
+        json!({"messages": [{"role": "user", "content": format!("a.lua {token}"), "history": note}]}),
+    );
+    home.run(&["redact", "1"]);
+    assert_eq!(holding(&home, &token[4..16]), [""; 0]);
+    assert_has(&home.run(&["export", "1", "-o", "-"]), &format!("## Me\n\n#{{buffer}} {TOKEN_LABEL}\n"));
+    assert_eq!(home.read_json(&chat_file("1"))["history"]["notes"][0]["screen"][0], format!("> {TOKEN_LABEL}\n"));
+}

@@ -68,6 +68,7 @@ impl Writer {
 
     /// `rendered`, under a heading if the message at `position` needs one.
     pub fn block(&mut self, position: usize, message: &Message, rendered: String) -> String {
+        let rendered = stamp(message).into_iter().fold(rendered, |text, stamp| format!("{text}\n\n{stamp}"));
         match self.speaker(position, message) {
             Some(speaker) => format!("## {speaker}\n\n{rendered}"),
             None => rendered,
@@ -89,6 +90,13 @@ impl Writer {
         let heading = format!("{speaker}{note}");
         (self.heading.replace(heading.clone()) != self.heading).then_some(heading)
     }
+}
+
+/// After the reply that ends a turn: when that was, and the tokens that the provider counted.
+pub fn stamp(message: &Message) -> Option<String> {
+    let note = (message.kind() == Kind::Reply && !message.has_calls()).then(|| message.note())?;
+    let tokens = note.tokens.map(|tokens| format!(" · {tokens} tokens")).unwrap_or_default();
+    Some(format!("_{}{tokens}_", time::date_time(note.at?)))
 }
 
 /// One message, without a heading.

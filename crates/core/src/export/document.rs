@@ -9,7 +9,7 @@ use crate::chat::blocks::{self, Block};
 use crate::chat::entry::Entry;
 use crate::chat::message::Message;
 use crate::chat::seconds;
-use crate::chat::transcript::Writer;
+use crate::chat::transcript::{self, Writer};
 use crate::mask::Pass;
 use crate::store::Store;
 use crate::{Error, Result, text};
@@ -53,6 +53,7 @@ impl Document {
             let mut blocks = blocks::of(message);
             blocks.retain(|block| request.tools || !is_of_tool(block));
             if !blocks.is_empty() {
+                blocks.extend(transcript::stamp(message).map(Block::Said));
                 let speaker = writer.speaker(position, message);
                 parts.push(Part { speaker, blocks, message: Some(message.clone()) });
             }

@@ -132,11 +132,20 @@ function M.leaving(description, takes, run)
   }
 end
 
-M.restore = M.leaving("Open", "one", function(entries)
+---@param entries CCH.Browser.Entry[]
+function M.open_chat(entries)
   api.restore_chat(entries[1].save_id, { message_index = entries[1].message_index })
+end
+
+M.restore = M.leaving("Open", "one", M.open_chat)
+
+M.attach_chats = M.leaving("Attach to the current chat", "several", function(entries)
+  require("codecompanion._extensions.history.chats.reuse").attach(vim.tbl_map(function(entry)
+    return { id = entry.save_id, query = entry.query }
+  end, entries))
 end)
 
-M.attach = M.leaving("Add to the chat", "several", function(entries)
+M.attach_summaries = M.leaving("Add to the chat", "several", function(entries)
   for _, entry in ipairs(entries) do
     summaries.attach(entry.save_id)
   end
@@ -191,6 +200,24 @@ M.fork = {
       notify.info("Forked " .. describe(entries, "chats"))
       visit:reload()
     end
+  end,
+}
+
+M.merge = {
+  description = "Merge the marked into a new chat",
+  takes = "several",
+  run = function(visit, entries)
+    if #entries < 2 then
+      return notify.info("Mark the chats to merge with <Tab> first")
+    end
+    local ids = vim.tbl_map(function(entry)
+      return entry.save_id
+    end, entries)
+    service.call(service.store().merge(ids), function()
+      notify.info("Merged " .. describe(entries, "chats"))
+      visit:clear_marks()
+      visit:reload()
+    end)
   end,
 }
 
@@ -257,7 +284,7 @@ M.help = {
   description = "Show these keys",
   takes = "nothing",
   run = function(visit)
-    help.toggle(visit.tab.actions)
+    help.toggle(visit:keyed_actions())
   end,
 }
 

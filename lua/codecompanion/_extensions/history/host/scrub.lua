@@ -1,6 +1,7 @@
 -- Takes secrets that have left the store out of a live chat too, so that they are neither shown nor sent again.
 local input = require("codecompanion._extensions.history.host.compat.input")
 local native = require("codecompanion._extensions.history.native")
+local notes = require("codecompanion._extensions.history.host.notes")
 
 local M = {}
 
@@ -40,6 +41,10 @@ function M.chat(chat, removed)
     local message = chat.messages[number]
     if masked then
       message.content, message.reasoning, message.tools = masked.content, masked.reasoning, masked.tools
+      -- It still looks as it did. Each save masks the note.
+      if notes.of[message] then
+        notes.set(message, {})
+      end
     end
   end
   for _, bufnr in ipairs({ chat.bufnr, input.buffer(chat) }) do

@@ -50,6 +50,8 @@ function M.open(query)
     prompt = open_window(places.prompt, true),
   }
   M.set_title(windows.preview, "Preview")
+  -- It can be entered, and a jump from there must not put a file in its place.
+  vim.wo[windows.preview].winfixbuf = true
   set_up_prompt(windows.prompt, query)
   return windows
 end
