@@ -289,6 +289,21 @@ function M.idle(run)
   nvim:quit()
 end
 
+---@param run Run
+function M.masking(run)
+  for _, redact in ipairs(run.is_ours and { true, false } or {}) do
+    local nvim, state = run.start_warm({ redact = redact }), redact and "masked" or "not masked"
+    local ids = vim.list_slice(run.t.store:ids(), 1, 100)
+    run.report(
+      "export of 100 chats, " .. state,
+      median_of(7, function()
+        return nvim:call("return Bench.time(Probe.history().export_chat, ..., { clipboard = true })", ids)
+      end)
+    )
+    nvim:quit()
+  end
+end
+
 ---The chats are put back afterwards, for the other plugin.
 ---@param run Run
 function M.delete(run)

@@ -127,6 +127,11 @@ pub struct Removal {
 }
 
 impl Removal {
+    /// One that takes these out.
+    pub fn new(removed: Removed) -> Self {
+        Self { removed, last: None }
+    }
+
     /// What it takes out.
     pub fn removed(&self) -> &Removed {
         &self.removed

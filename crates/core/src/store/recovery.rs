@@ -20,8 +20,7 @@ const UNSENT: &str = ".unsent";
 /// holds of it, and `skipped` how many of those messages to leave out.
 pub fn stash(link: &Link, file: Option<u64>, skipped: usize, folder: &Path) -> Result<Option<PathBuf>> {
     let Some((chat, unarchived)) = link.unsaved() else { return Ok(None) };
-    let mut removal = Removal::default();
-    removal.learn(link.removed().clone());
+    let mut removal = Removal::new(link.removed().clone());
     let (mut chat, unarchived) = (Chat::clone(&removal.chat(chat)), removal.messages(unarchived));
     chat.messages.drain(..skipped);
     chat.set_extra("unarchived", Some(json!(unarchived)).filter(|_| !unarchived.is_empty()));
