@@ -118,16 +118,20 @@ case("a long chat's unsent draft loses it, and still comes back after a crash", 
   expect.equal(t.store:read("1").history.draft, "Again " .. LABEL)
 end)
 
-case("the record of edits drops a file that holds it, and keeps the others", { needs = { "real-host", "host-19" } }, function(t)
-  local keys, plain = t:write("keys.txt", "one\n" .. TOKEN .. "\n"), t:write("plain.txt", "one\n")
-  local nvim = t:start(code.unattended())
-  nvim:open_chat()
-  code.turn(t, nvim, "First", code.edit(keys, "one", "two"), code.edit(plain, "one", "two"))
-  local id = nvim:save_id()
-  expect.contains(cli(t, "redact", id), "Removed 1 secret")
-  code.turn(t, nvim, "Second", code.edit(keys, "two", "three"))
-  expect.contains(cli(t, "redact", id, "--dry-run"), "Would remove 0 secrets")
-  local diff = nvim.history.rewind_chat(id, code.index_of(nvim, id, "First"), { dry_run = true }).diff
-  expect.contains(diff, "plain.txt")
-  expect.lacks(diff, "REDACTED")
-end)
+case(
+  "the record of edits drops a file that holds it, and keeps the others",
+  { needs = { "real-host", "host-19" } },
+  function(t)
+    local keys, plain = t:write("keys.txt", "one\n" .. TOKEN .. "\n"), t:write("plain.txt", "one\n")
+    local nvim = t:start(code.unattended())
+    nvim:open_chat()
+    code.turn(t, nvim, "First", code.edit(keys, "one", "two"), code.edit(plain, "one", "two"))
+    local id = nvim:save_id()
+    expect.contains(cli(t, "redact", id), "Removed 1 secret")
+    code.turn(t, nvim, "Second", code.edit(keys, "two", "three"))
+    expect.contains(cli(t, "redact", id, "--dry-run"), "Would remove 0 secrets")
+    local diff = nvim.history.rewind_chat(id, code.index_of(nvim, id, "First"), { dry_run = true }).diff
+    expect.contains(diff, "plain.txt")
+    expect.lacks(diff, "REDACTED")
+  end
+)
