@@ -18,7 +18,7 @@ end
 ---@return string target Rust's name for what this Neovim was built for, which under emulation is not the machine
 function M.target()
   local system = jit.os == "Linux" and runs_on_musl() and "unknown-linux-musl" or SYSTEMS[jit.os]
-  return (PROCESSORS[jit.arch] or jit.arch) .. "-" .. (system or "unknown-" .. jit.os:lower())
+  return (PROCESSORS[jit.arch] or jit.arch) .. "-" .. (system or ("unknown-" .. jit.os:lower()))
 end
 
 ---The hash's digits are written as the letters g to p: `vim.pack` takes any tag with a digit for a version.
