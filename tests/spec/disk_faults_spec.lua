@@ -248,7 +248,7 @@ case("the store may be a link, and have spaces and a tilde in its name", functio
   expect.equal(vim.uv.fs_lstat(link).type, "link")
 end)
 
-case("a store that was open to others is closed", function(t)
+case("a store that was open to others is closed", { needs = { "unix" } }, function(t)
   t.store:copy_fixture("v19")
   run({ "chmod", "-R", "a+rX", t.store.dir })
   local nvim = t:start()
@@ -292,7 +292,7 @@ case("a file saved again by an editor or jq reads the same", function(t)
   expect.equal(nvim:warnings(), {})
 end)
 
-case("files past the limits are refused by name", function(t)
+case("files past the limits are refused by name", { needs = { "unix" } }, function(t)
   t.store:add({ save_id = "fine" })
   files.write(t.store:path("deep"), '{"messages":[{"content":' .. ("["):rep(1e5) .. ("]"):rep(1e5) .. "}]}")
   local huge = assert(vim.uv.fs_open(t.store:path("huge"), "w", 384))

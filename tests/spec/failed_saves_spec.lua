@@ -52,7 +52,7 @@ case("save_chat returns the failure", function(t)
   expect.contains(err, t.store.dir)
 end)
 
-case("a write that runs out of room leaves the earlier file whole", function(t)
+case("a write that runs out of room leaves the earlier file whole", { needs = { "unix" } }, function(t)
   local nvim = t:start({ wrapper = { "sh", "-c", 'trap "" XFSZ; ulimit -f 2048; exec "$@"', "sh" } })
   local id = nvim:chat("One")
   local before = files.snapshot(t.store.dir .. "/chats")
