@@ -198,3 +198,10 @@ fn a_chat_with_only_a_working_directory_belongs_to_the_project_around_it() {
         assert_eq!(home.ids(&["list", "--project", folder]), ["2", "1"]);
     }
 }
+
+#[test]
+fn show_prints_a_chats_code_alone() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "", json!({"messages": [{"role": "llm", "content": "So:\n```sh\nls\n```\nor\n```\ndir\n```"}]}));
+    assert_eq!(home.run(&["show", "1", "--code"]), "```sh\nls\n```\n\n```\ndir\n```\n");
+}

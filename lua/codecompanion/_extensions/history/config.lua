@@ -69,6 +69,7 @@ local M = {}
 ---@field enable_logging boolean
 ---@field picker? string
 ---@field picker_keymaps table<string, CCH.Keys>
+---@field attach_tokens integer
 ---@field auto_generate_title boolean
 ---@field title_generation_opts CCH.TitleOptions
 ---@field summary CCH.SummaryOptions
@@ -222,11 +223,17 @@ M.schema = {
     fork = keys("f", "<M-f>"),
     edit = keys("c", "<M-c>"),
     tree = keys("t", "<M-t>"),
+    merge = keys("m", "<M-m>"),
+    attach = keys("a", "<M-a>"),
+    yank = keys("y", "<M-y>"),
+    source = keys("o", "<M-o>"),
+    preview = keys("v", "<M-v>"),
     export = keys("e", "<M-e>"),
     scope = keys("s", "<M-s>"),
     undo = keys("u", "<M-u>"),
     help = keys("?", "<M-h>"),
   },
+  attach_tokens = count(16000),
   auto_generate_title = typed(true),
   title_generation_opts = {
     adapter = typed(nil, "string", "table", "function"),

@@ -3,6 +3,7 @@ local PREFIX = "codecompanion._extensions.history."
 
 ---The functions of `require("codecompanion").extensions.history`, all of which `api.lua` defines.
 local EXPORTS = {
+  "attach_chat",
   "blame",
   "browse_chats",
   "delete_chat",
@@ -19,6 +20,7 @@ local EXPORTS = {
   "get_summaries",
   "load_chat",
   "load_summary",
+  "merge_chats",
   "pin_chat",
   "recall",
   "regenerate_title",
@@ -73,6 +75,7 @@ function M.setup(opts)
     save = lazily("commands", "save"),
     summarize = lazily("api", "generate_summary"),
     browse_summaries = lazily("commands", "browse_summaries"),
+    browse_to_attach = lazily("commands", "browse_to_attach"),
     memory_tool = lazily("llm.memory", "tool"),
     created = lazily("chats.lifecycle", "created"),
     cleared = lazily("chats.lifecycle", "cleared"),

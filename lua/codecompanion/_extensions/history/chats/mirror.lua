@@ -1,10 +1,11 @@
 -- Keeps Rust's copy of a chat up to date, at a cost that follows what has changed. The host edits old messages in
 -- place and says nothing, so each message has a shadow: a flat list of all that it held when it was last sent.
 local native = require("codecompanion._extensions.history.native")
+local notes = require("codecompanion._extensions.history.host.notes")
 
 ---@class CCH.Lua.Mirror
 ---@field copy CCH.Mirror
----@field private shadows any[][] of the messages that the copy holds, in its order
+---@field private shadows any[][] of the messages that the copy holds, in its order. Item 0 of each is the note
 local Mirror = {}
 Mirror.__index = Mirror
 
@@ -32,6 +33,7 @@ local function shadow_of(message)
   for at = 1, size do
     shadow[at], scratch[at] = scratch[at], nil
   end
+  shadow[0] = notes.of[message]
   return shadow
 end
 
@@ -39,7 +41,7 @@ end
 ---@param shadow any[]?
 ---@return boolean
 local function is_unchanged(message, shadow)
-  if not shadow or shadow[1] ~= message then
+  if not shadow or shadow[1] ~= message or shadow[0] ~= notes.of[message] then
     return false
   end
   local current, at = message, 2
@@ -98,7 +100,8 @@ function Mirror:parts_after(kept, messages)
     local number = numbers[message]
     if not is_unchanged(message, self.shadows[number]) then
       run = {}
-      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message } or nil
+      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message, note = notes.checked(message) }
+        or nil
     elseif run.last == number - 1 then
       run.last = number
     else

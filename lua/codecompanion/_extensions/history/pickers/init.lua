@@ -10,6 +10,7 @@ local M = {}
 ---@field static? boolean takes its entries a page at a time, and has no view
 ---@field page_size? fun(): integer for a static one
 ---@field width? fun(): integer the cells that an entry may take, if that is known before it opens
+---@field own_actions? table<string, { description: string }> whose keys in `picker_keymaps` it maps itself
 ---@field open fun(visit: CCH.Browser.Visit, start_on?: CCH.Browser.Entry): CCH.Browser.View?
 
 ---An open picker.
