@@ -73,11 +73,11 @@ local function ask(ids, opts)
     tools = opts.tools ~= false,
     messages = opts.messages,
   }
-  local store = service.store()
-  return (opts.clipboard and store.export_text or store.export)(
-    request,
-    vim.F.if_nil(opts.redact, config.options.redact)
-  )
+  local store, redact = service.store(), opts.redact
+  if redact == nil then
+    redact = config.options.redact
+  end
+  return (opts.clipboard and store.export_text or store.export)(request, redact)
 end
 
 ---Puts an export's text in the clipboard, if it has not gone to files.
@@ -100,9 +100,12 @@ end
 ---@return string? err
 ---@return integer? masked how many different secrets
 function M.export(ids, opts)
-  return service.call(ask(ids, opts or {}), function(exported)
-    return deliver(exported), exported.problems[1], exported.masked
+  local masked
+  local where, err = service.call(ask(ids, opts or {}), function(exported)
+    masked = exported.masked
+    return deliver(exported), exported.problems[1]
   end)
+  return where, err, masked
 end
 
 ---Exports in the background, and says where to.
