@@ -12,6 +12,7 @@ use crate::export::{self, Exported};
 use crate::index::Index;
 use crate::query::Finder;
 use crate::sources::Imported;
+use crate::sources::agents::{Home, Ledger};
 use crate::store::trash::Item;
 use crate::store::{Folder, Keeper, Retention, Store};
 
@@ -60,9 +61,19 @@ impl History {
 
     /// Imports whatever `path` holds, calling `step` after each chat. What cannot be read costs only itself.
     pub fn import(&self, path: &Path, step: impl FnMut()) -> Result<Imported> {
-        let imported = self.keeper().import(path, step);
+        let imported = self.keeper().import(path, self.index.folder(), step);
         let has_news = imported.as_ref().is_ok_and(|new| new.added.len() + new.updated.len() + new.summaries > 0);
         if has_news { self.index.write_derived_files().and(imported) } else { imported }
+    }
+
+    /// Takes in what is new in these agents' folders, calling `step` before each session that it reads.
+    pub fn follow(&self, homes: &[Home], step: impl FnMut()) -> Result<Imported> {
+        self.keeper().follow_agents(homes, self.index.folder(), step)
+    }
+
+    /// A message for each session of an agent that has given nothing.
+    pub fn empty_sessions(&self) -> Vec<String> {
+        Ledger::load(self.index.folder()).problems()
     }
 
     /// The chats that are past the limits, each with when it was last touched.
@@ -71,6 +82,7 @@ impl History {
             return Ok(Vec::new());
         }
         let mut rows = self.index.mending(|| self.index.current_catalog()?.all(Folder::Chats))?;
+        rows.retain(|row| row.entry.agent().is_none());
         rows.sort_by(|a, b| (b.touched_at, b.recency()).cmp(&(a.touched_at, a.recency())));
         Ok(self.keeper().expired(retention, rows.into_iter().map(|row| (row.entry, row.touched_at)).collect()))
     }

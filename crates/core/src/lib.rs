@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+pub mod agent;
 pub mod chat;
 mod error;
 pub mod export;

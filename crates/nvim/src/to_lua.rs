@@ -52,6 +52,8 @@ impl IntoLua for Listing {
             cwd => cwd.as_deref(), project_root => project_root.as_deref(), pinned => pinned.then_some(true),
             parent => parent.as_deref(), meta => meta.as_ref().map(Exact::of)
         );
+        let agents = entries.iter().map(|entry| entry.agent().map(|agent| agent.name()));
+        columns.raw_set("agent", lua.create_sequence_from(agents)?)?;
         lua.create_table_from([("revision", revision.into_lua(lua)?), ("columns", columns.into_lua(lua)?)])?
             .into_lua(lua)
     }

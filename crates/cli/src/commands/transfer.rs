@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use cch_core::export::{Format, Request};
+use cch_core::sources::Imported;
+use cch_core::sources::agents::Home;
 use cch_core::{History, Result, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -31,9 +33,12 @@ pub struct ExportOptions {
 
 #[derive(clap::Args)]
 pub struct ImportOptions {
-    /// A backup, another store, CodeCompanion's sessions, Grok CLI's history, or one file of theirs
-    #[arg(value_name = "PATH", required = true)]
+    /// A backup, another store, or the folder or a file of CodeCompanion, Claude Code, Codex, Gemini CLI, opencode or Grok CLI
+    #[arg(value_name = "PATH", required_unless_present = "agents")]
     paths: Vec<PathBuf>,
+    /// The sessions of Claude Code, Codex, Gemini CLI and opencode, wherever each keeps them
+    #[arg(long)]
+    agents: bool,
 }
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
@@ -57,15 +62,24 @@ pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
 pub fn import(history: &History, options: &ImportOptions) -> Result<ExitCode> {
     let mut problems = Vec::new();
     let mut reports = Vec::new();
+    let mut report = |heading: String, result: Result<Imported>| match result {
+        Ok(imported) => {
+            reports.extend(imported.has_read_anything().then(|| format!("{heading}{imported}")));
+            problems.extend(imported.problems);
+        }
+        Err(error) => problems.push(error.to_string()),
+    };
     for path in &options.paths {
         let counter = output::counter("Importing");
-        match history.import(path, || counter.inc(1)) {
-            Ok(imported) => {
-                reports.extend(imported.has_read_anything().then(|| imported.to_string()));
-                problems.extend(imported.problems);
-            }
-            Err(error) => problems.push(error.to_string()),
-        }
+        report(String::new(), history.import(path, || counter.inc(1)));
+    }
+    let homes: Vec<_> = Home::usual().into_iter().filter(|home| options.agents && home.has_sessions()).collect();
+    for home in &homes {
+        let counter = output::counter("Importing");
+        report(format!("{}: ", home.agent.name()), history.follow(std::slice::from_ref(home), || counter.inc(1)));
+    }
+    if options.agents && homes.is_empty() {
+        reports.push("No session of Claude Code, Codex, Gemini CLI or opencode was found".into());
     }
     let code = output::complain_of_each(&problems);
     reports.iter().try_for_each(output::line).map(|()| code)

@@ -26,6 +26,8 @@ pub fn doctor(history: &History) -> Result<ExitCode> {
     let facts = format!("Store  {}\nIndex  {}", history.finder().root().display(), history.index().folder().display());
     output::line(text::harmless(&facts))?;
     checkup.damage.iter().try_for_each(|damage| output::line(console::style(text::one_line(damage)).red()))?;
+    let mut empty = history.empty_sessions().into_iter();
+    empty.try_for_each(|session| output::line(console::style(text::one_line(&session)).yellow()))?;
     output::line(format!("{} read, {} damaged", text::counted(checkup.files, "file", "files"), checkup.damage.len()))?;
     Ok(if checkup.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

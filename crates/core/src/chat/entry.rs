@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::message::Message;
 use super::{Chat, seconds};
+use crate::agent::Agent;
 
 /// A chat's row: the original's `ChatIndexData`, then our additions.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -51,6 +52,11 @@ impl Entry {
             parent: chat.extra("parent").as_str().map(Into::into),
             meta: Some(chat.extra("meta").clone()).filter(|meta| !meta.is_null()),
         }
+    }
+
+    /// The agent of whose session it is a copy, if it is one.
+    pub fn agent(&self) -> Option<Agent> {
+        Agent::of(&self.save_id)
     }
 
     /// The folder that stands for the chat's project. The oldest files have only a working directory.

@@ -21,7 +21,11 @@ impl Index {
         }
         let _lock = self.store.locks.exclusive("index.json")?;
         let (entries, path) = (self.entries(Folder::Chats)?, self.store.index_json_path());
-        let wanted: BTreeMap<&str, &Entry> = entries.iter().map(|entry| (entry.save_id.as_str(), entry)).collect();
+        let wanted: BTreeMap<&str, &Entry> = entries
+            .iter()
+            .filter(|entry| entry.agent().is_none())
+            .map(|entry| (entry.save_id.as_str(), entry))
+            .collect();
         let is_written = |text: String| match crate::json::parse::<BTreeMap<String, Entry>>(&text) {
             Ok(written) => written.iter().map(|(id, entry)| (id.as_str(), entry)).eq(wanted.clone()),
             Err(_) => wanted.is_empty() && text.trim() == "[]",

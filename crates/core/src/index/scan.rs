@@ -54,7 +54,7 @@ impl Index {
     }
 
     fn folders_stamp(&self) -> i64 {
-        let folders = Folder::ALL.iter().flat_map(|&folder| self.store.folder(folder).metadata());
+        let folders = self.store.subfolders().flat_map(|folder| folder.metadata());
         folders.map(|folder| files::stamp(&folder)).sum()
     }
 }

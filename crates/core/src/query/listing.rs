@@ -35,12 +35,12 @@ impl Finder<'_> {
         self.index.mending(|| Ok(self.index.current_catalog()?.get(folder, name)?.map(|record| record.entry)))
     }
 
-    /// The id of the chat last continued, of those that `admits` lets through.
+    /// The id of the chat last continued, of those that `admits` lets through. No agent's session counts.
     pub fn latest(&self, admits: impl Fn(&Entry) -> bool) -> Result<Option<String>> {
         self.index.mending(|| {
             let mut latest = None;
             self.index.current_catalog()?.newest_first(Folder::Chats, |record| {
-                latest = admits(&record.entry).then_some(record.name);
+                latest = (record.entry.agent().is_none() && admits(&record.entry)).then_some(record.name);
                 Ok(if latest.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             })?;
             Ok(latest)

@@ -29,6 +29,8 @@ pub struct Imported {
     pub unchanged: usize,
     /// How many summaries are new.
     pub summaries: usize,
+    /// How many of an agent's sessions have given no message.
+    pub empty: usize,
     /// For each thing that could not be read, its file and the cause.
     pub problems: Vec<String>,
 }
@@ -46,7 +48,11 @@ impl fmt::Display for Imported {
         if self.summaries > 0 {
             write!(out, " and {}", text::counted(self.summaries, "summary", "summaries"))?;
         }
-        let others = [(self.updated.len(), "brought up to date"), (self.unchanged, "already there")];
+        let others = [
+            (self.updated.len(), "brought up to date"),
+            (self.unchanged, "already there"),
+            (self.empty, "with no message, which `cc-history doctor` names"),
+        ];
         others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(out, "; {count} {what}"))
     }
 }
@@ -59,7 +65,10 @@ struct NewSummary {
 
 impl Keeper<'_> {
     /// Imports whatever `path` holds, calling `step` after each chat. What cannot be read costs only itself.
-    pub(crate) fn import(&self, path: &Path, mut step: impl FnMut()) -> Result<Imported> {
+    pub(crate) fn import(&self, path: &Path, cache: &Path, mut step: impl FnMut()) -> Result<Imported> {
+        if let Some(imported) = self.import_sessions(path, cache, &mut step) {
+            return imported;
+        }
         let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
         let read = super::read(path, &mut |bundle| {
             step();

@@ -1,6 +1,7 @@
 //! Chats from elsewhere. This works out what a path holds and reads it, and never writes there; `import.rs` adds
 //! what it has read to the store.
 
+pub mod agents;
 mod chat_file;
 mod grok;
 mod host_session;
@@ -21,28 +22,54 @@ use crate::store::{Folder, Store, files};
 use crate::{Error, Result, json, project};
 use host_session::{CHAT_ENDING, META_ENDING};
 
-/// One program's way to keep a chat in a JSON file.
+/// One program's way to keep its sessions in files.
 trait Reader {
     /// Whether the file is in this format.
     fn claims(&self, file: &Found) -> bool;
-    /// Converts it, or says what is wrong with it.
+    /// A number that changes when any session in the file does.
+    fn stamp(&self, path: &Path) -> i64 {
+        path.metadata().map_or(0, |metadata| files::stamp(&metadata))
+    }
+    /// The sessions in the file. Most files are one.
+    fn list(&self, path: &Path) -> std::result::Result<Vec<Listed>, String> {
+        Ok(vec![Listed { part: String::new(), stamp: self.stamp(path) }])
+    }
+    /// Converts one session to a chat, or says what is wrong with it.
     fn read(&self, file: Found) -> std::result::Result<Bundle, String>;
 }
 
-/// The first that claims a file reads it.
-const READERS: [&dyn Reader; 3] = [&chat_file::ChatFile, &host_session::HostSession, &grok::Grok];
+/// A session in a file.
+#[derive(Clone)]
+struct Listed {
+    /// Which one it is; empty if it is the whole file.
+    part: String,
+    /// Changes when the session does, and is never 0.
+    stamp: i64,
+}
 
-/// A JSON file with a list of messages.
+/// For files that are one JSON object. The first that claims a file reads it.
+const READERS: [&dyn Reader; 5] = [&chat_file::ChatFile, &agents::Gemini, &agents::Opencode, &host_session::HostSession, &grok::Grok];
+
+/// A session to be read.
 struct Found<'a> {
     path: &'a Path,
     /// Its name, less `.json`.
     stem: &'a str,
+    /// The file, if it is one JSON object. An agent's reader claims a file by the list of its first records.
     json: Value,
     /// When it was written: the date of a chat that has none.
     time: i64,
+    /// See [`Listed::part`].
+    part: &'a str,
+    /// Our copy of the session, from which a reader may go on.
+    earlier: Option<&'a Chat>,
 }
 
 impl Found<'_> {
+    fn records(&self) -> &[Value] {
+        self.json.as_array().map_or(std::slice::from_ref(&self.json), Vec::as_slice)
+    }
+
     fn has(&self, field: &str) -> bool {
         self.json.get(field).is_some()
     }
@@ -63,7 +90,7 @@ fn read(path: &Path, receive: &mut Receiver) -> Result<()> {
         return read_file(session.as_deref().unwrap_or(path), receive);
     }
     let store = Store::new(path.into());
-    if store.folder(Folder::Chats).is_dir() {
+    if store.folder(Folder::Chats).is_dir() || store.list(Folder::Chats).is_ok_and(|copies| !copies.is_empty()) {
         let summary_index = store.summary_index().unwrap_or_default();
         return bundle::ids(&store)?.iter().try_for_each(|id| receive(Bundle::read(&store, id, &summary_index)));
     }
@@ -99,7 +126,7 @@ fn read_file(path: &Path, receive: &mut Receiver) -> Result<()> {
 fn read_one_chat(path: &Path, text: &str) -> Result<Bundle> {
     let (json, name) = (files::parse_json(text, path)?, file_name(path));
     let time = path.metadata().map_or(0, |metadata| files::modified(&metadata).as_secs() as i64);
-    let file = Found { path, stem: name.strip_suffix(".json").unwrap_or(&name), json, time };
+    let file = Found { path, stem: name.strip_suffix(".json").unwrap_or(&name), json, time, part: "", earlier: None };
     let reader = READERS.into_iter().find(|reader| file.has("messages") && reader.claims(&file));
     reader.map_or(Err(UNKNOWN.into()), |reader| reader.read(file)).map_err(|cause| Error::unreadable(path, cause))
 }
@@ -118,8 +145,7 @@ fn foreign(
         return Ok(Bundle { id, ..Bundle::default() });
     }
     chat.set_extra("created_at", created_at);
-    let root = chat.text("cwd").map(Path::new).map(|cwd| if cwd.is_dir() { project::root(cwd) } else { cwd.into() });
-    chat.set("project_root", root.as_deref().and_then(Path::to_str));
+    in_project(&mut chat);
     // The original takes these for granted, and a user may go back to it.
     for (field, empty) in
         [("settings", json!({})), ("context_items", json!([])), ("schemas", json!({})), ("in_use", json!({}))]
@@ -129,6 +155,12 @@ fn foreign(
         }
     }
     Ok(Bundle::of(id, chat))
+}
+
+/// Files a chat under the project that holds its folder.
+fn in_project(chat: &mut Chat) {
+    let root = chat.text("cwd").map(Path::new).map(|cwd| if cwd.is_dir() { project::root(cwd) } else { cwd.into() });
+    chat.set("project_root", root.as_deref().and_then(Path::to_str));
 }
 
 fn file_name(path: &Path) -> String {

@@ -122,7 +122,7 @@ impl Keeper<'_> {
         copy.set("updated_at", now);
         copy.set_extra("created_at", now);
         // An agent's session cannot be shared: it would hear both continuations.
-        for key in ["pinned", "restored_at", "acp_session", "request_session"] {
+        for key in ["pinned", "restored_at", "acp_session", "request_session", "source"] {
             copy.set_extra(key, Value::Null);
         }
         self.write(&id, copy, archived)?;

@@ -9,7 +9,7 @@ impl Keeper<'_> {
     pub fn delete(&self, folder: Folder, id: &str) -> Result<Item> {
         let _lock = self.store.locks.chat(id)?;
         if folder == Folder::Chats {
-            self.store.chat(id)?;
+            self.store.dismiss_session(&self.store.chat(id)?)?;
             return self.move_to_trash(folder, id);
         }
         self.store.summary(id)?.ok_or_else(|| Error::NotFound { what: "summary", id: id.into() })?;

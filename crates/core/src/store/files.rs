@@ -11,6 +11,9 @@ use serde_json::Value;
 use crate::json::{self, MAX_BYTES, Refusal};
 use crate::{Error, Result};
 
+/// How the name of a file ends that is compressed with zstd. Reading unpacks it, and writing packs it.
+pub const COMPRESSED: &str = ".zst";
+
 const WRITE_BUFFER: usize = 120 << 10;
 const TEMPORARY_PREFIX: &str = ".cch-";
 /// No write takes this long, so an older temporary file was left by a process that died.
@@ -33,7 +36,22 @@ pub fn read_text_of_any_size(path: &Path) -> Result<Option<String>> {
         return Err(Error::unreadable(path, "it is not a regular file"));
     }
     let bytes = unless_absent(fs::read(path)).map_err(Error::io("read", path))?;
+    let bytes = bytes.map(|bytes| if is_compressed(path) { unpack(&bytes, path) } else { Ok(bytes) }).transpose()?;
     Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+}
+
+/// Whether a file's name ends in [`COMPRESSED`].
+pub fn is_compressed(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(COMPRESSED.as_bytes())
+}
+
+fn unpack(packed: &[u8], path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = zstd::Decoder::new(packed).and_then(|it| it.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    match read.map_err(|cause| Error::unreadable(path, format!("it cannot be unpacked ({cause})")))? {
+        size if size > MAX_BYTES => Err(Error::unreadable(path, Refusal::Size)),
+        _ => Ok(bytes),
+    }
 }
 
 /// The first and the last `bytes` of a file that is at least that long.
@@ -85,7 +103,14 @@ pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Resul
         #[cfg(unix)]
         let _ = temporary.as_file().try_lock();
         let mut out = BufWriter::with_capacity(WRITE_BUFFER, temporary.as_file_mut());
-        content(&mut out)?;
+        if is_compressed(path) {
+            let mut packer = zstd::Encoder::new(&mut out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+            packer.include_checksum(true)?;
+            content(&mut packer)?;
+            packer.finish()?;
+        } else {
+            content(&mut out)?;
+        }
         out.into_inner()?;
         temporary.as_file().sync_all()?;
         temporary.persist(path)?.metadata()

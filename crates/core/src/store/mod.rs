@@ -4,6 +4,7 @@
 mod archive;
 mod changes;
 mod checkup;
+pub mod copies;
 mod deleting;
 mod expiry;
 pub mod files;
@@ -25,6 +26,7 @@ pub use changes::{Keeper, Observer};
 pub use checkup::Checkup;
 pub use expiry::Retention;
 
+use crate::agent::Agent;
 use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;
@@ -37,7 +39,7 @@ const END_BYTES: usize = 400_000;
 /// One of the store's folders.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Folder {
-    /// `chats/<id>.json`
+    /// `chats/<id>.json`, and for a copy of an agent's session `agents/<id>.json.zst`
     Chats,
     /// `summaries/<id>.md`
     Summaries,
@@ -68,9 +70,20 @@ impl Folder {
         [".json", ".md", ".jsonl", ""][self as usize]
     }
 
+    fn file_name(self, name: &str) -> String {
+        let packing = if self.is_copy(name) { files::COMPRESSED } else { "" };
+        format!("{name}{}{packing}", self.suffix())
+    }
+
+    fn is_copy(self, name: &str) -> bool {
+        self == Self::Chats && Agent::of(name).is_some()
+    }
+
     /// The name under which a file is in this folder, if it belongs there.
     pub fn name_of(self, file_name: &str) -> Option<&str> {
-        file_name.strip_suffix(self.suffix()).filter(|name| self.check(name).is_ok())
+        let packed = file_name.strip_suffix(files::COMPRESSED).and_then(|rest| rest.strip_suffix(self.suffix()));
+        let plain = || file_name.strip_suffix(self.suffix()).filter(|name| !self.is_copy(name));
+        packed.filter(|name| self.is_copy(name)).or_else(plain).filter(|name| self.check(name).is_ok())
     }
 
     fn check(self, name: &str) -> Result<()> {
@@ -105,7 +118,7 @@ impl Store {
 
     /// Refuses a folder that is absent, or that holds other things and nothing of a store's.
     pub fn check_exists(&self) -> Result<()> {
-        let is_store = Folder::ALL.iter().any(|&folder| self.folder(folder).is_dir());
+        let is_store = self.subfolders().any(|folder| folder.is_dir());
         let cause = match fs::read_dir(&self.root).map(|mut entries| entries.next().is_none()) {
             Ok(is_empty) if is_empty || is_store => return Ok(()),
             Ok(_) => "it has no chats folder".into(),
@@ -122,7 +135,7 @@ impl Store {
     /// The file for `name` in a folder. This is the only way from an id to a path.
     pub fn path(&self, folder: Folder, name: &str) -> Result<PathBuf> {
         folder.check(name)?;
-        Ok(self.folder(folder).join(format!("{name}{}", folder.suffix())))
+        Ok(if folder.is_copy(name) { self.copies_folder() } else { self.folder(folder) }.join(folder.file_name(name)))
     }
 
     /// The file system's facts about a file, if it is there.
@@ -137,7 +150,10 @@ impl Store {
 
     /// The names in a folder, each with its file's [`files::stamp`].
     pub fn list(&self, folder: Folder) -> Result<Vec<(String, i64)>> {
-        let listing = files::list(&self.folder(folder))?;
+        let mut listing = files::list(&self.folder(folder))?;
+        if folder == Folder::Chats {
+            listing.extend(files::list(&self.copies_folder())?);
+        }
         Ok(listing
             .iter()
             .filter_map(|(file, metadata)| Some((folder.name_of(file)?.into(), files::stamp(metadata))))
@@ -225,8 +241,13 @@ impl Store {
         Ok(())
     }
 
+    /// Every folder in the store that holds chats or their side files.
+    pub fn subfolders(&self) -> impl Iterator<Item = PathBuf> {
+        Folder::ALL.map(|folder| self.folder(folder)).into_iter().chain([self.copies_folder()])
+    }
+
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        Folder::ALL.map(|folder| self.folder(folder)).into_iter().chain([self.root.clone()])
+        self.subfolders().chain([self.root.clone()])
     }
 
     fn make_folders_private(&self) {

@@ -44,7 +44,7 @@ impl Item {
     }
 
     fn file_name(&self, part: Folder) -> String {
-        format!("{}-{}{}", self.deleted_ms, self.id, part.suffix())
+        format!("{}-{}", self.deleted_ms, part.file_name(&self.id))
     }
 }
 

@@ -24,17 +24,18 @@ local function receive(changed, err)
   end
 end
 
+---@param with_sessions? boolean whether the copies of agents' sessions count
 ---@return table<string, table> entries which the caller may change
-function M.all()
+function M.all(with_sessions)
   if not is_asking then
     is_asking = true
     service.wait(service.store().entries(listing.revision), receive, PATIENCE_MS)
   end
   local new, ids, list = require("table.new"), listing.columns.save_id, {}
-  local entries = new(0, #ids)
+  local entries, left_out = new(0, #ids), not with_sessions and listing.columns.agent or {}
   for at, id in ipairs(ids) do
     list[at] = new(0, 12)
-    entries[id] = list[at]
+    entries[id] = not left_out[at] and list[at] or nil
   end
   for name, column in pairs(listing.columns) do
     for at = 1, next(column) and #ids or 0 do

@@ -1,0 +1,115 @@
+//! Gemini CLI: `tmp/<project>/chats/session-*.jsonl`, in which a message is written again whenever it changes, or
+//! `session-*.json` with the final messages. A sub-agent's file is in `chats/<parent's session>`.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::lines;
+use super::log::{Log, items, note};
+use crate::agent::Agent;
+use crate::chat::message::text_of;
+use crate::export::bundle::Bundle;
+use crate::sources::{Found, Reader, file_name};
+use crate::store::files;
+
+const REWIND: &str = "$rewindTo";
+/// What the agent makes the model say after a summary.
+const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the additional context!";
+
+pub(super) struct Gemini;
+
+impl Reader for Gemini {
+    fn claims(&self, file: &Found) -> bool {
+        file.records().iter().any(|record| record["sessionId"].is_string() && record["projectHash"].is_string())
+    }
+
+    fn read(&self, file: Found) -> Result<Bundle, String> {
+        let (mut log, mut replay) = (Log::default(), Replay::default());
+        let mut marks = file.path.ancestors().skip(2).take(2).map(|folder| folder.join(".project_root"));
+        log.in_folder(&marks.find_map(|mark| files::read_text(&mark).ok()?).as_deref().map(str::trim).into());
+        if file.json.is_object() {
+            replay.add(&mut log, file.json);
+        } else if file_name(file.path).ends_with(".json") {
+            replay.add(&mut log, files::read_json(file.path).map_err(|error| error.to_string())?.unwrap_or_default());
+        } else {
+            lines::each(file.path, 0..u64::MAX, |record| replay.add(&mut log, record)).map_err(|it| it.to_string())?;
+        }
+        if log.facts.is_subagent {
+            (log.facts.session, log.in_subagent) = (file.path.parent().map(file_name), true);
+        }
+        replay.messages.iter().for_each(|message| add(&mut log, message));
+        log.finish(Agent::Gemini, file.time)
+    }
+}
+
+/// The last form of each message, with the rewinds between them. What the agent does to save tokens (`$patch`, and
+/// setting `messages` anew) takes nothing away.
+#[derive(Default)]
+struct Replay {
+    messages: Vec<Value>,
+    places: HashMap<String, usize>,
+}
+
+impl Replay {
+    fn add(&mut self, log: &mut Log, record: Value) {
+        if record[REWIND].is_string() {
+            self.messages.push(record);
+        } else if record["id"].is_string() {
+            self.put(record);
+        } else {
+            let header = record.get("$set").unwrap_or(&record);
+            note(&mut log.facts.session, &header["sessionId"]);
+            note(&mut log.facts.title, &header["summary"]);
+            log.facts.is_subagent |= header["kind"] == "subagent";
+            for message in items(&header["messages"]) {
+                if message["id"].as_str().is_some_and(|id| !self.places.contains_key(id)) {
+                    self.put(message.clone());
+                }
+            }
+        }
+    }
+
+    fn put(&mut self, message: Value) {
+        let id = message["id"].as_str().unwrap_or_default().to_owned();
+        match *self.places.entry(id).or_insert(self.messages.len()) {
+            at if at < self.messages.len() => self.messages[at] = message,
+            _ => self.messages.push(message),
+        }
+    }
+}
+
+fn add(log: &mut Log, message: &Value) {
+    log.at(&message["timestamp"]);
+    let said = text(message.get("displayContent").filter(|shown| !shown.is_null()).unwrap_or(&message["content"]));
+    match message["type"].as_str().unwrap_or_default() {
+        "user" if said.contains("<state_snapshot>") => log.compacted(&said),
+        "user" => {
+            let typed = said.split_once("--- Content from referenced files ---").map_or(&*said, |(typed, _)| typed);
+            log.prompt_after(typed, message["id"].as_str());
+        }
+        "gemini" if said != ACKNOWLEDGEMENT => add_reply(log, message, &said),
+        _ => message[REWIND].as_str().into_iter().for_each(|id| log.withdraw(id)),
+    }
+}
+
+fn add_reply(log: &mut Log, message: &Value, said: &str) {
+    note(&mut log.facts.model, &message["model"]);
+    for thought in items(&message["thoughts"]) {
+        log.reasoning(format!("{}\n{}", text_of(&thought["subject"]), text_of(&thought["description"])).trim());
+    }
+    log.reply(said);
+    for call in items(&message["toolCalls"]) {
+        log.call(&call["id"], &call["name"], &call["args"]);
+        let response = &call["result"][0]["functionResponse"]["response"];
+        let output = [&response["output"], &response["error"], &call["result"]].into_iter().find(|it| !it.is_null());
+        output.inspect(|output| log.result(&call["id"], &text_of(output), call["status"] != "success"));
+    }
+    let tokens = &message["tokens"];
+    log.usage(&text_of(&message["id"]), &[&tokens["input"]], &[&tokens["output"], &tokens["thoughts"]]);
+}
+
+fn text(content: &Value) -> String {
+    let parts = items(content).iter().filter(|part| part["thought"] != true).chain([content]);
+    parts.filter_map(|part| part.as_str().or(part["text"].as_str())).collect::<Vec<_>>().join("\n")
+}

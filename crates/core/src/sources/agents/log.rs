@@ -1,0 +1,290 @@
+//! Builds a chat from what a reader finds in a session, in the order in which it happened.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::lines::Cursor;
+use super::wording;
+use crate::agent::Agent;
+use crate::chat::message::{Kind, Message};
+use crate::chat::{Chat, TitleSource, seconds};
+use crate::export::bundle::Bundle;
+use crate::query::memory;
+use crate::sources::in_project;
+
+/// The key, under a copy's `history`, of its [`Facts`].
+pub const SOURCE: &str = "source";
+
+/// What is known of a session besides its messages. It is stored with the copy, so that reading can go on later.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    /// The agent's id for the session; a sub-agent's file has that of the session which started it.
+    pub session: Option<String>,
+    pub is_subagent: bool,
+    pub title: Option<String>,
+    /// A title that the user gave in the agent, which its own do not replace.
+    pub given_title: Option<String>,
+    /// Where the session began, and where it works now.
+    pub first_folder: Option<String>,
+    pub folder: Option<String>,
+    pub branch: Option<String>,
+    pub model: Option<String>,
+    /// When the first and the last message were written.
+    pub started: Option<i64>,
+    pub updated: Option<i64>,
+    /// Tokens in and out: of the whole session, and of the last request with that request's id.
+    pub usage: [i64; 2],
+    pub last_usage: (String, [i64; 2]),
+    pub cursor: Cursor,
+    /// The [`Chat::fingerprint`] of what was read, as text. It differs once a buffer has saved other messages.
+    pub fingerprint: String,
+}
+
+impl Facts {
+    /// Those that are stored with a copy.
+    pub fn of(chat: &Chat) -> Self {
+        Self::deserialize(chat.extra(SOURCE)).unwrap_or_default()
+    }
+
+    /// Whether `chat` holds just the messages that were read.
+    pub fn describes(&self, chat: &Chat) -> bool {
+        self.fingerprint == chat.fingerprint().to_string()
+    }
+
+    /// Stores them with `chat`, as it is now.
+    pub fn attach(mut self, chat: &mut Chat) {
+        self.fingerprint = chat.fingerprint().to_string();
+        chat.set_extra(SOURCE, json!(self));
+    }
+}
+
+/// A message, and if it is a tool call, its result. Keeping the two together gives an order that every provider accepts.
+struct Step {
+    message: Value,
+    result: Option<Value>,
+}
+
+/// A session so far.
+#[derive(Default)]
+pub struct Log {
+    pub facts: Facts,
+    /// Whether what is being added is a sub-agent's, of which only the edits are kept.
+    pub in_subagent: bool,
+    now: Option<i64>,
+    steps: Vec<Step>,
+    withdrawn: Vec<Step>,
+    /// Which step is each call, by its id, and each prompt, by the place that it follows.
+    places: HashMap<String, usize>,
+    turn: i64,
+}
+
+impl Log {
+    /// Goes on from a copy.
+    pub fn resumed(facts: Facts, copy: &Chat) -> Self {
+        let mut log = Self { facts, ..Self::default() };
+        for message in &copy.messages {
+            log.turn = message.cycle().unwrap_or(log.turn);
+            match log.steps.last_mut().filter(|_| message.kind() == Kind::ToolOutput) {
+                Some(step) => step.result = Some(message.to_value()),
+                None => log.push(message.to_value()),
+            }
+        }
+        log
+    }
+
+    /// Dates what follows, by ISO 8601 text or a number.
+    pub fn at(&mut self, time: &Value) {
+        let written = time.as_str().and_then(|text| chrono::DateTime::parse_from_rfc3339(text).ok());
+        self.now = written.map(|time| time.timestamp()).or(seconds(time)).or(self.now);
+    }
+
+    /// Says in which folder what follows happens.
+    pub fn in_folder(&mut self, folder: &Value) {
+        note(&mut self.facts.folder, folder);
+        self.facts.first_folder = self.facts.first_folder.take().or_else(|| self.facts.folder.clone());
+    }
+
+    /// Adds what the user typed, unless it is all noise.
+    pub fn prompt(&mut self, text: &str) {
+        self.prompt_after(text, None);
+    }
+
+    /// Like [`Log::prompt`]. A second prompt that follows the same `place` takes back the first, and all since.
+    pub fn prompt_after(&mut self, text: &str, place: Option<&str>) {
+        let Some(text) = wording::typed(text).filter(|_| !self.in_subagent) else { return };
+        place.inspect(|place| self.withdraw(place));
+        self.turn += 1;
+        // The host sends an agent every prompt that is not marked as sent.
+        self.add(json!({ "role": "user", "content": text, "_meta": { "sent": true, "follows": place } }), true);
+    }
+
+    /// Adds the summary with which the agent replaced what came before. That stays all the same.
+    pub fn compacted(&mut self, summary: &str) {
+        if self.is_worth_keeping(summary) {
+            let meta = json!({ "sent": true, "tag": "compact_summary" });
+            self.add(json!({ "role": "user", "content": summary, "_meta": meta }), false);
+        }
+    }
+
+    /// Adds reasoning, which the next reply or call joins.
+    pub fn reasoning(&mut self, text: &str) {
+        if self.is_worth_keeping(text) {
+            let earlier = self.take_reasoning();
+            let content = earlier["content"].as_str().map_or(text.into(), |earlier| format!("{earlier}\n\n{text}"));
+            self.add(json!({ "role": "llm", "reasoning": { "content": content } }), true);
+        }
+    }
+
+    /// Adds what the LLM said.
+    pub fn reply(&mut self, text: &str) {
+        if self.is_worth_keeping(text) {
+            let reasoning = self.take_reasoning();
+            self.add(json!({ "role": "llm", "content": text.trim(), "reasoning": reasoning }), true);
+        }
+    }
+
+    /// Adds a tool call, once.
+    pub fn call(&mut self, id: &Value, name: &Value, arguments: &Value) {
+        let (Some(id), Some(name)) = (id.as_str(), name.as_str()) else { return };
+        let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), Into::into);
+        if self.places.contains_key(id) || (self.in_subagent && !is_edit(name, &arguments)) {
+            return;
+        }
+        // Each agent puts the server's name before an MCP tool's. Under our own, what it recalls is known as borrowed.
+        let name = [memory::SEARCH, memory::READ].into_iter().find(|ours| name.ends_with(ours)).unwrap_or(name);
+        let call = json!({ "id": id, "type": "function", "function": { "name": name, "arguments": arguments } });
+        let meta = json!({ "cwd": self.facts.folder, "subagent": self.in_subagent.then_some(true) });
+        let reasoning = self.take_reasoning();
+        self.add(json!({ "role": "llm", "tools": { "calls": [call] }, "reasoning": reasoning, "_meta": meta }), false);
+    }
+
+    /// Adds the result of the call `id`. One that was refused has failed too.
+    pub fn result(&mut self, id: &Value, output: &str, has_failed: bool) {
+        let Some(&at) = id.as_str().and_then(|id| self.places.get(id)) else { return };
+        let call = &self.steps[at].message;
+        let Some(name) = call["tools"]["calls"][0]["function"]["name"].as_str() else { return };
+        self.steps[at].result = Some(json!({
+            "role": "tool",
+            "content": wording::without_injections(output),
+            "tools": { "call_id": id, "name": name, "is_error": has_failed },
+            "opts": { "visible": true },
+            "_meta": { "cycle": call["_meta"]["cycle"], "time": self.now, "subagent": call["_meta"]["subagent"] },
+        }));
+        self.facts.updated = self.facts.updated.max(self.now);
+    }
+
+    /// Counts a request's tokens. A later count for the same `request` takes the place of the last.
+    pub fn usage(&mut self, request: &str, input: &[&Value], output: &[&Value]) {
+        let counts = [input, output].map(|all| all.iter().filter_map(|n| n.as_i64()).fold(0, i64::saturating_add));
+        if self.in_subagent || counts == [0, 0] {
+            return;
+        }
+        let (last, counted) = std::mem::replace(&mut self.facts.last_usage, (request.into(), counts));
+        for (side, total) in self.facts.usage.iter_mut().enumerate() {
+            *total = total.saturating_add(counts[side]).saturating_sub(if last == request { counted[side] } else { 0 });
+        }
+    }
+
+    /// Takes back the prompt that was added with this `place`, and all since.
+    pub fn withdraw(&mut self, place: &str) {
+        if let Some(&start) = self.places.get(place) {
+            self.withdraw_from(start);
+        }
+    }
+
+    /// Takes back the last `count` turns.
+    pub fn withdraw_turns(&mut self, count: usize) {
+        let is_prompt = |step: &Step| step.message["role"] == "user" && step.message["opts"]["visible"] == true;
+        let starts = (0..self.steps.len()).rev().filter(|&at| is_prompt(&self.steps[at]));
+        starts.take(count).last().into_iter().for_each(|start| self.withdraw_from(start));
+    }
+
+    /// The chat, with the turns that were taken back as its archive; no chat if nothing was said.
+    pub fn finish(self, agent: Agent, file_time: i64) -> Result<Bundle, String> {
+        let messages = |steps: Vec<Step>| {
+            steps.into_iter().flat_map(|step| [Some(step.message), step.result]).flatten().flat_map(Message::from_value)
+        };
+        let (facts, mut chat) = (self.facts, Chat::default());
+        chat.messages.extend(messages(self.steps));
+        if !chat.has_content() && !facts.is_subagent {
+            return Ok(Bundle::default());
+        }
+        let session = facts.session.clone().ok_or("it does not say which session it is")?;
+        let id = agent.chat_id(&session);
+        crate::id::check(&id).map_err(|error| error.to_string())?;
+        match [&facts.given_title, &facts.title].into_iter().flatten().find_map(|title| wording::title(title)) {
+            Some(title) => chat.set_title(&title, TitleSource::Llm),
+            None => chat.set_title(&wording::opening(&chat), TitleSource::Local),
+        }
+        chat.set("adapter", agent.adapter());
+        chat.set("settings", json!({ "model": facts.model.as_deref().unwrap_or("unknown") }));
+        chat.set("cycle", self.turn + 1);
+        chat.set("cwd", facts.first_folder.clone());
+        in_project(&mut chat);
+        chat.set("updated_at", facts.updated.unwrap_or(file_time));
+        chat.set_extra("created_at", facts.started);
+        chat.set_extra("acp_session", session);
+        chat.set_extra("branch", facts.branch.clone());
+        let [input, output] = facts.last_usage.1;
+        chat.set_extra("tokens", Some(input.saturating_add(output)).filter(|&tokens| tokens > 0));
+        facts.attach(&mut chat);
+        let archive = messages(self.withdrawn).map(|message| message.as_discarded()).collect();
+        Ok(Bundle { archive, ..Bundle::of(id, chat) })
+    }
+
+    fn is_worth_keeping(&self, text: &str) -> bool {
+        !self.in_subagent && !text.trim().is_empty()
+    }
+
+    /// Removes a last message that is only reasoning, and returns that.
+    fn take_reasoning(&mut self) -> Value {
+        let is_bare = |step: &mut Step| step.message["content"].is_null() && step.message["tools"].is_null();
+        self.steps.pop_if(is_bare).map_or(Value::Null, |mut step| step.message["reasoning"].take())
+    }
+
+    fn add(&mut self, mut message: Value, is_visible: bool) {
+        message["opts"] = json!({ "visible": is_visible });
+        message["_meta"]["cycle"] = self.turn.max(1).into();
+        message["_meta"]["time"] = self.now.into();
+        (self.facts.started, self.facts.updated) = (self.facts.started.or(self.now), self.facts.updated.max(self.now));
+        self.push(message);
+    }
+
+    fn push(&mut self, message: Value) {
+        self.places.extend(place_of(&message).map(|place| (place.into(), self.steps.len())));
+        self.steps.push(Step { message, result: None });
+    }
+
+    fn withdraw_from(&mut self, start: usize) {
+        for step in self.steps.drain(start..) {
+            place_of(&step.message).map(|place| self.places.remove(place));
+            self.withdrawn.push(step);
+        }
+    }
+}
+
+fn place_of(message: &Value) -> Option<&str> {
+    message["tools"]["calls"][0]["id"].as_str().or(message["_meta"]["follows"].as_str())
+}
+
+/// Sets `fact` if `value` is text that says something.
+pub fn note(fact: &mut Option<String>, value: &Value) {
+    if let Some(text) = value.as_str().filter(|text| !text.trim().is_empty()) {
+        *fact = Some(text.into());
+    }
+}
+
+/// The items of a list; none if `value` is anything else.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn is_edit(tool: &str, arguments: &str) -> bool {
+    const EDITING: [&str; 8] =
+        ["edit", "multiedit", "notebookedit", "write", "write_file", "replace", "patch", "apply_patch"];
+    // Codex also patches through its shell.
+    EDITING.contains(&&*tool.to_lowercase()) || arguments.contains("*** Begin Patch")
+}

@@ -1,0 +1,112 @@
+//! Joins what has just been read of a session with what the store has of it, so that nothing is lost or doubled.
+
+use std::collections::HashSet;
+
+use super::log::Facts;
+use crate::chat::conversation::Conversation;
+use crate::chat::message::{Kind, Message};
+use crate::chat::{Chat, TitleSource, integer};
+
+/// The copy with the news from `read`, and what to add to its archive; none if `read` is from an older file.
+pub fn updated(stored: &Conversation, read: Chat, withdrawn: Vec<Message>) -> Option<(Chat, Vec<Message>)> {
+    let (before, facts, mut copy) = (Facts::of(&stored.chat), Facts::of(&read), stored.chat.clone());
+    if facts.updated < before.updated {
+        return None;
+    }
+    let mut known: HashSet<_> = stored.archived.iter().map(key).collect();
+    let mut archive: Vec<_> = withdrawn.into_iter().filter(|message| known.insert(key(message))).collect();
+    // What a buffer has saved is the same turns in other words, which the agent's own record replaces.
+    if before.describes(&copy) {
+        known.extend(read.prompts().map(key));
+        // A turn is gone when its prompt is. The rest of it may only have grown.
+        let mut is_gone = false;
+        let lost = copy.messages.iter().filter(|message| {
+            is_gone = if message.kind() == Kind::Prompt { !known.contains(&key(message)) } else { is_gone };
+            is_gone
+        });
+        archive.extend(lost.filter(|message| !is_subagents(message)).cloned());
+    }
+    copy.messages = with_edits(read.messages.clone(), &copy.messages);
+    if copy.title_source() != TitleSource::User && read.title_source().replaces(copy.title_source()) {
+        copy.set_title(&read.title(), read.title_source());
+    }
+    ["adapter", "settings", "cycle", "updated_at"].iter().for_each(|field| copy.set(field, read.get(field).clone()));
+    for field in ["created_at", "acp_session", "branch", "tokens"] {
+        copy.set_extra(field, read.extra(field).clone());
+    }
+    if copy.text("cwd").is_none() {
+        ["cwd", "project_root"].iter().for_each(|field| copy.set(field, read.get(field).clone()));
+    }
+    facts.attach(&mut copy);
+    Some((copy, archive))
+}
+
+/// The copy with the edits from a sub-agent's own file.
+pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
+    let facts = Facts::of(&copy);
+    let was_as_read = facts.describes(&copy);
+    copy.messages = with_edits(std::mem::take(&mut copy.messages), &subagent.messages);
+    if was_as_read {
+        facts.attach(&mut copy);
+    }
+    copy
+}
+
+/// The turns of a session that come after the last prompt of `ours`, a chat that was had through the editor.
+pub fn later_turns(ours: &Chat, session: &Chat) -> Vec<Message> {
+    let mut rest = session.messages.iter().enumerate().filter(|(_, message)| message.kind() == Kind::Prompt);
+    let mut has_last = false;
+    for prompt in ours.prompts() {
+        // The agent got it together with whatever was attached.
+        let (text, mut ahead) = (prompt.text(), rest.clone());
+        has_last = ahead.any(|(_, theirs)| theirs.text().contains(text.trim()));
+        if has_last {
+            rest = ahead;
+        }
+    }
+    let Some((start, first)) = rest.next().filter(|_| has_last) else { return Vec::new() };
+    let next_turn = ours.messages.iter().filter_map(Message::cycle).max().unwrap_or(0).saturating_add(1);
+    let shift = next_turn.saturating_sub(first.cycle().unwrap_or(0));
+    session.messages[start..].iter().map(|it| in_turn(it, it.cycle().unwrap_or(0).saturating_add(shift))).collect()
+}
+
+/// `messages` with the sub-agents' finished edits from `other` that it lacks, each at its time.
+fn with_edits(messages: Vec<Message>, other: &[Message]) -> Vec<Message> {
+    let held: HashSet<_> = messages.iter().filter(|message| message.has_calls()).map(Message::identity).collect();
+    let is_new = |pair: &&[Message]| {
+        pair[0].has_calls()
+            && pair[1].kind() == Kind::ToolOutput
+            && !held.contains(&pair[0].identity())
+            && is_subagents(&pair[0])
+    };
+    let mut edits = other.windows(2).filter(is_new).peekable();
+    let mut joined: Vec<Message> = Vec::new();
+    for next in messages.into_iter().map(Some).chain([None]) {
+        let is_due = |edit: &&[Message]| {
+            next.as_ref().is_none_or(|next| next.kind() != Kind::ToolOutput && time(&edit[0]) < time(next))
+        };
+        while let Some(edit) = edits.next_if(is_due) {
+            let turn = joined.last().and_then(Message::cycle).unwrap_or(1);
+            joined.extend(edit.iter().map(|message| in_turn(message, turn)));
+        }
+        joined.extend(next);
+    }
+    joined
+}
+
+fn in_turn(message: &Message, turn: i64) -> Message {
+    message.edited(|fields| fields["_meta"]["cycle"] = turn.into())
+}
+
+fn is_subagents(message: &Message) -> bool {
+    message.details()["_meta"]["subagent"] == true
+}
+
+fn time(message: &Message) -> Option<i64> {
+    integer(&message.details()["_meta"]["time"])
+}
+
+/// The same words can be said twice, and so the time counts too.
+fn key(message: &Message) -> (u64, Option<i64>) {
+    (message.identity(), time(message))
+}
