@@ -1,5 +1,6 @@
 //! Runs the real binary on copies of the fixtures. One test program, since each costs a link.
 
+mod agents;
 mod changing;
 mod exporting;
 mod importing;

@@ -48,7 +48,8 @@ struct Listed {
 }
 
 /// For files that are one JSON object. The first that claims a file reads it.
-const READERS: [&dyn Reader; 5] = [&chat_file::ChatFile, &agents::Gemini, &agents::Opencode, &host_session::HostSession, &grok::Grok];
+const READERS: [&dyn Reader; 5] =
+    [&chat_file::ChatFile, &agents::Gemini, &agents::Opencode, &host_session::HostSession, &grok::Grok];
 
 /// A session to be read.
 struct Found<'a> {

@@ -143,7 +143,8 @@ fn has_failed(output: &str) -> bool {
     const FAILURES: [&str; 5] =
         ["apply_patch verification failed", "patch rejected", "exec command rejected", "aborted", "unsupported"];
     let mut header = output.lines().take(5).take_while(|line| *line != "Output:");
-    let code = header.find_map(|line| line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code ")));
+    let code =
+        header.find_map(|line| line.strip_prefix("Exit code: ").or(line.strip_prefix("Process exited with code ")));
     let wrapped = output.rsplit_once(r#""metadata":{"exit_code":"#).filter(|_| output.starts_with('{'));
     code.or(wrapped.map(|(_, code)| code)).is_some_and(|code| !code.starts_with('0'))
         || FAILURES.iter().any(|failure| output.starts_with(failure))

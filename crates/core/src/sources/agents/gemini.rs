@@ -17,7 +17,7 @@ const REWIND: &str = "$rewindTo";
 /// What the agent makes the model say after a summary.
 const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the additional context!";
 
-pub(super) struct Gemini;
+pub struct Gemini;
 
 impl Reader for Gemini {
     fn claims(&self, file: &Found) -> bool {

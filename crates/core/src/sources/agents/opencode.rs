@@ -19,7 +19,7 @@ const GENERATIONS: [(&str, &str); 2] = [("session_v2", "session_message"), ("ses
 /// The most sub-agents that start one another.
 const NESTING: usize = 16;
 
-pub(super) struct Opencode;
+pub struct Opencode;
 
 impl Reader for Opencode {
     fn claims(&self, file: &Found) -> bool {
@@ -157,7 +157,8 @@ fn query<T>(
 /// Those whose tables are there. With none, the last is tried all the same, for SQLite to say what is missing.
 fn generations(database: &Connection) -> rusqlite::Result<Vec<(&'static str, &'static str)>> {
     let tables: Vec<String> = query(database, "SELECT name FROM sqlite_schema", [], |row| row.get(0))?;
-    let found: Vec<_> = GENERATIONS.into_iter().filter(|(sessions, _)| tables.iter().any(|it| it == sessions)).collect();
+    let found: Vec<_> =
+        GENERATIONS.into_iter().filter(|(sessions, _)| tables.iter().any(|it| it == sessions)).collect();
     Ok(if found.is_empty() { vec![GENERATIONS[1]] } else { found })
 }
 

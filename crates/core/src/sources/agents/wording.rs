@@ -86,7 +86,8 @@ pub fn title(text: &str) -> Option<String> {
 /// A title from the first prompt that says something of its own; failing that, from a command or a reply.
 pub fn opening(chat: &Chat) -> String {
     let is_command = |text: &str| text.starts_with('!') || (text.starts_with('/') && !text.contains(' '));
-    let telling = chat.prompts().filter(|prompt| !is_command(&prompt.text()));
+    // A short one is an answer, such as "yes".
+    let telling = chat.prompts().filter(|prompt| prompt.content_bytes() > 6 && !is_command(&prompt.text()));
     let others = chat.messages.iter().filter(|message| message.is_said() && message.is_visible());
     telling.chain(others).find_map(|message| title(&message.text())).unwrap_or_else(|| "Untitled session".into())
 }
