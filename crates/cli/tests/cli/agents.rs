@@ -95,7 +95,7 @@ fn each_agents_session_is_one_chat_with_its_turns_and_facts_and_no_noise() {
         assert_eq!(json!([chat["cwd"], call["_meta"]["cwd"]]), json!(["/home/ada/aviary", "/home/ada/aviary"]));
         assert_eq!((extras["branch"].as_str().unwrap_or_default(), &extras["tokens"]), (branch, &json!(120)));
         assert_has(call["reasoning"]["content"].as_str().unwrap(), "The note needs one line");
-        let times = [&extras["created_at"], &call["_meta"]["time"], &chat["updated_at"]].map(|it| it.as_i64().unwrap());
+        let times = [&extras["created_at"], &call["history"]["at"], &chat["updated_at"]].map(|it| it.as_i64().unwrap());
         assert!(times.is_sorted() && times[0] > 1_798_320_000 && times[2] < 1_798_322_000, "{times:?}");
     }
     assert_eq!(home.json(&["show", CLAUDE])["history"]["source"]["usage"], json!([500, 100]));
@@ -234,7 +234,8 @@ fn a_refused_edit_has_failed_and_titles_come_from_the_agent() {
         let inner = json!({"type": kind, "message": {"content": [block]}});
         json!({"type": "progress", "data": {"type": "agent_progress", "message": inner}})
     };
-    let titles = [json!({"type": "custom-title", "customTitle": "Mine"}), json!({"type": "ai-title", "aiTitle": "Its"})];
+    let titles =
+        [json!({"type": "custom-title", "customTitle": "Mine"}), json!({"type": "ai-title", "aiTitle": "Its"})];
     append(&home, CLAUDE_FILE, &[&[progress("assistant", &call), progress("user", &refusal)][..], &titles].concat());
     let items = [
         json!({"type": "function_call", "call_id": "c9", "name": "exec_command", "arguments": "{}"}),
@@ -289,7 +290,8 @@ fn opencode_is_read_while_it_writes_and_in_the_tables_of_its_next_version() {
 #[test]
 fn sessions_that_are_one_json_document_are_read_too() {
     let home = Sandbox::empty();
-    let messages = json!([{"id": "1", "type": "user", "content": "Hello"}, {"id": "2", "type": "gemini", "content": "Hi"}]);
+    let messages =
+        json!([{"id": "1", "type": "user", "content": "Hello"}, {"id": "2", "type": "gemini", "content": "Hi"}]);
     let gemini = json!({"sessionId": "old", "projectHash": "0", "messages": messages});
     home.write(".gemini/tmp/0/chats/session-1.json", format!("\u{feff}{gemini:#}"));
     let message = json!({"info": {"role": "user"}, "parts": [{"type": "text", "text": "Hello"}]});
@@ -329,7 +331,10 @@ fn doctor_names_what_gave_no_message_and_a_damaged_copy() {
     let home = used_home();
     home.write(".codex/sessions/rollout-new.jsonl", "{\"v\":9,\"turn\":{\"text\":\"Hello\"}}\n");
     home.write(&format!("{OPENCODE_FOLDER}/opencode-beta.db"), "Not a database, though long enough for a header");
-    home.write(".claude/projects/p/a.jsonl", json!({"type": "user", "sessionId": "../x", "message": {"content": "Hi"}}).to_string());
+    home.write(
+        ".claude/projects/p/a.jsonl",
+        json!({"type": "user", "sessionId": "../x", "message": {"content": "Hi"}}).to_string(),
+    );
     let (output, complaints) = home.fail(&["import", "--agents"]);
     assert_has(&output, "codex: Imported 1 chat; 1 with no message");
     assert_has(&complaints, "opencode-beta.db: file is not a database");

@@ -1,6 +1,7 @@
 //! `delete`, `prune` and `reindex`.
 
-use cch_core::{History, time};
+use cch_core::store::Store;
+use cch_core::time;
 use serde_json::json;
 
 use crate::sandbox::*;
@@ -65,7 +66,7 @@ fn prune_moves_what_its_dry_run_lists() {
 #[test]
 fn prune_spares_a_chat_that_an_editor_has_open() {
     let home = aged();
-    let _open = History::new(&home.path("store"), &home.path("another cache")).store.locks.mark_open("40");
+    let _open = Store::new(home.path("store")).locks.mark_open("40");
     assert_eq!(home.ids(&["prune", "--older-than", "30d"]), ["60"]);
 }
 

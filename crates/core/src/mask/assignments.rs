@@ -201,7 +201,9 @@ fn judge(text: &str, span: Range<usize>, meaning: Name, place: Place) -> Option<
         (Name::Key, _) => is_random && value.len() >= 16 && !is_code(value),
         (Name::Password, Place::Environment) if value.contains(' ') => true,
         _ if value.contains(char::is_whitespace) => false,
-        (_, Place::Environment) => !(is_code(value) && !has_digit && (value.ends_with(['(', ')', '[']) || names_a_secret(value))),
+        (_, Place::Environment) => {
+            !(is_code(value) && !has_digit && (value.ends_with(['(', ')', '[']) || names_a_secret(value)))
+        }
         (_, Place::Bare) if is_code(value) || is_type(value) => false,
         _ if is_random => true,
         (Name::Password, Place::Quotes) => has_digit || !names_a_secret(value),

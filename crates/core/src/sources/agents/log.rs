@@ -171,7 +171,8 @@ impl Log {
             "content": wording::without_injections(output),
             "tools": { "call_id": id, "name": name, "is_error": has_failed },
             "opts": { "visible": true },
-            "_meta": { "cycle": call["_meta"]["cycle"], "time": self.now, "subagent": call["_meta"]["subagent"] },
+            "_meta": { "cycle": call["_meta"]["cycle"], "subagent": call["_meta"]["subagent"] },
+            "history": { "at": self.now },
         }));
         self.facts.updated = self.facts.updated.max(self.now);
     }
@@ -181,6 +182,9 @@ impl Log {
         let counts = [input, output].map(|all| all.iter().filter_map(|n| n.as_i64()).fold(0, i64::saturating_add));
         if self.in_subagent || counts == [0, 0] {
             return;
+        }
+        if let Some(step) = self.steps.last_mut().filter(|step| step.message["role"] == "llm") {
+            step.message["history"]["tokens"] = counts[0].saturating_add(counts[1]).into();
         }
         let (last, counted) = std::mem::replace(&mut self.facts.last_usage, (request.into(), counts));
         for (side, total) in self.facts.usage.iter_mut().enumerate() {
@@ -248,7 +252,7 @@ impl Log {
     fn add(&mut self, mut message: Value, is_visible: bool) {
         message["opts"] = json!({ "visible": is_visible });
         message["_meta"]["cycle"] = self.turn.max(1).into();
-        message["_meta"]["time"] = self.now.into();
+        message["history"] = json!({ "at": self.now });
         (self.facts.started, self.facts.updated) = (self.facts.started.or(self.now), self.facts.updated.max(self.now));
         self.push(message);
     }

@@ -83,7 +83,12 @@ fn with_edits(messages: Vec<Message>, other: &[Message]) -> Vec<Message> {
     let mut joined: Vec<Message> = Vec::new();
     for next in messages.into_iter().map(Some).chain([None]) {
         let is_due = |edit: &&[Message]| {
-            next.as_ref().is_none_or(|next| next.kind() != Kind::ToolOutput && time(&edit[0]) < time(next))
+            next.as_ref().is_none_or(|next| match next.kind() {
+                Kind::ToolOutput => false,
+                // Within one second, an edit comes after the call that started it and before the reply.
+                Kind::Reply if !next.has_calls() => time(&edit[0]) <= time(next),
+                _ => time(&edit[0]) < time(next),
+            })
         };
         while let Some(edit) = edits.next_if(is_due) {
             let turn = joined.last().and_then(Message::cycle).unwrap_or(1);
@@ -103,7 +108,7 @@ fn is_subagents(message: &Message) -> bool {
 }
 
 fn time(message: &Message) -> Option<i64> {
-    integer(&message.details()["_meta"]["time"])
+    integer(&message.details()["history"]["at"])
 }
 
 /// The same words can be said twice, and so the time counts too.
