@@ -159,7 +159,6 @@ fn a_copy_outlives_its_source_and_the_limits_and_stays_out_of_the_originals_file
     assert_eq!(home.read_json("store/index.json").as_object().unwrap().keys().collect::<Vec<_>>(), ["1"]);
     assert_eq!(home.snapshot("store/chats").len(), 1);
     assert!(home.snapshot("store/agents")[&format!("{CLAUDE}.json.zst")].starts_with(b"\x28\xb5\x2f\xfd"));
-    home.run(&["prune", "--older-than", "0d"]);
     home.run(&["prune", "--keep", "1"]);
     assert_eq!(home.ids(&["search", "what do they eat"]), [CLAUDE]);
 
@@ -206,7 +205,8 @@ fn turns_that_were_taken_back_leave_the_chat_and_are_still_found() {
     let rolled_back = json!({"type": "thread_rolled_back", "num_turns": 1});
     append(&home, CODEX_FILE, &[json!({"type": "event_msg", "payload": rolled_back})]);
     append(&home, GEMINI_FILE, &[json!({"$rewindTo": "0b992c27-663d-47b9-85c4-331f45cbffe4"})]);
-    database(&home).execute_batch("DELETE FROM part WHERE time_created > 1798320583000").unwrap();
+    let sql = "UPDATE part SET data = replace(data, 'Delegate the', 'Skip the'), time_updated = time_updated + 1";
+    database(&home).execute_batch(sql).unwrap();
     home.run(&["import", "--agents"]);
     assert_eq!(outline(&home, CLAUDE)[12..], ["They eat fish.", "Try yaks"]);
     assert_eq!(home.ids(&["search", "zebras"]), [CLAUDE]);
