@@ -292,7 +292,7 @@ end
 ---@param callback fun(rows: table[]?, err: string?)
 function M.query(request, callback)
   waiting[last_query] = nil
-  local asked = M.store().query(request)
+  local asked = M.store().query(request, request.allowed)
   last_query = asked:ticket() or 0
   M.later(asked, callback)
 end
