@@ -12,7 +12,7 @@ use cch_core::store::summaries::SummaryEntry;
 use serde_json::json;
 
 use super::{Exports, Store};
-use crate::to_lua::{Exact, Listing, Plain};
+use crate::to_lua::{Exact, Plain, listing};
 
 /// Ids that Lua hands over once, and then names in each query.
 struct IdSet(Arc<HashSet<String>>);
@@ -28,7 +28,7 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.request("entries", |runtime, call| {
         let known = call.arg(0)?;
-        Ok(runtime.spawn(move |history| Ok(history.entries(known)?.map(|(revision, all)| Listing(revision, all)))))
+        Ok(runtime.spawn(move |history| Ok(history.entries(known)?.map(|(revision, all)| listing(revision, &all)))))
     })?;
     store.request("latest", |runtime, call| {
         let allowed: Option<HashSet<String>> = call.arg(0)?;
