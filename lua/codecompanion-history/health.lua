@@ -127,6 +127,9 @@ end
 
 ---@param memory CCH.MemoryOptions
 local function check_memory(memory)
+  if memory.agents and not require(PREFIX .. "llm.memory").program() then
+    health.warn("Memory: agents get none, since `cc-history` is not on PATH", "Install it, or unset `memory.agents`")
+  end
   local is_installed = vim.fn.executable(memory.vectorcode_exe) == 1
   if memory.backend == "builtin" then
     health.ok("Memory: built in" .. (is_installed and " (VectorCode is installed, and not used)" or ""))
@@ -135,6 +138,30 @@ local function check_memory(memory)
   else
     local advice = 'Install VectorCode, or set `memory.backend = "builtin"`'
     health.warn(("Memory: `%s` is not on PATH, so the built-in search answers"):format(memory.vectorcode_exe), advice)
+  end
+end
+
+---@param followed { agent: string, dir: string? }[]
+local function check_agents(followed)
+  local service, is_followed = require(PREFIX .. "service"), {}
+  for _, entry in ipairs(followed) do
+    is_followed[entry.agent] = true
+    if entry.dir and not vim.uv.fs_stat(entry.dir) then
+      health.warn(("The folder given for %s, %s, does not exist"):format(entry.agent, entry.dir), "Mend it in `agents`")
+    else
+      health.ok(("The sessions of %s are followed"):format(entry.agent))
+    end
+  end
+  local seen = service.patiently(service.wait, service.store().agents()) or { used = {}, problems = {} }
+  for _, home in ipairs(seen.used) do
+    if not is_followed[home.agent] then
+      health.info(
+        ('%s has sessions that are not followed. Add "%s" to `agents` to keep them'):format(home.path, home.agent)
+      )
+    end
+  end
+  if seen.problems[1] then
+    health.warn(("%d of the agents' sessions gave no message"):format(#seen.problems), "`cc-history doctor` names them")
   end
 end
 
@@ -175,6 +202,7 @@ function M.check()
   if has_library then
     health.start("Store")
     check_store(options.dir_to_save)
+    check_agents(options.agents)
     health.start("Saving and restoring")
     check_restoring()
   end

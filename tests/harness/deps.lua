@@ -13,6 +13,9 @@ M.search_path = vim.env.PATH .. ":" .. M.folder .. "/tools/bin"
 ---The command line under test.
 M.cli = vim.env.CCH_CLI or M.root .. "/target/release/cc-history"
 
+---A folder with the real agents' programs.
+M.agents = vim.env.CCH_AGENTS
+
 ---A Python that has the official MCP SDK.
 M.mcp_python = M.folder .. "/mcp-client/bin/python"
 
@@ -63,8 +66,8 @@ local function has_program(name)
   end)
 end
 
----@param needs string[] Each is "real-host", "host-19" (or newer), "every-host", "mcp-client", a plugin's folder
----name, or a program.
+---@param needs string[] Each is "real-host", "host-19" (or newer), "every-host", "agents", "mcp-client", a plugin's
+---folder name, or a program.
 ---@return string?
 function M.first_missing(needs)
   return vim.iter(needs):find(function(need)
@@ -74,6 +77,8 @@ function M.first_missing(needs)
       return real_host() and vim.version.lt(vim.fn.readfile(real_host() .. "/version.txt")[1], "19.0.0")
     elseif need == "every-host" then
       return not M.later_hosts()[1]
+    elseif need == "agents" then
+      return not M.agents
     elseif need == "mcp-client" then
       return not vim.uv.fs_stat(M.folder .. "/mcp-client/installed")
     end

@@ -9,6 +9,7 @@ local FORMATS = {
   ["/chat/completions"] = require("llm.formats.openai_chat"),
   ["/responses"] = require("llm.formats.openai_responses"),
   ["/messages"] = require("llm.formats.anthropic"),
+  ["enerateContent"] = require("llm.formats.gemini"),
   ["/api/chat"] = require("llm.formats.ollama"),
 }
 
@@ -80,7 +81,7 @@ end
 
 local function by_suffix(routes, path)
   for suffix, route in pairs(routes) do
-    if vim.endswith(path, suffix) then
+    if vim.endswith(path:match("[^?]*"), suffix) then
       return route
     end
   end
@@ -94,7 +95,7 @@ local function strings_in(value)
 end
 
 local function conversation(request)
-  return request.body.messages or request.body.input
+  return request.body.messages or request.body.input or request.body.contents
 end
 
 ---It depends on the request alone, so that a restored chat gets the reply that an unbroken one would.
@@ -179,6 +180,7 @@ function Llm:serve(request, connection)
     return connection:finish()
   end
   request.body = vim.json.decode(request.raw)
+  request.body.stream = request.path:find(":stream", 1, true) ~= nil or request.body.stream
   request.text = strings_in(request.body)
   local lane = request.body.stream and self.chat or self.background
   respond(connection, format, request, lane:take(request))

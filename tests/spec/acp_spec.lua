@@ -1,40 +1,12 @@
 -- Chats with an ACP agent, which keeps its own memory.
 
 local case = require("harness").case
-local deps = require("harness.deps")
 local expect = require("harness.expect")
+local options = require("harness.agent").options
 local transcript = require("harness.transcript")
 
 local REAL = { needs = { "real-host" } }
 local REAL_19 = { needs = { "real-host", "host-19" } }
-
-local function options(t, ability, history)
-  local function agent()
-    return {
-      name = "scripted",
-      formatted_name = "Scripted",
-      type = "acp",
-      roles = { llm = "assistant", user = "user" },
-      commands = {
-        default = vim.json.decode(vim.env.AGENT),
-        careful = vim.list_extend(vim.json.decode(vim.env.AGENT), { "--careful" }),
-      },
-      defaults = { mcpServers = {}, timeout = 20000, model = "small" },
-      parameters = { protocolVersion = 1, clientCapabilities = vim.empty_dict() },
-      handlers = {
-        form_messages = function(self, messages, capabilities)
-          return require("codecompanion.adapters.acp.helpers").form_messages(self, messages, capabilities)
-        end,
-      },
-    }
-  end
-  local command = { vim.v.progpath, "--clean", "-l", deps.root .. "/tests/profile/acp_agent.lua", t.dir, ability }
-  return {
-    host = { adapters = { acp = { agent = agent } } },
-    env = { AGENT = vim.json.encode(command) },
-    history = history,
-  }
-end
 
 ---What the agent has been sent since the last call.
 local function take_record(t)

@@ -41,6 +41,11 @@ impl Agent {
         Self::ALL.into_iter().find(|agent| agent.name() == name)
     }
 
+    /// The agent that one of the host's adapters talks to.
+    pub fn behind(adapter: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|agent| agent.adapter() == adapter)
+    }
+
     /// Where it keeps its history, going by the same environment variables as it does.
     pub fn home(self) -> Option<PathBuf> {
         let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);

@@ -4,6 +4,8 @@ local sse = require("llm.sse")
 
 local M = {}
 
+local USAGE = { input_tokens = 30, output_tokens = 12, total_tokens = 42 }
+
 function M.whole(reply)
   local output = {}
   if reply.reasoning then
@@ -24,7 +26,7 @@ function M.whole(reply)
       arguments = vim.json.encode(call.arguments),
     })
   end
-  return { id = "resp_1", object = "response", status = "completed", output = output, usage = { total_tokens = 42 } }
+  return { id = "resp_1", object = "response", status = "completed", output = output, usage = USAGE }
 end
 
 function M.stream(reply)
@@ -36,6 +38,9 @@ function M.stream(reply)
   if reply.text ~= "" then
     table.insert(first, { type = "response.output_text.delta", delta = reply.halves[1] })
     table.insert(second, 1, { type = "response.output_text.delta", delta = reply.halves[2] })
+  end
+  for _, item in ipairs(M.whole(reply).output) do
+    table.insert(second, #second, { type = "response.output_item.done", item = item })
   end
   return sse(first), sse(second)
 end

@@ -327,6 +327,16 @@ fn a_session_that_is_a_chat_of_ours_shows_once_and_gets_the_turns_had_elsewhere(
 }
 
 #[test]
+fn the_agent_filter_finds_copies_and_our_own_chats_with_that_agent() {
+    let home = imported_home();
+    home.add_chat("1", "Ours", json!({"adapter": "gemini_cli"}));
+    assert_eq!(home.ids(&["search", "agent:codex herons"]), [CODEX]);
+    let mut found = home.ids(&["search", "agent:gem"]);
+    found.sort();
+    assert_eq!(found, ["1", GEMINI]);
+}
+
+#[test]
 fn doctor_names_what_gave_no_message_and_a_damaged_copy() {
     let home = used_home();
     home.write(".codex/sessions/rollout-new.jsonl", "{\"v\":9,\"turn\":{\"text\":\"Hello\"}}\n");

@@ -4,6 +4,7 @@ pub mod conversation;
 pub mod entry;
 mod file;
 pub mod file_edits;
+pub mod handoff;
 pub mod message;
 pub mod passages;
 pub mod plan;

@@ -1,6 +1,7 @@
 //! The `name:value` conditions of a query. A new one is one more row of [`KINDS`]; what a chat's entry does not say, it
 //! can take from [`crate::chat::passages::facets`].
 
+use crate::agent::Agent;
 use crate::chat::entry::Entry;
 use crate::{project, time};
 
@@ -29,6 +30,7 @@ enum Takes {
 const KINDS: &[(&str, Takes)] = &[
     ("adapter", Takes::Text(|chat, part| contains(&chat.entry.adapter, part))),
     ("after", Takes::Moment(|chat, moment| chat.entry.updated_at >= moment)),
+    ("agent", Takes::Text(is_with_agent)),
     ("before", Takes::Moment(|chat, moment| chat.entry.updated_at < moment)),
     ("has", Takes::OneOf(&[("summary", |chat| (chat.has_summary)())])),
     ("is", Takes::OneOf(&[("fork", |chat| chat.entry.parent.is_some()), ("pinned", |chat| chat.entry.pinned)])),
@@ -41,6 +43,10 @@ const DAYS: [&str; 2] = ["today", "yesterday"];
 
 fn contains(text: &str, part: &str) -> bool {
     text.to_lowercase().contains(part)
+}
+
+fn is_with_agent(chat: &Subject, part: &str) -> bool {
+    chat.entry.agent().or_else(|| Agent::behind(&chat.entry.adapter)).is_some_and(|agent| agent.name().contains(part))
 }
 
 fn is_in_project(chat: &Subject, part: &str) -> bool {

@@ -38,8 +38,7 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
     let now = time::now();
     let query = Query::parse(typed, now);
     let (terms, has_snippet) = ([false, true].map(|is_near| query.highlighted(is_near)), !query.required.is_empty());
-    let lead = |hit: &Hit| if hit.near { NEAR_MARK } else { "" };
-    let cells = |hit: &Hit| text::width(lead(hit)) + text::width(&text::label(&hit.entry.title));
+    let cells = |hit: &Hit| text::width(&lead(hit)) + text::width(&text::label(&hit.entry.title));
     let widest = || hits.iter().map(cells).max().unwrap_or(0).min(TITLE_CELLS * 3 / 2);
     let (wanted, fixed) = (if has_snippet { widest() } else { TITLE_CELLS }, MARKS_CELLS + AGE_CELLS);
     let roomy =
@@ -60,9 +59,9 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
     };
     let row = |hit: Hit| {
         let (lead, terms) = (lead(&hit), &terms[usize::from(hit.near)]);
-        let (entry, mut columns) = (hit.entry, vec![(lead.to_owned(), "mark")]);
+        let (entry, mut columns) = (hit.entry, vec![(lead.clone(), "mark")]);
         let title = text::label(&entry.title);
-        marked(&mut columns, terms, fit_title(&title, title_cells.saturating_sub(text::width(lead))), "title");
+        marked(&mut columns, terms, fit_title(&title, title_cells.saturating_sub(text::width(&lead))), "title");
         let mark = |shown, sign| if shown { sign } else { "  " };
         columns.push((format!(" {}{}", mark(entry.pinned, "📌"), mark(hit.has_summary, "📝")), "mark"));
         columns.extend(has_details.then(|| (format!("{:>TOKENS_CELLS$}", abbreviate(entry.token_estimate)), "tokens")));
@@ -84,6 +83,12 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
         }
     };
     hits.into_iter().map(row).collect()
+}
+
+/// What stands before the title.
+fn lead(hit: &Hit) -> String {
+    let agent = hit.entry.agent().map(|agent| format!("[{}] ", agent.name()));
+    format!("{}{}", if hit.near { NEAR_MARK } else { "" }, agent.unwrap_or_default())
 }
 
 /// A title that must be cut keeps an ending such as ` (fork)` or ` (1)`, which is all that tells a copy from its source.

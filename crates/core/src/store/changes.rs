@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Folder, Store, files};
+use crate::chat::handoff::Target;
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource};
 use crate::{Error, Result, id, time};
@@ -101,6 +102,13 @@ impl Keeper<'_> {
         let at = fork.messages[..number].iter().rposition(is_prompt);
         fork.take_back(at.ok_or_else(|| Error::Refused("there is no prompt by that message to edit".into()))?);
         self.add_fork(id, fork)
+    }
+
+    /// Forks a chat, with its draft, onto another adapter. Returns the fork's id, and whether it had to be shortened.
+    pub fn hand_off(&self, id: &str, target: &Target) -> Result<(String, bool)> {
+        let (mut fork, _) = self.read_for_fork(id, None)?;
+        let is_shortened = fork.hand_to(target);
+        Ok((self.add_fork(id, fork)?, is_shortened))
     }
 
     /// The chat, and the `number` of one of its messages or else of the last.

@@ -389,8 +389,11 @@ impl Link {
             new
         });
         chat.messages.clone_from(&snapshot.messages);
-        BUFFER_FIELDS.iter().for_each(|key| chat.set(key, snapshot.get(key).clone()));
-        let extras = BUFFER_EXTRAS.into_iter().chain((!keeps_draft).then_some("draft"));
+        // A copy of an agent's session stays that, whatever the buffer has been connected to.
+        let is_copy = !chat.extra("source").is_null();
+        let is_buffers = |key: &&str| !(is_copy && ["adapter", "settings", "acp_session"].contains(key));
+        BUFFER_FIELDS.into_iter().filter(is_buffers).for_each(|key| chat.set(key, snapshot.get(key).clone()));
+        let extras = BUFFER_EXTRAS.into_iter().filter(is_buffers).chain((!keeps_draft).then_some("draft"));
         extras.chain((!keeps_meta).then_some("meta")).for_each(|key| chat.set_extra(key, snapshot.extra(key).clone()));
         self.merge_title(&mut chat, snapshot);
         if chat.text("title").is_none()

@@ -23,7 +23,9 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("mirror", |(), _| Ok(Mirror::default()))?;
     module.add("title_replaces", |(), call| Ok(call.arg::<TitleSource>(0)?.replaces(call.arg(1)?)))?;
     module.add("transcript", |(), call| {
-        Ok(transcript::body(&Conversation::new(Chat::clone(&*call.chat(0)?), Vec::new()), Detail::Full))
+        let mut chat = Chat::clone(&*call.chat(0)?);
+        chat.fit(None);
+        Ok(transcript::body(&Conversation::new(chat, Vec::new()), Detail::Full))
     })?;
     module.add("in_plain_text", |(), call| {
         let plain =

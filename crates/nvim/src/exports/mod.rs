@@ -1,6 +1,7 @@
 //! Everything that Lua can call. A function of the module returns `nil, message` when it fails; one of a store returns
 //! a request, whose answer does.
 
+mod agents;
 mod chats;
 mod lists;
 mod llm;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use cch_core::query::Collection;
 use cch_core::runtime::{Request, Runtime, guarded};
-use cch_core::store::Folder;
+use cch_core::store::{Folder, copies};
 use cch_core::{Result, chat::Chat};
 use mlua::{IntoLua, Lua, Table, Value, Variadic};
 use parking_lot::Mutex;
@@ -31,6 +32,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     // No input is known to cause one, so this is how a build shows that it survives a panic.
     module.add("panic", |(), _| -> Result<bool> { panic!("a panic was asked for") })?;
     module.add("open", |(), call| open(call))?;
+    agents::without_store(&module)?;
     chats::without_store(&module)?;
     lists::without_store(&module)?;
     llm::without_store(&module)?;
@@ -53,6 +55,7 @@ fn open(call: &Call) -> Result<Table> {
     // Neovim closes its end of the pipe as it quits, after which a write would kill it with SIGPIPE.
     store.add("stop_waking", move |_, _| Ok(pipe.lock().take())).map_err(refused)?;
     [upkeep, chats::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
+    agents::export(&store).map_err(refused)?;
     lists::export(&store).map_err(refused)?;
     Ok(store.table)
 }
@@ -64,6 +67,7 @@ fn upkeep(store: &Store) -> mlua::Result<()> {
     store.add("file_changed", |runtime, call| {
         let (name, file): (String, Option<String>) = (call.arg(0)?, call.arg(1)?);
         let folder = Folder::ALL.into_iter().find(|folder| folder.name() == name);
+        let folder = folder.or((name == copies::FOLDER).then_some(Folder::Chats));
         Ok(Plain(folder.map(|folder| runtime.file_changed(folder, file.as_deref()))))
     })?;
     store.add("trim_memory", |runtime, _| {

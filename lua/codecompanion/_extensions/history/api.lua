@@ -64,17 +64,7 @@ end
 ---@param filter? fun(entry: table): boolean
 ---@return table<string, table>
 function M.get_chats(filter)
-  local entries = require("codecompanion._extensions.history.store.entries").all()
-  for id, entry in pairs(filter and entries or {}) do
-    local ok, keeps = pcall(filter --[[@as function]], entry)
-    if not ok then
-      notify.warn_once("The chat filter failed: " .. tostring(keeps))
-    end
-    if not (ok and keeps) then
-      entries[id] = nil
-    end
-  end
-  return entries
+  return require("codecompanion._extensions.history.store.entries").passing(filter)
 end
 
 ---@param id string

@@ -2,6 +2,7 @@
 local api = require("codecompanion._extensions.history.api")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
+local entries = require("codecompanion._extensions.history.store.entries")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
@@ -121,6 +122,9 @@ local SUBCOMMANDS = {
   end),
   fork = fork_at_cursor(false),
   edit = fork_at_cursor(true),
+  handoff = on_current_chat(function(tracked, adapter)
+    require("codecompanion._extensions.history.chats.handoff").command(tracked, adapter)
+  end),
   tree = function(id)
     local open = require("codecompanion._extensions.history.browser.tree").open
     if id then
@@ -189,12 +193,14 @@ function M.complete(lead, line, cursor)
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
   elseif name == "continue" or name == "tree" then
-    candidates = vim.tbl_keys(api.get_chats(config.options.chat_filter))
+    candidates = vim.tbl_keys(entries.passing(config.options.chat_filter, true))
     table.sort(candidates, function(a, b)
       return a > b
     end)
   elseif name == "search" then
     candidates = { "adapter:", "after:", "before:", "has:summary", "is:pinned", "model:", "project:" }
+  elseif name == "handoff" then
+    candidates = require("codecompanion._extensions.history.host.adapters").choices()
   elseif not name then
     candidates = names()
   end

@@ -39,6 +39,7 @@ local M = {}
 ---@field backend "builtin"|"vectorcode"
 ---@field scope "project"|"all"
 ---@field claim_name? boolean
+---@field agents boolean
 ---@field auto_create_memories_on_summary_generation boolean
 ---@field notify boolean
 ---@field index_on_startup boolean
@@ -63,6 +64,7 @@ local M = {}
 ---@field expiration_days number
 ---@field max_chats integer
 ---@field trash_days number
+---@field agents { agent: string, dir: string? }[]
 ---@field redact CCH.Redact
 ---@field enable_logging boolean
 ---@field picker? string
@@ -177,6 +179,39 @@ local endpoint = option(
   end
 )
 
+---@param folder string
+---@return string
+local function absolute(folder)
+  -- Only `~/` is the home folder: `~notes` is a name like any other.
+  folder = folder:match("^~[^/\\]") and vim.fs.joinpath(vim.fn.getcwd(), folder) or folder
+  return vim.fs.normalize(vim.fs.abspath(vim.fs.normalize(folder)))
+end
+
+local AGENTS = { "claude", "codex", "gemini", "opencode" }
+
+---@type CCH.Option
+local agents = {
+  default = {},
+  expected = ('a list of "%s", each alone or as in `{ "codex", dir = "~/codex" }`'):format(
+    table.concat(AGENTS, '", "')
+  ),
+  read = function(value)
+    if not vim.islist(value) then
+      return nil
+    end
+    local followed = {}
+    for at, given in ipairs(value) do
+      local entry = type(given) == "table" and given or { given }
+      local has_dir = type(entry.dir) == "string" and entry.dir ~= ""
+      if not vim.list_contains(AGENTS, entry[1]) or vim.tbl_count(entry) ~= (has_dir and 2 or 1) then
+        return nil
+      end
+      followed[at] = { agent = entry[1], dir = has_dir and absolute(entry.dir) or nil }
+    end
+    return followed
+  end,
+}
+
 ---Groups of options, and options.
 M.schema = {
   keymap = keys("gh"),
@@ -198,11 +233,16 @@ M.schema = {
   expiration_days = option(0, "a number, 0 or more", is_amount),
   max_chats = count(0),
   trash_days = option(30, "a number, 0 or more", is_amount),
+  agents = agents,
   redact = option(true, "true, false or a table with a list of `patterns`", function(value)
-    local patterns = type(value) == "table" and vim.tbl_count(value) == (value.patterns and 1 or 0) and (value.patterns or {})
-    return type(value) == "boolean" or vim.islist(patterns) and vim.iter(patterns):all(function(pattern)
-      return type(pattern) == "string"
-    end)
+    local patterns = type(value) == "table"
+      and vim.tbl_count(value) == (value.patterns and 1 or 0)
+      and (value.patterns or {})
+    return type(value) == "boolean"
+      or vim.islist(patterns)
+        and vim.iter(patterns):all(function(pattern)
+          return type(pattern) == "string"
+        end)
   end),
   enable_logging = typed(false),
   picker = one_of(nil, "telescope", "fzf-lua", "snacks", "builtin", "default"),
@@ -250,6 +290,7 @@ M.schema = {
     backend = one_of("builtin", "builtin", "vectorcode"),
     scope = one_of("project", "project", "all"),
     claim_name = typed(nil, "boolean"),
+    agents = typed(false),
     auto_create_memories_on_summary_generation = typed(true),
     notify = typed(true),
     index_on_startup = typed(false),
@@ -307,9 +348,7 @@ function M.setup(opts)
   local folder = M.options.dir_to_save
     or (vim.env.CODECOMPANION_HISTORY_DIR ~= "" and vim.env.CODECOMPANION_HISTORY_DIR)
     or vim.fn.stdpath("data") .. "/codecompanion-history"
-  -- Only `~/` is the home folder: `~notes` is a name like any other.
-  folder = folder:match("^~[^/\\]") and vim.fs.joinpath(vim.fn.getcwd(), folder) or folder
-  M.options.dir_to_save = vim.fs.normalize(vim.fs.abspath(vim.fs.normalize(folder)))
+  M.options.dir_to_save = absolute(folder)
   for _, problem in ipairs(M.problems) do
     require("codecompanion._extensions.history.notify").warn(problem)
   end

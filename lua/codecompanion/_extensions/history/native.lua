@@ -8,6 +8,7 @@ local library = require("codecompanion-history.library")
 ---@field version string
 ---@field new_id fun(): string?
 ---@field project_root fun(path: string): string?
+---@field agent_of fun(id: string): string? the agent of whose session that chat is a copy
 ---@field panic fun(): nil, string
 ---@field open fun(settings: table, wake_pipe: integer): CCH.Store?, string?
 ---@field mirror fun(): CCH.Mirror?
@@ -72,6 +73,9 @@ local library = require("codecompanion-history.library")
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table): CCH.Request `paths` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
+---@field follow fun(agents: table[]): CCH.Request how many sessions it has `read`, the `watches` and any `error`
+---@field agents fun(): CCH.Request the agents that have been `used`, each with its `path`, and their sessions' `problems`
+---@field hand_off fun(id: string, target: table): CCH.Request the fork's `id`, and whether it `is_shortened`
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text
 ---@field plan_title fun(chat: CCH.Mirror, refresh: table): CCH.Request a local `title`, `prompts` and any `occasion`

@@ -133,10 +133,10 @@ impl Intake<'_> {
         }
     }
 
-    /// While a buffer shows our own chat, it is the buffer that saves each turn.
+    /// While a buffer shows the session, it is the buffer that saves each turn.
     fn must_wait(&self, id: &str) -> bool {
-        self.is_in_order(id)
-            && self.owners.get(session_in(id)).is_some_and(|ours| self.keeper.store.locks.is_open(ours))
+        let shown = self.owners.get(session_in(id)).map_or(id, String::as_str);
+        self.is_in_order(id) && self.keeper.store.locks.is_open(shown)
     }
 
     fn seen(&mut self, due: &Due) -> &mut Seen {
@@ -186,6 +186,9 @@ impl Intake<'_> {
         let _lock = store.locks.chat(id)?;
         if let Some(ours) = self.owners.get(session_in(id)).cloned() {
             return if is_subagent { Ok(true) } else { self.join(&ours, id, &read) };
+        }
+        if store.locks.is_open(id) {
+            return Ok(false);
         }
         let (stored, is_new) = match store.conversation(id) {
             Err(Error::NotFound { .. }) if is_subagent || store.is_dismissed(session_in(id)) => return Ok(true),

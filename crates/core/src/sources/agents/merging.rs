@@ -15,17 +15,18 @@ pub fn updated(stored: &Conversation, read: Chat, withdrawn: Vec<Message>) -> Op
     }
     let mut known: HashSet<_> = stored.archived.iter().map(key).collect();
     let mut archive: Vec<_> = withdrawn.into_iter().filter(|message| known.insert(key(message))).collect();
-    // What a buffer has saved is the same turns in other words, which the agent's own record replaces.
-    if before.describes(&copy) {
-        known.extend(read.prompts().map(key));
-        // A turn is gone when its prompt is. The rest of it may only have grown.
-        let mut is_gone = false;
-        let lost = copy.messages.iter().filter(|message| {
-            is_gone = if message.kind() == Kind::Prompt { !known.contains(&key(message)) } else { is_gone };
-            is_gone
-        });
-        archive.extend(lost.filter(|message| !is_subagents(message)).cloned());
-    }
+    known.extend(read.prompts().map(key));
+    // What a buffer has saved is mostly the same turns in other words, which the agent's own record replaces.
+    let is_from_buffer = !before.describes(&copy);
+    let was_heard = |ours: &Message| read.prompts().any(|theirs| theirs.text().contains(ours.text().trim()));
+    let is_kept = |prompt: &Message| known.contains(&key(prompt)) || (is_from_buffer && was_heard(prompt));
+    // A turn is gone when its prompt is. The rest of it may only have grown.
+    let mut is_gone = false;
+    let lost = copy.messages.iter().filter(|message| {
+        is_gone = if message.kind() == Kind::Prompt { !is_kept(message) } else { is_gone };
+        is_gone
+    });
+    archive.extend(lost.filter(|message| !is_subagents(message)).cloned());
     copy.messages = with_edits(read.messages.clone(), &copy.messages);
     if copy.title_source() != TitleSource::User && read.title_source().replaces(copy.title_source()) {
         copy.set_title(&read.title(), read.title_source());

@@ -2,6 +2,7 @@
 local Listing = require("codecompanion._extensions.history.browser.listing")
 local api = require("codecompanion._extensions.history.api")
 local help = require("codecompanion._extensions.history.browser.help")
+local entries = require("codecompanion._extensions.history.store.entries")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local native = require("codecompanion._extensions.history.native")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
@@ -137,7 +138,7 @@ function Visit:on_answer(changed)
     service.report_damage()
     self:update_title()
     if self:is_tab_empty() then
-      local filtered_out = self.filter and next(api.get_chats())
+      local filtered_out = self.filter and next(entries.passing(nil, true))
       notify.info(filtered_out and "No saved chat passes the filter" or self.tab.when_empty)
     end
   end
@@ -174,7 +175,7 @@ end
 ---Turns the user's filter into ids, which the service applies before its limit.
 ---@private
 function Visit:apply_filter()
-  self.listing.allowed = self.filter and native.get().id_set(vim.tbl_keys(api.get_chats(self.filter)))
+  self.listing.allowed = self.filter and native.get().id_set(vim.tbl_keys(entries.passing(self.filter, true)))
 end
 
 ---Lists again after an action.

@@ -137,6 +137,11 @@ function M.agent_connected(bufnr)
       return (tracking.of(chat) or {}).host
     end)
   end
+  if chat and config.options.memory.agents then
+    require("codecompanion._extensions.history.host.acp").offer_server(chat, function()
+      return require("codecompanion._extensions.history.llm.memory").server(chat)
+    end)
+  end
 end
 
 ---@param bufnr integer

@@ -49,6 +49,9 @@ local function open(id, key, first, whole, blank)
   local tracked = lifecycle.attach(chat)
   naming.set(tracked, plan.title, plan.title_source)
   saving.save(tracked, "baseline")
+  if require("codecompanion._extensions.history.native").get().agent_of(id) then
+    require("codecompanion._extensions.history.chats.handoff").guard(tracked)
+  end
   log.write("restored %s", id)
   notify.event("ChatRestored", { save_id = id, bufnr = tracked.bufnr })
   return chat

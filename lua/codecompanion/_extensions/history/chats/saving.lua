@@ -191,6 +191,10 @@ function M.close(tracked)
   tracked.mirror = nil
   service.later(service.store().close(tracked.key), function(_, err)
     reporting[tracked.key] = nil
+    -- An agent's session is not taken in while a buffer shows it.
+    if config.options.agents[1] then
+      require("codecompanion._extensions.history.store.following").soon()
+    end
     if err and size > 0 then
       notify.error("The closed chat could not be kept: " .. err)
     elseif size > LARGE_CHAT then

@@ -17,6 +17,7 @@ local PATIENCE_MS = 20000
 ---@field connection? table
 ---@field is_resumed? boolean nil until the agent has answered
 ---@field has_prompted? boolean
+---@field is_copy? boolean whether the chat is our copy of that session, and so can have no other
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
@@ -132,7 +133,9 @@ local function prepare(chat, restored, cwd)
     if is_ready then
       set_options(connection, restored.options)
     end
-    if is_ready and not is_resumed and vim.iter(chat.messages):any(M.is_remembered) then
+    if is_ready and not is_resumed and restored.is_copy then
+      notify.warn("The agent no longer has this session. You can choose an adapter to go on with when you send")
+    elseif is_ready and not is_resumed and restored.id and vim.iter(chat.messages):any(M.is_remembered) then
       notify.warn("The agent cannot load this chat's session. It gets the transcript with your next prompt")
     end
     restored.is_resumed = is_resumed
@@ -174,6 +177,21 @@ local function connect(chat, state, restored, cwd)
   end
 end
 
+---Whether a restored chat is connected to the session that it had. This waits for the agent to say.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return boolean
+function M.is_resumed(chat, state)
+  local restored = state.acp
+  if not (restored and restored.connection and chat.acp_connection == restored.connection) then
+    return false
+  end
+  vim.wait(PATIENCE_MS, function()
+    return restored.is_resumed ~= nil
+  end)
+  return restored.is_resumed == true
+end
+
 ---Before a prompt: waits for the agent to have found its session, and tells it what was said if it has not.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
@@ -182,11 +200,7 @@ function M.before_prompt(chat, state)
   if not restored or restored.has_prompted or chat.adapter.type ~= "acp" then
     return
   end
-  local is_ours = chat.acp_connection == restored.connection
-  vim.wait(PATIENCE_MS, function()
-    return not is_ours or restored.is_resumed ~= nil
-  end)
-  if not is_ours or not restored.is_resumed then
+  if not M.is_resumed(chat, state) then
     add_transcript(chat)
   end
   restored.has_prompted = true
@@ -199,7 +213,7 @@ function M.restore(chat, state, stored)
   local extras, commands = stored.history, chat.adapter.commands
   local options = vim.islist(extras.acp_options) and extras.acp_options
     or { extras.acp_model and { category = "model", value = extras.acp_model } }
-  connect(chat, state, { id = extras.acp_session, options = options }, stored.cwd)
+  connect(chat, state, { id = extras.acp_session, options = options, is_copy = extras.source ~= nil }, stored.cwd)
   if commands and extras.acp_command then
     commands.selected = commands[extras.acp_command] or commands.selected
     if not commands[extras.acp_command] then
@@ -253,6 +267,29 @@ function M.hold(chat)
     if was_wanted and not chat.acp_connection then
       host_start(chat)
     end
+  end
+end
+
+---Adds an MCP server to each session that the chat's agent starts or returns to, unless the user has one of that name.
+---@param chat CCH.Chat whose connection has just come up
+---@param describe fun(): { name: string }?
+function M.offer_server(chat, describe)
+  local connection = chat.acp_connection
+  if not connection then
+    return
+  end
+  local send = connection.send_rpc_request
+  connection.send_rpc_request = function(self, method, params)
+    local server = type(params) == "table" and params.mcpServers and describe()
+    local servers = server and type(params.mcpServers) == "table" and vim.list_slice(params.mcpServers) or {}
+    local is_new = server and vim.iter(servers):all(function(other)
+      return other.name ~= server.name
+    end)
+    return send(
+      self,
+      method,
+      is_new and vim.tbl_extend("force", params, { mcpServers = vim.list_extend(servers, { server }) }) or params
+    )
   end
 end
 

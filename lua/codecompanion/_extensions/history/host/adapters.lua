@@ -23,6 +23,13 @@ function M.configured()
   return keys
 end
 
+---@return string[] names of the adapters with which a chat can go on
+function M.choices()
+  local choices = vim.tbl_filter(names.can_chat, vim.tbl_keys(M.configured()))
+  table.sort(choices)
+  return choices
+end
+
 ---The name under which the user's config has this adapter.
 ---@param adapter table
 ---@return string?
@@ -136,7 +143,10 @@ function M.resolve(stored)
   if not ok or not adapter then
     return nil
   elseif adapter.type == "acp" then
-    return adapter
+    -- The host has a preset for each agent, and whoever uses one in the terminal may well lack its ACP program.
+    local program = stored.history.source and vim.tbl_get(adapter, "commands", "default", 1)
+    local is_missing = program and not program:find("${", 1, true) and vim.fn.executable(program) == 0
+    return not is_missing and adapter or nil
   end
   local settings = type(stored.settings) == "table" and vim.deepcopy(stored.settings) or {}
   local model, default = settings.model, vim.tbl_get(adapter, "schema", "model", "default")
@@ -230,10 +240,8 @@ function M.await_choice(chat, state, stored)
       if chat.adapter ~= stand_in then
         return
       end
-      local choices = vim.tbl_filter(names.can_chat, vim.tbl_keys(M.configured()))
-      table.sort(choices)
       vim.schedule(function()
-        vim.ui.select(choices, { prompt = ("`%s` is not configured. Continue with:"):format(stand_in.name) }, go_on)
+        vim.ui.select(M.choices(), { prompt = ("`%s` is not configured. Continue with:"):format(stand_in.name) }, go_on)
       end)
       return false
     end)

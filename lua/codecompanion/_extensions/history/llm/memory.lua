@@ -1,5 +1,6 @@
 -- The tools through which an LLM reads earlier chats.
 local native = require("codecompanion._extensions.history.native")
+local notify = require("codecompanion._extensions.history.notify")
 local config = require("codecompanion._extensions.history.config")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
@@ -41,6 +42,41 @@ function M.tool(name)
   return tools.define(name, description, parameters, function(...)
     call(name, ...)
   end)
+end
+
+---@return string? path of `cc-history`: the one that was built with the plugin, else any on PATH
+function M.program()
+  local built = vim.fn.exepath(require("codecompanion-history.library").root .. "/bin/cc-history")
+  local path = built ~= "" and built or vim.fn.exepath("cc-history")
+  return path ~= "" and path or nil
+end
+
+---The same tools for an ACP agent, which calls none of the host's.
+---@param chat CCH.Chat
+---@return table? server in the protocol's shape
+function M.server(chat)
+  local program, tracked, redact = M.program(), tracking.of(chat), config.options.redact
+  if not program then
+    return notify.warn_once("`memory.agents` needs `cc-history`, which is not on PATH")
+  end
+  -- The server refuses a store that has not been made yet.
+  service.wait(service.store().opened())
+  local args = { "--dir=" .. config.options.dir_to_save, "mcp" }
+  args[#args + 1] = tracked and "--except=" .. tracking.id(tracked) or nil
+  if config.options.memory.scope == "project" then
+    args[#args + 1] = "--project=" .. (tracked and tracking.project_root(tracked) or utils.find_project_root())
+  end
+  args[#args + 1] = not redact and "--no-redact" or nil
+  for _, pattern in ipairs(type(redact) == "table" and redact.patterns or {}) do
+    args[#args + 1] = "--redact-pattern=" .. pattern
+  end
+  -- Agents pass on little of their environment, and without these the server would build an index of its own.
+  local cache = vim.fn.stdpath("cache") --[[@as string]]
+  local env = {
+    { name = "XDG_CACHE_HOME", value = vim.fs.dirname(cache) },
+    { name = "NVIM_APPNAME", value = vim.fs.basename(cache) },
+  }
+  return { name = "cc-history", command = program, args = args, env = env }
 end
 
 return M

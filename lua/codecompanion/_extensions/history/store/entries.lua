@@ -1,5 +1,6 @@
 -- The list behind `get_chats`. Status lines ask for it at every redraw, so it is fetched only when it has changed, and
 -- the last one does while the store is slow.
+local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
 
 local M = {}
@@ -24,9 +25,9 @@ local function receive(changed, err)
   end
 end
 
----@param with_sessions? boolean whether the copies of agents' sessions count
----@return table<string, table> entries which the caller may change
-function M.all(with_sessions)
+---@param with_sessions? boolean
+---@return table<string, table>
+local function all(with_sessions)
   if not is_asking then
     is_asking = true
     service.wait(service.store().entries(tonumber(listing.revision)), receive, PATIENCE_MS)
@@ -42,6 +43,23 @@ function M.all(with_sessions)
       if value ~= absent then
         list[at][name] = type(value) == "table" and vim.deepcopy(value) or value
       end
+    end
+  end
+  return entries
+end
+
+---@param filter? fun(entry: table): boolean
+---@param with_sessions? boolean whether the copies of agents' sessions count
+---@return table<string, table> entries which the caller may change
+function M.passing(filter, with_sessions)
+  local entries = all(with_sessions)
+  for id, entry in pairs(filter and entries or {}) do
+    local ok, keeps = pcall(filter --[[@as function]], entry)
+    if not ok then
+      notify.warn_once("The chat filter failed: " .. tostring(keeps))
+    end
+    if not (ok and keeps) then
+      entries[id] = nil
     end
   end
   return entries

@@ -1,7 +1,7 @@
 -- Notices files that appear, change or vanish outside this Neovim, without polling.
 local M = {}
 
-local FOLDERS = { "chats", "summaries", "archive" }
+local FOLDERS = { "chats", "agents", "summaries", "archive" }
 
 ---@type table<string, uv.uv_fs_event_t>
 local handles = {}

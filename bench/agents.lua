@@ -1,0 +1,122 @@
+-- What it costs to follow Claude Code's folder. The sessions are seeded, unless `CCH_SESSIONS` names a real folder,
+-- which is only read. `CCH_QUESTIONS` then names a file of questions about them: after a heading, lines with a kind, a
+-- question and the ids of the sessions that answer it, between tabs.
+local files = require("harness.files")
+local store = require("store")
+
+local M = {}
+
+local SESSIONS, SESSION_BYTES, LONG_BYTES = 440, 2e5, 2e7
+
+---Messages as Claude Code's records, which hold each tool's output twice.
+local function records(messages, prefix)
+  local lines = {}
+  for at, message in ipairs(messages) do
+    local record = { type = message.role == "llm" and "assistant" or "user", parentUuid = prefix .. at, cwd = "/code" }
+    local block, tools = { type = "text", text = message.content }, message.tools or {}
+    if tools.calls then
+      block = { type = "tool_use", id = prefix .. tools.calls[1].id, name = "Read", input = { file_path = "a.rs" } }
+    elseif tools.call_id then
+      block = { type = "tool_result", tool_use_id = prefix .. tools.call_id, content = message.content }
+      record.toolUseResult = message.content
+    end
+    record.message = { content = { block } }
+    lines[at] = vim.json.encode(record) .. "\n"
+  end
+  return table.concat(lines)
+end
+
+local function write_sessions(folder)
+  local messages = store.messages(SESSIONS * SESSION_BYTES / 2)
+  local each = math.floor(#messages / SESSIONS)
+  for number = 1, SESSIONS do
+    local own = vim.list_slice(messages, (number - 1) * each + 1, number * each)
+    files.write(("%s/projects/code/%d.jsonl"):format(folder, number), records(own, ""))
+  end
+  return folder
+end
+
+local function megabytes_in(folder)
+  return vim.iter(files.list(folder)):fold(0, function(sum, path)
+    return sum + vim.uv.fs_stat(folder .. "/" .. path).size / 1e6
+  end)
+end
+
+---One round over a folder, and the indexing after it. It runs in the measured Neovim.
+local function follow(folder)
+  local history = require("codecompanion._extensions.history.service").store()
+  local function finish(request)
+    assert(vim.wait(3600000, function()
+      return request:wait(0)
+    end, 5))
+    return assert(request:take())
+  end
+  local start, cpu = vim.uv.hrtime(), Bench.cpu_seconds()
+  local read = finish(history.follow({ { agent = "claude", dir = folder } })).read
+  local taken_in = vim.uv.hrtime()
+  finish(history.flush(false))
+  return {
+    read = read,
+    ms = (taken_in - start) / 1e6,
+    indexed_s = (vim.uv.hrtime() - start) / 1e9,
+    cpu_s = Bench.cpu_seconds() - cpu,
+  }
+end
+
+---@param run Run
+local function recall(run, nvim, path)
+  local questions, first, among_five = vim.list_slice(vim.fn.readfile(path), 2), 0, 0
+  for _, line in ipairs(questions) do
+    local _, question, ids = unpack(vim.split(line, "\t"))
+    local place = vim.iter(ipairs(nvim.history.recall(question, { limit = 5, scope = "all" }))):find(function(_, hit)
+      return ids:find(hit.save_id:match("@(.*)"), 1, true) ~= nil
+    end)
+    first, among_five = first + (place == 1 and 1 or 0), among_five + (place and 1 or 0)
+  end
+  run.report("agents: recall has the session first, %", 100 * first / #questions)
+  run.report("agents: recall has it among five, %", 100 * among_five / #questions)
+end
+
+---@param run Run
+local function many_sessions(run)
+  local folder, options =
+    vim.env.CCH_SESSIONS or write_sessions(run.t.dir .. "/many"), { dir_to_save = run.t.dir .. "/copies" }
+  local nvim = run.start(options)
+  local first = nvim:call(follow, folder)
+  run.report("agents: sessions", first.read)
+  run.report("agents: their size, MB", megabytes_in(folder))
+  run.report("agents: size of our copies, MB", megabytes_in(options.dir_to_save))
+  run.report("agents: until all are taken in and indexed, s", first.indexed_s)
+  run.report("agents: CPU of all threads for that, s", first.cpu_s)
+  run.report("agents: peak memory, MB", nvim:call("return Bench.peak_megabytes()"))
+  nvim:quit()
+  nvim = run.start(options)
+  local again = nvim:call(follow, folder)
+  run.report("agents: a start with nothing new, in the background", again.ms)
+  run.report("agents: sessions that it reads", again.read)
+  if vim.env.CCH_QUESTIONS then
+    recall(run, nvim, vim.env.CCH_QUESTIONS)
+  end
+  nvim:quit()
+end
+
+---@param run Run
+local function long_session(run)
+  local folder, nvim = run.t.dir .. "/long", run.start({ dir_to_save = run.t.dir .. "/long-copy" })
+  local path = files.write(folder .. "/projects/code/1.jsonl", records(store.messages(LONG_BYTES * 0.6), ""))
+  run.report("agents: a long session, MB", megabytes_in(folder))
+  run.report("agents: taking it in", nvim:call(follow, folder).ms)
+  vim.fn.writefile(vim.split(records(store.messages(1), "more"), "\n", { trimempty = true }), path, "a")
+  run.report("agents: taking in one more turn", nvim:call(follow, folder).ms)
+  nvim:quit()
+end
+
+---@param run Run
+function M.agents(run)
+  if run.is_ours then
+    many_sessions(run)
+    long_session(run)
+  end
+end
+
+return M

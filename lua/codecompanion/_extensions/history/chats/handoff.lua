@@ -1,0 +1,80 @@
+-- Goes on with a chat as a fork on another adapter: on request, or because its agent cannot go on with it.
+local acp = require("codecompanion._extensions.history.host.acp")
+local adapters = require("codecompanion._extensions.history.host.adapters")
+local moving = require("codecompanion._extensions.history.host.moving")
+local notify = require("codecompanion._extensions.history.notify")
+local saving = require("codecompanion._extensions.history.chats.saving")
+local service = require("codecompanion._extensions.history.service")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
+
+local M = {}
+
+---@param tracked CCH.Tracked
+---@param adapter string
+---@param opened? fun(fork: CCH.Chat)
+local function hand_off(tracked, adapter, opened)
+  local target, problem = moving.target(adapter)
+  if not target then
+    return notify.error("The chat was not handed off: " .. problem)
+  end
+  local function open(fork)
+    require("codecompanion._extensions.history.chats.opening").restore(fork.id, function(chat)
+      if not chat then
+        return
+      end
+      moving.arrive(chat)
+      local shortened = fork.is_shortened and ". The oldest parts did not fit, and are left out" or ""
+      notify.info(("You are now in a fork of the chat, on `%s`%s"):format(adapter, shortened))
+      if opened then
+        opened(chat)
+      end
+    end)
+  end
+  service.call(saving.save(tracked, "manual"), function()
+    service.call(service.store().hand_off(tracking.id(tracked), target), open)
+  end)
+end
+
+---@param prompt string
+---@param chosen fun(adapter: string)
+local function choose(prompt, chosen)
+  vim.ui.select(adapters.choices(), { prompt = prompt }, function(adapter)
+    if adapter then
+      chosen(adapter)
+    end
+  end)
+end
+
+---@param tracked CCH.Tracked
+---@param adapter string? the user is asked if there is none
+function M.command(tracked, adapter)
+  if adapter then
+    return hand_off(tracked, adapter)
+  end
+  choose("Continue with:", function(choice)
+    hand_off(tracked, choice)
+  end)
+end
+
+---Lets the copy of an agent's session send only to that very session. Any other prompt waits for the user's choice.
+---@param copy CCH.Tracked
+function M.guard(copy)
+  local chat, id = copy.chat, tracking.id(copy)
+  moving.before_sending(chat, function(send)
+    local tracked = tracking.of(chat)
+    if not tracked or tracking.id(tracked) ~= id or acp.is_resumed(chat, tracked.host) then
+      return true
+    end
+    vim.schedule(function()
+      choose("The agent cannot go on with this session. Continue with:", function(adapter)
+        hand_off(tracked, adapter, function(fork)
+          moving.leave(chat, tracked.host)
+          send(fork)
+        end)
+      end)
+    end)
+    return false
+  end)
+end
+
+return M

@@ -1,0 +1,58 @@
+-- The host's part in a handoff: see `chats/handoff.lua`.
+local adapters = require("codecompanion._extensions.history.host.adapters")
+local chats = require("codecompanion._extensions.history.host.chats")
+local compat = require("codecompanion._extensions.history.host.compat")
+local drafts = require("codecompanion._extensions.history.host.drafts")
+
+local M = {}
+
+---@param name string of an adapter
+---@return { adapter: string, window: integer? }? target
+---@return string? problem
+function M.target(name)
+  local choices = adapters.choices()
+  if not vim.list_contains(choices, name) then
+    return nil, ("there is no adapter `%s`. There are: %s"):format(name, table.concat(choices, ", "))
+  end
+  local ok, adapter = pcall(require("codecompanion.adapters").resolve, name)
+  if not ok or not adapter then
+    return nil, ("the adapter `%s` cannot be used: %s"):format(name, adapter)
+  end
+  -- A list of models that would have to be fetched is not asked for.
+  local models, model =
+    vim.tbl_get(adapter, "schema", "model", "choices"), vim.tbl_get(adapter, "schema", "model", "default")
+  local window = type(models) == "table" and model and tonumber(vim.tbl_get(models, model, "meta", "context_window"))
+  return { adapter = name, window = window and math.floor(window) or nil }
+end
+
+---@param chat CCH.Chat
+---@param may_send fun(send: fun(other: CCH.Chat)): boolean is given a way to do the same in another chat instead
+function M.before_sending(chat, may_send)
+  for _, method in ipairs({ "submit", "regenerate" }) do
+    compat.guard(chat, method, function()
+      return may_send(function(other)
+        other[method](other)
+      end)
+    end)
+  end
+end
+
+---Gives the user's system prompt to a fork that has none, since an agent keeps its own to itself.
+---@param chat CCH.Chat
+function M.arrive(chat)
+  if chat.adapter.type ~= "acp" and (chat.messages[1] or {}).role ~= "system" then
+    chat:set_system_prompt()
+  end
+end
+
+---Closes a chat whose draft has moved to a fork.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+function M.leave(chat, state)
+  if chats.is_open(chat) then
+    state.prefilled = drafts.typed(chat, state)
+    chat:close()
+  end
+end
+
+return M
