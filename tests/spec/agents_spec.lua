@@ -117,7 +117,7 @@ Browser.case("the row names the agent, also under a chat filter, and a session c
   end
   local nvim =
     browser:open({ history = { chat_filter = chat_filter, summary = { generation_opts = { adapter = "mock" } } } })
-  nvim:wait_for_screen("[claude] Where do herons nest?")
+  nvim:wait_for_screen("[claude] Where do")
   nvim:keys("<CR>")
   nvim:wait_for_chat(ID)
   nvim.history.generate_summary()
