@@ -3,6 +3,7 @@
 mod agents;
 mod changing;
 mod exporting;
+mod finding;
 mod importing;
 mod mcp;
 mod reading;
