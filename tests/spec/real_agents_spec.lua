@@ -134,7 +134,11 @@ end
 
 case("a session from the terminal goes on through Claude Code's ACP agent, which gets our tools", ACP, function(t)
   local nvim, id = have_session(t, "claude", with_acp())
+  local function read_so_far()
+    return nvim.history.load_chat(id).history.source.cursor.offset
+  end
   restore_and_connect(nvim, id)
+  local before = read_so_far()
   t.llm.chat.default = "In trees."
   nvim:say("Where do they nest?")
   local request = t.llm.chat:last()
@@ -143,7 +147,7 @@ case("a session from the terminal goes on through Claude Code's ACP agent, which
   expect.contains(request.text, "history_search")
   nvim:call("Probe.chat():close()")
   wait("the agent's own record of the turn", function()
-    return nvim.history.load_chat(id).history.source.usage[1] > 60
+    return read_so_far() > before
   end)
   expect.equal(
     outline(nvim.history.load_chat(id)),

@@ -62,6 +62,7 @@ pub fn typed(prompt: &str) -> Option<String> {
     let inside = |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0);
     let typed = match (inside("command-name"), inside("bash-input")) {
         _ if !text.trim_start().starts_with('<') => text.clone(),
+        (Some(command), _) if STEERING.contains(&command) => return None,
         (Some(command), _) => format!("{command} {}", inside("command-args").unwrap_or_default()),
         (_, Some(command)) => format!("!{command}"),
         _ => text.clone(),
@@ -120,6 +121,7 @@ mod tests {
             ("<ide_opened_file>a.rs</ide_opened_file>\nWhy?<system-reminder>x</system-reminder>", Some("Why?")),
             ("<command-name>/fix</command-name>\n<command-args>the cache</command-args>", Some("/fix the cache")),
             ("<command-message>clear</command-message><command-name>/clear</command-name>", None),
+            ("<command-name>/model</command-name><command-args>default</command-args>", None),
             ("<bash-input>ls</bash-input>", Some("!ls")),
             ("<local-command-stdout>Bye</local-command-stdout>", None),
             ("[Request interrupted by user]", None),
