@@ -68,7 +68,8 @@ function AGENTS.opencode(t, notes)
     -- It installs a package at its first start.
     npm_config_registry = t.llm.url,
   }
-  return { "opencode", "run", PROMPT }, env, { name = "read", arguments = { filePath = notes } }
+  -- It would put quotes round an argument that has spaces.
+  return { "opencode", "run", unpack(vim.split(PROMPT, " ")) }, env, { name = "read", arguments = { filePath = notes } }
 end
 
 ---Has the agent answer after a tool call, while an editor follows its folder.
