@@ -1,7 +1,7 @@
 -- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
 local Listing = require("codecompanion._extensions.history.browser.listing")
 local help = require("codecompanion._extensions.history.browser.help")
-local entries = require("codecompanion._extensions.history.store.entries")
+local saved = require("codecompanion._extensions.history.store.entries")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local native = require("codecompanion._extensions.history.native")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
@@ -136,7 +136,7 @@ function Visit:on_answer(changed)
     service.report_damage()
     self:update_title()
     if self:is_tab_empty() then
-      local filtered_out = self.filter and next(entries.passing(nil, true))
+      local filtered_out = self.filter and next(saved.passing(nil, true))
       notify.info(filtered_out and "No saved chat passes the filter" or self.tab.when_empty)
     end
   end
@@ -181,7 +181,7 @@ end
 ---Turns the user's filter into ids, which the service applies before its limit.
 ---@private
 function Visit:apply_filter()
-  self.listing.allowed = self.filter and native.get().id_set(vim.tbl_keys(entries.passing(self.filter, true)))
+  self.listing.allowed = self.filter and native.get().id_set(vim.tbl_keys(saved.passing(self.filter, true)))
 end
 
 ---Lists again after an action.
