@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{editing, listing, mcp, removal, resume, show, summarize, transfer};
+use crate::commands::{code, editing, listing, mcp, removal, resume, show, summarize, transfer};
 
 /// Search, export and tend the chats that codecompanion-history saves
 #[derive(Parser)]
@@ -41,6 +41,8 @@ pub enum Command {
         #[command(flatten)]
         options: listing::Options,
     },
+    /// Find the chat and the prompt that wrote a line of a file
+    Blame(code::BlameOptions),
     /// Print a chat or its summary
     Show(show::Options),
     /// Start Neovim on a chat, in the chat's folder
@@ -57,6 +59,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// File the chats of a folder that has moved under its new place
+    Move(code::MoveOptions),
     /// Give a chat another title
     Rename(editing::RenameOptions),
     /// Keep chats at the top of the list, and from expiry

@@ -4,6 +4,7 @@
 
 pub mod agent;
 pub mod chat;
+pub mod edits;
 mod error;
 pub mod export;
 mod history;
@@ -15,6 +16,7 @@ mod markdown;
 pub mod mask;
 pub mod project;
 pub mod query;
+pub mod rewind;
 pub mod runtime;
 pub mod sources;
 pub mod store;

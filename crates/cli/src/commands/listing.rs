@@ -46,7 +46,7 @@ pub struct SearchOptions {
 }
 
 impl Options {
-    fn project_root(&self, history: &History) -> Result<Option<String>> {
+    fn project_root(&self, history: &History) -> Result<Option<project::Project>> {
         self.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()
     }
 

@@ -3,6 +3,7 @@
 
 use crate::agent::Agent;
 use crate::chat::entry::Entry;
+use crate::edits::footprint;
 use crate::{project, time};
 
 /// A chat that a filter judges. What costs a lookup is looked up only if a filter asks.
@@ -32,6 +33,9 @@ const KINDS: &[(&str, Takes)] = &[
     ("after", Takes::Moment(|chat, moment| chat.entry.updated_at >= moment)),
     ("agent", Takes::Text(is_with_agent)),
     ("before", Takes::Moment(|chat, moment| chat.entry.updated_at < moment)),
+    ("branch", Takes::Text(|chat, part| chat.entry.branch.as_deref().is_some_and(|branch| contains(branch, part)))),
+    ("edited", Takes::Text(|chat, part| names_file(chat, footprint::EDITED, part))),
+    ("file", Takes::Text(|chat, part| names_file(chat, footprint::FILE, part))),
     ("has", Takes::OneOf(&[("summary", |chat| (chat.has_summary)())])),
     ("is", Takes::OneOf(&[("fork", |chat| chat.entry.parent.is_some()), ("pinned", |chat| chat.entry.pinned)])),
     ("model", Takes::Text(|chat, part| contains(&chat.entry.model, part))),
@@ -47,6 +51,13 @@ fn contains(text: &str, part: &str) -> bool {
 
 fn is_with_agent(chat: &Subject, part: &str) -> bool {
     chat.entry.agent().or_else(|| Agent::behind(&chat.entry.adapter)).is_some_and(|agent| agent.name().contains(part))
+}
+
+/// The facet's paths are from the project's root, and `part` may be absolute.
+fn names_file(chat: &Subject, facet: &str, part: &str) -> bool {
+    let root = chat.entry.project().unwrap_or("").to_lowercase();
+    let inside = part.strip_prefix(&root).and_then(|rest| rest.strip_prefix('/')).or(part.strip_prefix("./"));
+    contains(&(chat.facet)(facet), &inside.map_or(part.into(), |path| format!("\n{path}")))
 }
 
 fn is_in_project(chat: &Subject, part: &str) -> bool {

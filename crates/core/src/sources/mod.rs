@@ -162,6 +162,7 @@ fn foreign(
 fn in_project(chat: &mut Chat) {
     let root = chat.text("cwd").map(Path::new).map(|cwd| if cwd.is_dir() { project::root(cwd) } else { cwd.into() });
     chat.set("project_root", root.as_deref().and_then(Path::to_str));
+    project::note_repository(chat);
 }
 
 fn file_name(path: &Path) -> String {

@@ -3,6 +3,7 @@
 
 mod agents;
 mod chats;
+mod code;
 mod lists;
 mod llm;
 mod reading;
@@ -34,6 +35,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     module.add("open", |(), call| open(call))?;
     agents::without_store(&module)?;
     chats::without_store(&module)?;
+    code::without_store(&module)?;
     lists::without_store(&module)?;
     llm::without_store(&module)?;
     reading::without_store(&module)?;
@@ -57,6 +59,7 @@ fn open(call: &Call) -> Result<Table> {
     [upkeep, chats::export, reading::export, llm::export].iter().try_for_each(|add| add(&store)).map_err(refused)?;
     agents::export(&store).map_err(refused)?;
     lists::export(&store).map_err(refused)?;
+    code::export(&store).map_err(refused)?;
     Ok(store.table)
 }
 

@@ -128,6 +128,23 @@ function M.fork_chat(id, message_index, opts)
 end
 
 ---@param id string
+---@param message_index integer of the prompt to go back to
+---@param opts? CCH.RewindOptions
+---@return CCH.RewindReport? report
+---@return string? err
+function M.rewind_chat(id, message_index, opts)
+  return require("codecompanion._extensions.history.code.rewind").rewind(as_id(id), message_index, opts or {})
+end
+
+---@param id? string the chat that was rewound last if left out
+---@param opts? { dry_run: boolean?, outside: boolean? }
+---@return CCH.RewindReport? report
+---@return string? err
+function M.undo_rewind(id, opts)
+  return require("codecompanion._extensions.history.code.rewind").undo(id and as_id(id), opts or {})
+end
+
+---@param id string
 ---@param title string
 ---@return boolean ok
 ---@return string? err
@@ -215,6 +232,14 @@ function M.recall(question, opts)
   local project_root = (opts.scope or config.options.memory.scope) ~= "all" and M.find_project_root() or nil
   local limit = math.min(opts.limit or RECALL_LIMIT, 2 ^ 31)
   return service.call(service.store().recall(question, limit, { project_root = project_root })) or {}
+end
+
+---@param path string
+---@param line integer
+---@return table[] hits
+function M.blame(path, line)
+  path = vim.fs.abspath(vim.fs.normalize(path, { expand_env = false }))
+  return service.call(require("codecompanion._extensions.history.code.blame").ask(path, line, line)) or {}
 end
 
 ---@param id string|string[]
