@@ -38,11 +38,11 @@ local function wait_until_found(nvim, query, id)
 end
 
 ---An editor that has a session about herons, and the scripted agent as Claude Code's adapter.
-local function start_with_agent(t, ability, history)
+local function start_with_agent(t, ability)
   add_turn(t, "Where do herons nest?", "In trees.")
   vim.fn.writefile({ vim.json.encode({ prompt = "Where?", reply = "In trees." }) }, t.dir .. "/session-1")
-  local options = agent.options(t, ability, vim.tbl_extend("error", FOLLOWING, history or {}))
-  options.host.adapters.acp.claude_code, options.cwd = options.host.adapters.acp.agent, t.dir
+  local options = agent.options(t, ability, FOLLOWING)
+  options.host.adapters.acp.claude_code = options.host.adapters.acp.agent
   local nvim = t:start(options)
   wait_until_found(nvim, "herons", ID)
   return nvim
@@ -126,6 +126,7 @@ end)
 
 case("opening a session resumes it in its folder, and it stays one chat", REAL, function(t)
   local nvim = start_with_agent(t, "loads")
+  nvim:command("cd " .. t.dir)
   nvim:restore(ID)
   nvim:say("And puffins?")
   expect.fields(requests(t, "session/load")[1].params, { sessionId = "session-1", cwd = t.project })

@@ -67,7 +67,7 @@ impl History {
     }
 
     /// Takes in what is new in these agents' folders, calling `step` before each session that it reads.
-    pub fn follow(&self, homes: &[Home], step: impl FnMut()) -> Result<Imported> {
+    pub fn follow_agents(&self, homes: &[Home], step: impl FnMut()) -> Result<Imported> {
         self.keeper().follow_agents(homes, self.index.folder(), step)
     }
 

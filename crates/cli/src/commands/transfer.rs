@@ -76,7 +76,10 @@ pub fn import(history: &History, options: &ImportOptions) -> Result<ExitCode> {
     let homes: Vec<_> = Home::usual().into_iter().filter(|home| options.agents && home.has_sessions()).collect();
     for home in &homes {
         let counter = output::counter("Importing");
-        report(format!("{}: ", home.agent.name()), history.follow(std::slice::from_ref(home), || counter.inc(1)));
+        report(
+            format!("{}: ", home.agent.name()),
+            history.follow_agents(std::slice::from_ref(home), || counter.inc(1)),
+        );
     }
     if options.agents && homes.is_empty() {
         reports.push("No session of Claude Code, Codex, Gemini CLI or opencode was found".into());

@@ -337,6 +337,20 @@ fn the_agent_filter_finds_copies_and_our_own_chats_with_that_agent() {
 }
 
 #[test]
+fn each_agents_edits_are_found_and_blamed_a_sub_agents_too() {
+    let home = imported_home();
+    home.write("aviary/heron.txt", "Herons stand still.\n");
+    home.write("aviary/README.md", "");
+    assert_eq!(home.run(&["move", "/home/ada/aviary", "aviary"]), "Moved 4 chats\n");
+    for query in ["edited:./heron.txt", "edited:./egret.txt"] {
+        assert_eq!(home.ids(&["search", query]).len(), 4, "{query}");
+    }
+    let blamed = home.run(&["blame", "aviary/heron.txt:1"]);
+    assert!(ALL.iter().any(|id| blamed.contains(id)), "{blamed}");
+    assert_has(&blamed, "Write a note about herons");
+}
+
+#[test]
 fn doctor_names_what_gave_no_message_and_a_damaged_copy() {
     let home = used_home();
     home.write(".codex/sessions/rollout-new.jsonl", "{\"v\":9,\"turn\":{\"text\":\"Hello\"}}\n");

@@ -33,7 +33,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         let homes: Vec<_> = call.arg::<Vec<Followed>>(0)?.into_iter().filter_map(Followed::home).collect();
         Ok(runtime.spawn(move |history| {
             let mut read = 0;
-            let error = history.follow(&homes, || read += 1).err().map(|error| error.to_string());
+            let error = history.follow_agents(&homes, || read += 1).err().map(|error| error.to_string());
             let watches: Vec<_> = homes.iter().flat_map(Home::watches).collect();
             // A folder whose name is not UTF-8 cannot be handed over, and costs only its own watch.
             let watches: Vec<_> = watches.iter().flat_map(serde_json::to_value).collect();

@@ -38,6 +38,9 @@ pub fn updated(stored: &Conversation, read: Chat, withdrawn: Vec<Message>) -> Op
     if copy.text("cwd").is_none() {
         ["cwd", "project_root"].iter().for_each(|field| copy.set(field, read.get(field).clone()));
     }
+    if copy.extra("repository").is_null() {
+        copy.set_extra("repository", read.extra("repository").clone());
+    }
     facts.attach(&mut copy);
     Some((copy, archive))
 }
