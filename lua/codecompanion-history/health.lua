@@ -46,7 +46,7 @@ local function check_library()
   if native then
     health.ok("Native library " .. native.version)
   else
-    health.error(problem --[[@as string]], "Saved chats cannot be browsed until it is built")
+    health.error(problem --[[@as string]], "Saved chats cannot be browsed until it is installed")
   end
   return native ~= nil
 end
@@ -127,8 +127,8 @@ end
 
 ---@param memory CCH.MemoryOptions
 local function check_memory(memory)
-  if memory.agents and not require(PREFIX .. "llm.memory").program() then
-    health.warn("Memory: agents get none, since `cc-history` is not on PATH", "Install it, or unset `memory.agents`")
+  if memory.agents and not library.find_program() then
+    health.warn("Memory: agents get none, since `cc-history` is not installed", "Install it, or unset `memory.agents`")
   end
   local is_installed = vim.fn.executable(memory.vectorcode_exe) == 1
   if memory.backend == "builtin" then
@@ -163,6 +163,27 @@ local function check_agents(followed)
   if seen.problems[1] then
     health.warn(("%d of the agents' sessions gave no message"):format(#seen.problems), "`cc-history doctor` names them")
   end
+end
+
+---@param store string
+local function check_program(store)
+  local on_path = vim.fn.exepath("cc-history")
+  local program = library.find_program()
+  local folder = vim.fs.dirname(library.program)
+  if not program then
+    return health.info(("`cc-history` is not installed. `%s` installs it"):format(library.build_command()))
+  elseif on_path == "" then
+    health.info("To run `cc-history` from a shell, add this folder to PATH: " .. folder)
+  elseif vim.uv.fs_realpath(on_path) == vim.uv.fs_realpath(program) then
+    health.ok("`cc-history` is on PATH")
+  else
+    health.info(
+      ("The `cc-history` on PATH is %s. The one that updates with the plugin is in %s"):format(on_path, folder)
+    )
+  end
+  -- An MCP client may have neither the shell's PATH nor its XDG variables, so both paths are in full.
+  local line = '{ "mcpServers": { "history": { "command": %s, "args": ["mcp", "--dir", %s, "--project", "."] } } }'
+  health.info("For an MCP client: " .. line:format(vim.json.encode(program), vim.json.encode(store)))
 end
 
 function M.check()
@@ -205,6 +226,8 @@ function M.check()
     check_agents(options.agents)
     health.start("Saving and restoring")
     check_restoring()
+    health.start("Command line")
+    check_program(options.dir_to_save)
   end
 end
 

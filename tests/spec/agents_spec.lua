@@ -242,7 +242,7 @@ case("with memory.agents an agent gets a server that finds the project's other c
   t.store:add({ save_id = "here", prompt = "Herons at pin 1234", cwd = t.project, project_root = t.project })
   t.store:add({ save_id = "there", prompt = "Herons elsewhere" })
   local options = agent.options(t, "loads", { memory = { agents = true }, redact = { patterns = { [[pin \d+]] } } })
-  options.env.PATH = vim.fs.dirname(deps.cli) .. ":" .. deps.search_path
+  options.env.PATH = vim.fs.dirname(deps.cli) .. deps.separator .. deps.search_path
   local nvim = t:start(options)
   nvim:open_chat("adapter=agent")
   nvim:wait("the agent's session", "return vim.tbl_get(Probe.chat(), 'acp_connection', 'session_id')")

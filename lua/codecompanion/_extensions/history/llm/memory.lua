@@ -1,5 +1,6 @@
 -- The tools through which an LLM reads earlier chats.
 local native = require("codecompanion._extensions.history.native")
+local library = require("codecompanion-history.library")
 local notify = require("codecompanion._extensions.history.notify")
 local config = require("codecompanion._extensions.history.config")
 local service = require("codecompanion._extensions.history.service")
@@ -45,20 +46,13 @@ function M.tool(name)
   end)
 end
 
----@return string? path of `cc-history`: the one that was built with the plugin, else any on PATH
-function M.program()
-  local built = vim.fn.exepath(require("codecompanion-history.library").root .. "/bin/cc-history")
-  local path = built ~= "" and built or vim.fn.exepath("cc-history")
-  return path ~= "" and path or nil
-end
-
 ---The same tools for an ACP agent, which calls none of the host's.
 ---@param chat CCH.Chat
 ---@return table? server in the protocol's shape
 function M.server(chat)
-  local program, tracked, redact = M.program(), tracking.of(chat), config.options.redact
+  local program, tracked, redact = library.find_program(), tracking.of(chat), config.options.redact
   if not program then
-    return notify.warn_once("`memory.agents` needs `cc-history`, which is not on PATH")
+    return notify.warn_once(("`memory.agents` needs `cc-history`. `%s` installs it"):format(library.build_command()))
   end
   -- The server refuses a store that has not been made yet.
   service.wait(service.store().opened())
