@@ -82,7 +82,9 @@ local function have_session(t, name, options)
   local has_called = false
   t.llm.chat.default = function(request)
     -- Some ask for a title too, with no tools.
-    if has_called or not (request.body.tools or {})[1] then
+    if not (request.body.tools or {})[1] then
+      return "A title"
+    elseif has_called then
       return REPLY
     end
     has_called = true

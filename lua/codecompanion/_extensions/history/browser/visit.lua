@@ -1,5 +1,6 @@
 -- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
 local Listing = require("codecompanion._extensions.history.browser.listing")
+local api = require("codecompanion._extensions.history.api")
 local help = require("codecompanion._extensions.history.browser.help")
 local saved = require("codecompanion._extensions.history.store.entries")
 local keys = require("codecompanion._extensions.history.browser.keys")
