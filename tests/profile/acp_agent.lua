@@ -119,6 +119,13 @@ methods["session/prompt"] = function(params)
   local reply = ("I remember %d turns."):format(#turns_of(params.sessionId))
   if prompt == "Your options?" then
     reply = table.concat({ chosen.model, chosen.mode, chosen.effort, arg[3] }, " ")
+  elseif prompt == "Look around" then
+    local call = { sessionUpdate = "tool_call", toolCallId = "c1", title = "List the files", kind = "search" }
+    for _, status in ipairs({ "pending", "completed" }) do
+      call.status = status
+      send({ method = "session/update", params = { sessionId = params.sessionId, update = call } })
+      call.sessionUpdate = "tool_call_update"
+    end
   elseif prompt == "Name this" then
     local update = { sessionUpdate = "session_info_update", title = "Named by the agent" }
     send({ method = "session/update", params = { sessionId = params.sessionId, update = update } })

@@ -4,6 +4,7 @@ pub mod code;
 pub mod editing;
 pub mod listing;
 pub mod mcp;
+pub mod merge;
 pub mod removal;
 pub mod resume;
 pub mod show;

@@ -2,6 +2,7 @@
 local library = require("codecompanion-history.library")
 
 ---@alias CCH.Collection "chats"|"summaries"|"trash"
+---@alias CCH.Pieces "prompts"|"code"
 
 ---These functions use no store, and return `nil, message` when they fail.
 ---@class CCH.Native
@@ -57,6 +58,9 @@ local library = require("codecompanion-history.library")
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
 ---@field fork fun(id: string, message_index: integer?, is_edit: boolean?): CCH.Request the fork's id
+---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
+---@field attachments fun(request: table): CCH.Request each chat's `label`, `content` and `is_whole`
+---@field piece fun(pieces: CCH.Pieces, id: string, name: string): CCH.Request its `text` and `language`
 ---@field family fun(id: string): CCH.Request entries, each with `indent`, `parted_at` and `message_index`
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
@@ -102,23 +106,24 @@ local library = require("codecompanion-history.library")
 
 ---Rust's copy of a chat.
 ---@class CCH.Mirror
----@field update fun(self, fields: table, parts: { message: table?, first: integer?, last: integer? }[]): true?, string?
+---@field update fun(self, fields: table, parts: { message: table?, note: table?, first: integer?, last: integer? }[]): true?, string?
 ---@field copy fun(self): CCH.Mirror
 ---@field release fun(self): integer empties it, and returns the bytes that it held
 ---@field fields fun(self): table all but the messages
 ---@field messages fun(self): table[][] in batches
----@field page fun(self, ending: CCH.Place, style: string): { shown: CCH.Shown[], start: CCH.Place }?
+---@field page fun(self, ending: CCH.Place, style: table): CCH.Page?
 
 ---@alias CCH.Place { messages: integer, bytes: integer } how much of a chat lies after it
 
----@class CCH.Shown text, or else the line of a tool call
----@field role string
----@field content? string
----@field call? table
----@field id string of the call
----@field name string
----@field detail string
----@field output? string
+---@alias CCH.Page { shown: CCH.Shown[], start: CCH.Place, is_first: boolean }
+
+---@class CCH.Shown
+---@field role string who speaks at its end
+---@field content? string none for the line of a tool call, which the host words
+---@field is_verbatim boolean whether it is the lines that the buffer had, with their own headers and blank lines
+---@field folds CCH.Fold[]
+---@field marks table[]
+---@field calls CCH.CallLine[]
 
 ---@class CCH.RestorePlan
 ---@field mirror CCH.Mirror the stored chat, in the shape that today's host reads

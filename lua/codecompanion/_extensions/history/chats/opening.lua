@@ -53,6 +53,7 @@ local function open(id, key, first, whole, blank)
   if require("codecompanion._extensions.history.native").get().agent_of(id) then
     require("codecompanion._extensions.history.chats.handoff").guard(tracked)
   end
+  require("codecompanion._extensions.history.chats.views").recall(tracked)
   log.write("restored %s", id)
   require("codecompanion._extensions.history.code.projects").restored(tracked, utils.find_project_root())
   notify.event("ChatRestored", { save_id = id, bufnr = tracked.bufnr })

@@ -134,16 +134,17 @@ end
 ---@param chat CCH.Chat
 ---@param id string
 ---@param content string
+---@param kind "summary"|"past_chat"
 ---@return boolean is_new
-function M.add(chat, id, content)
+function M.add(chat, id, content, kind)
   for _, message in ipairs(chat.messages) do
     if message.context and message.context.id == id then
       return false
     end
   end
   -- What `add_context` does, whose own arguments differ between hosts.
-  chat.context:add({ source = "summary", id = id })
-  local opts = { visible = false, context = { id = id }, _meta = { tag = "summary" } }
+  chat.context:add({ source = kind, id = id })
+  local opts = { visible = false, context = { id = id }, _meta = { tag = kind } }
   chat:add_message({ role = "user", content = content }, opts)
   return true
 end
