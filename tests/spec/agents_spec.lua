@@ -124,6 +124,16 @@ Browser.case("the row names the agent, also under a chat filter, and a session c
   expect.equal(nvim:wait_for_event("CodeCompanionHistorySummarySaved").summary.chat_id, ID)
 end)
 
+case("a session can be attached to a chat", function(t)
+  add_turn(t, "Where do herons nest?", "In trees.")
+  cli(t, "import", "--agents")
+  local nvim = t:start()
+  nvim:open_chat()
+  nvim.history.attach_chat(ID)
+  nvim:say("What did the agent say?")
+  expect.contains(t.llm.chat:last().text, "In trees.")
+end)
+
 case("opening a session resumes it in its folder, and it stays one chat", REAL, function(t)
   local nvim = start_with_agent(t, "loads")
   nvim:command("cd " .. t.dir)

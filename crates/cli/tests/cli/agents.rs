@@ -95,7 +95,8 @@ fn each_agents_session_is_one_chat_with_its_turns_and_facts_and_no_noise() {
         assert_eq!(json!([chat["cwd"], call["_meta"]["cwd"]]), json!(["/home/ada/aviary", "/home/ada/aviary"]));
         assert_eq!((extras["branch"].as_str().unwrap_or_default(), &extras["tokens"]), (branch, &json!(120)));
         assert_has(call["reasoning"]["content"].as_str().unwrap(), "The note needs one line");
-        let times = [&extras["created_at"], &call["history"]["at"], &chat["updated_at"]].map(|it| it.as_i64().unwrap());
+        let times =
+            [&extras["created_at"], &extras["notes"][1]["at"], &chat["updated_at"]].map(|it| it.as_i64().unwrap());
         assert!(times.is_sorted() && times[0] > 1_798_320_000 && times[2] < 1_798_322_000, "{times:?}");
     }
     assert_eq!(home.json(&["show", CLAUDE])["history"]["source"]["usage"], json!([500, 100]));
@@ -313,7 +314,8 @@ fn a_deleted_session_does_not_come_back() {
 #[test]
 fn a_session_that_is_a_chat_of_ours_shows_once_and_gets_the_turns_had_elsewhere() {
     let home = imported_home();
-    let messages = json!([{"role": "user", "content": "Delegate the second one"}, {"role": "llm", "content": "Done"}]);
+    let prompt = json!({"role": "user", "content": "Delegate the second one", "history": {"typed": "Delegate #{it}"}});
+    let messages = json!([prompt, {"role": "llm", "content": "Done"}]);
     home.add_chat("1", "", json!({"messages": messages, "history": {"acp_session": SESSION}}));
     for _ in 0..2 {
         home.run(&["import", "--agents"]);

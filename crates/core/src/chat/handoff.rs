@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Chat;
-use super::message::{Kind, Message};
+use super::message::{Kind, Message, NOTE};
 use crate::text;
 
 /// The tokens that a model is taken to have room for, if its adapter does not say.
@@ -63,7 +63,8 @@ impl Chat {
 }
 
 fn size(message: &Message) -> usize {
-    FRAME_BYTES + if message.kind() == Kind::Binary { IMAGE_BYTES } else { message.text_with_calls().len() }
+    let calls: usize = message.calls().map(|call| call.name().len() + call.arguments().len()).sum();
+    FRAME_BYTES + if message.kind() == Kind::Binary { IMAGE_BYTES } else { message.sent_text().len() + calls }
 }
 
 /// Drops tool calls, each with its results, until `excess` bytes have gone.
@@ -94,9 +95,12 @@ fn latest(messages: Vec<Message>, mut room: usize) -> Vec<Message> {
             continue;
         }
         if message.is_said() && room > 2 * FRAME_BYTES {
-            let whole = message.text();
+            let whole = message.sent_text();
             let end = &whole[text::boundary(&whole, whole.len().saturating_sub(room - 2 * FRAME_BYTES))..];
-            kept.push(message.edited(|fields| _ = fields.insert("content".into(), format!("…{end}").into())));
+            kept.push(message.edited(|fields| {
+                fields.remove(NOTE);
+                fields.insert("content".into(), format!("…{end}").into());
+            }));
         }
         break;
     }

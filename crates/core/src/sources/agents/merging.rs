@@ -18,7 +18,7 @@ pub fn updated(stored: &Conversation, read: Chat, withdrawn: Vec<Message>) -> Op
     known.extend(read.prompts().map(key));
     // What a buffer has saved is mostly the same turns in other words, which the agent's own record replaces.
     let is_from_buffer = !before.describes(&copy);
-    let was_heard = |ours: &Message| read.prompts().any(|theirs| theirs.text().contains(ours.text().trim()));
+    let was_heard = |ours: &Message| read.prompts().any(|theirs| theirs.text().contains(ours.sent_text().trim()));
     let is_kept = |prompt: &Message| known.contains(&key(prompt)) || (is_from_buffer && was_heard(prompt));
     // A turn is gone when its prompt is. The rest of it may only have grown.
     let mut is_gone = false;
@@ -62,7 +62,7 @@ pub fn later_turns(ours: &Chat, session: &Chat) -> Vec<Message> {
     let mut has_last = false;
     for prompt in ours.prompts() {
         // The agent got it together with whatever was attached.
-        let (text, mut ahead) = (prompt.text(), rest.clone());
+        let (text, mut ahead) = (prompt.sent_text(), rest.clone());
         has_last = ahead.any(|(_, theirs)| theirs.text().contains(text.trim()));
         if has_last {
             rest = ahead;
