@@ -52,6 +52,7 @@ pub fn listing(revision: Option<i64>, entries: &[Entry]) -> Exact {
         repository => repository.as_ref(), branch => branch.as_ref(), parent => parent.as_ref(),
         meta => meta.as_ref()
     );
+    columns.insert("agent", column(entries.iter().map(Entry::agent)));
     Exact(format!(r#"{{"revision":{},"columns":{}}}"#, Exact::of(&revision).0, Exact::of(&columns).0))
 }
 

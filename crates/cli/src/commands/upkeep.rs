@@ -34,6 +34,8 @@ pub fn doctor(history: &History, patterns: &Patterns) -> Result<ExitCode> {
         output::line(format!("Found what looks like {}; see cc-history redact --help", secrets.total()))?;
     }
     checkup.damage.iter().try_for_each(|damage| output::line(console::style(text::one_line(damage)).red()))?;
+    let mut empty = history.empty_sessions().into_iter();
+    empty.try_for_each(|session| output::line(console::style(text::one_line(&session)).yellow()))?;
     output::line(format!("{} read, {} damaged", text::counted(checkup.files, "file", "files"), checkup.damage.len()))?;
     Ok(if checkup.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
