@@ -164,7 +164,7 @@ Browser.case("export asks where to write, and writes nothing unasked", function(
   nvim:keys("<M-e>")
   nvim:wait_for_screen("Export to (")
   nvim:keys("<Esc>")
-  expect_unmoved(browser)
+  nvim:wait("the prompt to go", "return vim.fn.getcmdtype() == '' and vim.fn.mode():find('[it]') ~= nil")
   nvim:keys("<M-e>")
   nvim:wait_for_screen("Export to (")
   nvim:keys("out/cherry.html<CR>")

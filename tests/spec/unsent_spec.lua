@@ -20,6 +20,7 @@ end
 ---The headings and the lines of text in a chat's export.
 local function exported(t, nvim, id)
   local note = files.read(nvim.history.export_chat(id, { path = t.dir .. "/note.md", overwrite = true }))
+  note = note:gsub("\n_%d%d%d%d%-[^\n]*_\n", "")
   return (note:match("\n## Me.*"):gsub("```%a*", ""):gsub("%s*\n%s*", " | "))
 end
 
