@@ -104,11 +104,16 @@ impl Finder<'_> {
 
         let (numbers, keys): (Vec<usize>, Vec<u32>) =
             (1..).zip(&all).filter_map(|(n, it)| Some((n, lines::key(it)?))).unzip();
-        let (mut equals, mut claims): (HashMap<u32, Vec<Print>>, HashMap<u32, Vec<Claim>>) = Default::default();
+        let (mut equals, mut claims): (HashMap<u32, Vec<Print>>, Vec<Claim>) = Default::default();
         (0..keys.len()).for_each(|at| equals.entry(keys[at]).or_default().push(lines::print(&keys, at)));
         for (writing, (_, Writing { lines, .. })) in writings.iter().enumerate() {
-            lines.iter().for_each(|&print| claims.entry(print[1]).or_default().push(Claim { writing, print }));
+            claims.extend(lines.iter().map(|&print| Claim { writing, print }));
         }
+        claims.sort_by_key(|claim| claim.print[1]);
+        let claims_on = |key: u32| {
+            let first = claims.partition_point(|claim| claim.print[1] < key);
+            claims[first..].iter().take_while(move |claim| claim.print[1] == key)
+        };
         let mut found: Vec<Blame> = Vec::new();
         for (at, &number) in numbers.iter().enumerate().filter(|(_, number)| range.contains(number)) {
             let is_telling =
@@ -117,7 +122,6 @@ impl Finder<'_> {
                 let (hit, writing) = &writings[claim.writing];
                 is_possible(writing, origins.get(&number)).then_some((fit, hit, writing))
             };
-            let claims_on = |key: u32| claims.get(&key).into_iter().flatten();
             let (print, twins) = (lines::print(&keys, at), &equals[&keys[at]]);
             let fitting = |claim: &Claim| uphold(claim, fit(claim.print, print, twins, is_telling)?);
             let mut upheld: Vec<_> = claims_on(keys[at]).filter_map(fitting).collect();
