@@ -46,7 +46,9 @@ function M.restored(tracked, here)
     elseif place and place.is == "elsewhere" then
       -- Not from within a wait, and not before the browser has closed.
       vim.schedule(function()
-        return not tracked.is_closed and offer_directory(tracked, place)
+        if not tracked.is_closed then
+          offer_directory(tracked, place)
+        end
       end)
     end
   end)
@@ -70,9 +72,7 @@ end
 ---Offers, once, to file a chat whose folder is gone under the project in which it is being continued.
 ---@param tracked CCH.Tracked
 function M.continued(tracked)
-  local old, new =
-    tracked.lost_root, --[[@as string]]
-    utils.find_project_root()
+  local old, new = assert(tracked.lost_root), utils.find_project_root()
   tracked.lost_root = nil
   local choices = { "Move its chats to " .. shown(new), "Leave them" }
   vim.schedule(function()

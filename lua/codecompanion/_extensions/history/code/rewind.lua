@@ -113,10 +113,10 @@ end
 ---@param plan CCH.RewindReport
 ---@return boolean
 local function allows_outside(plan)
-  local paths = vim.iter(plan.left):map(function(left)
+  local function shown_if_outside(left)
     return left.outside and shown(left.path) or nil
-  end)
-  paths = paths:join("\n")
+  end
+  local paths = vim.iter(plan.left):map(shown_if_outside):join("\n")
   if paths == "" then
     return false
   end
