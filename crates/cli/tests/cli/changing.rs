@@ -1,4 +1,4 @@
-//! `delete`, `prune` and `reindex`.
+//! `merge`, `delete`, `prune` and `reindex`.
 
 use cch_core::store::link::Link;
 use cch_core::{History, time};
@@ -92,4 +92,18 @@ fn reindex_mends_every_index() {
     assert_eq!(indexed(&home).len(), 5);
     assert_eq!(home.ids(&["search", "oslo"]), [TOOL_CHAT]);
     assert_has(&home.run(&["doctor"]), "0 damaged");
+}
+
+#[test]
+fn merge_makes_a_new_chat_in_the_order_given() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "First", json!({}));
+    home.add_chat("2", "Second", json!({}));
+    let before = home.snapshot("store/chats");
+    let id = home.run(&["merge", "2", "1", "--title", "Both"]);
+    assert_has(&home.run(&["show", id.trim()]), "Second\n\nFirst");
+    assert_eq!(home.read_json("store/index.json")[id.trim()]["title"], "Both");
+    assert!(before.iter().all(|(file, content)| home.snapshot("store/chats")[file] == *content));
+    home.refuses(&["merge", "1", "1"], "two different chats");
+    home.refuses(&["merge", "1", "9"], "9");
 }

@@ -91,6 +91,12 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
             fork.inspect(|_| history.count_chats())
         }))
     })?;
+    store.request("merge", |runtime, call| {
+        let (ids, title): (Vec<String>, Option<String>) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.after_all(move |history| {
+            history.keeper().merge(&ids, title.as_deref()).inspect(|_| history.count_chats())
+        }))
+    })?;
     deleting(store)
 }
 
@@ -140,7 +146,7 @@ fn resume(history: &Worker, chat: &Arc<Chat>, buffer: u64, stem: Option<String>)
         found[field] = stored.text(field).unwrap_or_default().into();
     }
     if stem.is_none() {
-        found["messages"] = json!(with_later_turns(stored, chat));
+        found["messages"] = with_later_turns(stored, chat).iter().map(Message::to_value).collect();
     }
     Ok(Some(Exact::of(&found)))
 }

@@ -137,6 +137,26 @@ function M.fork_chat(id, message_index, opts)
   end)
 end
 
+---@param ids string[]
+---@param title? string
+---@return string? id
+---@return string? err
+function M.merge_chats(ids, title)
+  saving.catch_up()
+  return service.call(service.store().merge(vim.tbl_map(as_id, type(ids) == "table" and ids or { ids or "" }), title))
+end
+
+---@param ids string|string[]
+---@param chat? CCH.Chat
+---@return boolean ok
+---@return string? err
+function M.attach_chat(ids, chat)
+  local wanted = vim.tbl_map(function(id)
+    return { id = as_id(id) }
+  end, type(ids) == "table" and ids[1] and ids or { ids or "" })
+  return require("codecompanion._extensions.history.chats.reuse").attach(wanted, chat)
+end
+
 ---@param id string
 ---@param message_index integer of the prompt to go back to
 ---@param opts? CCH.RewindOptions

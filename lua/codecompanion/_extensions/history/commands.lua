@@ -23,6 +23,23 @@ function M.browse()
   browse("chats")
 end
 
+---The list of chats, in which <CR> attaches.
+function M.browse_to_attach()
+  local tab = require("codecompanion._extensions.history.browser.tabs").chats
+  local actions = { open = tab.actions.attach, scope = tab.actions.scope, help = tab.actions.help }
+  tab = vim.tbl_extend("force", tab, { title = "Attach Chats", actions = actions })
+  require("codecompanion._extensions.history.browser").open({ tab = tab, filter = config.options.chat_filter })
+end
+
+---@param pieces CCH.Pieces
+---@return fun(query: string?)
+local function browse_pieces(pieces)
+  return function(query)
+    local tab, filter = require("codecompanion._extensions.history.browser.pieces")[pieces], config.options.chat_filter
+    require("codecompanion._extensions.history.browser").open({ tab = tab, query = query, filter = filter })
+  end
+end
+
 function M.browse_summaries()
   browse("summaries")
 end
@@ -104,6 +121,8 @@ local SUBCOMMANDS = {
   trash = function(query)
     browse("trash", query)
   end,
+  prompts = browse_pieces("prompts"),
+  code = browse_pieces("code"),
   continue = function(id)
     if id then
       return api.restore_chat(id)
@@ -227,7 +246,7 @@ function M.complete(lead, line, cursor)
     candidates = { "undo" }
   elseif TAKES_ID[name] then
     return arguments.complete_id(api.get_chats(config.options.chat_filter), lead)
-  elseif name == "search" or name == "trash" then
+  elseif vim.list_contains({ "search", "trash", "prompts", "code" }, name) then
     candidates = native.get().filters() or {}
   elseif not name then
     candidates = names()

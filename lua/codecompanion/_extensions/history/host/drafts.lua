@@ -115,4 +115,14 @@ function M.restore(chat, state, draft)
   state.unplaced_draft = nil
 end
 
+---Puts `text` after whatever has been typed.
+---@param chat CCH.Chat
+---@param text string
+function M.add(chat, text)
+  if input.buffer(chat) then
+    return input.write(chat, text)
+  end
+  vim.api.nvim_buf_set_lines(chat.bufnr, chats.last_written(chat), -1, false, vim.split("\n" .. text, "\n"))
+end
+
 return M
