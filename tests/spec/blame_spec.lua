@@ -50,6 +50,14 @@ case("file: and edited: find a path's chats", function(t)
   end
 end)
 
+case("a merge leaves the edits with its sources", function(t)
+  local path, nvim = add_chats(t), t:start()
+  local merged = nvim.history.merge_chats({ "reader", "writer" })
+  nvim.history.flush()
+  expect.equal(ids(nvim.history.blame(path, 2)), { "writer" })
+  expect.equal(nvim.history.rewind_chat(merged, 1, { dry_run = true }).left, {})
+end)
+
 case("scripts, the command line and the LLM can ask who wrote a line", function(t)
   add_chats(t)
   local nvim = t:start()

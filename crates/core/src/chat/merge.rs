@@ -74,6 +74,7 @@ pub fn merged(sources: &[Conversation]) -> Conversation {
     drafts.dedup();
     chat.set_extra("draft", (!drafts.is_empty()).then(|| drafts.join("\n\n")));
     chat.set_extra("other_provider_until", merger.plain_until);
+    chat.set_extra("merged_until", merger.last_cycle);
     chat.set("cycle", merger.last_cycle.saturating_add(1));
     chat.messages = [merger.system, merger.said].concat();
     Conversation { chat, archived: merger.archived }

@@ -119,7 +119,10 @@ impl Changes {
             }
         }
         let recorded: HashSet<Turn> = record.list.edits.iter().map(|edit| edit.turn).collect();
-        let mut edits = told::edits(conversation, |turn| !recorded.contains(&turn), &mut record);
+        // What was done in the turns of a merge stays with their sources, which know in which folder it was done.
+        let merged_until = conversation.chat.extra("merged_until").as_i64();
+        let is_told = |turn: Turn| !recorded.contains(&turn) && merged_until.is_none_or(|last| turn.cycle > last);
+        let mut edits = told::edits(conversation, is_told, &mut record);
         edits.extend(record.list.edits.iter().cloned());
         edits.sort_by_key(|edit| edit.turn);
         Self { edits, prompts, record, last_command }
