@@ -129,8 +129,9 @@ fn any_file_is_either_a_chat_or_reported_by_name() {
         match history.finder().chat(&id) {
             Ok(chat) => {
                 let chat = chat.upgraded();
-                let page = restore::page(&chat.messages, Default::default(), restore::ToolStyle::Output);
-                assert!(!matches!(page.shown.last(), Some(restore::Shown::Text { role: "user", .. })));
+                let style = restore::Style { tools: restore::ToolStyle::Output, shows_reasoning: true };
+                let page = restore::page(&chat.messages, Default::default(), style);
+                assert!(!matches!(page.shown.last(), Some(restore::Shown { role: "user", .. })));
                 assert!(restore::unanswered(&chat.messages).iter().all(|open| open.after <= chat.messages.len()));
                 assert_eq!(browse(&history, "", 100), [id.as_str()]);
                 browse(&history, "the", 100);

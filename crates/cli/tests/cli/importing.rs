@@ -139,7 +139,8 @@ fn ids_that_would_share_a_file_on_some_system_get_one_each() {
     let home = Sandbox::empty();
     home.add_chat("café", "Ours", json!({}));
     let ids = ["CAFÉ", "cafe\u{301}", "Plan", "plan", "nul", "10:30"];
-    let chats = ids.map(|id| json!({"id": id, "chat": {"messages": [{"role": "user", "content": id}]}}));
+    let chats =
+        ids.map(|id| json!({"id": id, "chat": {"messages": [{"role": "user", "content": format!("On {id}")}]}}));
     home.write("backup.json", json!({"format": 1, "chats": chats}).to_string());
     assert_eq!(home.run(&["import", "backup.json"]), "Imported 6 chats\n");
     assert_eq!(home.run(&["import", "backup.json"]), "Imported 0 chats; 6 already there\n");

@@ -87,7 +87,7 @@ pub fn page(messages: &[Message], end: Place, style: Style) -> Page {
         if fitting.len() < whole.len() {
             // A part of a message may start inside any kind of block, so it is shown as plain text.
             let part = if messages[at].kind() == Kind::ToolOutput { output(fitting) } else { plain(fitting) };
-            shown.extend((!fitting.trim().is_empty()).then(|| Shown { role: piece.role, ..part }));
+            shown.extend((!fitting.trim().is_empty()).then_some(Shown { role: piece.role, ..part }));
         } else if !whole.trim().is_empty() {
             shown.push(Shown { content: Some(safe(&whole)), ..piece });
         }
