@@ -5,6 +5,7 @@ pub mod conversation;
 pub mod entry;
 pub(crate) mod file;
 pub mod file_edits;
+pub mod handoff;
 pub(crate) mod merge;
 pub mod message;
 pub mod note;

@@ -50,6 +50,9 @@ local function open(id, key, first, whole, blank)
   local tracked = lifecycle.attach(chat)
   naming.set(tracked, plan.title, plan.title_source)
   saving.save(tracked, "baseline")
+  if require("codecompanion._extensions.history.native").get().agent_of(id) then
+    require("codecompanion._extensions.history.chats.handoff").guard(tracked)
+  end
   require("codecompanion._extensions.history.chats.views").recall(tracked)
   log.write("restored %s", id)
   require("codecompanion._extensions.history.code.projects").restored(tracked, utils.find_project_root())
