@@ -2,7 +2,9 @@
 
 local Browser = require("harness.browser")
 local case = require("harness").case
+local cli = require("harness.cli")
 local code = require("harness.code")
+local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
 local wait = require("harness.wait")
@@ -174,6 +176,20 @@ case("a chat or a message that is not there is refused", function(t)
   end
   expect.equal(nvim:call("return select(2, Probe.history().undo_rewind())"), "there is no rewind to undo")
   expect.equal(t.store:ids(), { "1" })
+end)
+
+case("another agent's session is rewound by its calls, and that can be undone", function(t)
+  for path, content in pairs(files.snapshot(deps.root .. "/tests/fixtures/agents/claude")) do
+    files.write(t.dir .. "/claude/" .. path, (content:gsub("/home/ada/aviary", t.project)))
+  end
+  cli(t, "import", t.dir .. "/claude")
+  local path, nvim = t:write("egret.txt", "Herons stand still.\n"), t:start()
+  nvim.history.flush()
+  local hit = nvim.history.blame(path, 1)[1]
+  expect.equal(nvim.history.rewind_chat(hit.save_id, hit.message_index, { chat = false }).removed, { path })
+  nvim = t:restart(nvim)
+  expect.equal(nvim.history.undo_rewind().restored, { path })
+  expect.equal(files.read(path), "Herons stand still.\n")
 end)
 
 case("an agent's edits are taken back, whoever writes the file", REAL, function(t)
