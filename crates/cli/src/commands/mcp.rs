@@ -96,8 +96,7 @@ impl ServerHandler for Server {
 
 pub fn run(history: History, options: &Options) -> Result<()> {
     let project_root = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
-    let scope =
-        Scope { project_root, except: options.except.clone(), redact: options.masking.masker()?, ..Scope::default() };
+    let scope = Scope { project_root, except: options.except.clone(), redact: options.masking.masker()? };
     let memory = Arc::new(Memory { history, scope, indexing: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
     // A first index takes a while, and is best built before the first call. That call reports any failure.
