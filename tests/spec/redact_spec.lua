@@ -125,10 +125,10 @@ case(
     local keys, plain = t:write("keys.txt", "one\n" .. TOKEN .. "\n"), t:write("plain.txt", "one\n")
     local nvim = t:start(code.unattended())
     nvim:open_chat()
-    code.turn(t, nvim, "First", code.edit(keys, "one", "two"), code.edit(plain, "one", "two"))
+    code.turn(t, nvim, "First", code.delete(keys), code.delete(plain))
     local id = nvim:save_id()
     expect.contains(cli(t, "redact", id), "Removed 1 secret")
-    code.turn(t, nvim, "Second", code.edit(keys, "two", "three"))
+    code.turn(t, nvim, "Second", code.create(keys, TOKEN))
     expect.contains(cli(t, "redact", id, "--dry-run"), "Would remove 0 secrets")
     local diff = nvim.history.rewind_chat(id, code.index_of(nvim, id, "First"), { dry_run = true }).diff
     expect.contains(diff, "plain.txt")
