@@ -103,7 +103,7 @@ end
 ---@param run Run
 local function long_session(run)
   local folder, nvim = run.t.dir .. "/long", run.start({ dir_to_save = run.t.dir .. "/long-copy" })
-  local path = files.write(folder .. "/projects/code/1.jsonl", records(store.messages(LONG_BYTES * 0.6), ""))
+  local path = files.write(folder .. "/projects/code/1.jsonl", records(store.messages(LONG_BYTES * 0.71), ""))
   run.report("agents: a long session, MB", megabytes_in(folder))
   run.report("agents: taking it in", nvim:call(follow, folder).ms)
   vim.fn.writefile(vim.split(records(store.messages(1), "more"), "\n", { trimempty = true }), path, "a")
