@@ -190,6 +190,17 @@ case("another agent's session is rewound by its calls, and that can be undone", 
   nvim = t:restart(nvim)
   expect.equal(nvim.history.undo_rewind().restored, { path })
   expect.equal(files.read(path), "Herons stand still.\n")
+
+  -- Also once a chat of our own, had in that session, has taken the copy's place.
+  expect.equal(nvim.history.rewind_chat(hit.save_id, hit.message_index, { chat = false }).removed, { path })
+  t.store:add({ save_id = "ours", history = { acp_session = hit.save_id:match("@(.*)") } })
+  for _, session in ipairs(vim.fn.glob(t.dir .. "/claude/**/*.jsonl", true, true)) do
+    vim.fn.writefile({ "{}" }, session, "a")
+  end
+  cli(t, "import", t.dir .. "/claude")
+  expect.equal(nvim:call("return Probe.history().load_chat(...) == nil", hit.save_id), true)
+  expect.equal(nvim.history.undo_rewind().restored, { path })
+  expect.equal(files.read(path), "Herons stand still.\n")
 end)
 
 case("an agent's edits are taken back, whoever writes the file", REAL, function(t)

@@ -171,6 +171,17 @@ impl Record {
         self
     }
 
+    /// Takes over the rewinds of a record that is about to go, so that they can still be undone.
+    pub fn take_over_rewinds(&mut self, other: Self) {
+        for rewind in other.list.rewinds {
+            if !self.list.rewinds.contains(&rewind) {
+                self.list.rewinds.push(rewind);
+            }
+        }
+        self.list.rewinds.sort_by_key(|rewind| rewind.at_ms);
+        self.contents.extend(other.contents);
+    }
+
     /// Adds the edits of a record from elsewhere that this one lacks, and says whether that changed anything.
     pub fn take_in(&mut self, other: Self) -> bool {
         let (before, known) = (self.list.clone(), self.list.edits.iter().map(Edit::key).collect::<BTreeSet<_>>());

@@ -32,8 +32,14 @@ impl Store {
 }
 
 impl Keeper<'_> {
-    /// Removes a copy for which another chat now stands. The caller holds its lock.
-    pub(crate) fn remove_copy(&self, id: &str) -> Result<()> {
+    /// Removes a copy for which the chat `successor` now stands. The caller holds both locks.
+    pub(crate) fn remove_copy(&self, id: &str, successor: &str) -> Result<()> {
+        let of_copy = self.store.edits(id)?;
+        if !of_copy.list.rewinds.is_empty() {
+            let mut record = self.store.edits(successor)?;
+            record.take_over_rewinds(of_copy);
+            self.write_edits(successor, &record)?;
+        }
         let mut parts = Folder::Chats.side_files().iter().chain(&[Folder::Chats]);
         self.change(id, |_| parts.try_for_each(|&folder| files::remove(&self.store.path(folder, id)?)))
     }

@@ -225,7 +225,7 @@ impl Intake<'_> {
         let (store, _lock) = (self.keeper.store, self.keeper.store.locks.chat(ours)?);
         let Some(mut chat) = store.find_chat(ours)? else { return Ok(false) };
         if store.metadata(Folder::Chats, copy).is_some() {
-            self.keeper.remove_copy(copy)?;
+            self.keeper.remove_copy(copy, ours)?;
         }
         let session = &Removal::new(Removed::of(&chat)).chat(&Arc::new(session.clone()));
         let (later, is_open) = (merging::later_turns(&chat, session), store.locks.is_open(ours));
