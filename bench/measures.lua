@@ -1,7 +1,6 @@
 -- What is measured. Each function starts its own Neovims, and reports milliseconds unless it says otherwise.
 local deps = require("harness.deps")
 local files = require("harness.files")
-local run_program = require("harness.run_program")
 local store = require("store")
 local timing = require("timing")
 
@@ -24,14 +23,6 @@ local function in_fresh_editors(start, measure, ...)
     local value = nvim:call(measure, unpack(args))
     nvim:quit()
     return value
-  end)
-end
-
-local function time_command(command, env)
-  return median_of(7, function()
-    local start = vim.uv.hrtime()
-    run_program(command, { env = env })
-    return (vim.uv.hrtime() - start) / 1e6
   end)
 end
 
@@ -132,7 +123,7 @@ function M.search(run)
     for kind, word in vim.spairs(vim.fn.executable("rg") == 1 and words or {}) do
       run.report(
         ("search() or rg -l, %s"):format(kind),
-        time_command({ "rg", "-l", word, run.t.store.dir .. "/chats" })
+        timing.command({ "rg", "-l", word, run.t.store.dir .. "/chats" })
       )
     end
     return
@@ -160,7 +151,7 @@ function M.search(run)
   local program = deps.root .. "/target/release/cc-history"
   run.report(
     "cc-history search, from the shell",
-    time_command({ program, "search", store.RARE_WORD }, run.t:environment())
+    timing.command({ program, "search", store.RARE_WORD }, run.t:environment())
   )
 end
 

@@ -7,12 +7,13 @@ vim.env.CCH_DEADLINE_MS = "3600000"
 
 local Context = require("harness.context")
 local deps = require("harness.deps")
-local long_chats = require("long_chats")
-local measures = vim.tbl_extend("error", require("measures"), long_chats)
+-- These do not depend on the size of the seeded store.
+local measured_once = vim.tbl_extend("error", require("long_chats"), require("real_chats"))
+local measures = vim.tbl_extend("error", require("measures"), measured_once)
 local store = require("store")
 
 local ALL = "first_start setup get_chats browser search keystrokes autosave memory idle delete"
-  .. " tool_turn long_save context_items restore"
+  .. " tool_turn long_save context_items restore real_chats"
 local names = vim.split(vim.env.CCH_MEASURES or ALL, "[ ,]+")
 local sizes = arg[1] and vim.tbl_map(tonumber, { unpack(arg) }) or { 100, 1000, 10000 }
 local original = deps.plugin("incumbent")
@@ -48,7 +49,7 @@ for _, size in ipairs(sizes) do
   local ok, err = pcall(function()
     new_run(t, size, true).report("size of the store, MB", store.write(t.store.dir, size) / 1e6)
     for _, name in ipairs(names) do
-      local is_repeat = long_chats[name] and size ~= sizes[1]
+      local is_repeat = measured_once[name] and size ~= sizes[1]
       for _, is_ours in ipairs(is_repeat and {} or { true, original and false }) do
         assert(measures[name], "there is no measure named " .. name)(new_run(t, size, is_ours))
       end

@@ -1,4 +1,6 @@
 -- What the measures share.
+local run_program = require("harness.run_program")
+
 local M = {}
 
 function M.median(values)
@@ -12,6 +14,15 @@ function M.median_of(count, measure)
     values[index] = measure(index)
   end
   return M.median(values)
+end
+
+---The median time that a program takes.
+function M.command(command, env)
+  return M.median_of(7, function()
+    local start = vim.uv.hrtime()
+    run_program(command, { env = env })
+    return (vim.uv.hrtime() - start) / 1e6
+  end)
 end
 
 ---Adds a message and raises what each plugin saves on. It runs in the measured Neovim.

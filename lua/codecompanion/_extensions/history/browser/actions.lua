@@ -5,7 +5,6 @@ local config = require("codecompanion._extensions.history.config")
 local help = require("codecompanion._extensions.history.browser.help")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local notify = require("codecompanion._extensions.history.notify")
-local summaries = require("codecompanion._extensions.history.llm.summaries")
 local trash = require("codecompanion._extensions.history.chats.trash")
 
 ---@class CCH.Browser.Action
@@ -135,7 +134,7 @@ end)
 
 M.attach = M.leaving("Add to the chat", "several", function(entries)
   for _, entry in ipairs(entries) do
-    summaries.attach(entry.save_id)
+    require("codecompanion._extensions.history.llm.summaries").attach(entry.save_id)
   end
 end)
 

@@ -3,6 +3,8 @@ local layout = require("codecompanion._extensions.history.pickers.builtin.layout
 
 local M = {}
 
+local PROMPT_FILETYPE = "codecompanion_history_prompt"
+
 ---@alias CCH.Browser.BuiltinWindows table<"prompt"|"list"|"preview", integer>
 
 ---@param place vim.api.keyset.win_config
@@ -30,7 +32,14 @@ local function set_up_prompt(win, query)
   vim.fn.prompt_setprompt(buf, "")
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, { query })
   vim.wo[win][0].statuscolumn = "%#CodeCompanionHistoryPrompt#> "
-  vim.bo[buf].filetype = "codecompanion_history_prompt"
+  -- Looking for the type's plugins takes longer than drawing the list, so it comes after.
+  vim.cmd("noautocmd setlocal filetype=" .. PROMPT_FILETYPE)
+  vim.schedule(function()
+    if vim.api.nvim_buf_is_valid(buf) then
+      vim.cmd.redraw()
+      vim.bo[buf].filetype = PROMPT_FILETYPE
+    end
+  end)
 end
 
 ---@param win integer

@@ -1,0 +1,54 @@
+-- Search and recall on real coding chats, which are ten times the size of the seeded ones and mostly tool output.
+local deps = require("harness.deps")
+local sessions = require("sessions")
+local timing = require("timing")
+
+local M = {}
+
+local COMMON_WORD, SLIP = "function", "chekpoint rewnid"
+
+---@param run Run
+local function grep(run, folder)
+  if vim.fn.executable("rg") == 1 then
+    local milliseconds = timing.command({ "rg", "-li", COMMON_WORD, folder .. "/chats" })
+    run.report("real chats: search() or rg -li, common word", milliseconds)
+  end
+end
+
+---@param run Run
+function M.real_chats(run)
+  local folder = sessions.store(deps.folder)
+  if not folder then
+    return run.is_ours and io.stderr:write(("Skipping the real chats: %s/sessions lacks them\n"):format(deps.folder))
+  elseif not run.is_ours then
+    return grep(run, folder)
+  end
+  local nvim = run.start({ dir_to_save = folder })
+  run.report("real chats: first index, s", nvim:call("return Bench.time(Probe.history().flush)") / 1000)
+  local function time(name, text, options)
+    return nvim:call(function(called, ...)
+      return Bench.time(function(...)
+        assert(Probe.history()[called](...)[1])
+      end, ...)
+    end, name, text, options)
+  end
+  local function time_search(query, options)
+    return timing.median_of(15, function()
+      return time("search", query, options)
+    end)
+  end
+  run.report("real chats: search() or rg -li, common word", time_search(COMMON_WORD, { limit = 50 }))
+  run.report("real chats: search(), two slips", time_search(SLIP, { fuzzy = true }))
+  local questions = sessions.questions()
+  run.report(
+    "real chats: recall()",
+    timing.median_of(#questions, function(number)
+      return time("recall", questions[number].text, { scope = "all" })
+    end)
+  )
+  nvim:quit()
+  local command = { deps.root .. "/target/release/cc-history", "--dir", folder, "search", COMMON_WORD }
+  run.report("real chats: cc-history search, from the shell", timing.command(command, run.t:environment()))
+end
+
+return M
