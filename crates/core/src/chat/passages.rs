@@ -11,7 +11,7 @@ use crate::text;
 pub const TOOL_OUTPUT_CAP: usize = 128 << 10;
 
 /// Where in a chat a word stands, from the most telling place to the least.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Field {
     Title,

@@ -52,6 +52,11 @@ impl BlockId {
         let number = (self.0 & ((1 << KEY_SHIFT) - 1)) >> FIELD_SHIFT;
         Field::ALL.get(number as usize).copied().unwrap_or(Field::Borrowed)
     }
+
+    /// Its number in its field.
+    pub(super) fn number(self) -> usize {
+        self.0 as usize % MAX_BLOCKS
+    }
 }
 
 /// Fields whose words are kept together. A search for a common word finds enough in the first tiers, and never reads
@@ -160,7 +165,9 @@ impl Block {
     }
 
     pub(super) fn packed_text(&self) -> Vec<u8> {
-        COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(self.text.as_bytes())).expect("any bytes can be compressed")
+        let packed = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(self.text.as_bytes()));
+        // A copy, since what zstd returns has room for the worst case.
+        packed.expect("any bytes can be compressed").as_slice().into()
     }
 
     /// The block that was packed so. It fails if either has been damaged.

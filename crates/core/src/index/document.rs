@@ -1,6 +1,8 @@
 //! A chat or a summary as the text index takes it: its passages in blocks, and the lists that filters ask about.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io;
 
 use super::block::{Block, MAX_BLOCKS, Place, Tier};
 use crate::chat::conversation::Conversation;
@@ -14,24 +16,30 @@ const BLOCK_BYTES: usize = 6 << 10;
 const PART_BYTES: usize = 8 << 10;
 /// A part repeats this much of the one before, so that a phrase is whole in one of them.
 const OVERLAP_BYTES: usize = 1000;
-/// How many blocks [`Document::prepare`] works on. More would only take memory.
-const PREPARED_BLOCKS: usize = 256;
+/// How many blocks have their words split at once, which spares the thread that feeds SQLite. More would only take memory.
+const SPLIT_AHEAD: usize = 256;
 
-/// A block's words and its packed text, which take most of the time that it costs to index.
-pub(super) type Prepared = (String, Vec<u8>);
+/// The [`Block::hash`] of each block that the index has of a document, by its field and its number in that field.
+pub(super) type Indexed = HashMap<(Field, usize), i64>;
 
-/// A block on its way into the index.
+/// A block on its way into the index. Its text is packed, so that a long chat is not in memory twice.
 #[derive(Debug)]
 pub(super) struct Draft {
-    pub block: Block,
+    pub hash: i64,
+    pub places: Vec<u8>,
+    /// None if the index has it already.
+    pub text: Option<Vec<u8>>,
     tag: char,
-    prepared: Option<Prepared>,
+    words: Option<String>,
 }
 
 impl Draft {
-    pub fn prepared(&self) -> Cow<'_, Prepared> {
-        let prepare = || Cow::Owned((self.block.words(self.tag), self.block.packed_text()));
-        self.prepared.as_ref().map_or_else(prepare, Cow::Borrowed)
+    /// The [`Block::words`] of one that has text.
+    pub fn words(&self) -> io::Result<Cow<'_, str>> {
+        Ok(match &self.words {
+            Some(words) => words.into(),
+            None => Block::unpack(&self.places, self.text.as_deref().unwrap_or_default())?.words(self.tag).into(),
+        })
     }
 }
 
@@ -39,14 +47,17 @@ impl Draft {
 #[derive(Debug)]
 pub(super) struct Document {
     folder: Folder,
-    fields: [Vec<Draft>; Field::ALL.len()],
+    indexed: Indexed,
+    /// For each field, the block that is being filled, and those before it.
+    fields: [(Option<Block>, Vec<Draft>); Field::ALL.len()],
+    split: usize,
     /// Each list's name, and its values with a line end before and after each.
     pub facets: Vec<(&'static str, String)>,
 }
 
 impl Document {
-    pub fn new(folder: Folder) -> Self {
-        Self { folder, fields: Default::default(), facets: Vec::new() }
+    pub fn new(folder: Folder, indexed: Indexed) -> Self {
+        Self { folder, indexed, fields: Default::default(), split: 0, facets: Vec::new() }
     }
 
     /// Adds a chat's messages and its unsent prompt.
@@ -64,25 +75,34 @@ impl Document {
     }
 
     pub fn add(&mut self, field: Field, place: Place, text: &str) {
-        let drafts = &mut self.fields[field as usize];
-        let is_full = drafts.last().is_none_or(|last| last.block.bytes() + text.len() > BLOCK_BYTES);
-        if is_full && drafts.len() < MAX_BLOCKS {
-            drafts.push(Draft { block: Block::default(), tag: Tier::of(field).tag(self.folder), prepared: None });
+        let (open, drafts) = &self.fields[field as usize];
+        if open.as_ref().is_some_and(|open| open.bytes() + text.len() > BLOCK_BYTES) && drafts.len() + 1 < MAX_BLOCKS {
+            self.close(field);
         }
-        drafts.last_mut().expect("there is one now").block.push(place, text);
+        self.fields[field as usize].0.get_or_insert_default().push(place, text);
     }
 
-    /// Does the first blocks' work now, on this thread.
-    pub fn prepare(&mut self) {
-        for draft in self.fields.iter_mut().flatten().take(PREPARED_BLOCKS) {
-            draft.prepared = Some(draft.prepared().into_owned());
-        }
+    /// Ends the last block of each field.
+    pub fn finished(mut self) -> Self {
+        Field::ALL.into_iter().for_each(|field| self.close(field));
+        self
+    }
+
+    fn close(&mut self, field: Field) {
+        let (open, drafts) = &mut self.fields[field as usize];
+        let Some(block) = open.take() else { return };
+        let (hash, tag) = (block.hash(), Tier::of(field).tag(self.folder));
+        let has_changed = self.indexed.get(&(field, drafts.len())) != Some(&hash);
+        let words = (has_changed && self.split < SPLIT_AHEAD).then(|| block.words(tag));
+        self.split += usize::from(words.is_some());
+        let text = has_changed.then(|| block.packed_text());
+        drafts.push(Draft { hash, places: block.packed_places(), text, tag, words });
     }
 
     /// Each block with its field and its number in that field, in the order of their ids.
     pub fn drafts(&self) -> impl Iterator<Item = (Field, usize, &Draft)> {
         let fields = Field::ALL.into_iter().zip(&self.fields);
-        fields.flat_map(|(field, drafts)| drafts.iter().enumerate().map(move |(number, draft)| (field, number, draft)))
+        fields.flat_map(|(field, (_, drafts))| drafts.iter().enumerate().map(move |(number, draft)| (field, number, draft)))
     }
 }
 
@@ -107,12 +127,32 @@ fn parts(whole: &str) -> impl Iterator<Item = &str> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    fn replies(count: usize, indexed: Indexed) -> Document {
+        let mut document = Document::new(Folder::Chats, indexed);
+        for number in 0..count {
+            document.add(Field::Reply, Place::default(), &format!("reply{number}{}", " ".repeat(BLOCK_BYTES)));
+        }
+        document.finished()
+    }
+
+    #[test]
+    fn every_new_block_has_its_words_and_no_old_one_its_text() {
+        let first = replies(SPLIT_AHEAD + 2, Indexed::new());
+        assert!(first.drafts().all(|(_, number, draft)| draft.words().unwrap().contains(&format!("reply{number} "))));
+        let indexed = first.drafts().map(|(field, number, draft)| ((field, number), draft.hash)).collect();
+        let longer = replies(SPLIT_AHEAD + 3, indexed);
+        let with_text = longer.drafts().filter(|(.., draft)| draft.text.is_some()).map(|(_, number, _)| number);
+        assert_eq!(Vec::from_iter(with_text), [SPLIT_AHEAD + 2]);
+    }
+
     #[test]
     fn every_run_of_words_is_whole_in_some_part() {
         for gap in [" ", "\n", "、"] {
             let words: Vec<String> = (0..6000).map(|number| format!("w{number}é")).collect();
             let whole = words.join(gap);
-            let parts: Vec<&str> = super::parts(&whole).collect();
+            let parts: Vec<&str> = parts(&whole).collect();
             assert!(parts.len() > 4 && parts.iter().all(|part| part.ends_with('é')));
             assert!(words.windows(80).step_by(7).all(|run| parts.iter().any(|part| part.contains(&run.join(gap)))));
         }

@@ -27,7 +27,7 @@ pub const SCHEMA: &str = r#"
     CREATE TABLE vocabulary(shape INTEGER PRIMARY KEY, list TEXT);
     CREATE VIRTUAL TABLE words USING fts5(
         block, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_+#'");
-    INSERT INTO words(words, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('crisismerge', 16);"#;
+    INSERT INTO words(words, rank) VALUES ('automerge', 8), ('crisismerge', 16);"#;
 
 /// Every key.
 pub const ALL_KEYS: RangeInclusive<Key> = 0..=1 << 40;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::block::Place;
 use super::catalog::{Catalog, Record};
 use super::database::Database;
-use super::document::Document;
+use super::document::{Document, Indexed};
 use super::fulltext::FullText;
 use super::rows::files_of;
 use super::stale::{Stage, Stale};
@@ -24,6 +24,8 @@ use crate::store::{Folder, trash};
 
 /// How much work a quit in the middle of indexing can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
+/// From this many documents on, speed counts for more than memory.
+const BULK: usize = 20;
 const INDEXED: [Folder; 2] = [Folder::Chats, Folder::Summaries];
 /// When something was last purged, until its words have been wiped from the text index's file.
 pub(super) const LAST_PURGE: &str = "last_purge";
@@ -102,16 +104,19 @@ impl Index {
         })
     }
 
-    /// Reads and splits documents on a second thread while this one feeds SQLite.
+    /// Of many documents, a second thread reads and splits the new ones while this one feeds SQLite. The others are
+    /// read here, where it is known which of their blocks need no work.
     fn index_documents(
         &self,
         fulltext: &FullText,
         work: &[Work],
         report: &mut impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
+        let is_bulk = work.len() >= BULK;
+        let ahead = move |item: &Work| (is_bulk && item.is_new).then(|| self.document(item, Indexed::new()));
         std::thread::scope(|scope| {
             let (sender, documents) = mpsc::sync_channel(4);
-            scope.spawn(move || work.iter().try_for_each(|item| sender.send((item, self.document(item))).ok()));
+            scope.spawn(move || work.iter().try_for_each(|item| sender.send((item, ahead(item))).ok()));
             let mut documents = documents.into_iter().peekable();
             let mut progress = Progress { done: 0, total: work.len() };
             let mut new_words = NewWords::default();
@@ -121,9 +126,11 @@ impl Index {
                 }
                 let start = Instant::now();
                 fulltext.write(&mut new_words, |new_words| {
-                    while let Some((item, document)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
+                    fulltext.allow_memory(is_bulk)?;
+                    while let Some((item, ahead)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
+                        let document = |indexed| ahead.unwrap_or_else(|| self.document(item, indexed));
                         match item.stamp {
-                            Some(stamp) => fulltext.put((item.folder, stamp), &item.record, &document, new_words)?,
+                            Some(stamp) => fulltext.put((item.folder, stamp), &item.record, document, new_words)?,
                             None => fulltext.remove(item.folder, &item.record.name)?,
                         }
                         progress.done += 1;
@@ -136,11 +143,8 @@ impl Index {
     }
 
     /// What cannot be read is left out; the catalog reports it, and its stamp changes when it is mended.
-    fn document(&self, Work { folder, record, stamp, is_new }: &Work) -> Document {
-        let (mut document, name) = (Document::new(*folder), &record.name);
-        if stamp.is_none() {
-            return document;
-        }
+    fn document(&self, Work { folder, record, .. }: &Work, indexed: Indexed) -> Document {
+        let (mut document, name) = (Document::new(*folder, indexed), &record.name);
         let (conversation, summary) = match (folder, trash::Item::parse(name)) {
             (Folder::Trash, Ok(item)) if item.folder == Folder::Summaries => {
                 (None, self.store.trashed_summary(&item).ok())
@@ -155,11 +159,7 @@ impl Index {
         document.add(Field::Title, Place::default(), &record.entry.title);
         conversation.inspect(|conversation| document.add_conversation(conversation));
         summary.inspect(|summary| document.add(Field::Summary, Place::default(), summary));
-        // Of a document indexed before, only the blocks that turn out to have changed need the work.
-        if *is_new {
-            document.prepare();
-        }
-        document
+        document.finished()
     }
 }
 

@@ -18,8 +18,8 @@ const MAX_NOTED: usize = 400_000;
 #[derive(Default)]
 pub(super) struct NewWords {
     noted: HashSet<u64>,
-    /// Those still to be written, by [`shape`].
-    waiting: BTreeMap<i64, Vec<String>>,
+    /// Those still to be written, by [`shape`] and each followed by a line end.
+    waiting: BTreeMap<i64, String>,
 }
 
 impl NewWords {
@@ -30,7 +30,7 @@ impl NewWords {
             && word.bytes().filter(u8::is_ascii_digit).count() <= MAX_DIGITS
             && self.noted.insert(xxhash_rust::xxh3::xxh3_64(word.as_bytes()))
         {
-            self.waiting.entry(shape(word.len(), word.as_bytes()[0])).or_default().push(word.into());
+            self.waiting.entry(shape(word.len(), word.as_bytes()[0])).or_default().extend([word, "\n"]);
         }
     }
 }
@@ -55,8 +55,8 @@ impl FullText {
                 self.one("SELECT list FROM vocabulary WHERE shape = ?1", [shape], |row| row.get(0))?;
             let list = list.unwrap_or_default();
             let known: Vec<&str> = list.lines().collect();
-            if new.iter().any(|word| known.binary_search(&word.as_str()).is_err()) {
-                let all: BTreeSet<&str> = known.into_iter().chain(new.iter().map(String::as_str)).collect();
+            if new.lines().any(|word| known.binary_search(&word).is_err()) {
+                let all: BTreeSet<&str> = known.into_iter().chain(new.lines()).collect();
                 let list: String = all.into_iter().flat_map(|word| [word, "\n"]).collect();
                 self.run("REPLACE INTO vocabulary VALUES (?1, ?2)", (shape, list))?;
             }

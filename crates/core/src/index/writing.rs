@@ -5,13 +5,17 @@ use std::collections::HashMap;
 use super::block::{BlockId, Key};
 use super::catalog::Record;
 use super::database::{fact, set_fact};
-use super::document::Document;
+use super::document::{Document, Indexed};
 use super::fulltext::FullText;
 use super::vocabulary::NewWords;
 use crate::Result;
 use crate::store::Folder;
 
 const BUILT: &str = "built";
+/// The kilobytes in which FTS5 gathers words before it writes them, and those of SQLite's cache. A whole store is
+/// indexed sooner with much; a save should cost the editor little.
+const MUCH_MEMORY: (i64, i64) = (8 << 10, 2 << 10);
+const LITTLE_MEMORY: (i64, i64) = (512, 512);
 
 impl FullText {
     /// Runs `change` as one transaction, in which the words that it notes join the vocabulary.
@@ -22,12 +26,19 @@ impl FullText {
         Ok(transaction.commit()?)
     }
 
-    /// Indexes the blocks of `document` that have changed, and drops those that are gone.
+    /// Sets how much memory the writing may take.
+    pub(super) fn allow_memory(&self, is_bulk: bool) -> Result<()> {
+        let (words, cache) = if is_bulk { MUCH_MEMORY } else { LITTLE_MEMORY };
+        self.0.pragma_update(None, "cache_size", -cache)?;
+        self.run("INSERT INTO words(words, rank) VALUES ('hashsize', ?1)", [words << 10])
+    }
+
+    /// Indexes the blocks of a document that have changed, and drops those that are gone. `document` is told what is there.
     pub(super) fn put(
         &self,
         (folder, stamp): (Folder, i64),
         Record { name, entry, written_ms, .. }: &Record,
-        document: &Document,
+        document: impl FnOnce(Indexed) -> Document,
         new_words: &mut NewWords,
     ) -> Result<()> {
         let (known, row) = (self.find(folder, name)?, (folder, name, stamp, entry.updated_at, written_ms));
@@ -44,15 +55,16 @@ impl FullText {
                 (self.0.last_insert_rowid(), HashMap::new())
             }
         };
+        let indexed = old.iter().map(|(&id, (hash, _))| ((BlockId(id).field(), BlockId(id).number()), *hash));
+        let document = document(indexed.collect());
         for (facet, list) in &document.facets {
             self.run("INSERT INTO facets VALUES (?1, ?2, ?3)", (key, facet, list))?;
         }
         for (field, number, draft) in document.drafts() {
-            let (BlockId(id), hash, places) =
-                (BlockId::new(key, field, number), draft.block.hash(), draft.block.packed_places());
+            let (BlockId(id), hash, places) = (BlockId::new(key, field, number), draft.hash, &draft.places);
             match old.remove(&id) {
                 Some((old_hash, old_places)) if old_hash == hash => {
-                    if old_places != places {
+                    if old_places != *places {
                         self.run("UPDATE blocks SET places = ?2 WHERE id = ?1", (id, places))?;
                     }
                     continue;
@@ -60,7 +72,8 @@ impl FullText {
                 Some(_) => self.remove_block(id)?,
                 None => {}
             }
-            let (words, text) = &*draft.prepared();
+            let words = draft.words().map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+            let (words, text) = (&*words, &draft.text);
             self.run("INSERT INTO words(rowid, block) VALUES (?1, ?2)", (id, words))?;
             self.run("INSERT INTO blocks VALUES (?1, ?2, ?3, ?4)", (id, hash, places, text))?;
             words.split(' ').for_each(|tagged| new_words.note(tagged));

@@ -32,8 +32,8 @@ pub struct Word {
 pub struct Question {
     /// Each once, in the order asked.
     pub words: Vec<Word>,
-    /// Whether any of them starts with this byte.
-    initials: [bool; 256],
+    /// Which of them start with this byte, as bits.
+    initials: [u64; 256],
     stemmer: Stemmer,
 }
 
@@ -47,14 +47,15 @@ impl Question {
         let is_telling = |unit: &&String| !is_stop_word(unit) && !in_pair(unit);
         let telling: Vec<&String> = all.iter().filter(is_telling).collect();
         let mut question =
-            Self { words: Vec::new(), initials: [false; 256], stemmer: Stemmer::create(Algorithm::English) };
+            Self { words: Vec::new(), initials: [0; 256], stemmer: Stemmer::create(Algorithm::English) };
         for unit in if telling.is_empty() { all.iter().collect() } else { telling } {
             let (stem, start) = stem_and_start(unit);
             let is_inflected = start.len() > 2 && !unit.starts_with(tokens::is_unspaced);
             let term = if is_inflected { Some(Term::starting(&start)) } else { Term::of(unit) };
-            if question.words.len() < MAX_WORDS && question.words.iter().all(|word| word.stem != stem) {
-                question.initials[usize::from(unit.as_bytes()[0])] = true;
-                question.words.extend(term.map(|term| Word { stem, start, term }));
+            let is_new = question.words.len() < MAX_WORDS && question.words.iter().all(|word| word.stem != stem);
+            if let Some(term) = term.filter(|_| is_new) {
+                question.initials[usize::from(unit.as_bytes()[0])] |= 1 << question.words.len();
+                question.words.push(Word { stem, start, term });
             }
         }
         question
@@ -65,9 +66,11 @@ impl Question {
     pub fn scan(&self, text: &str, mut found: impl FnMut(usize, usize)) -> usize {
         let mut length = 0;
         units(text, |unit| {
-            if self.initials[usize::from(unit.as_bytes()[0])]
-                && self.words.iter().any(|word| unit.starts_with(&word.start))
-            {
+            let mut alike = self.initials[usize::from(unit.as_bytes()[0])];
+            while alike != 0 && !unit.starts_with(&self.words[alike.trailing_zeros() as usize].start) {
+                alike &= alike - 1;
+            }
+            if alike != 0 {
                 let is_stem = self.words.iter().any(|word| word.stem == unit);
                 let stem = if is_stem { unit.into() } else { self.stemmer.stem(unit) };
                 self.words.iter().position(|word| word.stem == stem).inspect(|&word| found(word, length));

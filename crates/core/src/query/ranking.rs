@@ -1,6 +1,7 @@
 //! Ranks a few dozen candidate chats by reading them: BM25 over the whole chat, plus BM25 over its best few
 //! messages in a row, plus its best single message, each standardised. A long chat that touches the subject in
-//! one place and a short one about nothing else both do well.
+//! one place and a short one about nothing else both do well. Tool text counts only where it has most of the
+//! question's words close together.
 
 use std::ops::Range;
 
@@ -13,6 +14,10 @@ const K1: f64 = 1.2;
 const B: f64 = 0.75;
 /// How much the whole chat, its best window and its best message each count.
 const WEIGHTS: [f64; 3] = [1.0, 1.0, 0.5];
+/// What it adds that the whole question stands in one place in tool text. Such text holds some of any question by
+/// chance, so the share is raised to a power: half of the question earns a sixteenth.
+const WORK_WEIGHT: f64 = 16.0;
+const WORK_POWER: i32 = 4;
 
 /// How often a text holds each word of the question, and how long it is.
 #[derive(Debug, Clone)]
@@ -98,6 +103,11 @@ pub fn rarity(holding: f64, total: f64) -> f64 {
     (1.0 + (total - holding + 0.5).max(0.5) / (holding + 0.5)).ln()
 }
 
+/// How many times as often as usual a word must stand in a text of this length, to count the same.
+pub fn length_factor(length: f64, average: f64) -> f64 {
+    1.0 - B + B * length / average
+}
+
 /// Scores each chat. `rarities` are the words' weights over all that was said, and `overall` over all text.
 pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked> {
     let wholes: Vec<Vec<Counts>> = chats.iter().map(|chat| vec![chat.whole()]).collect();
@@ -116,10 +126,8 @@ pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked>
     let ranked = windows.iter().zip(messages).enumerate().map(|(chat, (windows, messages))| {
         let first = best(windows).0;
         let said: f64 = standard.iter().zip(WEIGHTS).map(|(level, weight)| level[chat] * weight).sum();
-        let closest = |texts: &[Counts], weights| texts.iter().map(|text| text.closeness(weights)).fold(0.0, f64::max);
-        let close = closest(&chats[chat].messages, rarities);
-        let close_all = closest(&chats[chat].messages, overall).max(closest(&chats[chat].work, overall));
-        let score = said + 2.0 * close + 8.0 * close_all.powf(4.0);
+        let closest = chats[chat].work.iter().map(|text| text.closeness(overall)).fold(0.0, f64::max);
+        let score = said + WORK_WEIGHT * closest.powi(WORK_POWER);
         Ranked { score, window: first..(first + WINDOW).min(messages.len()), messages }
     });
     ranked.collect()
@@ -128,9 +136,8 @@ pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked>
 fn bm25(chats: &[Vec<Counts>], weights: &[f64]) -> Vec<Vec<f64>> {
     let texts = || chats.iter().flatten();
     let average = (texts().map(|text| text.length).sum::<f64>() / texts().count() as f64).max(1.0);
-    let (k1, b) = (K1, B);
     let score = |text: &Counts| {
-        let saturation = k1 * (1.0 - b + b * text.length / average);
+        let saturation = K1 * length_factor(text.length, average);
         text.words.iter().zip(weights).map(|(count, weight)| weight * count / (count + saturation)).sum()
     };
     chats.iter().map(|texts| texts.iter().map(score).collect()).collect()
