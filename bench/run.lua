@@ -9,11 +9,11 @@ local Context = require("harness.context")
 local deps = require("harness.deps")
 -- These do not depend on the size of the seeded store.
 local measured_once = vim.tbl_extend("error", require("long_chats"), require("real_chats"))
-local measures = vim.tbl_extend("error", require("measures"), measured_once)
+local measures = vim.tbl_extend("error", require("measures"), require("edits"), measured_once)
 local store = require("store")
 
 local ALL = "first_start setup get_chats browser search keystrokes autosave memory idle delete"
-  .. " tool_turn long_save context_items restore real_chats"
+  .. " tool_turn long_save context_items restore recording blame real_chats"
 local names = vim.split(vim.env.CCH_MEASURES or ALL, "[ ,]+")
 local sizes = arg[1] and vim.tbl_map(tonumber, { unpack(arg) }) or { 100, 1000, 10000 }
 local original = deps.plugin("incumbent")

@@ -13,7 +13,7 @@ use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
-use commands::{editing, listing, mcp, removal, resume, show, summarize, transfer, upkeep};
+use commands::{code, editing, listing, mcp, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -39,12 +39,14 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::List(options) => listing::list(&history()?, &options)?,
         Command::Search { query, options } => listing::search(&history()?, &query.join(" "), &options)?,
         Command::Recall { question, options } => listing::recall(&history()?, &question.join(" "), &options)?,
+        Command::Blame(options) => code::blame(&history()?, options)?,
         Command::Show(options) => show::run(&history()?, &options)?,
         Command::Continue(options) => return resume::run(&history()?, &options),
         Command::Export(options) => return transfer::export(&history()?, options),
         Command::Import(options) => return transfer::import(&folders::history(dir.as_deref())?, &options),
         Command::Summarize(options) => return summarize::run(&history()?, options),
         Command::Stats { json } => upkeep::stats(&history()?, json)?,
+        Command::Move(options) => code::move_folder(&history()?, &options)?,
         Command::Delete(options) => return removal::delete(&history()?, &options),
         Command::Rename(options) => editing::rename(&history()?, &options)?,
         Command::Pin(options) => editing::pin(&history()?, &options)?,

@@ -3,6 +3,7 @@
 #![warn(missing_docs)]
 
 pub mod chat;
+pub mod edits;
 mod error;
 pub mod export;
 mod history;
@@ -14,6 +15,7 @@ mod markdown;
 pub mod mask;
 pub mod project;
 pub mod query;
+pub mod rewind;
 pub mod runtime;
 pub mod sources;
 pub mod store;

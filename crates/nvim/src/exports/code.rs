@@ -1,0 +1,106 @@
+//! Functions that tie chats to the code: projects, edits, blame and rewind.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cch_core::edits::{Observed, Turn};
+use cch_core::project::Project;
+use cch_core::rewind::Circumstances;
+use cch_core::runtime::Worker;
+use mlua::{UserData, UserDataRef, UserDataRefMut};
+use serde_json::json;
+
+use super::{Call, Exports, Store};
+use crate::refused;
+use crate::to_lua::Plain;
+
+/// Long enough for an edit that has just been made to reach the index.
+const INDEX_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A file that a tool changes, as Lua holds it: `CCH.Observed` in `native.lua`.
+struct Handle(Arc<Observed>);
+
+impl UserData for Handle {}
+
+impl Call<'_> {
+    /// An argument that is not read as JSON, since it holds handles or any bytes.
+    fn raw<T: mlua::FromLua>(&self, index: usize) -> cch_core::Result<T> {
+        self.lua.unpack(self.args.get(index).cloned().unwrap_or(mlua::Value::Nil)).map_err(refused)
+    }
+
+    fn bytes(&self, index: usize) -> cch_core::Result<Option<Vec<u8>>> {
+        Ok(self.raw::<Option<mlua::String>>(index)?.map(|text| text.as_bytes().to_vec()))
+    }
+}
+
+pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
+    module.add("turn", |(), call| Ok(Plain(Turn::last(&call.chat(0)?.messages))))?;
+    module.add("observe", |(), call| Ok(Handle(Arc::new(Observed::before(&call.arg::<PathBuf>(0)?)))))?;
+    module.add("finish_observing", |(), call| {
+        Arc::make_mut(&mut call.raw::<UserDataRefMut<Handle>>(0)?.0).finish(call.arg(1)?, call.bytes(2)?);
+        Ok(true)
+    })?;
+    module.add("correct_observed", |(), call| {
+        Arc::make_mut(&mut call.raw::<UserDataRefMut<Handle>>(0)?.0).correct(call.arg(1)?, call.arg(2)?);
+        Ok(true)
+    })?;
+    module.add("end_alike", |(), call| Ok(call.handle::<Handle>(0)?.0.ends_like(&call.handle::<Handle>(1)?.0)))
+}
+
+pub(super) fn export(store: &Store) -> mlua::Result<()> {
+    store.shaped("locate", Plain, |runtime, call| {
+        let (id, here): (_, Project) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.locate(&id, &here)))
+    })?;
+    store.shaped("move_folder", Plain, |runtime, call| {
+        let (old, new): (PathBuf, PathBuf) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.after_all(move |history| history.move_folder(&old, &new, false)))
+    })?;
+    store.request("record_edits", |runtime, call| {
+        let (id, root, cwd): (_, PathBuf, PathBuf) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
+        let command = call.arg(4)?;
+        let edits: Vec<_> = call.raw::<Vec<UserDataRef<Handle>>>(3)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            history.keeper().record_edits(&id, &root, &cwd, edits.iter().map(Arc::as_ref), command)
+        }))
+    })?;
+    store.shaped("blame", Plain, |runtime, call| {
+        let (path, lines): (PathBuf, _) = (call.arg(0)?, call.arg(1)?..=call.arg(2)?);
+        let text = call.bytes(3)?;
+        Ok(runtime.after_all(move |history| {
+            history.wait_for_index(INDEX_PATIENCE);
+            history.finder().blame(&path, lines, text)
+        }))
+    })?;
+    store.shaped("chats_of_file", Plain, |runtime, call| {
+        let path: PathBuf = call.arg(0)?;
+        Ok(runtime.after_all(move |history| {
+            history.wait_for_index(INDEX_PATIENCE);
+            history.finder().chats_of_file(&path)
+        }))
+    })?;
+    store.shaped("preview_turn", Plain, |runtime, call| {
+        let (id, index) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.spawn(move |history| history.finder().preview_from(&id, index)))
+    })?;
+    store.shaped("changes", Plain, |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| {
+            let changes = history.finder().changes(&id)?;
+            Ok(json!({ "diff": changes.diff(), "ran_commands": changes.last_command.is_some() }))
+        }))
+    })?;
+    store.shaped("rewind_points", Plain, |runtime, call| {
+        let id = call.text(0)?;
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.finder().changes(&id)?.rewind_points())))
+    })?;
+    store.shaped("rewind", Plain, |runtime, call| {
+        let (id, index, circumstances): (_, _, Circumstances) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.rewind(&id, index, &circumstances)))
+    })?;
+    store.shaped("undo_rewind", Plain, |runtime, call| {
+        let (id, circumstances): (Option<String>, Circumstances) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.after_all(move |history: &Worker| history.undo_rewind(id.as_deref(), &circumstances)))
+    })
+}
