@@ -79,3 +79,17 @@ fn reasoning_is_set_apart_in_the_full_text_and_in_notes() {
         assert_has(&home.run(arguments), "> Two and two\n> make four\n");
     }
 }
+
+#[test]
+fn recall_ranks_on_what_was_said_unless_tool_output_holds_the_question() {
+    let home = Sandbox::empty();
+    let add = |id, prompt, output: &str| {
+        let messages = json!([{"role": "user", "content": prompt}, {"role": "tool", "content": output}]);
+        home.add_chat(id, "", json!({"title": "Chat", "messages": messages}));
+    };
+    add("said", "Why is the deploy of the gateway slow?", "ok");
+    add("noise", "List the files", &"deploy.sh\n".repeat(50));
+    add("output", "Run it", "Fatal: certificate for the gateway expired on Tuesday");
+    assert_eq!(home.ids(&["recall", "the slow deploy of the gateway"])[0], "said");
+    assert_eq!(home.ids(&["recall", "when did the gateway certificate expire?"])[0], "output");
+}

@@ -103,7 +103,9 @@ impl Document {
     /// Each block with its field and its number in that field, in the order of their ids.
     pub fn drafts(&self) -> impl Iterator<Item = (Field, usize, &Draft)> {
         let fields = Field::ALL.into_iter().zip(&self.fields);
-        fields.flat_map(|(field, (_, drafts))| drafts.iter().enumerate().map(move |(number, draft)| (field, number, draft)))
+        fields.flat_map(|(field, (_, drafts))| {
+            drafts.iter().enumerate().map(move |(number, draft)| (field, number, draft))
+        })
     }
 }
 

@@ -26,7 +26,7 @@ use crate::store::{Folder, trash};
 /// How much work a quit in the middle of indexing can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// From this many documents on, speed counts for more than memory.
-const BULK: usize = 20;
+const BULK: usize = 200;
 const INDEXED: [Folder; 2] = [Folder::Chats, Folder::Summaries];
 /// When something was last purged, until its words have been wiped from the text index's file.
 pub(super) const LAST_PURGE: &str = "last_purge";

@@ -95,14 +95,12 @@ pub fn documents(clues: &[Clue], weights: &[f64], worth: impl Fn(Field) -> f64) 
     let length = |found: &[(BlockId, usize, f64)]| found.chunk_by(|a, b| a.0 == b.0).count() as f64;
     let documents = || all.chunk_by(|a, b| a.0.key() == b.0.key());
     let average = length(&all) / documents().count() as f64;
-    let norm = super::recall::tune("NORM", 1.0); // TEMP
     let mut tallies = vec![(0.0f64, 0.0); clues.len()];
     let likely = |own: &[(BlockId, usize, f64)]| {
         tallies.fill((0.0, 0.0));
         own.iter()
             .for_each(|&(_, word, strength)| tallies[word] = (tallies[word].0.max(strength), tallies[word].1 + 1.0));
         let usual = length_factor(length(own), average);
-        let usual = usual.powf(norm); // TEMP
         let spread =
             tallies.iter().zip(weights).map(|((best, count), weight)| weight * best * 2.0 * count / (count + usual));
         let block = |found: &[(BlockId, usize, f64)]| {

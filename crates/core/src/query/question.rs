@@ -46,8 +46,7 @@ impl Question {
         let in_pair = |unit: &str| is_single(unit) && all.iter().any(|other| other != unit && other.contains(unit));
         let is_telling = |unit: &&String| !is_stop_word(unit) && !in_pair(unit);
         let telling: Vec<&String> = all.iter().filter(is_telling).collect();
-        let mut question =
-            Self { words: Vec::new(), initials: [0; 256], stemmer: Stemmer::create(Algorithm::English) };
+        let mut question = Self { words: Vec::new(), initials: [0; 256], stemmer: Stemmer::create(Algorithm::English) };
         for unit in if telling.is_empty() { all.iter().collect() } else { telling } {
             let (stem, start) = stem_and_start(unit);
             let is_inflected = start.len() > 2 && !unit.starts_with(tokens::is_unspaced);

@@ -123,7 +123,6 @@ impl Recall<'_> {
     /// Where each word is. A chat's date counts as part of its title.
     fn clues(&self, total: usize, last_key: Key) -> Result<Vec<Clue>> {
         let (mut clues, common) = (Vec::new(), (total as f64 * COMMON.0).max(COMMON.1));
-        let common = common * tune("COMMON", 1.0); // TEMP
         for word in &self.question.words {
             let mut clue = Clue::default();
             clue.look_up(&self.fulltext, &word.term, (Folder::Chats, &Tier::TALK), 1.0)?;
