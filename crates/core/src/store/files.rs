@@ -1,12 +1,13 @@
 //! Reading and durably writing the store's files.
 
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::json::{self, MAX_BYTES, Refusal};
 use crate::{Error, Result};
@@ -36,14 +37,15 @@ pub fn read_text_of_any_size(path: &Path) -> Result<Option<String>> {
     Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
 }
 
-/// The first and the last `bytes` of a file that is at least that long.
-pub fn read_ends(path: &Path, bytes: usize) -> io::Result<[String; 2]> {
-    let mut file = File::open(path)?;
-    let mut read_at = |place| {
-        let mut part = vec![0; bytes];
-        file.seek(place).and_then(|_| file.read_exact(&mut part)).map(|()| String::from_utf8_lossy(&part).into_owned())
-    };
-    Ok([read_at(SeekFrom::Start(0))?, read_at(SeekFrom::End(-(bytes as i64)))?])
+/// The first line of a file, with the second if it ends in `goes_on`; and the last `bytes`.
+pub fn read_ends(path: &Path, goes_on: &str, bytes: usize) -> io::Result<[String; 2]> {
+    let (mut file, mut start, mut end) = (io::BufReader::new(File::open(path)?), String::new(), vec![0; bytes]);
+    file.by_ref().take(bytes as u64).read_line(&mut start)?;
+    if start.ends_with(goes_on) {
+        file.by_ref().take(json::MAX_BYTES as u64).read_line(&mut start)?;
+    }
+    file.seek(SeekFrom::End(-(bytes as i64))).and_then(|_| file.read_exact(&mut end))?;
+    Ok([start, String::from_utf8_lossy(&end).into_owned()])
 }
 
 /// A JSON file; none if it does not exist.
@@ -79,7 +81,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<i64> {
     let folder = folder_of(path);
     make_folder(folder)?;
-    let replace = || {
+    let write = || {
         let mut temporary = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).suffix(".tmp").tempfile_in(folder)?;
         // Tells `Store::tidy` that it is in use. On Windows a lock would keep readers out.
         #[cfg(unix)]
@@ -88,12 +90,20 @@ pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Resul
         content(&mut out)?;
         out.into_inner()?;
         temporary.as_file().sync_all()?;
-        temporary.persist(path)?.metadata()
+        replace(temporary, path)?.metadata()
     };
-    let written = replace().map_err(Error::io("write", path))?;
+    let written = write().map_err(Error::io("write", path))?;
     // Windows and some network file systems cannot sync a folder; the file itself is safe by now.
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(stamp(&written))
+}
+
+/// Gives a temporary file the name `path`. On Windows tempfile's own `persist` fails while anyone, even our indexer,
+/// has the old file open; the standard library's rename does not.
+pub fn replace(temporary: NamedTempFile, path: &Path) -> io::Result<File> {
+    let (file, name) = temporary.keep()?;
+    fs::rename(&name, path).inspect_err(|_| drop(fs::remove_file(&name)))?;
+    Ok(file)
 }
 
 /// Moves a file within the store. Says whether it was there.

@@ -231,6 +231,11 @@ function Visit:choose(entry)
   end
 end
 
+---@return table<string, { description: string }> all that has a key, by its name in `picker_keymaps`
+function Visit:keyed_actions()
+  return vim.tbl_extend("keep", self.tab.actions, self.picker.own_actions or {})
+end
+
 function Visit:clear_marks()
   if self.view then
     self.view.clear_marks()
