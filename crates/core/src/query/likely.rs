@@ -1,7 +1,7 @@
 //! Orders documents by how much of a question they hold, from the index's lists alone. Recall and near matches both
 //! start here.
 
-use super::ranking::{length_factor, rarity};
+use super::ranking::rarity;
 use super::term::Term;
 use crate::Result;
 use crate::chat::passages::Field;
@@ -66,7 +66,7 @@ impl Clue {
 pub struct Likely {
     /// The document.
     pub key: Key,
-    /// The weight of the words in it, a repeated one counting up to twice, and less in a long document.
+    /// The weight of the words in it, a repeated one counting up to twice.
     pub spread: f64,
     /// The weight of the words in its best block.
     pub peak: f64,
@@ -91,18 +91,13 @@ pub fn documents(clues: &[Clue], weights: &[f64], worth: impl Fn(Field) -> f64) 
         all.extend(valued.filter(|(.., strength)| *strength > 0.0));
     }
     all.sort_by_key(|(id, ..)| *id);
-    // A long chat holds some of any question. Its blocks that hold a word stand in for its length.
-    let length = |found: &[(BlockId, usize, f64)]| found.chunk_by(|a, b| a.0 == b.0).count() as f64;
-    let documents = || all.chunk_by(|a, b| a.0.key() == b.0.key());
-    let average = length(&all) / documents().count() as f64;
     let mut tallies = vec![(0.0f64, 0.0); clues.len()];
     let likely = |own: &[(BlockId, usize, f64)]| {
         tallies.fill((0.0, 0.0));
         own.iter()
             .for_each(|&(_, word, strength)| tallies[word] = (tallies[word].0.max(strength), tallies[word].1 + 1.0));
-        let usual = length_factor(length(own), average);
         let spread =
-            tallies.iter().zip(weights).map(|((best, count), weight)| weight * best * 2.0 * count / (count + usual));
+            tallies.iter().zip(weights).map(|((best, count), weight)| weight * best * 2.0 * count / (count + 1.0));
         let block = |found: &[(BlockId, usize, f64)]| {
             (found[0].0, found.iter().map(|(_, word, strength)| weights[*word] * strength).sum(), found.len() as u32)
         };
@@ -111,5 +106,5 @@ pub fn documents(clues: &[Clue], weights: &[f64], worth: impl Fn(Field) -> f64) 
         let words = own.iter().fold(0, |words, (_, word, _)| words | 1 << word);
         Likely { key: own[0].0.key(), spread: spread.sum(), peak: blocks[0].1, words, blocks }
     };
-    documents().map(likely).collect()
+    all.chunk_by(|a, b| a.0.key() == b.0.key()).map(likely).collect()
 }

@@ -103,11 +103,6 @@ pub fn rarity(holding: f64, total: f64) -> f64 {
     (1.0 + (total - holding + 0.5).max(0.5) / (holding + 0.5)).ln()
 }
 
-/// How many times as often as usual a word must stand in a text of this length, to count the same.
-pub fn length_factor(length: f64, average: f64) -> f64 {
-    1.0 - B + B * length / average
-}
-
 /// Scores each chat. `rarities` are the words' weights over all that was said, and `overall` over all text.
 pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked> {
     let wholes: Vec<Vec<Counts>> = chats.iter().map(|chat| vec![chat.whole()]).collect();
@@ -137,7 +132,7 @@ fn bm25(chats: &[Vec<Counts>], weights: &[f64]) -> Vec<Vec<f64>> {
     let texts = || chats.iter().flatten();
     let average = (texts().map(|text| text.length).sum::<f64>() / texts().count() as f64).max(1.0);
     let score = |text: &Counts| {
-        let saturation = K1 * length_factor(text.length, average);
+        let saturation = K1 * (1.0 - B + B * text.length / average);
         text.words.iter().zip(weights).map(|(count, weight)| weight * count / (count + saturation)).sum()
     };
     chats.iter().map(|texts| texts.iter().map(score).collect()).collect()

@@ -25,9 +25,6 @@ const TALK_BLOCKS: usize = 24;
 /// How many chats are read for their tool text, and how many blocks of each.
 const WORK_CANDIDATES: usize = 12;
 const WORK_BLOCKS: usize = 3;
-/// A word that was said in this share of the chats, and in at least this many, is not looked up in tool text: it
-/// would tell little there, and its list is the longest.
-const COMMON: (f64, f64) = (0.25, 100.0);
 const MONTHS: &str = "january february march april may june july august september october november december";
 
 /// Which chats may be recalled.
@@ -92,8 +89,7 @@ struct Recall<'a> {
 
 impl Recall<'_> {
     fn run(&self, limit: usize) -> Result<Vec<Recalled>> {
-        let (total, last_key) = (self.fulltext.count(Folder::Chats)?, self.fulltext.last_key()?);
-        let clues = self.clues(total, last_key)?;
+        let (clues, total, last_key) = (self.clues()?, self.fulltext.count(Folder::Chats)?, self.fulltext.last_key()?);
         let overall = likely::weights(&self.fulltext, &clues, total, |_| true)?;
         let in_talk = likely::weights(&self.fulltext, &clues, total, Field::is_talk)?;
         let candidates = self.candidates(&clues, &in_talk, &overall, limit)?;
@@ -121,12 +117,12 @@ impl Recall<'_> {
     }
 
     /// Where each word is. A chat's date counts as part of its title.
-    fn clues(&self, total: usize, last_key: Key) -> Result<Vec<Clue>> {
-        let (mut clues, common) = (Vec::new(), (total as f64 * COMMON.0).max(COMMON.1));
+    fn clues(&self) -> Result<Vec<Clue>> {
+        let mut clues = Vec::new();
         for word in &self.question.words {
             let mut clue = Clue::default();
             clue.look_up(&self.fulltext, &word.term, (Folder::Chats, &Tier::TALK), 1.0)?;
-            if !clue.is_cut() && clue.holders(last_key, Field::is_talk) < common {
+            if !clue.is_cut() {
                 clue.look_up(&self.fulltext, &word.term, (Folder::Chats, &[Tier::Work]), 1.0)?;
             }
             clues.push(clue);
