@@ -8,12 +8,12 @@ vim.env.CCH_DEADLINE_MS = "3600000"
 local Context = require("harness.context")
 local deps = require("harness.deps")
 -- These do not depend on the size of the seeded store.
-local measured_once = vim.tbl_extend("error", require("long_chats"), require("real_chats"))
+local measured_once = vim.tbl_extend("error", require("long_chats"), require("agents"), require("real_chats"))
 local measures = vim.tbl_extend("error", require("measures"), require("edits"), measured_once)
 local store = require("store")
 
 local ALL = "first_start setup get_chats browser search lists keystrokes autosave memory idle delete"
-  .. " tool_turn long_save context_items restore recording blame real_chats"
+  .. " tool_turn long_save context_items restore masking recording blame agents real_chats"
 local names = vim.split(vim.env.CCH_MEASURES or ALL, "[ ,]+")
 local sizes = arg[1] and vim.tbl_map(tonumber, { unpack(arg) }) or { 100, 1000, 10000 }
 local original = deps.plugin("incumbent")

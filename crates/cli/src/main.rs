@@ -13,7 +13,7 @@ use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
 
 use arguments::{Arguments, Command};
-use commands::{code, editing, listing, mcp, merge, removal, resume, show, summarize, transfer, upkeep};
+use commands::{code, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -54,8 +54,9 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::Trash { query, options } => listing::trash(&history()?, &query.join(" "), &options)?,
         Command::Undelete(options) => editing::undelete(&history()?, &options)?,
         Command::Prune(options) => removal::prune(&history()?, &options)?,
+        Command::Redact(options) => return redact::run(&history()?, options),
         Command::Reindex => upkeep::reindex(&history()?)?,
-        Command::Doctor => return upkeep::doctor(&history()?),
+        Command::Doctor(patterns) => return upkeep::doctor(&history()?, &patterns),
         Command::Mcp(options) => mcp::run(history()?, &options)?,
         Command::Completions { shell } => print_completions(shell)?,
     }

@@ -5,6 +5,7 @@ pub mod editing;
 pub mod listing;
 pub mod mcp;
 pub mod merge;
+pub mod redact;
 pub mod removal;
 pub mod resume;
 pub mod show;

@@ -1,5 +1,6 @@
 //! Runs the real binary on copies of the fixtures. One test program, since each costs a link.
 
+mod agents;
 mod changing;
 mod exporting;
 mod finding;
@@ -7,6 +8,8 @@ mod importing;
 mod mcp;
 mod reading;
 #[cfg(unix)]
+mod redacting;
 mod resuming;
 mod sandbox;
+mod sharing;
 mod summarizing;

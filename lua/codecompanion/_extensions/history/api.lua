@@ -64,17 +64,7 @@ end
 ---@param filter? fun(entry: table): boolean
 ---@return table<string, table>
 function M.get_chats(filter)
-  local entries = require("codecompanion._extensions.history.store.entries").all()
-  for id, entry in pairs(filter and entries or {}) do
-    local ok, keeps = pcall(filter --[[@as function]], entry)
-    if not ok then
-      notify.warn_once("The chat filter failed: " .. tostring(keeps))
-    end
-    if not (ok and keeps) then
-      entries[id] = nil
-    end
-  end
-  return entries
+  return require("codecompanion._extensions.history.store.entries").passing(filter)
 end
 
 ---@param id string
@@ -274,8 +264,9 @@ end
 
 ---@param id string|string[]
 ---@param opts? CCH.ExportOptions
----@return string? path the file written, or the folder of several
+---@return string? where the file written, the folder of several, or the register
 ---@return string? err
+---@return integer? masked how many different secrets
 function M.export_chat(id, opts)
   local ids = vim.tbl_map(as_id, type(id) == "table" and id or { id or "" })
   return require("codecompanion._extensions.history.store.transfer").export(ids, opts)

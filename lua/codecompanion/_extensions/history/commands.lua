@@ -3,6 +3,7 @@ local api = require("codecompanion._extensions.history.api")
 local arguments = require("codecompanion._extensions.history.arguments")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
+local entries = require("codecompanion._extensions.history.store.entries")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
@@ -108,7 +109,7 @@ local function fork_at_cursor(is_edit)
   end)
 end
 
----@type table<string, fun(argument: string?, command: { line1: integer, line2: integer })>
+---@type table<string, fun(argument: string?, command: { range: integer, line1: integer, line2: integer })>
 local SUBCOMMANDS = {
   search = function(query)
     browse("chats", query)
@@ -147,6 +148,9 @@ local SUBCOMMANDS = {
   end),
   fork = fork_at_cursor(false),
   edit = fork_at_cursor(true),
+  handoff = on_current_chat(function(tracked, adapter)
+    require("codecompanion._extensions.history.chats.handoff").command(tracked, adapter)
+  end),
   tree = function(id)
     local open = require("codecompanion._extensions.history.browser.tree").open
     if id then
@@ -177,15 +181,42 @@ local SUBCOMMANDS = {
       save_first(tracked, rewind.browse)
     end)()
   end,
-  export = function(argument)
-    local export = require("codecompanion._extensions.history.store.transfer").export_command
-    local path_for_all = ((argument or "") .. " "):match("^%-%-all%s+(.-)%s*$")
-    if path_for_all then
-      return export(nil, path_for_all)
+  export = function(argument, command)
+    local transfer = require("codecompanion._extensions.history.store.transfer")
+    local opts = transfer.read_options(argument or "")
+    if not opts then
+      return
+    elseif command.range > 0 then
+      local chat = not opts.all and chats.get(vim.api.nvim_get_current_buf())
+      local positions = require("codecompanion._extensions.history.host.positions")
+      opts.messages = chat and positions.messages_between(chat, command.line1, command.line2)
+      if not opts.messages then
+        return notify.error("A range must be over messages in a chat's buffer, and without `--all`")
+      end
+    elseif opts.all then
+      return transfer.export_command(nil, opts)
     end
     on_current_chat(function(tracked)
       save_first(tracked, function(id)
-        export(id, argument)
+        transfer.export_command({ id }, opts)
+      end)
+    end)()
+  end,
+  redact = function(argument, command)
+    local redacting = require("codecompanion._extensions.history.chats.redacting")
+    local texts = redacting.selection(command)
+    if argument == "--all" then
+      return redacting.run(nil, texts)
+    elseif argument then
+      return notify.error("`redact` takes nothing, or `--all`")
+    end
+    on_current_chat(function(tracked)
+      -- A chat that is not being saved must not get a file by this.
+      if not tracked.is_stored and not (config.options.auto_save and saving.is_kept(tracked)) then
+        return notify.info("This chat is not saved")
+      end
+      save_first(tracked, function(id)
+        redacting.run({ id }, texts)
       end)
     end)()
   end,
@@ -239,15 +270,19 @@ end
 function M.complete(lead, line, cursor)
   local name, candidates = line:sub(1, cursor):match("CodeCompanionH%w*%s+(%S+)%s"), {}
   if name == "export" and vim.startswith(lead, "-") then
+    candidates = require("codecompanion._extensions.history.store.transfer").flags
+  elseif name == "redact" then
     candidates = { "--all" }
   elseif name == "export" or name == "import" then
     return vim.tbl_map(vim.fn.fnameescape, vim.fn.getcompletion(lead, "file"))
   elseif name == "rewind" then
     candidates = { "undo" }
   elseif TAKES_ID[name] then
-    return arguments.complete_id(api.get_chats(config.options.chat_filter), lead)
+    return arguments.complete_id(entries.passing(config.options.chat_filter, true), lead)
   elseif vim.list_contains({ "search", "trash", "prompts", "code" }, name) then
     candidates = native.get().filters() or {}
+  elseif name == "handoff" then
+    candidates = require("codecompanion._extensions.history.host.adapters").choices()
   elseif not name then
     candidates = names()
   end
