@@ -23,12 +23,17 @@ function M.browse()
   browse("chats")
 end
 
----The list of chats, in which <CR> attaches.
-function M.browse_to_attach()
+---The list of the other chats, in which <CR> attaches.
+---@param chat CCH.Chat
+function M.browse_to_attach(chat)
+  local own, chat_filter = tracking.id(lifecycle.attach(chat)), config.options.chat_filter
+  local function filter(entry)
+    return entry.save_id ~= own and (not chat_filter or chat_filter(entry))
+  end
   local tab = require("codecompanion._extensions.history.browser.tabs").chats
   local actions = { open = tab.actions.attach, scope = tab.actions.scope, help = tab.actions.help }
   tab = vim.tbl_extend("force", tab, { title = "Attach Chats", actions = actions })
-  require("codecompanion._extensions.history.browser").open({ tab = tab, filter = config.options.chat_filter })
+  require("codecompanion._extensions.history.browser").open({ tab = tab, filter = filter })
 end
 
 ---@param pieces CCH.Pieces

@@ -6,20 +6,28 @@ local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
+
+---@param problem string
+---@return nil
+---@return string problem
+local function refuse(problem)
+  notify.warn("Nothing was added: " .. problem)
+  return nil, problem
+end
 
 ---@param chat? CCH.Chat the current one, or else a new one, unless given
 ---@return CCH.Chat? chat
 ---@return string? err
 local function ready(chat)
   chat = chat or chats.current() or chats.new()
-  local problem = (type(chat) ~= "table" or not chats.is_open(chat)) and "there is no open chat"
+  if type(chat) ~= "table" or not chats.is_open(chat) then
+    return refuse("there is no open chat")
+  elseif chats.is_in_turn(chat) then
     -- A message between a tool call and its result would spoil the request.
-    or (chat.current_request or chat.tool_orchestrator) and "the chat is in the middle of a turn"
-  if problem then
-    notify.warn("Nothing was added: " .. problem)
-    return nil, problem
+    return refuse("the chat is in the middle of a turn")
   end
   return chat
 end
@@ -29,10 +37,17 @@ end
 ---@return boolean ok
 ---@return string? err
 function M.attach(wanted, into)
-  saving.catch_up()
-  local request = { chats = wanted, tokens = config.options.attach_tokens, redact = config.options.redact }
   -- The store may be slow, and the user elsewhere by the time that it answers.
   local target = into or chats.current()
+  local tracked = type(target) == "table" and tracking.of(target)
+  wanted = vim.tbl_filter(function(chat)
+    return not tracked or chat.id ~= tracking.id(tracked)
+  end, wanted)
+  if #wanted == 0 then
+    return false, select(2, refuse("a chat cannot be attached to itself"))
+  end
+  saving.catch_up()
+  local request = { chats = wanted, tokens = config.options.attach_tokens, redact = config.options.redact }
   local ok, err = service.call(service.store().attachments(request), function(attachments)
     local chat, problem = ready(target)
     if not chat then

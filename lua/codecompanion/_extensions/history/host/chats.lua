@@ -54,6 +54,12 @@ function M.is_open(chat)
   return chat.ui ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
 end
 
+---@param chat CCH.Chat
+---@return boolean
+function M.is_in_turn(chat)
+  return (chat.current_request or chat.tool_orchestrator) ~= nil
+end
+
 ---Whether an agent is connected to the chat, other than in the middle of the host's `/resume`.
 ---@param chat CCH.Chat
 ---@return boolean

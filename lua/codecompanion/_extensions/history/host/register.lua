@@ -8,7 +8,7 @@ local M = {}
 ---@field save fun(chat: CCH.Chat)
 ---@field summarize fun(chat: CCH.Chat)
 ---@field browse_summaries fun()
----@field browse_to_attach fun()
+---@field browse_to_attach fun(chat: CCH.Chat)
 ---@field memory_tool fun(name: string): table
 ---@field created fun(bufnr: integer)
 ---@field cleared fun(bufnr: integer)
