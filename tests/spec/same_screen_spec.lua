@@ -1,6 +1,7 @@
 -- A restored chat looks as it did: its text, folds and icons are compared with those of the chat before it closed.
 
 local case = require("harness").case
+local code = require("harness.code")
 local expect = require("harness.expect")
 local files = require("harness.files")
 
@@ -82,6 +83,17 @@ case(
     expect.contains(look(nvim), before)
   end
 )
+
+case("edits and created files keep what was drawn for them", { needs = { "real-host", "host-19" } }, function(t)
+  local path = t:write("a.txt", "one\ntwo\n")
+  local nvim = t:start(code.unattended())
+  nvim:open_chat()
+  local edit, create = code.edit(path, "two", "deux"), code.create(t.project .. "/b.txt", "three\nfour\n")
+  code.turn(t, nvim, "@{insert_edit_into_file} @{create_file} Go", edit, create)
+  local has_tool_lines = nvim:call("return Probe.chat().tool_calls ~= nil")
+  local _, before = expect_same_after_restart(t, nvim)
+  expect.contains(before, has_tool_lines and "**create_file**" or "four")
+end)
 
 case("a reply that was stopped or regenerated is still there, and is not sent", REAL, function(t)
   local nvim = t:start()

@@ -25,7 +25,7 @@ local function ready(chat)
   chat = chat or chats.current() or chats.new()
   if type(chat) ~= "table" or not chats.is_open(chat) then
     return refuse("there is no open chat")
-  elseif chats.is_in_turn(chat) then
+  elseif chats.is_busy(chat) then
     -- A message between a tool call and its result would spoil the request.
     return refuse("the chat is in the middle of a turn")
   end

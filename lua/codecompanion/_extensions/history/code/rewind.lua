@@ -52,7 +52,7 @@ end
 ---@return string? err
 function M.rewind(id, message_index, opts, done)
   local open, takes_files = tracking.showing(id), opts.files ~= false
-  local is_busy = open and require("codecompanion._extensions.history.host.edits").is_busy(open.chat)
+  local is_busy = open and require("codecompanion._extensions.history.host.chats").is_busy(open.chat)
   saving.catch_up()
   -- Without the files, a dry run still finds out whether there is such a chat and such a prompt.
   local asked = takes_files and opts or { dry_run = true }

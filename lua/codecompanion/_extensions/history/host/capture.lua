@@ -2,6 +2,7 @@
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local compat = require("codecompanion._extensions.history.host.compat")
 local context = require("codecompanion._extensions.history.host.context")
+local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
 local screen = require("codecompanion._extensions.history.host.screen")
@@ -50,7 +51,7 @@ local function details(chat, state)
       other_provider_until = state.other_provider_until,
       parent = state.parent,
       request_session = chat.session_id,
-      tokens = type(chat.tokens) == "number" and chat.tokens > 0 and chat.tokens or nil,
+      tokens = decorations.tokens(chat),
       workflow_steps = steps > 0 and steps or nil,
     },
   }

@@ -54,9 +54,10 @@ function M.is_open(chat)
   return chat.ui ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
 end
 
+---Whether its LLM or its tools are at work.
 ---@param chat CCH.Chat
 ---@return boolean
-function M.is_in_turn(chat)
+function M.is_busy(chat)
   return (chat.current_request or chat.tool_orchestrator) ~= nil
 end
 

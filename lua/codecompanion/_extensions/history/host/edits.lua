@@ -117,11 +117,4 @@ function M.is_agents(chat)
   return chat.adapter.type == "acp"
 end
 
----Whether its LLM or its tools are at work.
----@param chat CCH.Chat
----@return boolean
-function M.is_busy(chat)
-  return (chat.current_request or chat.tool_orchestrator) ~= nil
-end
-
 return M

@@ -17,7 +17,7 @@ local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.screen")
 ---@alias CCH.Boundary integer|false
 
 ---@class CCH.Screen
----@field stretches { message: table, start: CCH.Boundary }[] of the latest turn
+---@field stretches { message: table, start: CCH.Boundary, typed: string? }[] of the latest turn
 ---@field rest? CCH.Boundary the start of what no message has yet
 ---@field is_live? boolean whether a turn is under way
 ---@field changed? integer the first row that has changed since the last reading
@@ -107,6 +107,10 @@ function M.read(chat, state, partial)
     if last + 1 < from and number < #screen.stretches then
       break
     end
+    -- Not when the prompt is added, since v18 expands it afterwards.
+    if stretch.typed then
+      notes.set(stretch.message, { typed = stretch.typed ~= stretch.message.content and stretch.typed })
+    end
     read_stretch(chat, stretch.message, offset, last)
     last = offset
   end
@@ -124,12 +128,13 @@ end
 ---@param chat CCH.Chat
 ---@param screen CCH.Screen
 ---@param fields table for its note
-local function claim(chat, screen, fields)
+---@param typed? string for a prompt
+local function claim(chat, screen, fields, typed)
   local message = chat.messages[#chat.messages]
   if message and not notes.of[message] then
     begin(chat, screen)
     notes.set(message, vim.tbl_extend("error", fields, { at = os.time() }))
-    table.insert(screen.stretches, { message = message, start = screen.rest })
+    table.insert(screen.stretches, { message = message, start = screen.rest, typed = typed })
     local rest = lines_above(chat, screen.rest)
     screen.rest = boundary_after(chat, math.max(chats.last_written(chat), rest))
     screen.is_live, screen.changed = true, math.min(rest, screen.changed or rest)
@@ -182,13 +187,17 @@ end
 function AFTER.add_message(chat, _, screen, data, opts)
   local sending, is_hidden = screen.sending, opts and opts.visible == false
   if data.role == "llm" and screen.is_live then
-    claim(chat, screen, { tokens = type(chat.tokens) == "number" and chat.tokens > 0 and math.floor(chat.tokens) })
+    claim(chat, screen, { tokens = decorations.tokens(chat) })
   elseif data.role == "user" and sending and is_hidden then
     sending.brought = sending.brought + 1
   elseif data.role == "user" and sending then
     screen.stretches, screen.sending = sending.is_new_turn and {} or screen.stretches, nil
-    local typed = sending.typed and vim.trim(sending.typed)
-    claim(chat, screen, { typed = typed ~= data.content and typed, brought = sending.brought > 0 and sending.brought })
+    claim(
+      chat,
+      screen,
+      { brought = sending.brought > 0 and sending.brought },
+      sending.typed and vim.trim(sending.typed)
+    )
   end
 end
 

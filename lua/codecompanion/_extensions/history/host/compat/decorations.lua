@@ -146,6 +146,13 @@ function M.shift(chat, row, shift)
   end
 end
 
+---@param chat CCH.Chat
+---@return integer? tokens as the provider last counted them. v18 has them in its UI
+function M.tokens(chat)
+  local tokens = not chat.parsers and vim.tbl_get(chat, "ui", "tokens") or chat.tokens
+  return type(tokens) == "number" and tokens > 0 and math.floor(tokens) or nil
+end
+
 ---Shows the token count beside the header of the next prompt.
 ---@param chat CCH.Chat
 function M.show_tokens(chat)
