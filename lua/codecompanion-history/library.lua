@@ -16,6 +16,12 @@ M.suffix = ({ Windows = ".dll", OSX = ".dylib" })[system] or ".so"
 ---The command line. Updates keep this path, so it can go on PATH and into an MCP client's settings.
 M.program = M.root .. "/bin/cc-history" .. (system == "Windows" and ".exe" or "")
 
+---@return string? path of `cc-history`, which a packager may have put elsewhere
+function M.find_program()
+  local path = vim.fn.executable(M.program) == 1 and M.program or vim.fn.exepath("cc-history")
+  return path ~= "" and path or nil
+end
+
 ---@return string path of the library built from the sources now on disk
 function M.path()
   return M.folder .. "/codecompanion_history-" .. sources.hash(M.root) .. M.suffix

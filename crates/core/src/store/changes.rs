@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Folder, Store, files};
+use crate::chat::handoff::Target;
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource, merge};
 use crate::{Error, Result, id, text, time};
@@ -105,6 +106,13 @@ impl Keeper<'_> {
         self.add_fork(id, fork)
     }
 
+    /// Forks a chat, with its draft, onto another adapter. Returns the fork's id, and whether it had to be shortened.
+    pub fn hand_off(&self, id: &str, target: &Target) -> Result<(String, bool)> {
+        let (mut fork, _) = self.read_for_fork(id, None)?;
+        let is_shortened = fork.hand_to(target);
+        Ok((self.add_fork(id, fork)?, is_shortened))
+    }
+
     /// Makes one new chat of several, and returns its id.
     pub fn merge(&self, ids: &[String], title: Option<&str>) -> Result<String> {
         let mut seen = HashSet::new();
@@ -157,7 +165,7 @@ impl Keeper<'_> {
         copy.set("updated_at", now);
         copy.set_extra("created_at", now);
         // An agent's session cannot be shared: it would hear both continuations.
-        for key in ["pinned", "restored_at", "acp_session", "request_session"] {
+        for key in ["pinned", "restored_at", "acp_session", "request_session", "source"] {
             copy.set_extra(key, Value::Null);
         }
         let source = copy.text("save_id").or(copy.extra("parent").as_str());

@@ -3,6 +3,7 @@ local api = require("codecompanion._extensions.history.api")
 local arguments = require("codecompanion._extensions.history.arguments")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
+local entries = require("codecompanion._extensions.history.store.entries")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
@@ -152,6 +153,9 @@ local SUBCOMMANDS = {
   end),
   fork = fork_at_cursor(false),
   edit = fork_at_cursor(true),
+  handoff = on_current_chat(function(tracked, adapter)
+    require("codecompanion._extensions.history.chats.handoff").command(tracked, adapter)
+  end),
   tree = function(id)
     local open = require("codecompanion._extensions.history.browser.tree").open
     if id then
@@ -250,9 +254,11 @@ function M.complete(lead, line, cursor)
   elseif name == "rewind" then
     candidates = { "undo" }
   elseif TAKES_ID[name] then
-    return arguments.complete_id(api.get_chats(config.options.chat_filter), lead)
+    return arguments.complete_id(entries.passing(config.options.chat_filter, true), lead)
   elseif vim.list_contains({ "search", "trash", "prompts", "code" }, name) then
     candidates = native.get().filters() or {}
+  elseif name == "handoff" then
+    candidates = require("codecompanion._extensions.history.host.adapters").choices()
   elseif not name then
     candidates = names()
   end

@@ -9,6 +9,7 @@ local library = require("codecompanion-history.library")
 ---@field version string
 ---@field new_id fun(): string?
 ---@field project_root fun(path: string): string?
+---@field agent_of fun(id: string): string? the agent of whose session that chat is a copy
 ---@field panic fun(): nil, string
 ---@field open fun(settings: table, wake_pipe: integer): CCH.Store?, string?
 ---@field turn fun(chat: CCH.Mirror): table? that of its last prompt
@@ -81,6 +82,9 @@ local library = require("codecompanion-history.library")
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table): CCH.Request `paths` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
+---@field follow fun(agents: table[]): CCH.Request how many sessions it has `read`, the `watches` and any `error`
+---@field agents fun(): CCH.Request the agents that have been `used`, each with its `path`, and their sessions' `problems`
+---@field hand_off fun(id: string, target: table): CCH.Request the fork's `id`, and whether it `is_shortened`
 ---@field locate fun(id: string, here: string): CCH.Request where its project `is`, its `root` and its `folder`
 ---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
 ---@field record_edits fun(id: string, root: string, cwd: string, edits: CCH.Observed[], command: table?): CCH.Request
