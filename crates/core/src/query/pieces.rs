@@ -216,9 +216,8 @@ fn candidates(fulltext: &FullText, field: Field, query: &Query) -> Result<(Vec<K
     let blocks = (!expression.is_empty()).then(|| fulltext.matches(&expression, ALL_KEYS, usize::MAX)).transpose()?;
     let mut keys: Vec<Key> = match &blocks {
         Some(blocks) => blocks.iter().map(|id| id.key()).collect(),
-        None => fulltext.dates(Folder::Chats)?.into_iter().map(|(key, _)| key).collect(),
+        None => (0..=fulltext.last_key()?).collect(),
     };
-    keys.sort_unstable();
     keys.dedup();
     Ok((keys, blocks))
 }
