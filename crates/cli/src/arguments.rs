@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{code, editing, listing, mcp, merge, removal, resume, show, summarize, transfer};
+use crate::commands::{code, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer};
+use crate::masking::Patterns;
 
 /// Search, export and tend the chats that codecompanion-history saves
 #[derive(Parser)]
@@ -49,7 +50,7 @@ pub enum Command {
     Continue(resume::Options),
     /// Make one new chat of several, and print its id
     Merge(merge::Options),
-    /// Write chats as Markdown notes, or as one JSON backup
+    /// Write chats as Markdown notes, as HTML pages, or as one JSON backup
     Export(transfer::ExportOptions),
     /// Add chats from a backup, another store or another program
     Import(transfer::ImportOptions),
@@ -80,10 +81,12 @@ pub enum Command {
     Undelete(editing::UndeleteOptions),
     /// Move old chats to the trash, except pinned and open ones
     Prune(removal::PruneOptions),
+    /// Remove secrets from chats for good
+    Redact(redact::Options),
     /// Rebuild the search index and index.json from the chats
     Reindex,
-    /// Read every file, and name the damaged ones
-    Doctor,
+    /// Read every file, and name the damaged ones and the chats that hold secrets
+    Doctor(Patterns),
     /// Serve the memory tools to an MCP client, over stdio
     Mcp(mcp::Options),
     /// Print a shell's completion script

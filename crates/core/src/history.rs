@@ -13,6 +13,7 @@ use crate::index::Index;
 use crate::query::Finder;
 use crate::sources::Imported;
 use crate::sources::agents::{Home, Ledger};
+use crate::store::redaction::{self, Redacted};
 use crate::store::trash::Item;
 use crate::store::{Folder, Keeper, Retention, Store};
 
@@ -74,6 +75,17 @@ impl History {
     /// A message for each session of an agent that has given nothing.
     pub fn empty_sessions(&self) -> Vec<String> {
         Ledger::load(self.index.folder()).problems()
+    }
+
+    /// Takes secrets out of the files and the index for good, calling `step` after each chat.
+    pub fn redact(&self, request: &redaction::Request, step: impl FnMut()) -> Result<Redacted> {
+        let mut redacted = self.keeper().redact(request, step)?;
+        if !request.dry_run && !redacted.chats.is_empty() {
+            let results =
+                [self.index.write_derived_files(), self.index.refresh(|_| ControlFlow::Continue(())), self.tidy()];
+            redacted.problems.extend(results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())));
+        }
+        Ok(redacted)
     }
 
     /// The chats that are past the limits, each with when it was last touched.

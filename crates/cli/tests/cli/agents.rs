@@ -370,3 +370,18 @@ fn doctor_names_what_gave_no_message_and_a_damaged_copy() {
     home.write(&format!("store/agents/{CLAUDE}.json.zst"), "damaged");
     assert_has(&home.fail(&["doctor"]).0, "json.zst: it cannot be unpacked");
 }
+
+#[test]
+fn a_secret_that_was_removed_from_a_copy_is_not_read_in_again() {
+    let (home, prompt) = (used_home(), format!("Use {}", token()));
+    append(&home, CLAUDE_FILE, &[claude_prompt(&prompt, "a")]);
+    home.run(&["import", "--agents"]);
+    assert_has(&home.run(&["redact", CLAUDE]), "Removed 1 secret");
+    // Without the cache, and with a file that has been rewritten, all of it is read again.
+    fs::remove_dir_all(home.path("cache")).unwrap();
+    home.write(CLAUDE_FILE, format!("{{}}\n{}", home.read(CLAUDE_FILE)));
+    append(&home, CLAUDE_FILE, &[claude_prompt(&format!("{prompt} again"), "b")]);
+    home.run(&["import", "--agents"]);
+    let note = home.run(&["export", CLAUDE, "--no-redact", "-o", "-"]);
+    assert_eq!((note.matches(TOKEN_LABEL).count(), note.contains(&token())), (2, false), "{note}");
+}

@@ -8,6 +8,7 @@ use super::{Folder, Keeper, Store, files};
 use crate::chat::Chat;
 use crate::chat::message::Kind;
 use crate::edits::{Observed, Record, Turn};
+use crate::mask::{Pass, Removed};
 use crate::{Error, Result, json, project};
 
 impl Store {
@@ -44,6 +45,10 @@ impl Keeper<'_> {
         }
         let (mut record, root) = (self.store.edits(id)?, dunce::canonicalize(root).ok());
         edits.into_iter().for_each(|edit| edit.add_to(&mut record, root.as_deref()));
+        // The user's file may still hold a secret that has been taken out of the chat.
+        if let Some(removed) = self.store.chat(id).ok().map(|chat| Removed::of(&chat)).filter(|it| !it.is_empty()) {
+            record.forget(|content| Pass::new(&removed).finds_any(content));
+        }
         record.list.edits.sort_by_key(|edit| edit.at_ms);
         record.list.last_command = record.list.last_command.max(command);
         // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.

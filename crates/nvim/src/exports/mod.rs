@@ -7,6 +7,7 @@ mod code;
 mod lists;
 mod llm;
 mod reading;
+mod sharing;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -39,6 +40,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     lists::without_store(&module)?;
     llm::without_store(&module)?;
     reading::without_store(&module)?;
+    sharing::without_store(&module)?;
     Ok(module.table)
 }
 
@@ -60,6 +62,7 @@ fn open(call: &Call) -> Result<Table> {
     agents::export(&store).map_err(refused)?;
     lists::export(&store).map_err(refused)?;
     code::export(&store).map_err(refused)?;
+    sharing::export(&store).map_err(refused)?;
     Ok(store.table)
 }
 

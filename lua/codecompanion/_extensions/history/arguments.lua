@@ -28,14 +28,23 @@ function M.without_title(argument)
   return vim.split(argument, BEFORE_TITLE, { plain = true })[1]
 end
 
+---What a command's range covers: the last visual selection if it is that, else whole lines.
+---@param command { line1: integer, line2: integer }
+---@return string[] lines
+---@return boolean is_block
+function M.selected(command)
+  local from, to, mode = vim.fn.getpos("'<"), vim.fn.getpos("'>"), vim.fn.visualmode()
+  if from[2] == command.line1 and to[2] == command.line2 and mode ~= "" then
+    return vim.fn.getregion(from, to, { type = mode }), mode == "\22"
+  end
+  return vim.api.nvim_buf_get_lines(0, command.line1 - 1, command.line2, false), false
+end
+
 ---A query for the words in a command's range. Nothing in them is taken for a phrase, an exclusion or a filter.
 ---@param command { line1: integer, line2: integer }
 ---@return string
 function M.selection_query(command)
-  local from, to = vim.fn.getpos("'<"), vim.fn.getpos("'>")
-  local is_selection = from[2] == command.line1 and to[2] == command.line2 and vim.fn.visualmode() ~= ""
-  local lines = is_selection and vim.fn.getregion(from, to, { type = vim.fn.visualmode() })
-    or vim.api.nvim_buf_get_lines(0, command.line1 - 1, command.line2, false)
+  local lines = M.selected(command)
   local text = (" " .. table.concat(lines, " ")):gsub('[%s%c"]+', " "):gsub(" %-([^%-%s])", " %1")
   return vim.fn.strcharpart(vim.trim((text:gsub(" (%a+):%f[^:]", " %1 "):gsub("  +", " "))), 0, QUERY_CHARS)
 end

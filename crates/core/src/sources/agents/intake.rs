@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -15,6 +16,7 @@ use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::Message;
 use crate::export::bundle::Bundle;
+use crate::mask::{Removal, Removed};
 use crate::runtime::guarded;
 use crate::sources::{Found, Imported, Listed};
 use crate::store::{Folder, Keeper, files};
@@ -195,6 +197,9 @@ impl Intake<'_> {
             Err(Error::NotFound { .. }) => (Conversation::default(), true),
             stored => (stored?, false),
         };
+        // The agent's own file still has the secrets that were taken out of the copy.
+        let mut removal = Removal::new(Removed::of(&stored.chat));
+        let (read, withdrawn) = (Chat::clone(&removal.chat(&Arc::new(read))), removal.messages(&withdrawn));
         let updated = match is_subagent {
             true => Some((merging::with_subagent(stored.chat.clone(), &read), Vec::new())),
             false => merging::updated(&stored, read, withdrawn),
@@ -222,6 +227,7 @@ impl Intake<'_> {
         if store.metadata(Folder::Chats, copy).is_some() {
             self.keeper.remove_copy(copy)?;
         }
+        let session = &Removal::new(Removed::of(&chat)).chat(&Arc::new(session.clone()));
         let (later, is_open) = (merging::later_turns(&chat, session), store.locks.is_open(ours));
         if later.is_empty() || is_open {
             self.imported.unchanged += 1;
