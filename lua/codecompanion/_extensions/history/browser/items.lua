@@ -59,7 +59,9 @@ function M.tab(list)
       service.later(request, function(answer, err)
         if loading == request then
           items, failure = list.item and vim.tbl_map(list.item, answer or {}) or answer or {}, err
-          return answer_latest and answer_latest()
+          if answer_latest then
+            answer_latest()
+          end
         end
       end)
     end,
