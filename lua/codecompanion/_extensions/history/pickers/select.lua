@@ -52,7 +52,9 @@ local function show(visit, skipped)
       show_next(listing.query, last)
     elseif choice == SEARCH then
       vim.ui.input({ prompt = "Search: ", default = listing.query }, function(query)
-        return query and show_next(query, 0)
+        if query then
+          show_next(query, 0)
+        end
       end)
     else
       visit:choose(choice)
