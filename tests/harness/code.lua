@@ -1,8 +1,11 @@
 -- Chats that change files, and the repositories that they do it in.
 
+local deps = require("harness.deps")
 local files = require("harness.files")
 
 local M = {}
+
+local EDIT_TOOL = deps.default_host == "v21" and "edit_file" or "insert_edit_into_file"
 
 ---Runs git in `folder`, as someone with no configuration.
 function M.git(folder, ...)
@@ -25,7 +28,7 @@ end
 function M.unattended(more)
   local opts = { require_approval_before = false, require_confirmation_after = false, user_confirmation = false }
   local tools = {}
-  for _, name in ipairs({ "create_file", "delete_file", "insert_edit_into_file", "run_command" }) do
+  for _, name in ipairs({ "create_file", "delete_file", EDIT_TOOL, "run_command" }) do
     tools[name] = { opts = opts }
   end
   return vim.tbl_deep_extend("force", { host = { interactions = { chat = { tools = tools } } } }, more or {})
@@ -33,7 +36,7 @@ end
 
 function M.edit(path, old, new)
   local edits = { { oldText = old, newText = new, replaceAll = false } }
-  return { name = "insert_edit_into_file", arguments = { filepath = path, edits = edits, mode = "append" } }
+  return { name = EDIT_TOOL, arguments = { filepath = path, edits = edits, mode = "append" } }
 end
 
 function M.create(path, content)

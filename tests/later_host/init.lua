@@ -32,6 +32,7 @@ local function rename(config)
   tools.insert_edit_into_file = nil
   tools.edit_file = {
     description = "Edit a file",
+    opts = (tools.edit_file or {}).opts,
     callback = function()
       return vim.tbl_extend("force", old_tool, { name = "edit_file", schema = schema })
     end,

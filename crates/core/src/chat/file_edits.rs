@@ -58,7 +58,9 @@ impl Call {
         let arguments = || json::parse(&self.arguments()).unwrap_or_else(|_| Value::from(self.arguments()));
         match tool.as_str() {
             "create_file" | "write" | "write_file" => Vec::from_iter(written(&arguments(), "content")),
-            "insert_edit_into_file" | "edit" | "multiedit" | "notebookedit" | "replace" => edited(&arguments()),
+            "insert_edit_into_file" | "edit_file" | "edit" | "multiedit" | "notebookedit" | "replace" => {
+                edited(&arguments())
+            }
             "delete_file" => Vec::from_iter(edit(&arguments(), Change::Deleted)),
             "memory" => Vec::from_iter(remembered(&arguments())),
             "apply_patch" | "patch" => patch_in(&arguments()).map_or(Vec::new(), |patch| read_patch(patch, None)),
@@ -210,6 +212,7 @@ mod tests {
         for (tool, arguments) in [
             ("insert_edit_into_file", json!({"filepath": "a", "edits": list.to_string()})),
             ("insert_edit_into_file", json!({"filepath": "a", "edits": list})),
+            ("edit_file", json!({"filepath": "a", "edits": list})),
             ("MultiEdit", json!({"file_path": "a", "edits": [claude]})),
             ("Edit", claude),
             ("replace", json!({"file_path": "a", "old_string": "x", "new_string": "y", "expected_replacements": 2})),
