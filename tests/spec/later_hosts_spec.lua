@@ -70,12 +70,18 @@ case("a restored tool call is one line, on which K shows its output", EVERY_HOST
   local nvim = t:start({ on = "v21" })
   t.llm.chat:reply({ tool_calls = { { name = "clock" }, { name = "weather", arguments = { city = "Oslo" } } } })
   local id = nvim:chat("@{travel} How is Oslo?")
-  nvim = t:restart(nvim)
-  nvim:restore(id)
-  expect.contains(nvim:buffer_text(), "**weather** city: Oslo")
-  expect.lacks(nvim:buffer_text(), "Rain in Oslo")
-  nvim:keys("/city: Oslo<CR>K")
-  nvim:wait_for_notification("weather gave: Rain in Oslo")
+  nvim:quit()
+  -- A chat of the original's has no record of how it was drawn.
+  t.store:add({ save_id = "old", messages = t.store:read(id).messages })
+  for restored, line in pairs({ [id] = "**weather**", old = "**weather** city: Oslo" }) do
+    nvim = t:start({ on = "v21" })
+    nvim:restore(restored)
+    expect.contains(nvim:buffer_text(), line)
+    expect.lacks(nvim:buffer_text(), "Rain in Oslo")
+    nvim:keys("/\\*weather<CR>K")
+    nvim:wait_for_notification("weather gave: Rain in Oslo")
+    nvim:quit()
+  end
 end)
 
 for from, to in pairs({ pinned = "v21", v21 = "pinned" }) do

@@ -61,7 +61,7 @@ case("tools and context items are listed once, also with default_tools", functio
   nvim = t:restart(nvim)
   nvim:restore(id)
   for _, item in ipairs({ "<tool>clock</tool>", "<tool>weather</tool>", "cache.lua</buf>" }) do
-    expect.occurs(nvim:buffer_text(), item, 1)
+    expect.occurs(nvim:buffer_text():match(".*## Me(.*)"), item, 1)
   end
   nvim:say("Go on")
   nvim.history.flush()

@@ -193,7 +193,8 @@ case("another agent's session is rewound by its calls, and that can be undone", 
 
   -- Also once a chat of our own, had in that session, has taken the copy's place.
   expect.equal(nvim.history.rewind_chat(hit.save_id, hit.message_index, { chat = false }).removed, { path })
-  t.store:add({ save_id = "ours", history = { acp_session = hit.save_id:match("@(.*)") } })
+  local ours = { save_id = "ours", cwd = t.project, project_root = t.project }
+  t.store:add(vim.tbl_extend("error", ours, { history = { acp_session = hit.save_id:match("@(.*)") } }))
   for _, session in ipairs(vim.fn.glob(t.dir .. "/claude/**/*.jsonl", true, true)) do
     vim.fn.writefile({ "{}" }, session, "a")
   end
