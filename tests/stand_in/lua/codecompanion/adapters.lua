@@ -5,6 +5,12 @@ local config = require("codecompanion.config")
 local M = {}
 
 local Adapter = {}
+Adapter.__index = Adapter
+
+---Roles are mapped as a request is sent.
+function Adapter.map_roles(_, messages)
+  return messages
+end
 
 local handlers = {
   format_response = function(_, call, text)

@@ -25,9 +25,10 @@ end
 
 function Turn:request()
   self:checkpoint()
-  self:dispatch("on_submitted")
-  local schemas, text, calls = vim.tbl_values(self.tool_registry.schemas), "", {}
-  local request = { stream = true, messages = self.messages, tools = schemas[1] and schemas }
+  local payload = { messages = vim.list_slice(self.messages), tools = { self.tool_registry.schemas } }
+  self:dispatch("on_submitted", { payload = payload })
+  local schemas, text, calls = vim.tbl_values(payload.tools[1] or {}), "", {}
+  local request = { stream = true, messages = payload.messages, tools = schemas[1] and schemas }
   self.current_request = http.send(self.adapter, vim.tbl_extend("force", self.settings, request), {
     delta = function(delta)
       vim.list_extend(calls, delta.tool_calls or {})

@@ -16,7 +16,7 @@ end
 function UI.render_headers() end
 
 function UI:is_visible()
-  return vim.fn.bufwinid(self.chat.bufnr) ~= -1
+  return vim.fn.win_findbuf(self.chat.bufnr)[1] ~= nil
 end
 
 function UI:open()
@@ -26,7 +26,7 @@ function UI:open()
 end
 
 function UI:hide()
-  if not pcall(vim.api.nvim_win_hide, vim.fn.bufwinid(self.chat.bufnr)) then
+  if not pcall(vim.api.nvim_win_hide, vim.fn.win_findbuf(self.chat.bufnr)[1]) then
     vim.cmd.enew()
   end
   return self
