@@ -87,9 +87,9 @@ function Chat:add_callback(event, callback)
   self.callbacks[event] = vim.list_extend(self.callbacks[event] or {}, { callback })
 end
 
-function Chat:dispatch(event)
+function Chat:dispatch(event, data)
   for _, callback in ipairs(self.callbacks[event] or {}) do
-    callback(self)
+    callback(self, data)
   end
 end
 
