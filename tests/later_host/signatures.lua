@@ -42,7 +42,9 @@ function M.install(Chat)
   for_outsiders(Chat, {
     add_tool_output = function(old)
       return function(self, tool, opts)
-        return old(self, tool, opts.content)
+        -- The plugin also passes on the host's own calls, which it only watches.
+        local is_the_hosts = type(opts) == "string" and not debug.traceback():find("compat/calls.lua", 1, true)
+        return old(self, tool, is_the_hosts and opts or opts.content)
       end
     end,
     add_context = function(old)

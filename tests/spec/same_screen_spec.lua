@@ -137,7 +137,7 @@ case("a chat of many pages is whole and the same once they are drawn", function(
   local id, before = nvim:save_id(), look(nvim)
   nvim = t:restart(nvim)
   nvim:restore(id)
-  nvim:wait("the first page", "return vim.fn.search('Turn 1', 'nw') > 0")
+  nvim:wait("the first page", "return vim.fn.search('word1word1', 'nw') > 0")
   expect.equal(look(nvim), before)
 end)
 

@@ -179,7 +179,7 @@ fn an_imported_chat_is_believed_only_in_the_project_that_it_names() {
     scene.tool(1, "a", "new");
     let backup = scene.folder.join("backup.json");
     let request: export::Request =
-        serde_json::from_value(json!({"ids": ["1"], "format": "json", "path": backup})).unwrap();
+        serde_json::from_value(json!({"ids": ["1"], "format": "json", "path": backup, "tools": true})).unwrap();
     scene.history.export(&request, None).unwrap();
     let imported = History::new(&other.folder.join("imported"), &other.folder);
     imported.import(&backup, || ()).unwrap();
