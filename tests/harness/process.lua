@@ -49,7 +49,8 @@ end
 function Process:await(what, done)
   local ask_at, mode = vim.uv.now() + PROMPT_GRACE_MS, nil
   wait(what, function()
-    if vim.wait(20, done, 1) then
+    -- The end can come between the wait's last look and its return.
+    if vim.wait(20, done, 1) or self.rpc.exit and done() then
       return true
     elseif self.rpc.exit then
       error(("Neovim ended (code %d, signal %d)"):format(self.rpc.exit.code, self.rpc.exit.signal), 0)

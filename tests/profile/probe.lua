@@ -52,7 +52,8 @@ end
 ---The chat under the cursor.
 function Probe.chat()
   -- Host v18 throws for a buffer that is not a chat.
-  return vim.startswith(vim.bo.filetype, "codecompanion") and require("codecompanion").buf_get_chat(0) or nil
+  local is_chat, chat = pcall(require("codecompanion").buf_get_chat, 0)
+  return vim.startswith(vim.bo.filetype, "codecompanion") and is_chat and chat or nil
 end
 
 function Probe.settle()
