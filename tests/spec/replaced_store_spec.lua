@@ -39,20 +39,46 @@ case("a chat that was purged elsewhere is not written again by closing it", func
   expect.equal({ t.store:ids(), files.list(t.store.dir .. "/trash") }, { {}, {} })
 end)
 
+-- The editor is asked nothing, since a listing would find the files without the watcher.
+local function expect_noticed(t, ids)
+  for _, id in ipairs(ids) do
+    t.store:add({ save_id = id })
+    wait(id .. " to be in index.json", function()
+      return files.exists(t.store.dir .. "/index.json") and t.store:index()[id]
+    end)
+  end
+end
+
 for what, folder_of in pairs({ store = vim.fs.normalize, ["store's parent"] = vim.fs.dirname }) do
   case("new files are noticed after the " .. what .. " has been replaced", function(t)
     local nvim = t:start()
     nvim.history.flush()
     run({ "rm", "-r", folder_of(t.store.dir) })
-    -- The editor is asked nothing, since a listing would find the files without the watcher.
-    for _, id in ipairs({ "first", "second" }) do
-      t.store:add({ save_id = id })
-      wait(id .. " to be in index.json", function()
-        return files.exists(t.store.dir .. "/index.json") and t.store:index()[id]
-      end)
-    end
+    expect_noticed(t, { "first", "second" })
   end)
 end
+
+case("new files are noticed when the store's parent goes just as it is about to be watched", function(t)
+  t.store:add({ save_id = "first" })
+  local nvim = t:start()
+  nvim.history.flush()
+  nvim:call(function(parent)
+    local methods = getmetatable(vim.uv.new_fs_event()).__index
+    local start = methods.start
+    methods.start = function(handle, path, ...)
+      if path == parent then
+        methods.start = start
+        os.execute(("rm -r '%s'"):format(parent))
+      end
+      return start(handle, path, ...)
+    end
+  end, vim.fs.dirname(t.store.dir))
+  run({ "rm", "-r", t.store.dir })
+  wait("the parent to go", function()
+    return not files.exists(vim.fs.dirname(t.store.dir))
+  end)
+  expect_noticed(t, { "second", "third" })
+end)
 
 case("a new store is noticed where the system does not say which file changed", function(t)
   local nvim = t:start()
@@ -66,8 +92,5 @@ case("a new store is noticed where the system does not say which file changed", 
     end
   end)
   nvim.history.flush()
-  t.store:add({ save_id = "first" })
-  wait("it to be in index.json", function()
-    return files.exists(t.store.dir .. "/index.json") and t.store:index().first
-  end)
+  expect_noticed(t, { "first" })
 end)

@@ -10,19 +10,21 @@ local handles = {}
 ---@param name string
 ---@param path string
 ---@param on_event fun(file: string?, is_move: boolean?) no file means any; a move is also an arrival or a removal
+---@return boolean exists
 local function watch(name, path, on_event)
   if handles[name] then
     handles[name]:close()
   end
   local handle = assert(vim.uv.new_fs_event())
   handles[name] = handle
-  handle:start(path, {}, function(err, file, events)
+  local _, _, failure = handle:start(path, {}, function(err, file, events)
     -- Windows reports a removed folder by an error or by its whole path, again and again until the watch ends.
     if err or (jit.os == "Windows" and file and file:find("\\")) then
       return handle:stop()
     end
     on_event(file, events.rename)
   end)
+  return failure ~= "ENOENT" and failure ~= "ENOTDIR"
 end
 
 ---Like `watch`, for certain folders coming or going. Windows also reports each write inside them, as a change.
@@ -30,8 +32,9 @@ end
 ---@param path string
 ---@param folders string[]
 ---@param on_move fun(folder: string?) none means any
+---@return boolean exists
 local function watch_moves(name, path, folders, on_move)
-  watch(name, path, function(file, is_move)
+  return watch(name, path, function(file, is_move)
     if not file or (is_move and vim.list_contains(folders, file)) then
       on_move(file)
     end
@@ -45,8 +48,8 @@ end
 local function watch_above(name, path, on_event)
   local below = path
   for folder in vim.fs.parents(path) do
-    if vim.uv.fs_stat(folder) then
-      watch_moves(name, folder, { vim.fs.basename(below), vim.fs.basename(folder) }, on_event)
+    -- Only the watch can say whether it exists: it may go between a look and the watch's start.
+    if watch_moves(name, folder, { vim.fs.basename(below), vim.fs.basename(folder) }, on_event) then
       -- `mkdir -p` may have made the next one before the watch began.
       if below ~= path and vim.uv.fs_stat(below) then
         watch_above(name, path, on_event)
