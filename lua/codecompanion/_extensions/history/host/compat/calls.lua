@@ -9,19 +9,17 @@ local function chat_module()
   return require("codecompanion.interactions.chat")
 end
 
----How many parameters a method of a chat has, `self` included.
----@param method string
----@param before integer up to v19
----@param after integer from v20
+---How many parameters a chat's `add_tool_output` has, `self` included: four until v20. No other method tells the
+---versions apart as well, since `change_adapter` has two both from v20 and up to v19.9.
 ---@return integer
-local function arity(method, before, after)
-  local info = debug.getinfo(chat_module()[method], "u")
+local function arity()
+  local info = debug.getinfo(chat_module().add_tool_output, "u")
   if not info.isvararg then
     return info.nparams
   end
   -- Another plugin has wrapped it. This function came with the new arguments.
   local has_http, http = pcall(require, "codecompanion.adapters.http")
-  return has_http and http.call_handler and after or before
+  return has_http and http.call_handler and 3 or 4
 end
 
 ---@param chat CCH.Chat
@@ -29,7 +27,7 @@ end
 ---@param for_llm string
 ---@param for_user string
 function M.add_tool_output(chat, tool, for_llm, for_user)
-  local count = arity("add_tool_output", 4, 3)
+  local count = arity()
   if count == 2 then
     return chat:add_tool_output({ tool = tool, for_llm = for_llm, for_user = for_user })
   elseif count == 3 then
@@ -72,7 +70,7 @@ end
 ---@param chat CCH.Chat
 ---@param name string
 function M.change_adapter(chat, name)
-  chat:change_adapter(arity("change_adapter", 3, 2) == 2 and { adapter = name } or name)
+  chat:change_adapter(arity() < 4 and { adapter = name } or name)
 end
 
 ---Opens a chat with no tools, skills or servers of its own accord.
