@@ -139,6 +139,22 @@ for _, switch in ipairs({
   end)
 end
 
+case("the chosen adapter is used on a host whose switch takes a name and nothing else", function(t)
+  local nvim = open_with_missing_adapter(t)
+  nvim:call(function()
+    -- As up to 19.9. From v20 it has as few parameters, but takes a table.
+    local Chat = require("codecompanion.interactions.chat")
+    local switch = Chat.change_adapter
+    Chat.change_adapter = function(chat, name)
+      return switch(chat, name)
+    end
+  end)
+  nvim:submit("Go on")
+  nvim:choose("other")
+  nvim:wait_for_event("CodeCompanionChatDone")
+  expect.equal(t.llm.chat:last().path, "/other/v1/chat/completions")
+end)
+
 case("nothing is sent if the host switches to another adapter than the chosen one", function(t)
   local nvim = open_with_missing_adapter(t)
   nvim:call(function()
