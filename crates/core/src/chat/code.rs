@@ -53,12 +53,15 @@ impl fmt::Display for Code {
 
 /// All of it in order, each with the position of its message.
 pub fn all(conversation: &Conversation) -> impl Iterator<Item = (usize, Code)> {
-    let replies =
-        conversation.messages().filter(|(_, message)| message.kind() == Kind::Reply && !message.is_discarded());
-    let found = replies.flat_map(|(position, reply)| {
-        blocks(&reply.text()).into_iter().chain(files(reply)).map(move |code| (position, code))
-    });
-    found.filter(|(_, code)| !code.text.trim().is_empty())
+    conversation.messages().flat_map(|(position, message)| of(message).into_iter().map(move |code| (position, code)))
+}
+
+/// That of one message.
+pub fn of(message: &Message) -> Vec<Code> {
+    if message.kind() != Kind::Reply || message.is_discarded() {
+        return Vec::new();
+    }
+    blocks(&message.text()).into_iter().chain(files(message)).filter(|code| !code.text.trim().is_empty()).collect()
 }
 
 fn blocks(markdown: &str) -> Vec<Code> {

@@ -314,7 +314,7 @@ impl Message {
     pub fn sent_text(&self) -> Cow<'_, str> {
         match self.string_content() {
             Some(Cow::Borrowed(text)) => crate::text::uncoloured(text),
-            Some(text) if !text.contains(['\u{1b}', '\u{9b}']) => text,
+            Some(text) if !text.contains('\u{1b}') => text,
             Some(text) => crate::text::uncoloured(&text).into_owned().into(),
             None => text_of(&self.details()["content"]).into_owned().into(),
         }

@@ -60,9 +60,30 @@ pub struct Passage<'a> {
 
 /// Each text that is searched. What was recalled from other chats is not among them.
 pub fn passages(conversation: &Conversation) -> impl Iterator<Item = Passage<'_>> {
+    sources(conversation).flat_map(Source::passages)
+}
+
+/// A message whose texts have yet to be read.
+#[derive(Debug, Clone, Copy)]
+pub struct Source<'a> {
+    /// Its position in its conversation.
+    pub position: usize,
+    /// The message.
+    pub message: &'a Message,
+    is_own: bool,
+}
+
+/// The messages that [`passages`] are from.
+pub fn sources(conversation: &Conversation) -> impl Iterator<Item = Source<'_>> {
     let mut own = conversation.own_messages().map(|(position, _)| position).peekable();
-    conversation.messages().flat_map(move |(position, message)| {
-        let is_own = own.next_if_eq(&position).is_some();
+    let source = move |(position, message)| Source { position, message, is_own: own.next_if_eq(&position).is_some() };
+    conversation.messages().map(source)
+}
+
+impl<'a> Source<'a> {
+    /// Its texts.
+    pub fn passages(self) -> impl Iterator<Item = Passage<'a>> {
+        let Self { position, message, is_own } = self;
         let texts = match message.kind() {
             Kind::Binary => Vec::new(),
             _ if message.is_rules() || message.is_discarded() => vec![(Field::Borrowed, message.text_with_calls())],
@@ -78,7 +99,7 @@ pub fn passages(conversation: &Conversation) -> impl Iterator<Item = Passage<'_>
         };
         let written = texts.into_iter().filter(|(_, text)| !text.is_empty());
         written.map(move |(field, text)| Passage { position, field, text })
-    })
+    }
 }
 
 fn calls(message: &Message) -> String {

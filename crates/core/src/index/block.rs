@@ -68,32 +68,27 @@ pub enum Tier {
     Prompt,
     Reply,
     Work,
-    Code,
 }
 
 impl Tier {
-    /// Every tier that a search of chats reads, best first.
+    /// Every tier, best first.
     pub const ALL: [Self; 4] = [Self::Title, Self::Prompt, Self::Reply, Self::Work];
     /// Those of the fields that are [`Field::is_talk`].
     pub const TALK: [Self; 3] = [Self::Title, Self::Prompt, Self::Reply];
 
-    /// The tier of a field.
-    pub fn of(field: Field) -> Self {
+    /// The tier of a field. Code has none: its words are listed already, with the message that it is from.
+    pub fn of(field: Field) -> Option<Self> {
         match field {
-            Field::Title => Self::Title,
-            Field::Prompt => Self::Prompt,
-            Field::Code => Self::Code,
-            _ if field.is_talk() => Self::Reply,
-            _ => Self::Work,
+            Field::Title => Some(Self::Title),
+            Field::Prompt => Some(Self::Prompt),
+            Field::Code => None,
+            _ if field.is_talk() => Some(Self::Reply),
+            _ => Some(Self::Work),
         }
     }
 
     /// The letter before each word of this tier of a folder's documents.
     pub fn tag(self, folder: Folder) -> char {
-        // Only chats have it.
-        if self == Self::Code {
-            return 'z';
-        }
         char::from_digit((folder as usize * Self::ALL.len() + self as usize) as u32, 36).expect("there are few folders")
     }
 }

@@ -16,6 +16,9 @@ use crate::store::Folder;
 /// The name before a change goes into `RETIRED_FILES`.
 pub const FILE: &str = "catalog-4.db";
 
+/// Small, since each lookup reads a whole page.
+pub const PAGE_BYTES: usize = 4096;
+
 /// The tables.
 pub const SCHEMA: &str = "
     CREATE TABLE entries(

@@ -1,6 +1,6 @@
 //! One SQLite file that may be deleted or damaged at any time.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -10,7 +10,7 @@ use crate::Result;
 use crate::store::files;
 use crate::store::lock::Locks;
 
-const LAYOUT: &str = "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;";
+const LAYOUT: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;";
 const FACTS: &str = "CREATE TABLE facts(name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;";
 
 /// Where a database is and how it is made.
@@ -18,14 +18,15 @@ const FACTS: &str = "CREATE TABLE facts(name TEXT PRIMARY KEY, value INTEGER) WI
 pub struct Database {
     path: PathBuf,
     schema: &'static str,
+    page_bytes: usize,
     /// Keeps a stand-in alive in memory once the file has proved unusable, as on a full disk.
     in_memory: Mutex<Option<Connection>>,
 }
 
 impl Database {
     /// Describes a database without touching it.
-    pub fn new(path: PathBuf, schema: &'static str) -> Self {
-        Self { path, schema, in_memory: Mutex::new(None) }
+    pub fn new(path: PathBuf, schema: &'static str, page_bytes: usize) -> Self {
+        Self { path, schema, page_bytes, in_memory: Mutex::new(None) }
     }
 
     /// A connection for one operation. One that was kept would go on using a file that had been deleted, and
@@ -53,7 +54,7 @@ impl Database {
 
     /// Deletes the file, so that the next connection starts from nothing.
     pub fn discard(&self) -> Result<()> {
-        ["db", "db-wal", "db-shm"].iter().try_for_each(|ending| files::remove(&self.path.with_extension(ending)))
+        discard(&self.path)
     }
 
     /// Keeps the database in memory for the rest of this process.
@@ -79,9 +80,9 @@ impl Database {
 
     fn create(&self, connection: &Connection) -> Result<()> {
         if !has_schema(connection)? {
-            let schema = self.schema;
+            let Self { schema, page_bytes, .. } = self;
             connection.execute_batch(&format!(
-                "{LAYOUT} BEGIN IMMEDIATE; {FACTS} {schema} PRAGMA user_version = 1; COMMIT;"
+                "PRAGMA page_size = {page_bytes}; {LAYOUT} BEGIN IMMEDIATE; {FACTS} {schema} PRAGMA user_version = 1; COMMIT;"
             ))?;
         }
         Ok(())
@@ -92,6 +93,11 @@ impl Database {
     }
 }
 
+/// Deletes a database with SQLite's side files.
+pub fn discard(path: &Path) -> Result<()> {
+    ["db", "db-wal", "db-shm"].iter().try_for_each(|ending| files::remove(&path.with_extension(ending)))
+}
+
 fn configure(connection: Connection) -> Result<Connection> {
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.execute_batch("PRAGMA synchronous = NORMAL")?;
@@ -100,6 +106,12 @@ fn configure(connection: Connection) -> Result<Connection> {
 
 fn has_schema(connection: &Connection) -> Result<bool> {
     Ok(connection.query_row("PRAGMA user_version", [], |row| row.get(0))?)
+}
+
+/// Gives a connection one view of its database until it is dropped. Without that, each lookup takes and releases a
+/// file lock. Its cache is small, since few pages are read twice, and fresh memory costs more than reading them again.
+pub fn begin_reading(connection: &Connection) -> Result<()> {
+    Ok(connection.execute_batch("PRAGMA cache_size = -400; BEGIN")?)
 }
 
 /// A number that a database keeps about itself.

@@ -4,10 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io;
 
-use super::block::{Block, MAX_BLOCKS, Place, Tier};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::block::{Block, BlockId, MAX_BLOCKS, Place, Tier};
 use crate::chat::code;
 use crate::chat::conversation::Conversation;
-use crate::chat::passages::{Field, Passage, facets, passages};
+use crate::chat::passages::{Field, Passage, Source, facets, sources};
 use crate::store::Folder;
 use crate::text;
 
@@ -20,8 +23,30 @@ const OVERLAP_BYTES: usize = 1000;
 /// How many blocks have their words split at once, which spares the thread that feeds SQLite. More would only take memory.
 const SPLIT_AHEAD: usize = 256;
 
-/// The [`Block::hash`] of each block that the index has of a document, by its field and its number in that field.
-pub(super) type Indexed = HashMap<(Field, usize), i64>;
+/// A chapter ends once its messages' content, and [`MESSAGE_BYTES`] for each, come to this.
+const CHAPTER_BYTES: usize = 512 << 10;
+/// Stands for what a message has besides its content. The host changes that, which must not move a chapter's end.
+const MESSAGE_BYTES: usize = 500;
+
+/// A run of a long chat's messages that shares no block with the next. While it and those before it stay the same, a
+/// save does not have to read their text. Its counts include theirs.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Chapter {
+    /// Of the messages and their positions.
+    hash: u64,
+    /// How many blocks each field has.
+    blocks: [usize; Field::ALL.len()],
+    said_bytes: usize,
+}
+
+/// What the index has of a document.
+#[derive(Debug, Default)]
+pub(super) struct Indexed {
+    /// The [`Block::hash`] of each block, by its field and its number in that field.
+    pub blocks: HashMap<(Field, usize), i64>,
+    /// Those that have ended.
+    pub chapters: Vec<Chapter>,
+}
 
 /// A block on its way into the index. Its text is packed, so that a long chat is not in memory twice.
 #[derive(Debug)]
@@ -30,17 +55,17 @@ pub(super) struct Draft {
     pub places: Vec<u8>,
     /// None if the index has it already.
     pub text: Option<Vec<u8>>,
-    tag: char,
-    words: Option<String>,
+    /// None if its words are not listed.
+    tag: Option<char>,
+    /// Its [`Block::words`], if they have been split ahead.
+    pub split: Option<String>,
 }
 
 impl Draft {
-    /// The [`Block::words`] of one that has text.
-    pub fn words(&self) -> io::Result<Cow<'_, str>> {
-        Ok(match &self.words {
-            Some(words) => words.into(),
-            None => Block::unpack(&self.places, self.text.as_deref().unwrap_or_default())?.words(self.tag).into(),
-        })
+    /// The [`Block::words`] of one that has text, if they are listed.
+    pub fn words(&self) -> io::Result<Option<Cow<'_, str>>> {
+        let split = |tag| Ok(Block::unpack(&self.places, self.text.as_deref().unwrap_or_default())?.words(tag).into());
+        self.split.as_ref().map(|words| Ok(words.into())).or_else(|| self.tag.map(split)).transpose()
     }
 }
 
@@ -49,46 +74,78 @@ impl Draft {
 pub(super) struct Document {
     folder: Folder,
     indexed: Indexed,
-    /// For each field, the block that is being filled, and those before it.
+    /// The last chapter that needs no work.
+    kept: Chapter,
+    /// For each field, the block that is being filled, and those between it and that chapter.
     fields: [(Option<Block>, Vec<Draft>); Field::ALL.len()],
     split: usize,
+    /// The length of the fields that are [`Field::is_talk`].
+    pub said_bytes: usize,
+    /// Those that have ended.
+    pub chapters: Vec<Chapter>,
     /// Each list's name, and its values with a line end before and after each.
     pub facets: Vec<(String, String)>,
 }
 
 impl Document {
     pub fn new(folder: Folder, indexed: Indexed) -> Self {
-        Self { folder, indexed, fields: Default::default(), split: 0, facets: Vec::new() }
+        let (kept, fields, chapters, facets) = Default::default();
+        Self { folder, indexed, kept, fields, split: 0, said_bytes: 0, chapters, facets }
     }
 
-    /// Adds a chat's messages and its unsent prompt.
+    /// Adds a chat's messages and its unsent prompt. They must come before anything else.
     pub fn add_conversation(&mut self, conversation: &Conversation) {
-        let place = |position: usize, is_listed: bool| Place {
-            position: Some(position),
-            message_index: conversation.message_index(position),
-            said_at: is_listed.then(|| conversation.message(position).note().at?.try_into().ok()).flatten(),
-        };
-        if self.folder == Folder::Chats {
-            code::all(conversation).for_each(|(at, code)| self.add(Field::Code, place(at, true), &code.packed()));
-        }
-        for Passage { position, field, text } in passages(conversation) {
-            let place = place(position, field == Field::Prompt);
-            match field.is_talk() {
-                true => self.add(field, place, &text),
-                false => parts(&text).for_each(|part| self.add(field, place, part)),
+        let (mut chapter, mut bytes, mut hash) = (Vec::new(), 0, conversation.archived.len() as u64);
+        let mut old_chapters = std::mem::take(&mut self.indexed.chapters).into_iter();
+        for source in sources(conversation) {
+            chapter.push(source);
+            bytes += source.message.content_bytes() + MESSAGE_BYTES;
+            hash = xxh3_64_with_seed(source.message.json().as_bytes(), hash ^ source.position as u64);
+            if bytes < CHAPTER_BYTES {
+                continue;
             }
+            if let Some(same) = old_chapters.next().filter(|old| old.hash == hash) {
+                (self.kept, self.said_bytes) = (same, same.said_bytes);
+            } else {
+                chapter.iter().for_each(|source| self.add_message(conversation, *source));
+                Field::ALL.into_iter().for_each(|field| self.close(field));
+            }
+            let blocks = Field::ALL.map(|field| self.closed(field));
+            self.chapters.push(Chapter { hash, blocks, said_bytes: self.said_bytes });
+            (chapter, bytes) = (Vec::new(), 0);
         }
+        chapter.into_iter().for_each(|source| self.add_message(conversation, source));
         conversation.chat.draft().inspect(|draft| self.add(Field::Prompt, Place::default(), draft));
         let listed = facets(conversation).into_iter().filter(|(_, values)| !values.is_empty());
         self.facets
             .extend(listed.map(|(name, values)| (name.into(), format!("\n{}\n", Vec::from_iter(values).join("\n")))));
     }
 
+    fn add_message(&mut self, conversation: &Conversation, source: Source) {
+        let place = |is_listed: bool| Place {
+            position: Some(source.position),
+            message_index: conversation.message_index(source.position),
+            said_at: is_listed.then(|| source.message.note().at?.try_into().ok()).flatten(),
+        };
+        if self.folder == Folder::Chats {
+            code::of(source.message).iter().for_each(|code| self.add(Field::Code, place(true), &code.packed()));
+        }
+        for Passage { field, text, .. } in source.passages() {
+            let place = place(field == Field::Prompt);
+            match field.is_talk() {
+                true => self.add(field, place, &text),
+                false => parts(&text).for_each(|part| self.add(field, place, part)),
+            }
+        }
+    }
+
     pub fn add(&mut self, field: Field, place: Place, text: &str) {
-        let (open, drafts) = &self.fields[field as usize];
-        if open.as_ref().is_some_and(|open| open.bytes() + text.len() > BLOCK_BYTES) && drafts.len() + 1 < MAX_BLOCKS {
+        let open = self.fields[field as usize].0.as_ref();
+        // Half of the numbers are kept for the blocks that end with a chapter.
+        if open.is_some_and(|open| open.bytes() + text.len() > BLOCK_BYTES) && self.closed(field) < MAX_BLOCKS / 2 {
             self.close(field);
         }
+        self.said_bytes += if field.is_talk() { text.len() } else { 0 };
         self.fields[field as usize].0.get_or_insert_default().push(place, text);
     }
 
@@ -98,22 +155,33 @@ impl Document {
         self
     }
 
-    fn close(&mut self, field: Field) {
-        let (open, drafts) = &mut self.fields[field as usize];
-        let Some(block) = open.take() else { return };
-        let (hash, tag) = (block.hash(), Tier::of(field).tag(self.folder));
-        let has_changed = self.indexed.get(&(field, drafts.len())) != Some(&hash);
-        let words = (has_changed && self.split < SPLIT_AHEAD).then(|| block.words(tag));
-        self.split += usize::from(words.is_some());
-        let text = has_changed.then(|| block.packed_text());
-        drafts.push(Draft { hash, places: block.packed_places(), text, tag, words });
+    /// How many blocks of a field have ended.
+    fn closed(&self, field: Field) -> usize {
+        self.kept.blocks[field as usize] + self.fields[field as usize].1.len()
     }
 
-    /// Each block with its field and its number in that field, in the order of their ids.
+    fn close(&mut self, field: Field) {
+        let number = self.closed(field);
+        let (open, drafts) = &mut self.fields[field as usize];
+        let Some(block) = open.take() else { return };
+        let (hash, tag) = (block.hash(), Tier::of(field).map(|tier| tier.tag(self.folder)));
+        let has_changed = self.indexed.blocks.get(&(field, number)) != Some(&hash);
+        let words = tag.filter(|_| has_changed && self.split < SPLIT_AHEAD).map(|tag| block.words(tag));
+        self.split += usize::from(words.is_some());
+        let text = has_changed.then(|| block.packed_text());
+        drafts.push(Draft { hash, places: block.packed_places(), text, tag, split: words });
+    }
+
+    /// Whether a block is of a chapter that needs no work.
+    pub fn keeps(&self, id: BlockId) -> bool {
+        id.number() < self.kept.blocks[id.field() as usize]
+    }
+
+    /// Each other block with its field and its number in that field, in the order of their ids.
     pub fn drafts(&self) -> impl Iterator<Item = (Field, usize, &Draft)> {
-        let fields = Field::ALL.into_iter().zip(&self.fields);
-        fields.flat_map(|(field, (_, drafts))| {
-            drafts.iter().enumerate().map(move |(number, draft)| (field, number, draft))
+        let fields = Field::ALL.into_iter().zip(&self.fields).zip(self.kept.blocks);
+        fields.flat_map(|((field, (_, drafts)), kept)| {
+            drafts.iter().zip(kept..).map(move |(draft, number)| (field, number, draft))
         })
     }
 }
@@ -139,7 +207,15 @@ fn parts(whole: &str) -> impl Iterator<Item = &str> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::chat::Chat;
+
+    fn indexed(document: &Document) -> Indexed {
+        let blocks = document.drafts().map(|(field, number, draft)| ((field, number), draft.hash)).collect();
+        Indexed { blocks, chapters: document.chapters.clone() }
+    }
 
     fn replies(count: usize, indexed: Indexed) -> Document {
         let mut document = Document::new(Folder::Chats, indexed);
@@ -151,12 +227,41 @@ mod tests {
 
     #[test]
     fn every_new_block_has_its_words_and_no_old_one_its_text() {
-        let first = replies(SPLIT_AHEAD + 2, Indexed::new());
-        assert!(first.drafts().all(|(_, number, draft)| draft.words().unwrap().contains(&format!("reply{number} "))));
-        let indexed = first.drafts().map(|(field, number, draft)| ((field, number), draft.hash)).collect();
-        let longer = replies(SPLIT_AHEAD + 3, indexed);
+        let first = replies(SPLIT_AHEAD + 2, Indexed::default());
+        assert!(
+            first.drafts().all(|(_, number, draft)| draft
+                .words()
+                .unwrap()
+                .unwrap()
+                .contains(&format!("reply{number} ")))
+        );
+        let longer = replies(SPLIT_AHEAD + 3, indexed(&first));
         let with_text = longer.drafts().filter(|(.., draft)| draft.text.is_some()).map(|(_, number, _)| number);
         assert_eq!(Vec::from_iter(with_text), [SPLIT_AHEAD + 2]);
+    }
+
+    #[test]
+    fn chapters_before_a_change_are_kept_and_the_rest_is_as_if_indexed_anew() {
+        let document = |texts: &[String], indexed| {
+            let message = |(at, text)| json!({"role": (["user", "llm", "tool"][at % 3]), "content": text});
+            let chat = Chat::from_value(&json!({"messages": Vec::from_iter(texts.iter().enumerate().map(message))}));
+            let mut document = Document::new(Folder::Chats, indexed);
+            document.add_conversation(&Conversation::new(chat.unwrap(), Vec::new()));
+            document.finished()
+        };
+        let texts: Vec<String> = (0..700).map(|at| format!("```\nword{at}\n```\n{}", " ".repeat(2000))).collect();
+        let first = document(&texts, Indexed::default());
+        assert_eq!(first.chapters.len(), 3);
+        for (changed, kept) in [(0, 0), (300, 1), (699, 3)] {
+            let mut texts = texts.clone();
+            texts[changed].push_str("more");
+            let (resumed, anew) = (document(&texts, indexed(&first)), document(&texts, Indexed::default()));
+            assert_eq!(resumed.kept.hash, first.chapters[..kept].last().map_or(0, |chapter| chapter.hash));
+            let mut blocks = indexed(&first).blocks;
+            blocks.retain(|&(field, number), _| resumed.keeps(BlockId::new(1, field, number)));
+            blocks.extend(indexed(&resumed).blocks);
+            assert_eq!((blocks, resumed.said_bytes), (indexed(&anew).blocks, anew.said_bytes));
+        }
     }
 
     #[test]

@@ -14,15 +14,19 @@ use crate::chat::passages::Field;
 use crate::store::Folder;
 
 /// See [`super::catalog::FILE`]. A change to what is indexed, or to [`super::tokens`], needs a new version too.
-pub const FILE: &str = "text-3.db";
+pub const FILE: &str = "text-4.db";
+
+/// Large, since the room at the end of a page is lost if the next block does not fit it.
+pub const PAGE_BYTES: usize = 16384;
 
 /// The tables. Words arrive split and folded, so FTS5's tokenizer only has to find the spaces.
 pub const SCHEMA: &str = r#"
     CREATE TABLE documents(
         key INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, name TEXT, stamp INTEGER, updated_at INTEGER,
-        written_ms INTEGER, UNIQUE (shelf, name));
+        written_ms INTEGER, said_bytes INTEGER, UNIQUE (shelf, name));
     CREATE INDEX recent ON documents(shelf, updated_at, written_ms, name);
     CREATE TABLE blocks(id INTEGER PRIMARY KEY, hash INTEGER, places BLOB, text BLOB);
+    CREATE TABLE chapters(key INTEGER PRIMARY KEY, list TEXT);
     CREATE TABLE facets(key INTEGER, facet TEXT, list TEXT, PRIMARY KEY (key, facet)) WITHOUT ROWID;
     CREATE INDEX facet_names ON facets(facet);
     CREATE TABLE vocabulary(shape INTEGER PRIMARY KEY, list TEXT);
@@ -72,6 +76,11 @@ impl FullText {
     /// The name of the document with this key.
     pub fn name(&self, key: Key) -> Result<Option<String>> {
         self.one("SELECT name FROM documents WHERE key = ?1", [key], |row| row.get(0))
+    }
+
+    /// The length of the fields of a document that are [`Field::is_talk`].
+    pub fn said_bytes(&self, key: Key) -> Result<usize> {
+        Ok(self.one("SELECT said_bytes FROM documents WHERE key = ?1", [key], |row| row.get(0))?.unwrap_or(0))
     }
 
     /// How many documents a folder has.

@@ -34,7 +34,8 @@ use database::{Database, Remedy};
 use fulltext::FullText;
 
 /// The files of earlier releases.
-const RETIRED_FILES: [&str; 5] = ["catalog-1.db", "text-1.db", "catalog-2.db", "text-2.db", "catalog-3.db"];
+const RETIRED_FILES: [&str; 6] =
+    ["catalog-1.db", "text-1.db", "catalog-2.db", "text-2.db", "catalog-3.db", "text-3.db"];
 
 /// The index of one store.
 #[derive(Debug)]
@@ -60,8 +61,8 @@ impl Index {
         Self {
             store,
             locks: Locks(cache.join("locks")),
-            catalog: Database::new(cache.join(catalog::FILE), catalog::SCHEMA),
-            fulltext: Database::new(cache.join(fulltext::FILE), fulltext::SCHEMA),
+            catalog: Database::new(cache.join(catalog::FILE), catalog::SCHEMA, catalog::PAGE_BYTES),
+            fulltext: Database::new(cache.join(fulltext::FILE), fulltext::SCHEMA, fulltext::PAGE_BYTES),
             cache,
             listing: Mutex::default(),
             changing: Mutex::default(),
@@ -109,11 +110,16 @@ impl Index {
         Ok(FullText(self.connect(&self.fulltext)?))
     }
 
+    /// [`Index::current_catalog`], for many lookups and no change.
+    pub(crate) fn catalog_to_read(&self) -> Result<Catalog> {
+        let catalog = self.current_catalog()?;
+        database::begin_reading(&catalog.0).map(|()| catalog)
+    }
+
     /// The text index as it stands, for a reader that will not wait for it to be built.
     pub(crate) fn fulltext_so_far(&self) -> Result<FullText> {
         let fulltext = self.fulltext()?;
-        // Until the connection is dropped. Without it, each lookup takes and releases a file lock.
-        fulltext.0.execute_batch("BEGIN")?;
+        database::begin_reading(&fulltext.0)?;
         self.is_calling.fetch_or(!fulltext.is_built()?, Ordering::Relaxed);
         Ok(fulltext)
     }

@@ -70,7 +70,7 @@ impl Index {
     pub(super) fn read_rows(&self, catalog: &Catalog, stale: &[Stale]) -> Result<()> {
         let summary_index = LazyCell::new(|| self.store.summary_index().unwrap_or_default());
         for batch in stale.chunks(BATCH) {
-            let mut read = Vec::new();
+            let (mut read, mut chats) = (Vec::new(), self.read_new_chats(catalog, batch)?);
             for (folder, name) in batch.iter().flat_map(|stale| files_of(&stale.key)) {
                 let (file, known) = (self.store.metadata(folder, name), catalog.stamp(folder, name)?);
                 // A summary's row also holds its chat's title.
@@ -79,7 +79,10 @@ impl Index {
                     let chat =
                         chat.map_or_else(|| catalog.get(Folder::Chats, name), |(.., row)| Ok(Option::clone(row)))?;
                     let chat = chat.filter(|chat: &Record| chat.damage.is_none()).map(|chat| chat.entry);
-                    let row = file.map(|file| self.read_row(folder, name, &file, || (chat, &*summary_index)));
+                    let ahead = chats.remove(&(folder, name));
+                    let row = file.map(|file| {
+                        ahead.unwrap_or_else(|| self.read_row(folder, name, &file, || (chat, &*summary_index)))
+                    });
                     read.push((folder, name, row));
                 }
             }
@@ -98,6 +101,32 @@ impl Index {
         Ok(())
     }
 
+    /// The rows of the chats that have never been read, by two threads; nothing if those are few.
+    fn read_new_chats<'a>(&self, catalog: &Catalog, stale: &'a [Stale]) -> Result<HashMap<(Folder, &'a str), Record>> {
+        let mut ids = Vec::new();
+        for Stale { key, .. } in stale.iter().filter(|_| stale.len() >= super::text::BULK) {
+            ids.extend(catalog.stamp(Folder::Chats, key)?.is_none_or(|stamp| stamp == 0).then_some(key.as_str()));
+        }
+        let read = |ids: &[&'a str]| -> Vec<_> {
+            let row = |&id| {
+                Some((
+                    (Folder::Chats, id),
+                    chat_record(id, &self.store.metadata(Folder::Chats, id)?, &self.store.chat(id).ok()?),
+                ))
+            };
+            ids.iter().filter_map(row).collect()
+        };
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let (ours, theirs) = ids.split_at(ids.len() / 2);
+        Ok(std::thread::scope(|scope| {
+            let helper = scope.spawn(|| read(theirs));
+            // Whatever is missing here, the caller reads itself.
+            read(ours).into_iter().chain(helper.join().unwrap_or_default()).collect()
+        }))
+    }
+
     fn read_row<'a>(
         &self,
         folder: Folder,
@@ -106,7 +135,7 @@ impl Index {
         for_summary: impl FnOnce() -> (Option<Entry>, &'a Map<String, Value>),
     ) -> Record {
         let row = match folder {
-            Folder::Chats => self.store.chat(name).map(|chat| chat_record(name, &chat, file)),
+            Folder::Chats => self.store.chat(name).map(|chat| chat_record(name, file, &chat)),
             Folder::Summaries => self.summary_record(name, for_summary(), file),
             Folder::Archive | Folder::Edits => Ok(Record::default()),
             Folder::Trash => self.trash_record(name),
@@ -149,7 +178,7 @@ impl Index {
 }
 
 /// The row for a chat that was read from the file described.
-fn chat_record(id: &str, chat: &Chat, file: &Metadata) -> Record {
+fn chat_record(id: &str, file: &Metadata, chat: &Chat) -> Record {
     let modified = files::modified(file);
     let entry = Entry::of(id, chat, modified.as_secs() as i64);
     Record {

@@ -6,11 +6,12 @@ use std::ops::ControlFlow;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::block::Place;
 use super::catalog::{Catalog, Record};
-use super::database::Database;
+use super::database;
 use super::document::{Document, Indexed};
 use super::fulltext::FullText;
 use super::rows::files_of;
@@ -26,7 +27,9 @@ use crate::store::{Folder, trash};
 /// How much work a quit in the middle of indexing can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// From this many documents on, speed counts for more than memory.
-const BULK: usize = 200;
+pub(super) const BULK: usize = 200;
+/// How many documents may wait for SQLite, which takes none while it commits.
+const READ_AHEAD: usize = 16;
 const INDEXED: [Folder; 2] = [Folder::Chats, Folder::Summaries];
 /// When something was last purged, until its words have been wiped from the text index's file.
 pub(super) const LAST_PURGE: &str = "last_purge";
@@ -53,14 +56,15 @@ struct Work {
 impl Index {
     /// Reads every marked file into the catalog, and returns the catalog's revision.
     pub fn update_rows(&self) -> Result<i64> {
-        self.mending(|| {
-            let catalog = self.catalog()?;
-            let listing = self.listing.lock();
-            self.update_listed_rows(&catalog)?;
-            drop(listing);
-            self.read_rows(&catalog, &catalog.stale(Stage::Borrowed)?)?;
-            catalog.revision()
-        })
+        self.mending(|| self.update_rows_of(&self.catalog()?))
+    }
+
+    fn update_rows_of(&self, catalog: &Catalog) -> Result<i64> {
+        let listing = self.listing.lock();
+        self.update_listed_rows(catalog)?;
+        drop(listing);
+        self.read_rows(catalog, &catalog.stale(Stage::Borrowed)?)?;
+        catalog.revision()
     }
 
     /// [`Index::check_all`] and [`Index::update_rows`], for a process that has no watcher.
@@ -81,7 +85,7 @@ impl Index {
             let was_built = fulltext.is_built()?;
             let catalog = if was_built { self.catalog()? } else { self.current_catalog()? };
             let last_purge = catalog.fact(LAST_PURGE)?;
-            self.update_rows()?;
+            self.update_rows_of(&catalog)?;
             if distrust || !was_built {
                 catalog.mark(Stage::Text, &differing_documents(&catalog, &fulltext)?)?;
             }
@@ -94,7 +98,7 @@ impl Index {
             // Only then, since an editor that was left open across an update would build its own again each time.
             if !was_built || last_purge.is_some() || (distrust && !stale.is_empty()) {
                 // A file that is in use or read-only must not stop indexing; the next purge tries again.
-                RETIRED_FILES.iter().for_each(|file| _ = Database::new(self.cache.join(file), "").discard());
+                RETIRED_FILES.iter().for_each(|file| _ = database::discard(&self.cache.join(file)));
             }
             if last_purge.is_some() {
                 fulltext.scrub()?;
@@ -113,23 +117,32 @@ impl Index {
         work: &[Work],
         report: &mut impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
+        if work.is_empty() {
+            return Ok(ControlFlow::Continue(()));
+        }
         let is_bulk = work.len() >= BULK;
-        let ahead = move |item: &Work| (is_bulk && item.is_new).then(|| self.document(item, Indexed::new()));
+        let new_words = &Mutex::<NewWords>::default();
+        let read = move |item: &Work, indexed| {
+            let document = self.document(item, indexed);
+            let split = document.drafts().filter_map(|(.., draft)| draft.split.as_ref());
+            split.for_each(|words| new_words.lock().note_all(words));
+            document
+        };
+        let ahead = move |item: &Work| (is_bulk && item.is_new).then(|| read(item, Indexed::default()));
         std::thread::scope(|scope| {
-            let (sender, documents) = mpsc::sync_channel(4);
+            let (sender, documents) = mpsc::sync_channel(READ_AHEAD);
             scope.spawn(move || work.iter().try_for_each(|item| sender.send((item, ahead(item))).ok()));
             let mut documents = documents.into_iter().peekable();
             let mut progress = Progress { done: 0, total: work.len() };
-            let mut new_words = NewWords::default();
             while documents.peek().is_some() {
                 if report(progress).is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
                 let start = Instant::now();
-                fulltext.write(&mut new_words, |new_words| {
+                fulltext.write(new_words, || {
                     fulltext.allow_memory(is_bulk)?;
                     while let Some((item, ahead)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
-                        let document = |indexed| ahead.unwrap_or_else(|| self.document(item, indexed));
+                        let document = |indexed| ahead.unwrap_or_else(|| read(item, indexed));
                         match item.stamp {
                             Some(stamp) => fulltext.put((item.folder, stamp), &item.record, document, new_words)?,
                             None => fulltext.remove(item.folder, &item.record.name)?,
@@ -157,12 +170,12 @@ impl Index {
             (Folder::Summaries, _) => (None, self.store.summary(name).ok().flatten()),
             _ => (self.store.conversation(name).ok(), self.store.summary(name).ok().flatten()),
         };
-        document.add(Field::Title, Place::default(), &record.entry.title);
         if let Some(conversation) = &conversation {
             document.add_conversation(conversation);
             let changes = Changes::new(conversation, self.store.edits(name).unwrap_or_default());
             document.facets.extend(footprint::facets(conversation, &changes, record.entry.updated_at));
         }
+        document.add(Field::Title, Place::default(), &record.entry.title);
         summary.inspect(|summary| document.add(Field::Summary, Place::default(), summary));
         document.finished()
     }

@@ -84,14 +84,24 @@ pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
     }
 }
 
-/// Where the first character is that folding may turn into another, case apart.
-pub fn first_foreign(text: &str) -> Option<usize> {
-    let mut foreign = text.bytes().enumerate().filter(|(_, byte)| *byte >= 0xc0).map(|(at, _)| at);
-    if text.is_ascii() {
-        None
-    } else {
-        foreign.find(|&at| text[at..].starts_with(|c: char| c.is_alphanumeric() || is_accent(c)))
-    }
+/// Where each character is that folding may turn into another, case apart.
+pub fn foreign_letters(text: &str) -> impl Iterator<Item = usize> {
+    let mut from = 0;
+    let foreign = std::iter::from_fn(move || {
+        from += encoding_rs::Encoding::ascii_valid_up_to(&text.as_bytes()[from..]);
+        let (at, c) = (from, text[from..].chars().next()?);
+        from += c.len_utf8();
+        Some((at, c))
+    });
+    foreign.filter(|&(_, c)| c.is_alphanumeric() || is_accent(c)).map(|(at, _)| at)
+}
+
+/// The bytes round `at` that no word reaches out of, so that they split alone as they do in the whole text.
+pub fn run_at(text: &str, at: usize) -> Range<usize> {
+    let is_gap = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"+#".contains(byte);
+    let (before, after) = text.as_bytes().split_at(at);
+    before.iter().rposition(is_gap).map_or(0, |gap| gap + 1)
+        ..after.iter().position(is_gap).map_or(text.len(), |gap| at + gap)
 }
 
 /// Whether `c` is of a script written without spaces between words, or with particles joined to them.

@@ -1,8 +1,10 @@
 //! Every word in the index that a person might mistype or half remember. FTS5 can list its words only by reading all
 //! of itself, so they are kept again here, in one list for each length and first byte.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashSet;
 
 use super::fulltext::FullText;
 use crate::Result;
@@ -14,17 +16,32 @@ const MAX_DIGITS: usize = 2;
 /// Past this many, the words that have been noted are forgotten, which only costs looking them up again.
 const MAX_NOTED: usize = 400_000;
 
+/// Words by their [`shape`], each followed by a line end.
+type Lists = BTreeMap<i64, String>;
+
 /// The words that one run of indexing has met.
 #[derive(Default)]
 pub(super) struct NewWords {
-    noted: HashSet<u64>,
-    /// Those still to be written, by [`shape`] and each followed by a line end.
-    waiting: BTreeMap<i64, String>,
+    noted: FxHashSet<u64>,
+    waiting: Lists,
 }
 
 impl NewWords {
+    /// Notes the [`super::block::Block::words`] of a block.
+    pub fn note_all(&mut self, words: &str) {
+        words.split_ascii_whitespace().for_each(|tagged| self.note(tagged));
+    }
+
+    /// Those that have been noted since this was last asked.
+    pub fn take(&mut self) -> Lists {
+        if self.noted.len() > MAX_NOTED {
+            self.noted.clear();
+        }
+        std::mem::take(&mut self.waiting)
+    }
+
     /// Notes a word as FTS5 has it, after its tag.
-    pub fn note(&mut self, tagged: &str) {
+    fn note(&mut self, tagged: &str) {
         let word = tagged.get(1..).unwrap_or_default();
         if LENGTHS.contains(&word.len())
             && word.bytes().filter(u8::is_ascii_digit).count() <= MAX_DIGITS
@@ -49,20 +66,19 @@ impl FullText {
         })
     }
 
-    pub(super) fn add_to_vocabulary(&self, words: &mut NewWords) -> Result<()> {
-        for (shape, new) in std::mem::take(&mut words.waiting) {
+    pub(super) fn add_to_vocabulary(&self, words: Lists) -> Result<()> {
+        for (shape, new) in words {
             let list: Option<String> =
                 self.one("SELECT list FROM vocabulary WHERE shape = ?1", [shape], |row| row.get(0))?;
             let list = list.unwrap_or_default();
-            let known: Vec<&str> = list.lines().collect();
-            if new.lines().any(|word| known.binary_search(&word).is_err()) {
-                let all: BTreeSet<&str> = known.into_iter().chain(new.lines()).collect();
-                let list: String = all.into_iter().flat_map(|word| [word, "\n"]).collect();
-                self.run("REPLACE INTO vocabulary VALUES (?1, ?2)", (shape, list))?;
+            let mut all: Vec<&str> = list.split_inclusive('\n').chain(new.split_inclusive('\n')).collect();
+            // The stable sort is quick with a list that is mostly in order.
+            all.sort();
+            all.dedup();
+            let longer = all.concat();
+            if longer.len() > list.len() {
+                self.run("REPLACE INTO vocabulary VALUES (?1, ?2)", (shape, longer))?;
             }
-        }
-        if words.noted.len() > MAX_NOTED {
-            words.noted.clear();
         }
         Ok(())
     }

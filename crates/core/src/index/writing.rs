@@ -1,6 +1,9 @@
 //! Changes to the text index.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
+
+use parking_lot::Mutex;
 
 use super::block::{BlockId, Key};
 use super::catalog::Record;
@@ -18,11 +21,12 @@ const MUCH_MEMORY: (i64, i64) = (8 << 10, 2 << 10);
 const LITTLE_MEMORY: (i64, i64) = (512, 512);
 
 impl FullText {
-    /// Runs `change` as one transaction, in which the words that it notes join the vocabulary.
-    pub(super) fn write(&self, words: &mut NewWords, change: impl FnOnce(&mut NewWords) -> Result<()>) -> Result<()> {
+    /// Runs `change` as one transaction, in which the words that have been noted by its end join the vocabulary.
+    pub(super) fn write(&self, words: &Mutex<NewWords>, change: impl FnOnce() -> Result<()>) -> Result<()> {
         let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
-        change(words)?;
-        self.add_to_vocabulary(words)?;
+        change()?;
+        let waiting = words.lock().take();
+        self.add_to_vocabulary(waiting)?;
         Ok(transaction.commit()?)
     }
 
@@ -39,24 +43,23 @@ impl FullText {
         (folder, stamp): (Folder, i64),
         Record { name, entry, written_ms, .. }: &Record,
         document: impl FnOnce(Indexed) -> Document,
-        new_words: &mut NewWords,
+        new_words: &Mutex<NewWords>,
     ) -> Result<()> {
-        let (known, row) = (self.find(folder, name)?, (folder, name, stamp, entry.updated_at, written_ms));
-        let (key, mut old) = match known {
-            Some((key, _)) => {
-                let sql =
-                    "UPDATE documents SET stamp = ?3, updated_at = ?4, written_ms = ?5 WHERE shelf = ?1 AND name = ?2";
-                self.run(sql, row)?;
-                self.run("DELETE FROM facets WHERE key = ?1", [key])?;
-                (key, self.stored_blocks(key)?)
-            }
-            None => {
-                self.run("INSERT INTO documents VALUES (NULL, ?1, ?2, ?3, ?4, ?5)", row)?;
-                (self.0.last_insert_rowid(), HashMap::new())
-            }
-        };
-        let indexed = old.iter().map(|(&id, (hash, _))| ((BlockId(id).field(), BlockId(id).number()), *hash));
-        let document = document(indexed.collect());
+        let known = self.find(folder, name)?.map(|(key, _)| key);
+        let mut old = known.map(|key| self.stored_blocks(key)).transpose()?.unwrap_or_default();
+        let blocks = old.iter().map(|(&id, (hash, _))| ((BlockId(id).field(), BlockId(id).number()), *hash)).collect();
+        let chapters: Option<String> =
+            self.one("SELECT list FROM chapters WHERE key = ?1", [known], |row| row.get(0))?;
+        let chapters = chapters.and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
+        let document = document(Indexed { blocks, chapters });
+        old.retain(|&id, _| !document.keeps(BlockId(id)));
+        let row = (known, folder, name, stamp, entry.updated_at, written_ms, document.said_bytes);
+        self.run("REPLACE INTO documents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", row)?;
+        let key = self.0.last_insert_rowid();
+        self.remove_lists(key)?;
+        if !document.chapters.is_empty() {
+            self.run("INSERT INTO chapters VALUES (?1, ?2)", (key, serde_json::json!(document.chapters).to_string()))?;
+        }
         for (facet, list) in &document.facets {
             self.run("INSERT INTO facets VALUES (?1, ?2, ?3)", (key, facet, list))?;
         }
@@ -73,10 +76,13 @@ impl FullText {
                 None => {}
             }
             let words = draft.words().map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
-            let (words, text) = (&*words, &draft.text);
-            self.run("INSERT INTO words(rowid, block) VALUES (?1, ?2)", (id, words))?;
-            self.run("INSERT INTO blocks VALUES (?1, ?2, ?3, ?4)", (id, hash, places, text))?;
-            words.split(' ').for_each(|tagged| new_words.note(tagged));
+            if let Some(words) = words {
+                self.run("INSERT INTO words(rowid, block) VALUES (?1, ?2)", (id, &words))?;
+                if let Cow::Owned(split_late) = words {
+                    new_words.lock().note_all(&split_late);
+                }
+            }
+            self.run("INSERT INTO blocks VALUES (?1, ?2, ?3, ?4)", (id, hash, places, &draft.text))?;
         }
         old.into_keys().try_for_each(|id| self.remove_block(id))
     }
@@ -85,15 +91,16 @@ impl FullText {
     pub(super) fn remove(&self, folder: Folder, name: &str) -> Result<()> {
         let Some((key, _)) = self.find(folder, name)? else { return Ok(()) };
         self.stored_blocks(key)?.into_keys().try_for_each(|id| self.remove_block(id))?;
-        self.run("DELETE FROM facets WHERE key = ?1", [key])?;
+        self.remove_lists(key)?;
         self.run("DELETE FROM documents WHERE key = ?1", [key])
     }
 
     /// Rewrites the index, so that nothing of a removed document or block is left in its files.
     pub(super) fn scrub(&self) -> Result<()> {
-        self.write(&mut NewWords::default(), |words| {
+        let words = Mutex::default();
+        self.write(&words, || {
             self.run("INSERT INTO words(words) VALUES ('optimize')", [])?;
-            self.restart_vocabulary(words)
+            self.restart_vocabulary(&mut words.lock())
         })?;
         Ok(self.0.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?)
     }
@@ -117,6 +124,11 @@ impl FullText {
         let sql = "SELECT id, hash, places FROM blocks WHERE id >= ?1 AND id < ?2";
         let range = [BlockId::first(key).0, BlockId::first(key + 1).0];
         self.all(sql, range, |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))
+    }
+
+    fn remove_lists(&self, key: Key) -> Result<()> {
+        self.run("DELETE FROM facets WHERE key = ?1", [key])?;
+        self.run("DELETE FROM chapters WHERE key = ?1", [key])
     }
 
     fn remove_block(&self, id: i64) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 
 /// A word in more blocks than this says little about any one of them, and the rest of its list is left unread.
-const MOST_BLOCKS: usize = 20_000;
+pub const MOST_BLOCKS: usize = 10_000;
 
 /// Where one word is.
 #[derive(Default)]
@@ -62,20 +62,6 @@ impl Clue {
     }
 }
 
-/// A document that holds some of the words.
-pub struct Likely {
-    /// The document.
-    pub key: Key,
-    /// The weight of the words in it, a repeated one counting up to twice.
-    pub spread: f64,
-    /// The weight of the words in its best block.
-    pub peak: f64,
-    /// The words in it, as bits.
-    pub words: u64,
-    /// Its blocks that have any, each with their weight and their number, the weightiest first.
-    pub blocks: Vec<(BlockId, f64, u32)>,
-}
-
 /// The weight of each word in the fields that `counts`; nothing for one that is not there.
 pub fn weights(fulltext: &FullText, clues: &[Clue], total: usize, counts: impl Fn(Field) -> bool) -> Result<Vec<f64>> {
     let last_key = fulltext.last_key()?;
@@ -83,28 +69,87 @@ pub fn weights(fulltext: &FullText, clues: &[Clue], total: usize, counts: impl F
     Ok(clues.iter().map(|clue| weight(clue.holders(last_key, &counts))).collect())
 }
 
-/// Each document that has a word in a field whose `worth` is above nothing, in no order.
-pub fn documents(clues: &[Clue], weights: &[f64], worth: impl Fn(Field) -> f64) -> Vec<Likely> {
-    let mut all: Vec<(BlockId, usize, f64)> = Vec::new();
-    for (word, clue) in clues.iter().enumerate() {
-        let valued = clue.blocks.iter().map(|&(id, strength)| (id, word, f64::from(strength) * worth(id.field())));
-        all.extend(valued.filter(|(.., strength)| *strength > 0.0));
+/// One word in one block.
+#[derive(Debug)]
+struct Finding {
+    block: BlockId,
+    word: u8,
+    weight: f32,
+}
+
+/// Every word in every block, in the order of the blocks.
+pub struct Findings(Vec<Finding>);
+
+impl Findings {
+    /// Those in the fields whose `worth` is above nothing.
+    pub fn new(clues: &[Clue], weights: &[f64], worth: impl Fn(Field) -> f64) -> Self {
+        let mut all = Vec::new();
+        for (word, (clue, weight)) in clues.iter().zip(weights).enumerate() {
+            all.extend(clue.blocks.iter().filter_map(|&(block, strength)| {
+                let weight = (weight * worth(block.field())) as f32 * strength;
+                (weight > 0.0).then_some(Finding { block, word: word as u8, weight })
+            }));
+        }
+        all.sort_by_key(|finding| finding.block);
+        Self(all)
     }
-    all.sort_by_key(|(id, ..)| *id);
-    let mut tallies = vec![(0.0f64, 0.0); clues.len()];
-    let likely = |own: &[(BlockId, usize, f64)]| {
-        tallies.fill((0.0, 0.0));
-        own.iter()
-            .for_each(|&(_, word, strength)| tallies[word] = (tallies[word].0.max(strength), tallies[word].1 + 1.0));
-        let spread =
-            tallies.iter().zip(weights).map(|((best, count), weight)| weight * best * 2.0 * count / (count + 1.0));
-        let block = |found: &[(BlockId, usize, f64)]| {
-            (found[0].0, found.iter().map(|(_, word, strength)| weights[*word] * strength).sum(), found.len() as u32)
+
+    /// Each document that has any, with its `score`, the highest first.
+    pub fn ranked(&self, score: impl Fn(Likely) -> f64) -> Vec<(f64, Likely<'_>)> {
+        let documents = self.0.chunk_by(|a, b| a.block.key() == b.block.key()).map(Likely);
+        let mut ranked: Vec<_> = documents.map(|document| (score(document), document)).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked
+    }
+
+    /// One document, if it has any.
+    pub fn of(&self, key: Key) -> Option<Likely<'_>> {
+        let start = |key| self.0.partition_point(|finding| finding.block.key() < key);
+        Some(Likely(&self.0[start(key)..start(key + 1)])).filter(|own| !own.0.is_empty())
+    }
+}
+
+/// A document that holds some of the words.
+#[derive(Debug, Clone, Copy)]
+pub struct Likely<'a>(&'a [Finding]);
+
+impl Likely<'_> {
+    /// The document.
+    pub fn key(self) -> Key {
+        self.0[0].block.key()
+    }
+
+    /// The words in it, as bits.
+    pub fn words(self) -> u64 {
+        self.0.iter().fold(0, |words, finding| words | 1 << finding.word)
+    }
+
+    /// The weight of those words, a repeated one counting up to twice. `length` is the document's against the average:
+    /// a long one needs more repeats for the same.
+    pub fn spread(self, length: f64) -> f64 {
+        let words = self.words();
+        let weigh = |word: u8| {
+            let own = self.0.iter().filter(|finding| finding.word == word);
+            let (count, weight) = own.fold((0.0, 0f32), |(count, most), it| (count + 1.0, most.max(it.weight)));
+            f64::from(weight) * 2.0 * count / (count + length)
         };
-        let mut blocks: Vec<(BlockId, f64, u32)> = own.chunk_by(|a, b| a.0 == b.0).map(block).collect();
+        (0..=words.ilog2() as u8).filter(|word| words >> word & 1 == 1).map(weigh).sum()
+    }
+
+    /// The weight of the words in its best block.
+    pub fn peak(self) -> f64 {
+        self.weighed().map(|(_, weight, _)| weight).fold(0.0, f64::max)
+    }
+
+    /// Its blocks that have any, each with their weight and their number, the weightiest first.
+    pub fn blocks(self) -> Vec<(BlockId, f64, u32)> {
+        let mut blocks = Vec::from_iter(self.weighed());
         blocks.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let words = own.iter().fold(0, |words, (_, word, _)| words | 1 << word);
-        Likely { key: own[0].0.key(), spread: spread.sum(), peak: blocks[0].1, words, blocks }
-    };
-    all.chunk_by(|a, b| a.0.key() == b.0.key()).map(likely).collect()
+        blocks
+    }
+
+    fn weighed(self) -> impl Iterator<Item = (BlockId, f64, u32)> {
+        let blocks = self.0.chunk_by(|a, b| a.block == b.block);
+        blocks.map(|found| (found[0].block, found.iter().map(|it| f64::from(it.weight)).sum(), found.len() as u32))
+    }
 }

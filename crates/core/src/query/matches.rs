@@ -55,10 +55,20 @@ impl<'a> Matches<'a> {
         Ok(true)
     }
 
+    /// The best field of the tiers that have not been read.
+    pub fn unread_field(&self) -> Option<Field> {
+        let unread = &Tier::ALL[self.tiers_read..];
+        Field::ALL.into_iter().find(|&field| Tier::of(field).is_some_and(|tier| unread.contains(&tier)))
+    }
+
     /// The least penalty of a document that needs a tier that has not been read.
     pub fn horizon(&self) -> u16 {
-        let unread = Field::ALL.into_iter().find(|field| Tier::ALL[self.tiers_read..].contains(&Tier::of(*field)));
-        unread.map_or(u16::MAX, Field::penalty)
+        self.unread_field().map_or(u16::MAX, Field::penalty)
+    }
+
+    /// In how many blocks the rarest term has been found so far.
+    pub fn fewest_blocks(&self) -> usize {
+        self.blocks.iter().map(Vec::len).min().unwrap_or(0)
     }
 
     /// The documents that may hold every term, in order, grouped by the least [`Matches::penalty`] that they can have.

@@ -2,6 +2,7 @@
 
 pub mod attachment;
 pub mod blame;
+mod candidates;
 pub mod family;
 pub mod filters;
 mod fuzzy;

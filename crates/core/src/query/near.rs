@@ -1,6 +1,6 @@
 //! Near matches: documents with some of a query's words, or with words like them.
 
-use super::likely::{self, Clue, Likely};
+use super::likely::{self, Clue, Findings, Likely};
 use super::likeness::Resemblance;
 use super::term::Term;
 use crate::Result;
@@ -20,8 +20,8 @@ const WORK: f64 = 0.8;
 /// A document that has no more than half of the words must score this share of what the best does.
 const LEAST_SHARE: f64 = 1.0 / 3.0;
 
-/// The documents that are near to `words`, which are [`Term::near`], the nearest first.
-pub fn documents(fulltext: &FullText, folder: Folder, words: &[Term]) -> Result<Vec<Likely>> {
+/// Where `words`, which are [`Term::near`], and those like them are.
+pub fn find(fulltext: &FullText, folder: Folder, words: &[Term]) -> Result<Findings> {
     let (everywhere, mut clues, mut doubted) = ((folder, &Tier::ALL[..]), Vec::new(), Vec::new());
     for (number, likeness) in words.iter().filter_map(Term::likeness).enumerate() {
         let mut clue = Clue::default();
@@ -51,10 +51,14 @@ pub fn documents(fulltext: &FullText, folder: Folder, words: &[Term]) -> Result<
     }
 
     let weights = likely::weights(fulltext, &clues, fulltext.count(folder)?, |_| true)?;
-    let mut found = likely::documents(&clues, &weights, |field: Field| if field.is_talk() { 1.0 } else { WORK });
-    let score = |document: &Likely| document.peak + document.spread / 4.0;
-    let least = found.iter().map(score).fold(0.0, f64::max) * LEAST_SHARE;
-    found.retain(|document| score(document) >= least || document.words.count_ones() as usize * 2 > words.len());
-    found.sort_by(|a, b| score(b).total_cmp(&score(a)));
-    Ok(found)
+    Ok(Findings::new(&clues, &weights, |field: Field| if field.is_talk() { 1.0 } else { WORK }))
+}
+
+/// The documents that are near enough to a query of this many words, the nearest first.
+pub fn documents(findings: &Findings, words: usize) -> impl Iterator<Item = Likely<'_>> {
+    let ranked = findings.ranked(|document| document.peak() + document.spread(1.0) / 4.0);
+    let least = ranked.first().map_or(0.0, |(best, _)| best * LEAST_SHARE);
+    let is_near =
+        move |(score, document): &(f64, Likely)| *score >= least || document.words().count_ones() as usize * 2 > words;
+    ranked.into_iter().filter(is_near).map(|(_, document)| document)
 }

@@ -127,8 +127,8 @@ impl Finder<'_> {
         query: &Query,
         is_stale: &dyn Fn() -> bool,
     ) -> Result<Vec<Found>> {
-        let (catalog, fulltext) = (self.index.current_catalog()?, self.index.fulltext_so_far()?);
-        let (keys, matching) = candidates(&fulltext, pieces.field(), query)?;
+        let (catalog, fulltext) = (self.index.catalog_to_read()?, self.index.fulltext_so_far()?);
+        let (keys, matching) = candidates(&fulltext, pieces, query)?;
         let mut newest = Newest { limit: request.limit, ..Newest::default() };
         fulltext.newest_first(Folder::Chats, &keys, |key, id| {
             let Some(chat) = catalog.get(Folder::Chats, id)?.map(|record| record.entry) else {
@@ -209,17 +209,27 @@ impl Newest {
     }
 }
 
-/// The chats to look in; and if the query has words, the blocks that have them all.
-fn candidates(fulltext: &FullText, field: Field, query: &Query) -> Result<(Vec<Key>, Option<Vec<BlockId>>)> {
-    let each = query.required.iter().map(|term| format!("({})", term.expression(Folder::Chats, &[Tier::of(field)])));
-    let expression = Vec::from_iter(each).join(" AND ");
-    let blocks = (!expression.is_empty()).then(|| fulltext.matches(&expression, ALL_KEYS, usize::MAX)).transpose()?;
-    let mut keys: Vec<Key> = match &blocks {
-        Some(blocks) => blocks.iter().map(|id| id.key()).collect(),
-        None => (0..=fulltext.last_key()?).collect(),
-    };
-    keys.dedup();
-    Ok((keys, blocks))
+/// The chats to look in; and for prompts, the blocks that have all the words.
+fn candidates(fulltext: &FullText, pieces: Pieces, query: &Query) -> Result<(Vec<Key>, Option<Vec<BlockId>>)> {
+    if query.required.is_empty() {
+        return Ok(((0..=fulltext.last_key()?).collect(), None));
+    }
+    let find = |expression: &str| fulltext.matches(expression, ALL_KEYS, usize::MAX);
+    let keys_of = |blocks: &[BlockId]| blocks.chunk_by(|a, b| a.key() == b.key()).map(|own| own[0].key()).collect();
+    if pieces == Pieces::Prompts {
+        let each = query.required.iter().map(|term| format!("({})", term.expression(Folder::Chats, &[Tier::Prompt])));
+        let blocks = find(&Vec::from_iter(each).join(" AND "))?;
+        return Ok((keys_of(&blocks), Some(blocks)));
+    }
+    // The words of code are listed only with the reply or the call that it is from, which may take several blocks.
+    let mut common: Option<Vec<Key>> = None;
+    for term in &query.required {
+        let mut blocks = find(&term.expression(Folder::Chats, &[Tier::Reply, Tier::Work]))?;
+        blocks.retain(|id| matches!(id.field(), Field::Reply | Field::Call));
+        blocks.retain(|id| common.as_ref().is_none_or(|keys| keys.binary_search(&id.key()).is_ok()));
+        common = Some(keys_of(&blocks));
+    }
+    Ok((common.unwrap_or_default(), None))
 }
 
 fn holds(query: &Query, passage: &str) -> bool {

@@ -1,28 +1,46 @@
-//! Ranks a few dozen candidate chats by reading them: BM25 over the whole chat, plus BM25 over its best few
-//! messages in a row, plus its best single message, each standardised. A long chat that touches the subject in
-//! one place and a short one about nothing else both do well. Tool text counts only where it has most of the
-//! question's words close together.
+//! Ranks a few dozen candidate chats by reading them. It adds up four standardised BM25 scores: of the whole chat, of
+//! its best few messages in a row, of its best single message, and of the question's pairs of neighbouring words. A long
+//! chat that touches the subject in one place and a short one about nothing else both do well. Tool text counts only
+//! where it has most of the question's words close together.
 
 use std::ops::Range;
 
 use super::question::Question;
 
 const WINDOW: usize = 4;
-/// Words are close together if this many words in a row hold them all.
-const CLOSE: usize = 24;
-const K1: f64 = 1.2;
-const B: f64 = 0.75;
-/// How much the whole chat, its best window and its best message each count.
-const WEIGHTS: [f64; 3] = [1.0, 1.0, 0.5];
+/// Words are close together if they all start within this many bytes.
+const CLOSE: usize = 170;
+/// Two words are a pair if they start within this many.
+const PAIRED: usize = 32;
+/// A question in other words has rare ones that are rare by chance, so rarity is raised to this power.
+const RARITY_POWER: f64 = 0.7;
 /// What it adds that the whole question stands in one place in tool text. Such text holds some of any question by
-/// chance, so the share is raised to a power: half of the question earns a sixteenth.
-const WORK_WEIGHT: f64 = 16.0;
+/// chance, so the share is raised to a power: half of the question earns a sixteenth. Only what it has over the
+/// best message of any chat counts, so that what was said comes first.
+const WORK_WEIGHT: f64 = 24.0;
 const WORK_POWER: i32 = 4;
 
-/// How often a text holds each word of the question, and how long it is.
-#[derive(Debug, Clone)]
+/// One of the four scores.
+struct Level {
+    /// How much it counts.
+    weight: f64,
+    /// BM25's `k1`: how long repeats go on counting.
+    repeats: f64,
+    /// BM25's `b`: how far a text's length counts against it.
+    length: f64,
+}
+
+const WHOLE: Level = Level { weight: 1.0, repeats: 2.0, length: 0.9 };
+const RUN: Level = Level { weight: 0.6, repeats: 1.2, length: 0.75 };
+const MESSAGE: Level = Level { weight: 0.6, repeats: 1.2, length: 0.4 };
+const PAIRS: Level = Level { weight: 0.4, repeats: 1.2, length: 0.75 };
+
+/// How often a text holds each word of the question, and how long it is. Most hold none, and have empty lists.
+#[derive(Debug, Clone, Default)]
 pub struct Counts {
     words: Vec<f64>,
+    /// How often each word is paired with the next of the question, in either order.
+    pairs: Vec<f64>,
     length: f64,
     /// Each set of words that stand close together somewhere in it, as bits.
     clusters: Vec<u64>,
@@ -31,16 +49,21 @@ pub struct Counts {
 impl Counts {
     /// Counts `text`.
     pub fn of(question: &Question, text: &str) -> Self {
-        let (mut words, mut clusters) = (vec![0.0; question.words.len()], Vec::new());
-        let mut last_seen: Vec<Option<usize>> = vec![None; words.len()];
-        let length = question.scan(text, |word, at| {
-            words[word] += 1.0;
+        let (mut counts, mut last_seen) = (Self { length: text.len() as f64, ..Self::default() }, Vec::new());
+        question.scan(text, |word, at| {
+            [&mut counts.words, &mut counts.pairs].into_iter().for_each(|list| list.resize(question.words.len(), 0.0));
+            last_seen.resize(question.words.len(), None);
+            counts.words[word] += 1.0;
             last_seen[word] = Some(at);
-            let close = last_seen.iter().enumerate().filter(|(_, seen)| seen.is_some_and(|seen| at - seen < CLOSE));
-            clusters.push(close.fold(0, |bits, (word, _)| bits | 1 << word));
+            let mut close = 0;
+            for (other, gap) in last_seen.iter().enumerate().filter_map(|(other, seen)| Some((other, at - (*seen)?))) {
+                close |= u64::from(gap < CLOSE) << other;
+                counts.pairs[other.min(word)] += f64::from(gap < PAIRED && other.abs_diff(word) == 1);
+            }
+            counts.clusters.push(close);
         });
-        clusters.dedup();
-        Self { words, length: length as f64, clusters }
+        counts.clusters.dedup();
+        counts
     }
 
     /// The greatest share of all the `weights` that words close together have.
@@ -51,15 +74,25 @@ impl Counts {
 
     /// Whether the text holds word number `word`.
     pub fn has(&self, word: usize) -> bool {
-        self.words[word] > 0.0
+        self.words.get(word).is_some_and(|count| *count > 0.0)
     }
 
-    fn plus<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Self {
-        others.into_iter().fold(self.clone(), |mut sum, other| {
-            sum.words.iter_mut().zip(&other.words).for_each(|(count, more)| *count += more);
-            sum.length += other.length;
-            sum
-        })
+    /// Whether it holds none of them.
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// The counts of several texts as one, without their clusters.
+    fn sum<'a>(texts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        for text in texts {
+            for (total, more) in [(&mut sum.words, &text.words), (&mut sum.pairs, &text.pairs)] {
+                total.resize(total.len().max(more.len()), 0.0);
+                total.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+            }
+            sum.length += text.length;
+        }
+        sum
     }
 }
 
@@ -79,11 +112,12 @@ pub struct Counted {
 impl Counted {
     /// All of it.
     pub fn whole(&self) -> Counts {
-        self.date.plus([&self.about]).plus(&self.messages)
+        Counts::sum([&self.date, &self.about].into_iter().chain(&self.messages))
     }
 
     fn runs(&self, length: usize) -> Vec<Counts> {
-        self.messages.windows(length.min(self.messages.len()).max(1)).map(|run| self.date.plus(run)).collect()
+        let runs = self.messages.windows(length.min(self.messages.len()).max(1));
+        runs.map(|run| Counts::sum(run.iter().chain([&self.date]))).collect()
     }
 }
 
@@ -106,36 +140,51 @@ pub fn rarity(holding: f64, total: f64) -> f64 {
 /// Scores each chat. `rarities` are the words' weights over all that was said, and `overall` over all text.
 pub fn rank(chats: &[Counted], rarities: &[f64], overall: &[f64]) -> Vec<Ranked> {
     let wholes: Vec<Vec<Counts>> = chats.iter().map(|chat| vec![chat.whole()]).collect();
-    let in_runs = |length| {
+    let in_runs = |length, level: Level| {
         let runs: Vec<Vec<Counts>> = chats.iter().map(|chat| chat.runs(length)).collect();
         let total = runs.iter().flatten().count() as f64;
         let holding = |word| runs.iter().flatten().filter(|run| run.has(word)).count() as f64;
         // Candidates are chosen for holding the rare words, so among them alone those words look common.
-        let weights: Vec<f64> =
+        let rarities: Vec<f64> =
             rarities.iter().enumerate().map(|(word, overall)| rarity(holding(word), total).max(*overall)).collect();
-        bm25(&runs, &weights)
+        level.scores(&runs, &rarities, |run| &run.words)
     };
-    let levels = [bm25(&wholes, rarities), in_runs(WINDOW), in_runs(1)];
-    let standard = levels.each_ref().map(|level| standardised(level.iter().map(|scores| best(scores).1).collect()));
-    let [_, windows, messages] = levels;
+    let of_pairs: Vec<f64> = rarities.windows(2).map(|pair| pair[0].min(pair[1])).collect();
+    let levels = [
+        (WHOLE.weight, WHOLE.scores(&wholes, rarities, |whole| &whole.words)),
+        (PAIRS.weight, PAIRS.scores(&wholes, &of_pairs, |whole| &whole.pairs)),
+        (RUN.weight, in_runs(WINDOW, RUN)),
+        (MESSAGE.weight, in_runs(1, MESSAGE)),
+    ];
+    let mut said = vec![0.0; chats.len()];
+    for (weight, level) in &levels {
+        let standard = standardised(level.iter().map(|scores| best(scores).1).collect());
+        said.iter_mut().zip(standard).for_each(|(sum, score)| *sum += weight * score);
+    }
+    let closest =
+        |texts: &[Counts]| texts.iter().map(|text| text.closeness(overall)).fold(0.0, f64::max).powi(WORK_POWER);
+    let closest_said = chats.iter().map(|chat| closest(&chat.messages)).fold(0.0, f64::max);
+    let [.., (_, windows), (_, messages)] = levels;
     let ranked = windows.iter().zip(messages).enumerate().map(|(chat, (windows, messages))| {
         let first = best(windows).0;
-        let said: f64 = standard.iter().zip(WEIGHTS).map(|(level, weight)| level[chat] * weight).sum();
-        let closest = chats[chat].work.iter().map(|text| text.closeness(overall)).fold(0.0, f64::max);
-        let score = said + WORK_WEIGHT * closest.powi(WORK_POWER);
+        let score = said[chat] + WORK_WEIGHT * (closest(&chats[chat].work) - closest_said).max(0.0);
         Ranked { score, window: first..(first + WINDOW).min(messages.len()), messages }
     });
     ranked.collect()
 }
 
-fn bm25(chats: &[Vec<Counts>], weights: &[f64]) -> Vec<Vec<f64>> {
-    let texts = || chats.iter().flatten();
-    let average = (texts().map(|text| text.length).sum::<f64>() / texts().count() as f64).max(1.0);
-    let score = |text: &Counts| {
-        let saturation = K1 * (1.0 - B + B * text.length / average);
-        text.words.iter().zip(weights).map(|(count, weight)| weight * count / (count + saturation)).sum()
-    };
-    chats.iter().map(|texts| texts.iter().map(score).collect()).collect()
+impl Level {
+    /// The BM25 of each text of each chat, for what `counted` takes from it.
+    fn scores(&self, chats: &[Vec<Counts>], rarities: &[f64], counted: fn(&Counts) -> &[f64]) -> Vec<Vec<f64>> {
+        let weights: Vec<f64> = rarities.iter().map(|rarity| rarity.powf(RARITY_POWER)).collect();
+        let texts = || chats.iter().flatten();
+        let average = (texts().map(|text| text.length).sum::<f64>() / texts().count() as f64).max(1.0);
+        let score = |text: &Counts| {
+            let saturation = self.repeats * (1.0 - self.length + self.length * text.length / average);
+            counted(text).iter().zip(&weights).map(|(count, weight)| weight * count / (count + saturation)).sum()
+        };
+        chats.iter().map(|texts| texts.iter().map(score).collect()).collect()
+    }
 }
 
 fn best(scores: &[f64]) -> (usize, f64) {

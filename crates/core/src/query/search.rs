@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filters::Subject;
 use super::matches::Matches;
-use super::snippet::{Match, Snippet};
+use super::snippet::{Match, Reading, Snippet};
 use super::syntax::Query;
 use super::{Collection, Finder, fuzzy, near};
 use crate::chat::entry::Entry;
@@ -21,6 +21,9 @@ use crate::{Result, time};
 
 /// With this many exact matches, near ones would only be noise.
 const ENOUGH: usize = 5;
+/// Words that are in this many times more blocks than there are hits have long lists in the later tiers, and are
+/// sooner met by reading the hits.
+const COMMON: usize = 4;
 /// The most near matches that are returned.
 const MOST_NEAR: usize = 20;
 
@@ -91,7 +94,7 @@ impl Finder<'_> {
     pub fn search(&self, request: &Request, is_stale: impl Fn() -> bool) -> Result<Vec<Hit>> {
         let (query, folder) = (Query::parse(&request.query, time::now()), request.collection.into());
         self.index.mending(|| {
-            let (catalog, fulltext) = (self.index.current_catalog()?, OnceCell::new());
+            let (catalog, fulltext) = (self.index.catalog_to_read()?, OnceCell::new());
             let mut search = Search {
                 finder: self,
                 catalog: &catalog,
@@ -176,16 +179,26 @@ impl<'a> Search<'a> {
                 })?;
             }
         }
-        // Later tiers are read only for the hits that have no passage with every term yet.
+        self.add_snippets(matches, keys)
+    }
+
+    /// `keys` are those of the hits. Later tiers are read only for those that have no passage with every term yet.
+    fn add_snippets(&mut self, mut matches: Matches, keys: Vec<Key>) -> Result<()> {
+        let (fulltext, terms) = (self.fulltext()?, &self.query.required);
         let mut lacking: Vec<(usize, Key)> = keys.into_iter().enumerate().collect();
         while !lacking.is_empty() && !(self.is_stale)() {
-            let mut still_lacking = Vec::new();
+            let (is_common, mut still_lacking) = (matches.fewest_blocks() > self.hits.len() * COMMON, Vec::new());
             for (hit, key) in lacking {
                 let blocks = matches.richest(key)?;
-                if matches.horizon() == u16::MAX || blocks.first().is_some_and(|it| it.1 as usize == terms.len()) {
-                    self.hits[hit].show(Snippet::of_blocks(fulltext, terms, &blocks)?);
-                } else {
-                    still_lacking.push((hit, key));
+                let has_all = blocks.first().is_some_and(|it| it.1 as usize == terms.len());
+                match matches.unread_field().filter(|_| !has_all) {
+                    None => self.hits[hit].show(Snippet::of_blocks(fulltext, terms, &blocks)?),
+                    Some(unread) if is_common => match Snippet::by_reading(fulltext, terms, key, unread)? {
+                        Reading::Found(snippet) => self.hits[hit].show(Some(snippet)),
+                        Reading::Nowhere => self.hits[hit].show(Snippet::of_blocks(fulltext, terms, &blocks)?),
+                        Reading::Undecided => still_lacking.push((hit, key)),
+                    },
+                    Some(_) => still_lacking.push((hit, key)),
                 }
             }
             lacking = still_lacking;
@@ -218,14 +231,15 @@ impl<'a> Search<'a> {
         }
         let fulltext = self.fulltext()?;
         let (quoted, mut room) = (Matches::everywhere(fulltext, self.folder, &self.query.quoted)?, MOST_NEAR);
-        for document in near::documents(fulltext, self.folder, &words)? {
+        let findings = near::find(fulltext, self.folder, &words)?;
+        for document in near::documents(&findings, words.len()) {
             if room == 0 || self.is_done() {
                 break;
             }
-            let name = quoted.penalty(document.key)?.and_then(|_| fulltext.name(document.key).transpose());
+            let name = quoted.penalty(document.key())?.and_then(|_| fulltext.name(document.key()).transpose());
             let Some(record) = name.map(|name| self.admitted(&name?)).transpose()?.flatten() else { continue };
             let most = |words: u32| words + self.query.quoted.len() as u32;
-            let blocks: Vec<_> = document.blocks.iter().take(2).map(|&(id, _, words)| (id, most(words))).collect();
+            let blocks: Vec<_> = document.blocks().iter().take(2).map(|&(id, _, words)| (id, most(words))).collect();
             let hit = self.add(record)?;
             hit.near = true;
             hit.show(Snippet::of_blocks(fulltext, &terms, &blocks)?);

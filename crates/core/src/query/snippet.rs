@@ -6,12 +6,12 @@ use super::term::{Term, visit_occurrences};
 use crate::Result;
 use crate::chat::conversation::Conversation;
 use crate::chat::passages::{Field, passages};
-use crate::index::block::{BlockId, Place};
+use crate::index::block::{BlockId, Key, Place};
 use crate::index::fulltext::FullText;
 use crate::text;
 
 /// At most this many of a chat's blocks are read for its snippet.
-const BLOCKS_READ: usize = 4;
+const BLOCKS_READ: usize = 6;
 const SNIPPET_CHARS: usize = 160;
 /// How much of a long line is kept before its match.
 const LEAD_BYTES: usize = 16;
@@ -71,7 +71,27 @@ pub struct Snippet {
     pub line: String,
 }
 
+/// What the first blocks of a document show.
+pub enum Reading {
+    /// A passage that holds every term.
+    Found(Snippet),
+    /// That no term is in the document's blocks.
+    Nowhere,
+    /// Neither.
+    Undecided,
+}
+
 impl Snippet {
+    /// Reads the first blocks of a document, from `field` on, without asking the lists where the terms are.
+    pub fn by_reading(fulltext: &FullText, terms: &[Term], key: Key, field: Field) -> Result<Reading> {
+        let (own, all) = (fulltext.blocks(key, field..=Field::Borrowed)?, terms.len() as u32);
+        Ok(match Self::of_blocks(fulltext, terms, &Vec::from_iter(own.iter().map(|&id| (id, all))))? {
+            Some(snippet) if snippet.terms == all => Reading::Found(snippet),
+            None if own.len() <= BLOCKS_READ => Reading::Nowhere,
+            _ => Reading::Undecided,
+        })
+    }
+
     /// From the first passage that holds the most terms. `blocks` come best first, each with the most that it can hold.
     pub fn of_blocks(fulltext: &FullText, terms: &[Term], blocks: &[(BlockId, u32)]) -> Result<Option<Self>> {
         let mut best: Option<Self> = None;

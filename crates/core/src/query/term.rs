@@ -119,7 +119,7 @@ fn earliest(terms: &[Term], text: &str) -> Option<usize> {
     let plain = terms.iter().flat_map(|term| &term.spellings).filter_map(start_of).min();
     let is_phrase = terms.iter().any(Term::is_phrase);
     let searched = if is_phrase { text } else { &text[..text::boundary(text, plain.unwrap_or(text.len()))] };
-    let at = tokens::first_foreign(searched).map(|foreign| if is_phrase { 0 } else { foreign }).or(plain)?;
+    let at = tokens::foreign_letters(searched).next().map(|foreign| if is_phrase { 0 } else { foreign }).or(plain)?;
     Some(text.as_bytes()[..at].iter().rposition(u8::is_ascii_whitespace).unwrap_or(0))
 }
 
