@@ -30,7 +30,7 @@ use message::{Kind, Message};
 /// The version of what we keep under a chat's `history` key.
 pub const FORMAT: u64 = 1;
 
-const LOCAL_TITLE_CHARS: usize = 50;
+pub(crate) const LOCAL_TITLE_CHARS: usize = 50;
 /// As seconds, a later time would be after the year 5000.
 const MILLISECONDS_ABOVE: i64 = 100_000_000_000;
 
@@ -204,7 +204,15 @@ impl Chat {
         let mut items = self.get("context_items").as_array().cloned().unwrap_or_default();
         items.retain(|item| kept.contains(&item["id"]) || !gone.contains(&item["id"]));
         self.set("context_items", items);
-        self.set_extra("watched", Value::Null);
+        let mut watched = self.extra("watched").as_object().cloned().unwrap_or_default();
+        for id in gone.iter().filter_map(Value::as_str) {
+            // Without those changes the LLM is behind by an unknown amount, so it gets all of the text next time.
+            watched
+                .remove(id)
+                .filter(|_| kept.contains(&id.into()))
+                .inspect(|_| _ = watched.insert(id.into(), "".into()));
+        }
+        self.set_extra("watched", (!watched.is_empty()).then_some(watched));
         self.set_extra("tokens", Value::Null);
     }
 
@@ -217,7 +225,12 @@ impl Chat {
         let first = attached.take(prompt.note().brought).last().map_or(position, |(at, _)| at);
         self.end_at(first);
         self.set_extra("draft", prompt.text());
-        self.set("cycle", prompt.cycle().unwrap_or(1));
+        let cycle = prompt.cycle().unwrap_or(1);
+        self.set("cycle", cycle);
+        // The turns that follow are the fork's own, although they have the numbers of those that were dropped.
+        for mark in ["other_provider_until", "merged_until"] {
+            self.set_extra(mark, integer(self.extra(mark)).map(|last| last.min(cycle - 1)));
+        }
     }
 }
 

@@ -114,13 +114,17 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
             is_shouted(name) || name.starts_with("--") || matches!(bytes[..name_start], [.., b'?' | b'&' | b';']);
         let start = start + scheme_length(&bytes[start..], meaning);
         let place = if is_tight && is_setting { Place::Environment } else { Place::Bare };
-        let is_in_value = |byte: u8| {
-            let ends = if is_tight && is_shouted(name) { &b"\"'`\\;,"[..] } else { b"\"'`\\;,&<>)]}" };
-            byte.is_ascii_graphic() && !ends.contains(&byte)
+        let ends = if is_tight && is_shouted(name) { &b"\"'`\\;,"[..] } else { b"\"'`\\;,&<>)]}" };
+        // A password can hold what elsewhere parts one setting from the next.
+        let is_alone = meaning == Name::Password && starts_line(&bytes[..name_start]);
+        let is_in_value =
+            |byte: u8| byte.is_ascii_graphic() && (!ends.contains(&byte) || is_alone && b";,&".contains(&byte));
+        let span = |rest: &[u8]| {
+            let value = &rest[..run(rest, is_in_value)];
+            start..start + value.len() - run_back(value, |byte| byte == b';' || byte == b',')
         };
-        let sample = start..start + run(first(&bytes[start..], SAMPLE_BYTES), is_in_value);
-        return judge(text, sample, meaning, place)
-            .map(|secret| Secret { span: start..start + run(&bytes[start..], is_in_value), ..secret });
+        return judge(text, span(first(&bytes[start..], SAMPLE_BYTES)), meaning, place)
+            .map(|secret| Secret { span: span(&bytes[start..]), ..secret });
     };
     // In `"Password: " + input`, the quote ends the string that the name is in.
     let line = last(&bytes[..name_start], SAMPLE_BYTES).rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
@@ -130,6 +134,12 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
     let end = from + quoted_length(&bytes[from..], quote, escapes)?;
     let place = if is_shouted(name) && is_tight { Place::Environment } else { Place::Quotes };
     judge(text, from..end, meaning, place).filter(|_| !is_closing || bytes[from].is_ascii_alphanumeric())
+}
+
+/// Whether what follows `before` is the first setting of its line.
+fn starts_line(before: &[u8]) -> bool {
+    let line = last(before, MAX_PADDING).rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+    matches!(line.trim_ascii(), b"" | b"-" | b"export")
 }
 
 /// A quick test that turns away nearly every `:` and `=` of a text: the last two letters of one of [`ENDINGS`].
@@ -229,7 +239,8 @@ fn is_stand_in(value: &str) -> bool {
             && (is_shouted(name) || name.len() == name.to_lowercase().len() && !name.contains(char::is_numeric))
     });
     is_variable
-        || value.starts_with(['<', '{', '[', '(', '%'])
+        || (value.starts_with(['<', '{', '[', '(', '%'])
+            && (value.ends_with(['>', '}', ']', ')', '%']) || !is_random(value.as_bytes())))
         || !value.contains(char::is_alphanumeric)
         || ["${", "$(", "{{", "#{", "...", "…", "***", "xxxx"].iter().any(|mark| lower.contains(mark))
         || lower.trim_matches('x').is_empty()

@@ -17,6 +17,7 @@ use serde::Deserialize;
 pub use pass::Pass;
 pub use removed::{Removal, Removed};
 
+use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::Message;
 use crate::{Error, Result};
@@ -122,6 +123,11 @@ impl Masker {
     /// The text without its secrets.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         Pass::new(self).text(text)
+    }
+
+    /// The chat's title without its secrets, also one that it cuts short.
+    pub fn title(&self, chat: &Chat) -> String {
+        Pass::new(self).title(chat)
     }
 
     /// The message without its secrets, also those in tool arguments.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::Detector;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
-use crate::chat::{Chat, TitleSource};
+use crate::chat::{Chat, LOCAL_TITLE_CHARS, TitleSource};
 use crate::{json, text};
 
 /// Fields that hold a chat together, or that only a provider can read. Within a tool's arguments no field is spared.
@@ -52,7 +52,8 @@ impl<'a> Pass<'a> {
     pub fn title(&mut self, chat: &Chat) -> String {
         let mut opening = chat.clone();
         let first = chat.prompts().next().or_else(|| chat.messages.iter().find(|message| message.is_said()));
-        opening.messages = Vec::from_iter(first.cloned());
+        let source = Cut::of(chat).map(|cut| &chat.messages[cut.position]);
+        opening.messages = Vec::from_iter(source.or(first).cloned());
         // Only what is in the title counts as found.
         let (title, masked) = (chat.title(), Pass::new(self.detector).chat(&opening).title());
         if title.contains('…') { masked } else { self.text(&title).into() }
@@ -141,13 +142,8 @@ impl<'a> Pass<'a> {
     pub(super) fn chat_with(&mut self, chat: &Chat, messages: Vec<Message>) -> Chat {
         let mut masked = chat.clone();
         masked.messages = messages;
-        // A title that was cut from the first prompt can end in the middle of a secret.
-        let cut = chat.text("title").filter(|_| chat.title_source() == TitleSource::Local);
-        if let Some((start, ending)) = cut.and_then(|title| title.rsplit_once('…')) {
-            let (before, after) = (local_title(chat), local_title(&masked));
-            if before.starts_with(start) && !after.starts_with(start) {
-                masked.set("title", after + ending);
-            }
+        if let Some(title) = Cut::of(chat).and_then(|cut| cut.title_from(&masked.messages[cut.position])) {
+            masked.set("title", title);
         }
         let mut fields = masked.fields().clone();
         self.fields(&mut fields, false);
@@ -162,8 +158,33 @@ impl<'a> Pass<'a> {
     }
 }
 
-fn local_title(chat: &Chat) -> String {
-    let mut untitled = chat.clone();
-    untitled.set("title", Value::Null);
-    untitled.title()
+/// A title that was cut from a message. It can end in the middle of a secret, which then looks like none.
+struct Cut<'a> {
+    /// The title before and after its ellipsis.
+    start: &'a str,
+    ending: &'a str,
+    /// The message, and where in its [`opening`] the title starts.
+    position: usize,
+    at: usize,
+}
+
+impl<'a> Cut<'a> {
+    fn of(chat: &'a Chat) -> Option<Self> {
+        let title = chat.text("title").filter(|_| chat.title_source() == TitleSource::Local)?;
+        let (start, ending) = title.rsplit_once('…')?;
+        let mut said = chat.messages.iter().enumerate().filter(|(_, message)| message.is_said());
+        said.find_map(|(position, message)| Some(Self { start, ending, position, at: opening(message).find(start)? }))
+    }
+
+    /// The title cut again from the masked message; none if it holds nothing of a secret.
+    fn title_from(&self, masked: &Message) -> Option<String> {
+        let opening = opening(masked);
+        let from = &opening[text::boundary(&opening, self.at)..];
+        (!opening.contains(self.start)).then(|| text::headline(from, LOCAL_TITLE_CHARS) + self.ending)
+    }
+}
+
+/// As much of a message as a title may be from.
+fn opening(message: &Message) -> String {
+    text::one_line(&text::cut(message.text().trim_start(), 4000, ""))
 }

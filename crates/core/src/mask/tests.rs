@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::*;
-use crate::chat::Chat;
 
 const ALPHANUMERIC: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
@@ -74,6 +73,33 @@ fn values_are_masked_by_their_place() {
         assert_eq!(masked(&format!("redis://:{weak}@db:1/0")), "redis://:[REDACTED:password]@db:1/0");
         assert_eq!(masked(&format!("PGPASSWORD={weak} psql")), "PGPASSWORD=[REDACTED:password] psql");
         assert_eq!(masked(&format!("password = \"{weak}\"")), "password = \"[REDACTED:password]\"");
+    }
+}
+
+#[test]
+fn a_password_goes_whole_whatever_marks_it_holds() {
+    let (head, tail) = (&noise(14)[..3], &noise(14)[3..]);
+    for mark in [",", ";", "&", "%", "("] {
+        for value in [format!("7{head}!{mark}{tail}"), format!("{mark}{head}{tail}")] {
+            for template in ["DB_PASSWORD=@", "a\nexport DB_PASSWORD=@; run", "  password: @\n", "DB_PASSWORD=\"@\""] {
+                assert_eq!(masked(&template.replace('@', &value)), template.replace('@', "[REDACTED:password]"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_title_that_is_cut_in_a_secret_loses_it_whichever_message_it_is_from() {
+    let password = noise(14);
+    let line = format!("DATABASE_URL=postgresql://application_user_rw:{password}@db/app fails");
+    let prompts = ["yes".into(), format!("Implement the following plan:\n{line}")];
+    let messages = prompts.map(|content| json!({"role": "user", "content": content}));
+    let mut chat = Chat::from_value(&json!({"messages": messages})).unwrap();
+    chat.set_title(&crate::text::headline(&line, 60), crate::chat::TitleSource::Local);
+    assert!(chat.title().contains(&password[..10]));
+    let masker = Masker::default();
+    for title in [masker.title(&chat), Pass::new(&masker).chat(&chat).title()] {
+        assert!(title.starts_with("DATABASE_URL=postgresql://") && !title.contains(&password[..3]), "{title}");
     }
 }
 

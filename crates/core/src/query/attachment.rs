@@ -83,7 +83,8 @@ impl Finder<'_> {
         let mut attachments = BTreeMap::new();
         for (done, (number, source)) in sources.iter().enumerate() {
             let (summary, mut is_whole) = (self.store.summary(&source.entry.save_id)?, true);
-            let content = enclose(&source.entry, left / (sources.len() - done), redact, |room| {
+            let title = redact.title(&source.conversation.chat);
+            let content = enclose(&source.entry, &title, left / (sources.len() - done), |room| {
                 is_whole = source.bytes() <= room;
                 match is_whole {
                     true => source.lines.iter().map(|(.., line)| line.as_str()).collect(),
@@ -93,11 +94,7 @@ impl Finder<'_> {
                 }
             });
             left = left.saturating_sub(content.len());
-            let label = format!(
-                "{} ({})",
-                text::headline(&redact.text(&source.entry.title), LABEL_CHARS),
-                source.entry.save_id
-            );
+            let label = format!("{} ({})", text::headline(&title, LABEL_CHARS), source.entry.save_id);
             attachments.insert(number, Attachment { label, content, is_whole });
         }
         Ok(attachments.into_values().collect())

@@ -112,7 +112,7 @@ impl Finder<'_> {
         };
         found.retain(|(entry, _)| scope.admits(entry));
         let mut answer = found_answer(found.len().min(count).min(MAX_COUNT), |number, share| {
-            enclose(&found[number].0, share, &scope.redact, |room| {
+            enclose(&found[number].0, &self.masked_title(&found[number].0, &scope.redact), share, |room| {
                 shorten(&scope.redact.text(&found[number].1), 0, room)
             })
         });
@@ -130,7 +130,7 @@ impl Finder<'_> {
         let read = known.filter_map(|entry| Some((entry, self.store.summary(&entry.save_id).ok()??)));
         let found: Vec<_> = read.take(count).collect();
         Ok(found_answer(found.len(), |number, share| {
-            enclose(found[number].0, share, &scope.redact, |room| {
+            enclose(found[number].0, &self.masked_title(found[number].0, &scope.redact), share, |room| {
                 shorten(&scope.redact.text(&found[number].1), 0, room)
             })
         }))
@@ -142,15 +142,21 @@ impl Finder<'_> {
         let entry = self.entry(Folder::Chats, &id)?.filter(|entry| scope.admits(entry));
         let entry =
             entry.ok_or_else(|| Error::NotFound { what: "earlier chat", id: text::cut(&id, 80, "…").into() })?;
-        let whole: String =
-            self.store.conversation(&id)?.own_messages().map(|(_, message)| line(message, &scope.redact)).collect();
+        let conversation = self.store.conversation(&id)?;
+        let whole: String = conversation.own_messages().map(|(_, message)| line(message, &scope.redact)).collect();
         let from = text::boundary(&whole, number(&arguments["offset"]).unwrap_or(0));
         let page = |room: usize| match text::boundary(&whole, from + room - LEAST_QUOTE) {
             end if end < whole.len() => format!("{}\n[More follows: read on from offset {end}.]", &whole[from..end]),
             _ => format!("{}[End of the chat.]", &whole[from..]),
         };
         let notice = format!("Read the earlier chat \"{}\"", text::headline(&entry.title, 60));
-        Ok(Answer { text: enclose(&entry, BUDGET_BYTES, &scope.redact, page), notice })
+        Ok(Answer { text: enclose(&entry, &scope.redact.title(&conversation.chat), BUDGET_BYTES, page), notice })
+    }
+
+    /// Only its chat can tell whether a title was cut in the middle of a secret.
+    fn masked_title(&self, entry: &Entry, masker: &Masker) -> String {
+        let chat = entry.title.contains('…').then(|| self.store.chat(&entry.save_id).ok()).flatten();
+        chat.map_or_else(|| masker.text(&entry.title).into(), |chat| masker.title(&chat))
     }
 }
 
@@ -168,8 +174,13 @@ fn found_answer(count: usize, render: impl Fn(usize, usize) -> String) -> Answer
 }
 
 /// A chat's facts around what `content` makes of the room that is left of `bytes`.
-pub(super) fn enclose(entry: &Entry, bytes: usize, masker: &Masker, content: impl FnOnce(usize) -> String) -> String {
-    let (title, date) = (text::headline(&masker.text(&entry.title), 100), time::format(entry.updated_at, "%Y-%m-%d"));
+pub(super) fn enclose(
+    entry: &Entry,
+    masked_title: &str,
+    bytes: usize,
+    content: impl FnOnce(usize) -> String,
+) -> String {
+    let (title, date) = (text::headline(masked_title, 100), time::format(entry.updated_at, "%Y-%m-%d"));
     let (opening, closing) =
         (format!("<memory>\nTitle: {title}\nDate: {date}\nId: {}\n\n", entry.save_id), "\n</memory>\n");
     let content = content(bytes.saturating_sub(opening.len() + closing.len()));
@@ -183,7 +194,7 @@ fn quote(
     bytes: usize,
     masker: &Masker,
 ) -> String {
-    enclose(&found.hit.entry, bytes, masker, |room| {
+    enclose(&found.hit.entry, &masker.title(&conversation.chat), bytes, |room| {
         let summary = summary
             .as_ref()
             .map(|summary| format!("Summary: {}\n\n", shorten(&masker.text(summary.trim()), 0, room * 2 / 5)));
