@@ -93,3 +93,37 @@ fn recall_ranks_on_what_was_said_unless_tool_output_holds_the_question() {
     assert_eq!(home.ids(&["recall", "the slow deploy of the gateway"])[0], "said");
     assert_eq!(home.ids(&["recall", "when did the gateway certificate expire?"])[0], "output");
 }
+
+#[test]
+fn a_pasted_error_is_found_although_it_looks_like_filters_and_exclusions() {
+    let home = Sandbox::empty();
+    let errors =
+        ["finished with exit code -1", "cannot read at file:///app/index.js:97", "rm -rf modules gives EACCES"];
+    for (id, error) in ["0", "1", "2"].into_iter().zip(errors) {
+        home.add_chat(id, error, json!({"title": "Z"}));
+        assert_eq!(home.ids(&["search", "--fuzzy", error]), [id]);
+    }
+    assert_eq!(home.json(&["search", errors[0]]), json!([]));
+    assert_eq!(home.json(&["search", "--fuzzy", "finished -exit"]), json!([]));
+}
+
+#[test]
+fn a_long_name_is_found_by_its_parts() {
+    let home = Sandbox::empty();
+    let name = "shouldRollBackTheTransactionWhenThePaymentGatewayTimesOutDuringCheckout";
+    home.add_chat("1", name, json!({"title": "Z"}));
+    for query in ["gateway", "checkout", "PaymentGateway", name] {
+        assert_eq!(home.ids(&["search", query]), ["1"], "{query}");
+    }
+}
+
+#[test]
+fn recall_finds_a_word_that_only_a_tool_printed_wherever_the_question_has_it() {
+    let home = Sandbox::empty();
+    for id in 0..30 {
+        let output = format!("docker container healthcheck timeout {}", if id == 15 { "quibblor" } else { "" });
+        let messages = json!([{"role": "user", "content": "Look"}, {"role": "tool", "content": output}]);
+        home.add_chat(&id.to_string(), "Look", json!({"title": "Z", "messages": messages}));
+    }
+    assert_eq!(home.ids(&["recall", "docker container healthcheck timeout of quibblor"])[0], "15");
+}

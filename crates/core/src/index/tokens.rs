@@ -6,6 +6,8 @@ use unicode_normalization::UnicodeNormalization;
 
 /// Longer words, such as base64, are known by their start.
 const MAX_WORD_BYTES: usize = 64;
+/// One of letters alone, such as a test's name, has parts up to this length.
+const MAX_NAME_BYTES: usize = 200;
 
 /// What a token is of the word that it comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,7 +74,8 @@ pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
             continue;
         }
         let mut edges = Vec::new();
-        if rest[..tail].contains(char::is_uppercase) && at - start <= MAX_WORD_BYTES {
+        let is_long_name = || at - start <= MAX_NAME_BYTES && bytes[start..at].iter().all(u8::is_ascii_alphabetic);
+        if rest[..tail].contains(char::is_uppercase) && (at - start <= MAX_WORD_BYTES || is_long_name()) {
             edges.extend(part_starts(&text[start..at]).map(|offset| start + offset).chain([at]));
         }
         if edges.len() > 2 {

@@ -20,6 +20,7 @@ const EXTRA_CANDIDATES: usize = 20;
 /// Of a chat with more blocks of talk, only the likeliest this many are read.
 const TALK_BLOCKS: usize = 24;
 /// The lists of tool text are long, so only this many words are looked up there: those that were said the least.
+/// A word that nobody said always is.
 const WORK_WORDS: usize = 4;
 /// How many chats are read for their tool text, and how many blocks of each.
 const WORK_CANDIDATES: usize = 12;
@@ -69,9 +70,9 @@ impl<'a> Lists<'a> {
         least_said.sort_by_cached_key(|(clue, _)| clue.holders(last_key, Field::is_talk) as usize);
         let mut wanted = WORK_WORDS;
         for (clue, word) in least_said {
-            if wanted > 0 {
+            if wanted > 0 || clue.is_empty() {
                 clue.look_up(fulltext, &word.term, (Folder::Chats, &[Tier::Work]), 1.0)?;
-                wanted -= usize::from(!clue.is_empty());
+                wanted = wanted.saturating_sub(usize::from(!clue.is_empty()));
             }
         }
         if question.names_a_month() {

@@ -84,14 +84,15 @@ pub enum Piece {
 
 /// Reads one piece of a query. `now` is what `after:7d` counts back from.
 pub fn parse(piece: &str, now: i64) -> Piece {
-    let Some((name, value)) = piece.split_once(':').filter(|(_, value)| !value.starts_with(':')) else {
+    let is_text = |value: &str| value.starts_with(':') || value.starts_with("//");
+    let Some((name, value)) = piece.split_once(':').filter(|(_, value)| !is_text(value)) else {
         return Piece::Text(None);
     };
     let (name, value) = (name.to_lowercase(), value.trim_matches('"').to_lowercase());
     let Some((_, takes)) = KINDS.iter().find(|(known, _)| *known == name) else {
         let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase());
         let known = KINDS.iter().map(|(name, _)| format!("{name}:")).collect::<Vec<_>>().join(" ");
-        let looks_like_one = is_name && !value.is_empty() && !value.starts_with("//");
+        let looks_like_one = is_name && !value.is_empty();
         return Piece::Text(looks_like_one.then(|| format!("{name}: is no filter; try {known}")));
     };
     match *takes {

@@ -142,7 +142,15 @@ impl<'a> Search<'a> {
         if self.hits.is_empty() && !(self.is_stale)() {
             self.find_titles()?;
         }
-        if self.request.fuzzy && self.hits.len() < ENOUGH && !self.is_done() { self.find_near() } else { Ok(()) }
+        if !self.request.fuzzy || self.hits.len() >= ENOUGH || self.is_done() {
+            return Ok(());
+        }
+        self.find_near()?;
+        if self.hits.is_empty() && query.may_exclude_by_accident() {
+            self.excluded = None;
+            self.find_near()?;
+        }
+        Ok(())
     }
 
     fn list(&mut self) -> Result<()> {

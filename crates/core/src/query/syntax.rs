@@ -86,6 +86,12 @@ impl Query {
         words.into_iter().take(MAX_TERMS).map(|word| Term::near(word)).collect()
     }
 
+    /// Whether all that it excludes may have been pasted as a number or a flag, such as `-1` or `-rf`.
+    pub fn may_exclude_by_accident(&self) -> bool {
+        let is_flag = |word: &String| word.len() <= 2 || word.bytes().all(|byte| byte.is_ascii_digit());
+        !self.excluded.is_empty() && self.excluded.iter().flat_map(Term::words).all(is_flag)
+    }
+
     /// What to highlight in an exact match, or in a near one.
     pub fn highlighted(&self, is_near: bool) -> Vec<Term> {
         if is_near { [self.quoted.clone(), self.near_words()].concat() } else { self.required.clone() }

@@ -45,14 +45,11 @@ pub fn without_injections(text: &str) -> String {
         if !text.contains(&open) {
             return text;
         }
-        let (mut kept, mut rest) = (String::new(), text.as_str());
-        while let Some((before, after)) =
-            rest.split_once(&open).and_then(|(before, inner)| Some((before, inner.split_once(&close)?.1)))
-        {
-            kept.push_str(before);
-            rest = after;
-        }
-        (kept + rest).trim_end().into()
+        // From each closing tag back to the nearest opening one, since an earlier one is only mentioned.
+        let kept = text.split_inclusive(&close).map(|part| {
+            part.rsplit_once(&open).filter(|(_, inner)| inner.ends_with(&close)).map_or(part, |(before, _)| before)
+        });
+        String::from_iter(kept).trim_end().into()
     })
 }
 
@@ -127,6 +124,7 @@ mod tests {
             ("[Request interrupted by user]", None),
             ("What is <command-name>x</command-name>?", Some("What is <command-name>x</command-name>?")),
             ("Parse <system-reminder> tags", Some("Parse <system-reminder> tags")),
+            ("Cut <system-reminder> out\n<system-reminder>x</system-reminder>", Some("Cut <system-reminder> out")),
         ] {
             assert_eq!(typed(prompt).as_deref(), expected, "{prompt}");
         }
