@@ -94,6 +94,10 @@ local function edit(session, order)
     send({ method = "session/update", params = { sessionId = session, update = fields } })
     return fields
   end
+  if order.renames_first then
+    vim.fn.writefile({ order.new }, order.path .. ".new", "b")
+    os.rename(order.path .. ".new", order.path)
+  end
   local call =
     update({ sessionUpdate = "tool_call", title = "Edit", kind = "edit", status = "pending", content = { diff } })
   local choices =

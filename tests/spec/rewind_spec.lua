@@ -230,3 +230,142 @@ case("an agent's edits are taken back, whoever writes the file", REAL, function(
   expect.fields(rewind(nvim, id, first), { restored = { path }, removed = { created }, left = {} })
   expect.equal(files.read(path), TEXT .. "mine\nmine\n")
 end)
+
+case(
+  "a file that was deleted and made again gets its mode back",
+  { needs = { "real-host", "host-19", "unix" } },
+  function(t)
+    local script, private = t:write("run.sh", "old\n"), t:write("private", "old\n")
+    vim.fn.setfperm(script, "rwxr-xr-x")
+    vim.fn.setfperm(private, "rw-------")
+    local nvim = t:start(code.unattended())
+    nvim:open_chat()
+    code.turn(
+      t,
+      nvim,
+      "Redo",
+      code.delete(script),
+      code.create(script, "new"),
+      code.delete(private),
+      code.create(private, "new")
+    )
+    rewind(nvim, nvim:save_id(), "Redo")
+    expect.equal(
+      { files.read(script), vim.fn.getfperm(script), vim.fn.getfperm(private) },
+      { "old\n", "rwxr-xr-x", "rw-------" }
+    )
+  end
+)
+
+case("an edit with no record is not taken out of the middle of the user's words", REAL, function(t)
+  local path, mine = t:write("conf.py", "timeout = 30\n"), "timeout = 90\nupload_timeout = 600\n"
+  local nvim = t:start(code.unattended({ history = { record_edits = false } }))
+  nvim:open_chat()
+  code.turn(t, nvim, "Raise", code.edit(path, "timeout = 30", "timeout = 60"))
+  files.write(path, mine)
+  expect.equal({ #rewind(nvim, nvim:save_id(), "Raise").left, files.read(path) }, { 1, mine })
+end)
+
+case("if the last rewind's chat is in the trash, no other is undone in its place", REAL, function(t)
+  local nvim = t:start(code.unattended())
+  for _, name in ipairs({ "earlier", "later" }) do
+    nvim:open_chat()
+    code.turn(t, nvim, "Change", code.edit(t:write(name, TEXT), "one", "ONE"))
+    rewind(nvim, nvim:save_id(), "Change")
+  end
+  local id = nvim:save_id()
+  nvim.history.delete_chat(id)
+  nvim:command("CodeCompanionHistory rewind undo")
+  nvim:wait_for_notification(id .. ", which is in the trash")
+  expect.equal(files.read(t.project .. "/earlier"), TEXT)
+end)
+
+local LINE = "local total = compute_total(basket)"
+
+---Starts a chat in the project, and has it edit `a.lua` in another folder.
+local function edit_in(t, folder)
+  local nvim = t:start()
+  local id = nvim:chat("Plan it")
+  nvim:quit()
+  nvim = t:start(code.unattended({ cwd = folder }))
+  nvim:restore(id)
+  code.turn(t, nvim, "Do it", code.edit("a.lua", "two", LINE))
+  return nvim, id
+end
+
+case("edits in a worktree that is merged and removed are blamed and rewound in the main one", REAL, function(t)
+  local path, fix = t:write("a.lua", TEXT), t.dir .. "/fix"
+  code.git(code.repository(t.project), "worktree", "add", "-b", "fix", fix)
+  local nvim, id = edit_in(t, fix)
+  nvim:quit()
+  code.git(fix, "commit", "-am", "Fix")
+  code.git(t.project, "merge", "fix")
+  code.git(t.project, "worktree", "remove", fix)
+  nvim = t:start()
+  expect.equal(nvim.history.blame(path, 2)[1].save_id, id)
+  expect.equal({ rewind(nvim, id, "Do it").restored, files.read(path) }, { { path }, TEXT })
+end)
+
+case("edits in a clone are rewound there", REAL, function(t)
+  t:write("a.lua", TEXT)
+  code.git(t.dir, "clone", code.repository(t.project), "clone")
+  local nvim, id = edit_in(t, t.dir .. "/clone")
+  expect.equal(rewind(nvim, id, "Do it").restored, { t.dir .. "/clone/a.lua" })
+end)
+
+case(
+  "edits from before and after a rename of the open project go back together",
+  { needs = { "real-host", "host-19", "unix" } },
+  function(t)
+    local shop = code.repository(vim.fs.dirname(files.write(t.dir .. "/shop/a.lua", TEXT)))
+    local nvim = t:start(code.unattended({ cwd = shop }))
+    nvim:open_chat()
+    code.turn(t, nvim, "First", code.edit("a.lua", "two", LINE))
+    assert(os.rename(shop, t.dir .. "/market"))
+    code.turn(t, nvim, "Second", code.edit("a.lua", LINE, LINE .. " + 1"))
+    expect.equal({ rewind(nvim, nvim:save_id(), "First").left, files.read(t.dir .. "/market/a.lua") }, { {}, TEXT })
+  end
+)
+
+case("a repository that has taken the old name of the chat's is left alone", REAL, function(t)
+  local shop, old = code.repository(t.dir .. "/shop"), t.dir .. "/shop-old"
+  local nvim = t:start(code.unattended({ cwd = shop }))
+  nvim:open_chat()
+  code.turn(t, nvim, "Make", code.create("b.txt", "new\n"))
+  local id = nvim:save_id()
+  nvim:quit()
+  assert(os.rename(shop, old))
+  code.repository(vim.fs.dirname(files.write(shop .. "/b.txt", "new\n")))
+  nvim = t:start({ cwd = old })
+  nvim:restore(id)
+  nvim:say("More")
+  expect.equal({ rewind(nvim, id, "Make").removed, t.store:read(id).project_root }, { { old .. "/b.txt" }, old })
+end)
+
+case("edits follow a subfolder that leaves its project", REAL, function(t)
+  local web, site = vim.fs.dirname(t:write("web/a.lua", TEXT)), t.dir .. "/site"
+  code.repository(t.project)
+  local nvim = t:start(code.unattended({ cwd = web }))
+  nvim:open_chat()
+  code.turn(t, nvim, "Do it", code.edit("a.lua", "two", LINE))
+  local id = nvim:save_id()
+  nvim:quit()
+  assert(os.rename(web, site))
+  cli(t, "move", web, site)
+  expect.contains(cli(t, "blame", site .. "/a.lua:2"), id)
+  expect.equal(rewind(t:start({ cwd = site }), id, "Do it").restored, { site .. "/a.lua" })
+end)
+
+case("a committed file that an agent replaced before it said so is not taken for a new one", REAL, function(t)
+  local old, new = t:write("old.txt", TEXT), t.project .. "/new.txt"
+  code.repository(t.project)
+  local nvim = t:start(require("harness.agent").options(t, "loads"))
+  local prompts = vim.tbl_map(function(path)
+    return "Edit " .. vim.json.encode({ path = path, new = "written", renames_first = true })
+  end, { old, new })
+  nvim:open_chat("adapter=agent")
+  nvim:say(prompts[1])
+  nvim:say(prompts[2])
+  local report = rewind(nvim, nvim:save_id(), prompts[1])
+  expect.equal({ report.removed, report.left[1].path }, { { new }, old })
+end)

@@ -7,7 +7,7 @@ use memchr::memmem;
 use serde::Deserialize;
 
 use super::{Edit, Record, State, Turn, real_path};
-use crate::project;
+use crate::project::{self, git};
 
 /// File systems date files by a clock that lags by up to a tick.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
@@ -29,6 +29,10 @@ pub struct Observed {
     link: Option<(State, PathBuf)>,
     before: State,
     after: State,
+    /// When the file that was first seen was made. A write by renaming makes it anew.
+    born: Option<SystemTime>,
+    /// Whether only its youth says that the file was not there before.
+    is_presumed_new: bool,
     /// Used instead of those two when the whole file cannot be told.
     parts: Vec<Replacement>,
     turn: Turn,
@@ -43,7 +47,9 @@ impl Observed {
         if let (State::Link(_), Ok(target)) = (&before, dunce::canonicalize(&path)) {
             link = Some((std::mem::replace(&mut before, State::read(&target)), target));
         }
-        Self { path, link, before, after: State::Unknown, parts: Vec::new(), turn: Turn::default(), at_ms: 0 }
+        let born = path.metadata().and_then(|file| file.created()).ok();
+        let (parts, turn, at_ms, is_presumed_new) = Default::default();
+        Self { path, link, before, after: State::Unknown, born, is_presumed_new, parts, turn, at_ms }
     }
 
     /// Reads the file again, now that the tool has succeeded. If it has saved a buffer in which the user had `typed`,
@@ -72,7 +78,7 @@ impl Observed {
         let has_seen_change = !self.before.is_same(&self.after);
         if let [Replacement { old: None, new }] = told.as_slice() {
             let since = UNIX_EPOCH + Duration::from_millis(since_ms).saturating_sub(CLOCK_TICK);
-            let was_there = self.path.metadata().and_then(|file| file.created()).is_ok_and(|at: SystemTime| at < since);
+            let was_there = self.born.is_none_or(|at| at < since);
             let State::File { content, .. } = &mut self.after else { return };
             let new = super::diff::with_line_ends_of(content, new.as_bytes());
             if !has_seen_change {
@@ -81,6 +87,7 @@ impl Observed {
                     return;
                 }
                 (self.before, *content) = (if was_there { State::Unknown } else { State::Absent }, new.into());
+                self.is_presumed_new = !was_there;
             }
             return;
         }
@@ -116,7 +123,8 @@ impl Observed {
             }
         };
         if self.parts.is_empty() {
-            add(&self.before, &self.after, false);
+            let was_replaced = self.is_presumed_new && git::tracks(&self.path);
+            add(if was_replaced { &State::Unknown } else { &self.before }, &self.after, false);
         }
         for Replacement { old, new } in &self.parts {
             add(&State::of(old.as_deref().unwrap_or("")), &State::of(new.as_str()), true);

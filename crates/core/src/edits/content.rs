@@ -43,6 +43,16 @@ impl<Bytes: PartialEq> Held<Bytes> {
         }
     }
 
+    /// A file's permissions, if they were seen.
+    pub fn mode(&self) -> Option<u32> {
+        if let Self::File { mode, .. } = self { *mode } else { None }
+    }
+
+    /// Whether both are files that were seen with different permissions.
+    pub fn differs_in_mode(&self, other: &Self) -> bool {
+        self.mode().zip(other.mode()).is_some_and(|(ours, theirs)| ours != theirs)
+    }
+
     /// A file's content.
     pub fn content(&self) -> Option<&Bytes> {
         if let Self::File { content, .. } = self { Some(content) } else { None }

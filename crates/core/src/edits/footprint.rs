@@ -23,7 +23,7 @@ const PROMPT_CHARS: usize = 300;
 /// The lines that one edit wrote.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Writing {
-    /// As in an [`super::Edit`].
+    /// From the project's root, or absolute if it is outside.
     pub path: String,
     /// The prompt that led to it.
     pub turn: Turn,
@@ -47,7 +47,8 @@ pub fn writings_facet(path: &str) -> String {
 
 /// Each facet's name and its text.
 pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -> Vec<(String, String)> {
-    let edited: BTreeSet<String> = changes.edits.iter().map(|edit| edit.path.clone()).collect();
+    let in_project = |path: &str| changes.record.list.in_project(path);
+    let edited: BTreeSet<String> = changes.edits.iter().map(|edit| in_project(&edit.path)).collect();
     let seen = seen(conversation).into_iter().chain(edited.iter().cloned()).collect();
     let lists = [(FILE, seen), (EDITED, edited)].into_iter().filter(|(_, paths)| !paths.is_empty());
     let lists = lists.map(|(name, paths)| (name.into(), format!("\n{}\n", Vec::from_iter(paths).join("\n"))));
@@ -61,7 +62,7 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
         let Some(after) = after.content().filter(|_| !is_blind) else { continue };
         let prompt = changes.prompt_of(edit.turn);
         writings.entry(writings_facet(&edit.path)).or_default().push(Writing {
-            path: edit.path.clone(),
+            path: in_project(&edit.path),
             turn: edit.turn,
             message_index: prompt.and_then(|prompt| prompt.message_index),
             prompt: prompt.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS)).unwrap_or_default(),

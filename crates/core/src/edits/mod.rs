@@ -155,7 +155,9 @@ pub(crate) fn by_file<'a>(edits: impl IntoIterator<Item = &'a Edit>) -> Vec<(&'a
 
 /// One file's edits, with each run between which nobody else changed the file joined into one.
 pub(crate) fn joined(edits: &[&Edit]) -> Vec<Edit> {
-    let follows = |a: &&Edit, b: &&Edit| !a.is_part && !b.is_part && a.after.is_same(&b.before);
+    let follows = |a: &&Edit, b: &&Edit| {
+        !a.is_part && !b.is_part && a.after.is_same(&b.before) && !a.after.differs_in_mode(&b.before)
+    };
     edits.chunk_by(follows).map(|run| Edit { after: run[run.len() - 1].after.clone(), ..run[0].clone() }).collect()
 }
 

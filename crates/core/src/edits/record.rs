@@ -3,12 +3,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Read};
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Content, Edit, MAX_FILE_BYTES, State, Turn};
+use crate::project;
 
 const FORMAT: u64 = 1;
 /// Past this many compressed bytes, the contents of the oldest edits are dropped. A rewind's never are.
@@ -54,6 +56,8 @@ pub struct List {
     pub last_command: Option<Turn>,
     /// The project roots in which the edits were seen to happen. An import drops them, since anyone can claim one.
     pub witnessed_in: BTreeSet<String>,
+    /// The repository's other worktrees and clones in which edits were made. Those edits have absolute paths.
+    pub checkouts: BTreeSet<String>,
     /// The hash and the compressed length of each frame that follows.
     frames: Vec<(String, usize)>,
 }
@@ -63,6 +67,16 @@ impl List {
     pub fn taken_back(&self) -> impl Iterator<Item = &String> {
         self.rewinds.iter().flat_map(|rewind| &rewind.files).flat_map(|file| &file.edits).chain(&self.inherited)
     }
+
+    /// An edit's path from the root of the checkout in which it was made.
+    pub fn in_project(&self, path: &str) -> String {
+        in_any(&self.checkouts, path)
+    }
+}
+
+fn in_any(roots: &BTreeSet<String>, path: &str) -> String {
+    let inside = roots.iter().rev().find_map(|root| Path::new(path).strip_prefix(root).ok());
+    inside.map_or_else(|| path.into(), project::with_slashes)
 }
 
 #[derive(Debug, Clone)]
@@ -162,6 +176,32 @@ impl Record {
         names.iter().filter_map(|name| self.contents.remove(name)).count()
     }
 
+    /// Gives every file the path that `renamed` makes of its own. What was taken back stays so.
+    pub fn rename(&mut self, renamed: impl Fn(&str) -> String) {
+        let mut keys = HashMap::new();
+        for edit in &mut self.list.edits {
+            let old = edit.key();
+            edit.path = renamed(&edit.path);
+            keys.insert(old, edit.key());
+        }
+        let rekey = |list: &mut [String]| list.iter_mut().for_each(|key| *key = keys.get(key).unwrap_or(key).clone());
+        rekey(&mut self.list.inherited);
+        for file in self.list.rewinds.iter_mut().flat_map(|rewind| &mut rewind.files) {
+            file.path = renamed(&file.path);
+            rekey(&mut file.edits);
+        }
+    }
+
+    /// What was edited in a worktree that has been removed is now to be found in the chat's own folder, if anywhere.
+    pub fn without_gone_checkouts(mut self) -> Self {
+        let (kept, gone) = std::mem::take(&mut self.list.checkouts).into_iter().partition(|it| Path::new(it).exists());
+        self.list.checkouts = kept;
+        if !gone.is_empty() {
+            self.rename(|path| in_any(&gone, path));
+        }
+        self
+    }
+
     /// What a copy of the chat that ends with the turn `last` has done. Rewinds stay with the original, to be undone once.
     pub fn until(mut self, last: Turn) -> Self {
         self.list.inherited = self.list.taken_back().cloned().collect();
@@ -197,6 +237,7 @@ impl Record {
         if self.list == before {
             return false;
         }
+        self.list.checkouts.extend(other.list.checkouts);
         // What came from elsewhere must not pass for what was seen here.
         self.list.witnessed_in.clear();
         other.contents.into_iter().for_each(|(name, stored)| _ = self.contents.entry(name).or_insert(stored));

@@ -70,6 +70,13 @@ pub fn branch(root: &Path) -> Option<String> {
     }
 }
 
+/// Whether the file at the absolute `path` is in its repository's last commit.
+pub fn tracks(path: &Path) -> bool {
+    let root = super::root(path);
+    let name = super::with_slashes(path.strip_prefix(&root).unwrap_or(path));
+    run(&root, &["ls-tree", "--name-only", "HEAD", "--", &name]).is_some_and(|listed| !listed.is_empty())
+}
+
 fn git_folder(root: &Path) -> Option<PathBuf> {
     let folder = dunce::canonicalize(root.join(".git")).ok()?;
     if folder.is_dir() { Some(folder) } else { pointed_at(root, ".git", "gitdir: ") }

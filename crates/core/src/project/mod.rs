@@ -60,9 +60,14 @@ impl Project {
 
     /// The root that a chat is filed under, if the repository has left that for here.
     pub fn former_root<'a>(&self, chat: &'a Chat) -> Option<&'a str> {
-        // A tool may have left an empty folder behind, or made it again.
-        let root = chat.project().filter(|&root| root != self.root && !Path::new(root).join(".git").exists())?;
-        self.has_any(chat.extra("repository").as_str()).then_some(root)
+        let (root, marks) = (chat.project()?, chat.extra("repository").as_str());
+        // The folder may be there again, empty or with another repository.
+        (root != self.root && self.has_any(marks) && !Self::from(root.to_owned()).has_any(marks)).then_some(root)
+    }
+
+    /// Whether this is the chat's repository in another folder than the chat's.
+    pub fn is_other_checkout_of(&self, chat: &Chat) -> bool {
+        chat.project() != Some(&self.root) && self.has_any(chat.extra("repository").as_str())
     }
 
     fn has_any(&self, marks: Option<&str>) -> bool {
@@ -90,7 +95,13 @@ pub(crate) fn note_repository(chat: &mut Chat) {
 
 /// Notes the repository, and the branch that is checked out, in a chat that is being continued.
 pub(crate) fn note_checkout(chat: &mut Chat) {
+    let earlier = chat.extra("repository").as_str().unwrap_or_default().to_owned();
     note_repository(chat);
+    // If another repository has taken its folder's name, the chat now belongs to both.
+    let marks = chat.extra("repository").as_str().unwrap_or_default();
+    let lost = earlier.split_whitespace().filter(|&mark| !marks.split(' ').any(|own| own == mark));
+    let all = Vec::from_iter(marks.split_whitespace().chain(lost)).join(" ");
+    chat.set_extra("repository", (!all.is_empty()).then_some(all));
     if let Some(branch) = chat.text("project_root").and_then(|root| git::branch(Path::new(root))) {
         chat.set_extra("branch", branch);
     }

@@ -1,12 +1,12 @@
 //! Files chats under the new place of a folder that has moved.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Project, note_repository};
+use super::{Project, note_repository, with_slashes};
 use crate::chat::Chat;
 use crate::chat::entry::Entry;
 use crate::store::{Folder, Keeper};
@@ -71,7 +71,23 @@ impl History {
 
 impl Keeper<'_> {
     fn move_chat(&self, id: &str, old: &Path, new: &Path) -> Result<()> {
-        self.edit(id, |chat| move_paths(chat, old, new))
+        let mut roots = Default::default();
+        self.edit(id, |chat| {
+            let root = |chat: &Chat| PathBuf::from(chat.project().unwrap_or_default());
+            let former = root(chat);
+            move_paths(chat, old, new);
+            roots = (former, root(chat));
+        })?;
+        let _lock = self.store.locks.chat(id)?;
+        // A damaged record is no reason to leave the other chats behind.
+        let Ok(mut record) = self.store.edits(id) else { return Ok(()) };
+        let before = record.list.clone();
+        record.rename(|path| {
+            let whole = roots.0.join(path);
+            let whole = whole.to_str().and_then(|whole| moved(whole, old, new)).map_or(whole, PathBuf::from);
+            with_slashes(whole.strip_prefix(&roots.1).unwrap_or(&whole))
+        });
+        if record.list == before { Ok(()) } else { self.write_edits(id, &record) }
     }
 
     fn move_summaries(&self, old: &Path, new: &Path) -> Result<()> {
@@ -92,6 +108,12 @@ fn move_paths(chat: &mut Chat, old: &Path, new: &Path) {
             chat.set(field, path);
         }
     }
+    let has_root_moved = chat.project() != root.as_deref();
+    // A subfolder that leaves its project takes its chats along.
+    let has_left = root.as_ref().is_some_and(|root| !has_root_moved && old.starts_with(root) && !new.starts_with(root));
+    if let Some(cwd) = chat.text("cwd").filter(|_| has_left) {
+        chat.set("project_root", super::root(Path::new(cwd)).to_str());
+    }
     if let Some(mut items) = chat.get("context_items").as_array().cloned() {
         for item in &mut items {
             ["path", "buffer_name"].iter().for_each(|field| _ = move_field(item, field, old, new));
@@ -104,7 +126,7 @@ fn move_paths(chat: &mut Chat, old: &Path, new: &Path) {
             *message = message.edited(|fields| drop(fields.insert("context".into(), context)));
         }
     }
-    if let Some(root) = root.filter(|root| chat.project() != Some(root)) {
+    if let Some(root) = root.filter(|_| has_root_moved) {
         let mut former = chat.extra("former_roots").as_array().cloned().unwrap_or_default();
         former.retain(|earlier| *earlier != root);
         former.push(root.into());
@@ -121,5 +143,5 @@ fn move_field(object: &mut Value, field: &str, old: &Path, new: &Path) -> bool {
 fn moved(path: &str, old: &Path, new: &Path) -> Option<String> {
     let is_there = new.starts_with(old) && Path::new(path).starts_with(new);
     let rest = Path::new(path).strip_prefix(old).ok().filter(|_| !is_there)?;
-    Some(new.iter().chain(rest).collect::<std::path::PathBuf>().to_str()?.into())
+    Some(new.iter().chain(rest).collect::<PathBuf>().to_str()?.into())
 }

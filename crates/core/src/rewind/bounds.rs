@@ -30,7 +30,8 @@ impl Bounds {
         let believed = root.as_deref().filter(|root| is_project(root)).and_then(Path::to_str);
         let believed =
             believed.filter(|&root| record.list.witnessed_in.contains(root) || folders(here).contains(&root.into()));
-        let trusted = believed.map(|root| folders(&root.to_owned().into())).unwrap_or_default();
+        let mut trusted = believed.map(|root| folders(&root.to_owned().into())).unwrap_or_default();
+        trusted.extend(real(here.root()).filter(|root| is_project(root) && here.is_other_checkout_of(chat)));
         let unsaved = circumstances.unsaved.iter().map(|path| followed(real_path(path))).collect();
         Self { root, trusted, allows_outside: circumstances.outside, unsaved }
     }

@@ -18,7 +18,9 @@ pub fn change(Step { path, found, wanted, .. }: &Step) -> Result<(), Obstacle> {
     let changed = match (found, wanted) {
         (_, State::Unknown) => return Err(Obstacle::NotKept),
         (_, State::Absent) => fs::remove_file(path),
-        (State::File { content: old, .. }, State::File { content, .. }) => rewrite(path, old, content),
+        (State::File { content: old, .. }, State::File { content, .. }) => {
+            rewrite(path, old, content, wanted.mode().filter(|_| wanted.differs_in_mode(found)))
+        }
         (State::Absent, _) => create(path, wanted),
         _ => fs::remove_file(path).and_then(|()| create(path, wanted)),
     };
@@ -42,7 +44,13 @@ fn create(path: &Path, state: &State) -> io::Result<()> {
 }
 
 /// A new file takes the old one's place in one step, unless that would part it from its other names or its owner.
-fn rewrite(path: &Path, old: &[u8], content: &[u8]) -> io::Result<()> {
+#[cfg_attr(not(unix), allow(unused_variables))]
+fn rewrite(path: &Path, old: &[u8], content: &[u8], new_mode: Option<u32>) -> io::Result<()> {
+    // First, so that what was private is never there for all to read. Its owner must still be able to write it.
+    #[cfg(unix)]
+    if let Some(mode) = new_mode {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777 | 0o200))?;
+    }
     let file = File::options().write(true).open(path)?.metadata()?;
     match beside(path, content, Some(0o600)) {
         Ok(new) if can_stand_for(&new.as_file().metadata()?, &file) => {

@@ -200,6 +200,16 @@ impl History {
             let rewinds = store.edits(&id).unwrap_or_default().list.rewinds;
             latest = latest.max(rewinds.last().map(|rewind| (rewind.at_ms, id)));
         }
+        let is_later = |at_ms: i64| latest.as_ref().is_none_or(|(latest, _)| at_ms > *latest);
+        for item in store.trash()?.iter().filter(|item| item.folder == Folder::Chats && is_later(item.deleted_ms)) {
+            let rewinds = store.trashed_edits(item).unwrap_or_default().list.rewinds;
+            if rewinds.last().is_some_and(|rewind| is_later(rewind.at_ms)) {
+                return Err(Error::Refused(format!(
+                    "the last rewind was of {}, which is in the trash; bring that chat back first",
+                    item.id
+                )));
+            }
+        }
         latest.map(|(_, id)| id).ok_or_else(nothing_to_undo)
     }
 }

@@ -4,17 +4,23 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::{Folder, Keeper, Store, files};
+use super::{Folder, Keeper, Store, files, trash};
 use crate::chat::Chat;
 use crate::chat::message::Kind;
 use crate::edits::{Observed, Record, Turn};
 use crate::mask::{Pass, Removed};
-use crate::{Error, Result, json, project};
+use crate::project::{self, Project};
+use crate::{Error, Result, json};
 
 impl Store {
     /// A chat's record, which is empty if it has none.
     pub fn edits(&self, id: &str) -> Result<Record> {
-        read(&self.path(Folder::Edits, id)?)
+        read(&self.path(Folder::Edits, id)?).map(Record::without_gone_checkouts)
+    }
+
+    /// The same for a deleted chat.
+    pub fn trashed_edits(&self, item: &trash::Item) -> Result<Record> {
+        read(&self.trash_path(item, Folder::Edits))
     }
 }
 
@@ -43,16 +49,22 @@ impl Keeper<'_> {
         if self.store.stamp(Folder::Chats, id).is_none() {
             return Ok(false);
         }
-        let (mut record, root) = (self.store.edits(id)?, dunce::canonicalize(root).ok());
+        let (mut record, chat) = (self.store.edits(id)?, self.store.chat(id).ok());
+        let here = dunce::canonicalize(project::root(cwd)).ok();
+        let checkout = here.as_ref().and_then(|here| here.to_str()).map(|here| Project::from(here.to_owned()));
+        let checkout = checkout.zip(chat.as_ref()).filter(|(here, chat)| here.is_other_checkout_of(chat));
+        // The folder may have been renamed while the chat was open.
+        let has_moved = checkout.as_ref().is_some_and(|(here, chat)| here.former_root(chat).is_some());
+        let root = if has_moved { here.clone() } else { dunce::canonicalize(root).ok() };
+        record.list.checkouts.extend(checkout.filter(|_| !has_moved).map(|(here, _)| here.root().to_owned()));
         edits.into_iter().for_each(|edit| edit.add_to(&mut record, root.as_deref()));
         // The user's file may still hold a secret that has been taken out of the chat.
-        if let Some(removed) = self.store.chat(id).ok().map(|chat| Removed::of(&chat)).filter(|it| !it.is_empty()) {
+        if let Some(removed) = chat.as_ref().map(Removed::of).filter(|it| !it.is_empty()) {
             record.forget(|content| Pass::new(&removed).finds_any(content));
         }
         record.list.edits.sort_by_key(|edit| edit.at_ms);
         record.list.last_command = record.list.last_command.max(command);
         // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.
-        let here = dunce::canonicalize(project::root(cwd)).ok();
         record
             .list
             .witnessed_in
