@@ -93,3 +93,37 @@ Browser.case("/history attaches the chosen chat", { needs = { "real-host" } }, f
   expect.contains(attached(t), "Reply on banana")
   expect.equal(nvim:open_chats(), 1)
 end)
+
+local function strike_out(nvim)
+  nvim:command([[$ | ?^> - .*past_chat?delete]])
+end
+
+case("an attachment whose line was deleted stays out after a restart", { needs = { "real-host" } }, function(t)
+  t.store:add({ save_id = "1", prompt = "Pelicans" })
+  local function goes_on(restarts)
+    local nvim = t:start()
+    local id = nvim:chat("One")
+    nvim.history.attach_chat("1")
+    nvim:say("@{clock} Two")
+    strike_out(nvim)
+    if restarts then
+      nvim = t:restart(nvim)
+      nvim:restore(id)
+    end
+    nvim:say("Three")
+    nvim:quit()
+    return { attached(t), #t.llm.chat:last().body.tools }
+  end
+  expect.equal({ goes_on(false), goes_on(true) }, { { "", 1 }, { "", 1 } })
+end)
+
+case("a chat can be attached again after its line was deleted", { needs = { "real-host" } }, function(t)
+  t.store:add({ save_id = "1", prompt = "Pelicans" })
+  local nvim = t:start()
+  nvim:open_chat()
+  nvim.history.attach_chat("1")
+  strike_out(nvim)
+  nvim.history.attach_chat("1")
+  nvim:say("Go")
+  expect.occurs(attached(t), "User: Pelicans", 1)
+end)

@@ -110,3 +110,43 @@ case("the function edits the prompt of a message's turn, even the first, or else
   expect.equal((nvim.history.fork_chat(id, 1, { edit = true })), nil)
   expect.contains(nvim:warnings()[1], "no prompt")
 end)
+
+case(
+  "the cursor's prompt is found past regenerated replies and quoted headers",
+  { needs = { "real-host" } },
+  function(t)
+    local nvim = t:start()
+    t.llm.chat:reply("Yes", "Like this:\n\n```md\n## Me\n\nAbout\n```")
+    local id = nvim:chat("One", "Two", "Three")
+    for done = 4, 5 do
+      nvim:keys("gr")
+      nvim:wait_for_event("CodeCompanionChatDone", done)
+    end
+    for _, restarts in ipairs({ false, true }) do
+      nvim = restarts and t:restart(nvim) or nvim
+      for _, prompt in ipairs({ "One", "Two", "Three" }) do
+        nvim:restore(id)
+        nvim:call("vim.cmd('normal! gg') assert(vim.fn.search(...) > 0)", "^" .. prompt)
+        nvim:command("CodeCompanionHistory edit")
+        expect.equal(t.store:read(nvim:save_id()).history.draft, prompt)
+      end
+    end
+  end
+)
+
+for when, later in pairs({ ["a dropped turn told of"] = "Three", ["no turn has told of"] = false }) do
+  case("a fork tells of a watched buffer's change that " .. when, { needs = { "real-host" } }, function(t)
+    local nvim = t:start()
+    nvim:command("edit " .. t:write("s.lua", "return 'OLD'\n"))
+    local bufnr = nvim:bufnr()
+    local id = nvim:chat("#{buffer}{diff} One", "Two")
+    nvim:request("nvim_buf_set_lines", bufnr, 0, -1, false, { "return 'NEW'" })
+    if later then
+      nvim:say(later)
+    end
+    fork_at(nvim, "^Reply 1")
+    nvim:say("Instead")
+    expect.occurs(t.llm.chat:last().text, "+return 'NEW'", 1)
+    expect.equal(t.store:read(nvim:save_id()).history.parent, id)
+  end)
+end

@@ -192,3 +192,13 @@ case("notes that are damaged or belong to other messages cost only the look", fu
   expect.equal(nvim:buffer_text():match("One.*Reply 1.*Rewritten.*Reply 2") ~= nil, true)
   expect.equal(nvim:warnings(), {})
 end)
+
+case("a reply that is regenerated after a restore stays on screen", REAL, function(t)
+  local nvim = t:start()
+  t.llm.chat:reply("Yes", "The first try\n\nin two parts")
+  nvim:chat("One", "Two")
+  nvim = expect_same_after_restart(t, nvim)
+  nvim:keys("gr")
+  nvim:wait_for_event("CodeCompanionChatDone")
+  expect.contains(select(2, expect_same_after_restart(t, nvim)), "The first try")
+end)

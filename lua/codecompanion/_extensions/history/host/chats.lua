@@ -23,6 +23,7 @@ local M = {}
 ---@field sent_mark? integer an extmark at the end of what the buffer held when it last sent a request
 ---@field streamed? { parts: string[], after: integer, cycle: integer } the reply coming in, after so many messages
 ---@field buffer_names? table<table, string> by context item, for when its buffer has gone
+---@field struck_out? table<string, true> the ids of the context items whose lines the user has deleted
 ---@field lost_adapter? { part: table, stand_in: table } until the user has chosen another
 ---@field compactions? integer those of a host that leaves no mark of them in the messages
 ---@field discards? integer replies that were stopped or regenerated, which the buffer shows and the host forgets

@@ -1,8 +1,34 @@
 -- Context items across a restart. A buffer's number means nothing in another process, so buffers go by path.
+local chats = require("codecompanion._extensions.history.host.chats")
+local input = require("codecompanion._extensions.history.host.compat.input")
 local names = require("codecompanion._extensions.history.host.compat.names")
 local watchers = require("codecompanion._extensions.history.host.compat.watchers")
 
 local M = {}
+
+---Which items the user has deleted from the list above the prompt. The host drops them when that is sent.
+---@param chat CCH.Chat
+---@return table<string, true> ids
+local function struck_out(chat)
+  local lines = vim.fn.getbufline(chat.bufnr, math.max(chat.header_line - 1, 1), "$")
+  local header = vim.iter(ipairs(lines)):find(function(_, line)
+    return chats.is_user_header(line)
+  end)
+  local listed, ids = {}, {}
+  if not header or input.buffer(chat) then
+    return ids
+  end
+  for number = header, #lines do
+    listed[lines[number]:match("^> %- (.*%S)") or ""] = true
+  end
+  -- An icon may stand before an id.
+  local text = table.concat(vim.tbl_keys(listed), "\n")
+  for _, item in ipairs(chat.context_items) do
+    local is_listed = listed[item.id] or text:find(item.id, 1, true) or vim.tbl_get(item, "opts", "visible") == false
+    ids[item.id] = not is_listed or nil
+  end
+  return ids
+end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
@@ -11,10 +37,16 @@ function M.capture(chat, state)
   local items, watched = {}, {}
   local earlier = vim.tbl_get(state.parts.context or {}, "history", "watched")
   state.buffer_names = state.buffer_names or setmetatable({}, { __mode = "k" })
+  if chat.current_request or state.screen and state.screen.is_live then
+    state.struck_out = {}
+  elseif vim.api.nvim_buf_is_loaded(chat.bufnr) and (chat.context_items or {})[1] then
+    state.struck_out = struck_out(chat)
+  end
   for _, item in ipairs(chat.context_items or chat.refs or {}) do
     local copy = vim.tbl_extend("force", item, { opts = vim.tbl_extend("force", item.opts or {}, {}) })
     -- A tool's config holds functions, and may hold its keys. The host looks it up again by name.
     copy.opts.config = nil
+    copy.struck_out = (state.struck_out or {})[item.id]
     if type(item.bufnr) == "number" then
       if vim.api.nvim_buf_is_valid(item.bufnr) then
         state.buffer_names[item] = vim.api.nvim_buf_get_name(item.bufnr)
@@ -125,10 +157,14 @@ end
 ---@param chat CCH.Chat
 function M.draw(chat)
   -- The host takes an item that is not listed above the prompt as removed, and drops its messages.
-  local check = chat.check_context
+  local check, items = chat.check_context, chat.context_items
   chat.check_context = function() end
-  chat.context:render()
-  chat.check_context = check
+  chat.context_items = vim.tbl_filter(function(item)
+    return not item.struck_out
+  end, items)
+  local ok, err = pcall(chat.context.render, chat.context)
+  chat.check_context, chat.context_items = check, items
+  return not ok and error(err, 0)
 end
 
 ---@param chat CCH.Chat
@@ -137,6 +173,14 @@ end
 ---@param kind "summary"|"past_chat"
 ---@return boolean is_new
 function M.add(chat, id, content, kind)
+  if not chat.current_request and struck_out(chat)[id] then
+    chat.messages = vim.tbl_filter(function(message)
+      return (message.context or {}).id ~= id
+    end, chat.messages)
+    chat.context_items = vim.tbl_filter(function(item)
+      return item.id ~= id
+    end, chat.context_items)
+  end
   for _, message in ipairs(chat.messages) do
     if message.context and message.context.id == id then
       return false

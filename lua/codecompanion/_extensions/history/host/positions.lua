@@ -2,12 +2,17 @@
 -- what it sends, so messages are matched to lines by their text, from the end.
 local chats = require("codecompanion._extensions.history.host.chats")
 local input = require("codecompanion._extensions.history.host.compat.input")
+local notes = require("codecompanion._extensions.history.host.notes")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
 
 ---How many of a message's first lines must match.
 local PROBE_LINES = 3
+---A prompt is looked for past this many headers, which may only be quoted in a tool's output or a discarded reply.
+local DOUBTED_HEADERS = 3
+---What the host writes under a user header that has no prompt.
+local REGENERATING = "_Regenerating response..._"
 
 ---@param lines string[]
 ---@param content string
@@ -30,10 +35,30 @@ end
 ---@param from integer
 ---@return integer line of the nearest user header at or above `from`, or 1
 local function user_header(lines, from)
-  while from > 1 and not chats.is_user_header(lines[from]) do
+  while from > 1 and not (chats.is_user_header(lines[from]) and lines[from + 2] ~= REGENERATING) do
     from = from - 1
   end
   return math.max(from, 1)
+end
+
+---@param lines string[]
+---@param message table
+---@param limit integer
+---@return integer? line at or above `limit`, at which the message starts
+local function locate(lines, message, limit)
+  local text, is_prompt = (notes.of[message] or {}).typed or message.content, message.role == "user"
+  local quoted = text:find("## ", 1, true) and vim.tbl_filter(chats.is_user_header, vim.split(text, "\n")) or {}
+  local nearest = user_header(lines, limit)
+  local header = nearest
+  for _ = 0, #quoted + (is_prompt and DOUBTED_HEADERS or 0) do
+    local line = find(lines, text, header, limit)
+    if line then
+      return line
+    end
+    limit, header = header - 1, user_header(lines, header - 1)
+  end
+  -- A prompt that has been changed in the buffer is only known by its header.
+  return is_prompt and nearest + 2 or nil
 end
 
 ---@param chat CCH.Chat
@@ -50,9 +75,7 @@ local function starts(chat, lines)
       and (shows_output or message.role ~= "tool")
       and vim.tbl_get(message, "opts", "visible") ~= false
     if limit > 0 and is_shown and type(message.content) == "string" and message.content:find("%S") then
-      local header = user_header(lines, limit)
-      -- Variables in a prompt are replaced before it is stored, so it may only be known by its header.
-      local line = find(lines, message.content, header, limit) or message.role == "user" and header + 2
+      local line = locate(lines, message, limit)
       if line then
         table.insert(found, { index = index, line = math.min(line, #lines) })
         -- Its header and its context belong to it.

@@ -74,7 +74,7 @@ local function restore_messages(chat, plan, messages, cycle)
   end
   for open in vim.iter(plan.unanswered):rev() do
     local result = calls.tool_result(chat.adapter, open.call, NO_RESULT)
-    result.opts, result._meta = { visible = false }, { cycle = cycle - 1 }
+    result.opts, result._meta = { visible = false }, { cycle = messages[open.after]._meta.cycle or cycle - 1 }
     table.insert(messages, open.after + 1, result)
   end
   -- This also undoes whatever the host has just done about the system prompt.

@@ -60,6 +60,21 @@ local function parts_of(text, message)
   return parts
 end
 
+---How many lines a message's note says that it has.
+---@param message table
+---@return integer
+local function lines_of(message)
+  local parts, reasoning = (notes.of[message] or {}).screen, message.reasoning
+  local fields =
+    { reasoning = type(reasoning) == "table" and reasoning.content or reasoning, content = message.content }
+  local count = parts and parts[1] and 1 or 0
+  for _, part in ipairs(parts or {}) do
+    local text = type(part) == "table" and fields[part.from] or part
+    count = count + (type(text) == "string" and select(2, text:gsub("\n", "")) or 0)
+  end
+  return count
+end
+
 ---@param chat CCH.Chat
 ---@param message table
 ---@param offset integer lines above its stretch
@@ -179,6 +194,8 @@ function BEFORE.regenerate(chat, state, screen)
     -- The host forgets the reply and leaves its lines, which the next reply then has.
     if last and last.message == message then
       screen.rest = table.remove(screen.stretches).start
+    elseif not last then
+      screen.rest = boundary_after(chat, math.max(lines_above(chat, screen.rest) - lines_of(message), 0))
     end
     screen.is_live = true
   end
