@@ -300,8 +300,9 @@ function M.query(request, callback)
 end
 
 ---Names each file that cannot be read, once.
-function M.report_damage()
-  M.wait(M.store().damage(), function(messages)
+---@param await fun(request: CCH.Request, callback: fun(messages: string[]?)) `later` or `wait`
+function M.report_damage(await)
+  await(M.store().damage(), function(messages)
     for _, message in ipairs(messages or {}) do
       notify.warn_once("Skipping a file: " .. message)
     end

@@ -138,7 +138,7 @@ function Visit:on_answer(changed)
   if not self.answered then
     self.answered = true
     -- Not sooner: only a listing brings the index up to date with the files.
-    service.report_damage()
+    service.report_damage(service.later)
     self:update_title()
     if self:is_tab_empty() then
       local filtered_out = self.filter and next(saved.passing(nil, true))

@@ -21,7 +21,7 @@ local function receive(changed, err)
   is_asking, listing = false, err and { columns = { save_id = {} } } or changed or listing
   service.report(err)
   if changed then
-    service.report_damage()
+    service.report_damage(service.wait)
   end
 end
 
