@@ -2,6 +2,7 @@
 
 local case = require("harness").case
 local expect = require("harness.expect")
+local files = require("harness.files")
 local options = require("harness.agent").options
 local transcript = require("harness.transcript")
 
@@ -203,6 +204,19 @@ case("/resume of a session that is one of our chats makes no second copy", REAL_
     "llm: Noted.",
     "user: Who am I?",
   })
+end)
+
+case("/resume finds our copy of a session among any number of chats", REAL_19, function(t)
+  for number = 1, 110 do
+    t.store:add({ save_id = "other-" .. number, updated_at = os.time() })
+  end
+  local record = { type = "user", parentUuid = "a", sessionId = "session-1", timestamp = "2020-01-01T00:00:00Z" }
+  record.message = { content = "the terminal" }
+  require("harness.cli")(t, "import", files.write(t.dir .. "/claude/session-1.jsonl", vim.json.encode(record) .. "\n"))
+  vim.fn.writefile({ vim.json.encode({ prompt = "the terminal", reply = "Said there." }) }, t.dir .. "/session-1")
+  local nvim = t:start(options(t, "loads"))
+  resume(nvim, "About the terminal")
+  expect.equal(nvim:save_id(), "claude@session-1")
 end)
 
 case("the blank chat that continue_last_chat replaces starts no agent", REAL, function(t)

@@ -385,3 +385,98 @@ fn a_secret_that_was_removed_from_a_copy_is_not_read_in_again() {
     let note = home.run(&["export", CLAUDE, "--no-redact", "-o", "-"]);
     assert_eq!((note.matches(TOKEN_LABEL).count(), note.contains(&token())), (2, false), "{note}");
 }
+
+fn codex_event(event: Value) -> Value {
+    json!({"type": "event_msg", "timestamp": LATER, "payload": event})
+}
+
+#[test]
+fn our_chat_gets_every_turn_of_the_terminal_once() {
+    let handed_over = ["Write a note", "about herons", "Delegate the second one"];
+    for prompts in [&handed_over[..], &["Delegate the second one", "/compact"], &["Write a note", "What do they eat?"]]
+    {
+        let home = used_home();
+        let messages = Vec::from_iter(prompts.iter().map(|prompt| json!({"role": "user", "content": prompt})));
+        home.add_chat("1", "", json!({"title": "Z", "messages": messages, "history": {"acp_session": SESSION}}));
+        append(&home, CLAUDE_FILE, &[claude_prompt("And puffins?", "new")]);
+        for _ in 0..2 {
+            home.run(&["import", "--agents"]);
+            assert_eq!(outline(&home, "1").last().unwrap(), "And puffins?");
+            let note = home.run(&["export", "1", "-o", "-"]);
+            for said in ["Write a note", "Delegate the second one\n", "And puffins?"] {
+                assert_eq!(note.matches(said).count(), 1, "{said} in {note}");
+            }
+            fs::remove_dir_all(home.path("cache")).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_chat_that_takes_the_place_of_a_copy_has_its_pin_and_title() {
+    let home = imported_home();
+    home.run(&["pin", CLAUDE]);
+    home.run(&["rename", CLAUDE, "Mine"]);
+    home.add_chat("1", "What do they eat?", json!({"history": {"acp_session": SESSION}}));
+    home.run(&["import", "--agents"]);
+    assert_eq!(home.ids(&["search", "is:pinned mine delegate"]), ["1"]);
+}
+
+#[test]
+fn a_copy_that_is_undeleted_gets_what_was_said_meanwhile() {
+    let home = imported_home();
+    home.run(&["delete", CLAUDE]);
+    append(&home, CLAUDE_FILE, &[claude_prompt("And puffins?", "new")]);
+    home.run(&["import", "--agents"]);
+    home.run(&["undelete", CLAUDE]);
+    home.run(&["import", "--agents"]);
+    assert_eq!(home.ids(&["search", "puffins"]), [CLAUDE]);
+}
+
+#[test]
+fn a_backup_of_a_copy_in_other_words_makes_no_second_one() {
+    let home = imported_home();
+    home.run(&["export", "--all", "-o", "backup.json"]);
+    home.run(&["redact", CLAUDE, "--text", "They eat fish"]);
+    home.run(&["import", "backup.json"]);
+    assert_eq!(sorted_ids(&home), ALL);
+    assert_eq!(home.json(&["search", "agent:claude \"they eat fish\""]), json!([]));
+}
+
+#[test]
+fn a_patch_that_codex_only_reports_is_an_edit() {
+    let home = used_home();
+    let changes = json!({
+        "/a/new.py": {"type": "add", "content": "def f():\n    return 1\n"},
+        "/a/old.py": {"type": "update", "unified_diff": "@@ -1 +1 @@\n-  x = 1\n+  x = 2\n"},
+    });
+    let event = json!({"type": "patch_apply_end", "call_id": "own", "success": true, "changes": changes});
+    append(&home, CODEX_FILE, &[codex_event(event)]);
+    home.run(&["import", "--agents"]);
+    let note = home.run(&["export", CODEX, "-o", "-"]);
+    ["def f():\n    return 1\n", "-  x = 1\n+  x = 2\n"].iter().for_each(|code| assert_has(&note, code));
+    assert_eq!(home.ids(&["search", "edited:old.py"]), [CODEX]);
+}
+
+#[test]
+fn a_rollback_takes_back_just_its_turns_and_loses_none() {
+    for (count, is_last_turn_left) in [(1, true), (4, false)] {
+        let home = used_home();
+        let image = json!({"type": "user_message", "message": "", "local_images": ["a.png"]});
+        let rollback = json!({"type": "thread_rolled_back", "num_turns": count});
+        append(&home, CODEX_FILE, &[codex_event(image), codex_event(rollback)]);
+        home.run(&["import", "--agents"]);
+        assert_eq!(outline(&home, CODEX).last().unwrap() == "They eat fish.", is_last_turn_left);
+        assert_eq!(home.ids(&["search", "agent:codex delegate"]), [CODEX]);
+    }
+}
+
+#[test]
+fn what_opencode_has_undone_is_in_the_archive() {
+    let home = used_home();
+    let undo =
+        r#"UPDATE session SET revert = '{"messageID":"msg_2b442723600137p4ubiFb4vOZu"}' WHERE parent_id IS NULL"#;
+    database(&home).execute_batch(undo).unwrap();
+    home.run(&["import", "--agents"]);
+    assert!(!outline(&home, OPENCODE).contains(&"Delegate the second one".into()));
+    assert_eq!(home.ids(&["search", "agent:opencode delegate"]), [OPENCODE]);
+}

@@ -118,3 +118,11 @@ fn what_yaml_cannot_hold_is_escaped_in_the_front_matter() {
     let home = with_messages("a\u{fffe}b\u{ffff}", json!([{"role": "user", "content": "Hello"}]));
     assert_has(&home.run(&["export", "1", "-o", "-"]), "\ntitle: \"a\\ufffeb\\uffff\"\n");
 }
+
+#[test]
+fn a_code_block_right_after_a_tag_stays_one_block() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "<code>\n```\nfoo()\n\nbar()\n```\n</code>", json!({}));
+    assert_eq!(home.run(&["export", "1", "-o", "-"]).lines().filter(|line| line.starts_with("```")).count(), 2);
+    assert_has(&home.run(&["export", "1", "--format", "html", "-o", "-"]), "foo()\n\nbar()");
+}

@@ -63,7 +63,10 @@ impl Call {
             }
             "delete_file" => Vec::from_iter(edit(&arguments(), Change::Deleted)),
             "memory" => Vec::from_iter(remembered(&arguments())),
-            "apply_patch" | "patch" => patch_in(&arguments()).map_or(Vec::new(), |patch| read_patch(patch, None)),
+            "apply_patch" | "patch" => {
+                let arguments = arguments();
+                patch_in(&arguments).map_or_else(|| reported(&arguments["changes"]), |patch| read_patch(patch, None))
+            }
             "shell" | "shell_command" | "exec_command" | "local_shell" if self.arguments().contains(PATCH_START) => {
                 patch_in_command(&arguments()).map_or(Vec::new(), |patch| read_patch(patch, None))
             }
@@ -120,6 +123,27 @@ fn remembered(arguments: &Value) -> Option<FileEdit> {
 
 fn patch_in(arguments: &Value) -> Option<&str> {
     arguments.as_str().or_else(|| text(arguments, &["input", "patchText", "patch"]))
+}
+
+/// What Codex says by path of a patch that it has applied.
+fn reported(changes: &Value) -> Vec<FileEdit> {
+    let edit = |(path, told): (&String, &Value)| {
+        let change = match told["type"].as_str()? {
+            "add" => Change::Written(told["content"].as_str()?.into()),
+            "delete" => Change::Deleted,
+            _ => {
+                let mut change = Change::Replaced(Vec::new());
+                let lines =
+                    told["unified_diff"].as_str()?.split_inclusive('\n').skip_while(|line| !line.starts_with("@@"));
+                lines
+                    .filter(|line| line.starts_with(['@', ' ', '+', '-']))
+                    .for_each(|line| add_patch_line(&mut change, line));
+                change
+            }
+        };
+        Some(FileEdit { path: path.clone(), moved_to: told["move_path"].as_str().map(Into::into), change })
+    };
+    changes.as_object().into_iter().flatten().filter_map(edit).collect()
 }
 
 /// Codex also runs `apply_patch` as a command, with the patch as its argument or in a here-document.

@@ -33,9 +33,11 @@ pub fn write(document: &Document) -> String {
     blocks.extend(summary.map(|summary| text::harmless(summary.trim_end())));
     for part in &document.parts {
         blocks.extend(part.speaker.as_ref().map(|speaker| format!("## {speaker}")));
-        blocks.extend(part.blocks.iter().map(|block| match (block, transcript::markdown(block, Detail::Full)) {
-            (Block::Edit { .. }, exact) => exact,
-            (_, other) => text::harmless(&other),
+        blocks.extend(part.blocks.iter().map(|block| match block {
+            Block::Edit { .. } => transcript::markdown(block, Detail::Full),
+            // Its tags first, since a fence that follows one is only then a fence.
+            Block::Said(said) => markdown::closed(&without_html(text::harmless(said))),
+            _ => text::harmless(&transcript::markdown(block, Detail::Full)),
         }));
     }
     format!("---\n{}---\n\n{}\n", text::harmless(&front_matter), without_html(blocks.join("\n\n")))
@@ -54,7 +56,7 @@ fn literal(plain: &str) -> String {
 }
 
 /// A viewer would hide `Vec<String>` and run `<script>`. Code blocks and spans are left as they are.
-fn without_html(mut markdown: String) -> String {
+pub(super) fn without_html(mut markdown: String) -> String {
     // Text after a disarmed block is parsed differently, and can turn out to be HTML itself.
     loop {
         let (mut escaped, mut at, mut is_fenced) = (String::new(), 0, false);

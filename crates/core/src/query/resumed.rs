@@ -3,6 +3,7 @@
 use chrono::NaiveDateTime;
 
 use super::Finder;
+use crate::agent::Agent;
 use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
@@ -46,6 +47,11 @@ impl Finder<'_> {
     /// For a chat that an agent has replayed from the session in its `acp_session`.
     pub fn find_agent_session(&self, chat: &Chat) -> Result<Option<Resumed>> {
         let session = chat.extra("acp_session");
+        let mut copies =
+            session.as_str().into_iter().flat_map(|session| Agent::ALL.map(|agent| agent.chat_id(session)));
+        if let Some((stored, id)) = copies.find_map(|id| Some((self.store.chat(&id).ok()?, id))) {
+            return Ok(Some(Resumed { id, stored: Some(stored) }));
+        }
         let is_same = |stored: &Conversation| !session.is_null() && stored.chat.extra("acp_session") == session;
         self.best_match(chat, time::now(), |stored| is_same(stored).then_some(0))
     }

@@ -3,16 +3,20 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::agents::merging;
+use crate::agent::Agent;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource, seconds};
 use crate::export::bundle::{self, Bundle};
 use crate::id::Taken;
+use crate::mask::{Removal, Removed};
 use crate::store::{Folder, Keeper, files};
 use crate::{Error, Result, text};
 
@@ -137,6 +141,17 @@ impl Keeper<'_> {
             };
             self.write(id, with_users_changes(chat.clone(), &stored.chat), newly_archived)?;
             imported.updated.push(id.into());
+        } else if Agent::of(id).is_some() {
+            // Two copies of one session can differ in their wording, and are still one chat.
+            let mut removal = Removal::new(Removed::of(&stored.chat));
+            let (read, withdrawn) = (Chat::clone(&removal.chat(&Arc::new(chat.clone()))), removal.messages(archive));
+            match merging::updated(&stored, read, withdrawn).filter(|_| date(chat) > date(&stored.chat)) {
+                Some((copy, archive)) => {
+                    self.write(id, copy, &archive)?;
+                    imported.updated.push(id.into());
+                }
+                None => imported.unchanged += 1,
+            }
         } else {
             return Ok(false);
         }

@@ -3,6 +3,7 @@
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
 use super::code;
+use crate::export::note::without_html;
 use crate::text;
 
 const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
@@ -10,7 +11,11 @@ const SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 
 /// HTML in `markdown` is shown as text, an image becomes a link, and a link that is not to the web becomes text.
 pub fn html(markdown: &str) -> String {
-    let (markdown, mut events) = (text::harmless(markdown), Vec::new());
+    let (mut markdown, mut events) = (text::harmless(markdown), Vec::new());
+    // HTML ends at a blank line, which would cut in two a code block that follows a tag.
+    if Parser::new(&markdown).any(|event| matches!(event, Event::Html(line) if line.trim_start().starts_with("```"))) {
+        markdown = without_html(markdown);
+    }
     // For each link that is open, its address if that is to be shown as text.
     let mut links = Vec::new();
     let mut parser = Parser::new_ext(&markdown, OPTIONS);

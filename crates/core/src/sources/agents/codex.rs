@@ -133,9 +133,10 @@ fn add_event(log: &mut Log, event: &Value) {
     }
 }
 
-/// An editor's extension lists the open files before what was typed.
+/// An editor's extension lists the open files before what was typed. A prompt with no text still counts as a turn.
 fn request(prompt: &str) -> &str {
-    prompt.split_once("## My request for Codex:").map_or(prompt, |(_, request)| request)
+    let typed = prompt.split_once("## My request for Codex:").map_or(prompt, |(_, request)| request);
+    if typed.trim().is_empty() { "[image]" } else { typed }
 }
 
 /// Codex records no status, but says so at the start of the output.

@@ -12,9 +12,9 @@ use super::ledger::{Ledger, Seen, named};
 use super::log::Facts;
 use super::{Home, SessionFile, file_name, files_at, layout, merging};
 use crate::agent::Agent;
-use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::Message;
+use crate::chat::{Chat, TitleSource};
 use crate::export::bundle::Bundle;
 use crate::mask::{Removal, Removed};
 use crate::runtime::guarded;
@@ -108,7 +108,8 @@ impl Intake<'_> {
         let (mut earlier, mut due) = (std::mem::take(&mut known.sessions), Vec::new());
         for listed in listed {
             let mut seen = earlier.remove(&listed.part).unwrap_or_default();
-            let is_settled = seen.stamp == listed.stamp && seen.id.as_deref().is_none_or(|id| self.is_in_order(id));
+            let is_settled = seen.stamp == listed.stamp
+                && seen.id.as_deref().is_none_or(|id| self.is_in_order(id) && !(seen.was_deleted && self.is_shown(id)));
             if !is_settled {
                 seen.stamp = 0;
             }
@@ -133,6 +134,10 @@ impl Intake<'_> {
             true => !has_copy,
             false => has_copy || self.keeper.store.is_dismissed(session_in(id)),
         }
+    }
+
+    fn is_shown(&self, id: &str) -> bool {
+        self.owners.contains_key(session_in(id)) || self.keeper.store.metadata(Folder::Chats, id).is_some()
     }
 
     /// While a buffer shows the session, it is the buffer that saves each turn.
@@ -168,6 +173,7 @@ impl Intake<'_> {
             if !self.store(&id, chat, archive)? {
                 seen.stamp = 0;
             }
+            seen.was_deleted = !self.is_shown(&id);
             seen.id = self.is_in_order(&id).then_some(id);
             Ok(())
         });
@@ -223,21 +229,48 @@ impl Intake<'_> {
     /// The session is the chat `ours`, which gets the turns that were had elsewhere. A copy would show it twice.
     fn join(&mut self, ours: &str, copy: &str, session: &Chat) -> Result<bool> {
         let (store, _lock) = (self.keeper.store, self.keeper.store.locks.chat(ours)?);
-        let Some(mut chat) = store.find_chat(ours)? else { return Ok(false) };
+        if store.metadata(Folder::Chats, ours).is_none() {
+            return Ok(false);
+        }
         if store.metadata(Folder::Chats, copy).is_some() {
+            self.inherit(ours, copy)?;
             self.keeper.remove_copy(copy, ours)?;
         }
-        let session = &Removal::new(Removed::of(&chat)).chat(&Arc::new(session.clone()));
-        let (later, is_open) = (merging::later_turns(&chat, session), store.locks.is_open(ours));
-        if later.is_empty() || is_open {
+        let stored = store.conversation(ours)?;
+        let session = &Removal::new(Removed::of(&stored.chat)).chat(&Arc::new(session.clone()));
+        let (earlier, later) = merging::other_turns(&stored, session);
+        let has_news = !(earlier.is_empty() && later.is_empty());
+        if !has_news || store.locks.is_open(ours) {
             self.imported.unchanged += 1;
-            return Ok(later.is_empty());
+            return Ok(!has_news);
         }
+        let mut chat = stored.chat;
         chat.messages.extend(later);
         chat.set("updated_at", session.get("updated_at").clone());
-        self.keeper.write(ours, chat, &[])?;
+        self.keeper.write(ours, chat, &earlier)?;
         self.imported.updated.push(ours.into());
         Ok(true)
+    }
+
+    /// Gives the chat `ours` what only the copy has: its archive, and what the user has done to it.
+    fn inherit(&self, ours: &str, copy: &str) -> Result<()> {
+        let Ok(copy) = self.keeper.store.conversation(copy) else { return Ok(()) };
+        let stored = self.keeper.store.conversation(ours)?;
+        let (mut chat, mut removed) = (stored.chat.clone(), Removed::of(&stored.chat));
+        if copy.chat.title_source() == TitleSource::User && chat.title_source() != TitleSource::User {
+            chat.set_title(&copy.chat.title(), TitleSource::User);
+        }
+        if *copy.chat.extra("pinned") == true {
+            chat.set_extra("pinned", true);
+        }
+        removed.extend(Removed::of(&copy.chat));
+        removed.attach(&mut chat);
+        let archive = merging::for_archive(&stored, &copy.archived);
+        if chat == stored.chat && archive.is_empty() {
+            Ok(())
+        } else {
+            self.keeper.write(ours, chat, &archive).map(drop)
+        }
     }
 }
 

@@ -36,6 +36,8 @@ pub(super) struct Seen {
     /// The id of the copy that it goes into.
     pub id: Option<String>,
     pub is_subagent: bool,
+    /// Whether what was read went nowhere. It is read again if its chat comes back from the trash.
+    pub was_deleted: bool,
     /// Why it has given nothing.
     pub problem: Option<String>,
 }

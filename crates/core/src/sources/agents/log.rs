@@ -213,7 +213,8 @@ impl Log {
         };
         let (facts, mut chat) = (self.facts, Chat::default());
         chat.messages.extend(messages(self.steps));
-        if !chat.has_content() && !facts.is_subagent {
+        let archive: Vec<_> = messages(self.withdrawn).map(|message| message.as_discarded()).collect();
+        if !chat.has_content() && archive.is_empty() && !facts.is_subagent {
             return Ok(Bundle::default());
         }
         let session = facts.session.clone().ok_or("it does not say which session it is")?;
@@ -235,7 +236,6 @@ impl Log {
         let [input, output] = facts.last_usage.1;
         chat.set_extra("tokens", Some(input.saturating_add(output)).filter(|&tokens| tokens > 0));
         facts.attach(&mut chat);
-        let archive = messages(self.withdrawn).map(|message| message.as_discarded()).collect();
         Ok(Bundle { archive, ..Bundle::of(id, chat) })
     }
 

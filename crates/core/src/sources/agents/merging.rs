@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::log::Facts;
+use super::wording;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource, integer};
@@ -56,22 +57,39 @@ pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
     copy
 }
 
-/// The turns of a session that come after the last prompt of `ours`, a chat that was had through the editor.
-pub fn later_turns(ours: &Chat, session: &Chat) -> Vec<Message> {
-    let mut rest = session.messages.iter().enumerate().filter(|(_, message)| message.kind() == Kind::Prompt);
-    let mut has_last = false;
-    for prompt in ours.prompts() {
+/// What a session has that `ours`, a chat that was had through the editor, lacks: the messages for its archive, and the
+/// turns that come after its last prompt.
+pub fn other_turns(ours: &Conversation, session: &Chat) -> (Vec<Message>, Vec<Message>) {
+    let turns: Vec<&[Message]> = session.messages.chunk_by(|_, next| next.kind() != Kind::Prompt).collect();
+    let texts: Vec<_> = turns.iter().map(|turn| (turn[0].kind() == Kind::Prompt).then(|| turn[0].text())).collect();
+    let (mut shared, mut next, mut handed_over, mut has_last) = (HashSet::new(), 0, "", false);
+    for text in ours.chat.prompts().filter_map(|prompt| wording::typed(&prompt.sent_text())) {
+        // After a handoff, the agent's first prompt holds several of ours.
+        if let Some((_, rest)) = handed_over.split_once(&text) {
+            (handed_over, has_last) = (rest, true);
+            continue;
+        }
         // The agent got it together with whatever was attached.
-        let (text, mut ahead) = (prompt.sent_text(), rest.clone());
-        has_last = ahead.any(|(_, theirs)| theirs.text().contains(text.trim()));
-        if has_last {
-            rest = ahead;
+        let found = (next..turns.len()).find_map(|at| Some((at, texts[at].as_deref()?.split_once(&text)?.1)));
+        has_last = found.is_some();
+        if let Some((at, rest)) = found {
+            (next, handed_over) = (at + 1, if shared.is_empty() { rest } else { "" });
+            shared.insert(at);
         }
     }
-    let Some((start, first)) = rest.next().filter(|_| has_last) else { return Vec::new() };
-    let next_turn = ours.messages.iter().filter_map(Message::cycle).max().unwrap_or(0).saturating_add(1);
-    let shift = next_turn.saturating_sub(first.cycle().unwrap_or(0));
-    session.messages[start..].iter().map(|it| in_turn(it, it.cycle().unwrap_or(0).saturating_add(shift))).collect()
+    let (earlier, later) = turns.split_at(if has_last { next } else { turns.len() });
+    let earlier = earlier.iter().enumerate().filter(|(at, _)| texts[*at].is_some() && !shared.contains(at));
+    let later = later.concat();
+    let next_turn = ours.chat.messages.iter().filter_map(Message::cycle).max().unwrap_or(0).saturating_add(1);
+    let shift = next_turn.saturating_sub(later.first().and_then(Message::cycle).unwrap_or(0));
+    let renumbered = later.iter().map(|it| in_turn(it, it.cycle().unwrap_or(0).saturating_add(shift)));
+    (for_archive(ours, earlier.flat_map(|(_, turn)| *turn)), renumbered.collect())
+}
+
+/// Those of `messages` that the archive of `ours` lacks. They go before its first turn, whose number its edits go by.
+pub fn for_archive<'a>(ours: &Conversation, messages: impl IntoIterator<Item = &'a Message>) -> Vec<Message> {
+    let known: HashSet<_> = ours.archived.iter().map(key).collect();
+    messages.into_iter().filter(|message| !known.contains(&key(message))).map(|message| in_turn(message, 0)).collect()
 }
 
 /// `messages` with the sub-agents' finished edits from `other` that it lacks, each at its time.

@@ -7,7 +7,7 @@ mod intake;
 mod ledger;
 mod lines;
 mod log;
-mod merging;
+pub(super) mod merging;
 mod opencode;
 mod wording;
 

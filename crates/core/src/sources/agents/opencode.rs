@@ -69,6 +69,8 @@ impl Reader for Opencode {
             (log.facts.is_subagent, log.in_subagent) = (true, true);
         }
         items(&export["messages"]).iter().for_each(|message| add(&mut log, &message["info"], items(&message["parts"])));
+        // What `/undo` has taken back stays in the tables until the next prompt.
+        info["revert"]["messageID"].as_str().inspect(|prompt| log.withdraw(prompt));
         log.finish(Agent::Opencode, file.time)
     }
 }
@@ -79,7 +81,7 @@ fn add(log: &mut Log, info: &Value, parts: &[Value]) {
     let is_said = |part: &&Value| part["type"] == "text" && part["synthetic"] != true && part["ignored"] != true;
     let said = || parts.iter().filter(is_said).map(|part| text_of(&part["text"])).collect::<Vec<_>>().join("\n");
     match info["role"].as_str().unwrap_or_default() {
-        "user" => return log.prompt(&said()),
+        "user" => return log.prompt_after(&said(), info["id"].as_str()),
         "assistant" if info["summary"] == true => return log.compacted(&said()),
         "assistant" => note(&mut log.facts.model, info.get("modelID").unwrap_or(&info["model"]["id"])),
         _ => return,
@@ -113,7 +115,10 @@ fn exported(path: &Path, id: &str) -> rusqlite::Result<Value> {
         let session = |id: &str| database.query_row(&sql, [id], fields).optional();
         let Some([parent, title, directory]) = session(id)? else { continue };
         let parents = std::iter::successors(parent, |id| session(id).ok()??[0].take());
-        let info = json!({ "id": id, "root": parents.take(NESTING).last(), "title": title, "directory": directory });
+        // Not every release has this column.
+        let revert = database.query_row(&format!("SELECT id, revert FROM {sessions} WHERE id = ?1"), [id], data).ok();
+        let root = parents.take(NESTING).last();
+        let info = json!({ "id": id, "root": root, "title": title, "directory": directory, "revert": revert });
         let messages = if generation == GENERATIONS[0] { messages_2(&database, id) } else { messages_1(&database, id) };
         return Ok(json!({ "info": info, "messages": messages? }));
     }
