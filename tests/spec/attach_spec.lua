@@ -127,3 +127,67 @@ case("a chat can be attached again after its line was deleted", { needs = { "rea
   nvim:say("Go")
   expect.occurs(attached(t), "User: Pelicans", 1)
 end)
+
+case(
+  "a deleted line that was brought back is kept when the terminal closes",
+  { needs = { "real-host", "unix" } },
+  function(t)
+    t.store:add({ save_id = "1", prompt = "Pelicans" })
+    local nvim = t:start()
+    local id = nvim:chat("One")
+    nvim.history.attach_chat("1")
+    nvim:say("Two")
+    nvim:draft("Three")
+    strike_out(nvim)
+    t.store:wait_for("struck_out")
+    nvim:keys("u")
+    nvim:settle()
+    nvim:kill("sighup")
+    nvim = t:start()
+    nvim:restore(id)
+    nvim:say("Four")
+    expect.contains(attached(t), "Pelicans")
+  end
+)
+
+case("`u` in a restored chat takes away neither its context nor its draft", function(t)
+  t.store:add({ save_id = "1", prompt = "Pelicans" })
+  local nvim = t:start()
+  local id = nvim:chat("One")
+  nvim.history.attach_chat("1")
+  nvim:draft("Half a thought")
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  local before = nvim:buffer_text()
+  nvim:keys("u")
+  expect.equal(nvim:buffer_text(), before)
+end)
+
+case("chats are attached under a draft that has a heading", { needs = { "real-host" } }, function(t)
+  t.store:add({ save_id = "1", prompt = "Pelicans" })
+  t.store:add({ save_id = "2", prompt = "Puffins" })
+  local nvim = t:start()
+  nvim:chat("One")
+  nvim:draft("Please<CR><CR>## Task<CR>Do it")
+  nvim.history.attach_chat({ "1", "2" })
+  nvim:say("Go")
+  expect.occurs(attached(t), "User: P", 2)
+end)
+
+case("a merge keeps what was struck out of only one of its chats", { needs = { "real-host" } }, function(t)
+  t.store:add({ save_id = "1", prompt = "Pelicans" })
+  local nvim, ids = t:start(), {}
+  for number, prompt in ipairs({ "One", "Two" }) do
+    nvim:open_chat()
+    nvim.history.attach_chat("1")
+    nvim:say(prompt)
+    ids[number] = nvim:save_id()
+    if number == 1 then
+      strike_out(nvim)
+      t.store:wait_for("struck_out")
+    end
+  end
+  nvim:restore(nvim.history.merge_chats(ids))
+  nvim:say("Go")
+  expect.contains(attached(t), "Pelicans")
+end)

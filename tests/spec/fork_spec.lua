@@ -150,3 +150,16 @@ for when, later in pairs({ ["a dropped turn told of"] = "Three", ["no turn has t
     expect.equal(t.store:read(nvim:save_id()).history.parent, id)
   end)
 end
+
+case("the cursor's prompt is found when the last request has failed", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("One", "Two")
+  t.llm.chat:reply({ status = 400, text = "No" })
+  nvim:say("Three")
+  for _, prompt in ipairs({ "One", "Two", "Three" }) do
+    nvim:restore(id)
+    nvim:call("vim.cmd('normal! gg') assert(vim.fn.search(...) > 0)", "^" .. prompt)
+    nvim:command("CodeCompanionHistory edit")
+    expect.equal(t.store:read(nvim:save_id()).history.draft, prompt)
+  end
+end)

@@ -169,7 +169,11 @@ fn add_tools_and_context(chat: &mut Chat, source: &Chat) {
     }
     let mut ids = HashSet::new();
     let items = [&*chat, source].into_iter().filter_map(|it| it.get("context_items").as_array()).flatten();
-    let items = json!(items.filter(|item| ids.insert(&item["id"])).collect::<Vec<_>>());
+    let mut items = Vec::from_iter(items);
+    // What the user has struck out of one chat stays if another has it.
+    items.sort_by_key(|item| item["struck_out"] == true);
+    items.retain(|item| ids.insert(&item["id"]));
+    let items = json!(items);
     chat.set("context_items", items);
 }
 

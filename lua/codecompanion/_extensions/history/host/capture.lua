@@ -105,13 +105,14 @@ function M.chat(chat, state)
   return stored, failures
 end
 
----What a crash would cost now: the draft, and a reply that is coming in.
+---What a crash would cost now: the draft, a change to the list of context, and a reply that is coming in.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return string
 function M.unsent(chat, state)
   local ok, part = pcall(drafts.capture, chat, state)
-  return (ok and part.history.draft or "") .. ((M.partial_reply(chat, state) or {}).content or "")
+  local struck_out = table.concat(vim.fn.sort(vim.tbl_keys(state.struck_out or {})))
+  return (ok and part.history.draft or "") .. struck_out .. ((M.partial_reply(chat, state) or {}).content or "")
 end
 
 ---See `Epoch` in `crates/core/src/store/link.rs`.

@@ -6,20 +6,26 @@ local watchers = require("codecompanion._extensions.history.host.compat.watchers
 
 local M = {}
 
+---@param chat CCH.Chat
+---@return integer? line of the header of the prompt that is being typed; none if that has a buffer of its own
+local function prompt_header(chat)
+  local from = math.max(chat.header_line - 1, 1)
+  local number = vim.iter(ipairs(vim.api.nvim_buf_get_lines(chat.bufnr, from - 1, -1, false))):find(function(_, line)
+    return chats.is_user_header(line)
+  end)
+  return number and not input.buffer(chat) and from + number - 1 or nil
+end
+
 ---Which items the user has deleted from the list above the prompt. The host drops them when that is sent.
 ---@param chat CCH.Chat
 ---@return table<string, true> ids
 local function struck_out(chat)
-  local lines = vim.fn.getbufline(chat.bufnr, math.max(chat.header_line - 1, 1), "$")
-  local header = vim.iter(ipairs(lines)):find(function(_, line)
-    return chats.is_user_header(line)
-  end)
-  local listed, ids = {}, {}
-  if not header or input.buffer(chat) then
+  local header, listed, ids = prompt_header(chat), {}, {}
+  if not header then
     return ids
   end
-  for number = header, #lines do
-    listed[lines[number]:match("^> %- (.*%S)") or ""] = true
+  for _, line in ipairs(vim.api.nvim_buf_get_lines(chat.bufnr, header, -1, false)) do
+    listed[line:match("^> %- (.*%S)") or ""] = true
   end
   -- An icon may stand before an id.
   local text = table.concat(vim.tbl_keys(listed), "\n")
@@ -30,6 +36,19 @@ local function struck_out(chat)
   return ids
 end
 
+---The same, remembered for when the terminal closes and the buffer can no longer be read.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return table<string, true> ids
+function M.struck_out(chat, state)
+  if chat.current_request or state.screen and state.screen.is_live or not (chat.context_items or {})[1] then
+    state.struck_out = nil
+  elseif vim.api.nvim_buf_is_loaded(chat.bufnr) then
+    state.struck_out = struck_out(chat)
+  end
+  return state.struck_out or {}
+end
+
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return table part the items, and what the LLM last saw of each that is watched
@@ -37,16 +56,12 @@ function M.capture(chat, state)
   local items, watched = {}, {}
   local earlier = vim.tbl_get(state.parts.context or {}, "history", "watched")
   state.buffer_names = state.buffer_names or setmetatable({}, { __mode = "k" })
-  if chat.current_request or state.screen and state.screen.is_live then
-    state.struck_out = {}
-  elseif vim.api.nvim_buf_is_loaded(chat.bufnr) and (chat.context_items or {})[1] then
-    state.struck_out = struck_out(chat)
-  end
+  local is_struck_out = M.struck_out(chat, state)
   for _, item in ipairs(chat.context_items or chat.refs or {}) do
     local copy = vim.tbl_extend("force", item, { opts = vim.tbl_extend("force", item.opts or {}, {}) })
     -- A tool's config holds functions, and may hold its keys. The host looks it up again by name.
     copy.opts.config = nil
-    copy.struck_out = (state.struck_out or {})[item.id]
+    copy.struck_out = is_struck_out[item.id]
     if type(item.bufnr) == "number" then
       if vim.api.nvim_buf_is_valid(item.bufnr) then
         state.buffer_names[item] = vim.api.nvim_buf_get_name(item.bufnr)
@@ -188,6 +203,14 @@ function M.add(chat, id, content, kind)
   end
   -- What `add_context` does, whose own arguments differ between hosts.
   chat.context:add({ source = kind, id = id })
+  local header = vim.bo[chat.bufnr].modifiable and struck_out(chat)[id] and prompt_header(chat)
+  -- The host takes a heading in the draft for a speaker's, and then lists nothing.
+  if header then
+    local has_list = vim.fn.getbufoneline(chat.bufnr, header + 2) == "> Context:"
+    local lines = has_list and { "> - " .. id } or { "", "> Context:", "> - " .. id }
+    local row = has_list and header + 2 or header
+    vim.api.nvim_buf_set_lines(chat.bufnr, row, row, false, lines)
+  end
   local opts = { visible = false, context = { id = id }, _meta = { tag = kind } }
   chat:add_message({ role = "user", content = content }, opts)
   return true

@@ -21,6 +21,13 @@ function M.mark_sent(chat, state)
 end
 
 ---@param chat CCH.Chat
+---@return integer line the last that the buffer held when it last sent a request, or 0
+function M.last_sent(chat)
+  local mark = vim.api.nvim_buf_get_extmarks(chat.bufnr, NAMESPACE, -1, 0, { limit = 1 })[1]
+  return mark and mark[2] + 1 or 0
+end
+
+---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return string text under the user's header, or after a prompt whose request failed, which gets no new header
 local function unsent_text(chat, state)
@@ -34,7 +41,8 @@ local function unsent_text(chat, state)
     end
   end
   local added = mark[1] and table.concat(lines, "\n"):sub(mark[2] + 1) or ""
-  return added:find("^%s*## ") and "" or added
+  local is_reply = added:find("^%s*## ") and chat._last_role ~= "user"
+  return is_reply and "" or added
 end
 
 ---@param chat CCH.Chat

@@ -122,6 +122,7 @@ function M.attach(chat, tracked_of, hooks)
       chat,
       with_tracked(function(tracked)
         pcall(drafts.typed, chat, tracked.host)
+        pcall(require("codecompanion._extensions.history.host.context").struck_out, chat, tracked.host)
         hooks.edited(tracked)
       end)
     )

@@ -1,6 +1,7 @@
 -- Which lines of a chat buffer show which message. The host keeps no such map, and what it shows differs from
 -- what it sends, so messages are matched to lines by their text, from the end.
 local chats = require("codecompanion._extensions.history.host.chats")
+local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
 local notes = require("codecompanion._extensions.history.host.notes")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
@@ -66,9 +67,10 @@ end
 ---@return { index: integer, line: integer, top: integer }[] starts of the messages that could be found, last first
 local function starts(chat, lines)
   local found = {}
-  local ends_with_prompt, shows_output =
-    not (chat.current_request or input.buffer(chat)), tool_lines.style() == "output"
-  local limit = ends_with_prompt and user_header(lines, #lines) - 1 or #lines
+  local last_header, shows_output = user_header(lines, #lines), tool_lines.style() == "output"
+  -- A turn that has failed, or is not over, has no header for the next prompt.
+  local ends_with_draft = not (chat.current_request or input.buffer(chat)) and last_header > drafts.last_sent(chat)
+  local limit = ends_with_draft and last_header - 1 or #lines
   for index = #chat.messages, 1, -1 do
     local message = chat.messages[index]
     local is_shown = message.role ~= "system"

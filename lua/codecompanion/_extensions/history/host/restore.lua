@@ -186,10 +186,14 @@ function M.open(first, args, load, attach)
   step("context", context.restore, chat, stored)
   step("watchers", context.watch, chat, stored)
   step("tools", tools.restore, chat, stored)
+  -- `u` must not take these away: they would be saved as deleted.
+  local undolevels = vim.bo[chat.bufnr].undolevels
+  vim.bo[chat.bufnr].undolevels = -1
   step("context", context.draw, chat)
   if type(extras.draft) == "string" then
     step("draft", drafts.restore, chat, state, extras.draft)
   end
+  vim.bo[chat.bufnr].undolevels = undolevels
   step("drawing", function()
     if row then
       pages.offer_rest(chat, state, plan.mirror, count, page.start, row)
