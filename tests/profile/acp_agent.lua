@@ -109,7 +109,7 @@ local function edit(session, order)
   local goes_on = not order.fails and (not answer or answer.outcome.optionId == "yes")
   if goes_on and order.client then
     ask("fs/write_text_file", { sessionId = session, path = order.path, content = text })
-  elseif goes_on then
+  elseif goes_on and not order.renames_first then
     vim.fn.writefile(vim.split(text, "\n"), order.path, "b")
   end
   update({ sessionUpdate = "tool_call_update", status = order.fails and "failed" or "completed" })

@@ -84,7 +84,7 @@ case(
     nvim:open_chat("adapter=other")
     t.llm.chat:reply({ tool_calls = { { name = "stall" } } })
     nvim:submit("@{stall} Two")
-    nvim:wait("the call", "return Probe.chat().tool_orchestrator ~= nil")
+    nvim:wait_for_event("CodeCompanionToolStarted")
     local unfinished = nvim:save_id()
     nvim = t:restart(nvim)
     nvim:restore(nvim.history.merge_chats({ first, unfinished, last }))

@@ -31,6 +31,8 @@ pub struct Observed {
     after: State,
     /// When the file that was first seen was made. A write by renaming makes it anew.
     born: Option<SystemTime>,
+    /// When it was emptied, if it was empty.
+    emptied: Option<SystemTime>,
     /// Whether only its youth says that the file was not there before.
     is_presumed_new: bool,
     /// Used instead of those two when the whole file cannot be told.
@@ -47,9 +49,12 @@ impl Observed {
         if let (State::Link(_), Ok(target)) = (&before, dunce::canonicalize(&path)) {
             link = Some((std::mem::replace(&mut before, State::read(&target)), target));
         }
-        let born = path.metadata().and_then(|file| file.created()).ok();
+        let file = path.metadata().ok();
+        let born = file.as_ref().and_then(|file| file.created().ok());
+        let is_empty = before.content().is_some_and(Vec::is_empty);
+        let emptied = file.filter(|_| is_empty).and_then(|file| file.modified().ok());
         let (parts, turn, at_ms, is_presumed_new) = Default::default();
-        Self { path, link, before, after: State::Unknown, born, is_presumed_new, parts, turn, at_ms }
+        Self { path, link, before, after: State::Unknown, born, emptied, is_presumed_new, parts, turn, at_ms }
     }
 
     /// Reads the file again, now that the tool has succeeded. If it has saved a buffer in which the user had `typed`,
@@ -81,7 +86,8 @@ impl Observed {
             let was_there = self.born.is_none_or(|at| at < since);
             let State::File { content, .. } = &mut self.after else { return };
             let new = super::diff::with_line_ends_of(content, new.as_bytes());
-            if !has_seen_change {
+            // A write begins by emptying the file, and the first look may have come just then.
+            if !has_seen_change || self.emptied.is_some_and(|at| at >= since) {
                 // The agent was first, and may have gone on since; or else it never wrote this.
                 if was_there && *content != *new {
                     return;
@@ -137,4 +143,26 @@ pub(crate) fn replace_once(text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8
     let [from, to] = [from, to].map(|part| super::diff::with_line_ends_of(text, part));
     let at = memmem::find(text, &from).filter(|&at| memmem::rfind(text, &from) == Some(at))?;
     Some([&text[..at], &to, &text[at + from.len()..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_was_seen_in_the_middle_of_a_write_is_not_known_to_have_been_empty() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, prompted) = (folder.path().join("a"), SystemTime::now() + Duration::from_secs(60));
+        for (emptied, is_known) in [(prompted, false), (UNIX_EPOCH, true)] {
+            fs::File::create(&path).unwrap().set_modified(emptied).unwrap();
+            let mut file = Observed::before(&path);
+            fs::write(&path, "new").unwrap();
+            file.finish(Turn::default(), None);
+            let prompted_ms = prompted.duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
+            file.correct(vec![Replacement { old: None, new: "new".into() }], prompted_ms);
+            assert_eq!(file.before != State::Unknown, is_known);
+        }
+    }
 }
