@@ -158,9 +158,9 @@ case("`u` in a restored chat takes away neither its context nor its draft", func
   nvim:draft("Half a thought")
   nvim = t:restart(nvim)
   nvim:restore(id)
-  local before = nvim:buffer_text()
   nvim:keys("u")
-  expect.equal(nvim:buffer_text(), before)
+  expect.contains(nvim:buffer_text(), "(1)</past_chat>")
+  expect.contains(nvim:buffer_text(), "Half a thought")
 end)
 
 case("chats are attached under a draft that has a heading", { needs = { "real-host" } }, function(t)

@@ -117,8 +117,8 @@ case(
   function(t)
     local nvim = t:start()
     t.llm.chat:reply("Yes", "Like this:\n\n```md\n## Me\n\nAbout\n```")
-    local id = nvim:chat("One", "Two", "Three")
-    for done = 4, 5 do
+    local id = nvim:chat("One", "Two", "@{clock} Also", "Three")
+    for done = 5, 9 do
       nvim:keys("gr")
       nvim:wait_for_event("CodeCompanionChatDone", done)
     end

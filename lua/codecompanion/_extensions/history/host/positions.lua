@@ -33,10 +33,23 @@ local function find(lines, content, from, to)
 end
 
 ---@param lines string[]
+---@param line integer
+---@return boolean
+local function heads_prompt(lines, line)
+  if not chats.is_user_header(lines[line]) then
+    return false
+  end
+  repeat
+    line = line + 1
+  until lines[line] ~= "" and not vim.startswith(lines[line] or "", "> ")
+  return lines[line] ~= REGENERATING
+end
+
+---@param lines string[]
 ---@param from integer
 ---@return integer line of the nearest user header at or above `from`, or 1
 local function user_header(lines, from)
-  while from > 1 and not (chats.is_user_header(lines[from]) and lines[from + 2] ~= REGENERATING) do
+  while from > 1 and not heads_prompt(lines, from) do
     from = from - 1
   end
   return math.max(from, 1)
