@@ -20,6 +20,15 @@ local function fork_at(nvim, text)
   return id
 end
 
+local function expect_each_prompt_is_edited(t, nvim, id)
+  for _, prompt in ipairs({ "One", "Two", "Three" }) do
+    nvim:restore(id)
+    nvim:call("vim.cmd('normal! gg') assert(vim.fn.search(...) > 0)", "^" .. prompt)
+    nvim:command("CodeCompanionHistory edit")
+    expect.equal(t.store:read(nvim:save_id()).history.draft, prompt)
+  end
+end
+
 for state, prepare in pairs({
   live = function(_, nvim)
     return nvim
@@ -124,12 +133,7 @@ case(
     end
     for _, restarts in ipairs({ false, true }) do
       nvim = restarts and t:restart(nvim) or nvim
-      for _, prompt in ipairs({ "One", "Two", "Three" }) do
-        nvim:restore(id)
-        nvim:call("vim.cmd('normal! gg') assert(vim.fn.search(...) > 0)", "^" .. prompt)
-        nvim:command("CodeCompanionHistory edit")
-        expect.equal(t.store:read(nvim:save_id()).history.draft, prompt)
-      end
+      expect_each_prompt_is_edited(t, nvim, id)
     end
   end
 )
@@ -156,10 +160,5 @@ case("the cursor's prompt is found when the last request has failed", function(t
   local id = nvim:chat("One", "Two")
   t.llm.chat:reply({ status = 400, text = "No" })
   nvim:say("Three")
-  for _, prompt in ipairs({ "One", "Two", "Three" }) do
-    nvim:restore(id)
-    nvim:call("vim.cmd('normal! gg') assert(vim.fn.search(...) > 0)", "^" .. prompt)
-    nvim:command("CodeCompanionHistory edit")
-    expect.equal(t.store:read(nvim:save_id()).history.draft, prompt)
-  end
+  expect_each_prompt_is_edited(t, nvim, id)
 end)
