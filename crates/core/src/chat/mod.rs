@@ -206,11 +206,10 @@ impl Chat {
         self.set("context_items", items);
         let mut watched = self.extra("watched").as_object().cloned().unwrap_or_default();
         for id in gone.iter().filter_map(Value::as_str) {
-            // Without those changes the LLM is behind by an unknown amount, so it gets all of the text next time.
-            watched
-                .remove(id)
-                .filter(|_| kept.contains(&id.into()))
-                .inspect(|_| _ = watched.insert(id.into(), "".into()));
+            // If the attachment stays and its changes go, the LLM gets all of its text with the next prompt.
+            if watched.remove(id).is_some() && kept.contains(&id.into()) {
+                watched.insert(id.into(), "".into());
+            }
         }
         self.set_extra("watched", (!watched.is_empty()).then_some(watched));
         self.set_extra("tokens", Value::Null);

@@ -29,12 +29,10 @@ pub struct Observed {
     link: Option<(State, PathBuf)>,
     before: State,
     after: State,
-    /// When the file that was first seen was made. A write by renaming makes it anew.
+    /// When the file was created, as of the first look. Writing by a rename resets that time.
     born: Option<SystemTime>,
     /// When it was emptied, if it was empty.
     emptied: Option<SystemTime>,
-    /// Whether only its youth says that the file was not there before.
-    is_presumed_new: bool,
     /// Used instead of those two when the whole file cannot be told.
     parts: Vec<Replacement>,
     turn: Turn,
@@ -53,8 +51,8 @@ impl Observed {
         let born = file.as_ref().and_then(|file| file.created().ok());
         let is_empty = before.content().is_some_and(Vec::is_empty);
         let emptied = file.filter(|_| is_empty).and_then(|file| file.modified().ok());
-        let (parts, turn, at_ms, is_presumed_new) = Default::default();
-        Self { path, link, before, after: State::Unknown, born, emptied, is_presumed_new, parts, turn, at_ms }
+        let (parts, turn, at_ms) = Default::default();
+        Self { path, link, before, after: State::Unknown, born, emptied, parts, turn, at_ms }
     }
 
     /// Reads the file again, now that the tool has succeeded. If it has saved a buffer in which the user had `typed`,
@@ -93,7 +91,6 @@ impl Observed {
                     return;
                 }
                 (self.before, *content) = (if was_there { State::Unknown } else { State::Absent }, new.into());
-                self.is_presumed_new = !was_there;
             }
             return;
         }
@@ -129,7 +126,8 @@ impl Observed {
             }
         };
         if self.parts.is_empty() {
-            let was_replaced = self.is_presumed_new && git::tracks(&self.path);
+            // A file that was there at the first look counts as new only for being young, which a replaced one is too.
+            let was_replaced = self.before == State::Absent && self.born.is_some() && git::tracks(&self.path);
             add(if was_replaced { &State::Unknown } else { &self.before }, &self.after, false);
         }
         for Replacement { old, new } in &self.parts {

@@ -35,7 +35,7 @@ pub fn write(document: &Document) -> String {
         blocks.extend(part.speaker.as_ref().map(|speaker| format!("## {speaker}")));
         blocks.extend(part.blocks.iter().map(|block| match block {
             Block::Edit { .. } => transcript::markdown(block, Detail::Full),
-            // Its tags first, since a fence that follows one is only then a fence.
+            // Tags are escaped first: a fence right after a live tag counts as HTML, and would be closed wrongly.
             Block::Said(said) => markdown::closed(&without_html(text::harmless(said))),
             _ => text::harmless(&transcript::markdown(block, Detail::Full)),
         }));

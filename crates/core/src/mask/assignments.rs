@@ -115,7 +115,7 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
         let start = start + scheme_length(&bytes[start..], meaning);
         let place = if is_tight && is_setting { Place::Environment } else { Place::Bare };
         let ends = if is_tight && is_shouted(name) { &b"\"'`\\;,"[..] } else { b"\"'`\\;,&<>)]}" };
-        // A password can hold what elsewhere parts one setting from the next.
+        // `;`, `,` and `&` usually end a value, but a password that starts its line may hold them.
         let is_alone = meaning == Name::Password && starts_line(&bytes[..name_start]);
         let is_in_value =
             |byte: u8| byte.is_ascii_graphic() && (!ends.contains(&byte) || is_alone && b";,&".contains(&byte));

@@ -62,7 +62,7 @@ impl Project {
     pub fn former_root<'a>(&self, chat: &'a Chat) -> Option<&'a str> {
         let (root, marks) = (chat.project()?, chat.extra("repository").as_str());
         // The folder may be there again, empty or with another repository.
-        (root != self.root && self.has_any(marks) && !Self::from(root.to_owned()).has_any(marks)).then_some(root)
+        (self.is_other_checkout_of(chat) && !Self::from(root.to_owned()).has_any(marks)).then_some(root)
     }
 
     /// Whether this is the chat's repository in another folder than the chat's.

@@ -20,7 +20,7 @@ const EXTRA_CANDIDATES: usize = 20;
 /// Of a chat with more blocks of talk, only the likeliest this many are read.
 const TALK_BLOCKS: usize = 24;
 /// The lists of tool text are long, so only this many words are looked up there: those that were said the least.
-/// A word that nobody said always is.
+/// A word that nobody said is looked up there in any case.
 const WORK_WORDS: usize = 4;
 /// How many chats are read for their tool text, and how many blocks of each.
 const WORK_CANDIDATES: usize = 12;

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -16,7 +15,6 @@ use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource, seconds};
 use crate::export::bundle::{self, Bundle};
 use crate::id::Taken;
-use crate::mask::{Removal, Removed};
 use crate::store::{Folder, Keeper, files};
 use crate::{Error, Result, text};
 
@@ -143,8 +141,7 @@ impl Keeper<'_> {
             imported.updated.push(id.into());
         } else if Agent::of(id).is_some() {
             // Two copies of one session can differ in their wording, and are still one chat.
-            let mut removal = Removal::new(Removed::of(&stored.chat));
-            let (read, withdrawn) = (Chat::clone(&removal.chat(&Arc::new(chat.clone()))), removal.messages(archive));
+            let (read, withdrawn) = merging::without_removed(&stored.chat, chat.clone(), archive);
             match merging::updated(&stored, read, withdrawn).filter(|_| date(chat) > date(&stored.chat)) {
                 Some((copy, archive)) => {
                     self.write(id, copy, &archive)?;

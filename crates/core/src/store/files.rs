@@ -173,7 +173,7 @@ pub fn make_private(path: &Path, metadata: &Metadata) {
     if mode & 0o077 != 0 {
         // Some file systems have no modes, which is no reason to stop saving.
         let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode & 0o700));
-        // The editor's watcher hears of each change, and does nothing else until they pause.
+        // Each change wakes the editor's watcher. Thousands without a pause would freeze the editor.
         std::thread::sleep(Duration::from_micros(20));
     }
 }

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -16,7 +15,7 @@ use crate::chat::conversation::Conversation;
 use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource};
 use crate::export::bundle::Bundle;
-use crate::mask::{Removal, Removed};
+use crate::mask::Removed;
 use crate::runtime::guarded;
 use crate::sources::{Found, Imported, Listed};
 use crate::store::{Folder, Keeper, files};
@@ -193,7 +192,7 @@ impl Intake<'_> {
         let (store, is_subagent) = (self.keeper.store, Facts::of(&read).is_subagent);
         let _lock = store.locks.chat(id)?;
         if let Some(ours) = self.owners.get(session_in(id)).cloned() {
-            return if is_subagent { Ok(true) } else { self.join(&ours, id, &read) };
+            return if is_subagent { Ok(true) } else { self.join(&ours, id, read) };
         }
         if store.locks.is_open(id) {
             return Ok(false);
@@ -203,9 +202,7 @@ impl Intake<'_> {
             Err(Error::NotFound { .. }) => (Conversation::default(), true),
             stored => (stored?, false),
         };
-        // The agent's own file still has the secrets that were taken out of the copy.
-        let mut removal = Removal::new(Removed::of(&stored.chat));
-        let (read, withdrawn) = (Chat::clone(&removal.chat(&Arc::new(read))), removal.messages(&withdrawn));
+        let (read, withdrawn) = merging::without_removed(&stored.chat, read, &withdrawn);
         let updated = match is_subagent {
             true => Some((merging::with_subagent(stored.chat.clone(), &read), Vec::new())),
             false => merging::updated(&stored, read, withdrawn),
@@ -227,7 +224,7 @@ impl Intake<'_> {
     }
 
     /// The session is the chat `ours`, which gets the turns that were had elsewhere. A copy would show it twice.
-    fn join(&mut self, ours: &str, copy: &str, session: &Chat) -> Result<bool> {
+    fn join(&mut self, ours: &str, copy: &str, session: Chat) -> Result<bool> {
         let (store, _lock) = (self.keeper.store, self.keeper.store.locks.chat(ours)?);
         if store.metadata(Folder::Chats, ours).is_none() {
             return Ok(false);
@@ -237,8 +234,8 @@ impl Intake<'_> {
             self.keeper.remove_copy(copy, ours)?;
         }
         let stored = store.conversation(ours)?;
-        let session = &Removal::new(Removed::of(&stored.chat)).chat(&Arc::new(session.clone()));
-        let (earlier, later) = merging::other_turns(&stored, session);
+        let (session, _) = merging::without_removed(&stored.chat, session, &[]);
+        let (earlier, later) = merging::other_turns(&stored, &session);
         let has_news = !(earlier.is_empty() && later.is_empty());
         if !has_news || store.locks.is_open(ours) {
             self.imported.unchanged += 1;

@@ -1,12 +1,14 @@
 //! Joins what has just been read of a session with what the store has of it, so that nothing is lost or doubled.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::log::Facts;
 use super::wording;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource, integer};
+use crate::mask::{Removal, Removed};
 
 /// The copy with the news from `read`, and what to add to its archive; none if `read` is from an older file.
 pub fn updated(stored: &Conversation, read: Chat, withdrawn: Vec<Message>) -> Option<(Chat, Vec<Message>)> {
@@ -44,6 +46,12 @@ pub fn updated(stored: &Conversation, read: Chat, withdrawn: Vec<Message>) -> Op
     }
     facts.attach(&mut copy);
     Some((copy, archive))
+}
+
+/// A session and its withdrawn messages, less the secrets that were taken out of `stored`. Its source still has them.
+pub fn without_removed(stored: &Chat, read: Chat, withdrawn: &[Message]) -> (Chat, Vec<Message>) {
+    let mut removal = Removal::new(Removed::of(stored));
+    (Chat::clone(&removal.chat(&Arc::new(read))), removal.messages(withdrawn))
 }
 
 /// The copy with the edits from a sub-agent's own file.
@@ -86,7 +94,8 @@ pub fn other_turns(ours: &Conversation, session: &Chat) -> (Vec<Message>, Vec<Me
     (for_archive(ours, earlier.flat_map(|(_, turn)| *turn)), renumbered.collect())
 }
 
-/// Those of `messages` that the archive of `ours` lacks. They go before its first turn, whose number its edits go by.
+/// Those of `messages` that the archive of `ours` lacks. They get turn 0, so that its own turns keep the numbers
+/// under which their edits are recorded.
 pub fn for_archive<'a>(ours: &Conversation, messages: impl IntoIterator<Item = &'a Message>) -> Vec<Message> {
     let known: HashSet<_> = ours.archived.iter().map(key).collect();
     messages.into_iter().filter(|message| !known.contains(&key(message))).map(|message| in_turn(message, 0)).collect()
