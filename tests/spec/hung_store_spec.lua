@@ -111,6 +111,8 @@ case("the browser opens and closes", function(t, disk)
   t.store:add({ save_id = "1", title = "Apples" })
   local nvim = disk.start({ picker = "builtin" })
   nvim.history.flush()
+  -- The start changes the folders' modes, on which the watchers start again. That needs the disk.
+  nvim:settle()
   disk.hang()
   nvim:keys(":CodeCompanionHistory<CR>")
   nvim:wait("the browser", "return #vim.api.nvim_list_wins() > 1")
