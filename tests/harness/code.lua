@@ -5,7 +5,7 @@ local files = require("harness.files")
 
 local M = {}
 
-local EDIT_TOOL = deps.default_host == "v21" and "edit_file" or "insert_edit_into_file"
+local EDIT_TOOL = deps.default_host == "v20" and "edit_file" or "insert_edit_into_file"
 
 ---Runs git in `folder`, as someone with no configuration.
 function M.git(folder, ...)

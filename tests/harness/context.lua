@@ -10,7 +10,7 @@ local wire = require("harness.wire")
 ---@class StartOptions
 ---@field history? table|false The plugin's options; false leaves the extension out.
 ---@field host? table Merged over the host configuration in `profile/host_config.lua`.
----@field on? "pinned"|"watchers"|"v21" The host, for a case that needs "every-host".
+---@field on? "pinned"|"watchers"|"v20" The host, for a case that needs "every-host".
 ---@field without_adapters? string[] Adapters to leave out of that configuration.
 ---@field before? fun() Runs in the child before the host's `setup`.
 ---@field plugin? string The folder to load the plugin from, instead of this checkout.

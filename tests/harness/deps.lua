@@ -30,8 +30,8 @@ function M.plugin(name)
   return vim.uv.fs_stat(path .. "/lua") and path or nil
 end
 
----The hosts that can be named, and their checkouts. `v21` is the last with `tests/later_host` laid over it.
-local CHECKOUTS = { pinned = "codecompanion.nvim", watchers = "codecompanion-watchers", v21 = "codecompanion-watchers" }
+---The hosts that can be named, and their checkouts. `v20` is the last with `tests/later_host` laid over it.
+local CHECKOUTS = { pinned = "codecompanion.nvim", watchers = "codecompanion-watchers", v20 = "codecompanion-watchers" }
 
 ---The host that cases run on unless they name another.
 M.default_host = vim.env.CCH_HOST or "pinned"
@@ -57,7 +57,7 @@ end
 
 ---@return string[] names Of the hosts to run the suite on besides the default.
 function M.later_hosts()
-  return not vim.env.CCH_HOST and real_host() and M.plugin(CHECKOUTS.watchers) and { "watchers", "v21" } or {}
+  return not vim.env.CCH_HOST and real_host() and M.plugin(CHECKOUTS.watchers) and { "watchers", "v20" } or {}
 end
 
 function M.describe_host()

@@ -1,4 +1,4 @@
--- What v21 draws differently: the title as a heading, and a line for each tool call in place of its output.
+-- What v20 draws differently: the title as a heading, and a line for each tool call in place of its output.
 
 local M = {}
 

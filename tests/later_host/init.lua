@@ -1,4 +1,4 @@
--- A thin layer that makes the real host, as of its watchers branch, look like v21 to everyone but itself. It follows
+-- A thin layer that makes the real host, as of its watchers branch, look like v20 to everyone but itself. It follows
 -- what the later sources show; no later host has been run against it.
 
 local M = {}
@@ -65,7 +65,7 @@ end
 function M.install(user_config)
   local host, config = require("codecompanion"), require("codecompanion.config")
   function host.version()
-    return "21.0.0"
+    return "20.7.0"
   end
   local setup = config.setup
   -- The host's chat modules read its config as they load.

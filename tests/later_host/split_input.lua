@@ -1,4 +1,4 @@
--- v21's split layout: the prompt is typed in a second buffer, and the chat's own stays locked. The real host still
+-- v20's split layout: the prompt is typed in a second buffer, and the chat's own stays locked. The real host still
 -- reads a prompt from the end of its buffer, so one is put there as it is sent.
 
 local set_lines = require("later_host.drawing").set_lines

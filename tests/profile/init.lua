@@ -18,7 +18,7 @@ if has_plenary then
   end
 end
 local config = require("profile.host_config")(settings)
-if settings.on == "v21" then
+if settings.on == "v20" then
   config = require("later_host").install(config)
 end
 if settings.before then

@@ -328,7 +328,7 @@ restores("a watched file, changed while the chat was closed", {
 
 restores("a skill that is loaded into every new chat", {
   needs = { "every-host" },
-  options = { on = "v21", host = { skills = { autoload = { "review" } } } },
+  options = { on = "v20", host = { skills = { autoload = { "review" } } } },
   before = function(t, nvim)
     t:write("SKILL.md", "Review well.")
     two_plain_turns(t, nvim)
@@ -338,7 +338,7 @@ restores("a skill that is loaded into every new chat", {
   end,
 })
 
-for _, move in ipairs({ { "pinned", "watchers" }, { "pinned", "v21" }, { "v21", "pinned" } }) do
+for _, move in ipairs({ { "pinned", "watchers" }, { "pinned", "v20" }, { "v20", "pinned" } }) do
   case(
     ("a chat saved on one host (%s) goes on on another (%s)"):format(unpack(move)),
     { needs = { "every-host" } },
@@ -347,7 +347,7 @@ for _, move in ipairs({ { "pinned", "watchers" }, { "pinned", "v21" }, { "v21", 
       local nvim = t:start({ on = move[1], args = { "cache.lua" } })
       t.llm.chat:reply({ tool_calls = { OSLO } })
       local id = nvim:chat("#{buffer}{diff} @{weather} How is Oslo?")
-      expect.equal(t.store:read(id).history.host_version, move[1] == "v21" and "21.0.0" or "19.22.0")
+      expect.equal(t.store:read(id).history.host_version, move[1] == "v20" and "20.7.0" or "19.22.0")
       local earlier = t.llm.chat:last().body
       t:write("cache.lua", CACHE .. "-- a later edit\n")
       nvim = t:restart(nvim, { on = move[2], args = {} })

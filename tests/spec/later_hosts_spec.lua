@@ -1,11 +1,11 @@
--- What only hosts after 19.22 have, on the layer that imitates v21.
+-- What only hosts after 19.22 have, on the layer that imitates v20.
 
 local case = require("harness").case
 local expect = require("harness.expect")
 local transcript = require("harness.transcript")
 
 local EVERY_HOST = { needs = { "every-host" } }
-local SPLIT = { on = "v21", host = { display = { chat = { input = { layout = "split" } } } } }
+local SPLIT = { on = "v20", host = { display = { chat = { input = { layout = "split" } } } } }
 local SESSIONS = "require('codecompanion.interactions.chat.sessions')"
 
 local function chat_text(nvim)
@@ -56,7 +56,7 @@ case("in the split layout a fork ends at the message under the cursor", EVERY_HO
 end)
 
 case("the heading shows the title at once, on one line", EVERY_HOST, function(t)
-  local nvim = t:start({ on = "v21" })
+  local nvim = t:start({ on = "v20" })
   local id = nvim:chat("One")
   nvim.history.rename_chat(id, "Two\nlines")
   expect.contains(nvim:buffer_text(), "# Two lines\n\n## Me")
@@ -67,14 +67,14 @@ case("the heading shows the title at once, on one line", EVERY_HOST, function(t)
 end)
 
 case("a restored tool call is one line, on which K shows its output", EVERY_HOST, function(t)
-  local nvim = t:start({ on = "v21" })
+  local nvim = t:start({ on = "v20" })
   t.llm.chat:reply({ tool_calls = { { name = "clock" }, { name = "weather", arguments = { city = "Oslo" } } } })
   local id = nvim:chat("@{travel} How is Oslo?")
   nvim:quit()
   -- A chat of the original's has no record of how it was drawn.
   t.store:add({ save_id = "old", messages = t.store:read(id).messages })
   for restored, line in pairs({ [id] = "**weather**", old = "**weather** city: Oslo" }) do
-    nvim = t:start({ on = "v21" })
+    nvim = t:start({ on = "v20" })
     nvim:restore(restored)
     expect.contains(nvim:buffer_text(), line)
     expect.lacks(nvim:buffer_text(), "Rain in Oslo")
@@ -84,8 +84,8 @@ case("a restored tool call is one line, on which K shows its output", EVERY_HOST
   end
 end)
 
-for from, to in pairs({ pinned = "v21", v21 = "pinned" }) do
-  local names = { pinned = "insert_edit_into_file", v21 = "edit_file" }
+for from, to in pairs({ pinned = "v20", v20 = "pinned" }) do
+  local names = { pinned = "insert_edit_into_file", v20 = "edit_file" }
   for _, prompt in ipairs({ "@{files}", ("@{%s}"):format(names[from]) }) do
     case(("%s from one host (%s) can edit on another (%s)"):format(prompt, from, to), EVERY_HOST, function(t)
       local nvim = t:start({ on = from })
@@ -120,7 +120,7 @@ end
 
 case("a preset that has been renamed is found under its new name", EVERY_HOST, function(t)
   t.store:add({ save_id = "old", adapter = "openai_responses", settings = {} })
-  local nvim = with_openai(t, "v21", "openai")
+  local nvim = with_openai(t, "v20", "openai")
   nvim:restore("old")
   nvim:say("Go on")
   expect.equal({ t.llm.chat:last().path, nvim:warnings() }, { "/preset/v1/responses", {} })
@@ -128,7 +128,7 @@ end)
 
 case("a renamed preset is not replaced by an entry that the user has changed", EVERY_HOST, function(t)
   t.store:add({ save_id = "old", adapter = "openai_responses", settings = {} })
-  local nvim = with_openai(t, "v21", function()
+  local nvim = with_openai(t, "v20", function()
     return require("codecompanion.adapters").resolve("mock")
   end)
   nvim:restore("old")
@@ -137,8 +137,8 @@ case("a renamed preset is not replaced by an entry that the user has changed", E
   expect.equal(t.llm.chat.requests, {})
 end)
 
-case("calls made through v21's `openai` go as text to the older API of that name", EVERY_HOST, function(t)
-  local nvim = with_openai(t, "v21", "openai")
+case("calls made through v20's `openai` go as text to the older API of that name", EVERY_HOST, function(t)
+  local nvim = with_openai(t, "v20", "openai")
   nvim:open_chat("adapter=openai")
   t.llm.chat:reply({ tool_calls = { { name = "clock" } } })
   nvim:say("@{clock} The time?")
@@ -152,7 +152,7 @@ case("calls made through v21's `openai` go as text to the older API of that name
 end)
 
 local function saved_by_host(t)
-  local nvim = t:start({ on = "v21" })
+  local nvim = t:start({ on = "v20" })
   local id = nvim:chat("One")
   return nvim, id, nvim:call("return " .. SESSIONS .. ".save(Probe.chat())")
 end
@@ -190,7 +190,7 @@ case(
 case("a session from before the plugin joins the history once, resumed or imported", EVERY_HOST, function(t)
   local folder = t.dir .. "/my sessions"
   local host = { interactions = { chat = { sessions = { save_dir = folder } } } }
-  local nvim = t:start({ on = "v21", history = false, host = host })
+  local nvim = t:start({ on = "v20", history = false, host = host })
   nvim:open_chat()
   nvim:say("One")
   local stem = nvim:call("return " .. SESSIONS .. ".save(Probe.chat())")

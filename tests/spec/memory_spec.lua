@@ -72,7 +72,7 @@ for _, adapter in ipairs({ "mock", "anthropic" }) do
     expect.contains(found, "Summary: We chose LRU.")
     expect.contains(found, "Assistant: Evict the least recently used.")
     expect.occurs(found, "<memory>", 1)
-    -- v21 draws the line itself.
+    -- v20 draws the line itself.
     local has_tool_lines = nvim:call("return Probe.chat().tool_calls ~= nil")
     expect.contains(nvim:buffer_text(), has_tool_lines and "history_search" or "Recalled 1 earlier chat")
     expect.lacks(nvim:buffer_text(), "least recently")

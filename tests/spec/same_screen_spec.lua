@@ -7,7 +7,7 @@ local files = require("harness.files")
 
 local REAL = { needs = { "real-host" } }
 
----Each line as the user sees it, less the blank lines of the next prompt and the heading that v21 gives a title.
+---Each line as the user sees it, less the blank lines of the next prompt and the heading that v20 gives a title.
 local function look(nvim)
   nvim:settle()
   return nvim:call(function()

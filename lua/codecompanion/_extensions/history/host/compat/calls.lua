@@ -97,7 +97,7 @@ function M.show(chat)
   chat.ui:open()
 end
 
----Has the host draw `chat.title` wherever it shows one: its list of chats, and in v21 a heading, winbar or border.
+---Has the host draw `chat.title` wherever it shows one: its list of chats, and in v20 a heading, winbar or border.
 ---@param chat CCH.Chat
 function M.show_title(chat)
   local has_registry, registry = pcall(require, "codecompanion.interactions.shared.registry")

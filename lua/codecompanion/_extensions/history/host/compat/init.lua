@@ -18,7 +18,7 @@ local NEEDS = {
   ["utils.context"] = { "get" },
 }
 
-local NEWEST_KNOWN = 21
+local NEWEST_KNOWN = 20
 
 M.ADVICE = ("Use a CodeCompanion from 18.7 to %d, or update codecompanion-history"):format(NEWEST_KNOWN)
 

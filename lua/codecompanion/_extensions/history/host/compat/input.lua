@@ -1,4 +1,4 @@
--- From v21 the prompt can be typed in a buffer of its own, the input, and the chat's buffer is then locked.
+-- From v20 the prompt can be typed in a buffer of its own, the input, and the chat's buffer is then locked.
 local M = {}
 
 ---@param chat CCH.Chat

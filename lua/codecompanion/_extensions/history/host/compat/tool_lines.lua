@@ -1,4 +1,4 @@
--- v21 shows a tool call as one line, on which `K` opens the arguments and the output. Earlier hosts show the output.
+-- v20 shows a tool call as one line, on which `K` opens the arguments and the output. Earlier hosts show the output.
 local M = {}
 
 ---@return table?
