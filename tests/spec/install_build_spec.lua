@@ -217,3 +217,25 @@ for name, separator in pairs({ RUSTFLAGS = " ", CARGO_ENCODED_RUSTFLAGS = "\31" 
     expect.equal({ program_says(t, plugin), #files.list(plugin .. "/lib") }, { "Compiled, flagged: true", 1 })
   end)
 end
+
+case("on macOS nothing is stripped, not even a macro, and elsewhere the build is", COMPILES, function(t)
+  local plugin = with_small_sources(t)
+  local profiles = files.read(deps.root .. "/Cargo.toml"):match("\n%[profile.*")
+  local macro = 'dependencies = { helper = { path = "crates/helper" } }'
+  files.write(plugin .. "/Cargo.toml", files.read(plugin .. "/Cargo.toml") .. macro .. profiles)
+  files.write(plugin .. "/crates/helper/Cargo.toml", 'package = { name = "helper" }\nlib = { proc-macro = true }')
+  files.write(plugin .. "/crates/helper/src/lib.rs", "")
+  local function commands(script, more)
+    local env = install.with_rust(t, vim.tbl_extend("error", { CARGO_TERM_VERBOSE = "true" }, more or {}))
+    vim.fn.delete(plugin .. "/target", "rf")
+    local output = install.run(t, { "sh", "-c", 'cd "$0" && ' .. script, plugin }, env)
+    expect.contains(output, "--crate-type proc-macro")
+    return output
+  end
+  expect.lacks(commands("cargo check && cargo check --release"), "strip=")
+
+  local build = [[nvim --clean --cmd "set rtp^=. | lua jit.os = '%s'" -l ]]
+    .. files.write(t.dir .. "/compile.lua", "require('codecompanion-history.build.cargo').build()")
+  expect.lacks(commands(build:format("OSX"), { CARGO_PROFILE_RELEASE_STRIP = "true" }), "strip=")
+  expect.contains(commands(build:format("Linux")), "strip=symbols")
+end)

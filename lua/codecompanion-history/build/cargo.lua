@@ -29,11 +29,18 @@ local function flags()
   return environment
 end
 
+---Cargo has no profile for one system. `Cargo.toml` says why macOS is left out, whatever the user's own settings.
+---@return string
+local function strip()
+  return jit.os == "OSX" and "false" or vim.env.CARGO_PROFILE_RELEASE_STRIP or "true"
+end
+
 ---@type CCH.Build.Source
 function M.build()
   local target = vim.fs.abspath(vim.env.CARGO_TARGET_DIR or library.root .. "/target")
   local command = { "cargo", "build", "--release", "--locked", "--target-dir", target }
-  process.run(command, { cwd = library.root, env = flags(), reports = true })
+  local environment = vim.tbl_extend("error", flags(), { CARGO_PROFILE_RELEASE_STRIP = strip() })
+  process.run(command, { cwd = library.root, env = environment, reports = true })
   local prefix = library.suffix == ".dll" and "" or "lib"
   return {
     library = ("%s/release/%scodecompanion_history%s"):format(target, prefix, library.suffix),
