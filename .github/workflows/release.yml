@@ -1,6 +1,7 @@
 name: Release
 
 # Each state of main's Rust sources gets a release, in which build.lua looks. A version's tag gets its own.
+# Delete none of them: the tag of an immutable release can never be used again.
 on:
   push:
     branches: [main]
@@ -36,11 +37,10 @@ jobs:
         id: plan
         env:
           GH_TOKEN: ${{ github.token }}
-          # The oldest Ubuntu, so that the library needs no newer glibc than it must.
           SYSTEMS: |
             [
-              { "target": "x86_64-unknown-linux-gnu", "os": "ubuntu-22.04" },
-              { "target": "aarch64-unknown-linux-gnu", "os": "ubuntu-22.04-arm" },
+              { "target": "x86_64-unknown-linux-gnu", "os": "ubuntu-24.04" },
+              { "target": "aarch64-unknown-linux-gnu", "os": "ubuntu-24.04-arm" },
               { "target": "x86_64-unknown-linux-musl", "os": "ubuntu-24.04" },
               { "target": "aarch64-unknown-linux-musl", "os": "ubuntu-24.04-arm" },
               { "target": "x86_64-apple-darwin", "os": "macos-15-intel" },
@@ -49,16 +49,15 @@ jobs:
             ]
         run: |
           tag=$(scripts/ask build.release 'tag()')
-          published=
+          missing=$(scripts/release name <<<"$SYSTEMS")
           # A version's archives are all made anew, as they hold the Lua too.
           if [[ $GITHUB_REF_TYPE == branch ]]; then
-            published=$(gh release view "$tag" --json assets --jq '.assets[].name' || true)
+            missing=$(scripts/release missing "$tag" <<<"$missing")
           fi
-          missing=$(jq --compact-output --arg published "$published" \
-            'map(select(.target as $target | $published | contains($target + ".tar.gz.sha256") | not))' <<<"$SYSTEMS")
           printf 'tag=%s\nmissing=%s\n' "$tag" "$missing" >>"$GITHUB_OUTPUT"
 
   build:
+    name: build (${{ matrix.target }})
     needs: plan
     if: needs.plan.outputs.missing != '[]'
     strategy:
@@ -75,8 +74,21 @@ jobs:
           version: ${{ env.NEOVIM }}
       # The build loads the library in that system's Neovim and runs cc-history, or it fails.
       - name: Build
-        if: ${{ !endsWith(matrix.target, 'musl') }}
+        if: ${{ !contains(matrix.target, 'linux') }}
         run: scripts/dist
+      # Built on the runner itself, they would need its glibc. Its Rust and its Neovim run on this older one too.
+      - name: Build in an old Ubuntu
+        if: ${{ endsWith(matrix.target, 'linux-gnu') }}
+        run: |
+          rust=$(rustc --print sysroot)
+          neovim=$(realpath "$(command -v nvim)")
+          docker run --rm --volume "$PWD:/source" --workdir /source \
+            --volume "$rust:/opt/rust:ro" --volume "${neovim%/bin/nvim}:/opt/neovim:ro" \
+            --env DEBIAN_FRONTEND=noninteractive ubuntu:22.04 sh -ec '
+              apt-get update
+              apt-get install --yes --no-install-recommends ca-certificates gcc libc6-dev
+              PATH=/opt/rust/bin:/opt/neovim/bin:$PATH scripts/dist'
+          scripts/check-glibc lib/*.so bin/cc-history
       - name: Build in Alpine
         if: ${{ endsWith(matrix.target, 'musl') }}
         run: |
@@ -96,27 +108,34 @@ jobs:
     concurrency: ${{ needs.plan.outputs.tag }}
     permissions:
       contents: write
-    env:
-      GH_TOKEN: ${{ github.token }}
-      TAG: ${{ needs.plan.outputs.tag }}
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
           path: dist
           merge-multiple: true
       - name: Publish what was built
-        run: |
-          shopt -s nullglob
-          gh release view "$TAG" >/dev/null ||
-            gh release create "$TAG" --prerelease --target "$GITHUB_SHA" --notes "The files that build.lua downloads."
-          for archive in dist/*.tar.gz; do
-            # The checksum goes last, and an archive that has one is never replaced.
-            published=$(gh release view "$TAG" --json assets --jq '.assets[].name')
-            if [[ $published != *"${archive#dist/}.sha256"* ]]; then
-              gh release upload "$TAG" "$archive" --clobber
-              gh release upload "$TAG" "$archive.sha256"
-            fi
-          done
+        env:
+          GH_TOKEN: ${{ github.token }}
+          TAG: ${{ needs.plan.outputs.tag }}
+          MISSING: ${{ needs.plan.outputs.missing }}
+        run: scripts/release builds dist "$TAG" "$GITHUB_SHA" <<<"$MISSING"
+
+  version:
+    # Nothing can be added to it later, so it waits for every system. Re-running the failed jobs publishes it.
+    needs: build
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-latest
+    concurrency: ${{ github.ref }}
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          path: dist
+          merge-multiple: true
       - name: Publish the version
-        if: github.ref_type == 'tag'
-        run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: scripts/release version dist "$GITHUB_REF_NAME"

@@ -8,6 +8,8 @@ local M = {}
 local CURL = { "curl", "--fail", "--location", "--silent", "--show-error", "--globoff" }
 ---A server that falls silent is given up on; a slow one is not.
 local PATIENCE = { "--connect-timeout", "20", "--speed-limit", "1", "--speed-time", "30" }
+---curl's words for it. Its status varies with its version and the protocol.
+local NOT_FOUND = "returned error: 404"
 
 ---Programs run in the scratch folder and are given these names, so they never have to parse the user's paths.
 local ARCHIVE, CHECKSUM = "build.tar.gz", "build.sha256"
@@ -60,12 +62,29 @@ local function measure(folder)
   error("it cannot be checked without `sha256sum`, `shasum` or `certutil`", 0)
 end
 
+---Fetches the checksum from whichever place has it. A server that does not answer is not waited for twice.
+---@param folder string
+---@return string source of the archive
+local function get_checksum(folder)
+  local absence
+  for _, place in ipairs({ release.places() }) do
+    local source = place .. "/" .. release.archive()
+    process.report("Downloading " .. without_password(source))
+    local is_done, cause = pcall(get, source .. ".sha256", folder, CHECKSUM)
+    if is_done then
+      return source
+    elseif not tostring(cause):find(NOT_FOUND, 1, true) then
+      error(cause, 0)
+    end
+    absence = absence or cause
+  end
+  error(absence, 0)
+end
+
 ---@type CCH.Build.Source
 function M.fetch(scratch)
-  local source = release.place() .. "/" .. release.archive()
+  local source = get_checksum(scratch)
   local shown = without_password(source)
-  process.report("Downloading " .. shown)
-  get(source .. ".sha256", scratch, CHECKSUM)
   local expected = digest_in(vim.fn.readfile(scratch .. "/" .. CHECKSUM, "", 1)[1] or "")
   if not expected then
     error(shown .. ".sha256 holds no checksum", 0)

@@ -21,15 +21,29 @@ function M.target()
   return (PROCESSORS[jit.arch] or jit.arch) .. "-" .. (system or ("unknown-" .. jit.os:lower()))
 end
 
----The hash's digits are written as the letters g to p: `vim.pack` takes any tag with a digit for a version.
----@return string tag of the release that holds the builds of the sources on disk
-function M.tag()
-  return "build-" .. vim.fn.tr(sources.hash(library.root), "0123456789", "ghijklmnop")
+---Digits are written as the letters g to p: `vim.pack` takes any tag with a digit for a version.
+---@param text string
+---@return string
+local function without_digits(text)
+  return vim.fn.tr(text, "0123456789", "ghijklmnop")
 end
 
----@return string name of the archive for these sources and this system; its checksum is in `<name>.sha256`
-function M.archive()
-  return ("codecompanion-history-%s-%s.tar.gz"):format(sources.hash(library.root), M.target())
+---@return string tag of the release that holds the builds of the sources on disk
+function M.tag()
+  return "build-" .. without_digits(sources.hash(library.root))
+end
+
+---A published release may take no more files, so a build that missed it gets a release of its own.
+---@param target? string by default this system
+---@return string tag
+function M.late_tag(target)
+  return M.tag() .. "-" .. without_digits(target or M.target())
+end
+
+---@param target? string by default this system
+---@return string name of the archive for these sources; its checksum is in `<name>.sha256`
+function M.archive(target)
+  return ("codecompanion-history-%s-%s.tar.gz"):format(sources.hash(library.root), target or M.target())
 end
 
 ---@param remote string a git URL
@@ -63,7 +77,8 @@ local function page_of_remote(...)
 end
 
 ---@return string place the URL or the folder in which the archive and its checksum lie
-function M.place()
+---@return string? late_place where they lie if they are not there
+function M.places()
   local named = vim.env.CODECOMPANION_HISTORY_RELEASES or ""
   if named ~= "" then
     return (named:gsub("/+$", ""))
@@ -73,7 +88,8 @@ function M.place()
   if not page then
     error("this copy has no git remote on the web, which would say where its builds are", 0)
   end
-  return page .. "/releases/download/" .. M.tag()
+  local downloads = page .. "/releases/download/"
+  return downloads .. M.tag(), downloads .. M.late_tag()
 end
 
 return M
