@@ -64,6 +64,20 @@ local function check_restoring()
   end
 end
 
+local function check_resuming()
+  local rehearsal = require(PREFIX .. "host.rehearsal")
+  if not rehearsal.has_agents() then
+    return health.info("This CodeCompanion has no ACP agents")
+  end
+  local cause = rehearsal.resume()
+  if cause then
+    local advice = require(PREFIX .. "host.compat").ADVICE
+    health.error("With a scripted agent, a chat did not return to its session: " .. cause, advice)
+  else
+    health.ok("A scripted agent returned to its session, with its model and an MCP server")
+  end
+end
+
 ---@param folder string
 local function check_store(folder)
   local service = require(PREFIX .. "service")
@@ -226,6 +240,7 @@ function M.check()
     check_agents(options.agents)
     health.start("Saving and restoring")
     check_restoring()
+    check_resuming()
     health.start("Command line")
     check_program(options.dir_to_save)
   end

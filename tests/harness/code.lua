@@ -5,7 +5,20 @@ local files = require("harness.files")
 
 local M = {}
 
-local EDIT_TOOL = deps.default_host == "v20" and "edit_file" or "insert_edit_into_file"
+local edit_tools = {}
+
+---The name that the host gives its editing tool. A Neovim is started to ask, once.
+---@return string
+function M.edit_tool()
+  if not edit_tools[deps.default_host] then
+    local t = require("harness.context").new({})
+    local tools = "require('codecompanion.config').interactions.chat.tools"
+    local has_newer = t:start({ history = false }):call("return " .. tools .. ".edit_file ~= nil")
+    t:close()
+    edit_tools[deps.default_host] = has_newer and "edit_file" or "insert_edit_into_file"
+  end
+  return edit_tools[deps.default_host]
+end
 
 ---Runs git in `folder`, as someone with no configuration.
 function M.git(folder, ...)
@@ -28,15 +41,19 @@ end
 function M.unattended(more)
   local opts = { require_approval_before = false, require_confirmation_after = false, user_confirmation = false }
   local tools = {}
-  for _, name in ipairs({ "create_file", "delete_file", EDIT_TOOL, "run_command" }) do
+  for _, name in ipairs({ "create_file", "delete_file", M.edit_tool(), "run_command" }) do
     tools[name] = { opts = opts }
   end
   return vim.tbl_deep_extend("force", { host = { interactions = { chat = { tools = tools } } } }, more or {})
 end
 
 function M.edit(path, old, new)
+  local name = M.edit_tool()
+  if name == "edit_file" then
+    return { name = name, arguments = { filepath = path, old_string = old, new_string = new, replace_all = false } }
+  end
   local edits = { { oldText = old, newText = new, replaceAll = false } }
-  return { name = EDIT_TOOL, arguments = { filepath = path, edits = edits, mode = "append" } }
+  return { name = name, arguments = { filepath = path, edits = edits, mode = "append" } }
 end
 
 function M.create(path, content)

@@ -18,8 +18,11 @@ end
 local function show_details(chat)
   local row = vim.fn.line(".") - 1
   local mark = vim.api.nvim_buf_get_extmarks(chat.bufnr, MARKS, { row, 0 }, { row, -1 }, {})[1]
-  local details = mark and chat.tool_calls.http[chat.tool_call_marks[mark[1]]]
-  if details then
+  local id = mark and chat.tool_call_marks[mark[1]]
+  local details, agents = chat.tool_calls.http[id], chat.tool_calls.acp[id]
+  if agents then
+    vim.notify(("%s is %s"):format(agents.title, agents.status))
+  elseif details then
     vim.notify(("%s gave: %s"):format(details.call["function"].name, details.output))
   end
 end
@@ -73,9 +76,23 @@ local function draw_tool_lines(Chat)
   end
 end
 
+local function mark_agents_calls()
+  local Handler = require("codecompanion.interactions.chat.acp.handler")
+  local process = Handler.process_tool_call
+  function Handler:process_tool_call(call)
+    local chat, id, lines = self.chat, call.toolCallId, vim.api.nvim_buf_line_count(self.chat.bufnr)
+    chat.tool_calls.acp[id] = vim.tbl_extend("force", chat.tool_calls.acp[id] or {}, call)
+    process(self, call)
+    if vim.api.nvim_buf_line_count(chat.bufnr) > lines and self.ui_state[id] then
+      tool_calls.mark(chat, { line_number = self.ui_state[id].line_number, call_id = id })
+    end
+  end
+end
+
 function M.install(Chat)
   draw_titles(Chat)
   draw_tool_lines(Chat)
+  mark_agents_calls()
 end
 
 return M

@@ -1,5 +1,5 @@
--- A thin layer that makes the real host, as of its watchers branch, look like v20 to everyone but itself. It follows
--- what the later sources show; no later host has been run against it.
+-- A thin layer that makes the real host, as of its watchers branch, look like v20.7. It follows what v20's sources
+-- show; v20 itself has not been run against it.
 
 local M = {}
 
@@ -8,40 +8,20 @@ local NEW_DEFAULTS = {
   interactions = { chat = { sessions = { save_dir = vim.fn.stdpath("data") .. "/codecompanion/sessions" } } },
 }
 
----v20 gave the name `openai` to the Responses API, and `edit_file` to the editing tool.
-local function rename(config)
-  local presets = "codecompanion.adapters.http."
-  require(presets .. "openai_compatible")
-  require(presets .. "ollama")
-  local older, newer = require(presets .. "openai"), require(presets .. "openai_responses")
-  package.loaded[presets .. "openai_legacy"] = older
-  -- Other presets call the older API's handlers, which are not nested, by that name.
-  package.loaded[presets .. "openai"] = vim.tbl_extend("force", newer, {
-    handlers = setmetatable(vim.tbl_extend("force", newer.handlers, {}), { __index = older.handlers }),
+---v20's editing tool makes one replacement in a call.
+local function edit_file()
+  local older = require("codecompanion.interactions.chat.tools.builtin.insert_edit_into_file")
+  local text = { type = "string" }
+  local parameters = { type = "object", properties = { filepath = text, old_string = text, new_string = text } }
+  local function run(tools, args, opts)
+    local edits = { { oldText = args.old_string, newText = args.new_string } }
+    return older.cmds[1](tools, { filepath = args.filepath, edits = edits }, opts)
+  end
+  return vim.tbl_extend("force", older, {
+    name = "edit_file",
+    cmds = { run },
+    schema = { type = "function", ["function"] = { name = "edit_file", parameters = parameters } },
   })
-  local http, tools = config.adapters.http, config.interactions.chat.tools
-  for old, new in pairs({ openai_responses = "openai_legacy", githubmodels = false }) do
-    if http[old] == old then
-      http[old] = nil
-      http[new or old] = new or nil
-    end
-  end
-
-  local old_tool = require("codecompanion." .. tools.insert_edit_into_file.path)
-  local schema = vim.tbl_deep_extend("force", old_tool.schema, { ["function"] = { name = "edit_file" } })
-  tools.insert_edit_into_file = nil
-  tools.edit_file = {
-    description = "Edit a file",
-    opts = (tools.edit_file or {}).opts,
-    callback = function()
-      return vim.tbl_extend("force", old_tool, { name = "edit_file", schema = schema })
-    end,
-  }
-  for _, group in pairs(tools.groups) do
-    group.tools = vim.tbl_map(function(name)
-      return name == "insert_edit_into_file" and "edit_file" or name
-    end, group.tools)
-  end
 end
 
 local function add_skills(Chat, skills)
@@ -60,28 +40,28 @@ local function add_skills(Chat, skills)
   end
 end
 
----@param user_config table For the host's `setup`.
----@return table config With the later host's defaults.
-function M.install(user_config)
+---Call this before any of the host is loaded.
+function M.install()
+  require("later_host.sources").install()
+  package.preload["codecompanion.interactions.chat.tools.builtin.edit_file"] = edit_file
   local host, config = require("codecompanion"), require("codecompanion.config")
   function host.version()
     return "20.7.0"
   end
   local setup = config.setup
   -- The host's chat modules read its config as they load.
-  function config.setup(...)
-    setup(...)
-    rename(config)
+  function config.setup(user_config)
+    setup(vim.tbl_deep_extend("keep", user_config, NEW_DEFAULTS))
     local Chat = require("codecompanion.interactions.chat")
     require("later_host.drawing").install(Chat)
     require("later_host.signatures").install(Chat)
+    require("later_host.agents").install(Chat)
     if config.display.chat.input.layout == "split" then
       require("later_host.split_input").install(Chat)
     end
     add_skills(Chat, config.skills)
     package.loaded["codecompanion.interactions.chat.sessions"] = require("later_host.sessions")
   end
-  return vim.tbl_deep_extend("keep", user_config, NEW_DEFAULTS)
 end
 
 return M

@@ -7,12 +7,66 @@ local M = {}
 
 local Input = {}
 
+---@return string[] block The list of context at the top, with the blank line below it.
+---@return string[] rest
+function Input:parts()
+  local lines, count = vim.api.nvim_buf_get_lines(self.bufnr, 0, -1, false), 0
+  while lines[1] == "> Context:" and vim.startswith(lines[count + 1] or "", ">") do
+    count = count + 1
+  end
+  count = count > 0 and lines[count + 1] == "" and count + 1 or count
+  return vim.list_slice(lines, 1, count), vim.list_slice(lines, count + 1)
+end
+
 function Input:get_prompt()
-  return vim.trim(table.concat(vim.api.nvim_buf_get_lines(self.bufnr, 0, -1, false), "\n"))
+  return vim.trim(table.concat(select(2, self:parts()), "\n"))
 end
 
 function Input:set(text)
-  vim.api.nvim_buf_set_lines(self.bufnr, 0, -1, false, vim.split(text, "\n"))
+  vim.api.nvim_buf_set_lines(self.bufnr, #self:parts(), -1, false, vim.split(text, "\n"))
+end
+
+---@return string[] ids
+function Input:listed()
+  return vim
+    .iter((self:parts()))
+    :map(function(line)
+      return line:match("^> %- (.*)")
+    end)
+    :totable()
+end
+
+function Input:list(ids)
+  local block, prompt = { ids[1] and "> Context:" }, self:get_prompt()
+  for _, id in ipairs(ids) do
+    table.insert(block, "> - " .. id)
+  end
+  vim.list_extend(block, { ids[1] and "" })
+  vim.api.nvim_buf_set_lines(self.bufnr, 0, -1, false, vim.list_extend(block, vim.split(prompt, "\n")))
+end
+
+---Has the context listed in the input, and nowhere in the chat's buffer.
+local function list_context_in(input, chat)
+  local context, add = chat.context, chat.context.add
+  function context.render()
+    local ids = vim.iter(chat.context_items):map(function(item)
+      return item.opts.visible ~= false and item.id or nil
+    end)
+    input:list(ids:totable())
+  end
+  function context.add(_, item)
+    local count, is_visible = #chat.context_items, vim.tbl_get(item, "opts", "visible") ~= false
+    item.opts = vim.tbl_extend("force", item.opts or {}, { visible = false })
+    add(context, item)
+    item.opts.visible = is_visible
+    if is_visible and #chat.context_items > count then
+      input:list(vim.list_extend(input:listed(), { item.id }))
+    end
+  end
+  function context.get_from_chat()
+    return input:listed()
+  end
+  context.render()
 end
 
 ---Takes the section for the next prompt out of the chat's buffer, and locks that.
@@ -36,8 +90,7 @@ local function add_input(chat)
       input:set(vim.trim(input:get_prompt() .. "\n" .. args.content))
     end,
   }
-  -- The context is listed in the input, which this layer leaves out.
-  chat.context.render = function() end
+  list_context_in(input, chat)
   end_without_prompt(chat)
   local keymaps = require("codecompanion.config").interactions.chat.keymaps
   local callbacks = require("codecompanion.interactions.chat.keymaps")
@@ -50,14 +103,7 @@ local function add_input(chat)
 end
 
 local function write_prompt(chat)
-  local lines = { "", "## Me", "" }
-  for _, item in ipairs(chat.context_items) do
-    if item.opts.visible ~= false then
-      vim.list_extend(lines, { #lines == 3 and "> Context:" or nil })
-      table.insert(lines, "> - " .. item.id)
-    end
-  end
-  vim.list_extend(lines, vim.split((#lines > 3 and "\n" or "") .. chat.ui.input:get_prompt(), "\n"))
+  local lines = vim.list_extend({ "", "## Me", "" }, vim.split(chat.ui.input:get_prompt(), "\n"))
   chat.header_line = vim.api.nvim_buf_line_count(chat.bufnr) + 2
   set_lines(chat.bufnr, -1, -1, false, lines)
   chat.ui.input:set("")

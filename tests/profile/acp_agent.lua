@@ -1,6 +1,6 @@
 -- A scripted agent that speaks the Agent Client Protocol (version 1) on standard input and output.
--- Usage: nvim -l acp_agent.lua FOLDER [loads|resumes|null|refuses|cannot]. It keeps its sessions and a record in
--- FOLDER, and forgets its options when it ends.
+-- Usage: nvim -l acp_agent.lua FOLDER [loads|resumes|null|refuses|cannot|stalls|dies|modes]. It keeps its sessions and
+-- a record in FOLDER, and forgets its options when it ends. `modes` has its model and mode in the protocol's older form.
 local folder, ability = arg[1], arg[2]
 
 local function append(name, value)
@@ -23,6 +23,23 @@ local function say(session, kind, text)
   send({ method = "session/update", params = { sessionId = session, update = update } })
 end
 
+---Tells of a call that makes an edit.
+local function announce(session, order, fields)
+  local diff = { type = "diff", path = order.path, oldText = order.old or vim.NIL, newText = order.new }
+  local call = { sessionUpdate = "tool_call", toolCallId = "call-" .. order.new, title = "Edit", kind = "edit" }
+  call = vim.tbl_extend("force", call, { content = { diff } }, fields)
+  send({ method = "session/update", params = { sessionId = session, update = call } })
+  return call
+end
+
+---Waits for the case to make a file of this name.
+local function await(name)
+  local parent = vim.uv.os_getppid()
+  while not os.remove(folder .. "/" .. name) and vim.uv.os_getppid() == parent do
+    vim.uv.sleep(5)
+  end
+end
+
 local chosen = { model = "small", mode = "ask", effort = "low" }
 
 local function with_options(result)
@@ -31,6 +48,12 @@ local function with_options(result)
       return { value = value, name = value }
     end, values)
     return { id = id, name = id, category = category, type = "select", currentValue = chosen[id], options = choices }
+  end
+  if ability == "modes" then
+    result.models =
+      { currentModelId = chosen.model, availableModels = { { modelId = "small" }, { modelId = "large" } } }
+    result.modes = { currentModeId = chosen.mode, availableModes = { { id = "ask" }, { id = "plan" } } }
+    return result
   end
   result.configOptions = {
     option("mode", "mode", { "ask", "plan" }),
@@ -43,7 +66,8 @@ end
 local methods = {}
 
 function methods.initialize()
-  local sessions = { list = vim.empty_dict(), resume = ability == "resumes" and vim.empty_dict() or nil }
+  local sessions = { list = vim.empty_dict(), close = vim.empty_dict() }
+  sessions.resume = ability == "resumes" and vim.empty_dict() or nil
   local can = { loadSession = ability ~= "cannot", sessionCapabilities = sessions }
   return { protocolVersion = 1, agentCapabilities = can, authMethods = {} }
 end
@@ -64,8 +88,17 @@ end
 
 methods["session/load"] = function(params)
   assert(ability ~= "refuses", "Session not found")
+  if ability == "stalls" then
+    await("go")
+  elseif ability == "dies" then
+    os.exit(1)
+  end
   for _, turn in ipairs(turns_of(params.sessionId)) do
     say(params.sessionId, "user_message_chunk", turn.prompt)
+    if turn.prompt:match("^Edit {") then
+      local order = vim.json.decode(turn.prompt:sub(6))
+      announce(params.sessionId, order, { toolCallId = "replayed", status = "completed" })
+    end
     say(params.sessionId, "agent_message_chunk", turn.reply)
   end
   return ability == "null" and vim.NIL or with_options({})
@@ -73,6 +106,18 @@ end
 
 methods["session/resume"] = function()
   return with_options({})
+end
+
+methods["session/close"] = vim.empty_dict
+
+methods["session/set_model"] = function(params)
+  chosen.model = params.modelId
+  return vim.empty_dict()
+end
+
+methods["session/set_mode"] = function(params)
+  chosen.mode = params.modeId
+  return vim.empty_dict()
 end
 
 methods["session/set_config_option"] = function(params)
@@ -88,18 +133,14 @@ end
 
 ---Edits a file as the JSON in a prompt says: through the `client`, or by itself with a diff of the part.
 local function edit(session, order)
-  local diff = { type = "diff", path = order.path, oldText = order.old or vim.NIL, newText = order.new }
-  local function update(fields)
-    fields.toolCallId = "call-" .. order.new
-    send({ method = "session/update", params = { sessionId = session, update = fields } })
-    return fields
-  end
   if order.renames_first then
     vim.fn.writefile({ order.new }, order.path .. ".new", "b")
     os.rename(order.path .. ".new", order.path)
   end
-  local call =
-    update({ sessionUpdate = "tool_call", title = "Edit", kind = "edit", status = "pending", content = { diff } })
+  local call = announce(session, order, { status = "pending" })
+  if order.next_turn then
+    coroutine.yield()
+  end
   local choices =
     { { optionId = "yes", name = "Yes", kind = "allow_once" }, { optionId = "no", name = "No", kind = "reject_once" } }
   local answer = order.asks
@@ -112,13 +153,41 @@ local function edit(session, order)
   elseif goes_on and not order.renames_first then
     vim.fn.writefile(vim.split(text, "\n"), order.path, "b")
   end
-  update({ sessionUpdate = "tool_call_update", status = order.fails and "failed" or "completed" })
+  local status = order.fails and "failed" or "completed"
+  local update = { sessionUpdate = "tool_call_update", toolCallId = call.toolCallId, status = status }
+  send({ method = "session/update", params = { sessionId = session, update = update } })
+end
+
+---What is done once the prompt has been answered.
+local afterwards
+---The latest edit, which with `next_turn` stops half way.
+local editing
+
+---Has a sub-agent make an edit when the turn has ended and the case says so.
+local function delegate(session, order)
+  local update = { sessionUpdate = "subagent_update", sessionId = "helper" }
+  send({ method = "session/update", params = { sessionId = session, update = update } })
+  afterwards = function()
+    await("go")
+    edit("helper", order)
+    -- Its answer comes after the client has acted on all before.
+    ask("fs/read_text_file", { sessionId = "helper", path = order.path })
+    append("helped", true)
+  end
 end
 
 methods["session/prompt"] = function(params)
   local prompt = params.prompt[#params.prompt].text
+  assert(prompt ~= "Fail")
   if prompt:match("^Edit {") then
-    edit(params.sessionId, vim.json.decode(prompt:sub(6)))
+    editing = coroutine.wrap(edit)
+    editing(params.sessionId, vim.json.decode(prompt:sub(6)))
+  elseif prompt == "Finish the edit" then
+    editing()
+  elseif prompt == "Goodbye" then
+    afterwards = os.exit
+  elseif prompt:match("^Delegate {") then
+    delegate(params.sessionId, vim.json.decode(prompt:sub(10)))
   end
   local reply = ("I remember %d turns."):format(#turns_of(params.sessionId))
   if prompt == "Your options?" then
@@ -131,8 +200,10 @@ methods["session/prompt"] = function(params)
       call.sessionUpdate = "tool_call_update"
     end
   elseif prompt == "Name this" then
-    local update = { sessionUpdate = "session_info_update", title = "Named by the agent" }
-    send({ method = "session/update", params = { sessionId = params.sessionId, update = update } })
+    for _, title in ipairs({ "A first try", "Named by the agent" }) do
+      local update = { sessionUpdate = "session_info_update", title = title }
+      send({ method = "session/update", params = { sessionId = params.sessionId, update = update } })
+    end
   end
   append(params.sessionId, { prompt = prompt, reply = reply })
   say(params.sessionId, "agent_message_chunk", reply)
@@ -141,7 +212,9 @@ end
 
 for line in io.stdin:lines() do
   local request = vim.json.decode(line)
-  append("record", { method = request.method, params = request.params, cwd = vim.uv.cwd() })
+  -- Only some hosts close a session as they leave.
+  local record = request.method == "session/close" and "closed" or "record"
+  append(record, { method = request.method, params = request.params, cwd = vim.uv.cwd() })
   if request.id then
     local ok, result = pcall(methods[request.method], request.params)
     send({
@@ -149,5 +222,9 @@ for line in io.stdin:lines() do
       result = ok and result or nil,
       error = not ok and { code = -32602, message = "Session not found" } or nil,
     })
+  end
+  if afterwards then
+    afterwards()
+    afterwards = nil
   end
 end

@@ -10,6 +10,11 @@ local function models(prefix)
   }
 end
 
+---The preset for OpenAI's Responses API, which from v20 has the name of the older API's.
+local function responses_preset()
+  return pcall(require, "codecompanion.adapters.http.openai_legacy") and "openai" or "openai_responses"
+end
+
 ---@param url string
 local function adapters(url)
   local function extend(base, name, overrides)
@@ -21,18 +26,15 @@ local function adapters(url)
         env = { url = url .. "/" .. name, api_key = "key-for-" .. name },
         schema = { model = models(name == "other" and "other" or "mock"), temperature = temperature },
       }
-      return require("codecompanion.adapters").extend(base, vim.tbl_deep_extend("force", common, overrides or {}))
+      local preset = type(base) == "function" and base() or base
+      return require("codecompanion.adapters").extend(preset, vim.tbl_deep_extend("force", common, overrides or {}))
     end
   end
   return {
     mock = extend("openai_compatible", "mock"),
     other = extend("openai_compatible", "other"),
     anthropic = extend("anthropic", "anthropic", { url = url .. "/anthropic/v1/messages" }),
-    openai_responses = extend(
-      "openai_responses",
-      "openai_responses",
-      { url = url .. "/openai_responses/v1/responses" }
-    ),
+    openai_responses = extend(responses_preset, "openai_responses", { url = url .. "/openai_responses/v1/responses" }),
     ollama = extend("ollama", "ollama"),
     opts = { show_presets = false },
   }

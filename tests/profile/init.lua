@@ -17,10 +17,10 @@ if has_plenary then
     return not (self.stdout and self.stdout:is_active())
   end
 end
-local config = require("profile.host_config")(settings)
 if settings.on == "v20" then
-  config = require("later_host").install(config)
+  require("later_host").install()
 end
+local config = require("profile.host_config")(settings)
 if settings.before then
   settings.before()
 end

@@ -1,33 +1,15 @@
 -- Chats with an ACP agent, which keeps its own memory.
 
+local agent = require("harness.agent")
 local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
-local options = require("harness.agent").options
 local transcript = require("harness.transcript")
+
+local chat_with_agent, open_agent, options, take_record = agent.chat, agent.open, agent.options, agent.take_record
 
 local REAL = { needs = { "real-host" } }
 local REAL_19 = { needs = { "real-host", "host-19" } }
-
----What the agent has been sent since the last call.
-local function take_record(t)
-  local record = vim.tbl_map(vim.json.decode, vim.fn.readfile(t.dir .. "/record"))
-  os.remove(t.dir .. "/record")
-  return record, vim.tbl_map(function(request)
-    return request.method
-  end, record)
-end
-
-local function open_agent(nvim, more)
-  nvim:open_chat("adapter=agent " .. (more or ""))
-  nvim:wait("the agent's session", "return vim.tbl_get(Probe.chat(), 'acp_connection', 'session_id')")
-end
-
-local function chat_with_agent(nvim, more)
-  open_agent(nvim, more)
-  nvim:say("My name is Ada")
-  return nvim:save_id()
-end
 
 case("a restored chat resumes its session, in its directory, with one agent", REAL, function(t)
   local nvim = t:start(options(t, "loads"))
@@ -77,6 +59,19 @@ case("a fork does not share its parent's session", REAL, function(t)
   expect.contains(record[6].params.prompt[1].text, "My name is Ada")
 end)
 
+case("a fork that was opened and left is still told what was said", REAL, function(t)
+  local nvim = t:start(options(t, "loads"))
+  local fork = nvim.history.fork_chat(chat_with_agent(nvim))
+  nvim:restore(fork)
+  nvim:wait("the agent's session", "return vim.tbl_get(Probe.chat(), 'acp_connection', 'session_id')")
+  nvim:draft("Who")
+  nvim = t:restart(nvim)
+  nvim:restore(fork)
+  nvim:say("am I?")
+  local record = take_record(t)
+  expect.contains(record[#record].params.prompt[1].text, "My name is Ada")
+end)
+
 case("with an agent and nothing else set, the title is local and a summary names the option", REAL, function(t)
   local nvim = t:start(options(t, "loads", { auto_generate_title = true }))
   chat_with_agent(nvim)
@@ -118,6 +113,18 @@ case("the model, the mode, other options and the command come back, over the con
   nvim:say("Your options?")
   expect.contains(nvim:buffer_text(), "large plan high --careful")
   expect.equal({ nvim.history.get_chats()[id].model, nvim:warnings() }, { "large", {} })
+end)
+
+case("a model and a mode in the protocol's older form are set again", REAL, function(t)
+  local chosen = { { category = "model", value = "large" }, { category = "mode", value = "plan" } }
+  vim.fn.writefile({}, t.dir .. "/session-1")
+  local history = { acp_session = "session-1", acp_options = chosen }
+  t.store:add({ save_id = "1", adapter = "agent", settings = {}, history = history })
+  local nvim = t:start(options(t, "modes"))
+  nvim:restore("1")
+  nvim:say("Your options?")
+  expect.contains(nvim:buffer_text(), "large plan low")
+  expect.equal(nvim:warnings(), {})
 end)
 
 case("the host's session events fire round the load", REAL_19, function(t)
@@ -254,4 +261,33 @@ case("an agent is sent an attached chat, once", REAL, function(t)
   nvim:say("Where is it?")
   nvim:say("Sure?")
   expect.occurs(vim.json.encode((take_record(t))), "under the mat", 1)
+end)
+
+local function rewind(nvim, prompt)
+  local id = nvim:save_id()
+  nvim.history.flush()
+  return nvim.history.rewind_chat(id, require("harness.code").index_of(nvim, id, prompt), { chat = false })
+end
+
+case("an edit that is begun in one turn and ends in the next is recorded", REAL_19, function(t)
+  local path = t:write("a.txt", "one\n")
+  local nvim = t:start(options(t, "loads"))
+  open_agent(nvim)
+  nvim:say("Edit " .. vim.json.encode({ path = path, old = "one", new = "1", next_turn = true }))
+  nvim:say("Finish the edit")
+  expect.equal(files.read(path), "1\n")
+  expect.equal({ rewind(nvim, "Finish the edit").restored, files.read(path) }, { { path }, "one\n" })
+end)
+
+case("an edit that an agent replays as it starts anew is not recorded again", REAL_19, function(t)
+  local path = t:write("a.txt", "one\n")
+  local nvim = t:start(options(t, "loads"))
+  local id = chat_with_agent(nvim)
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  nvim:say("Edit " .. vim.json.encode({ path = path, old = "one", new = "1" }))
+  nvim:say("Goodbye")
+  nvim:wait("the agent to end", "return Probe.chat().acp_connection.session_id == nil")
+  nvim:say("Are you back?")
+  expect.equal({ rewind(nvim, "Are you back?").restored, files.read(path) }, { {}, "1\n" })
 end)

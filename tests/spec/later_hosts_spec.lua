@@ -1,8 +1,12 @@
 -- What only hosts after 19.22 have, on the layer that imitates v20.
 
+local agent = require("harness.agent")
 local case = require("harness").case
 local expect = require("harness.expect")
+local files = require("harness.files")
+local secrets = require("harness.secrets")
 local transcript = require("harness.transcript")
+local wait = require("harness.wait")
 
 local EVERY_HOST = { needs = { "every-host" } }
 local SPLIT = { on = "v20", host = { display = { chat = { input = { layout = "split" } } } } }
@@ -18,12 +22,41 @@ case("a draft in the split input is saved, and comes back there", EVERY_HOST, fu
   nvim:draft("Half a thought")
   nvim = t:restart(nvim)
   nvim:restore(id)
-  expect.equal(nvim:buffer_text(), "Half a thought")
+  expect.equal(nvim:buffer_text(), "> Context:\n> - <tool>clock</tool>\n\nHalf a thought")
   expect.lacks(chat_text(nvim), "Half a thought")
   nvim:keys("<CR>")
   local request = t.llm.chat:wait_for(2)
   expect.equal(transcript(request.body), { "user: the clock tool One", "assistant: Reply 1.", "user: Half a thought" })
   expect.equal({ #request.body.tools, nvim:warnings() }, { 1, {} })
+end)
+
+case("a line of context that was deleted in the split input stays deleted", EVERY_HOST, function(t)
+  local nvim = t:start(SPLIT)
+  local id = nvim:chat("@{clock} @{weather} One")
+  nvim:command("global/<tool>clock/delete")
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  expect.equal(nvim:buffer_text(), "> Context:\n> - <tool>weather</tool>\n\n")
+  nvim:say("Two")
+  local tools = t.llm.chat:last().body.tools
+  expect.equal({ #tools, tools[1]["function"].name }, { 1, "weather" })
+end)
+
+case("`u` takes neither the context nor the draft out of a restored split input", EVERY_HOST, function(t)
+  local nvim = t:start(SPLIT)
+  local id = nvim:chat("@{clock} One")
+  nvim:draft("Half a thought")
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  nvim:keys("u")
+  expect.equal(nvim:buffer_text(), "> Context:\n> - <tool>clock</tool>\n\nHalf a thought")
+end)
+
+case("the health check passes in the split layout", EVERY_HOST, function(t)
+  local nvim = t:start(SPLIT)
+  nvim:command("checkhealth codecompanion-history")
+  expect.contains(nvim:buffer_text(), "OK A scripted agent returned to its session")
+  expect.lacks(nvim:buffer_text(), "ADVICE")
 end)
 
 case("a prompt queued in the split input is kept, above what is being typed", EVERY_HOST, function(t)
@@ -84,6 +117,53 @@ case("a restored tool call is one line, on which K shows its output", EVERY_HOST
   end
 end)
 
+case("K shows an agent's tool call after a restart", EVERY_HOST, function(t)
+  local nvim = t:start(vim.tbl_extend("error", agent.options(t, "loads"), { on = "v20" }))
+  local id = agent.chat(nvim)
+  nvim:say("Look around")
+  nvim = t:restart(nvim)
+  nvim:restore(id)
+  nvim:keys("gg/List the files<CR>K")
+  nvim:wait_for_notification("List the files is completed")
+end)
+
+case("a secret that has been removed is gone from what K shows, and from a queued prompt", EVERY_HOST, function(t)
+  local nvim = t:start({ on = "v20" })
+  t.llm.chat:reply({ tool_calls = { { name = "weather", arguments = { city = secrets.token } } } })
+  local id = nvim:chat("@{weather} How is it there?")
+  nvim:submit_unanswered(t.llm, "And now?")
+  nvim:call("Probe.chat():btw(...)", "Use " .. secrets.token)
+  nvim:call("vim.fn.confirm = function() return 1 end")
+  nvim:command("CodeCompanionHistory redact")
+  nvim:wait_for_notification("Removed 1 secret")
+  nvim:keys("gg/\\*weather<CR>K")
+  nvim:wait_for_notification("weather gave: Rain in " .. secrets.label)
+  expect.equal({ nvim:call("return Probe.chat()._btw"), nvim:save_id() }, { "Use " .. secrets.label, id })
+end)
+
+for way, order in pairs({ ["by itself"] = {}, ["through the host"] = { client = true }, asking = { asks = true } }) do
+  case("a sub-agent's edit after the turn is recorded: " .. way, EVERY_HOST, function(t)
+    local path = t:write("a.txt", "one\ntwo\n")
+    local nvim = t:start(vim.tbl_extend("error", agent.options(t, "loads"), { on = "v20" }))
+    agent.open(nvim)
+    local prompt = "Delegate "
+      .. vim.json.encode(vim.tbl_extend("error", order, { path = path, old = "one", new = "1" }))
+    nvim:say(prompt)
+    files.write(t.dir .. "/go", "")
+    if order.asks then
+      nvim:choose("allow_once")
+    end
+    wait("the sub-agent", function()
+      return vim.uv.fs_stat(t.dir .. "/helped")
+    end)
+    local id = nvim:save_id()
+    nvim = t:restart(nvim)
+    expect.equal(files.read(path), "1\ntwo\n")
+    local report = nvim.history.rewind_chat(id, require("harness.code").index_of(nvim, id, prompt), { chat = false })
+    expect.equal({ report.restored, files.read(path) }, { { path }, "one\ntwo\n" })
+  end)
+end
+
 for from, to in pairs({ pinned = "v20", v20 = "pinned" }) do
   local names = { pinned = "insert_edit_into_file", v20 = "edit_file" }
   for _, prompt in ipairs({ "@{files}", ("@{%s}"):format(names[from]) }) do
@@ -111,9 +191,8 @@ local function with_openai(t, on, openai)
     host = { adapters = { http = { openai = openai } } },
     env = { LLM = t.llm.url, OPENAI_API_KEY = "none" },
     before = function()
-      for preset, path in pairs({ openai = "/chat/completions", openai_responses = "/responses" }) do
-        require("codecompanion.adapters.http." .. preset).url = vim.env.LLM .. "/preset/v1" .. path
-      end
+      local preset = require("codecompanion.adapters.http.openai")
+      preset.url = preset.url:gsub("^https://[^/]+", vim.env.LLM .. "/preset")
     end,
   })
 end

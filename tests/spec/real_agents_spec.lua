@@ -77,7 +77,7 @@ end
 ---@return string id of the copy
 local function have_session(t, name, options)
   local command, env, call = AGENTS[name](t, t:write("notes.txt", "Herons nest in trees.\n"))
-  env.PATH = deps.agents .. deps.separator .. deps.search_path
+  env.PATH = table.concat({ deps.agents, vim.fs.dirname(deps.cli), deps.search_path }, deps.separator)
   local nvim = t:start(vim.tbl_deep_extend("error", { history = { agents = { name } }, env = env }, options or {}))
   local has_called = false
   t.llm.chat.default = function(request)

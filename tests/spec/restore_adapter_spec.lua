@@ -200,3 +200,12 @@ case("a setting stays though the host does not yet know that the model takes it"
   nvim:say("Go on")
   expect.equal(t.llm.chat:last().body.reasoning, { effort = "high" })
 end)
+
+case("a summary fails at once if its adapter refuses to be set up", { needs = { "real-host" } }, function(t)
+  local nvim = t:start()
+  nvim:chat("One")
+  nvim:call("Probe.chat().adapter.handlers.setup = function() return false end")
+  nvim.history.generate_summary()
+  nvim:wait_for_notification("the adapter could not be set up")
+  expect.equal(t.llm.background.requests, {})
+end)

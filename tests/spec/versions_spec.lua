@@ -66,16 +66,27 @@ case("a host that has renamed its callbacks still has its chats saved", function
   expect.equal(transcript(t.store:read(nvim:chat("One"))), { "user: One", "llm: Reply 1." })
 end)
 
-case("a host newer than we know gets one notice", function(t)
-  local nvim = t:start({
+local function start_on(t, version)
+  return t:start({
+    env = { HOST_VERSION = version },
     before = function()
       require("codecompanion").version = function()
-        return "99.0.0"
+        return vim.env.HOST_VERSION
       end
     end,
   })
+end
+
+case("any release of the newest major version that we know gets no notice", function(t)
+  local nvim = start_on(t, "20.99.0")
+  nvim:chat("One")
+  expect.equal(nvim.notifications, {})
+end)
+
+case("a host newer than we know gets one notice", function(t)
+  local nvim = start_on(t, "21.0.0")
   nvim:chat("One")
   nvim:chat("Two")
   expect.equal({ #nvim.notifications, #nvim:listed_ids() }, { 1, 2 })
-  expect.contains(nvim.notifications[1].message, "CodeCompanion 99.0.0 is newer than")
+  expect.contains(nvim.notifications[1].message, "CodeCompanion 21.0.0 is newer than")
 end)

@@ -73,6 +73,9 @@ local HOOKS = {
     -- Not at once: the host's `/resume` sets the title before it says which chat this is.
     saving.autosave_soon(tracked)
   end,
+  agent_server = function(chat)
+    return config.options.memory.agents and require("codecompanion._extensions.history.llm.memory").server(chat) or nil
+  end,
 }
 
 ---Tracks a chat, unless that is done already.
@@ -141,14 +144,7 @@ end
 function M.agent_connected(bufnr)
   local chat = chats.get(bufnr)
   if chat then
-    require("codecompanion._extensions.history.host.acp").follow(chat, function()
-      return (tracking.of(chat) or {}).host
-    end)
-  end
-  if chat and config.options.memory.agents then
-    require("codecompanion._extensions.history.host.acp").offer_server(chat, function()
-      return require("codecompanion._extensions.history.llm.memory").server(chat)
-    end)
+    require("codecompanion._extensions.history.host.acp").follow_replay(chat)
   end
 end
 

@@ -16,14 +16,15 @@ local CHANGING_KINDS = { edit = true, delete = true, move = true }
 ---@field files table<string, CCH.Observed> by path
 ---@field diffs table<string, { old: string?, new: string }[]> by path
 ---@field locations string[]
+---@field prompted_ms integer when the turn began in which it was made
 ---@field is_over? boolean
 
 ---@class CCH.Recording
 ---@field waiting CCH.Observed[] edits that are not in the store yet
 ---@field command? table the turn of a shell command that is not in the store yet
 ---@field prompted_ms integer
----@field calls table<string, CCH.AgentCall> those of this turn, by id
----@field written table<string, CCH.Observed> by path, what the host last wrote for the agent in this turn
+---@field calls table<string, CCH.AgentCall> those of this turn and those that have outlasted theirs, by id
+---@field written table<string, CCH.Observed> by path, what the host last wrote for those calls
 
 ---@param chat CCH.Chat
 ---@return CCH.Tracked? tracked if its edits are recorded
@@ -119,14 +120,18 @@ local LISTENER = {
     end
   end,
 
-  agent_call = function(chat, update)
+  agent_call = function(chat, id, update)
     local tracked = recorded(chat)
     if not tracked then
       return
     end
     local recording = tracked.recording --[[@as CCH.Recording]]
-    local call = recording.calls[update.toolCallId] or { files = {}, diffs = {}, locations = {} }
-    recording.calls[update.toolCallId] = call
+    local call = recording.calls[id]
+    -- Some agents count their calls from the start in every turn.
+    if not call or update.sessionUpdate == "tool_call" and call.prompted_ms ~= recording.prompted_ms then
+      call = { files = {}, diffs = {}, locations = {}, prompted_ms = recording.prompted_ms }
+    end
+    recording.calls[id] = call
     if call.is_over then
       return
     end
@@ -139,7 +144,7 @@ local LISTENER = {
       finish(tracked, file)
       -- A write that the agent left to the host has been recorded already, and exactly.
       if not (recording.written[path] and native.get().end_alike(file, recording.written[path])) then
-        assert(native.get().correct_observed(file, call.diffs[path] or {}, recording.prompted_ms))
+        assert(native.get().correct_observed(file, call.diffs[path] or {}, call.prompted_ms))
         table.insert(recording.waiting, file)
       end
     end
@@ -162,23 +167,32 @@ local LISTENER = {
   end,
 }
 
-local is_following = {}
+local is_following_tools = false
+
+---Forgets the calls that are over. One that runs in the background may end in a later turn.
+---@param recording CCH.Recording
+local function keep_unfinished(recording)
+  local calls, written = {}, {}
+  for id, call in pairs(recording.calls) do
+    calls[id] = not call.is_over and call or nil
+    for path in pairs(call.files) do
+      written[path] = recording.written[path]
+    end
+  end
+  recording.calls, recording.written = calls, written
+end
 
 ---Call this as each request of a chat is sent.
 ---@param tracked CCH.Tracked
 function M.prompted(tracked)
-  local recording, seconds, microseconds = tracked.recording or { waiting = {} }, vim.uv.gettimeofday()
-  recording.prompted_ms, recording.calls, recording.written = seconds * 1000 + math.floor(microseconds / 1000), {}, {}
-  tracked.recording = recording
-  if host.is_agents(tracked.chat) and not is_following.agents then
-    is_following.agents = true
-    host.follow_agents(LISTENER, function()
-      return vim.tbl_map(function(open)
-        return open.chat
-      end, tracking.all())
-    end)
-  elseif not host.is_agents(tracked.chat) and not is_following.tools then
-    is_following.tools = true
+  local recording = tracked.recording or { waiting = {}, calls = {}, written = {} }
+  local seconds, microseconds = vim.uv.gettimeofday()
+  tracked.recording, recording.prompted_ms = recording, seconds * 1000 + math.floor(microseconds / 1000)
+  keep_unfinished(recording)
+  if host.is_agents(tracked.chat) then
+    host.follow_agent(tracked.chat, LISTENER)
+  elseif not is_following_tools then
+    is_following_tools = true
     host.follow_tools(LISTENER)
   end
 end

@@ -2,6 +2,7 @@
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local compat = require("codecompanion._extensions.history.host.compat")
+local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
@@ -51,9 +52,17 @@ end
 ---@param finish fun(answer: string?, err: string?)
 ---@return table handle
 local function send(template, messages, finish)
-  local adapter, body = vim.deepcopy(template), nil
-  -- The first shows the user each failure before we can; the second throws on an answer of the wrong shape.
+  local adapter, body, has_refused = vim.deepcopy(template), nil, false
+  -- This shows the user each failure before we can.
   replace_handler(adapter, "on_exit", function() end)
+  replace_handler(adapter, "setup", function(setup)
+    return function(...)
+      local is_set_up = setup(...)
+      has_refused = is_set_up == false
+      return is_set_up
+    end
+  end)
+  -- This throws on an answer of the wrong shape.
   replace_handler(adapter, "parse_chat", function(parse)
     return function(self, response, ...)
       response, body = calls.response(response)
@@ -80,7 +89,8 @@ local function send(template, messages, finish)
       finish(nil, cause_of(err, adapter))
     end,
   })
-  assert(handle.job or vim.tbl_get(adapter, "opts", "request"), "the adapter could not be set up")
+  -- The host then calls neither of the two.
+  assert(not has_refused, "the adapter could not be set up")
   return handle
 end
 
@@ -158,7 +168,7 @@ function M.transport(options, chat, state)
     local ok, result = pcall(send, adapter, messages, finish)
     handle = result
     if not ok then
-      finish(nil, tostring(result))
+      finish(nil, notify.cause(result))
     end
   end
 end

@@ -18,7 +18,7 @@ local M = {}
 ---@field unplaced_draft? string a stored draft that could not be put back in the buffer
 ---@field parent? string the id of the chat that the host's `/fork` made this one from
 ---@field other_provider_until? integer the last turn that was had with another provider
----@field is_agent_speaking? boolean whether the host is acting on a message from the agent
+---@field agent_titles? table<string, true> those that the agent has sent
 ---@field prefilled? string what stood in the prompt before the user could type
 ---@field sent_mark? integer an extmark at the end of what the buffer held when it last sent a request
 ---@field streamed? { parts: string[], after: integer, cycle: integer } the reply coming in, after so many messages
@@ -27,8 +27,8 @@ local M = {}
 ---@field lost_adapter? { part: table, stand_in: table } until the user has chosen another
 ---@field compactions? integer those of a host that leaves no mark of them in the messages
 ---@field discards? integer replies that were stopped or regenerated, which the buffer shows and the host forgets
----@field acp? CCH.AcpState of a restored chat
----@field acp_seen? CCH.AgentSession the agent's session when last seen
+---@field acp? CCH.AcpState of a chat that has been restored or cleared
+---@field acp_seen? CCH.AgentSession of any other: the agent's session when last seen
 
 ---@param bufnr integer
 ---@return CCH.Chat?

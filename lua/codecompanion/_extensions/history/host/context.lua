@@ -20,11 +20,11 @@ end
 ---@param chat CCH.Chat
 ---@return table<string, true> ids
 local function struck_out(chat)
-  local header, listed, ids = prompt_header(chat), {}, {}
+  local header, listed, ids = input.buffer(chat) and 0 or prompt_header(chat), {}, {}
   if not header then
     return ids
   end
-  for _, line in ipairs(vim.api.nvim_buf_get_lines(chat.bufnr, header, -1, false)) do
+  for _, line in ipairs(vim.api.nvim_buf_get_lines(input.buffer(chat) or chat.bufnr, header, -1, false)) do
     listed[line:match("^> %- (.*%S)") or ""] = true
   end
   -- An icon may stand before an id.
@@ -43,7 +43,7 @@ end
 function M.struck_out(chat, state)
   if chat.current_request or state.screen and state.screen.is_live or not (chat.context_items or {})[1] then
     state.struck_out = nil
-  elseif vim.api.nvim_buf_is_loaded(chat.bufnr) then
+  elseif vim.api.nvim_buf_is_loaded(input.buffer(chat) or chat.bufnr) then
     state.struck_out = struck_out(chat)
   end
   return state.struck_out or {}

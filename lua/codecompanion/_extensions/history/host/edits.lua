@@ -1,6 +1,7 @@
 -- Tells when the host's tools change files, and what passes between the host and an agent. The host's `FileEdited`
 -- event names no chat, comes too late to see what was there, and is not fired for a deletion.
 local notify = require("codecompanion._extensions.history.notify")
+local wire = require("codecompanion._extensions.history.host.acp.wire")
 
 local M = {}
 
@@ -9,7 +10,7 @@ local VERBS = { "edit", "create", "delete", "write", "replace", "remove" }
 
 ---@class CCH.EditListener
 ---@field writing fun(chat: CCH.Chat, path: string): fun()? returns what to call if the write succeeds
----@field agent_call fun(chat: CCH.Chat, call: table) news of a tool call, as the agent has sent it
+---@field agent_call fun(chat: CCH.Chat, id: string, call: table) news of a tool call, as the agent has sent it
 ---@field agent_answered fun(chat: CCH.Chat, id: string, is_allowed: boolean) runs before the agent hears the answer
 
 ---Whatever goes wrong in recording, the tool goes on.
@@ -71,44 +72,64 @@ function M.follow_tools(listener)
   end)
 end
 
+---@param request CCH.RpcMessage for permission
+---@param answer CCH.RpcMessage
+---@return boolean
+local function is_allowed(request, answer)
+  local chosen = vim.tbl_get(answer, "result", "outcome", "optionId")
+  return vim.iter(request.params.options):any(function(option)
+    return option.optionId == chosen and vim.startswith(option.kind, "allow")
+  end)
+end
+
+---@param chat CCH.Chat
 ---@param listener CCH.EditListener
----@param open_chats fun(): CCH.Chat[]
-function M.follow_agents(listener, open_chats)
-  ---By connection and request id, the requests for permission that are waiting for the user.
-  local asking = setmetatable({}, { __mode = "k" })
-  ---Between prompts an agent only replays what it did before.
-  local function prompted_chat(connection)
-    return vim.iter(open_chats()):find(function(chat)
-      return chat.acp_connection == connection and chat.current_request ~= nil
-    end)
-  end
-  around("acp", "handle_incoming_request_or_notification", function(connection, message)
-    local params = type(message.params) == "table" and message.params or {}
-    local call = type(params.update) == "table" and params.update or params.toolCall
-    local is_call = type(call) == "table" and type(call.toolCallId) == "string"
-    local is_write = message.method == "fs/write_text_file" and type(params.path) == "string"
-    local chat = (is_call or is_write) and prompted_chat(connection)
-    if chat and is_write then
-      return listener.writing(chat, vim.fs.abspath(params.path))
-    elseif chat then
-      listener.agent_call(chat, call)
-      if message.method == "session/request_permission" and message.id then
-        asking[connection] = asking[connection] or {}
-        asking[connection][message.id] = params
+---@param message CCH.RpcMessage from the agent
+---@param line CCH.Wire
+local function hear(chat, listener, message, line)
+  local params = type(message.params) == "table" and message.params or {}
+  local call = type(params.update) == "table" and params.update or params.toolCall
+  if message.method == "fs/write_text_file" and type(params.path) == "string" then
+    local finish = listener.writing(chat, vim.fs.abspath(params.path))
+    line:on_answer("host", message, function(answer)
+      if finish and not answer.error then
+        safely(finish)
       end
-    end
-  end)
-  around("acp", "send_result", function(connection, id, result)
-    local request = (asking[connection] or {})[id]
-    local chat = request and prompted_chat(connection)
-    if chat then
-      asking[connection][id] = nil
-      local is_allowed = vim.iter(request.options):any(function(option)
-        return option.optionId == result.outcome.optionId and vim.startswith(option.kind, "allow")
+    end)
+  elseif type(call) == "table" and type(call.toolCallId) == "string" then
+    -- Each sub-agent has a session of its own, in which it numbers its calls.
+    local id = ("%s/%s"):format(params.sessionId, call.toolCallId)
+    listener.agent_call(chat, id, call)
+    if message.method == "session/request_permission" then
+      line:on_answer("host", message, function(answer)
+        safely(listener.agent_answered, chat, id, is_allowed(message, answer))
       end)
-      listener.agent_answered(chat, request.toolCall.toolCallId, is_allowed)
     end
-  end)
+  end
+end
+
+---@type table<CCH.Chat, true>
+local followed = setmetatable({}, { __mode = "k" })
+
+---Follows a chat's agent, between turns too: a sub-agent may work on in the background.
+---@param chat CCH.Chat
+---@param listener CCH.EditListener
+function M.follow_agent(chat, listener)
+  if followed[chat] then
+    return
+  end
+  followed[chat] = true
+  wire.listen(chat, {
+    from_agent = function(message, line)
+      -- Until it is prompted, an agent only replays what it did before.
+      if line.is_prompted then
+        safely(hear, chat, listener, message, line)
+      end
+    end,
+  })
+  if wire.is_bypassed(chat) then
+    notify.warn_once("codecompanion-history cannot record an agent's edits on this CodeCompanion")
+  end
 end
 
 ---@param chat CCH.Chat

@@ -1,4 +1,5 @@
 -- Turns what happens in one chat into calls of ours.
+local acp = require("codecompanion._extensions.history.host.acp")
 local chats = require("codecompanion._extensions.history.host.chats")
 local capture = require("codecompanion._extensions.history.host.capture")
 local compat = require("codecompanion._extensions.history.host.compat")
@@ -6,6 +7,7 @@ local drafts = require("codecompanion._extensions.history.host.drafts")
 local notes = require("codecompanion._extensions.history.host.notes")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
+local returning = require("codecompanion._extensions.history.host.acp.returning")
 
 local M = {}
 
@@ -19,6 +21,7 @@ local M = {}
 ---@field completed fun(tracked: CCH.Tracked)
 ---@field titled fun(tracked: CCH.Tracked, source: CCH.TitleSource)
 ---@field closed fun(tracked: CCH.Tracked)
+---@field agent_server fun(chat: CCH.Chat): table? the MCP server that its agent is to get
 
 ---@type table<CCH.Chat, true>
 local attached = setmetatable({}, { __mode = "k" })
@@ -84,7 +87,7 @@ end
 ---@param state CCH.HostState
 ---@return CCH.TitleSource source of a title that the host is setting now
 local function title_source(chat, state)
-  return (state.is_agent_speaking or chat.history_replay) and "llm" or "user"
+  return ((state.agent_titles or {})[chat.title] or chat.history_replay) and "llm" or "user"
 end
 
 ---@param chat CCH.Chat
@@ -133,6 +136,9 @@ function M.attach(chat, tracked_of, hooks)
   end
   require("codecompanion._extensions.history.host.screen").follow(chat, state_of)
   require("codecompanion._extensions.history.host.view").follow(chat, state_of)
+  acp.follow(chat, state_of, function()
+    return hooks.agent_server(chat)
+  end)
 
   local has_checkpoints, is_stopping = false, false
   on("on_checkpoint", function(tracked)
@@ -151,6 +157,9 @@ function M.attach(chat, tracked_of, hooks)
     if data and data.payload then
       other_provider.adapt(chat, tracked.host, data.payload)
     end
+    if tracked.host.acp and chat.adapter.type == "acp" then
+      returning.submitted(chat, tracked.host.acp, data and data.payload)
+    end
     drafts.mark_sent(chat, tracked.host)
     tracked.host.streamed, tracked.host.prefilled = { parts = {}, after = #chat.messages, cycle = chat.cycle }, nil
     -- Before v19 there are no checkpoints.
@@ -166,20 +175,14 @@ function M.attach(chat, tracked_of, hooks)
     tracked.host.streamed = nil
     hooks.completed(tracked)
   end)
-  compat.guard(
-    chat,
-    "submit",
-    with_tracked(function(tracked)
-      local lost = tracked.host.lost_adapter
-      if lost and lost.stand_in ~= chat.adapter then
-        tracked.host.lost_adapter = nil
-        other_provider.mark(chat, tracked.host)
-      end
-      if tracked.host.acp then
-        require("codecompanion._extensions.history.host.acp").before_prompt(chat, tracked.host)
-      end
-    end)
-  )
+  compat.guard(chat, "submit", function()
+    local state = state_of() or {}
+    if state.lost_adapter and state.lost_adapter.stand_in ~= chat.adapter then
+      state.lost_adapter = nil
+      other_provider.mark(chat, state)
+    end
+    return not state.acp or returning.may_send(chat, state.acp)
+  end)
   compat.guard(chat, "regenerate", with_tracked(discard_reply))
   compat.guard(chat, "clear", function()
     if (chat.current_request or chat.tool_orchestrator) and not is_stopping then

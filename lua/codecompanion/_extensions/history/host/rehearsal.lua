@@ -1,6 +1,8 @@
--- Saves and restores a scratch chat on the installed host, for the health check. It sends nothing and leaves nothing.
+-- Saves and restores scratch chats on the installed host, for the health check. It sends nothing and leaves nothing.
 local Mirror = require("codecompanion._extensions.history.chats.mirror")
 local native = require("codecompanion._extensions.history.native")
+local acp = require("codecompanion._extensions.history.host.acp")
+local agent = require("codecompanion._extensions.history.host.compat.agent")
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local capture = require("codecompanion._extensions.history.host.capture")
@@ -9,6 +11,7 @@ local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
 local restore = require("codecompanion._extensions.history.host.restore")
+local scripted = require("codecompanion._extensions.history.host.acp.scripted")
 
 local M = {}
 
@@ -78,6 +81,29 @@ local USES = {
   end,
 }
 
+---@param stored table
+---@param folder string for a store of its own
+---@return CCH.RestorePlan
+local function saved_and_read(stored, folder)
+  local mirror = assert(Mirror.new())
+  assert(mirror:update(stored))
+  return assert(native.get().rehearse(mirror.copy, folder))
+end
+
+---@param plan CCH.RestorePlan
+---@return CCH.Chat? chat
+---@return CCH.HostState? state
+---@return table<string, string> failures
+local function open(plan)
+  local state
+  local chat, failures = restore.open(plan, { hidden = true }, function()
+    return plan, restore.messages_of(plan)
+  end, function(_, made)
+    state = made
+  end)
+  return chat, state, failures
+end
+
 ---@param folder string
 ---@param failures table<string, string>
 local function rehearse(folder, failures)
@@ -88,16 +114,10 @@ local function rehearse(folder, failures)
   -- The second round restores what was read from the first.
   for round = 1, 2 do
     failures.saving = "not tried"
-    local mirror = assert(Mirror.new())
-    assert(mirror:update(stored))
-    local plan = assert(native.get().rehearse(mirror.copy, vim.fs.joinpath(folder, tostring(round))))
+    local plan = saved_and_read(stored, vim.fs.joinpath(folder, tostring(round)))
     failures.saving = nil
     local not_restored, not_read
-    chat, not_restored = restore.open(plan, { hidden = true }, function()
-      return plan, restore.messages_of(plan)
-    end, function(_, made)
-      state = made
-    end)
+    chat, state, not_restored = open(plan)
     if chat and state then
       -- Nothing is to come from the file instead of the chat.
       state.parts = {}
@@ -134,35 +154,97 @@ local function adapter_entry(name)
   end
 end
 
----@return table<string, string> failures causes by step
-function M.run()
+---Runs `work` so that no autocommand hears of its chats, no MCP server starts for them, and v18, which cannot hide a
+---chat, closes no other.
+---@param work function
+---@return boolean ok
+---@return any result
+local function unnoticed(work, ...)
   local config, module = require("codecompanion.config"), require("codecompanion.interactions.chat")
-  local http, mcp = config.adapters.http, vim.tbl_get(config, "mcp", "opts") or {}
-  local newest, folder, failures = vim.fn.bufnr("$"), vim.fn.tempname(), {}
+  local mcp = vim.tbl_get(config, "mcp", "opts") or {}
   local window, last = vim.api.nvim_get_current_win(), require("codecompanion").last_chat()
   local ignored, servers, close_last = vim.o.eventignore, mcp.default_servers, module.close_last_chat
-  -- No autocommand hears of the chat, no MCP server starts for it, and v18, which cannot hide it, closes no other.
   vim.o.eventignore, mcp.default_servers, module.close_last_chat = "all", nil, function() end
-  http[ADAPTER], http[OTHER_ADAPTER] = adapter_entry(ADAPTER), adapter_entry(OTHER_ADAPTER)
-  vim.fn.mkdir(folder, "p")
-
-  local ok, err = pcall(rehearse, folder, failures)
-  if not ok then
-    failures[failures.saving and "saving" or "restoring"] = notify.cause(err)
-  end
-
-  for bufnr = newest + 1, vim.fn.bufnr("$") do
-    local chat = chats.get(bufnr)
-    pcall(chat and chat.close or vim.api.nvim_buf_delete, chat or bufnr, { force = true })
-  end
-  vim.fn.delete(folder, "rf")
+  local ok, result = pcall(work, ...)
   vim.api.nvim_set_current_win(window)
-  http[ADAPTER], http[OTHER_ADAPTER] = nil, nil
   vim.o.eventignore, mcp.default_servers, module.close_last_chat = ignored, servers, close_last
-  if last and require("codecompanion").last_chat() ~= last then
+  if last and chats.is_open(last) and require("codecompanion").last_chat() ~= last then
     vim.api.nvim_exec_autocmds("BufEnter", { group = last.aug, buffer = last.bufnr })
   end
+  return ok, result
+end
+
+---@return table<string, string> failures causes by step
+function M.run()
+  local http = require("codecompanion.config").adapters.http
+  local newest, folder, failures = vim.fn.bufnr("$"), vim.fn.tempname(), {}
+  http[ADAPTER], http[OTHER_ADAPTER] = adapter_entry(ADAPTER), adapter_entry(OTHER_ADAPTER)
+  vim.fn.mkdir(folder, "p")
+  unnoticed(function()
+    local ok, err = pcall(rehearse, folder, failures)
+    if not ok then
+      failures[failures.saving and "saving" or "restoring"] = notify.cause(err)
+    end
+    for bufnr = newest + 1, vim.fn.bufnr("$") do
+      local chat = chats.get(bufnr)
+      pcall(chat and chat.close or vim.api.nvim_buf_delete, chat or bufnr, { force = true })
+    end
+  end)
+  vim.fn.delete(folder, "rf")
+  http[ADAPTER], http[OTHER_ADAPTER] = nil, nil
   return failures
+end
+
+---@param chat CCH.Chat whose agent the host is about to start
+---@param state CCH.HostState
+local function await_agent(chat, state)
+  acp.follow(chat, function()
+    return state
+  end, function()
+    return { name = scripted.SERVER, command = "none", args = {}, env = {} }
+  end)
+  -- The caller reports a failure, so there is to be no notice.
+  state.acp.has_admitted = true
+  if not acp.is_resumed(chat, state) then
+    error(vim.tbl_get(chat, "acp_connection", "session_id") and "it got a new one" or "it got none", 0)
+  end
+  local model = (agent.options(chat.acp_connection)[1] or {}).value
+  assert(model == "large", "its model was not set")
+end
+
+---@return boolean
+function M.has_agents()
+  return require("codecompanion.config").adapters.acp ~= nil and (pcall(require, "codecompanion.acp"))
+end
+
+---Restores a chat with `acp/scripted.lua` as its agent. No prompt is sent.
+---@return string? cause of its not returning to its session
+function M.resume()
+  local entries, folder, chat, state = require("codecompanion.config").adapters.acp, vim.fn.tempname(), nil, nil
+  entries[ADAPTER] = function()
+    return scripted.adapter(ADAPTER)
+  end
+  local ok, err = unnoticed(function()
+    local history = { acp_session = scripted.SESSION, acp_options = { { category = "model", value = "large" } } }
+    local stored = { adapter = ADAPTER, messages = { { role = "user", content = "A prompt" } }, history = history }
+    local failures
+    chat, state, failures = open(saved_and_read(stored, folder))
+    assert(chat and not failures.agent, failures.opening or failures.agent)
+  end)
+  -- The editor goes on during the wait, so other chats need their autocommands.
+  if ok and chat and state then
+    ok, err = pcall(await_agent, chat, state)
+  end
+  if chat then
+    local connection = chat.acp_connection
+    chat.acp_connection = nil
+    acp.hold(chat)
+    pcall(connection and connection.disconnect, connection)
+    unnoticed(chat.close, chat)
+  end
+  vim.fn.delete(folder, "rf")
+  entries[ADAPTER] = nil
+  return not ok and notify.cause(err) or nil
 end
 
 return M

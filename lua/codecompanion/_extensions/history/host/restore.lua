@@ -187,13 +187,14 @@ function M.open(first, args, load, attach)
   step("watchers", context.watch, chat, stored)
   step("tools", tools.restore, chat, stored)
   -- `u` must not take these away: they would be saved as deleted.
-  local undolevels = vim.bo[chat.bufnr].undolevels
-  vim.bo[chat.bufnr].undolevels = -1
+  local options = vim.bo[input.buffer(chat) or chat.bufnr]
+  local undolevels = options.undolevels
+  options.undolevels = -1
   step("context", context.draw, chat)
   if type(extras.draft) == "string" then
     step("draft", drafts.restore, chat, state, extras.draft)
   end
-  vim.bo[chat.bufnr].undolevels = undolevels
+  options.undolevels = undolevels
   step("drawing", function()
     if row then
       pages.offer_rest(chat, state, plan.mirror, count, page.start, row)

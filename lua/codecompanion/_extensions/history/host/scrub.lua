@@ -34,6 +34,21 @@ local function scrub_buffer(bufnr, removed)
   options.modifiable, options.undolevels = modifiable, undolevels
 end
 
+---@param value any
+---@param removed table
+---@return any value a table is changed in place
+local function scrubbed(value, removed)
+  if type(value) == "string" then
+    for secret in vim.iter(assert(native.get().find_removed(removed, value))):rev() do
+      value = value:sub(1, secret[1]) .. secret[3] .. value:sub(secret[2] + 1)
+    end
+  end
+  for key, item in pairs(type(value) == "table" and value or {}) do
+    value[key] = scrubbed(item, removed)
+  end
+  return value
+end
+
 ---@param chat CCH.Chat
 ---@param removed table the secrets, as Rust knows them
 function M.chat(chat, removed)
@@ -47,6 +62,8 @@ function M.chat(chat, removed)
       end
     end
   end
+  -- A prompt that is queued, and what v20's `K` shows of each tool call.
+  chat._btw, chat.tool_calls = scrubbed(chat._btw, removed), scrubbed(chat.tool_calls, removed)
   for _, bufnr in ipairs({ chat.bufnr, input.buffer(chat) }) do
     if vim.api.nvim_buf_is_loaded(bufnr) then
       scrub_buffer(bufnr, removed)

@@ -18,6 +18,7 @@ local NEEDS = {
   ["utils.context"] = { "get" },
 }
 
+---The major version of the newest release that the plugin has been fitted to, 20.7.
 local NEWEST_KNOWN = 20
 
 M.ADVICE = ("Use a CodeCompanion from 18.7 to %d, or update codecompanion-history"):format(NEWEST_KNOWN)

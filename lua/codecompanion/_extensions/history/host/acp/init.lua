@@ -1,0 +1,207 @@
+-- A chat with an ACP agent. The agent keeps its own memory, in a session, so that is what the chat's file names.
+local agent = require("codecompanion._extensions.history.host.compat.agent")
+local compat = require("codecompanion._extensions.history.host.compat")
+local notify = require("codecompanion._extensions.history.notify")
+local returning = require("codecompanion._extensions.history.host.acp.returning")
+local wire = require("codecompanion._extensions.history.host.acp.wire")
+
+local M = {}
+
+---@class CCH.AgentSession
+---@field id? string
+---@field options CCH.AgentOption[]
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return CCH.AgentSession
+local function current(chat, state)
+  local restored, connection = state.acp, chat.acp_connection
+  -- The host forgets the session when the agent ends, which at exit comes before our last save.
+  local options = connection and connection.session_id and agent.options(connection)
+  if not restored then
+    state.acp_seen = options and { id = connection.session_id, options = options } or state.acp_seen
+  elseif options and options[1] and not returning.is_our_fault(chat, restored) then
+    restored.options = options
+  end
+  return restored or state.acp_seen or { options = {} }
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return table extras the agent's part of the chat's `history` fields
+function M.capture(chat, state)
+  local session, commands = current(chat, state), chat.adapter.commands or {}
+  local first = session.options[1]
+  return {
+    acp_session = session.id,
+    acp_model = first and first.category == "model" and first.value or nil,
+    acp_options = first and session.options,
+    acp_command = vim.iter(vim.spairs(commands)):find(function(name, command)
+      return name ~= "selected" and command == commands.selected and command ~= commands.default
+    end),
+  }
+end
+
+---The host would put the config's choices back over the chat's own.
+---@param defaults table an adapter's
+---@param options CCH.AgentOption[]
+local function drop_defaults(defaults, options)
+  for _, option in ipairs(options) do
+    if option.category == "model" or option.category == "mode" then
+      defaults[option.category] = nil
+    end
+    if option.category and defaults.session_config_options then
+      defaults.session_config_options[option.category] = nil
+    end
+  end
+end
+
+---Says what the next agent that the host starts for the chat is to be asked for.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@param wanted CCH.AcpState
+local function expect(chat, state, wanted)
+  state.acp = wanted
+  if chat.adapter.type == "acp" then
+    wanted.adapter = chat.adapter.name
+    drop_defaults(chat.adapter.defaults or {}, wanted.options)
+  end
+end
+
+---Whether a restored chat is connected to the session that it had. This waits for the agent to say.
+---@param chat CCH.Chat
+---@param state CCH.HostState
+---@return boolean
+function M.is_resumed(chat, state)
+  return state.acp ~= nil and returning.has_returned(chat, state.acp)
+end
+
+---@param chat CCH.Chat whose adapter is an agent, or may later be changed to one
+---@param state CCH.HostState
+---@param stored table
+function M.restore(chat, state, stored)
+  local extras, commands = stored.history, chat.adapter.commands
+  local options = vim.islist(extras.acp_options) and extras.acp_options
+    or { extras.acp_model and { category = "model", value = extras.acp_model } }
+  expect(chat, state, {
+    id = type(extras.acp_session) == "string" and extras.acp_session or nil,
+    options = options,
+    is_copy = extras.source ~= nil,
+    cwd = stored.cwd and vim.fn.isdirectory(stored.cwd) == 1 and stored.cwd or nil,
+  })
+  if commands and extras.acp_command then
+    commands.selected = commands[extras.acp_command] or commands.selected
+    if not commands[extras.acp_command] then
+      notify.warn(("The agent's command `%s` is not configured; the default is used"):format(extras.acp_command))
+    end
+  end
+end
+
+---Gives a cleared chat an agent that remembers nothing. The host would go on in the old session, which belongs to
+---the chat that was saved.
+---@param chat CCH.Chat
+---@param state CCH.HostState the new chat's
+---@param before CCH.HostState the old chat's
+function M.start_over(chat, state, before)
+  local connection = chat.acp_connection
+  if chat.adapter.type ~= "acp" or not connection then
+    return
+  end
+  expect(chat, state, { options = current(chat, before).options })
+  chat.acp_connection = nil
+  pcall(connection.disconnect, connection)
+  require("codecompanion.interactions.chat.helpers").create_acp_connection(chat)
+end
+
+---@type table<CCH.Chat, boolean> whether the host has tried to start each chat's agent
+local held = setmetatable({}, { __mode = "k" })
+---@type function?
+local host_start
+
+---Keeps the host from starting the agent of a chat that it has just made, and that may be gone in a moment.
+---@param chat CCH.Chat
+---@return fun() release starts it after all
+function M.hold(chat)
+  if chat.adapter.type ~= "acp" then
+    return function() end
+  end
+  local helpers = require("codecompanion.interactions.chat.helpers")
+  if not host_start then
+    host_start = helpers.create_acp_connection
+    helpers.create_acp_connection = function(other, ...)
+      if held[other] == nil then
+        return host_start(other, ...)
+      end
+      held[other] = true
+    end
+  end
+  held[chat] = false
+  return function()
+    local was_wanted = held[chat]
+    held[chat] = nil
+    if was_wanted and not chat.acp_connection then
+      host_start(chat)
+    end
+  end
+end
+
+---Adds an MCP server to each session that the chat's agent starts or returns to, unless the user has one of that name.
+---@param describe fun(): { name: string }?
+---@return CCH.WireListener
+local function offering(describe)
+  return {
+    from_host = function(message)
+      local server = wire.OPENING[message.method] and describe()
+      local servers = server and vim.islist(message.params.mcpServers) and message.params.mcpServers or {}
+      local is_new = server
+        and vim.iter(servers):all(function(other)
+          return other.name ~= server.name
+        end)
+      if is_new then
+        message.params.mcpServers = vim.list_extend(servers, { server })
+        return message
+      end
+    end,
+  }
+end
+
+---Listens to whatever agent the chat has or will have. Call this before the host starts one.
+---@param chat CCH.Chat
+---@param state_of fun(): CCH.HostState? asked each time, since `gx` starts a new chat
+---@param describe_server fun(): { name: string }? an MCP server to offer, in the protocol's shape
+function M.follow(chat, state_of, describe_server)
+  wire.listen(chat, offering(describe_server))
+  wire.listen(
+    chat,
+    returning.listener(chat, function()
+      return (state_of() or {}).acp
+    end)
+  )
+  wire.listen(chat, {
+    from_agent = function(message)
+      local update, state = vim.tbl_get(message, "params", "update"), state_of()
+      local title = type(update) == "table" and update.sessionUpdate == "session_info_update" and update.title
+      if state and type(title) == "string" then
+        state.agent_titles = vim.tbl_extend("force", state.agent_titles or {}, { [title] = true })
+      end
+    end,
+  })
+end
+
+---Has the replay that the host's `/resume` draws collected.
+---@param chat CCH.Chat whose connection has just come up
+function M.follow_replay(chat)
+  local connection = chat.acp_connection
+  if not connection or rawget(connection, "load_session") then
+    return
+  end
+  compat.observe(connection, "load_session", function()
+    -- `/resume` goes on at once to clear the chat, draw the replay and set the title.
+    chat.history_replay = {}
+    vim.schedule(function()
+      chat.history_replay = nil
+    end)
+  end)
+end
+
+return M

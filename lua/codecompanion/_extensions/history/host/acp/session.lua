@@ -1,0 +1,84 @@
+-- Our part of the talk with an agent when the host asks it for a new session: we ask for the stored one instead, and
+-- set what the chat had chosen. The host gets one answer, like that for a new session.
+local M = {}
+
+---The protocol's older form for a model and a mode, which came before its list of options.
+local OLDER = {
+  model = { list = "models", current = "currentModelId", method = "session/set_model", param = "modelId" },
+  mode = { list = "modes", current = "currentModeId", method = "session/set_mode", param = "modeId" },
+}
+
+---@param err table a JSON-RPC error
+---@return string
+local function reason(err)
+  local details = type(err.data) == "table" and err.data.details
+  return vim.fn.strcharpart((tostring(type(details) == "string" and details or err.message):gsub("%c+", " ")), 0, 200)
+end
+
+---Asks for a session. `session/resume` spares the agent a replay of what the buffer shows already.
+---@param ask CCH.Ask
+---@param can table the agent's capabilities
+---@param params table of the request for a new session
+---@param id string
+---@return table? result like that of `session/new`
+---@return string? refusal
+function M.return_to(ask, can, params, id)
+  local can_resume = type(vim.tbl_get(can, "sessionCapabilities", "resume")) == "table"
+  local refusal = "it loads no sessions"
+  for _, method in ipairs({ can_resume and "session/resume", can.loadSession == true and "session/load" }) do
+    if method then
+      local result, err = ask(method, vim.tbl_extend("force", params, { sessionId = id }))
+      if result then
+        return vim.tbl_extend("force", result, { sessionId = id })
+      end
+      refusal = reason(err)
+    end
+  end
+  return nil, refusal
+end
+
+---@param ask CCH.Ask
+---@param session table the answer that the host will get, which is kept up to date
+---@param wanted CCH.AgentOption
+---@return boolean is_set
+local function set_option(ask, session, wanted)
+  local listed = vim.iter(vim.islist(session.configOptions) and session.configOptions or {}):find(function(option)
+    return wanted.id and option.id == wanted.id or not wanted.id and option.category == wanted.category
+  end)
+  local older = OLDER[wanted.category]
+  local state = older and type(session[older.list]) == "table" and session[older.list]
+  local answer
+  if
+    listed and listed.currentValue == wanted.value or not listed and state and state[older.current] == wanted.value
+  then
+    return true
+  elseif state and not listed then
+    answer = ask(older.method, { sessionId = session.sessionId, [older.param] = wanted.value })
+  elseif listed or wanted.id then
+    -- An agent need not list its options when it loads a session.
+    local params = { sessionId = session.sessionId, configId = (listed or wanted).id, value = wanted.value }
+    answer = ask("session/set_config_option", params)
+  end
+  if answer and listed then
+    listed.currentValue = wanted.value
+  end
+  if answer and state then
+    state[older.current] = wanted.value
+  end
+  session.configOptions = answer and vim.islist(answer.configOptions) and answer.configOptions or session.configOptions
+  return answer ~= nil
+end
+
+---@param ask CCH.Ask
+---@param session table the answer that the host will get
+---@param options CCH.AgentOption[]
+---@return string[] values that the agent would not take
+function M.set_options(ask, session, options)
+  local lost = {}
+  for _, option in ipairs(options) do
+    lost[#lost + 1] = not set_option(ask, session, option) and option.value or nil
+  end
+  return lost
+end
+
+return M

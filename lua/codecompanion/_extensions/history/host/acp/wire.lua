@@ -1,0 +1,294 @@
+-- The wire: the messages that pass between the host and a chat's agent. The Agent Client Protocol specifies those, and
+-- nothing specifies the host's functions. So we rely on one thing, that a connection starts its agent with
+-- `methods.job`, which has the shape of `vim.system`, and stand between the two from there on.
+local notify = require("codecompanion._extensions.history.notify")
+
+local M = {}
+
+---Our requests are numbered from here, far from the host's.
+local FIRST_ID = 1000000000
+
+---@class CCH.RpcMessage a request has an id and a method, a notification only a method, and an answer only an id
+---@field id? integer|string
+---@field method? string
+---@field params? any
+---@field result? any
+---@field error? any
+
+---@class CCH.WireListener
+---@field starting? fun(opts: vim.SystemOpts) may change them
+---@field ended? fun() the agent has exited, or could not be started
+---@field from_host? fun(message: CCH.RpcMessage, wire: CCH.Wire): CCH.RpcMessage|false|nil another to send, or false for none
+---@field from_agent? fun(message: CCH.RpcMessage, wire: CCH.Wire) runs before the host has the message
+
+---@alias CCH.Ask fun(method: string, params: table): any, any gives the result, or else nil and the error
+
+---@class CCH.Wire that of one agent process
+---@field is_prompted? boolean whether a prompt has been sent since a session was last opened
+---@field package write fun(line: string) to the agent
+---@field package deliver fun(line: string) to the host
+---@field package last_id integer
+---@field package ours table<any, fun(answer: CCH.RpcMessage)> by id, what waits for the answers to our requests
+---@field package awaited table<"agent"|"host", table<any, function[]>> the same for the others', by who answers
+local Wire = {}
+Wire.__index = Wire
+
+---The methods that open a session.
+M.OPENING = { ["session/new"] = true, ["session/load"] = true, ["session/resume"] = true }
+
+---@param message CCH.RpcMessage
+---@return string
+local function encode(message)
+  return vim.json.encode(vim.tbl_extend("force", message, { jsonrpc = "2.0" })) .. "\n"
+end
+
+---@param line any
+---@return CCH.RpcMessage? message none for anything else, which passes untouched
+local function decode(line)
+  local ok, message = pcall(vim.json.decode, line)
+  return ok and type(message) == "table" and message or nil
+end
+
+---@param err any
+local function report(err)
+  notify.warn_once("codecompanion-history failed on a message to or from the agent: " .. notify.cause(err))
+end
+
+---Whatever goes wrong on our side, the host and the agent go on talking.
+---@param run function
+---@return any
+local function safely(run, ...)
+  local ok, result = pcall(run, ...)
+  if ok then
+    return result
+  end
+  report(result)
+end
+
+---Has `callback` run just before the answer to a request is passed on.
+---@param side "agent"|"host" who is to answer
+---@param request CCH.RpcMessage
+---@param callback fun(answer: CCH.RpcMessage)
+function Wire:on_answer(side, request, callback)
+  self.awaited[side][request.id] = vim.list_extend(self.awaited[side][request.id] or {}, { callback })
+end
+
+---@package
+---@param side "agent"|"host" who has sent it
+---@param message CCH.RpcMessage
+function Wire:note_answer(side, message)
+  local callbacks = not message.method and self.awaited[side][message.id]
+  if callbacks then
+    self.awaited[side][message.id] = nil
+    for _, callback in ipairs(callbacks) do
+      safely(callback, message)
+    end
+  end
+end
+
+---Answers a request of the host's with what `work` gets from the agent. If that throws, the agent gets the request.
+---@param request CCH.RpcMessage which the listener holds back
+---@param work fun(ask: CCH.Ask): any, any gives the result, or else nil and the error
+function Wire:answer_with(request, work)
+  local thread = coroutine.create(work)
+  local function step(...)
+    local ok, result, err = coroutine.resume(thread, ...)
+    if not ok then
+      report(result)
+      pcall(self.write, encode(request))
+    elseif coroutine.status(thread) == "dead" then
+      local answer = { id = request.id, result = result, error = err }
+      self:note_answer("agent", answer)
+      self.deliver(encode(answer))
+    end
+  end
+  step(function(method, params)
+    self.last_id = self.last_id + 1
+    self.ours[self.last_id] = step
+    -- This fails only if the agent has ended, of which the host hears by itself.
+    pcall(self.write, encode({ id = self.last_id, method = method, params = params }))
+    local answer = coroutine.yield()
+    if type(answer.error) == "table" then
+      return nil, answer.error
+    end
+    -- Agents may answer `null`.
+    return type(answer.result) == "table" and answer.result or vim.empty_dict()
+  end)
+end
+
+---@package
+---@param data any what the host writes: one message
+---@param listeners CCH.WireListener[]
+function Wire:from_host(data, listeners)
+  local message = decode(data)
+  if not message then
+    return self.write(data)
+  end
+  self:note_answer("host", message)
+  for _, listener in ipairs(listeners) do
+    local other = listener.from_host and safely(listener.from_host, message, self)
+    if other == false then
+      return
+    elseif other then
+      message, data = other, encode(other)
+    end
+  end
+  self.is_prompted = message.method == "session/prompt" or self.is_prompted and not M.OPENING[message.method]
+  self.write(data)
+end
+
+---@package
+---@param line string
+---@param listeners CCH.WireListener[]
+function Wire:from_agent(line, listeners)
+  local message = decode(line)
+  local waiting = message and not message.method and self.ours[message.id]
+  if message and waiting then
+    self.ours[message.id] = nil
+    return waiting(message)
+  elseif message then
+    self:note_answer("agent", message)
+    for _, listener in ipairs(listeners) do
+      if listener.from_agent then
+        safely(listener.from_agent, message, self)
+      end
+    end
+  end
+  self.deliver(line .. "\n")
+end
+
+---@param on_line fun(line: string)
+---@return fun(data: string) takes text that is cut anywhere
+local function by_lines(on_line)
+  local pieces = {}
+  return function(data)
+    for piece, ending in data:gmatch("([^\n]*)(\n?)") do
+      table.insert(pieces, piece)
+      if ending ~= "" then
+        local line = table.concat(pieces)
+        pieces = {}
+        on_line(line)
+      end
+    end
+  end
+end
+
+---The chats that are listened to. Each holds its listeners, in `history_wire`, so that they are collected with it.
+---@type table<CCH.Chat, true>
+local chats = setmetatable({}, { __mode = "k" })
+
+---@param connection table
+---@return CCH.Chat?
+local function chat_of(connection)
+  for chat in pairs(chats) do
+    if chat.acp_connection == connection then
+      return chat
+    end
+  end
+end
+
+---Starts a chat's agent as the host would have, with a wire in between.
+---@param chat CCH.Chat
+---@param start function
+---@param command string[]
+---@param opts table
+---@param on_exit function
+---@return vim.SystemObj
+local function start_wired(chat, start, command, opts, on_exit)
+  local connection, stdout = chat.acp_connection, opts.stdout
+  local wire = setmetatable({ last_id = FIRST_ID, ours = {}, awaited = { agent = {}, host = {} } }, Wire)
+  ---None once the chat has gone on to another agent.
+  local function listeners()
+    return chat.acp_connection == connection and chat.history_wire.listeners or {}
+  end
+  local function tell(event, ...)
+    for _, listener in ipairs(listeners()) do
+      if listener[event] then
+        safely(listener[event], ...)
+      end
+    end
+  end
+  local read = by_lines(function(line)
+    wire:from_agent(line, listeners())
+  end)
+  opts = vim.tbl_extend("force", opts, {
+    stdout = vim.schedule_wrap(function(err, data)
+      if data then
+        return read(data)
+      end
+      stdout(err, data)
+    end),
+  })
+  tell("starting", opts)
+  local is_started, job = pcall(
+    start,
+    command,
+    opts,
+    vim.schedule_wrap(function(exit)
+      tell("ended")
+      on_exit(exit)
+    end)
+  )
+  if not is_started then
+    tell("ended")
+    error(job, 0)
+  end
+  local write = job.write
+  function wire.write(data)
+    write(job, data)
+  end
+  function wire.deliver(line)
+    stdout(nil, line)
+  end
+  function job.write(_, data)
+    chat.history_wire.heard = connection
+    wire:from_host(data, listeners())
+  end
+  return job
+end
+
+local is_installed = false
+
+local function install()
+  is_installed = true
+  local exists, Connection = pcall(require, "codecompanion.acp")
+  local new = exists and Connection.new
+  if not new then
+    return
+  end
+  Connection.new = function(...)
+    local connection = new(...)
+    local start = vim.tbl_get(connection, "methods", "job")
+    if start then
+      connection.methods.job = function(command, opts, ...)
+        local chat = type(opts) == "table" and type(opts.stdout) == "function" and chat_of(connection)
+        if chat then
+          return start_wired(chat, start, command, opts, ...)
+        end
+        return start(command, opts, ...)
+      end
+    end
+    return connection
+  end
+end
+
+---Adds a listener for every agent that the chat has from now on. It gets what earlier listeners have made of a message.
+---@param chat CCH.Chat whose agent, if this is its first listener, has not been started
+---@param listener CCH.WireListener
+function M.listen(chat, listener)
+  if not is_installed then
+    install()
+  end
+  chats[chat], chat.history_wire = true, chat.history_wire or { listeners = {} }
+  table.insert(chat.history_wire.listeners, listener)
+end
+
+---Whether the host has opened a session without any of it passing through us.
+---@param chat CCH.Chat
+---@return boolean
+function M.is_bypassed(chat)
+  local connection = chat.acp_connection
+  return connection ~= nil and connection.session_id ~= nil and (chat.history_wire or {}).heard ~= connection
+end
+
+return M
