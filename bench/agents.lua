@@ -52,11 +52,11 @@ local function follow(folder)
     return assert(request:take())
   end
   local start, cpu = vim.uv.hrtime(), Bench.cpu_seconds()
-  local read = finish(history.follow({ { agent = "claude", dir = folder } })).read
+  local report = finish(history.import(folder)).report
   local taken_in = vim.uv.hrtime()
   finish(history.flush(false))
   return {
-    read = read,
+    added = tonumber(report:match("%d+")),
     ms = (taken_in - start) / 1e6,
     indexed_s = (vim.uv.hrtime() - start) / 1e9,
     cpu_s = Bench.cpu_seconds() - cpu,
@@ -83,7 +83,7 @@ local function many_sessions(run)
     vim.env.CCH_SESSIONS or write_sessions(run.t.dir .. "/many"), { dir_to_save = run.t.dir .. "/copies" }
   local nvim = run.start(options)
   local first = nvim:call(follow, folder)
-  run.report("agents: sessions", first.read)
+  run.report("agents: sessions", first.added)
   run.report("agents: their size, MB", megabytes_in(folder))
   run.report("agents: size of our copies, MB", megabytes_in(options.dir_to_save))
   run.report("agents: until all are taken in and indexed, s", first.indexed_s)
@@ -93,7 +93,7 @@ local function many_sessions(run)
   nvim = run.start(options)
   local again = nvim:call(follow, folder)
   run.report("agents: a start with nothing new, in the background", again.ms)
-  run.report("agents: sessions that it reads", again.read)
+  run.report("agents: sessions that it adds", again.added)
   if vim.env.CCH_QUESTIONS then
     recall(run, nvim, vim.env.CCH_QUESTIONS)
   end

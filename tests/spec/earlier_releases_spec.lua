@@ -57,3 +57,32 @@ case("a chat in a format 1 trash comes back", function(t)
   nvim:restore(nvim.history.undelete_chat("1798320511-18298cd77d5"))
   expect.contains(nvim:buffer_text(), "They have tusks.")
 end)
+
+local EDITED, SUMMARISED, MERGED = "1798702256-42055ace0a5", "1798702256-9824879cdfe", "1798702257-177b3c06b83"
+local COPY = "claude@ade7243a-5e71-4ca1-9edb-98669c7c09f5"
+
+for what, arrive in pairs({
+  store = function(t)
+    t.store:copy_fixture("format1_code")
+  end,
+  backup = function(t)
+    cli(t, "import", FIXTURE .. "_code_backup.json")
+  end,
+}) do
+  case("a format 1 " .. what .. " has its edits, its rewind, its merge and its agent's session", function(t)
+    arrive(t)
+    local path = t:write("birds.txt", "HERON\npuffin\nstork\nswift\nowl\nwren\n")
+    cli(t, "move", "/home/user/project", t.project)
+    local nvim = t:start()
+    expect.equal(nvim:listed_ids(), { EDITED, SUMMARISED, MERGED })
+    expect.equal(nvim.history.blame(path, 1)[1].save_id, EDITED)
+    nvim.history.undo_rewind()
+    expect.equal(files.read(path), "HERON\npuffin\nstork\nswift\nowl\nWREN\n")
+    expect.equal(nvim.history.search("agent:claude herons")[1].save_id, COPY)
+    nvim:restore(MERGED)
+    nvim:say("Go on")
+    expect.contains(t.llm.chat:last().text, "Shout the last bird")
+    expect.contains(t.llm.chat:last().text, "Where do puffins nest?")
+    expect.equal(nvim:warnings(), {})
+  end)
+end

@@ -12,8 +12,8 @@ local function case(name, body)
   require("harness").case(name, { needs = { "cc", "prlimit" } }, function(t)
     local library, flag, disk = t.dir .. "/dead_mount.so", t.dir .. "/hung", {}
     run({ "cc", "-shared", "-fPIC", "-o", library, deps.root .. "/tests/harness/dead_mount.c", "-ldl" })
-    function disk.start(history)
-      local env = { LD_PRELOAD = library, CCH_DEAD_FOLDER = t.store.dir, CCH_DEAD_FLAG = flag }
+    function disk.start(history, folder)
+      local env = { LD_PRELOAD = library, CCH_DEAD_FOLDER = folder or t.store.dir, CCH_DEAD_FLAG = flag }
       return t:start({ env = env, history = history })
     end
     function disk.hang()
@@ -111,11 +111,42 @@ case("the browser opens and closes", function(t, disk)
   t.store:add({ save_id = "1", title = "Apples" })
   local nvim = disk.start({ picker = "builtin" })
   nvim.history.flush()
-  -- The start changes the folders' modes, on which the watchers start again. That needs the disk.
-  nvim:settle()
   disk.hang()
   nvim:keys(":CodeCompanionHistory<CR>")
   nvim:wait("the browser", "return #vim.api.nvim_list_wins() > 1")
   nvim:keys("<Esc><Esc>")
   nvim:wait("it to close", "return #vim.api.nvim_list_wins() == 1")
+end)
+
+case("a chat goes on while the store's watches start again", function(t, disk)
+  local nvim = disk.start()
+  nvim:chat("One")
+  disk.hang()
+  files.write(t.store.dir .. "/archive/other.jsonl", "")
+  assert(os.rename(t.store.dir, t.dir .. "/moved") and os.rename(t.dir .. "/moved", t.store.dir))
+  nvim:say("Two")
+  disk.recover()
+  expect.equal(transcript(t.store:wait_for("Reply 2.")), TWO_TURNS)
+end)
+
+case("a chat goes on, and is saved, while an agent's folder hangs", function(t, disk)
+  local home = t:environment().HOME .. "/.claude"
+  local function add_session(name)
+    local prompt = { type = "user", parentUuid = name, message = { content = "About " .. name } }
+    files.write(("%s/projects/%s/%s.jsonl"):format(home, name, name), vim.json.encode(prompt) .. "\n")
+  end
+  local function wait_until_found(nvim, name)
+    wait(name .. " to be found", function()
+      return nvim.history.search(name)[1]
+    end)
+  end
+  add_session("herons")
+  local nvim = disk.start({ agents = { "claude" } }, home)
+  wait_until_found(nvim, "herons")
+  disk.hang()
+  add_session("puffins")
+  local id = nvim:chat("One", "Two")
+  expect.equal(transcript(t.store:read(id)), TWO_TURNS)
+  disk.recover()
+  wait_until_found(nvim, "puffins")
 end)

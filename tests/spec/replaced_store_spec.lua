@@ -58,39 +58,18 @@ for what, folder_of in pairs({ store = vim.fs.normalize, ["store's parent"] = vi
   end)
 end
 
-case("new files are noticed when the store's parent goes just as it is about to be watched", function(t)
-  t.store:add({ save_id = "first" })
-  local nvim = t:start()
-  nvim.history.flush()
-  nvim:call(function(parent)
-    local methods = getmetatable(vim.uv.new_fs_event()).__index
-    local start = methods.start
-    methods.start = function(handle, path, ...)
-      if path == parent then
-        methods.start = start
-        os.execute(("rm -r '%s'"):format(parent))
-      end
-      return start(handle, path, ...)
-    end
-  end, vim.fs.dirname(t.store.dir))
-  run({ "rm", "-r", t.store.dir })
-  wait("the parent to go", function()
-    return not files.exists(vim.fs.dirname(t.store.dir))
-  end)
-  expect_noticed(t, { "second", "third" })
-end)
-
-case("a new store is noticed where the system does not say which file changed", function(t)
-  local nvim = t:start()
-  nvim:call(function()
-    local methods = getmetatable(vim.uv.new_fs_event()).__index
-    local start = methods.start
-    methods.start = function(handle, path, flags, callback)
-      return start(handle, path, flags, function(err)
-        callback(err, nil, { change = true })
-      end)
-    end
-  end)
-  nvim.history.flush()
-  expect_noticed(t, { "first" })
-end)
+case(
+  "new files are noticed in a store that is a link, after its target has been replaced",
+  { needs = { "unix" } },
+  function(t)
+    vim.fn.mkdir(t.dir .. "/disk/chats", "p")
+    vim.fn.mkdir(vim.fs.dirname(t.store.dir), "p")
+    assert(vim.uv.fs_symlink(t.dir .. "/disk/chats", t.store.dir))
+    local nvim = t:start()
+    nvim.history.flush()
+    expect_noticed(t, { "first" })
+    run({ "rm", "-r", t.dir .. "/disk" })
+    vim.fn.mkdir(t.dir .. "/disk/chats", "p")
+    expect_noticed(t, { "second", "third" })
+  end
+)

@@ -18,12 +18,16 @@ pub fn existing_history(dir: Option<&Path>) -> Result<History> {
     History::existing(&root(dir)?, &cache()?)
 }
 
-/// Where an editor leaves the chats that the store at `root` has not taken, as `rescue_folder` in `service.lua` has it.
-pub fn rescue(root: &Path) -> Result<PathBuf> {
-    let normal = root.components().collect::<PathBuf>().to_string_lossy().replace(MAIN_SEPARATOR, "/");
-    let digest = ring::digest::digest(&ring::digest::SHA256, normal.as_bytes());
-    let key: String = digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-    Ok(lasting("XDG_STATE_HOME", ".local/state")?.join("codecompanion-history").join("recovery").join(key))
+/// Where an editor leaves the chats that the store at `root` has not taken, as `rescue_folder` in `service.lua` has it:
+/// one that names the store as we do, and one that names it by its real path.
+pub fn rescue(root: &Path) -> Result<Vec<PathBuf>> {
+    let parent = lasting("XDG_STATE_HOME", ".local/state")?.join("codecompanion-history").join("recovery");
+    let folder = |root: PathBuf| {
+        let normal = root.components().collect::<PathBuf>().to_string_lossy().replace(MAIN_SEPARATOR, "/");
+        let digest = ring::digest::digest(&ring::digest::SHA256, normal.as_bytes());
+        parent.join(digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    };
+    Ok([root.to_owned()].into_iter().chain(root.canonicalize()).map(folder).collect())
 }
 
 fn root(dir: Option<&Path>) -> Result<PathBuf> {

@@ -16,19 +16,21 @@ use crate::sources::agents::{Home, Ledger};
 use crate::store::redaction::{self, Redacted};
 use crate::store::trash::Item;
 use crate::store::{Folder, Keeper, Retention, Store};
+use crate::unsaved::UnsavedRecords;
 
 /// A store and its index.
 #[derive(Debug)]
 pub struct History {
     store: Arc<Store>,
     index: Index,
+    pub(crate) unsaved_records: UnsavedRecords,
 }
 
 impl History {
     /// The history in `root`, indexed under Neovim's cache folder `cache`. Nothing is read or created yet.
     pub fn new(root: &Path, cache: &Path) -> Self {
         let store = Arc::new(Store::new(root.into()));
-        Self { index: Index::new(Arc::clone(&store), cache), store }
+        Self { index: Index::new(Arc::clone(&store), cache), store, unsaved_records: UnsavedRecords::default() }
     }
 
     /// Like [`History::new`], but refuses a folder that holds no store.

@@ -22,6 +22,9 @@ pub mod sources;
 pub mod store;
 pub mod text;
 pub mod time;
+mod unsaved;
+mod watch;
 
 pub use error::{Error, Result};
 pub use history::History;
+pub use unsaved::Subject;

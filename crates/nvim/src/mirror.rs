@@ -86,6 +86,12 @@ impl Plan {
         });
         Self(Mirror(Arc::new(chat)), details)
     }
+
+    /// With one more field.
+    pub fn with(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.1[name] = value.into();
+        self
+    }
 }
 
 impl IntoLua for Plan {

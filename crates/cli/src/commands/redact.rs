@@ -37,7 +37,8 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
     };
     let ids = (!options.all).then(|| options.ids.iter().map(complete).collect::<Result<_>>()).transpose()?;
     let texts = options.texts.into_iter().map(given).collect::<Result<_>>()?;
-    let request = Request { ids, texts, redact: options.patterns.masker()?, dry_run: options.dry_run, rescue: None };
+    let request =
+        Request { ids, texts, redact: options.patterns.masker()?, dry_run: options.dry_run, rescue: Vec::new() };
     let redacted = redact(history, request)?;
     let code = output::complain_of_each(&redacted.problems);
     list(&redacted)?;
@@ -48,7 +49,7 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
 /// Covers what waits in Neovim's state folder too, and shows progress.
 pub fn redact(history: &History, request: Request) -> Result<Redacted> {
     let (rescue, counter) = (folders::rescue(history.finder().root())?, output::counter("Reading chats"));
-    history.redact(&Request { rescue: Some(rescue), ..request }, || counter.inc(1))
+    history.redact(&Request { rescue, ..request }, || counter.inc(1))
 }
 
 /// A line for each chat.

@@ -68,8 +68,8 @@ fn range(typed: &str) -> std::result::Result<[usize; 2], &'static str> {
 pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     let ids = (!options.all).then(|| history.finder().complete_ids(&options.ids)).transpose()?;
     let ExportOptions { format, output: path, force: overwrite, messages, no_tools, .. } = options;
-    let request =
-        Request { ids, format, path, overwrite, tools: !no_tools, messages, redact: options.masking.masker()? };
+    let redact = options.masking.masker()?;
+    let request = Request { ids, format, path, overwrite, tools: !no_tools, messages, redact, unsaved: None };
     let exported = if request.path == Path::new("-") {
         let request = Request { path: "standard output".into(), ..request };
         if io::stdout().is_terminal() && request.format() != Format::Json {

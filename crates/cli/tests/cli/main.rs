@@ -9,6 +9,7 @@ mod mcp;
 mod reading;
 #[cfg(unix)]
 mod redacting;
+mod removing;
 mod resuming;
 mod sandbox;
 mod sharing;

@@ -6,7 +6,7 @@ use super::Chat;
 use super::message::{Kind, MEMORY_TOOLS, Message};
 
 /// A chat in today's shape, with the messages that the host took out of it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Conversation {
     /// The chat as it would be continued.
     pub chat: Chat,

@@ -3,19 +3,20 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::fingerprint::Hasher;
 use super::note::Note;
 use super::{drop_nulls, integer, object_at, upgrade};
 use crate::json::{Refusal, Shape};
 
 const DISCARDED: &str = "discarded";
+const LEFT_SESSION: &str = "left_session";
 /// The field that holds a message's [`Note`] while it is not in a chat's file.
 pub const NOTE: &str = "history";
 const NOTE_START: &str = r#"{"history":"#;
@@ -241,8 +242,9 @@ impl Message {
 
     fn digest(&self) -> &Digest {
         self.0.digest.get_or_init(|| {
-            let (details, content, mut hasher) = (self.details(), self.string_content(), Xxh3::new());
-            (&details["role"], &details["content"], &details["tools"], &content).hash(&mut hasher);
+            let (details, content, mut hasher) = (self.details(), self.string_content(), Hasher::default());
+            hasher.value(&details["role"]).value(&details["content"]).value(&details["tools"]);
+            hasher.optional_text(content.as_deref());
             let bytes = content.as_deref().unwrap_or_default().as_bytes();
             let checksum = xxh3_64_with_seed(bytes, self.has_calls().into()) as u32;
             Digest { identity: hasher.finish(), content_bytes: bytes.len(), checksum }
@@ -322,9 +324,27 @@ impl Message {
 
     /// What the LLM thought before it answered, if the provider let that be read.
     pub fn reasoning(&self) -> Option<String> {
-        let head = &self.json()[..self.0.content_at.map_or(self.json().len(), |at| at as usize)];
-        let details = head.contains(r#""reasoning":"#).then(|| self.details())?;
+        let details = self.details_with(r#""reasoning":"#)?;
         Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// The agent's session that the chat had until this prompt, and that did not get it.
+    pub fn left_session(&self) -> Option<String> {
+        self.details_with(LEFT_SESSION)?["_meta"][LEFT_SESSION].as_str().map(Into::into)
+    }
+
+    /// The message without the mark that [`Message::left_session`] reads.
+    pub fn without_left_session(&self) -> Self {
+        match self.left_session() {
+            Some(_) => self.edited(|fields| drop(object_at(fields, "_meta").remove(LEFT_SESSION))),
+            None => self.clone(),
+        }
+    }
+
+    /// [`Message::details`], if their text holds `key`. Looking for that is far quicker than parsing.
+    fn details_with(&self, key: &str) -> Option<Value> {
+        let head = &self.json()[..self.0.content_at.map_or(self.json().len(), |at| at as usize)];
+        head.contains(key).then(|| self.details())
     }
 
     /// The text followed by each tool call on a line of its own.

@@ -6,6 +6,7 @@ pub mod conversation;
 pub mod entry;
 pub(crate) mod file;
 pub mod file_edits;
+mod fingerprint;
 pub mod handoff;
 pub(crate) mod merge;
 pub mod message;
@@ -18,13 +19,12 @@ pub mod transcript;
 mod upgrade;
 
 use std::collections::HashSet;
-use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
-use xxhash_rust::xxh3::Xxh3;
 
 use crate::text;
+use fingerprint::Hasher;
 use message::{Kind, Message};
 
 /// The version of what we keep under a chat's `history` key.
@@ -121,6 +121,16 @@ impl Chat {
         self.text("project_root").or(self.text("cwd"))
     }
 
+    /// The id of the agent's session that it holds.
+    pub fn session(&self) -> Option<&str> {
+        self.extra("acp_session").as_str()
+    }
+
+    /// That one and those that it has left, as when the agent could not load one.
+    pub fn sessions(&self) -> impl Iterator<Item = String> {
+        self.session().map(Into::into).into_iter().chain(self.messages.iter().filter_map(Message::left_session))
+    }
+
     /// What the user typed, in order.
     pub fn prompts(&self) -> impl Iterator<Item = &Message> {
         self.messages.iter().filter(|message| message.kind() == Kind::Prompt && message.is_said())
@@ -138,16 +148,14 @@ impl Chat {
 
     /// A hash of what the messages say, blind to the host's bookkeeping.
     pub fn fingerprint(&self) -> u64 {
-        let mut hasher = Xxh3::new();
-        self.messages.iter().for_each(|message| message.identity().hash(&mut hasher));
-        hasher.finish()
+        self.messages.iter().map(Message::identity).fold(&mut Hasher::default(), Hasher::number).finish()
     }
 
-    /// A slower [`Chat::fingerprint`] that is written to files and into ids, and so must never change.
+    /// A slower [`Chat::fingerprint`] with other values, which summaries' entries and imported chats' ids hold.
     pub fn lasting_fingerprint(&self) -> u64 {
-        let mut hasher = Xxh3::new();
+        let mut hasher = Hasher::default();
         for message in self.messages.iter().map(Message::to_value) {
-            [&message["role"], &message["content"], &message["tools"]].hash(&mut hasher);
+            hasher.number(3).value(&message["role"]).value(&message["content"]).value(&message["tools"]);
         }
         hasher.finish()
     }

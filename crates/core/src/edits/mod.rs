@@ -19,10 +19,8 @@ pub use capture::{Observed, Replacement};
 pub use content::{Content, Held, MAX_FILE_BYTES, State, real_path};
 pub use record::{Record, Rewind, RewoundFile};
 
-use crate::Result;
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
-use crate::store::Store;
 
 /// The tools that run shell commands, in lower case: the host's, then those of other agents.
 const SHELL_TOOLS: [&str; 8] =
@@ -159,13 +157,4 @@ pub(crate) fn joined(edits: &[&Edit]) -> Vec<Edit> {
         !a.is_part && !b.is_part && a.after.is_same(&b.before) && !a.after.differs_in_mode(&b.before)
     };
     edits.chunk_by(follows).map(|run| Edit { after: run[run.len() - 1].after.clone(), ..run[0].clone() }).collect()
-}
-
-impl Store {
-    /// A chat, and what it has done to files.
-    pub fn changes(&self, id: &str) -> Result<(Conversation, Changes)> {
-        let conversation = self.conversation(id)?;
-        let changes = Changes::new(&conversation, self.edits(id)?);
-        Ok((conversation, changes))
-    }
 }

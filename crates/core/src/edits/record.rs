@@ -222,6 +222,18 @@ impl Record {
         self.contents.extend(other.contents);
     }
 
+    /// Adds all of another record of the same chat, which was made on this machine.
+    pub fn absorb(&mut self, mut other: Self) {
+        let known: BTreeSet<_> = self.list.edits.iter().map(Edit::key).collect();
+        self.list.edits.extend(other.list.edits.drain(..).filter(|edit| !known.contains(&edit.key())));
+        self.list.edits.sort_by_key(|edit| edit.at_ms);
+        self.list.inherited.append(&mut other.list.inherited);
+        self.list.last_command = self.list.last_command.max(other.list.last_command);
+        self.list.witnessed_in.append(&mut other.list.witnessed_in);
+        self.list.checkouts.append(&mut other.list.checkouts);
+        self.take_over_rewinds(other);
+    }
+
     /// Adds the edits of a record from elsewhere that this one lacks, and says whether that changed anything.
     pub fn take_in(&mut self, other: Self) -> bool {
         let (before, known) = (self.list.clone(), self.list.edits.iter().map(Edit::key).collect::<BTreeSet<_>>());

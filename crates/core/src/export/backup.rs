@@ -87,5 +87,6 @@ fn parse(raw: &RawValue) -> Result<Bundle, Box<dyn Error>> {
         edits: edits.unwrap_or_default(),
         summary,
         summary_entry: summary_entry.map(|entry| json::parse(entry.get())).transpose()?,
+        left_out: Vec::new(),
     })
 }

@@ -7,7 +7,7 @@ use crate::chat::Chat;
 use crate::chat::message::Message;
 use crate::edits::Record;
 use crate::store::{Folder, Store};
-use crate::{Error, Result};
+use crate::{Error, Result, Subject};
 
 /// A chat with its archive, edits and summary; or a summary that has outlived its chat.
 #[derive(Debug, Default, Serialize)]
@@ -24,24 +24,31 @@ pub struct Bundle {
     /// The summary's entry in `summaries_index.json`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary_entry: Option<Map<String, Value>>,
+    /// For each part that it lacks because that cannot be read, the file and the cause.
+    #[serde(skip)]
+    pub left_out: Vec<String>,
 }
 
 impl Bundle {
-    /// What `store` holds under `id`.
-    pub fn read(store: &Store, id: &str, summary_index: &Map<String, Value>) -> Result<Self> {
-        let (chat, summary) = (store.find_chat(id)?, store.summary(id)?);
+    /// All that belongs to `subject`. A damaged side file does not keep its chat out.
+    pub fn read(store: &Store, subject: &Subject, summary_index: &Map<String, Value>) -> Result<Self> {
+        let (id, summary) = (&subject.id, store.summary(&subject.id)?);
+        let (chat, archive) = match &subject.unsaved {
+            Some(_) => subject.conversation(store).map(|whole| (Some(whole.chat), whole.archived))?,
+            None => (store.find_chat(id)?, store.archive(id)?),
+        };
         if chat.is_none() && summary.is_none() {
             return Err(Error::NotFound { what: "chat", id: id.into() });
         }
-        let chat = chat.map(|chat| portable(chat, store.written_at(Folder::Chats, id)));
+        let mut left_out = Vec::from_iter(store.check_archive(id).err().map(|error| error.to_string()));
         Ok(Self {
             id: id.into(),
-            chat,
-            archive: store.archive(id)?,
-            // `doctor` names a damaged record, which must not keep its chat out of a backup.
-            edits: store.edits(id).unwrap_or_default(),
+            chat: chat.map(|chat| portable(chat, subject.written_at(store))),
+            archive,
+            edits: subject.record(store).map_err(|error| left_out.push(error.to_string())).unwrap_or_default(),
             summary_entry: summary.as_ref().and(summary_index.get(id)).and_then(Value::as_object).cloned(),
             summary,
+            left_out,
         })
     }
 

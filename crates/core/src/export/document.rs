@@ -41,7 +41,7 @@ pub struct Part {
 impl Document {
     /// The chat `id` with its archive and its summary.
     pub fn of(store: &Store, id: &str, request: &Request) -> Result<Self> {
-        let (mut entry, conversation) = store.described_conversation(id)?;
+        let (mut entry, conversation) = request.subject(id).described_conversation(store)?;
         let (range, count) = (request.messages, conversation.chat.messages.len());
         let is_wanted = |position| {
             let number = conversation.message_index(position);

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::mask::Masker;
 use crate::store::{Folder, Store, files};
-use crate::{Error, Result, time};
+use crate::{Error, Result, Subject, time};
 use bundle::Bundle;
 use document::Document;
 
@@ -51,6 +51,9 @@ pub struct Request {
     /// What to mask. A backup stays whole.
     #[serde(skip)]
     pub redact: Masker,
+    /// Stands for the stored chat of its id.
+    #[serde(skip)]
+    pub unsaved: Option<Subject>,
 }
 
 /// What an export did.
@@ -58,7 +61,7 @@ pub struct Request {
 pub struct Exported {
     /// The files that hold it.
     pub paths: Vec<PathBuf>,
-    /// Why each chat that was left out of an export of all could not be read.
+    /// Why each chat, or part of one, that was left out could not be read.
     pub problems: Vec<String>,
     /// Each different secret that was masked. Only their number is passed on.
     #[serde(serialize_with = "count")]
@@ -123,6 +126,10 @@ impl Request {
         self.is_plainly_a_folder() || (self.path.extension().is_none() && !self.path.exists())
     }
 
+    fn subject(&self, id: &str) -> Subject {
+        self.unsaved.clone().filter(|unsaved| unsaved.id == id).unwrap_or_else(|| id.into())
+    }
+
     fn only_id(&self) -> Option<&str> {
         self.ids.as_deref().filter(|ids| ids.len() == 1).map(|ids| ids[0].as_str())
     }
@@ -157,7 +164,7 @@ fn to_backup_file(store: &Store, ids: &[String], request: &Request) -> Result<Ex
     let mut exported = Exported::default();
     let path = if request.names_a_folder() { free_backup_path(request) } else { request.path.clone() };
     let write = |out: &mut dyn Write| {
-        write_backup(store, ids, out, &mut exported.problems)?;
+        write_backup(store, ids, request, out, &mut exported.problems)?;
         // The earlier backup may hold the only good copy of what cannot be read now.
         match exported.problems.first().filter(|_| path.exists()) {
             Some(problem) => Err(io::Error::other(format!("it is kept as it was, because {problem}"))),
@@ -174,7 +181,7 @@ pub(crate) fn to_stream(store: &Store, request: &Request, out: &mut dyn Write) -
     let (ids, mut exported) = (ids_to_export(store, request)?, Exported::default());
     let failed = |error| Error::io("write to", &request.path)(error);
     match request.format() {
-        Format::Json => write_backup(store, &ids, out, &mut exported.problems).map_err(failed)?,
+        Format::Json => write_backup(store, &ids, request, out, &mut exported.problems).map_err(failed)?,
         Format::Html if ids.len() > 1 => return Err(one_file_each(request)),
         _ => {
             for id in &ids {
@@ -191,7 +198,9 @@ pub(crate) fn to_stream(store: &Store, request: &Request, out: &mut dyn Write) -
 fn ids_to_export(store: &Store, request: &Request) -> Result<Vec<String>> {
     request.check()?;
     let mut ids = match (&request.ids, request.format()) {
-        (Some(ids), _) => ids.iter().map(|id| store.chat(id).map(|_| id.clone())).collect::<Result<_>>()?,
+        (Some(ids), _) => {
+            ids.iter().map(|id| request.subject(id).chat(store).map(|_| id.clone())).collect::<Result<_>>()?
+        }
         (None, Format::Json) => bundle::ids(store)?,
         (None, _) => store.list(Folder::Chats)?.into_iter().map(|(id, _)| id).collect(),
     };
@@ -200,10 +209,20 @@ fn ids_to_export(store: &Store, request: &Request) -> Result<Vec<String>> {
     if ids.is_empty() { Err(Error::Refused("there are no chats to export".into())) } else { Ok(ids) }
 }
 
-fn write_backup(store: &Store, ids: &[String], out: &mut dyn Write, problems: &mut Vec<String>) -> io::Result<()> {
-    let mut leave_out = |error: Error| problems.push(error.to_string());
+fn write_backup(
+    store: &Store,
+    ids: &[String],
+    request: &Request,
+    out: &mut dyn Write,
+    problems: &mut Vec<String>,
+) -> io::Result<()> {
     let summary_index = store.summary_index().unwrap_or_default();
-    let read = |id: &String| Bundle::read(store, id, &summary_index).map_err(&mut leave_out).ok();
+    let read = |id: &String| {
+        let bundle = Bundle::read(store, &request.subject(id), &summary_index);
+        let bundle = bundle.map_err(|error| problems.push(error.to_string())).ok()?;
+        problems.extend(bundle.left_out.iter().cloned());
+        Some(bundle)
+    };
     backup::write(out, ids.iter().filter_map(read))
 }
 

@@ -14,7 +14,7 @@ use crate::store::Folder;
 
 /// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
 /// The name before a change goes into `RETIRED_FILES`.
-pub const FILE: &str = "catalog-4.db";
+pub const NAME: &str = "catalog-4";
 
 /// Small, since each lookup reads a whole page.
 pub const PAGE_BYTES: usize = 4096;
@@ -91,8 +91,8 @@ impl Record {
 }
 
 impl ToSql for Folder {
-    fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
-        Ok((*self as i64).into())
+    fn to_sql(&self, parameter: rusqlite::types::Assign) -> rusqlite::Result<()> {
+        (*self as i64).to_sql(parameter)
     }
 }
 

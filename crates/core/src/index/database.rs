@@ -29,6 +29,11 @@ impl Database {
         Self { path, schema, page_bytes, in_memory: Mutex::new(None) }
     }
 
+    /// Its file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// A connection for one operation. One that was kept would go on using a file that had been deleted, and
     /// would crash the editor if its mapped memory were truncated.
     pub fn connect(&self, locks: &Locks) -> Result<Connection> {
@@ -152,7 +157,7 @@ impl Remedy {
         use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
         let is_odd_row = matches!(
             error,
-            FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(_)
+            FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)
         );
         match error.sqlite_error_code() {
             Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | OutOfMemory) => Self::Wait,
@@ -167,6 +172,12 @@ impl Remedy {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Before 3.51.3, two connections that write and checkpoint at once can damage a database in WAL mode.
+    #[test]
+    fn sqlite_has_the_fix_for_the_wal_reset_bug() {
+        assert!(rusqlite::version_number() >= 3_051_003, "{}", rusqlite::version());
+    }
 
     #[test]
     fn only_signs_of_damage_call_for_a_rebuild() {

@@ -10,6 +10,7 @@ pub mod database;
 mod derived;
 mod document;
 pub mod fulltext;
+mod machine;
 mod rows;
 mod scan;
 mod stale;
@@ -32,10 +33,6 @@ use crate::{Error, Result};
 use catalog::Catalog;
 use database::{Database, Remedy};
 use fulltext::FullText;
-
-/// The files of earlier releases.
-const RETIRED_FILES: [&str; 6] =
-    ["catalog-1.db", "text-1.db", "catalog-2.db", "text-2.db", "catalog-3.db", "text-3.db"];
 
 /// The index of one store.
 #[derive(Debug)]
@@ -61,8 +58,12 @@ impl Index {
         Self {
             store,
             locks: Locks(cache.join("locks")),
-            catalog: Database::new(cache.join(catalog::FILE), catalog::SCHEMA, catalog::PAGE_BYTES),
-            fulltext: Database::new(cache.join(fulltext::FILE), fulltext::SCHEMA, fulltext::PAGE_BYTES),
+            catalog: Database::new(cache.join(machine::file_name(catalog::NAME)), catalog::SCHEMA, catalog::PAGE_BYTES),
+            fulltext: Database::new(
+                cache.join(machine::file_name(fulltext::NAME)),
+                fulltext::SCHEMA,
+                fulltext::PAGE_BYTES,
+            ),
             cache,
             listing: Mutex::default(),
             changing: Mutex::default(),

@@ -18,8 +18,8 @@ pub(super) enum Stage {
 }
 
 impl ToSql for Stage {
-    fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
-        Ok((*self as i64).into())
+    fn to_sql(&self, parameter: rusqlite::types::Assign) -> rusqlite::Result<()> {
+        (*self as i64).to_sql(parameter)
     }
 }
 

@@ -11,13 +11,12 @@ use serde::Serialize;
 
 use super::block::Place;
 use super::catalog::{Catalog, Record};
-use super::database;
 use super::document::{Document, Indexed};
 use super::fulltext::FullText;
 use super::rows::files_of;
 use super::stale::{Stage, Stale};
 use super::vocabulary::NewWords;
-use super::{Index, RETIRED_FILES};
+use super::{Index, machine};
 use crate::Result;
 use crate::chat::conversation::Conversation;
 use crate::chat::passages::Field;
@@ -97,8 +96,7 @@ impl Index {
             fulltext.mark_built()?;
             // Only then, since an editor that was left open across an update would build its own again each time.
             if !was_built || last_purge.is_some() || (distrust && !stale.is_empty()) {
-                // A file that is in use or read-only must not stop indexing; the next purge tries again.
-                RETIRED_FILES.iter().for_each(|file| _ = database::discard(&self.cache.join(file)));
+                machine::remove_others(&self.cache, [self.catalog.path(), self.fulltext.path()], last_purge.is_some());
             }
             if last_purge.is_some() {
                 fulltext.scrub()?;

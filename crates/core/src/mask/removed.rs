@@ -63,6 +63,14 @@ impl Removed {
         }
     }
 
+    /// Adds these to the ones that `chat` lists.
+    pub fn add_to(&self, chat: &mut Chat) {
+        let mut all = Self::of(chat);
+        if all.extend(self.clone()) {
+            all.attach(chat);
+        }
+    }
+
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

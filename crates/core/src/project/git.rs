@@ -1,17 +1,51 @@
 //! What git knows of a folder. Without git, or outside a repository, that is nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use process_control::{ChildExt, Control};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::store::files;
 
 /// The marks of each repository, with the stamp of its configuration. Finding a first commit walks the whole history.
 static KNOWN: Mutex<BTreeMap<PathBuf, (i64, Vec<String>)>> = Mutex::new(BTreeMap::new());
+/// The worktrees for which [`Checkout::if_quick`] is still waiting for git.
+static PENDING: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// Git is stopped after this long.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// How long a save waits for git.
+const SAVE_PATIENCE: Duration = Duration::from_secs(1);
+
+/// What a save notes of a worktree.
+pub struct Checkout {
+    /// See [`Repository::marks`].
+    pub marks: Vec<String>,
+    pub branch: Option<String>,
+}
+
+impl Checkout {
+    /// None if git is slow, as in a huge repository. It then goes on by itself, and a later save gets its answer.
+    pub fn if_quick(root: &Path) -> Option<Self> {
+        if !PENDING.lock().insert(root.into()) {
+            return None;
+        }
+        let ((answer, answered), asked) = (mpsc::channel(), root.to_owned());
+        let ask = move || {
+            let checkout = Self { marks: Repository::at(&asked).marks, branch: branch(&asked) };
+            PENDING.lock().remove(&asked);
+            answer.send(checkout)
+        };
+        std::thread::Builder::new().name("cch-git".into()).spawn(ask).map_err(|_| PENDING.lock().remove(root)).ok()?;
+        answered.recv_timeout(SAVE_PATIENCE).ok()
+    }
+}
 
 /// A repository, as seen from one of its worktrees.
 #[derive(Debug, Clone, Default)]
@@ -61,7 +95,7 @@ pub(super) fn address(url: &str) -> Option<String> {
 }
 
 /// The branch that is checked out at `root`.
-pub fn branch(root: &Path) -> Option<String> {
+fn branch(root: &Path) -> Option<String> {
     let head = files::read_text(&git_folder(root)?.join("HEAD")).ok()??;
     match head.trim().strip_prefix("ref: refs/heads/")? {
         // What the file says when the refs are kept in a reftable.
@@ -101,6 +135,12 @@ pub fn command(root: &Path, arguments: &[&str]) -> Command {
 
 /// What git prints, if it succeeds.
 pub fn run(root: &Path, arguments: &[&str]) -> Option<String> {
-    let output = command(root, arguments).output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    output(&mut command(root, arguments))
+}
+
+/// What a [`command`] prints, if it succeeds within the time limit.
+pub fn output(git: &mut Command) -> Option<String> {
+    let child = git.stdout(Stdio::piped()).spawn().ok()?;
+    let output = child.controlled_with_output().time_limit(TIME_LIMIT).terminate_for_timeout().wait().ok()??;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }

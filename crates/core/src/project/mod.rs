@@ -95,14 +95,16 @@ pub(crate) fn note_repository(chat: &mut Chat) {
 
 /// Notes the repository, and the branch that is checked out, in a chat that is being continued.
 pub(crate) fn note_checkout(chat: &mut Chat) {
-    let earlier = chat.extra("repository").as_str().unwrap_or_default().to_owned();
-    note_repository(chat);
+    let checkout = chat.text("project_root").and_then(|root| git::Checkout::if_quick(Path::new(root)));
+    let Some(git::Checkout { mut marks, branch }) = checkout else { return };
     // If another repository has taken its folder's name, the chat now belongs to both.
-    let marks = chat.extra("repository").as_str().unwrap_or_default();
-    let lost = earlier.split_whitespace().filter(|&mark| !marks.split(' ').any(|own| own == mark));
-    let all = Vec::from_iter(marks.split_whitespace().chain(lost)).join(" ");
-    chat.set_extra("repository", (!all.is_empty()).then_some(all));
-    if let Some(branch) = chat.text("project_root").and_then(|root| git::branch(Path::new(root))) {
+    for earlier in chat.extra("repository").as_str().unwrap_or_default().split_whitespace() {
+        if !marks.iter().any(|mark| mark == earlier) {
+            marks.push(earlier.into());
+        }
+    }
+    chat.set_extra("repository", (!marks.is_empty()).then(|| marks.join(" ")));
+    if let Some(branch) = branch {
         chat.set_extra("branch", branch);
     }
 }

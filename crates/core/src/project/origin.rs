@@ -102,7 +102,5 @@ fn blame(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) ->
     // Not a pipe: git may end without reading, and a write to a broken pipe would end the editor.
     let mut content = tempfile::tempfile().ok()?;
     content.write_all(text).and_then(|()| content.rewind()).ok()?;
-    let output =
-        git::command(root, &arguments).stdin(content).output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+    git::output(git::command(root, &arguments).stdin(content))
 }

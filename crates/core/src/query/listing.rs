@@ -99,8 +99,8 @@ impl Finder<'_> {
     }
 
     /// What a chat has done to files.
-    pub fn changes(&self, id: &str) -> Result<crate::edits::Changes> {
-        Ok(self.store.changes(id)?.1)
+    pub fn changes(&self, chat: &crate::Subject) -> Result<crate::edits::Changes> {
+        Ok(chat.changes(self.store)?.1)
     }
 
     /// A summary's text; none if the chat has none.

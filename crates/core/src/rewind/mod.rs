@@ -13,10 +13,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::chat::Chat;
 use crate::edits::{self, Edit, Held, Record, Rewind, RewoundFile, State};
 use crate::project::Project;
 use crate::store::Folder;
-use crate::{Error, History, Result};
+use crate::{Error, History, Result, Subject};
 use bounds::Bounds;
 pub use points::Point;
 
@@ -115,10 +116,11 @@ struct Step {
 
 impl History {
     /// Takes back what the chat's tools have done since the prompt that is, or led to, message number `message_index`.
-    pub fn rewind(&self, id: &str, message_index: usize, circumstances: &Circumstances) -> Result<Report> {
-        let (keeper, store) = (self.keeper(), self.keeper().store);
-        let _lock = (!circumstances.dry_run).then(|| store.locks.chat(id)).transpose()?;
-        let (conversation, mut changes) = store.changes(id)?;
+    pub fn rewind(&self, chat: &Subject, message_index: usize, circumstances: &Circumstances) -> Result<Report> {
+        let (id, store, is_unsaved) = (&chat.id, self.keeper().store, chat.unsaved.is_some());
+        let _lock = (!circumstances.dry_run && !is_unsaved).then(|| store.locks.chat(id)).transpose()?;
+        let (conversation, mut changes) = chat.changes(store)?;
+        let write_down = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
         let since = changes.turn_at(message_index, conversation.chat.messages.len())?;
         let bounds = Bounds::new(&conversation.chat, &changes.record, circumstances);
         settle(&mut changes.record, &bounds);
@@ -141,20 +143,26 @@ impl History {
             return Ok(report);
         }
         record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, is_finished: false });
-        keeper.write_edits(id, &record)?;
+        write_down(&record)?;
         carry_out(&steps, false, &mut report);
         settle(&mut record, &bounds);
         // The files have changed, which the caller must hear. An unfinished rewind can be undone just as well.
-        let _ = keeper.write_edits(id, &record);
+        let _ = write_down(&record);
         Ok(report)
     }
 
     /// Undoes the last rewind of the chat `id`, or of any chat. A file that is left can be tried again.
     pub fn undo_rewind(&self, id: Option<&str>, circumstances: &Circumstances) -> Result<Report> {
         let id = &id.map_or_else(|| self.last_rewound(), |id| Ok(id.to_owned()))?;
-        let (keeper, store) = (self.keeper(), self.keeper().store);
-        let _lock = store.locks.chat(id)?;
-        let (chat, mut record) = (store.chat(id)?, store.edits(id)?);
+        let store = self.keeper().store;
+        let unsaved = self.unsaved_records.get(id).filter(|(_, record)| !record.list.rewinds.is_empty());
+        let is_unsaved = unsaved.is_some();
+        let _lock = (!is_unsaved).then(|| store.locks.chat(id)).transpose()?;
+        let (chat, mut record) = match unsaved {
+            Some(unsaved) => unsaved,
+            None => (store.chat(id)?, store.edits(id)?),
+        };
+        let write_down = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&chat), record);
         let mut rewind = record.list.rewinds.pop().ok_or_else(nothing_to_undo)?;
         let (bounds, mut report) = (Bounds::new(&chat, &record, circumstances), Report::default());
         let mut steps = Vec::new();
@@ -172,7 +180,7 @@ impl History {
         }
         let was_finished = std::mem::replace(&mut rewind.is_finished, false);
         record.list.rewinds.push(rewind.clone());
-        keeper.write_edits(id, &record)?;
+        write_down(&record)?;
         let done = carry_out(&steps, false, &mut report);
         rewind.is_finished = was_finished && done.len() == steps.len();
         rewind.files.retain(|file| !done.contains(&file.path.as_str()));
@@ -183,13 +191,27 @@ impl History {
         } else if !rewind.files.is_empty() {
             record.list.rewinds.push(rewind);
         }
-        let _ = keeper.write_edits(id, &record);
+        let _ = write_down(&record);
         Ok(report)
+    }
+
+    /// Writes a record whose rewinds have changed. Those of an `unsaved` chat stay in memory.
+    fn write_rewinds(&self, id: &str, unsaved: Option<&Chat>, record: &Record) -> Result<()> {
+        let Some(chat) = unsaved else { return self.keeper().write_edits(id, record) };
+        let (stored, mut record) = (self.keeper().store.edits(id)?.list.rewinds, record.clone());
+        record.list.rewinds.retain(|rewind| stored.iter().all(|stored| stored.at_ms != rewind.at_ms));
+        // The buffer brings its own edits each time, and the store has the saved ones.
+        let from_parent = self.unsaved_records.get(id).unwrap_or_default().1.list;
+        (record.list.edits, record.list.inherited) = (from_parent.edits, from_parent.inherited);
+        self.unsaved_records.put(id, chat, record);
+        Ok(())
     }
 
     /// The id of the chat with the latest rewind that can be undone.
     fn last_rewound(&self) -> Result<String> {
-        let (store, mut latest) = (self.keeper().store, None);
+        let last_of =
+            |(id, (_, record)): (&String, &(Chat, Record))| Some((record.list.rewinds.last()?.at_ms, id.clone()));
+        let (store, mut latest) = (self.keeper().store, self.unsaved_records.0.lock().iter().filter_map(last_of).max());
         let written = store.list(Folder::Edits)?.into_iter().map(|(id, _)| (store.written_at(Folder::Edits, &id), id));
         let mut written: Vec<_> = written.collect();
         written.sort_unstable_by_key(|(at, _)| Reverse(*at));

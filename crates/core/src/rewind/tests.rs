@@ -12,6 +12,11 @@ use crate::chat::Chat;
 use crate::edits::{Observed, Replacement, Turn};
 use crate::export;
 use crate::store::tests::messages;
+use crate::store::{Forking, Witnessed};
+
+fn witnessed(root: &std::path::Path, edit: Observed) -> Witnessed {
+    Witnessed { root: root.into(), cwd: root.into(), edits: vec![edit.into()], command: None }
+}
 
 const PROMPTS: usize = 6;
 
@@ -55,7 +60,7 @@ impl Scene {
         let mut observed = Observed::before(&self.root.join(name));
         text.map_or_else(|| fs::remove_file(self.root.join(name)).unwrap(), |text| self.write(name, text));
         observed.finish(Turn { cycle: 0, prompt: prompt as u32 }, None);
-        assert!(self.history.keeper().record_edits(id, &self.root, &self.root, [&observed], None).unwrap());
+        assert!(self.history.keeper().record_edits(id, &witnessed(&self.root, observed)).unwrap());
     }
 
     fn tool(&self, prompt: usize, name: &str, text: &str) {
@@ -67,7 +72,7 @@ impl Scene {
     }
 
     fn rewind(&self, prompt: usize) -> Report {
-        self.history.rewind("1", 2 * prompt - 1, &self.here()).unwrap()
+        self.history.rewind(&"1".into(), 2 * prompt - 1, &self.here()).unwrap()
     }
 
     fn undo(&self) -> Report {
@@ -117,7 +122,7 @@ fn what_would_cost_the_user_something_is_left_and_named() {
     fs::remove_file(scene.root.join("gone")).unwrap();
     let (before, circumstances) =
         (scene.files(), Circumstances { unsaved: vec![scene.root.join("open")], ..scene.here() });
-    let report = scene.history.rewind("1", 1, &circumstances).unwrap();
+    let report = scene.history.rewind(&"1".into(), 1, &circumstances).unwrap();
     let expected = [
         ("clash", "it has been changed in the same lines since"),
         ("made", "it has been changed since it was created"),
@@ -169,7 +174,7 @@ fn nothing_outside_the_project_is_written_unasked() {
     assert_eq!(reasons(&scene.rewind(1)), [("up", outside), ("file", outside), gits]);
     assert!(scene.read("../up").is_some() && scene.read("../other/file").is_some());
 
-    let report = scene.history.rewind("1", 1, &Circumstances { outside: true, ..scene.here() }).unwrap();
+    let report = scene.history.rewind(&"1".into(), 1, &Circumstances { outside: true, ..scene.here() }).unwrap();
     assert_eq!((reasons(&report), report.removed.len()), (vec![gits], 2));
 }
 
@@ -184,10 +189,10 @@ fn an_imported_chat_is_believed_only_in_the_project_that_it_names() {
     let imported = History::new(&other.folder.join("imported"), &other.folder);
     imported.import(&backup, || ()).unwrap();
     imported.import(&backup, || ()).unwrap();
-    assert_eq!(imported.finder().changes("1").unwrap().edits.len(), 1);
+    assert_eq!(imported.finder().changes(&"1".into()).unwrap().edits.len(), 1);
 
     let would_remove = |history: &History, here: &Scene| {
-        history.rewind("1", 1, &Circumstances { dry_run: true, ..here.here() }).unwrap().removed.len()
+        history.rewind(&"1".into(), 1, &Circumstances { dry_run: true, ..here.here() }).unwrap().removed.len()
     };
     assert_eq!(would_remove(&imported, &other), 0);
     assert_eq!(would_remove(&imported, &scene), 1);
@@ -200,8 +205,10 @@ fn to_continue_a_chat_elsewhere_is_not_to_vouch_for_its_project() {
     let (scene, other) = (Scene::new(), Scene::new());
     scene.tool(1, "a", "new");
     scene.change_record(|record| record.list.witnessed_in.clear());
-    scene.history.keeper().record_edits("1", &scene.root, &other.root, [], Some(Turn::default())).unwrap();
-    let report = scene.history.rewind("1", 1, &other.here()).unwrap();
+    let (root, cwd) = (scene.root.clone(), other.root.clone());
+    let command = Witnessed { root, cwd, edits: Vec::new(), command: Some(Turn::default()) };
+    scene.history.keeper().record_edits("1", &command).unwrap();
+    let report = scene.history.rewind(&"1".into(), 1, &other.here()).unwrap();
     assert_eq!(reasons(&report), [("a", "it is outside the chat's project")]);
 }
 
@@ -210,7 +217,7 @@ fn an_undoing_that_is_held_up_keeps_its_turn_unless_it_is_in_conflict() {
     let scene = Scene::new();
     scene.add_chat("2");
     scene.tool_of("2", 1, "other", Some("new"));
-    scene.history.rewind("2", 1, &scene.here()).unwrap();
+    scene.history.rewind(&"2".into(), 1, &scene.here()).unwrap();
     let mut record = scene.history.keeper().store.edits("2").unwrap();
     record.list.rewinds[0].at_ms -= 1000;
     scene.history.keeper().write_edits("2", &record).unwrap();
@@ -252,7 +259,7 @@ fn no_file_is_touched_unless_the_rewind_can_be_written_down() {
     let scene = Scene::new();
     scene.tool(1, "a", "new");
     let _held = scene.history.keeper().store.locks.chat("1").unwrap();
-    assert!(scene.history.rewind("1", 1, &scene.here()).is_err());
+    assert!(scene.history.rewind(&"1".into(), 1, &scene.here()).is_err());
     assert!(scene.read("a").is_some());
 }
 
@@ -261,8 +268,11 @@ fn the_record_goes_with_its_chat() {
     let scene = Scene::new();
     (1..=3).for_each(|prompt| scene.tool(prompt, &prompt.to_string(), "new"));
     let (keeper, edited) =
-        (scene.history.keeper(), |id: &str| scene.history.finder().changes(id).unwrap().standing().count());
-    assert_eq!([3, 4].map(|last| edited(&keeper.fork("1", Some(last)).unwrap())), [1, 2]);
+        (scene.history.keeper(), |id: &str| scene.history.finder().changes(&id.into()).unwrap().standing().count());
+    assert_eq!(
+        [3, 4].map(|last| edited(&keeper.fork("1", &Forking::After { message: Some(last) }).unwrap().0)),
+        [1, 2]
+    );
     scene.rewind(3);
     assert_eq!(edited(&keeper.duplicate("1", None).unwrap()), 2);
 
@@ -307,7 +317,7 @@ fn an_agents_diff_tells_the_edit_whenever_the_file_was_first_read() {
         scene.write("a", second);
         observed.finish(Turn { cycle: 0, prompt: 1 }, None);
         observed.correct(told, 0);
-        scene.history.keeper().record_edits("1", &scene.root, &scene.root, [&observed], None).unwrap();
+        scene.history.keeper().record_edits("1", &witnessed(&scene.root, observed)).unwrap();
         assert_eq!(reasons(&scene.rewind(1)), []);
         assert_eq!(scene.read("a").as_deref(), rewound, "{first:?} {second}");
     }

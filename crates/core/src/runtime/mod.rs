@@ -1,11 +1,13 @@
 //! One history as an editor uses it. No method here touches a file on the caller's thread, since the store may be on a
 //! disk that hangs: each hands its work to another thread, and returns a [`Request`] or nothing.
 
+mod agents_watcher;
 mod events;
 mod indexer;
 mod rescuer;
 mod saver;
 mod searcher;
+mod store_watcher;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -26,7 +28,8 @@ pub use searcher::Query;
 pub use worker::{Work, Worker};
 
 use crate::chat::Chat;
-use crate::store::{Folder, Retention, files};
+use crate::sources::agents::Home;
+use crate::store::{Folder, Retention, files, rescue};
 use crate::{Error, History, Result};
 use events::Events;
 use saver::Step;
@@ -56,6 +59,8 @@ pub struct Runtime {
     rescuer: rescuer::Rescuer,
     indexer: indexer::Indexer,
     searcher: searcher::Searcher,
+    store_watcher: store_watcher::StoreWatcher,
+    agents: agents_watcher::AgentsWatcher,
     /// By chat id, the thread of the last request that was made in turn.
     turns: Mutex<HashMap<String, JoinHandle<()>>>,
 }
@@ -83,6 +88,8 @@ impl Runtime {
             rescuer: Default::default(),
             indexer: Default::default(),
             searcher: Default::default(),
+            store_watcher: Default::default(),
+            agents: Default::default(),
             turns: Mutex::default(),
         }
     }
@@ -90,9 +97,19 @@ impl Runtime {
     fn started(self: Arc<Self>) -> Result<Arc<Self>> {
         self.indexer.want(|wanted| (wanted.everything, wanted.expiry, wanted.tidying) = (true, true, true));
         self.thread("saver", |runtime| runtime.saver.run(runtime))?;
-        self.thread("rescuer", |runtime| runtime.rescuer.run(&runtime.settings.rescue, &runtime.events))?;
+        self.thread("rescuer", |runtime| {
+            let Settings { root, rescue, .. } = &runtime.settings;
+            // If this fails, so does any rescue, which says why.
+            let _ = rescue::label(rescue, root);
+            runtime.rescuer.run(rescue, &runtime.events);
+        })?;
         self.thread("searcher", |runtime| runtime.searcher.run(runtime))?;
-        self.thread("indexer", |runtime| runtime.indexer.run(runtime))?;
+        self.thread("watcher", |runtime| runtime.store_watcher.run(runtime))?;
+        self.thread("agents", |runtime| runtime.agents.run(runtime))?;
+        self.thread("indexer", |runtime| {
+            runtime.store_watcher.wait_for_start();
+            runtime.indexer.run(runtime);
+        })?;
         Ok(self)
     }
 
@@ -123,12 +140,14 @@ impl Runtime {
         request
     }
 
-    /// Has the index look at a file of `folder`, or else at every file.
-    pub fn file_changed(&self, folder: Folder, file: Option<&str>) {
-        self.indexer.want(|wanted| match file {
-            Some(file) => wanted.ids.extend(folder.name_of(file).map(Into::into)),
-            None => wanted.everything = true,
-        });
+    /// From now on, takes in the sessions in these agents' folders as they change.
+    pub fn watch_agents(&self, homes: Vec<Home>) {
+        self.agents.set_homes(homes);
+    }
+
+    /// Takes in at once what is new in those folders, whether or not the system has reported it.
+    pub fn check_agents(&self) {
+        self.agents.now();
     }
 
     /// Gives freed memory back to the system, once the index has let go of what it holds.
@@ -205,7 +224,7 @@ impl Runtime {
     fn history(&self) -> &History {
         self.history.get_or_init(|| {
             let Settings { root, cache, rescue, .. } = &self.settings;
-            // They must exist to be watched. If they cannot, the first save says why.
+            // The original and users' scripts take these for granted. If they cannot be made, the first save says why.
             [Folder::Chats, Folder::Summaries].iter().for_each(|it| _ = files::make_folder(&root.join(it.name())));
             let history = History::new(root, cache);
             let errors = [&root.join("recovery"), rescue].map(|folder| history.keeper().take_in(folder, None));
@@ -238,7 +257,7 @@ impl Runtime {
         (request, thread)
     }
 
-    fn thread(self: &Arc<Self>, name: &str, work: impl FnOnce(&Self) + Send + 'static) -> Result<JoinHandle<()>> {
+    fn thread(self: &Arc<Self>, name: &str, work: impl FnOnce(&Arc<Self>) + Send + 'static) -> Result<JoinHandle<()>> {
         let runtime = Arc::clone(self);
         let started = std::thread::Builder::new().name(format!("cch-{name}")).spawn(move || work(&runtime));
         started.map_err(|error| Error::Refused(format!("cannot start a thread: {error}")))

@@ -28,8 +28,6 @@ struct Copy {
     snapshots: Vec<(Arc<Chat>, Epoch)>,
     /// The snapshot that the store is known to have.
     saved: Option<Arc<Chat>>,
-    /// See [`Link::known_file`].
-    known_file: Option<u64>,
     /// See [`Link::removed`].
     removed: Removed,
     is_owed: bool,
@@ -66,11 +64,6 @@ impl Rescuer {
         }
     }
 
-    /// Hears what the file of a buffer that has just been restored holds.
-    pub fn note_file(&self, buffer: u64, known_file: Option<u64>) {
-        self.copies.lock().entry(buffer).or_default().known_file = known_file;
-    }
-
     /// Hears which secrets are to stay out of a buffer's copy.
     pub fn note_removed(&self, buffer: u64, removed: &Removed) {
         if let Some(copy) = self.copies.lock().get_mut(&buffer) {
@@ -82,7 +75,7 @@ impl Rescuer {
     pub fn note_safe(&self, buffer: u64, link: &Link) {
         let (mut copies, Some((safe, _))) = (self.copies.lock(), link.unsaved()) else { return };
         let Some(copy) = copies.get_mut(&buffer) else { return };
-        (copy.known_file, copy.saved) = (link.known_file(), Some(Arc::clone(safe)));
+        copy.saved = Some(Arc::clone(safe));
         let at = copy.snapshots.iter().position(|(snapshot, _)| Arc::ptr_eq(snapshot, safe));
         copy.snapshots.drain(..at.unwrap_or(0));
         if at.is_some() && copy.snapshots.len() == 1 {
@@ -139,14 +132,14 @@ impl Rescuer {
         if copy.due.take().is_none() && copy.file.is_some() {
             return Ok(());
         }
-        let (id, snapshots, known_file) = (copy.id.clone(), copy.snapshots.clone(), copy.known_file);
+        let (id, snapshots) = (copy.id.clone(), copy.snapshots.clone());
         let (earlier, removed) = (copy.file.take(), copy.removed.clone());
         drop(copies);
         let file = guarded(|| {
             let mut link = Link::default();
             snapshots.into_iter().for_each(|(snapshot, epoch)| link.observe(&id, snapshot, epoch));
             link.learn_removed(removed);
-            recovery::stash(&link, known_file, 0, folder)
+            recovery::stash(&link, None, folder)
         })?;
         let outdated = earlier.filter(|earlier| Some(earlier) != file.as_ref());
         // The save may have gone through meanwhile.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::{Event, Request, Runtime, guarded};
 use crate::chat::Chat;
+use crate::chat::conversation::Conversation;
 use crate::mask::Removed;
 use crate::store::link::{Epoch, Link, Outcome};
 use crate::store::{files, recovery};
@@ -60,8 +61,10 @@ pub struct Save {
 pub enum Step {
     /// A snapshot of a buffer, and whoever waits for it.
     Save(Save, Arc<Chat>, Vec<Request<()>>),
-    /// A buffer now shows a chat from the store.
+    /// A buffer now shows a chat that we have given it.
     Restored(u64, Box<Link>),
+    /// Asks for a buffer's [`Link::as_if_saved`].
+    Read(u64, mpsc::Sender<Conversation>),
     Closed(u64, Request<()>),
     /// This chat was deleted; what is unsaved of it must not bring it back.
     Deleted(String),
@@ -190,6 +193,9 @@ impl Buffers<'_> {
                 requests.into_iter().for_each(|request| request.answer(result()));
             }
             Step::Restored(key, link) => self.open.entry(key).or_default().link = *link,
+            Step::Read(key, answer) => {
+                self.open.get_mut(&key).and_then(|buffer| buffer.link.as_if_saved()).map(|chat| answer.send(chat));
+            }
             Step::Closed(key, request) => {
                 self.open.entry(key).or_default().closing = Some(request);
                 self.finish_closing(key);
@@ -237,6 +243,10 @@ impl Buffers<'_> {
         } else {
             runtime.rescuer.note_failure(key);
         }
+        if let Ok(Outcome::Saved { .. } | Outcome::Unchanged) = &result {
+            let kept = runtime.history().save_unsaved_record(buffer.link.id());
+            kept.unwrap_or_else(|error| runtime.events.trouble(error));
+        }
         if let Ok(Outcome::Saved { is_new, .. }) = &result {
             runtime.indexer.want(|wanted| {
                 wanted.held.extend(buffer.link.held().map(|chat| (key, chat)));
@@ -255,6 +265,8 @@ impl Buffers<'_> {
         let ready = self.open.get_mut(&key).filter(|buffer| buffer.failed.is_none());
         if let Some(request) = ready.and_then(|buffer| buffer.closing.take()) {
             self.open.remove(&key);
+            // An agent's session is not taken in while a buffer shows it.
+            self.runtime.agents.soon();
             request.answer(self.runtime.rescuer.close(key, &self.runtime.settings.rescue));
         }
     }
@@ -264,13 +276,11 @@ impl Buffer {
     /// Writes only what a long chat has gained since it was saved. Says whether that was possible.
     fn keep_unsent(&mut self, runtime: &Runtime) -> Result<bool> {
         let is_long = self.link.unsaved().is_some_and(|(chat, _)| chat.size() > LONG_CHAT);
-        let Some(saved) = is_long.then(|| self.link.saved_messages()).flatten().filter(|&saved| saved > 0) else {
-            return Ok(false);
-        };
+        let Some(start) = is_long.then(|| self.link.tail_start()).flatten() else { return Ok(false) };
         if self.link.learn_removed(Removed::of(&runtime.history().finder().chat(self.link.id())?)) {
             return Ok(false);
         }
-        self.unsent_file = recovery::stash(&self.link, self.link.known_file(), saved, &runtime.settings.rescue)?;
+        self.unsent_file = recovery::stash(&self.link, Some(start), &runtime.settings.rescue)?;
         Ok(true)
     }
 }

@@ -1,15 +1,16 @@
 //! What a request can do on its own thread.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::Runtime;
 use super::saver::Step;
 use crate::chat::Chat;
 use crate::chat::entry::Entry;
-use crate::store::Folder;
 use crate::store::link::Link;
-use crate::{History, Result, id, time};
+use crate::store::trash::Item;
+use crate::store::{Folder, Fork, Forking, Witnessed};
+use crate::{Error, History, Result, Subject, id, time};
 
 /// What a request runs.
 pub trait Work<T>: FnOnce(&Worker) -> Result<T> + Send + 'static {}
@@ -63,9 +64,36 @@ impl Worker<'_> {
     pub fn link(&self, buffer: u64, id: &str, shown: Option<u64>) -> Result<Arc<Chat>> {
         let link = Link::restored(&self.keeper(), id, shown)?;
         let stored = link.held().expect("a restored link holds its chat");
-        self.runtime.rescuer.note_file(buffer, link.known_file());
         self.runtime.saver.push(Step::Restored(buffer, Box::new(link)));
         Ok(stored)
+    }
+
+    /// The chat `id` as it stands in `buffer`, whose snapshot is on its way, for work that must not store it.
+    pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &Witnessed) -> Result<Subject> {
+        let (answer, answered) = mpsc::channel();
+        self.runtime.saver.push(Step::Read(buffer, answer));
+        match answered.recv() {
+            Ok(shown) if shown.chat.has_content() => self.unsaved(id, shown, witnessed),
+            Ok(_) => Err(Error::Refused("nothing has been said in this chat".into())),
+            Err(_) => Err(Error::Refused("the chat has been closed".into())),
+        }
+    }
+
+    /// Forks a chat for `buffer`, and stores nothing. Returns the fork's id too.
+    pub fn fork_unsaved(&self, parent: &Subject, forking: &Forking, buffer: u64) -> Result<(String, Fork)> {
+        let (id, mut fork) = (id::generate(), self.keeper().store.fork_of(parent, forking)?);
+        fork.conversation.chat.set("save_id", id.as_str());
+        if !fork.record.is_empty() {
+            self.unsaved_records.put(&id, &fork.conversation.chat, fork.record.clone());
+        }
+        self.runtime.saver.push(Step::Restored(buffer, Box::new(Link::unstored(&id, &fork.conversation))));
+        Ok((id, fork))
+    }
+
+    /// Removes an item from the trash for good, with whatever an editor that died has left of it.
+    pub fn purge(&self, item: &Item) -> Result<()> {
+        self.take_in(&item.id);
+        self.keeper().purge(item)
     }
 
     /// Moves a chat or a summary to the trash, or past it if the trash keeps nothing.
@@ -74,7 +102,7 @@ impl Worker<'_> {
         if folder == Folder::Chats {
             self.runtime.saver.push(Step::Deleted(id.into()));
         }
-        if self.runtime.settings.retention.trash_days == 0.0 { self.keeper().purge(&item) } else { Ok(()) }
+        if self.runtime.settings.retention.trash_days == 0.0 { self.purge(&item) } else { Ok(()) }
     }
 
     /// Has the limit on the number of chats applied, since there is one more.

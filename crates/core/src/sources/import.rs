@@ -15,6 +15,7 @@ use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource, seconds};
 use crate::export::bundle::{self, Bundle};
 use crate::id::Taken;
+use crate::mask::Removed;
 use crate::store::{Folder, Keeper, files};
 use crate::{Error, Result, text};
 
@@ -79,7 +80,9 @@ impl Keeper<'_> {
             let bundle = bundle.map(|bundle| Bundle { id: taken.admit(bundle.id), ..bundle });
             match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
                 // A chat can pass a limit only as it is written, with the fields that we add.
-                Err(error) | Ok(Err(error @ Error::Refused(_))) => imported.problems.push(error.to_string()),
+                Err(error) | Ok(Err(error @ (Error::Refused(_) | Error::Unreadable { .. }))) => {
+                    imported.problems.push(error.to_string())
+                }
                 Ok(summary) => summaries.extend(summary?),
             }
             Ok(())
@@ -91,8 +94,10 @@ impl Keeper<'_> {
     }
 
     fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
-        let Bundle { mut id, chat, archive, edits, summary, summary_entry } = bundle;
+        let Bundle { mut id, chat, archive, edits, summary, summary_entry, left_out } = bundle;
+        imported.problems.extend(left_out);
         if let Some(chat) = chat {
+            let (chat, archive) = merging::without_removed(self.store.removed_from_session(&chat)?, chat, &archive);
             // Another chat may have this id. The next to try comes from the chat's first words, so that it stays the
             // same while the chat grows, and the last from all its messages. So a second import finds the first's.
             let whole = Conversation::new(chat.clone(), archive.clone());
@@ -141,7 +146,7 @@ impl Keeper<'_> {
             imported.updated.push(id.into());
         } else if Agent::of(id).is_some() {
             // Two copies of one session can differ in their wording, and are still one chat.
-            let (read, withdrawn) = merging::without_removed(&stored.chat, chat.clone(), archive);
+            let (read, withdrawn) = merging::without_removed(Removed::of(&stored.chat), chat.clone(), archive);
             match merging::updated(&stored, read, withdrawn).filter(|_| date(chat) > date(&stored.chat)) {
                 Some((copy, archive)) => {
                     self.write(id, copy, &archive)?;

@@ -93,7 +93,9 @@ fn read(path: &Path, receive: &mut Receiver) -> Result<()> {
     let store = Store::new(path.into());
     if store.folder(Folder::Chats).is_dir() || store.list(Folder::Chats).is_ok_and(|copies| !copies.is_empty()) {
         let summary_index = store.summary_index().unwrap_or_default();
-        return bundle::ids(&store)?.iter().try_for_each(|id| receive(Bundle::read(&store, id, &summary_index)));
+        return bundle::ids(&store)?
+            .iter()
+            .try_for_each(|id| receive(Bundle::read(&store, &id.as_str().into(), &summary_index)));
     }
     let is_chat = |name: &String| {
         name.ends_with(".json") && !name.starts_with('.') && !name.ends_with(META_ENDING) && !INDEXES.contains(&&**name)

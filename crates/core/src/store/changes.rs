@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::{Folder, Store, files};
-use crate::chat::handoff::Target;
-use crate::chat::message::{Kind, Message};
+use super::{Folder, Store, files, forks};
+use crate::chat::conversation::Conversation;
+use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource, merge};
+use crate::edits::Record;
 use crate::{Error, Result, id, text, time};
 
 const MERGED_TITLE_CHARS: usize = 120;
@@ -83,34 +82,8 @@ impl Keeper<'_> {
             Some(title) => copy.set_title(title, TitleSource::User),
             None => copy.set_title(&format!("{} (1)", copy.title()), TitleSource::User),
         }
-        self.add_copy(id::generate(), copy, &self.store.archive(id)?)
-    }
-
-    /// Makes a new chat that ends at message number `last` (from 1), or at the end, and returns its id.
-    pub fn fork(&self, id: &str, last: Option<usize>) -> Result<String> {
-        let (mut fork, last) = self.read_for_fork(id, last)?;
-        fork.end_at(last);
-        fork.set_extra("draft", Value::Null);
-        if !fork.has_content() {
-            return Err(Error::Refused("nothing has been said by that message, so there is nothing to fork".into()));
-        }
-        self.add_fork(id, fork)
-    }
-
-    /// Like [`Keeper::fork`], but it ends just before the prompt of that message's turn, which becomes its draft.
-    pub fn fork_to_edit(&self, id: &str, message: Option<usize>) -> Result<String> {
-        let (mut fork, number) = self.read_for_fork(id, message)?;
-        let is_prompt = |message: &Message| message.kind() == Kind::Prompt && message.is_said();
-        let at = fork.messages[..number].iter().rposition(is_prompt);
-        fork.take_back(at.ok_or_else(|| Error::Refused("there is no prompt by that message to edit".into()))?);
-        self.add_fork(id, fork)
-    }
-
-    /// Forks a chat, with its draft, onto another adapter. Returns the fork's id, and whether it had to be shortened.
-    pub fn hand_off(&self, id: &str, target: &Target) -> Result<(String, bool)> {
-        let (mut fork, _) = self.read_for_fork(id, None)?;
-        let is_shortened = fork.hand_to(target);
-        Ok((self.add_fork(id, fork)?, is_shortened))
+        let record = forks::edits_for(&copy, self.store.edits(id).unwrap_or_default());
+        self.add_copy(id::generate(), Conversation { chat: copy, archived: self.store.archive(id)? }, &record)
     }
 
     /// Makes one new chat of several, and returns its id.
@@ -125,54 +98,7 @@ impl Keeper<'_> {
         let joined = text::headline(&Vec::from_iter(titles).join(" + "), MERGED_TITLE_CHARS);
         let mut merged = merge::merged(&sources);
         merged.chat.set_title(title.filter(|title| !title.trim().is_empty()).unwrap_or(&joined), TitleSource::User);
-        self.add_copy(id::generate(), merged.chat, &merged.archived)
-    }
-
-    /// The chat, and the `number` of one of its messages or else of the last.
-    fn read_for_fork(&self, id: &str, number: Option<usize>) -> Result<(Chat, usize)> {
-        let chat = self.store.chat(id)?.upgraded();
-        let count = chat.messages.len();
-        match number.filter(|number| !(1..=count).contains(number)) {
-            Some(wrong) => Err(Error::Refused(format!("chat {id} has no message {wrong}: it has {count}"))),
-            None => Ok((chat, number.unwrap_or(count))),
-        }
-    }
-
-    fn add_fork(&self, parent: &str, mut fork: Chat) -> Result<String> {
-        fork.set_extra("parent", parent);
-        fork.set_title(&format!("{} (fork)", fork.title()), fork.title_source());
-        let is_unspoken = !fork.messages.iter().any(Message::is_said);
-        let archived = if is_unspoken { Vec::new() } else { self.archive_for_fork(parent, &fork)? };
-        self.add_copy(id::generate(), fork, &archived)
-    }
-
-    /// The archive of `source`, less what came after the fork's last turn and what the fork still holds.
-    pub(super) fn archive_for_fork(&self, source: &str, fork: &Chat) -> Result<Vec<Message>> {
-        let last_turn = fork.messages.iter().rfind(|message| message.is_said()).and_then(Message::cycle);
-        let held: HashSet<_> = fork.messages.iter().map(|message| (message.cycle(), message.identity())).collect();
-        let mut archived = self.store.archive(source)?;
-        archived.retain(|message| {
-            let (turn, identity) = (message.cycle(), message.identity());
-            last_turn.is_none_or(|last| turn <= Some(last)) && !held.contains(&(turn, identity))
-        });
-        Ok(archived)
-    }
-
-    /// Stores `copy` under the new `id`, with `archived` as its archive, and the edits of its turns.
-    pub(super) fn add_copy(&self, id: String, mut copy: Chat, archived: &[Message]) -> Result<String> {
-        let now = time::now();
-        self.rank_first(&mut copy);
-        copy.set("updated_at", now);
-        copy.set_extra("created_at", now);
-        // An agent's session cannot be shared: it would hear both continuations.
-        for key in ["pinned", "restored_at", "acp_session", "request_session", "source"] {
-            copy.set_extra(key, Value::Null);
-        }
-        let source = copy.text("save_id").or(copy.extra("parent").as_str());
-        let edits = source.map(|source| self.edits_for_copy(source, &copy)).unwrap_or_default();
-        self.write(&id, copy, archived)?;
-        self.write_edits(&id, &edits)?;
-        Ok(id)
+        self.add_copy(id::generate(), merged, &Record::default())
     }
 
     pub(crate) fn edit(&self, id: &str, edit: impl FnOnce(&mut Chat)) -> Result<()> {

@@ -40,11 +40,7 @@ impl Store {
         match folder {
             Folder::Chats => self.find_chat(name).map(drop),
             Folder::Summaries => self.summary(name).map(drop),
-            Folder::Archive => {
-                let path = self.path(folder, name)?;
-                let text = files::read_text(&path)?.unwrap_or_default();
-                crate::json::parse_each(&text).map(drop).map_err(|cause| Error::unreadable(&path, cause))
-            }
+            Folder::Archive => self.check_archive(name),
             Folder::Edits => self.edits(name).map(drop),
             Folder::Trash => match Item::parse(name)? {
                 item if item.folder == Folder::Chats => self.trashed_conversation(&item).map(drop),

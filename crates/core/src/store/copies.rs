@@ -1,13 +1,19 @@
-//! `agents/`: our copies of other agents' sessions. They count as chats, and only their files differ.
+//! `agents/`: our copies of other agents' sessions, which count as chats, and what the user has removed of each session.
+//! That is kept by session and not by chat, because the agent's own file outlives any chat of ours and still has it all.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{Folder, Keeper, Store, files};
+use super::{Folder, Keeper, Store, archive, files};
 use crate::chat::Chat;
-use crate::{Result, id};
+use crate::mask::Removed;
+use crate::{Error, Result, id};
 
 /// The folder's name in the store.
-pub const FOLDER: &str = "agents";
+const FOLDER: &str = "agents";
+/// The extension of the empty mark that keeps a session from being taken in again.
+const DELETED: &str = "deleted";
+/// The extension of the list of secrets that have been taken out of a session.
+const REDACTED: &str = "redacted";
 
 impl Store {
     /// The folder of the copies.
@@ -15,24 +21,52 @@ impl Store {
         self.root.join(FOLDER)
     }
 
-    /// Whether the user has deleted a chat that held this session of an agent.
+    /// Whether a chat that held this session of an agent has been deleted, or has expired.
     pub(crate) fn is_dismissed(&self, session: &str) -> bool {
-        self.dismissal(session).is_some_and(|mark| mark.exists())
+        self.session_file(session, DELETED).is_some_and(|mark| mark.exists())
     }
 
-    /// Keeps the session that `chat` holds from being taken in again.
-    pub(super) fn dismiss_session(&self, chat: &Chat) -> Result<()> {
-        let mark = chat.extra("acp_session").as_str().and_then(|session| self.dismissal(session));
-        mark.map_or(Ok(()), |mark| files::write(&mark, b""))
+    /// Keeps the sessions of `chat` from being taken in again, and its removed secrets from coming back.
+    pub(crate) fn dismiss_sessions(&self, chat: &Chat) -> Result<()> {
+        self.remember_removed(chat)?;
+        let marks = chat.sessions().filter_map(|session| self.session_file(&session, DELETED));
+        marks.filter(|mark| !mark.exists()).try_for_each(|mark| files::write(&mark, b""))
     }
 
-    fn dismissal(&self, session: &str) -> Option<PathBuf> {
-        id::check(session).ok().map(|()| self.copies_folder().join(format!("{session}.deleted")))
+    /// The secrets that have been taken out of the session that `chat` holds, in whichever chat that was done.
+    pub(crate) fn removed_from_session(&self, chat: &Chat) -> Result<Removed> {
+        let path = chat.session().and_then(|session| self.session_file(session, REDACTED));
+        path.map_or_else(|| Ok(Removed::default()), |path| read_removed(&path))
+    }
+
+    /// Adds the removed secrets that `chat` lists to those of each of its sessions.
+    pub(crate) fn remember_removed(&self, chat: &Chat) -> Result<()> {
+        let removed = Removed::of(chat);
+        if removed.is_empty() {
+            return Ok(());
+        }
+        chat.sessions().filter_map(|session| self.session_file(&session, REDACTED)).try_for_each(|path| {
+            let mut all = match read_removed(&path) {
+                Err(Error::Unreadable { .. }) => Removed::default(),
+                all => all?,
+            };
+            if all.extend(removed.clone()) { files::write_json(&path, &all) } else { Ok(()) }
+        })
+    }
+
+    fn session_file(&self, session: &str, extension: &str) -> Option<PathBuf> {
+        id::check(session).ok().map(|()| self.copies_folder().join(format!("{session}.{extension}")))
     }
 }
 
+fn read_removed(path: &Path) -> Result<Removed> {
+    let listed = files::read_json(path)?.map(serde_json::from_value).transpose();
+    listed.map(Option::unwrap_or_default).map_err(|cause| Error::unreadable(path, cause))
+}
+
 impl Keeper<'_> {
-    /// Removes a copy for which the chat `successor` now stands. The caller holds both locks.
+    /// Removes a copy for which the chat `successor` now stands. That gets the copy's rewinds, its summary, and the lines
+    /// of its archive that cannot be read. The caller holds both locks.
     pub(crate) fn remove_copy(&self, id: &str, successor: &str) -> Result<()> {
         let of_copy = self.store.edits(id)?;
         if !of_copy.list.rewinds.is_empty() {
@@ -40,7 +74,9 @@ impl Keeper<'_> {
             record.take_over_rewinds(of_copy);
             self.write_edits(successor, &record)?;
         }
-        let mut parts = Folder::Chats.side_files().iter().chain(&[Folder::Chats]);
-        self.change(id, |_| parts.try_for_each(|&folder| files::remove(&self.store.path(folder, id)?)))
+        let unreadable = archive::unreadable_lines(&self.store.path(Folder::Archive, id)?)?;
+        archive::append(&self.store.path(Folder::Archive, successor)?, unreadable.iter().map(String::as_str))?;
+        self.hand_over_summaries(id, successor)?;
+        self.remove_files(id)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{Folder, Keeper, Store, files, trash};
 use crate::chat::Chat;
-use crate::chat::message::Kind;
 use crate::edits::{Observed, Record, Turn};
 use crate::mask::{Pass, Removed};
 use crate::project::{self, Project};
@@ -34,41 +34,51 @@ pub(super) fn read(path: &Path) -> Result<Record> {
     }
 }
 
+/// What an editor has seen a chat's tools do, and has yet to record.
+#[derive(Default)]
+pub struct Witnessed {
+    /// The project that the chat names.
+    pub root: PathBuf,
+    /// The folder in which its tools ran.
+    pub cwd: PathBuf,
+    /// The files that they changed.
+    pub edits: Vec<Arc<Observed>>,
+    /// The turn in which one ran a shell command.
+    pub command: Option<Turn>,
+}
+
+impl Witnessed {
+    /// Adds it to the record of `chat`.
+    pub(crate) fn add_to(&self, record: &mut Record, chat: Option<&Chat>) {
+        let here = dunce::canonicalize(project::root(&self.cwd)).ok();
+        let checkout = here.as_ref().and_then(|here| here.to_str()).map(|here| Project::from(here.to_owned()));
+        let checkout = checkout.zip(chat).filter(|(here, chat)| here.is_other_checkout_of(chat));
+        // The folder may have been renamed while the chat was open.
+        let has_moved = checkout.as_ref().is_some_and(|(here, chat)| here.former_root(chat).is_some());
+        let root = if has_moved { here.clone() } else { dunce::canonicalize(&self.root).ok() };
+        record.list.checkouts.extend(checkout.filter(|_| !has_moved).map(|(here, _)| here.root().to_owned()));
+        self.edits.iter().for_each(|edit| edit.add_to(record, root.as_deref()));
+        // The user's file may still hold a secret that has been taken out of the chat.
+        if let Some(removed) = chat.map(Removed::of).filter(|it| !it.is_empty()) {
+            record.forget(|content| Pass::new(&removed).finds_any(content));
+        }
+        record.list.edits.sort_by_key(|edit| edit.at_ms);
+        record.list.last_command = record.list.last_command.max(self.command);
+        // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.
+        let vouched = root.filter(|root| here.as_ref() == Some(root) && !self.edits.is_empty());
+        record.list.witnessed_in.extend(vouched.map(|root| root.to_string_lossy().into_owned()));
+    }
+}
+
 impl Keeper<'_> {
-    /// Records edits, and that a `command` was run in some turn. Says false, and does not, if the chat is not saved.
-    /// `root` is the project that the chat names, and `cwd` the folder in which its tools ran.
-    pub fn record_edits<'a>(
-        &self,
-        id: &str,
-        root: &Path,
-        cwd: &Path,
-        edits: impl IntoIterator<Item = &'a Observed>,
-        command: Option<Turn>,
-    ) -> Result<bool> {
+    /// Records what has been witnessed. Says false, and does not, if the chat is not saved.
+    pub fn record_edits(&self, id: &str, witnessed: &Witnessed) -> Result<bool> {
         let _lock = self.store.locks.chat(id)?;
         if self.store.stamp(Folder::Chats, id).is_none() {
             return Ok(false);
         }
-        let (mut record, chat) = (self.store.edits(id)?, self.store.chat(id).ok());
-        let here = dunce::canonicalize(project::root(cwd)).ok();
-        let checkout = here.as_ref().and_then(|here| here.to_str()).map(|here| Project::from(here.to_owned()));
-        let checkout = checkout.zip(chat.as_ref()).filter(|(here, chat)| here.is_other_checkout_of(chat));
-        // The folder may have been renamed while the chat was open.
-        let has_moved = checkout.as_ref().is_some_and(|(here, chat)| here.former_root(chat).is_some());
-        let root = if has_moved { here.clone() } else { dunce::canonicalize(root).ok() };
-        record.list.checkouts.extend(checkout.filter(|_| !has_moved).map(|(here, _)| here.root().to_owned()));
-        edits.into_iter().for_each(|edit| edit.add_to(&mut record, root.as_deref()));
-        // The user's file may still hold a secret that has been taken out of the chat.
-        if let Some(removed) = chat.as_ref().map(Removed::of).filter(|it| !it.is_empty()) {
-            record.forget(|content| Pass::new(&removed).finds_any(content));
-        }
-        record.list.edits.sort_by_key(|edit| edit.at_ms);
-        record.list.last_command = record.list.last_command.max(command);
-        // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.
-        record
-            .list
-            .witnessed_in
-            .extend(root.filter(|root| here.as_ref() == Some(root)).map(|root| root.to_string_lossy().into_owned()));
+        let mut record = self.store.edits(id)?;
+        witnessed.add_to(&mut record, self.store.chat(id).ok().as_ref());
         self.write_edits(id, &record).map(|()| true)
     }
 
@@ -89,22 +99,5 @@ impl Keeper<'_> {
             return Ok(());
         }
         self.change(id, |_| files::write(&path, &record.to_bytes().map_err(Error::io("write", &path))?))
-    }
-
-    /// The part of the record of `source` that belongs to a copy or a fork of it. A damaged one stops neither.
-    pub(super) fn edits_for_copy(&self, source: &str, copy: &Chat) -> Record {
-        // An agent's edits can come before any of its reply, but a fork that ends in a prompt has yet to be answered.
-        let answered = copy.messages.iter().rposition(|message| message.kind() == Kind::Reply);
-        let last = answered.map_or(Turn::default(), |at| Turn::last(&copy.messages[..=at]));
-        self.store.edits(source).unwrap_or_default().until(last)
-    }
-
-    /// Gives the chat `to` the record at `path`, as it is.
-    pub(super) fn copy_edits(&self, path: &Path, to: &str) -> Result<()> {
-        if !path.exists() {
-            return Ok(());
-        }
-        let bytes = fs::read(path).map_err(Error::io("read", path))?;
-        self.change(to, |_| files::write(&self.store.path(Folder::Edits, to)?, &bytes))
     }
 }

@@ -62,7 +62,7 @@ impl Keeper<'_> {
             let Ok(chat) = self.store.chat(id) else { continue };
             let entry = Entry::of(id, &chat, self.store.written_at(Folder::Chats, id));
             if chat.touched_at(entry.updated_at) <= *seen && self.may_expire(&entry) {
-                let item = self.move_to_trash(Folder::Chats, id)?;
+                let item = self.trash_chat(id, &chat)?;
                 drop(lock);
                 if moved(item).is_break() {
                     break;

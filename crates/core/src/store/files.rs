@@ -131,6 +131,15 @@ pub fn replace(temporary: NamedTempFile, path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Copies a file byte for byte, if it is there; see [`write_with`].
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    match unless_absent(fs::metadata(from)).map_err(Error::io("read", from))? {
+        Some(file) if file.is_file() => write_with(to, |out| io::copy(&mut File::open(from)?, out).map(drop)).map(drop),
+        Some(_) => Err(Error::unreadable(from, "it is not a regular file")),
+        None => Ok(()),
+    }
+}
+
 /// Moves a file within the store. Says whether it was there.
 pub fn rename(from: &Path, to: &Path) -> Result<bool> {
     if !from.exists() {
@@ -173,8 +182,6 @@ pub fn make_private(path: &Path, metadata: &Metadata) {
     if mode & 0o077 != 0 {
         // Some file systems have no modes, which is no reason to stop saving.
         let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode & 0o700));
-        // Each change wakes the editor's watcher. Thousands without a pause would freeze the editor.
-        std::thread::sleep(Duration::from_micros(20));
     }
 }
 

@@ -5,10 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::lock::Lock;
+use super::recovery::TailStart;
 use super::trash::Item;
-use super::{Folder, Keeper, files};
+use super::{Folder, Keeper, files, forks};
 use crate::chat::conversation::Conversation;
 use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, TitleSource, seconds};
@@ -81,8 +83,9 @@ pub struct Epoch {
 struct Synced {
     /// The buffer at that moment.
     snapshot: Arc<Chat>,
-    /// The file's messages at that moment. After a restore they differ from the buffer's, which are upgraded.
-    file: u64,
+    /// The fingerprint of the file at that moment; none if the link has never seen it. After a restore the file's
+    /// messages differ from the buffer's, which are upgraded.
+    file: Option<u64>,
     /// The file's stamp when it was last found to hold the snapshot.
     stamp: Option<i64>,
     /// The date in the file, if this link wrote it.
@@ -132,6 +135,8 @@ pub struct Link {
     held: Option<Arc<Chat>>,
     /// The buffer may still hold secrets that have been taken out of the file.
     removal: Removal,
+    /// For a chat from a recovery folder: when its editor left it there, in Unix milliseconds.
+    left_ms: Option<i64>,
 }
 
 impl Link {
@@ -143,16 +148,21 @@ impl Link {
     /// Reads the chat `id` for a buffer. If that is to show other messages than the file's, `shown` is their fingerprint.
     pub fn restored(keeper: &Keeper, id: &str, shown: Option<u64>) -> Result<Self> {
         let stored = keeper.store.hold_chat(id)?;
-        let synced = Some(Synced { file: shown.unwrap_or_else(|| stored.fingerprint()), ..Synced::default() });
+        let synced = Some(Synced { file: shown.or_else(|| Some(stored.fingerprint())), ..Synced::default() });
         let open_mark = keeper.store.locks.mark_open(id);
         Ok(Self { id: id.into(), synced, open_mark, held: Some(stored), ..Self::default() })
     }
 
-    /// Starts from a chat that could not be saved, and whose file last had the fingerprint `file`. If it has to fork,
-    /// it does so as `spare_id`.
-    pub(super) fn recovered(id: &str, file: u64, unarchived: Vec<Message>, spare_id: String) -> Self {
-        let synced = Some(Synced { file, ..Synced::default() });
-        Self { id: id.into(), synced, unarchived, spare_id: Some(spare_id), ..Self::default() }
+    /// Starts from a chat that was left in a recovery folder. If it has to fork, it does so as `spare_id`.
+    pub(super) fn recovered(id: &str, left_ms: i64, unarchived: Vec<Message>, spare_id: String) -> Self {
+        let (synced, spare_id, left_ms) = (Some(Synced::default()), Some(spare_id), Some(left_ms));
+        Self { id: id.into(), synced, unarchived, spare_id, left_ms, ..Self::default() }
+    }
+
+    /// For a buffer that shows a fork which is not stored. If it is ever saved, it has these fields and this archive.
+    pub fn unstored(id: &str, fork: &Conversation) -> Self {
+        let (held, removal) = (Some(Arc::new(fork.chat.clone())), Removal::new(Removed::of(&fork.chat)));
+        Self { id: id.into(), held, removal, unarchived: fork.archived.clone(), ..Self::default() }
     }
 
     /// The chat as this link last read or wrote it.
@@ -180,12 +190,12 @@ impl Link {
         if !self.removal.learn(removed) {
             return false;
         }
-        let held = self.held.take();
         if let Some(synced) = &mut self.synced {
-            let file = held.iter().chain([&synced.snapshot]).find(|chat| chat.fingerprint() == synced.file);
-            synced.file = file.map_or(synced.file, |file| self.removal.chat(file).fingerprint());
+            let file = self.held.iter().chain([&synced.snapshot]).find(|chat| Some(chat.fingerprint()) == synced.file);
+            synced.file = file.map(|file| self.removal.chat(file).fingerprint()).or(synced.file);
             synced.snapshot = self.removal.chat(&synced.snapshot);
         }
+        self.held = self.held.as_ref().map(|held| self.removal.chat(held));
         true
     }
 
@@ -213,16 +223,23 @@ impl Link {
         self.latest.as_ref().map(|(chat, _)| (chat, self.unarchived.as_slice()))
     }
 
-    /// The messages that the file holds as far as this link knows, by their fingerprint.
-    pub fn known_file(&self) -> Option<u64> {
-        self.synced.as_ref().map(|synced| synced.file)
+    /// The chat that saving the latest snapshot would give, and what that would add to its archive. Nothing is written.
+    pub fn as_if_saved(&mut self) -> Option<Conversation> {
+        let snapshot = self.removal.chat(&self.latest.as_ref()?.0);
+        let mut chat = self.merge(None, &snapshot);
+        chat.set("save_id", self.id.as_str());
+        chat.set("updated_at", time::now());
+        Some(Conversation::new(chat, self.removal.messages(&self.unarchived)))
     }
 
-    /// How many messages at the start of the latest snapshot the file has too, if it needs no more than the rest added.
-    pub fn saved_messages(&self) -> Option<usize> {
+    /// Where the latest snapshot goes on from the file, if the file needs no more than the rest added.
+    pub fn tail_start(&self) -> Option<TailStart> {
         let (synced, (latest, _)) = self.synced.as_ref().zip(self.latest.as_ref())?;
-        let is_exact = self.unarchived.is_empty() && synced.snapshot.fingerprint() == synced.file;
-        is_exact.then(|| synced.snapshot.messages.iter().zip(&latest.messages).take_while(|(a, b)| a == b).count())
+        let (saved, fingerprint) = (&synced.snapshot.messages, synced.snapshot.fingerprint());
+        let is_exact = self.unarchived.is_empty() && Some(fingerprint) == synced.file && !saved.is_empty();
+        let start = latest.messages.get(..saved.len())?;
+        let has_only_grown = start.iter().map(Message::identity).eq(saved.iter().map(Message::identity));
+        (is_exact && has_only_grown).then(|| TailStart::new(fingerprint, saved.len()))
     }
 
     /// Brings the file up to the latest snapshot. If `forced`, that includes a chat that has been deleted.
@@ -243,11 +260,12 @@ impl Link {
         let lock = keeper.store.locks.chat(&self.id)?;
         let stamp = keeper.store.stamp(Folder::Chats, &self.id);
         let file = match keeper.store.find_chat(&self.id) {
-            Err(Error::Unreadable { .. }) => return self.fork(keeper, snapshot, "its file can no longer be read"),
+            Err(Error::Unreadable { .. }) => {
+                return self.fork(keeper, None, snapshot, "its file can no longer be read");
+            }
             file => file?,
         };
-        let removed = file.as_ref().map_or_else(|| self.removed_in_trash(keeper), Removed::of);
-        if self.synced.is_some() && self.learn_removed(removed) {
+        if self.learn_removed(self.removed_elsewhere(keeper, file.as_ref(), &snapshot)?) {
             drop(lock);
             return self.save(keeper, forced);
         }
@@ -259,7 +277,9 @@ impl Link {
         let file = match file {
             Some(file) => file,
             None => match keeper.store.find_in_trash(Folder::Chats, &self.id) {
-                Ok(item) if stays_deleted => return self.write_to_trash(keeper, item, snapshot),
+                Ok(item) if stays_deleted || self.left_ms.is_some_and(|left| left <= item.deleted_ms) => {
+                    return self.write_to_trash(keeper, item, snapshot);
+                }
                 // Its pin and its archive come back with it, and so does whatever another editor has added.
                 Ok(item) if keeper.bring_back_locked(&item).is_ok() => keeper.store.chat(&self.id)?,
                 _ if stays_deleted && self.open_mark.is_purged() => return Ok(Outcome::Deleted),
@@ -273,7 +293,7 @@ impl Link {
         if was_only_our_draft && !snapshot.has_content() && keeper.store.stamp(Folder::Archive, &self.id).is_none() {
             return self.withdraw(keeper);
         }
-        let has_same_messages = file.fingerprint() == synced.file;
+        let has_same_messages = Some(file.fingerprint()) == synced.file;
         let is_older_copy = if has_same_messages {
             synced.draft_is_lost(&file) && snapshot.draft() == synced.snapshot.draft()
         } else {
@@ -290,11 +310,11 @@ impl Link {
         let synced = self.synced.as_ref().expect("it was there above");
         let has_new_draft = synced.has_new_draft(&snapshot);
         let drafts_clash = has_new_draft && synced.has_new_draft(&file) && file.draft() != snapshot.draft();
-        if !drafts_clash && (has_same_messages || snapshot.continues(&file)) {
+        if !drafts_clash && (has_same_messages || self.keeps_all_of(&file, &snapshot)) {
             return self.write(keeper, Some(file), snapshot);
         }
         if has_new_draft || !synced.snapshot.continues(&snapshot) {
-            return self.fork(keeper, snapshot, "it was also continued elsewhere");
+            return self.fork(keeper, Some(file), snapshot, "it was also continued elsewhere");
         }
         // Only the other editor has gone on. This one may rename the chat, and forks if it goes on too.
         let mut renamed = file.clone();
@@ -305,10 +325,42 @@ impl Link {
         Ok(Outcome::Unchanged)
     }
 
-    fn removed_in_trash(&self, keeper: &Keeper) -> Removed {
-        let item = self.synced.as_ref().and_then(|_| keeper.store.find_in_trash(Folder::Chats, &self.id).ok());
-        let deleted = item.and_then(|item| keeper.store.trashed_conversation(&item).ok());
-        deleted.map(|deleted| Removed::of(&deleted.chat)).unwrap_or_default()
+    /// Whether writing `snapshot` over `file` loses none of its messages: each is still there, or goes to the archive.
+    fn keeps_all_of(&self, file: &Chat, snapshot: &Chat) -> bool {
+        if snapshot.continues(file) {
+            return true;
+        }
+        // A live buffer knows whether the file is its own. For a recovered chat, only the messages can tell.
+        if self.left_ms.is_none() {
+            return false;
+        }
+        let archived: HashSet<_> = self.unarchived.iter().map(Message::identity).collect();
+        let mut gone = removed(&file.clone().upgraded(), snapshot);
+        let last_turn = snapshot.messages.get(file.messages.len().saturating_sub(1)..).unwrap_or_default();
+        // The file may end in the start of a reply that was still coming in.
+        gone.pop_if(|last| {
+            let is_whole = |whole: &Message| {
+                whole.kind() == Kind::Reply && whole.sent_text().starts_with(last.sent_text().trim_end())
+            };
+            last.kind() == Kind::Reply && !last.has_calls() && last_turn.iter().take(1).any(is_whole)
+        });
+        gone.iter().all(|message| archived.contains(&message.identity()))
+    }
+
+    /// The secrets that have been taken out of this chat's file, or out of its agent's session by way of any chat.
+    fn removed_elsewhere(&self, keeper: &Keeper, file: Option<&Chat>, snapshot: &Chat) -> Result<Removed> {
+        // A list that cannot be read must not stop the save.
+        let mut removed = keeper.store.removed_from_session(snapshot).unwrap_or_default();
+        // Until the first save, a file of this id may be another chat's.
+        if self.synced.is_some() {
+            let deleted = if file.is_none() { keeper.store.chat_or_deleted(&self.id).ok().flatten() } else { None };
+            if let Some(stored) = file.or(deleted.as_ref()) {
+                // This save may be the one that takes the session away from the chat.
+                keeper.store.remember_removed(stored)?;
+                removed.extend(Removed::of(stored));
+            }
+        }
+        Ok(removed)
     }
 
     /// The user has given this chat the id of an existing one. Unless it continues that one, that one moves aside.
@@ -318,13 +370,10 @@ impl Link {
         }
         let aside = self.spare_id.get_or_insert_with(id::generate);
         if !keeper.store.find_chat(aside)?.is_some_and(|copy| copy.continues(&file)) {
-            keeper.write(aside, file, &keeper.store.archive(&self.id)?)?;
+            keeper.write_with_side_files(aside, file, |side| keeper.store.path(side, &self.id))?;
         }
-        keeper.copy_edits(&keeper.store.path(Folder::Edits, &self.id)?, aside)?;
         // Its file goes too, so that it is not there twice if the write that follows fails.
-        for folder in [Folder::Edits, Folder::Archive, Folder::Chats] {
-            files::remove(&keeper.store.path(folder, &self.id)?)?;
-        }
+        keeper.remove_files(&self.id)?;
         self.spare_id = None;
         Ok(None)
     }
@@ -352,7 +401,7 @@ impl Link {
         }
         // What another editor added before it was deleted is not written over: this version goes beside it.
         let file = deleted.map(|deleted| deleted.chat);
-        let file = file.filter(|file| file.fingerprint() == synced.file || snapshot.continues(file));
+        let file = file.filter(|file| Some(file.fingerprint()) == synced.file || self.keeps_all_of(file, &snapshot));
         let item = if file.is_some() { item } else { keeper.store.unused_item(item) };
         let mut chat = self.merge(file, &snapshot);
         chat.set("save_id", self.id.as_str());
@@ -386,12 +435,19 @@ impl Link {
         Ok(outcome)
     }
 
-    fn fork(&mut self, keeper: &Keeper, snapshot: Arc<Chat>, why: &'static str) -> Result<Outcome> {
-        let mut chat = self.merge(None, &snapshot);
+    fn fork(&mut self, keeper: &Keeper, file: Option<Chat>, snapshot: Arc<Chat>, why: &'static str) -> Result<Outcome> {
+        // Of the file, the fork takes only the fields that no buffer knows, such as where its project has been.
+        let mut base = file.or_else(|| self.held.as_deref().cloned()).unwrap_or_default();
+        base.set("title", Value::Null);
+        base.set_extra("source", Value::Null);
+        let mut chat = self.laid_over(base, false, &snapshot);
         chat.set_extra("parent", self.id.as_str());
         project::note_checkout(&mut chat);
-        let archived = [keeper.archive_for_fork(&self.id, &chat)?, self.unarchived.clone()].concat();
-        let id = keeper.add_copy(self.spare_id.get_or_insert_with(id::generate).clone(), chat, &archived)?;
+        let archived = [forks::archive_for(&chat, keeper.store.archive(&self.id)?), self.unarchived.clone()].concat();
+        let record = forks::edits_for(&chat, keeper.store.edits(&self.id).unwrap_or_default());
+        let id = self.spare_id.get_or_insert_with(id::generate).clone();
+        let id = keeper.add_copy(id, Conversation { chat, archived }, &record)?;
+        self.held = keeper.store.hold_chat(&id).ok();
         self.former_ids.push(std::mem::replace(&mut self.id, id));
         self.open_mark = Lock::default();
         self.sync(keeper, snapshot, None);
@@ -402,7 +458,7 @@ impl Link {
         self.unarchived.clear();
         self.spare_id = None;
         let stamp = keeper.store.stamp(Folder::Chats, &self.id);
-        self.synced = Some(Synced { file: snapshot.fingerprint(), snapshot, stamp, updated_at, is_ahead: false });
+        self.synced = Some(Synced { file: Some(snapshot.fingerprint()), snapshot, stamp, updated_at, is_ahead: false });
         self.mark_open(keeper);
     }
 
@@ -415,19 +471,25 @@ impl Link {
         }
     }
 
+    /// What to write: `snapshot`, with the fields that only a file has. Without a `file`, those come from the last one.
     fn merge(&self, file: Option<Chat>, snapshot: &Chat) -> Chat {
-        // Another editor's draft stays unless this one has its own, and its `meta` unless this one has changed it.
-        let merging = self.synced.as_ref().zip(file.as_ref());
-        let keeps_draft =
-            merging.is_some_and(|(synced, file)| synced.has_new_draft(file) && !synced.has_new_draft(snapshot));
-        let keeps_meta = merging
-            .is_some_and(|(synced, _)| !synced.is_ahead && synced.snapshot.extra("meta") == snapshot.extra("meta"));
-        let mut chat = file.unwrap_or_else(|| {
+        let is_current_file = file.is_some();
+        let base = file.or_else(|| self.held.as_deref().cloned()).unwrap_or_else(|| {
             let mut new = Chat::default();
             new.set_extra("created_at", time::now());
             new.set_extra("parent", snapshot.extra("parent").clone());
             new
         });
+        self.laid_over(base, is_current_file, snapshot)
+    }
+
+    /// `chat` with all that the buffer has the last word on.
+    fn laid_over(&self, mut chat: Chat, is_current_file: bool, snapshot: &Chat) -> Chat {
+        // Another editor's draft stays unless this one has its own, and its `meta` unless this one has changed it.
+        let synced = self.synced.as_ref().filter(|_| is_current_file);
+        let keeps_draft = synced.is_some_and(|synced| synced.has_new_draft(&chat) && !synced.has_new_draft(snapshot));
+        let keeps_meta =
+            synced.is_some_and(|synced| !synced.is_ahead && synced.snapshot.extra("meta") == snapshot.extra("meta"));
         chat.messages.clone_from(&snapshot.messages);
         // A copy of an agent's session stays that, whatever the buffer has been connected to.
         let is_copy = !chat.extra("source").is_null();
@@ -435,6 +497,7 @@ impl Link {
         BUFFER_FIELDS.into_iter().filter(is_buffers).for_each(|key| chat.set(key, snapshot.get(key).clone()));
         let extras = BUFFER_EXTRAS.into_iter().filter(is_buffers).chain((!keeps_draft).then_some("draft"));
         extras.chain((!keeps_meta).then_some("meta")).for_each(|key| chat.set_extra(key, snapshot.extra(key).clone()));
+        self.removed().add_to(&mut chat);
         self.merge_title(&mut chat, snapshot);
         if chat.text("title").is_none()
             || (chat.title_source() == TitleSource::Local && snapshot.text("title").is_none())

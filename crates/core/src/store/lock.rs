@@ -63,7 +63,7 @@ impl Locks {
 
     /// Whether any process holds [`Locks::mark_open`] for this chat.
     pub fn is_open(&self, id: &str) -> bool {
-        File::open(self.0.join(name_for("open", id))).is_ok_and(|mark| is_held(&mark))
+        is_held(&self.0.join(name_for("open", id)))
     }
 
     /// Tells the buffers that show this chat whether its file is gone on purpose. The mark's length is the message.
@@ -77,8 +77,7 @@ impl Locks {
         let listing = files::list(&self.0).unwrap_or_default();
         for (name, _) in listing.iter().filter(|(name, file)| file.is_file() && !name.starts_with('.')) {
             let path = self.0.join(name);
-            // NFS gives an exclusive lock only to a writer.
-            if let Ok(file) = File::options().write(true).open(&path) {
+            if let Ok(file) = open_to_lock(&path) {
                 remove_if_unused(&file, &path);
             }
         }
@@ -111,10 +110,16 @@ impl Locks {
 }
 
 /// Whether anyone else has a lock on this file.
-pub(super) fn is_held(file: &File) -> bool {
+pub(super) fn is_held(path: &Path) -> bool {
+    let Ok(file) = open_to_lock(path) else { return false };
     let tried = file.try_lock();
     let _ = file.unlock();
     matches!(tried, Err(TryLockError::WouldBlock))
+}
+
+/// NFS gives an exclusive lock only on a file that is open for writing.
+fn open_to_lock(path: &Path) -> std::io::Result<File> {
+    File::options().write(true).open(path)
 }
 
 fn remove_if_unused(file: &File, path: &Path) {

@@ -4,15 +4,17 @@
 mod archive;
 mod changes;
 mod checkup;
-pub mod copies;
+mod copies;
 mod deleting;
 mod edits;
 mod expiry;
 pub mod files;
+mod forks;
 pub mod link;
 pub mod lock;
 pub mod recovery;
 pub mod redaction;
+pub(crate) mod rescue;
 pub mod summaries;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -26,7 +28,9 @@ use parking_lot::Mutex;
 
 pub use changes::{Keeper, Observer};
 pub use checkup::Checkup;
+pub use edits::Witnessed;
 pub use expiry::Retention;
+pub use forks::{Fork, Forking};
 
 use crate::agent::Agent;
 use crate::chat::Chat;
@@ -235,8 +239,7 @@ impl Store {
         for folder in self.folders() {
             for (name, metadata) in files::list(&folder)?.iter().filter(|(_, metadata)| metadata.is_file()) {
                 // By a wrong clock, a file that is still being written looks old too.
-                let is_in_use = || fs::File::open(folder.join(name)).is_ok_and(|file| lock::is_held(&file));
-                if files::is_stray(name, metadata) && !is_in_use() {
+                if files::is_stray(name, metadata) && !lock::is_held(&folder.join(name)) {
                     files::remove(&folder.join(name))?;
                 } else if folder != self.root || name.ends_with("index.json") {
                     files::make_private(&folder.join(name), metadata);

@@ -1,14 +1,21 @@
 //! Text that could not be saved in the usual way waits in a recovery folder, outside the store or in it, until a later
-//! start takes it in. `<id>.json` is a whole chat. `<id>.unsent` is a long chat less the messages that its file has:
-//! a draft, or a reply that was coming in.
+//! start takes it in. `<id>.json` is a whole chat. `<id>.unsent` is the *tail* of a long chat: a draft, or a reply that
+//! was coming in, without the messages that the chat's file has.
+//!
+//! Recovery saves through [`Link::recovered`], which has never seen the chat's file. Such a link can replace a file only
+//! with a chat that has all of its messages, and otherwise forks, so no recovery can shorten a stored chat.
+
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::link::{Epoch, Link};
-use super::{Folder, Keeper, files};
+use super::{Folder, Keeper, Store, files};
 use crate::chat::Chat;
 use crate::chat::message::Message;
 use crate::mask::Removal;
@@ -16,21 +23,45 @@ use crate::{Error, Result, id};
 
 const UNSENT: &str = ".unsent";
 
-/// Writes what a link has not saved into `folder`, and returns the file. `file` is the fingerprint of what the store
-/// holds of it, and `skipped` how many of those messages to leave out.
-pub fn stash(link: &Link, file: Option<u64>, skipped: usize, folder: &Path) -> Result<Option<PathBuf>> {
+/// Where a tail was cut from its chat.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TailStart {
+    /// The fingerprint of the chat's file. As text, since JSON tools round large numbers.
+    file: Option<String>,
+    /// How many of that file's messages come before the tail.
+    skipped: usize,
+}
+
+impl TailStart {
+    /// After the first `skipped` messages of a file with this fingerprint.
+    pub(super) fn new(fingerprint: u64, skipped: usize) -> Self {
+        Self { file: Some(fingerprint.to_string()), skipped }
+    }
+
+    /// The messages before the cut, if `stored` is the file that was cut or has only grown since.
+    fn head(&self, stored: &Chat) -> Option<Vec<Message>> {
+        let mut head = Chat::default();
+        head.messages = stored.messages.get(..self.skipped)?.into();
+        [stored, &head].iter().any(|chat| self.file == Some(chat.fingerprint().to_string())).then_some(head.messages)
+    }
+}
+
+/// Writes what a link has not saved into `folder`, and returns the file. With a `cut`, that is only the tail.
+pub fn stash(link: &Link, cut: Option<TailStart>, folder: &Path) -> Result<Option<PathBuf>> {
     let Some((chat, unarchived)) = link.unsaved() else { return Ok(None) };
     let mut removal = Removal::new(link.removed().clone());
     let (mut chat, unarchived) = (Chat::clone(&removal.chat(chat)), removal.messages(unarchived));
-    chat.messages.drain(..skipped);
     chat.set_extra("unarchived", Some(json!(unarchived)).filter(|_| !unarchived.is_empty()));
-    // As text, since JSON tools round large numbers.
-    chat.set_extra("recovery", json!({ "file": file.map(|file| file.to_string()), "skipped": skipped }));
+    if let Some(cut) = &cut {
+        chat.messages.drain(..cut.skipped);
+        chat.set_extra("recovery", json!(cut));
+    }
     let name = match id::check(link.id()) {
         Ok(()) => link.id().into(),
         Err(_) => format!("0-{:016x}", xxhash_rust::xxh3::xxh3_64(link.id().as_bytes())),
     };
-    let path = folder.join(name + if skipped > 0 { UNSENT } else { ".json" });
+    let path = folder.join(name + if cut.is_some() { UNSENT } else { ".json" });
     // With no check of the limits: a chat that is past them must still be somewhere.
     files::write_with(&path, |out| chat.write(out)).map(|_| Some(path))
 }
@@ -63,24 +94,46 @@ impl Keeper<'_> {
         let Some(mut chat) = super::read_chat(path, id)?.map(Chat::without_credentials) else { return Ok(()) };
         let unarchived = chat.extra("unarchived").as_array().into_iter().flatten().cloned();
         let unarchived: Vec<Message> = unarchived.filter_map(Message::from_value).collect();
-        let known: Option<u64> = chat.extra("recovery")["file"].as_str().and_then(|file| file.parse().ok());
-        let skipped = chat.extra("recovery")["skipped"].as_u64().unwrap_or(0) as usize;
+        let cut = TailStart::deserialize(chat.extra("recovery")).unwrap_or_default();
         ["unarchived", "recovery"].into_iter().for_each(|key| chat.set_extra(key, Value::Null));
-        let stored = self.store.chat(id).ok();
-        chat.messages.splice(..0, stored.iter().flat_map(|stored| stored.messages.iter().take(skipped).cloned()));
-
-        let is_outdated =
-            |stored: &Chat| Some(stored.fingerprint()) != known && stored.continues(&chat) && !chat.continues(stored);
+        let stored = match self.store.chat_or_deleted(id) {
+            // A whole chat can become a fork of a damaged one. A tail has to wait until that can be read.
+            Err(Error::Unreadable { .. }) if cut.skipped == 0 => None,
+            stored => stored?,
+        };
         // The same file always makes the same fork, so a start that could not remove it causes no second one.
         let file = path.metadata().map_err(Error::io("read", path))?;
         let fork = format!("{}-{:011x}", files::modified(&file).as_secs(), files::stamp(&file) >> 12);
+        let head = if cut.skipped == 0 { Some(Vec::new()) } else { stored.as_ref().and_then(|it| cut.head(it)) };
+        // A tail that has lost its head is a chat of its own. It must not take the id, since the head may come back.
+        let target = if head.is_some() { id } else { &fork };
+        if head.is_none() {
+            chat.set_extra("parent", id);
+        }
+        chat.messages.splice(..0, head.unwrap_or_default());
+
+        let is_outdated = |stored: &Chat| stored.continues(&chat) && !chat.continues(stored);
         let has_news = !unarchived.is_empty() || chat.draft().is_some() || !stored.as_ref().is_some_and(is_outdated);
         if has_news && self.store.metadata(Folder::Chats, &fork).is_none() {
-            let mut link = Link::recovered(id, known.unwrap_or(0), unarchived, fork);
-            link.observe(id, Arc::new(chat), Epoch::default());
+            let written_ms = files::modified(&file).as_millis() as i64;
+            let mut link = Link::recovered(target, written_ms, unarchived, fork.clone());
+            link.observe(target, Arc::new(chat), Epoch::default());
             link.save(self, true)?;
         }
         files::remove(path)
+    }
+}
+
+impl Store {
+    /// A chat, or else its latest copy in the trash.
+    pub(super) fn chat_or_deleted(&self, id: &str) -> Result<Option<Chat>> {
+        if let Some(chat) = self.find_chat(id)? {
+            return Ok(Some(chat));
+        }
+        match self.find_in_trash(Folder::Chats, id) {
+            Err(Error::NotFound { .. }) => Ok(None),
+            item => self.trashed_chat(&item?).map(Some),
+        }
     }
 }
 

@@ -9,13 +9,14 @@ use super::{Folder, Retention, files};
 use crate::History;
 use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource};
+use crate::mask::Removed;
 use crate::time::{DAY, now};
 use serde_json::json;
 use tempfile::TempDir;
 
 const MONTH_OF_TRASH: Retention = Retention { expiration_days: 0.0, max_chats: 0, trash_days: 30.0 };
 
-fn history() -> (TempDir, History) {
+pub fn history() -> (TempDir, History) {
     let folder = TempDir::new().unwrap();
     let history = History::new(&folder.path().join("store"), &folder.path().join("cache"));
     (folder, history)
@@ -144,6 +145,63 @@ fn a_rename_and_a_pin_from_elsewhere_merge() {
     link.save(&keeper, false).unwrap();
     let file = keeper.store.chat("1").unwrap();
     assert_eq!(json!([notation(&file), file.title(), file.extra("pinned")]), json!(["a b", "Theirs", true]));
+}
+
+#[test]
+fn a_chat_that_loses_its_file_keeps_the_fields_that_no_buffer_knows() {
+    let mut removed = Removed::default();
+    removed.add("a secret", None);
+    let fields = [("merged_until", json!(1)), ("former_roots", json!(["/old"])), ("redacted", json!(removed))];
+    for meanwhile in ["continued", "damaged", "removed"] {
+        let (_folder, history) = history();
+        let (keeper, mut stored) = (history.keeper(), chat("a b"));
+        fields.iter().for_each(|(name, value)| stored.set_extra(name, value.clone()));
+        stored.set("unknown", true);
+        let path = keeper.store.path(Folder::Chats, "1").unwrap();
+        files::write_json(&path, &stored).unwrap();
+        let mut link = Link::restored(&keeper, "1", None).unwrap();
+        observe(&mut link, "1", &["a", "b"], 0);
+        link.take_as_saved();
+        stored.messages.extend(messages(&["theirs"]));
+        match meanwhile {
+            "continued" => files::write_json(&path, &stored),
+            "damaged" => files::write(&path, b"{"),
+            _ => files::remove(&path),
+        }
+        .unwrap();
+        observe(&mut link, "1", &["a", "b", "ours"], 0);
+        link.save(&keeper, false).unwrap();
+        let written = keeper.store.chat(link.id()).unwrap();
+        assert_eq!((notation(&written), written.get("unknown")), ("a b ours".into(), &json!(true)), "{meanwhile}");
+        fields.iter().for_each(|(name, value)| assert_eq!(written.extra(name), value, "{name}, {meanwhile}"));
+    }
+}
+
+#[test]
+fn a_chat_that_moves_aside_takes_all_of_its_archive() {
+    let (_folder, history) = history();
+    let store = history.keeper().store;
+    put(&history, "1", &["x"], now());
+    files::write(&store.path(Folder::Archive, "1").unwrap(), b"{cut short\n").unwrap();
+    saved(&history, "1", &["a"]);
+    let [(aside, _)] = &store.list(Folder::Archive).unwrap()[..] else { panic!("there is one archive") };
+    assert_eq!(notation(&store.chat(aside).unwrap()), "x");
+    assert_eq!(fs::read(store.path(Folder::Archive, aside).unwrap()).unwrap(), b"{cut short\n");
+}
+
+#[test]
+fn a_new_chat_in_a_session_has_none_of_the_secrets_removed_from_that() {
+    let (_folder, history) = history();
+    let (keeper, mut link, mut removed) = (history.keeper(), Link::default(), Removed::default());
+    let mut resumed = chat("hunter22 ok");
+    resumed.set_extra("acp_session", "s");
+    let mut earlier = resumed.clone();
+    removed.add("hunter22", None);
+    removed.attach(&mut earlier);
+    keeper.store.dismiss_sessions(&earlier).unwrap();
+    link.observe("1", Arc::new(resumed), Epoch::default());
+    link.save(&keeper, false).unwrap();
+    assert_eq!(notation(&keeper.store.chat("1").unwrap()), "[REDACTED:custom] ok");
 }
 
 #[test]

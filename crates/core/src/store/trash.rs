@@ -50,7 +50,7 @@ impl Item {
 
 impl Store {
     /// Moves a chat, with its side files, or a summary to the trash. The caller holds the chat's lock.
-    pub fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
+    pub(super) fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
         let item = self.unused_item(Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), folder });
         files::rename(&self.path(folder, id)?, &self.trash_path(&item, folder))?;
         for &side in folder.side_files() {
@@ -89,8 +89,13 @@ impl Store {
 
     /// A deleted chat with its archive.
     pub fn trashed_conversation(&self, item: &Item) -> Result<Conversation> {
-        let chat = super::read_chat(&self.trash_path(item, Folder::Chats), &item.id)?.ok_or_else(|| absent(item))?;
+        let chat = self.trashed_chat(item)?;
         Ok(Conversation { chat, archived: archive::read(&self.trash_path(item, Folder::Archive))? })
+    }
+
+    /// A deleted chat.
+    pub fn trashed_chat(&self, item: &Item) -> Result<Chat> {
+        super::read_chat(&self.trash_path(item, Folder::Chats), &item.id)?.ok_or_else(|| absent(item))
     }
 
     /// A deleted summary.

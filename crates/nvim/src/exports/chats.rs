@@ -11,9 +11,9 @@ use cch_core::chat::{Chat, TitleSource, plan};
 use cch_core::project::Project;
 use cch_core::query::resumed::{Resumed, with_later_turns};
 use cch_core::runtime::Worker;
-use cch_core::store::Folder;
 use cch_core::store::link::{Epoch, Link};
 use cch_core::store::trash::Item;
+use cch_core::store::{Folder, Forking};
 use serde_json::{Value, json};
 
 use super::{Exports, Store};
@@ -85,12 +85,18 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         }))
     })?;
     store.request("fork", |runtime, call| {
-        let (id, message, is_edit): (_, _, Option<bool>) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
+        let (id, forking): (_, Forking) = (call.text(0)?, call.arg(1)?);
         Ok(runtime.in_turn(id.clone(), move |history| {
-            let keeper = history.keeper();
-            let fork =
-                if is_edit == Some(true) { keeper.fork_to_edit(&id, message) } else { keeper.fork(&id, message) };
-            fork.inspect(|_| history.count_chats())
+            let (fork, is_shortened) = history.keeper().fork(&id, &forking)?;
+            history.count_chats();
+            Ok(Plain(json!({ "id": fork, "is_shortened": is_shortened })))
+        }))
+    })?;
+    store.request("fork_unsaved", |runtime, call| {
+        let (parent, forking, buffer): (_, Forking, _) = (call.target(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.in_turn(parent.id.clone(), move |history| {
+            let (id, fork) = history.fork_unsaved(&parent.find(history)?, &forking, buffer)?;
+            Ok(Plan::new(fork.conversation.chat, false).with("id", id).with("is_shortened", fork.is_shortened))
         }))
     })?;
     store.request("merge", |runtime, call| {
@@ -119,9 +125,9 @@ fn deleting(store: &Store) -> mlua::Result<()> {
         let item = Item::parse(&call.text(0)?)?;
         Ok(runtime.in_turn(item.id.clone(), move |history| bring_back(history, item)))
     })?;
-    store.done("purge", |runtime, call| {
+    store.request("purge", |runtime, call| {
         let item = Item::parse(&call.text(0)?)?;
-        Ok(runtime.in_turn(item.id.clone(), move |history| history.keeper().purge(&item)))
+        Ok(runtime.in_turn(item.id.clone(), move |history| history.purge(&item).map(|()| item.folder == Folder::Chats)))
     })?;
     store.request("leaves_summary", |runtime, call| {
         let id = call.text(0)?;

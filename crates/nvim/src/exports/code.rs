@@ -8,6 +8,7 @@ use cch_core::edits::{Observed, Turn};
 use cch_core::project::Project;
 use cch_core::rewind::Circumstances;
 use cch_core::runtime::Worker;
+use cch_core::store::Witnessed;
 use mlua::{UserData, UserDataRef, UserDataRefMut};
 use serde_json::json;
 
@@ -27,6 +28,12 @@ impl Call<'_> {
     /// An argument that is not read as JSON, since it holds handles or any bytes.
     fn raw<T: mlua::FromLua>(&self, index: usize) -> cch_core::Result<T> {
         self.lua.unpack(self.args.get(index).cloned().unwrap_or(mlua::Value::Nil)).map_err(refused)
+    }
+
+    /// The four arguments from `index` on: a project's root, the working directory, edits, and the turn of a command.
+    pub(super) fn witnessed(&self, index: usize) -> cch_core::Result<Witnessed> {
+        let edits = self.raw::<Vec<UserDataRef<Handle>>>(index + 2)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
+        Ok(Witnessed { root: self.arg(index)?, cwd: self.arg(index + 1)?, edits, command: self.arg(index + 3)? })
     }
 
     fn bytes(&self, index: usize) -> cch_core::Result<Option<Vec<u8>>> {
@@ -58,12 +65,8 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.after_all(move |history| history.move_folder(&old, &new, false)))
     })?;
     store.request("record_edits", |runtime, call| {
-        let (id, root, cwd): (_, PathBuf, PathBuf) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
-        let command = call.arg(4)?;
-        let edits: Vec<_> = call.raw::<Vec<UserDataRef<Handle>>>(3)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
-        Ok(runtime.in_turn(id.clone(), move |history| {
-            history.keeper().record_edits(&id, &root, &cwd, edits.iter().map(Arc::as_ref), command)
-        }))
+        let (id, witnessed) = (call.text(0)?, call.witnessed(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().record_edits(&id, &witnessed)))
     })?;
     store.shaped("blame", Plain, |runtime, call| {
         let (path, lines): (PathBuf, _) = (call.arg(0)?, call.arg(1)?..=call.arg(2)?);
@@ -85,19 +88,21 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.spawn(move |history| history.finder().preview_from(&id, index)))
     })?;
     store.shaped("changes", Plain, |runtime, call| {
-        let id = call.text(0)?;
-        Ok(runtime.in_turn(id.clone(), move |history| {
-            let changes = history.finder().changes(&id)?;
+        let chat = call.target(0)?;
+        Ok(runtime.in_turn(chat.id.clone(), move |history| {
+            let changes = history.finder().changes(&chat.find(history)?)?;
             Ok(json!({ "diff": changes.diff(), "ran_commands": changes.last_command.is_some() }))
         }))
     })?;
     store.shaped("rewind_points", Plain, |runtime, call| {
-        let id = call.text(0)?;
-        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.finder().changes(&id)?.rewind_points())))
+        let chat = call.target(0)?;
+        Ok(runtime.in_turn(chat.id.clone(), move |history| {
+            Ok(history.finder().changes(&chat.find(history)?)?.rewind_points())
+        }))
     })?;
     store.shaped("rewind", Plain, |runtime, call| {
-        let (id, index, circumstances): (_, _, Circumstances) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
-        Ok(runtime.in_turn(id.clone(), move |history| history.rewind(&id, index, &circumstances)))
+        let (chat, index, circumstances): (_, _, Circumstances) = (call.target(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.in_turn(chat.id.clone(), move |history| history.rewind(&chat.find(history)?, index, &circumstances)))
     })?;
     store.shaped("undo_rewind", Plain, |runtime, call| {
         let (id, circumstances): (Option<String>, Circumstances) = (call.arg(0)?, call.arg(1)?);

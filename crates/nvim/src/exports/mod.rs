@@ -8,13 +8,14 @@ mod lists;
 mod llm;
 mod reading;
 mod sharing;
+mod target;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use cch_core::query::Collection;
 use cch_core::runtime::{Request, Runtime, guarded};
-use cch_core::store::{Folder, copies};
+use cch_core::store::Folder;
 use cch_core::{Result, chat::Chat};
 use mlua::{IntoLua, Lua, Table, Value, Variadic};
 use parking_lot::Mutex;
@@ -41,6 +42,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     llm::without_store(&module)?;
     reading::without_store(&module)?;
     sharing::without_store(&module)?;
+    target::without_store(&module)?;
     Ok(module.table)
 }
 
@@ -70,17 +72,10 @@ type Store<'a> = Exports<'a, Arc<Runtime>>;
 
 fn upkeep(store: &Store) -> mlua::Result<()> {
     store.add("events", |runtime, _| Ok(Plain(runtime.events())))?;
-    store.add("file_changed", |runtime, call| {
-        let (name, file): (String, Option<String>) = (call.arg(0)?, call.arg(1)?);
-        let folder = Folder::ALL.into_iter().find(|folder| folder.name() == name);
-        let folder = folder.or((name == copies::FOLDER).then_some(Folder::Chats));
-        Ok(Plain(folder.map(|folder| runtime.file_changed(folder, file.as_deref()))))
-    })?;
     store.add("trim_memory", |runtime, _| {
         runtime.trim_memory();
         Ok(true)
     })?;
-    store.request("opened", |runtime, _| Ok(runtime.spawn(|history| Ok(history.finder().root().exists()))))?;
     store.done("retry", |runtime, _| Ok(runtime.retry()))?;
     store.done("flush", |runtime, call| Ok(runtime.flush(call.arg(0)?)))?;
     store.request("rescue", |runtime, _| Ok(runtime.rescue()))?;

@@ -3,6 +3,7 @@
 use cch_core::chat::message::Message;
 use cch_core::export::{self, Format};
 use cch_core::mask::{Detector, Pass, Removed};
+use cch_core::runtime::{Work, Worker};
 use cch_core::store::redaction;
 use serde_json::{Value, json};
 
@@ -34,13 +35,13 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.shaped("export", Plain, |runtime, call| {
         let request = export_request(call)?;
-        Ok(runtime.after_all(move |history| history.export(&request, None)))
+        Ok(runtime.after_all(move |history| history.export(&request(history)?, None)))
     })?;
     store.shaped("export_text", Plain, |runtime, call| {
         let request = export_request(call)?;
         Ok(runtime.after_all(move |history| {
             let mut text = Vec::new();
-            let mut exported = json!(history.export(&request, Some(&mut text))?);
+            let mut exported = json!(history.export(&request(history)?, Some(&mut text))?);
             exported["text"] = String::from_utf8_lossy(&text).into();
             Ok(exported)
         }))
@@ -56,10 +57,13 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
 }
 
 /// A pattern that is invalid must not stand in the way of a backup, which is never masked.
-fn export_request(call: &Call) -> cch_core::Result<export::Request> {
+fn export_request(call: &Call) -> cch_core::Result<impl Work<export::Request> + use<>> {
     let mut request: export::Request = call.arg(0)?;
     if request.format() != Format::Json {
         request.redact = call.arg(1)?;
     }
-    Ok(request)
+    let unsaved = call.args.get(2).filter(|chat| !chat.is_nil()).map(|_| call.target(2)).transpose()?;
+    Ok(move |history: &Worker| {
+        Ok(export::Request { unsaved: unsaved.map(|chat| chat.find(history)).transpose()?, ..request })
+    })
 }

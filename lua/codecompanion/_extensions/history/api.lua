@@ -117,13 +117,13 @@ end
 ---@return string? id
 ---@return string? err
 function M.fork_chat(id, message_index, opts)
-  local is_edit = type(opts) == "table" and opts.edit == true
   saving.catch_up()
-  return service.call(service.store().fork(as_id(id), message_index, is_edit), function(fork)
-    if is_edit then
-      M.restore_chat(fork)
-    end
-    return fork
+  if type(opts) == "table" and opts.edit == true then
+    local forking = require("codecompanion._extensions.history.chats.forking")
+    return forking.open({ id = as_id(id) }, { kind = "edit", message = message_index })
+  end
+  return service.call(service.store().fork(as_id(id), { kind = "after", message = message_index }), function(fork)
+    return fork.id
   end)
 end
 
@@ -153,7 +153,7 @@ end
 ---@return CCH.RewindReport? report
 ---@return string? err
 function M.rewind_chat(id, message_index, opts)
-  return require("codecompanion._extensions.history.code.rewind").rewind(as_id(id), message_index, opts or {})
+  return require("codecompanion._extensions.history.code.rewind").rewind({ id = as_id(id) }, message_index, opts or {})
 end
 
 ---@param id? string the chat that was rewound last if left out

@@ -9,6 +9,7 @@ local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
+local targets = require("codecompanion._extensions.history.chats.targets")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
@@ -84,31 +85,15 @@ local function on_current_chat(action)
   end
 end
 
----Saves a chat for a command that works on its file.
----@param tracked CCH.Tracked
----@param go_on fun(id: string)
-local function save_first(tracked, go_on)
-  service.wait(saving.save(tracked, "manual"), function(ok, err)
-    -- The save may have given the chat a new id.
-    service.drain()
-    if ok then
-      go_on(tracking.id(tracked))
-    elseif not tracked.is_failing then
-      notify.warn("The chat was not saved: " .. err)
-    end
-  end)
-end
-
----@param is_edit boolean whether the prompt under the cursor becomes the fork's draft
+---@param kind "after"|"edit" the second makes the prompt under the cursor the fork's draft
 ---@return fun()
-local function fork_at_cursor(is_edit)
+local function fork_at_cursor(kind)
   return on_current_chat(function(tracked)
     local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
-    save_first(tracked, function(id)
-      service.call(service.store().fork(id, index, is_edit), function(fork)
-        if api.restore_chat(fork) then
-          notify.info("You are now in a fork of the chat")
-        end
+    targets.of(tracked, function(parent)
+      local forking = { kind = kind, message = index }
+      require("codecompanion._extensions.history.chats.forking").open(parent, forking, function()
+        notify.info("You are now in a fork of the chat")
       end)
     end)
   end)
@@ -151,8 +136,8 @@ local SUBCOMMANDS = {
     end
     vim.ui.input({ prompt = "Title: ", default = tracked.title }, rename)
   end),
-  fork = fork_at_cursor(false),
-  edit = fork_at_cursor(true),
+  fork = fork_at_cursor("after"),
+  edit = fork_at_cursor("edit"),
   handoff = on_current_chat(function(tracked, adapter)
     require("codecompanion._extensions.history.chats.handoff").command(tracked, adapter)
   end),
@@ -173,7 +158,7 @@ local SUBCOMMANDS = {
     require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
   end,
   changes = on_current_chat(function(tracked)
-    save_first(tracked, require("codecompanion._extensions.history.code.rewind").changes)
+    targets.of(tracked, require("codecompanion._extensions.history.code.rewind").changes)
   end),
   rewind = function(argument)
     local rewind = require("codecompanion._extensions.history.code.rewind")
@@ -183,7 +168,7 @@ local SUBCOMMANDS = {
       return notify.error("`rewind` takes nothing, or `undo`")
     end
     on_current_chat(function(tracked)
-      save_first(tracked, rewind.browse)
+      targets.of(tracked, rewind.browse)
     end)()
   end,
   export = function(argument, command)
@@ -202,8 +187,8 @@ local SUBCOMMANDS = {
       return transfer.export_command(nil, opts)
     end
     on_current_chat(function(tracked)
-      save_first(tracked, function(id)
-        transfer.export_command({ id }, opts)
+      targets.of(tracked, function(target)
+        transfer.export_command({ target.id }, opts, target)
       end)
     end)()
   end,
@@ -216,12 +201,11 @@ local SUBCOMMANDS = {
       return notify.error("`redact` takes nothing, or `--all`")
     end
     on_current_chat(function(tracked)
-      -- A chat that is not being saved must not get a file by this.
-      if not tracked.is_stored and not (config.options.auto_save and saving.is_kept(tracked)) then
-        return notify.info("This chat is not saved")
-      end
-      save_first(tracked, function(id)
-        redacting.run({ id }, texts)
+      targets.of(tracked, function(target)
+        if target.unsaved and not tracked.is_stored then
+          return notify.info("This chat is not saved")
+        end
+        redacting.run({ target.id }, texts)
       end)
     end)()
   end,

@@ -84,11 +84,8 @@ function M.setup(opts)
     resumed = lazily("chats.opening", "resumed"),
   })
 
-  if options.expiration_days > 0 or options.max_chats > 0 then
+  if options.expiration_days > 0 or options.max_chats > 0 or options.agents[1] then
     vim.schedule(lazily("service", "store"))
-  end
-  if options.agents[1] then
-    vim.schedule(lazily("store.following", "soon"))
   end
   if options.memory.backend == "vectorcode" and options.memory.index_on_startup then
     vim.schedule(lazily("llm.vectorcode", "index_all"))

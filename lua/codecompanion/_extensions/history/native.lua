@@ -17,6 +17,7 @@ local library = require("codecompanion-history.library")
 ---@field finish_observing fun(file: CCH.Observed, turn: table?, typed: string?): true?, string?
 ---@field correct_observed fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
 ---@field end_alike fun(file: CCH.Observed, other: CCH.Observed): boolean?
+---@field unsaved fun(id: string, buffer: integer, root: string, cwd: string, edits: CCH.Observed[], command: table?): userdata?
 ---@field mirror fun(): CCH.Mirror?
 ---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
 ---@field transcript fun(chat: CCH.Mirror): string?, string?
@@ -43,10 +44,10 @@ local library = require("codecompanion-history.library")
 ---A request's answer is described after it, unless it is just `true`.
 ---@class CCH.Store
 ---@field events fun(): table[]
----@field file_changed fun(folder: string, file: string?)
+---@field watch_agents fun(agents: table[]) takes in their sessions from now on, as they change
+---@field check_agents fun() does so at once
 ---@field trim_memory fun()
 ---@field stop_waking fun()
----@field opened fun(): CCH.Request
 ---@field retry fun(): CCH.Request
 ---@field flush fun(rebuild: boolean): CCH.Request
 ---@field rescue fun(): CCH.Request how many chats wait in the rescue folder
@@ -59,7 +60,8 @@ local library = require("codecompanion-history.library")
 ---@field retitle fun(id: string, title: string, source: CCH.TitleSource, is_asked: boolean): CCH.Request
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
----@field fork fun(id: string, message_index: integer?, is_edit: boolean?): CCH.Request the fork's id
+---@field fork fun(id: string, forking: CCH.Forking): CCH.Request the fork's `id`, and whether it `is_shortened`
+---@field fork_unsaved fun(parent: CCH.NativeTarget, forking: CCH.Forking, buffer: integer): CCH.Request the same in a `CCH.RestorePlan`
 ---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
 ---@field attachments fun(request: table): CCH.Request each chat's `label`, `content` and `is_whole`
 ---@field piece fun(pieces: CCH.Pieces, id: string, name: string): CCH.Request its `text` and `language`
@@ -67,7 +69,7 @@ local library = require("codecompanion-history.library")
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
 ---@field bring_back fun(name: string): CCH.Request the same
----@field purge fun(name: string): CCH.Request
+---@field purge fun(name: string): CCH.Request whether it was a chat
 ---@field leaves_summary fun(id: string): CCH.Request whether a deleted chat's title lives on with a summary
 ---@field purge_summaries fun(id: string): CCH.Request
 ---@field entries fun(known_revision: integer?): CCH.Request a `CCH.Listing`, or nothing if that is unchanged
@@ -82,22 +84,20 @@ local library = require("codecompanion-history.library")
 ---@field preview fun(collection: CCH.Collection, name: string, query: string, is_near: boolean?): CCH.Request lines and matches
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
----@field export fun(request: table, redact: CCH.Redact): CCH.Request `paths`, `problems` and the number `masked`
----@field export_text fun(request: table, redact: CCH.Redact): CCH.Request the same, with `text` and no paths
+---@field export fun(request: table, redact: CCH.Redact, open: CCH.NativeTarget?): CCH.Request `paths`, `problems` and the number `masked`
+---@field export_text fun(request: table, redact: CCH.Redact, open: CCH.NativeTarget?): CCH.Request the same, with `text` and no paths
 ---@field redact fun(request: table): CCH.Request the `chats` with secrets, their `lines`, a `total` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
----@field follow fun(agents: table[]): CCH.Request how many sessions it has `read`, the `watches` and any `error`
 ---@field agents fun(): CCH.Request the agents that have been `used`, each with its `path`, and their sessions' `problems`
----@field hand_off fun(id: string, target: table): CCH.Request the fork's `id`, and whether it `is_shortened`
 ---@field locate fun(id: string, here: string): CCH.Request where its project `is`, its `root` and its `folder`
 ---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
 ---@field record_edits fun(id: string, root: string, cwd: string, edits: CCH.Observed[], command: table?): CCH.Request
 ---@field blame fun(path: string, first: integer, last: integer, text: string?): CCH.Request hits
 ---@field chats_of_file fun(path: string): CCH.Request hits, each with whether it `edited` the file
 ---@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on
----@field changes fun(id: string): CCH.Request a `diff`, and `ran_commands`
----@field rewind_points fun(id: string): CCH.Request prompts, each with the files changed since
----@field rewind fun(id: string, message_index: integer, circumstances: table): CCH.Request a `CCH.RewindReport`
+---@field changes fun(chat: CCH.NativeTarget): CCH.Request a `diff`, and `ran_commands`
+---@field rewind_points fun(chat: CCH.NativeTarget): CCH.Request prompts, each with the files changed since
+---@field rewind fun(chat: CCH.NativeTarget, message_index: integer, circumstances: table): CCH.Request a `CCH.RewindReport`
 ---@field undo_rewind fun(id: string?, circumstances: table): CCH.Request the same
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text
@@ -105,6 +105,8 @@ local library = require("codecompanion-history.library")
 ---@field is_summary_due fun(id: string, chat: CCH.Mirror, every: integer): CCH.Request a boolean
 ---@field save_summary fun(id: string, chat: CCH.Mirror, content: string): CCH.Request its entry, `content` and `path`
 ---@field call_memory_tool fun(call: table): CCH.Request `text` and `notice`
+
+---@alias CCH.NativeTarget string|userdata the id of a stored chat, or what `unsaved` gives for one that is read from its buffer
 
 ---@alias CCH.Observed userdata a file that a tool is about to change, or has changed
 

@@ -12,12 +12,11 @@ M.SLOW = "the store is slow; this will be finished when it responds"
 
 ---How long to wait for a store that does nothing: for a key or a command, for a script, and in `flush()`.
 local BRIEF_MS, PATIENT_MS, FLUSH_MS = 150, 2000, 30000
-local OPENING_MS = 25
 
 ---@type CCH.Store?
 local store
----@type string?
-local opened_folder
+---@type string?, table?
+local opened_folder, watched_agents
 ---@type table<integer, fun()> by ticket
 local waiting = {}
 local patience, last_query = BRIEF_MS, 0
@@ -235,16 +234,10 @@ local function open(options)
     { expiration_days = options.expiration_days, max_chats = options.max_chats, trash_days = options.trash_days }
   local settings = { root = root, cache = cache, rescue = M.rescue_folder(), retention = retention }
   local opened = assert(native.get().open(settings, wake_pipe()))
-  store, opened_folder, waiting, late = opened, root, {}, 0
-  -- Starting a watch reads the folder on this thread, so it waits until the store is known to respond.
-  local request = opened.opened()
-  local is_late = not request:wait(OPENING_MS)
-  M.later(is_late and request or M.answered(true), function()
-    require("codecompanion._extensions.history.store.watcher").start(root, opened.file_changed)
-    if is_late then
-      opened.file_changed("chats", nil)
-    end
-  end)
+  if store then
+    store.watch_agents({})
+  end
+  store, opened_folder, watched_agents, waiting, late = opened, root, nil, {}, 0
   log.write("opened %s", root)
 end
 
@@ -265,7 +258,12 @@ function M.store()
   elseif opened_folder ~= config.options.dir_to_save then
     open(config.options)
   end
-  return store --[[@as CCH.Store]]
+  ---@cast store CCH.Store
+  if watched_agents ~= config.options.agents then
+    watched_agents = config.options.agents
+    store.watch_agents(watched_agents)
+  end
+  return store
 end
 
 ---@param kind "save"|"changed"|"expired"|"leaving"

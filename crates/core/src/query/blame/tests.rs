@@ -45,12 +45,12 @@ fn a_line_is_its_writers_wherever_it_moves_and_a_twin_is_not() {
     scene.write("a", "fn mine() {\n}\n");
     scene.tool_of("1", 2, "a", Some(&format!("fn mine() {{\n}}\nfn sum() {{\n{LINE}\n}}\n")));
     scene.tool_of("2", 1, "a", Some(&format!("fn mine() {{\n}}\nfn sum() {{\n{LINE}\n}}\n// of the second chat\n")));
-    scene.history.keeper().fork("1", None).unwrap();
+    scene.history.keeper().fork("1", &crate::store::Forking::After { message: None }).unwrap();
     scene.write("a", &format!("top\n{LINE}\n{}", scene.read("a").unwrap().replace(LINE, &format!("\t{LINE}"))));
     let named: Vec<_> = (1..=8).map(|line| writers(&scene, "a", line).join("|")).collect();
     assert_eq!(named, ["", "", "", "", "1: prompt 2", "1: prompt 2", "", "2: prompt 1"]);
 
-    scene.history.rewind("2", 1, &scene.here()).unwrap();
+    scene.history.rewind(&"2".into(), 1, &scene.here()).unwrap();
     scene.write("a", "// of the second chat\n");
     assert_eq!(writers(&scene, "a", 1), [""; 0]);
 }
@@ -81,7 +81,7 @@ fn an_older_chat_is_blamed_and_rewound_by_the_calls_that_succeeded() {
     add_told(&scene, "masked", 1, edit("[REDACTED:secret]", "mine"), "Edited `a`");
     assert_eq!([1, 2].map(|line| writers(&scene, "a", line).join("|")), ["", "done: asked"]);
     for id in ["refused", "masked", "done", "done"] {
-        scene.history.rewind(id, 1, &scene.here()).unwrap();
+        scene.history.rewind(&id.into(), 1, &scene.here()).unwrap();
     }
     assert_eq!(scene.read("a").unwrap(), "top\r\nold\r\nmine\r\n");
 }
@@ -92,7 +92,7 @@ fn an_older_chats_edit_is_not_reversed_on_a_guess() {
     add_told(&scene, "cut", 1, edit("keep\ncut", "keep"), "Edited `a`");
     for (text, left) in [("keep\ncut\nmine\n", 0), ("keep\nkeep\n", 1)] {
         scene.write("a", text);
-        assert_eq!(scene.history.rewind("cut", 1, &scene.here()).unwrap().left.len(), left);
+        assert_eq!(scene.history.rewind(&"cut".into(), 1, &scene.here()).unwrap().left.len(), left);
         assert_eq!(scene.read("a").unwrap(), text);
     }
 }

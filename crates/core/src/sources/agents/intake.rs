@@ -65,6 +65,7 @@ impl Keeper<'_> {
         let mut ledger = before.clone();
         let paths: HashSet<_> = found.iter().map(key).collect();
         ledger.keep_only(roots, |path| paths.contains(path));
+        ledger.dismiss_trashed(self.store)?;
         let owners = ledger.owners(self.store)?;
         let mut intake = Intake { keeper: *self, ledger, owners, imported: Imported::default() };
         found.sort_by_key(|file| Reverse(files::modified(&file.metadata)));
@@ -202,7 +203,7 @@ impl Intake<'_> {
             Err(Error::NotFound { .. }) => (Conversation::default(), true),
             stored => (stored?, false),
         };
-        let (read, withdrawn) = merging::without_removed(&stored.chat, read, &withdrawn);
+        let (read, withdrawn) = merging::without_removed(self.removed(&stored.chat, &read)?, read, &withdrawn);
         let updated = match is_subagent {
             true => Some((merging::with_subagent(stored.chat.clone(), &read), Vec::new())),
             false => merging::updated(&stored, read, withdrawn),
@@ -234,7 +235,7 @@ impl Intake<'_> {
             self.keeper.remove_copy(copy, ours)?;
         }
         let stored = store.conversation(ours)?;
-        let (session, _) = merging::without_removed(&stored.chat, session, &[]);
+        let (session, _) = merging::without_removed(self.removed(&stored.chat, &session)?, session, &[]);
         let (earlier, later) = merging::other_turns(&stored, &session);
         let has_news = !(earlier.is_empty() && later.is_empty());
         if !has_news || store.locks.is_open(ours) {
@@ -249,19 +250,25 @@ impl Intake<'_> {
         Ok(true)
     }
 
+    /// The secrets that have been taken out of the `stored` chat, or out of the session by way of any other.
+    fn removed(&self, stored: &Chat, session: &Chat) -> Result<Removed> {
+        let mut removed = self.keeper.store.removed_from_session(session)?;
+        removed.extend(Removed::of(stored));
+        Ok(removed)
+    }
+
     /// Gives the chat `ours` what only the copy has: its archive, and what the user has done to it.
     fn inherit(&self, ours: &str, copy: &str) -> Result<()> {
-        let Ok(copy) = self.keeper.store.conversation(copy) else { return Ok(()) };
+        let copy = self.keeper.store.conversation(copy)?;
         let stored = self.keeper.store.conversation(ours)?;
-        let (mut chat, mut removed) = (stored.chat.clone(), Removed::of(&stored.chat));
+        let mut chat = stored.chat.clone();
         if copy.chat.title_source() == TitleSource::User && chat.title_source() != TitleSource::User {
             chat.set_title(&copy.chat.title(), TitleSource::User);
         }
         if *copy.chat.extra("pinned") == true {
             chat.set_extra("pinned", true);
         }
-        removed.extend(Removed::of(&copy.chat));
-        removed.attach(&mut chat);
+        Removed::of(&copy.chat).add_to(&mut chat);
         let archive = merging::for_archive(&stored, &copy.archived);
         if chat == stored.chat && archive.is_empty() {
             Ok(())

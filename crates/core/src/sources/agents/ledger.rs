@@ -1,6 +1,6 @@
 //! What has been read of the agents' files on this machine. It lies beside the index: without it, each is read again.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -17,8 +17,12 @@ const FILE: &str = "agents-1.json";
 pub struct Ledger {
     /// By path.
     pub(super) files: BTreeMap<String, SeenFile>,
-    /// By id, the stamp of each of our own chats, and the agent's session that it holds.
-    chats: BTreeMap<String, (i64, Option<String>)>,
+    /// By id, the stamp of each of our own chats, and its [`crate::chat::Chat::sessions`].
+    #[serde(default)]
+    sessions: BTreeMap<String, (i64, Vec<String>)>,
+    /// The items in the trash that [`Ledger::dismiss_trashed`] has dealt with.
+    #[serde(default)]
+    trashed: BTreeSet<String>,
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -68,15 +72,28 @@ impl Ledger {
         self.files.retain(|path, _| found(path) || !roots.iter().any(|root| Path::new(path).starts_with(root)));
     }
 
+    /// Dismisses the sessions of the chats in the trash. A store can hold expired ones that have no mark.
+    pub(super) fn dismiss_trashed(&mut self, store: &Store) -> Result<()> {
+        let known = std::mem::take(&mut self.trashed);
+        for item in store.trash()?.into_iter().filter(|item| item.folder == Folder::Chats) {
+            if !known.contains(&item.name()) {
+                let Ok(chat) = store.trashed_chat(&item) else { continue };
+                store.dismiss_sessions(&chat)?;
+            }
+            self.trashed.insert(item.name());
+        }
+        Ok(())
+    }
+
     /// By an agent's session id, the chat of our own that holds it.
     pub(super) fn owners(&mut self, store: &Store) -> Result<HashMap<String, String>> {
-        let mut known = std::mem::take(&mut self.chats);
+        let mut known = std::mem::take(&mut self.sessions);
         for (id, stamp) in store.list(Folder::Chats)?.into_iter().filter(|(id, _)| Agent::of(id).is_none()) {
             let seen = known.remove(&id).filter(|(known, _)| *known == stamp);
-            let seen = seen.unwrap_or_else(|| (stamp, session_of(store, &id)));
-            self.chats.insert(id, seen);
+            let seen = seen.unwrap_or_else(|| (stamp, sessions_of(store, &id).unwrap_or_default()));
+            self.sessions.insert(id, seen);
         }
-        Ok(self.chats.iter().filter_map(|(id, (_, session))| Some((session.clone()?, id.clone()))).collect())
+        Ok(self.sessions.iter().flat_map(|(id, (_, held))| held.iter().map(|it| (it.clone(), id.clone()))).collect())
     }
 }
 
@@ -85,8 +102,11 @@ pub(super) fn named(path: &str, part: &str, cause: &str) -> String {
     if part.is_empty() { format!("{path}: {cause}") } else { format!("{path}, session {part}: {cause}") }
 }
 
-fn session_of(store: &Store, id: &str) -> Option<String> {
+fn sessions_of(store: &Store, id: &str) -> Option<Vec<String>> {
+    const MARKS: [&str; 2] = ["\"acp_session\"", "\"left_session\""];
     // Few chats have one, and looking for the word is far quicker than parsing.
-    files::read_text(&store.path(Folder::Chats, id).ok()?).ok()?.filter(|text| text.contains("\"acp_session\""))?;
-    store.chat(id).ok()?.extra("acp_session").as_str().map(Into::into)
+    files::read_text(&store.path(Folder::Chats, id).ok()?)
+        .ok()?
+        .filter(|text| MARKS.iter().any(|it| text.contains(it)))?;
+    Some(store.chat(id).ok()?.sessions().collect())
 }

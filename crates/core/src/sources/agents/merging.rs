@@ -44,14 +44,18 @@ pub fn updated(stored: &Conversation, read: Chat, withdrawn: Vec<Message>) -> Op
     if copy.extra("repository").is_null() {
         copy.set_extra("repository", read.extra("repository").clone());
     }
+    Removed::of(&read).add_to(&mut copy);
     facts.attach(&mut copy);
     Some((copy, archive))
 }
 
-/// A session and its withdrawn messages, less the secrets that were taken out of `stored`. Its source still has them.
-pub fn without_removed(stored: &Chat, read: Chat, withdrawn: &[Message]) -> (Chat, Vec<Message>) {
-    let mut removal = Removal::new(Removed::of(stored));
-    (Chat::clone(&removal.chat(&Arc::new(read))), removal.messages(withdrawn))
+/// A session and its withdrawn messages, less the `removed` secrets, which the session then lists. Its source still
+/// has them.
+pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (Chat, Vec<Message>) {
+    let mut removal = Removal::new(removed);
+    let mut masked = Chat::clone(&removal.chat(&Arc::new(read)));
+    removal.removed().add_to(&mut masked);
+    (masked, removal.messages(withdrawn))
 }
 
 /// The copy with the edits from a sub-agent's own file.

@@ -6,6 +6,7 @@ mod gemini;
 mod intake;
 mod ledger;
 mod lines;
+mod live;
 mod log;
 pub(super) mod merging;
 mod opencode;
@@ -19,11 +20,13 @@ use serde_json::Value;
 
 pub(super) use gemini::Gemini;
 pub use ledger::Ledger;
+pub(crate) use live::LiveFiles;
 pub(super) use opencode::Opencode;
 
 use super::{Found, Reader, file_name};
 use crate::agent::Agent;
 use crate::store::files;
+use crate::watch::Watches;
 
 /// No agent keeps a session further below its own folder.
 const DEPTH: usize = 7;
@@ -58,14 +61,6 @@ pub struct Home {
     pub path: PathBuf,
 }
 
-/// A folder in which a change may mean that a session has gone on.
-#[derive(Debug, Serialize)]
-pub struct Watch {
-    folder: PathBuf,
-    /// How the names of the files that matter start.
-    prefix: String,
-}
-
 impl Home {
     /// Each agent's usual folder, whether or not it exists.
     pub fn usual() -> Vec<Self> {
@@ -77,21 +72,19 @@ impl Home {
         !self.files().is_empty()
     }
 
-    /// What to watch. For a folder that is yet to be made, that is the nearest above it.
-    pub fn watches(&self) -> Vec<Watch> {
-        let mut watches = Vec::new();
+    /// Adds the folders in which a change may mean that a session has gone on.
+    pub(crate) fn add_watches(&self, watches: &mut Watches) {
         for root in self.roots() {
-            if root.is_dir() {
-                let mut watch = |folder: &Path| watches.push(Watch { folder: folder.into(), prefix: String::new() });
-                watch(&root);
-                walk(&root, layout(self.agent).watched_depth, &mut |path, found| {
-                    _ = found.is_dir().then(|| watch(path))
-                });
+            watches.presence(&root);
+            watches.entries(&root, "");
+            walk(&root, layout(self.agent).watched_depth, &mut |path, found| {
+                _ = found.is_dir().then(|| watches.entries(path, ""))
+            });
+            // The user has named a database, and its log lies beside it.
+            if let Some(folder) = root.parent().filter(|_| root.is_file()) {
+                watches.entries(folder, &file_name(&root));
             }
-            let above = root.ancestors().find_map(|path| Some((path.parent().filter(|up| up.is_dir())?, path)));
-            watches.extend(above.map(|(folder, next)| Watch { folder: folder.into(), prefix: file_name(next) }));
         }
-        watches
     }
 
     /// The folders that hold its sessions. The user may have named one of those, or a file, instead of the agent's own.

@@ -147,13 +147,14 @@ impl Holding {
     }
 
     /// A weak password can be guessed from its hash, so that is kept only while something could bring the secret back.
-    pub fn remember(&mut self, removed: &Removed, is_open: bool) {
-        if let Content::Chat(chat) = &mut self.content {
-            let mut all = Removed::of(chat);
-            all.extend(removed.clone());
-            let is_needed = is_open || chat.extra("acp_session").is_string();
-            if is_needed { all } else { Removed::default() }.attach(chat);
+    pub fn remember(&mut self, store: &Store, removed: &Removed, is_open: bool) -> Result<()> {
+        let Content::Chat(chat) = &mut self.content else { return Ok(()) };
+        if is_open || chat.sessions().next().is_some() {
+            removed.add_to(chat)
+        } else {
+            Removed::default().attach(chat)
         }
+        if removed.is_empty() { Ok(()) } else { store.remember_removed(chat) }
     }
 
     /// The caller holds the chat's lock.

@@ -5,12 +5,12 @@ mod holding;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Folder, Keeper, Store, files, recovery};
+use super::{Folder, Keeper, Store, files, recovery, rescue};
 use crate::mask::{Detector, Masker, Pass, Removed, Secret};
 use crate::{Error, Result, id, text};
 use holding::{Holding, Place, Renames};
@@ -29,8 +29,8 @@ pub struct Request {
     pub redact: Masker,
     /// Whether only to say what would be done.
     pub dry_run: bool,
-    /// The folder outside the store in which unsaved chats wait.
-    pub rescue: Option<PathBuf>,
+    /// The folders outside the store in which unsaved chats are known to wait. Others are found from these.
+    pub rescue: Vec<PathBuf>,
 }
 
 /// The secrets of one chat. It holds none of them.
@@ -101,7 +101,7 @@ impl Request {
 
 impl Store {
     /// By id, every file that holds something of a chat.
-    fn places(&self, rescue: Option<&Path>) -> Result<BTreeMap<String, Vec<Place>>> {
+    fn places(&self, rescue: &[PathBuf]) -> Result<BTreeMap<String, Vec<Place>>> {
         let mut places = BTreeMap::<String, Vec<Place>>::new();
         let mut add = |id: &str, place| places.entry(id.into()).or_default().push(place);
         for folder in Folder::BY_ID {
@@ -119,8 +119,8 @@ impl Store {
                 add(&item.id, Place::TrashedEntry(item.clone()));
             }
         }
-        for folder in [&*self.root.join("recovery")].into_iter().chain(rescue) {
-            for (file, _) in files::list(folder)? {
+        for folder in [self.root.join("recovery")].into_iter().chain(rescue::all_folders(rescue, &self.root)) {
+            for (file, _) in files::list(&folder)? {
                 recovery::id_of(&file).inspect(|id| add(id, Place::Waiting(folder.join(&file))));
             }
         }
@@ -131,7 +131,7 @@ impl Store {
 impl Keeper<'_> {
     /// Masks secrets in the files, calling `step` after each chat. They leave the index when that is next updated.
     pub(crate) fn redact(&self, request: &Request, mut step: impl FnMut()) -> Result<Redacted> {
-        let (pointed_out, mut places) = (request.pointed_out()?, self.store.places(request.rescue.as_deref())?);
+        let (pointed_out, mut places) = (request.pointed_out()?, self.store.places(&request.rescue)?);
         let entries = self.store.summary_index().unwrap_or_default();
         entries.keys().filter(|id| id::check(id).is_ok()).for_each(|id| _ = places.entry(id.clone()).or_default());
         let ids: BTreeSet<_> = request.ids.as_ref().map_or_else(|| places.keys().collect(), |ids| ids.iter().collect());
@@ -194,7 +194,8 @@ impl Job<'_> {
         let is_open = self.keeper.store.locks.is_open(self.id);
         let masked = if sought.known.is_empty() { holdings.to_vec() } else { masked(holdings, &mut Pass::new(sought)) };
         for (before, mut after) in holdings.iter().zip(masked) {
-            after.remember(sought.known, is_open);
+            let remembered = after.remember(self.keeper.store, sought.known, is_open);
+            self.reported(remembered);
             if after != *before {
                 self.reported(after.write(self.keeper, self.id));
             }

@@ -272,7 +272,7 @@ M.purge = {
       return
     end
     offer_to_purge_summaries(vim.tbl_filter(function(entry)
-      return service.call(service.store().purge(entry.name)) and vim.endswith(entry.name, ".json")
+      return service.call(service.store().purge(entry.name)) == true
     end, entries))
     visit:clear_marks()
     visit:reload()

@@ -3,6 +3,7 @@
 local Visit = require("codecompanion._extensions.history.browser.visit")
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local pickers = require("codecompanion._extensions.history.pickers")
+local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
@@ -25,6 +26,7 @@ local function open(options, earlier)
     latest:close()
   end
   highlights.define()
+  service.store().check_agents()
   latest_options = options or {}
   latest = Visit.new(pickers.load(), latest_options)
   latest:start(earlier)

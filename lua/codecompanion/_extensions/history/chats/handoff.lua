@@ -1,10 +1,10 @@
 -- Goes on with a chat as a fork on another adapter: on request, or because its agent cannot go on with it.
 local acp = require("codecompanion._extensions.history.host.acp")
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local forking = require("codecompanion._extensions.history.chats.forking")
 local moving = require("codecompanion._extensions.history.host.moving")
 local notify = require("codecompanion._extensions.history.notify")
-local saving = require("codecompanion._extensions.history.chats.saving")
-local service = require("codecompanion._extensions.history.service")
+local targets = require("codecompanion._extensions.history.chats.targets")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
@@ -17,21 +17,15 @@ local function hand_off(tracked, adapter, opened)
   if not target then
     return notify.error("The chat was not handed off: " .. problem)
   end
-  local function open(fork)
-    require("codecompanion._extensions.history.chats.opening").restore(fork.id, function(chat)
-      if not chat then
-        return
-      end
+  targets.of(tracked, function(parent)
+    forking.open(parent, { kind = "handoff", target = target }, function(chat, is_shortened)
       moving.arrive(chat)
-      local shortened = fork.is_shortened and ". The oldest parts did not fit, and are left out" or ""
+      local shortened = is_shortened and ". The oldest parts did not fit, and are left out" or ""
       notify.info(("You are now in a fork of the chat, on `%s`%s"):format(adapter, shortened))
       if opened then
         opened(chat)
       end
     end)
-  end
-  service.call(saving.save(tracked, "manual"), function()
-    service.call(service.store().hand_off(tracking.id(tracked), target), open)
   end)
 end
 
@@ -66,7 +60,7 @@ function M.guard(copy)
       return true
     end
     vim.schedule(function()
-      choose("The agent cannot go on with this session. Continue with:", function(adapter)
+      choose("This chat cannot return to its session. Continue with:", function(adapter)
         hand_off(tracked, adapter, function(fork)
           moving.leave(chat, tracked.host)
           send(fork)

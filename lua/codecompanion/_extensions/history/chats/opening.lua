@@ -25,8 +25,9 @@ local REST_MS = 5000
 ---@param first CCH.RestorePlan the whole chat, or its end
 ---@param whole fun(): CCH.RestorePlan
 ---@param blank? CCH.Chat
+---@param unsaved? { is_kept: boolean } for a fork that is not in the store
 ---@return CCH.Chat?
-local function open(id, key, first, whole, blank)
+local function open(id, key, first, whole, blank, unsaved)
   local args = blank and require("codecompanion._extensions.history.host.blank").give_way(blank) or {}
   local plan, mirror
   lifecycle.is_restoring, lifecycle.has_opened_a_chat = true, true
@@ -37,7 +38,8 @@ local function open(id, key, first, whole, blank)
     return plan, messages
   end, function(opened, host_state, project_root)
     local tracked = lifecycle.attach(opened, key)
-    tracked.host, tracked.is_stored, tracked.has_summary, tracked.mirror = host_state, true, plan.has_summary, mirror
+    tracked.host, tracked.has_summary, tracked.mirror = host_state, plan.has_summary, mirror
+    tracked.is_stored, tracked.is_private = not unsaved, unsaved and not unsaved.is_kept
     tracked.project = { cwd = fields.of(opened).cwd, root = project_root }
   end)
   lifecycle.is_restoring = false
@@ -57,6 +59,22 @@ local function open(id, key, first, whole, blank)
   log.write("restored %s", id)
   require("codecompanion._extensions.history.code.projects").restored(tracked, utils.find_project_root())
   notify.event("ChatRestored", { save_id = id, bufnr = tracked.bufnr })
+  return chat
+end
+
+---Opens a fork that is not in the store.
+---@param id string
+---@param key integer
+---@param plan CCH.RestorePlan
+---@param is_kept boolean whether `save_filter` lets its parent through
+---@return CCH.Chat?
+function M.open_unsaved(id, key, plan, is_kept)
+  local chat = open(id, key, plan, function()
+    return plan
+  end, nil, { is_kept = is_kept })
+  if chat then
+    saving.autosave(lifecycle.attach(chat))
+  end
   return chat
 end
 

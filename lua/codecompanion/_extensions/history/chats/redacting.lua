@@ -65,7 +65,8 @@ end
 ---@param texts string[]? none for all that is found
 function M.run(ids, texts)
   -- Whoever asks for this wants secrets found, even if exports are to keep them.
-  local request = { ids = ids, texts = texts, redact = config.options.redact or true, rescue = service.rescue_folder() }
+  local request =
+    { ids = ids, texts = texts, redact = config.options.redact or true, rescue = { service.rescue_folder() } }
   ask(vim.tbl_extend("force", request, { dry_run = true }), function(found)
     if not found.chats[1] then
       return notify.info(texts and "That text is not in what is saved" or "No secret was found")

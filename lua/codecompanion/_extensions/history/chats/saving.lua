@@ -115,13 +115,13 @@ function M.save(tracked, intent, is_last)
   return ok and result or service.answered(nil, tostring(result))
 end
 
----Whether autosave keeps this chat. A filter that fails keeps it, since nothing may be lost.
+---Whether autosave, if it is on, keeps this chat. A filter that fails keeps it, since nothing may be lost.
 ---@param tracked CCH.Tracked
 ---@return boolean
 function M.is_kept(tracked)
-  local filter, is_hidden = config.options.save_filter, fields.of(tracked.chat).is_hidden
-  if is_hidden or not filter then
-    return not is_hidden
+  local filter, is_left_out = config.options.save_filter, tracked.is_private or fields.of(tracked.chat).is_hidden
+  if is_left_out or not filter then
+    return not is_left_out
   end
   local ok, keeps = pcall(filter, tracked.chat)
   if not ok then
@@ -131,11 +131,17 @@ function M.is_kept(tracked)
 end
 
 ---@param tracked CCH.Tracked
+---@return boolean
+function M.is_autosaved(tracked)
+  return config.options.auto_save and M.is_kept(tracked)
+end
+
+---@param tracked CCH.Tracked
 ---@param intent CCH.Intent
 ---@param is_last? boolean
 local function autosave(tracked, intent, is_last)
   if not tracked.is_closed then
-    M.save(tracked, config.options.auto_save and M.is_kept(tracked) and intent or "watch", is_last)
+    M.save(tracked, M.is_autosaved(tracked) and intent or "watch", is_last)
   end
 end
 
@@ -191,10 +197,6 @@ function M.close(tracked)
   tracked.mirror = nil
   service.later(service.store().close(tracked.key), function(_, err)
     reporting[tracked.key] = nil
-    -- An agent's session is not taken in while a buffer shows it.
-    if config.options.agents[1] then
-      require("codecompanion._extensions.history.store.following").soon()
-    end
     if err and size > 0 then
       notify.error("The closed chat could not be kept: " .. err)
     elseif size > LARGE_CHAT then

@@ -23,6 +23,7 @@ local M = {}
 ---@field lost_root? string its project's folder, if that was gone when it was restored
 ---@field recording? CCH.Recording
 ---@field is_stored? boolean whether it has ever had a file
+---@field is_private? boolean whether it is a fork of a chat that `save_filter` refuses, and so is refused too
 ---@field has_summary? boolean
 ---@field unsent? string its draft and its unfinished reply, when it was last saved
 ---@field is_closed? boolean
@@ -65,6 +66,7 @@ function M.start(chat, key)
     title = earlier.title,
     title_source = earlier.title_source or "local",
     host_title = earlier.host_title,
+    is_private = earlier.is_private,
     renames = 0,
     project = earlier.project or {},
   }

@@ -3,6 +3,7 @@ local buffers = require("codecompanion._extensions.history.code.buffers")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
+local targets = require("codecompanion._extensions.history.chats.targets")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
 local utils = require("codecompanion._extensions.history.utils")
 
@@ -44,25 +45,28 @@ local function follow(report, opts)
   return report
 end
 
----@param id string
+---@param target CCH.Target
 ---@param message_index integer
 ---@param opts CCH.RewindOptions
 ---@param done? fun(report: CCH.RewindReport)
 ---@return CCH.RewindReport? report
 ---@return string? err
-function M.rewind(id, message_index, opts, done)
-  local open, takes_files = tracking.showing(id), opts.files ~= false
+function M.rewind(target, message_index, opts, done)
+  local open, takes_files = tracking.showing(target.id), opts.files ~= false
   local is_busy = open and require("codecompanion._extensions.history.host.chats").is_busy(open.chat)
   saving.catch_up()
   -- Without the files, a dry run still finds out whether there is such a chat and such a prompt.
   local asked = takes_files and opts or { dry_run = true }
   local request = is_busy and not asked.dry_run and service.answered(nil, "the chat is still at work; stop it first")
-    or service.store().rewind(id, message_index, circumstances(asked))
+    or service.store().rewind(targets.native(target), message_index, circumstances(asked))
   return service.call(request, function(report)
     report = takes_files and follow(report, opts) or { restored = {}, removed = {}, left = {}, ran_commands = false }
     local err
     if opts.chat ~= false and not opts.dry_run then
-      report.fork, err = require("codecompanion._extensions.history.api").fork_chat(id, message_index, { edit = true })
+      report.fork, err = require("codecompanion._extensions.history.chats.forking").open(
+        target,
+        { kind = "edit", message = message_index }
+      )
     end
     if done then
       done(report)
@@ -140,9 +144,9 @@ local CHOICES = {
   { label = "The chat only", files = false, chat = true },
 }
 
----@param id string
+---@param target CCH.Target
 ---@param point { message_index: integer, file_count: integer }
-local function ask_what(id, point)
+local function ask_what(target, point)
   local function format_item(choice)
     return choice.label
   end
@@ -151,9 +155,9 @@ local function ask_what(id, point)
     if not choice then
       return
     end
-    M.rewind(id, point.message_index, { dry_run = true }, function(plan)
+    M.rewind(target, point.message_index, { dry_run = true }, function(plan)
       local opts = { files = choice.files, chat = choice.chat, outside = choice.files and allows_outside(plan) }
-      M.rewind(id, point.message_index, opts, function(report)
+      M.rewind(target, point.message_index, opts, function(report)
         report.ran_commands = plan.ran_commands
         tell(report, "Rewound %d file%s. `:CodeCompanionHistory rewind undo` takes that back")
       end)
@@ -161,11 +165,11 @@ local function ask_what(id, point)
   end)
 end
 
----@param id string
+---@param target CCH.Target
 ---@param point { message_index: integer }
 ---@return CCH.Request
-local function preview(id, point)
-  local request = service.store().rewind(id, point.message_index, circumstances({ dry_run = true }))
+local function preview(target, point)
+  local request = service.store().rewind(targets.native(target), point.message_index, circumstances({ dry_run = true }))
   return {
     ticket = function()
       return request:ticket()
@@ -185,13 +189,13 @@ local function preview(id, point)
 end
 
 ---Lists a chat's prompts, to choose the one to go back to.
----@param id string
-function M.browse(id)
+---@param target CCH.Target
+function M.browse(target)
   local tab = require("codecompanion._extensions.history.browser.items").tab({
     title = "Rewind to before",
     when_empty = "This chat has no prompt to go back to",
     items = function()
-      return service.store().rewind_points(id)
+      return service.store().rewind_points(targets.native(target))
     end,
     item = function(point)
       local count = point.file_count > 1 and point.file_count .. " files: " or ""
@@ -199,7 +203,7 @@ function M.browse(id)
       return point
     end,
     preview = function(point)
-      return preview(id, point)
+      return preview(target, point)
     end,
     actions = {
       open = {
@@ -208,7 +212,7 @@ function M.browse(id)
         run = function(visit, points)
           visit:close()
           require("codecompanion._extensions.history.browser.normal_mode").run(function()
-            ask_what(id, points[1])
+            ask_what(target, points[1])
           end)
         end,
       },
@@ -218,9 +222,9 @@ function M.browse(id)
 end
 
 ---Shows all that a chat has changed, in a new tab.
----@param id string
-function M.changes(id)
-  service.call(service.store().changes(id), function(changes)
+---@param target CCH.Target
+function M.changes(target)
+  service.call(service.store().changes(targets.native(target)), function(changes)
     if changes.diff == "" then
       return notify.info("This chat has changed no file" .. (changes.ran_commands and ". " .. COMMANDS_NOTE or ""))
     end

@@ -3,6 +3,7 @@ local config = require("codecompanion._extensions.history.config")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
+local targets = require("codecompanion._extensions.history.chats.targets")
 
 local M = {}
 
@@ -62,8 +63,9 @@ end
 
 ---@param ids string[]? none for every chat
 ---@param opts CCH.ExportOptions
+---@param open? CCH.Target one of them that may have to be read from its buffer
 ---@return CCH.Request
-local function ask(ids, opts)
+local function ask(ids, opts, open)
   saving.catch_up()
   local request = {
     ids = ids,
@@ -77,7 +79,7 @@ local function ask(ids, opts)
   if redact == nil then
     redact = config.options.redact
   end
-  return (opts.clipboard and store.export_text or store.export)(request, redact)
+  return (opts.clipboard and store.export_text or store.export)(request, redact, open and targets.native(open))
 end
 
 ---Puts an export's text in the clipboard, if it has not gone to files.
@@ -111,9 +113,10 @@ end
 ---Exports in the background, and says where to.
 ---@param ids string[]? none for every chat
 ---@param opts CCH.ExportOptions whose path is as it was typed
-function M.export_command(ids, opts)
+---@param open? CCH.Target
+function M.export_command(ids, opts, open)
   service.later(
-    ask(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) })),
+    ask(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) }), open),
     function(exported, err)
       if not exported then
         return notify.error("Nothing was exported: " .. err)

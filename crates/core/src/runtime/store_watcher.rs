@@ -1,0 +1,58 @@
+//! The thread that tells the indexer of files that other programs add to the store, change or remove.
+
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
+
+use super::Runtime;
+use crate::store::{Folder, Store};
+use crate::watch::{Change, Watcher, Watches};
+
+/// Folders come and go in bursts, as when a backup is put back. One new start does for a burst.
+const RESTART_PAUSE: Duration = Duration::from_millis(50);
+
+/// The other threads' end of it.
+#[derive(Default)]
+pub struct StoreWatcher {
+    has_started: OnceLock<()>,
+}
+
+impl StoreWatcher {
+    /// Waits for the first watches. From then on no change goes unheard, so one look at every file is enough.
+    pub fn wait_for_start(&self) {
+        self.has_started.wait();
+    }
+
+    /// Works for as long as the process lives. A folder that cannot be watched is still checked before each listing.
+    pub fn run(&self, runtime: &Arc<Runtime>) {
+        loop {
+            let (restart, is_asked_to_restart) = mpsc::channel();
+            let (hearer, keeps_channel_open) = (Arc::clone(runtime), restart.clone());
+            let report = move |change| match change {
+                Change::Unknown => _ = restart.send(()),
+                Change::Entry(path) => {
+                    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+                    if let Some(id) = Folder::BY_ID.iter().find_map(|folder| folder.name_of(name)) {
+                        hearer.indexer.want(|wanted| _ = wanted.ids.insert(id.into()));
+                    }
+                }
+            };
+            let _watcher = Watcher::start(|| watches(runtime.history().keeper().store), report);
+            if self.has_started.set(()).is_err() {
+                runtime.indexer.want(|wanted| wanted.everything = true);
+            }
+            let _ = is_asked_to_restart.recv();
+            drop(keeps_channel_open);
+            std::thread::sleep(RESTART_PAUSE);
+        }
+    }
+}
+
+fn watches(store: &Store) -> Watches {
+    let mut watches = Watches::default();
+    watches.presence(store.root());
+    for folder in store.subfolders().filter(|folder| *folder != store.folder(Folder::Trash)) {
+        watches.presence(&folder);
+        watches.entries(&folder, "");
+    }
+    watches
+}

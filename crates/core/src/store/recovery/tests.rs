@@ -1,0 +1,102 @@
+//! Whatever has become of a chat since its editor died, recovery adds to the store and takes nothing from it.
+
+use std::fs;
+use std::sync::Arc;
+
+use crate::store::link::{Epoch, Link};
+use crate::store::tests::{chat, history, notation};
+use crate::store::{Folder, files, recovery};
+
+/// An editor has saved `saved`, and dies with `unsaved` in a recovery folder: only its tail, if `as_tail`. Then
+/// `meanwhile` happens to the file. Returns what the file, other chats, the trash and the recovery folder then hold.
+fn recovered(saved: &str, unsaved: &str, as_tail: bool, meanwhile: &str) -> [String; 4] {
+    let (folder, history) = history();
+    let (keeper, mut link, waiting) = (history.keeper(), Link::default(), folder.path().join("recovery"));
+    link.observe("1", Arc::new(chat(saved)), Epoch::default());
+    link.save(&keeper, false).unwrap();
+    link.observe("1", Arc::new(chat(unsaved)), Epoch::default());
+    recovery::stash(&link, as_tail.then(|| link.tail_start().unwrap()), &waiting).unwrap();
+    drop(link);
+
+    let path = keeper.store.path(Folder::Chats, "1").unwrap();
+    match meanwhile {
+        "nothing" => {}
+        "removed" => files::remove(&path).unwrap(),
+        "damaged" => files::write(&path, b"{").unwrap(),
+        "deleted" => drop(keeper.delete(Folder::Chats, "1").unwrap()),
+        written => files::write_json(&path, &chat(written)).unwrap(),
+    }
+    let errors = keeper.take_in(&waiting, None);
+    let left: String = files::list(&waiting).unwrap().into_iter().map(|(name, _)| name).collect();
+    assert_eq!(errors.is_empty(), left.is_empty());
+    let read =
+        |id: &str| keeper.store.find_chat(id).map_or("damaged".into(), |chat| chat.iter().map(notation).collect());
+    let others = keeper.store.list(Folder::Chats).unwrap().into_iter().filter(|(id, _)| id != "1");
+    let trash = keeper.store.trash().unwrap();
+    let trashed: Vec<_> = trash.iter().map(|item| notation(&keeper.store.trashed_chat(item).unwrap())).collect();
+    [read("1"), others.map(|(id, _)| read(&id)).collect(), trashed.join(", "), left]
+}
+
+#[test]
+fn a_tail_joins_the_chat_that_it_was_cut_from_and_no_other() {
+    for (meanwhile, expected) in [
+        ("nothing", ["a b c d +half", "", "", ""]),
+        ("deleted", ["", "", "a b c d +half", ""]),
+        ("damaged", ["damaged", "", "", "1.unsent"]),
+        ("removed", ["", "d +half", "", ""]),
+        ("a b c theirs", ["a b c theirs", "a b c d +half", "", ""]),
+        ("a", ["a", "d +half", "", ""]),
+        ("w x y z", ["w x y z", "d +half", "", ""]),
+    ] {
+        assert_eq!(recovered("a b c", "a b c d +half", true, meanwhile), expected, "{meanwhile}");
+    }
+}
+
+#[test]
+fn a_whole_chat_replaces_only_a_file_of_which_it_has_every_message() {
+    for (unsaved, meanwhile, expected) in [
+        ("a b c", "nothing", ["a b c", "", "", ""]),
+        ("a be_whole", "nothing", ["a be_whole", "", "", ""]),
+        ("a x", "nothing", ["a b", "a x", "", ""]),
+        ("+half", "nothing", ["a b", "+half", "", ""]),
+        ("a", "nothing", ["a b", "", "", ""]),
+        ("a b c", "deleted", ["", "", "a b c", ""]),
+        ("a x", "deleted", ["", "", "a x, a b", ""]),
+        ("a b c", "damaged", ["damaged", "a b c", "", ""]),
+    ] {
+        assert_eq!(recovered("a b", unsaved, false, meanwhile), expected, "{unsaved}, {meanwhile}");
+    }
+}
+
+#[test]
+fn a_recovered_chat_that_was_compacted_replaces_its_file_and_archives_the_rest() {
+    let (folder, history) = history();
+    let (keeper, mut link) = (history.keeper(), Link::default());
+    link.observe("1", Arc::new(chat("a b")), Epoch::default());
+    link.save(&keeper, false).unwrap();
+    link.observe("1", Arc::new(chat("summary")), Epoch { compaction: "1".into(), discards: 0 });
+    recovery::stash(&link, None, folder.path()).unwrap();
+    drop(link);
+    assert!(keeper.take_in(folder.path(), None).is_empty());
+    let stored = keeper.store.conversation("1").unwrap();
+    assert_eq!((notation(&stored.chat), stored.archived), ("summary".into(), chat("a b").messages));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_tail_waits_out_a_failure_to_read_its_chat() {
+    let (folder, history) = history();
+    let (keeper, mut link) = (history.keeper(), Link::default());
+    link.observe("1", Arc::new(chat("a b")), Epoch::default());
+    link.save(&keeper, false).unwrap();
+    link.observe("1", Arc::new(chat("a b +half")), Epoch::default());
+    recovery::stash(&link, link.tail_start(), folder.path()).unwrap();
+    drop(link);
+
+    let (path, aside) = (keeper.store.path(Folder::Chats, "1").unwrap(), folder.path().join("aside"));
+    fs::rename(&path, &aside).and_then(|()| std::os::unix::fs::symlink(&path, &path)).unwrap();
+    assert_eq!(keeper.take_in(folder.path(), None).len(), 1);
+    fs::rename(&aside, &path).unwrap();
+    assert!(keeper.take_in(folder.path(), None).is_empty());
+    assert_eq!(notation(&keeper.store.chat("1").unwrap()), "a b +half");
+}

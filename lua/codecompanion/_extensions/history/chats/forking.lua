@@ -1,0 +1,39 @@
+-- Makes a fork and opens it. The fork of a chat that is not in the store is not put there either.
+local opening = require("codecompanion._extensions.history.chats.opening")
+local saving = require("codecompanion._extensions.history.chats.saving")
+local service = require("codecompanion._extensions.history.service")
+local targets = require("codecompanion._extensions.history.chats.targets")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
+
+local M = {}
+
+---See `Forking` in `crates/core/src/store/forks.rs`.
+---@alias CCH.Forking { kind: "after"|"edit", message: integer? }|{ kind: "handoff", target: table }
+
+---@param parent CCH.Target
+---@param forking CCH.Forking
+---@param opened? fun(chat: CCH.Chat, is_shortened: boolean)
+---@return string? id
+---@return string? err
+function M.open(parent, forking, opened)
+  local function finish(chat, fork)
+    if chat and opened then
+      opened(chat, fork.is_shortened)
+    end
+  end
+  if not parent.unsaved then
+    return service.call(service.store().fork(parent.id, forking), function(fork)
+      opening.restore(fork.id, function(chat)
+        finish(chat, fork)
+      end)
+      return fork.id
+    end)
+  end
+  local key, is_kept = tracking.new_key(), saving.is_kept(parent.unsaved)
+  return service.call(service.store().fork_unsaved(targets.native(parent), forking, key), function(plan)
+    finish(opening.open_unsaved(plan.id, key, plan, is_kept), plan)
+    return plan.id
+  end)
+end
+
+return M
