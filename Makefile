@@ -5,6 +5,7 @@
 build:
 	@CODECOMPANION_HISTORY_COMPILE=1 scripts/nvim --clean -l build.lua
 
+# CCH_MATRIX=1 runs every case on each host and Neovim, whatever its scope.
 test:
 	@scripts/test
 

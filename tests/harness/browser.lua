@@ -19,9 +19,10 @@ local PICKERS = {
 local Browser = {}
 Browser.__index = Browser
 
----Declares a case for each picker.
+---Declares a case for each picker, under each Neovim. The other pickers know nothing of the host, so only the built-in
+---one also runs on each host, if the scope asks for that.
 ---@param name string
----@param opts { needs: string[] }|fun(t: Context, browser: Browser) May be left out.
+---@param opts { needs?: string[], scope?: Scope }|fun(t: Context, browser: Browser) May be left out.
 ---@param body? fun(t: Context, browser: Browser)
 function Browser.case(name, opts, body)
   if not body then
@@ -29,9 +30,12 @@ function Browser.case(name, opts, body)
   end
   for _, picker in ipairs(PICKERS) do
     local needs = vim.list_extend(vim.list_slice(picker.needs), opts.needs or {})
-    case(("%s (%s)"):format(name, picker.name), { needs = needs }, function(t)
+    local declared = case(("%s (%s)"):format(name, picker.name), { needs = needs, scope = opts.scope }, function(t)
       body(t, setmetatable({ picker = picker, t = t }, Browser))
     end)
+    if declared.scope == "once" or picker.name ~= "builtin" then
+      declared.scope = "neovims"
+    end
   end
 end
 

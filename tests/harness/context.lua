@@ -92,7 +92,12 @@ function Context:prepare(opts)
   for name, value in pairs(opts.env or {}) do
     env[name] = value or nil
   end
-  return { "-n", "-i", "NONE", "-u", deps.root .. "/tests/profile/init.lua", unpack(opts.args or {}) }, env
+  local args = { "-n", "-i", "NONE", "-u", deps.root .. "/tests/profile/init.lua", unpack(opts.args or {}) }
+  if vim.env.CCH_BYTECODE then
+    env.CCH_BYTECODE = vim.env.CCH_BYTECODE
+    args = { "--cmd", ("lua dofile(%q)"):format(deps.root .. "/tests/harness/bytecode.lua"), unpack(args) }
+  end
+  return args, env
 end
 
 ---Starts a Neovim. Call it again for a second one, beside the first or after it.

@@ -93,17 +93,25 @@ function M.first_missing(needs)
   end)
 end
 
----One executable for each minor version: the running one and the fetched ones, or only `CCH_NVIM`.
----@return string[]
+---@alias Neovim { path: string, version: string }
+
+---One for each minor version, oldest first: the running one and the fetched ones, or only `CCH_NVIM`.
+---@return Neovim[]
 function M.neovims()
-  if vim.env.CCH_NVIM then
-    return { vim.env.CCH_NVIM }
+  local paths = vim.env.CCH_NVIM and { vim.env.CCH_NVIM }
+    or { vim.v.progpath, unpack(vim.fn.glob(M.folder .. "/nvim-*/bin/nvim", true, true)) }
+  local neovims, seen = {}, {}
+  for _, path in ipairs(paths) do
+    local version = require("harness.run_program")({ path, "--version" }):match("v(%d+%.%d+)")
+    if not seen[version] then
+      seen[version] = true
+      table.insert(neovims, { path = path, version = version })
+    end
   end
-  local running = ("/nvim-%d.%d/"):format(vim.version().major, vim.version().minor)
-  local others = vim.tbl_filter(function(path)
-    return not path:find(running, 1, true)
-  end, vim.fn.glob(M.folder .. "/nvim-*/bin/nvim", true, true))
-  return { vim.v.progpath, unpack(others) }
+  table.sort(neovims, function(a, b)
+    return vim.version.lt(a.version, b.version)
+  end)
+  return neovims
 end
 
 return M

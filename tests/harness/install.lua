@@ -73,8 +73,10 @@ function M.publish(t, plugin, instead)
     end
   end
   local archive = t.dir .. "/dist/" .. M.ask(plugin, "build.release", "archive()")
-  run({ "tar", "-czf", "packed", "codecompanion-history" }, { cwd = folder })
-  files.write(archive, files.read(folder .. "/packed"))
+  run({ "tar", "-cf", "packed", "codecompanion-history" }, { cwd = folder })
+  -- At tar's own level, compressing would take most of a case's time.
+  run({ "gzip", "-1", "packed" }, { cwd = folder })
+  files.write(archive, files.read(folder .. "/packed.gz"))
   M.sign(archive)
   return archive
 end

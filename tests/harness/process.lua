@@ -50,7 +50,7 @@ function Process:await(what, done)
   local ask_at, mode = vim.uv.now() + PROMPT_GRACE_MS, nil
   wait(what, function()
     -- The end can come between the wait's last look and its return.
-    if vim.wait(20, done, 1) or self.rpc.exit and done() then
+    if vim.wait(20, done) or self.rpc.exit and done() then
       return true
     elseif self.rpc.exit then
       error(("Neovim ended (code %d, signal %d)"):format(self.rpc.exit.code, self.rpc.exit.signal), 0)
@@ -134,12 +134,16 @@ function Process:settle()
   end
 end
 
----@param name string In full, such as "CodeCompanionHistoryChatSaved".
----@return table[] data Of each such `User` event so far.
-function Process:events(name)
+---Waits until `find` finds something in what the child has reported. Asking it again and again would slow it down.
+function Process:await_report(what, find)
+  self:await(what, find)
   self:settle()
+  return find()
+end
+
+local function data_of(events, name)
   local found = {}
-  for _, event in ipairs(self.user_events) do
+  for _, event in ipairs(events) do
     if event.name == name then
       table.insert(found, event.data or {})
     end
@@ -147,17 +151,23 @@ function Process:events(name)
   return found
 end
 
+---@param name string In full, such as "CodeCompanionHistoryChatSaved".
+---@return table[] data Of each such `User` event so far.
+function Process:events(name)
+  self:settle()
+  return data_of(self.user_events, name)
+end
+
 ---@return table data Of the `nth` (by default the first) such event.
 function Process:wait_for_event(name, nth)
-  return wait("the event " .. name, function()
-    return self:events(name)[nth or 1]
+  return self:await_report("the event " .. name, function()
+    return data_of(self.user_events, name)[nth or 1]
   end)
 end
 
 ---@return { message: string, level: integer } notification The first that holds `text`, in any case.
 function Process:wait_for_notification(text)
-  return wait(("a notification with %q"):format(text), function()
-    self:settle()
+  return self:await_report(("a notification with %q"):format(text), function()
     return vim.iter(self.notifications):find(function(notification)
       return notification.message:lower():find(text:lower(), 1, true) ~= nil
     end)

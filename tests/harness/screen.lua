@@ -1,12 +1,14 @@
 -- What a user would see, rebuilt from Neovim's UI events. It stays readable when Neovim is stuck or gone.
 
+local buffer = require("string.buffer")
+
 ---@class Screen
----@field drawn_on table<integer, string> All the text that has been drawn on each background colour.
+---@field lines table<integer, string> The text of each row that has not changed since the last flush.
 local Screen = {}
 Screen.__index = Screen
 
 function Screen.new()
-  return setmetatable({ rows = {}, flushed = "", backgrounds = {}, drawn_on = {} }, Screen)
+  return setmetatable({ rows = {}, lines = {}, flushed = "", backgrounds = {}, drawn = {} }, Screen)
 end
 
 local handlers = {}
@@ -17,7 +19,7 @@ function handlers:grid_resize(_, width, height)
 end
 
 function handlers:grid_clear()
-  self.rows = {}
+  self.rows, self.lines = {}, {}
   for row = 1, self.height do
     self.rows[row] = {}
     for column = 1, self.width do
@@ -32,11 +34,12 @@ end
 
 function handlers:grid_line(_, row, column, cells)
   local highlight
+  self.lines[row + 1] = nil
   for _, cell in ipairs(cells) do
     highlight = cell[2] or highlight
     local background = self.backgrounds[highlight]
     if background and cell[1] ~= " " then
-      self.drawn_on[background] = (self.drawn_on[background] or "") .. cell[1]:rep(cell[3] or 1)
+      self.drawn[background] = (self.drawn[background] or buffer.new()):put(cell[1]:rep(cell[3] or 1))
     end
     for _ = 1, cell[3] or 1 do
       column = column + 1
@@ -51,6 +54,7 @@ function handlers:grid_scroll(_, top, bottom, left, right, by)
     first, last, step = bottom, top + 1 - by, -1
   end
   for row = first, last, step do
+    self.lines[row] = nil
     for column = left + 1, right do
       self.rows[row][column] = self.rows[row + by][column]
     end
@@ -58,11 +62,10 @@ function handlers:grid_scroll(_, top, bottom, left, right, by)
 end
 
 function handlers:flush()
-  local lines = {}
   for row, cells in ipairs(self.rows) do
-    lines[row] = table.concat(cells):match("^.*%S") or ""
+    self.lines[row] = self.lines[row] or table.concat(cells):match("^.*%S") or ""
   end
-  self.flushed = table.concat(lines, "\n")
+  self.flushed = table.concat(self.lines, "\n")
 end
 
 ---@param batches any[] The arguments of one `redraw` notification.
@@ -77,6 +80,11 @@ end
 
 function Screen:text()
   return self.flushed
+end
+
+---All the text that has been drawn on a background colour.
+function Screen:drawn_on(colour)
+  return tostring(self.drawn[colour] or "")
 end
 
 return Screen

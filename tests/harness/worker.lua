@@ -1,21 +1,28 @@
--- Runs every matching case under the Neovim that runs this script, and prints a line for each.
+-- The part of the suite that runs under each Neovim version. `worker.lua` prints every spec's cases as JSON.
+-- `worker.lua TOPIC NAME` runs one case, and prints "passed" or why it did not.
 
 local tests = vim.fs.dirname(vim.fs.dirname(arg[0]))
 package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(tests, tests, package.path)
 
-local Context = require("harness.context")
-local deps = require("harness.deps")
 local harness = require("harness")
 
-local filter = arg[1]
-local version = ("%d.%d"):format(vim.version().major, vim.version().minor)
--- Set when the suite is run once more, on a later host.
-local later_host = arg[2]
-
-local function report(outcome, name, detail)
-  local indented = detail and ("\n" .. detail):gsub("\n", "\n       ") or ""
-  io.write(("%-4s [%s] %s%s\n"):format(outcome, later_host or version, name, indented))
-  io.flush()
+local function list()
+  local listing = { cases = {}, broken = {} }
+  for _, path in ipairs(vim.fn.glob(tests .. "/spec/*_spec.lua", true, true)) do
+    local topic = path:match("([^/\\]+)_spec%.lua$")
+    local loaded, cases = pcall(harness.collect, path)
+    if not loaded then
+      table.insert(listing.broken, { topic = topic, error = tostring(cases) })
+    end
+    for _, case in ipairs(loaded and cases or {}) do
+      local missing = require("harness.deps").first_missing(case.needs)
+      table.insert(
+        listing.cases,
+        { topic = topic, name = case.name, needs = case.needs, scope = case.scope, missing = missing }
+      )
+    end
+  end
+  io.write(vim.json.encode(listing))
 end
 
 ---The message, and the lines of the spec that led to it.
@@ -27,34 +34,22 @@ local function describe_error(err)
   return table.concat(lines, "\n")
 end
 
-local function run(name, case)
-  local missing = deps.first_missing(case.needs)
-  if missing then
-    return report("skip", ("%s (needs %s)"):format(name, missing))
-  end
-  local context = Context.new(case.needs)
+local function run(topic, name)
+  local case = vim.iter(harness.collect(("%s/spec/%s_spec.lua"):format(tests, topic))):find(function(declared)
+    return declared.name == name
+  end)
+  assert(case, "the case is gone: its name must be the same each time that its spec is loaded")
+  local context = require("harness.context").new(case.needs)
   local ok, err = xpcall(function()
     case.body(context)
     context:check_editors()
   end, describe_error)
-  if ok then
-    report("ok", name)
-  else
-    report("FAIL", name, err .. context:describe())
-  end
+  io.write(ok and "passed" or err .. context:describe())
   context:close()
 end
 
-for _, path in ipairs(vim.fn.glob(tests .. "/spec/*_spec.lua", true, true)) do
-  local topic = path:match("([^/]+)_spec%.lua$")
-  local loaded, cases = pcall(harness.collect, path)
-  if not loaded then
-    report("FAIL", topic .. ": the spec does not load", cases)
-  end
-  for _, case in ipairs(loaded and cases or {}) do
-    local name = topic .. ": " .. case.name
-    if name:find(filter, 1, true) and not (later_host and vim.list_contains(case.needs, "every-host")) then
-      run(name, case)
-    end
-  end
+if arg[1] then
+  run(arg[1], arg[2])
+else
+  list()
 end

@@ -6,6 +6,8 @@ local cli = require("harness.cli")
 local code = require("harness.code")
 local expect = require("harness.expect")
 
+require("harness").scope("once")
+
 local LINES = "local total = price * quantity\nreturn total + shipping\n"
 
 ---Saves a chat, as the original plugin would have, in which the second prompt led to `call`.
@@ -58,7 +60,7 @@ case("a merge leaves the edits with its sources", function(t)
   expect.equal(nvim.history.rewind_chat(merged, 1, { dry_run = true }).left, {})
 end)
 
-case("scripts, the command line and the LLM can ask who wrote a line", function(t)
+case("scripts, the command line and the LLM can ask who wrote a line", { scope = "hosts" }, function(t)
   add_chats(t)
   local nvim = t:start()
   nvim.history.flush()
@@ -78,17 +80,21 @@ case("scripts, the command line and the LLM can ask who wrote a line", function(
   expect.contains(t.llm.chat:wait_for(2).text, "Id: writer\n\nIt wrote this line when the user asked: Asked of writer")
 end)
 
-Browser.case("a selection lists the prompts that wrote it, and <CR> opens that turn", function(t, browser)
-  local path = add_chats(t)
-  local nvim = browser:start({ args = { path } })
-  nvim:keys("Ounsaved<Esc>:CodeCompanionHistory blame<CR>")
-  nvim:wait_for_notification("No chat is known to have written line 1")
-  nvim:keys("jjVj:CodeCompanionHistory blame<CR>")
-  expect.contains(nvim:wait_for_screen("Done"), "  2 lines")
-  nvim:keys("<CR>")
-  nvim:wait_for_chat("writer")
-  nvim:wait("the cursor to be on the prompt", "return vim.api.nvim_get_current_line() == 'Asked of writer'")
-end)
+Browser.case(
+  "a selection lists the prompts that wrote it, and <CR> opens that turn",
+  { scope = "hosts" },
+  function(t, browser)
+    local path = add_chats(t)
+    local nvim = browser:start({ args = { path } })
+    nvim:keys("Ounsaved<Esc>:CodeCompanionHistory blame<CR>")
+    nvim:wait_for_notification("No chat is known to have written line 1")
+    nvim:keys("jjVj:CodeCompanionHistory blame<CR>")
+    expect.contains(nvim:wait_for_screen("Done"), "  2 lines")
+    nvim:keys("<CR>")
+    nvim:wait_for_chat("writer")
+    nvim:wait("the cursor to be on the prompt", "return vim.api.nvim_get_current_line() == 'Asked of writer'")
+  end
+)
 
 Browser.case("a file's chats are listed, those that edited it first", function(t, browser)
   local nvim = browser:start({ args = { add_chats(t) } })
@@ -101,7 +107,7 @@ end)
 
 case(
   "a line that a tool has just written is known, until it is rewound",
-  { needs = { "real-host", "host-19" } },
+  { needs = { "real-host", "host-19" }, scope = "hosts" },
   function(t)
     local path = t:write("a.lua", "local total = price * quantity\n")
     code.repository(t.project)

@@ -2,6 +2,8 @@ local Browser = require("harness.browser")
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("neovims")
+
 local function message(role, content)
   return { role = role, content = content, opts = { visible = true }, _meta = { cycle = 1 } }
 end

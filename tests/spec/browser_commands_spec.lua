@@ -4,6 +4,8 @@ local Browser = require("harness.browser")
 local case = require("harness").case
 local expect = require("harness.expect")
 
+require("harness").scope("neovims")
+
 Browser.case("a selection is searched for as plain words", function(_, browser)
   browser:add_chats("Apple", { title = "Banana", prompt = 'run -quiet with is:pinned and "a b' })
   local nvim = browser:start()

@@ -1,6 +1,8 @@
 local case = require("harness").case
 local expect = require("harness.expect")
 
+require("harness").scope("neovims")
+
 local function chosen_picker(nvim)
   return nvim:call("return require('codecompanion._extensions.history.pickers').choose()")
 end
@@ -108,5 +110,5 @@ case("the built-in picker highlights a match", function(t)
   nvim:command("CodeCompanionHistory search walrus")
   nvim:wait_for_screen("## Me")
   local colour = nvim:call("return vim.api.nvim_get_hl(0, { name = 'Search' }).bg")
-  expect.contains(nvim.display.drawn_on[colour] or "", "walrus")
+  expect.contains(nvim.display:drawn_on(colour), "walrus")
 end)

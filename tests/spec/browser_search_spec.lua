@@ -2,6 +2,8 @@ local Browser = require("harness.browser")
 local expect = require("harness.expect")
 local wait = require("harness.wait")
 
+require("harness").scope("neovims")
+
 local function message(role, content)
   return { role = role, content = content, opts = { visible = true }, _meta = { cycle = 1 } }
 end
@@ -25,7 +27,7 @@ Browser.case("chats list newest first, and the one under the cursor previews and
   expect.lacks(nvim:screen(), "Saved Chats")
 end)
 
-Browser.case("typing finds what was said, previews the match and opens on it", function(_, browser)
+Browser.case("typing finds what was said, previews the match and opens on it", { scope = "hosts" }, function(_, browser)
   local filler = ("Nothing to see.\n\n"):rep(60)
   local messages = {
     message("user", "First question"),
@@ -45,7 +47,7 @@ Browser.case("typing finds what was said, previews the match and opens on it", f
   expect.contains(nvim:screen(), "What about the zeppelin?")
 end)
 
-Browser.case("a query and <CR> typed straight after gh open that query's hit", function(_, browser)
+Browser.case("a query and <CR> typed straight after gh open that query's hit", { scope = "hosts" }, function(_, browser)
   browser:add_chats("Apple", { title = "Banana", prompt = "About a zeppelin" }, "Cherry")
   local nvim = browser:start()
   nvim:open_chat()

@@ -2,6 +2,8 @@ local Browser = require("harness.browser")
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("neovims")
+
 local function open_summaries(t, browser)
   browser:add_chats("Apple", "Banana", "Cherry")
   local index = {}
@@ -27,7 +29,7 @@ local function open_trash(browser)
   return nvim
 end
 
-Browser.case("a summary is found, and added to a chat", function(t, browser)
+Browser.case("a summary is found, and added to a chat", { scope = "hosts" }, function(t, browser)
   local nvim = open_summaries(t, browser)
   nvim:keys("banana<CR>")
   nvim:say("Go on")

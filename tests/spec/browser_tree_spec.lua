@@ -3,6 +3,8 @@
 local Browser = require("harness.browser")
 local expect = require("harness.expect")
 
+require("harness").scope("neovims")
+
 local function member(title, parent, ...)
   local messages = {}
   for _, prompt in ipairs({ ... }) do
@@ -22,27 +24,31 @@ local function add_family(browser)
   )
 end
 
-Browser.case("the tree shows where each fork parted, and is searched and opened", function(_, browser)
-  add_family(browser)
-  local nvim = browser:start()
-  nvim:keys(":CodeCompanionHistory tree cherry<CR>")
-  nvim:wait_for_screen("Forks: Banana, Damson")
-  local screen = nvim:wait_for_screen("└─ Damson")
-  for _, row in ipairs({
-    "Apple +Plant it",
-    "├─ Banana +Peel it",
-    "│  └─ Cherry +● +Stone it",
-    "Damson +Stew it",
-  }) do
-    expect.equal({ row, screen:find(row) ~= nil }, { row, true })
+Browser.case(
+  "the tree shows where each fork parted, and is searched and opened",
+  { scope = "hosts" },
+  function(_, browser)
+    add_family(browser)
+    local nvim = browser:start()
+    nvim:keys(":CodeCompanionHistory tree cherry<CR>")
+    nvim:wait_for_screen("Forks: Banana, Damson")
+    local screen = nvim:wait_for_screen("└─ Damson")
+    for _, row in ipairs({
+      "Apple +Plant it",
+      "├─ Banana +Peel it",
+      "│  └─ Cherry +● +Stone it",
+      "Damson +Stew it",
+    }) do
+      expect.equal({ row, screen:find(row) ~= nil }, { row, true })
+    end
+    expect.lacks(screen, "Elder")
+    nvim:keys("stew")
+    nvim:wait_for_screen("Forked from: Apple")
+    nvim:keys("<CR>")
+    nvim:wait_for_chat("damson")
+    expect.equal(nvim:call("return vim.api.nvim_get_current_line()"), "Stew it")
   end
-  expect.lacks(screen, "Elder")
-  nvim:keys("stew")
-  nvim:wait_for_screen("Forked from: Apple")
-  nvim:keys("<CR>")
-  nvim:wait_for_chat("damson")
-  expect.equal(nvim:call("return vim.api.nvim_get_current_line()"), "Stew it")
-end)
+)
 
 Browser.case("a key shows the tree, which follows a delete", function(_, browser)
   add_family(browser)
@@ -61,7 +67,7 @@ Browser.case("chats that are each other's parent are listed once", function(_, b
   expect.equal(select(2, nvim:wait_for_screen("└─ "):gsub("└─ %a", "")), 1)
 end)
 
-Browser.case("a key edits the prompt that matched", function(t, browser)
+Browser.case("a key edits the prompt that matched", { scope = "hosts" }, function(t, browser)
   add_family(browser)
   local nvim = browser:open()
   nvim:keys("stew<M-c>")

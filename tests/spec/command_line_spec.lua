@@ -6,6 +6,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local wait = require("harness.wait")
 
+require("harness").scope("once")
+
 ---Runs a program with the editor's folders, expects it to succeed, and returns its output.
 local function run(t, command, env)
   local result
@@ -40,7 +42,7 @@ case("a running editor follows its changes", function(t)
   expect.equal(#nvim.history.search("question"), 1)
 end)
 
-case("continue gives Neovim what opens the chat", function(t)
+case("continue gives Neovim what opens the chat", { scope = "hosts" }, function(t)
   local id = [[it's "odd" | %]]
   local store = t:store_of("elsewhere")
   store:add({ save_id = id, prompt = "Where were we?", cwd = t.project })

@@ -4,6 +4,8 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("once")
+
 local KILLS, AT_ONCE = 200, 2
 
 ---Saves for ever: a new chat, and then one chat again and again, each version a megabyte that names itself.

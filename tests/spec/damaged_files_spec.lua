@@ -4,6 +4,8 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("once")
+
 for kind, content in pairs({
   ["cut short"] = '{"save_id":"damaged","messages":[{"role":"us',
   empty = "",

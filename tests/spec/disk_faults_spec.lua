@@ -6,6 +6,8 @@ local files = require("harness.files")
 local run = require("harness.run_program")
 local wait = require("harness.wait")
 
+require("harness").scope("once")
+
 local DAMAGES = {
   truncated = function(path)
     -- The editor may have noticed the damage to one index, and have just removed the other.
@@ -121,7 +123,7 @@ end
 
 case(
   "a file-size limit does not end Neovim, and the save goes through once it is lifted",
-  { needs = { "prlimit" } },
+  { needs = { "prlimit" }, scope = "neovims" },
   function(t)
     local nvim = t:start()
     local pid = nvim:call("return vim.uv.os_getpid()")
@@ -262,7 +264,7 @@ case("a store that was open to others is closed", { needs = { "unix" } }, functi
   end
 end)
 
-case("a credential among the settings is not stored", function(t)
+case("a credential among the settings is not stored", { scope = "hosts" }, function(t)
   local nvim = t:start()
   local id = nvim:chat("Hello")
   nvim:call("Probe.chat().settings.api_key, Probe.chat().settings.max_tokens = 'sk-123', 9")
@@ -272,7 +274,7 @@ case("a credential among the settings is not stored", function(t)
   expect.fields(t.store:read(id).settings, { max_tokens = 9, stop_token = "</s>" })
 end)
 
-case("a file saved again by an editor or jq reads the same", function(t)
+case("a file saved again by an editor or jq reads the same", { scope = "hosts" }, function(t)
   local chat = t.store:add({ save_id = "clean", title = "Same" })
   local text = files.read(t.store:path("clean"))
   files.write(t.store:path("edited"), "\239\187\191" .. text:gsub("([{,])", "%1\r\n  ") .. "\r\n")

@@ -5,6 +5,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local secrets = require("harness.secrets")
 
+require("harness").scope("once")
+
 case("export_chat writes a note to the working directory and returns its path", function(t)
   t.store:add({ save_id = "1", title = "Cache: eviction?", reply = "Drop the oldest." })
   local path = t:start().history.export_chat("1")
@@ -38,7 +40,7 @@ case("a failed export says why and writes nothing", function(t)
   expect.equal(files.snapshot(t.project), { ["mine.md"] = "My own note" })
 end)
 
-case("the command exports the current chat, saved or not, to the path as typed", function(t)
+case("the command exports the current chat, saved or not, to the path as typed", { scope = "hosts" }, function(t)
   local nvim = t:start({ history = { auto_save = false } })
   nvim:chat("How does a zeppelin steer?")
   nvim:command([[CodeCompanionHistory export my\ notes/100% `x` $HOME.md]])
@@ -77,7 +79,7 @@ case("an export says how many secrets it masked, unless told to keep them", func
   expect.contains(files.read(path), secrets.token)
 end)
 
-case("a selection's messages go to the clipboard", function(t)
+case("a selection's messages go to the clipboard", { scope = "hosts" }, function(t)
   local nvim = t:start()
   nvim:call(function()
     local function copy(lines)

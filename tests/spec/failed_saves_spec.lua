@@ -5,6 +5,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local transcript = require("harness.transcript")
 
+require("harness").scope("once")
+
 ---Permissions do not stop root, so a plain file takes the folder's place.
 ---@return fun() unblock
 local function block_the_store(t)
@@ -30,7 +32,7 @@ case("the user is told once, however many saves fail", function(t)
   expect.contains(nvim:wait_for_notification("not saved").message, t.store.dir)
 end)
 
-case("a failed save is tried again, even after the chat is closed", function(t)
+case("a failed save is tried again, even after the chat is closed", { scope = "hosts" }, function(t)
   local nvim = t:start()
   local id = nvim:chat("One")
   local unblock = block_the_store(t)

@@ -58,7 +58,7 @@ for what, failure in pairs({
   case(what .. " from the adapter gives one message and changes nothing", function(t)
     expect_failure(t, start(t), failure[1], failure[2])
   end)
-  case(what .. " from an endpoint gives one message and changes nothing", function(t)
+  case(what .. " from an endpoint gives one message and changes nothing", { scope = "once" }, function(t)
     expect_failure(t, start(t, { endpoint = endpoint(t) }), failure[1], failure[3])
     expect.equal(#t.llm.background.requests, 2)
   end)
@@ -70,14 +70,14 @@ case("a key that the provider repeats is not shown", function(t)
   expect_failure(t, start(t, { endpoint = endpoint(t) }), { status = 401, text = "Bad key " .. KEY }, "Bad key [key]")
 end)
 
-case("an error in format_summary gives one message and changes nothing", function(t)
+case("an error in format_summary gives one message and changes nothing", { scope = "once" }, function(t)
   local function format_summary(text)
     return text == "Second" and error("no thanks", 0) or text
   end
   expect_failure(t, start(t, { format_summary = format_summary }), "Second", "format_summary failed: no thanks")
 end)
 
-case("an endpoint gets the key and the model, and 429 and 5xx are tried again", function(t)
+case("an endpoint gets the key and the model, and 429 and 5xx are tried again", { scope = "once" }, function(t)
   local nvim = start(t, { endpoint = endpoint(t) })
   nvim:chat("Hello")
   t.llm.background:reply({ status = 429, headers = { ["Retry-After"] = "0" } }, { status = 503 }, "At last")
@@ -90,7 +90,7 @@ case("an endpoint gets the key and the model, and 429 and 5xx are tried again", 
   )
 end)
 
-case("an endpoint that asks for a wait past the time limit is not asked again", function(t)
+case("an endpoint that asks for a wait past the time limit is not asked again", { scope = "once" }, function(t)
   expect_failure(
     t,
     start(t, { endpoint = endpoint(t) }),
@@ -100,7 +100,7 @@ case("an endpoint that asks for a wait past the time limit is not asked again", 
   expect.equal(#t.llm.background.requests, 2)
 end)
 
-case("an endpoint that never answers meets the time limit", function(t)
+case("an endpoint that never answers meets the time limit", { scope = "once" }, function(t)
   local nvim = start(t, { endpoint = endpoint(t, { timeout = 0.2 }) })
   nvim:chat("Hello")
   t.llm.background:reply({ hold = true })
@@ -121,19 +121,23 @@ case("an unset key or an unknown adapter is named, and nothing is sent anywhere"
   expect.equal(t.llm.background.requests, {})
 end)
 
-case("a title that fails leaves the local one, says so once, and is tried with the next prompt", function(t)
-  local nvim = t:start({
-    history = { auto_generate_title = true, title_generation_opts = { endpoint = endpoint(t) } },
-    env = { THE_KEY = KEY },
-  })
-  t.llm.background:reply({ status = 401 }, "Second Try")
-  local id = nvim:chat("Hello")
-  nvim:wait_for_notification("No title")
-  expect.equal(t.store:read(id).title, "Hello")
-  nvim:say("Again")
-  t.store:wait_for("Second Try")
-  expect.equal(#nvim:warnings(), 1)
-end)
+case(
+  "a title that fails leaves the local one, says so once, and is tried with the next prompt",
+  { scope = "once" },
+  function(t)
+    local nvim = t:start({
+      history = { auto_generate_title = true, title_generation_opts = { endpoint = endpoint(t) } },
+      env = { THE_KEY = KEY },
+    })
+    t.llm.background:reply({ status = 401 }, "Second Try")
+    local id = nvim:chat("Hello")
+    nvim:wait_for_notification("No title")
+    expect.equal(t.store:read(id).title, "Hello")
+    nvim:say("Again")
+    t.store:wait_for("Second Try")
+    expect.equal(#nvim:warnings(), 1)
+  end
+)
 
 case(
   "a prompt that the server has cut gives no summary, and names the options",

@@ -13,7 +13,7 @@ local function failure_of(t, action)
   return err
 end
 
-case("a Lua error in a callback fails the case", function(t)
+case("a Lua error in a callback fails the case", { scope = "neovims" }, function(t)
   local nvim = t:start(HOST_ONLY)
   nvim:call(function()
     vim.o.cmdheight = 20
@@ -28,7 +28,7 @@ case("a Lua error in a callback fails the case", function(t)
   expect.contains(err, "broken callback")
 end)
 
-case("a prompt fails the case instead of hanging it", function(t)
+case("a prompt fails the case instead of hanging it", { scope = "neovims" }, function(t)
   local nvim = t:start(HOST_ONLY)
   nvim:keys(':echo "one\\ntwo"<CR>')
   local err = failure_of(t, function()
@@ -37,7 +37,7 @@ case("a prompt fails the case instead of hanging it", function(t)
   expect.contains(err, "stuck at a prompt")
 end)
 
-case("an empty object is not an empty list", function()
+case("an empty object is not an empty list", { scope = "once" }, function()
   expect.equal(pcall(expect.equal, { schema = vim.empty_dict() }, { schema = {} }), false)
 end)
 
@@ -89,3 +89,10 @@ for _, adapter in ipairs({ "mock", "anthropic", "openai_responses", "ollama" }) 
     expect.equal(nvim:wait("the answer", "return vim.g.answer"), "A Title")
   end)
 end
+
+case("a module that has changed is not taken from the cache of compiled ones", { scope = "neovims" }, function(t)
+  for _, value in ipairs({ "old", "new" }) do
+    t:write("lua/changing.lua", ("return %q"):format(value))
+    expect.equal(t:start(HOST_ONLY):call("vim.opt.rtp:append(...) return (require('changing'))", t.project), value)
+  end
+end)

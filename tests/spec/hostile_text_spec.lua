@@ -4,6 +4,8 @@ local Browser = require("harness.browser")
 local case = require("harness").case
 local expect = require("harness.expect")
 
+require("harness").scope("neovims")
+
 local QUOTES = (">"):rep(255)
 
 local function staircase()
@@ -73,7 +75,7 @@ Browser.case("text that is slow to parse previews plain, and the next is highlig
   expect.equal(is_preview_highlighted(nvim), true)
 end)
 
-case("a title of 5 MB is cut in the preview, and kept in the file", function(t)
+case("a title of 5 MB is cut in the preview, and kept in the file", { scope = "hosts" }, function(t)
   local title = ("word "):rep(1e6)
   t.store:add({ save_id = "a", title = title })
   local nvim = t:start({ history = { picker = "builtin" }, columns = 200, lines = 50 })
@@ -105,37 +107,46 @@ Browser.case("an interrupt while a preview is drawn prints nothing", function(_,
   expect.lacks(nvim:call("return Probe.printed()"), "interrupt")
 end)
 
-case("deeply nested messages restore, and are sent as they were", { needs = { "real-host" } }, function(t)
-  local messages = {}
-  for _, text in ipairs(DEEP) do
-    vim.list_extend(messages, { { role = "user", content = text }, { role = "llm", content = text } })
+case(
+  "deeply nested messages restore, and are sent as they were",
+  { needs = { "real-host" }, scope = "hosts" },
+  function(t)
+    local messages = {}
+    for _, text in ipairs(DEEP) do
+      vim.list_extend(messages, { { role = "user", content = text }, { role = "llm", content = text } })
+    end
+    t.store:add({ save_id = "a", messages = messages })
+    local nvim = t:start({ env = { LANG = "C" } })
+    nvim:restore("a")
+    nvim:say("Go on")
+    local sent = t.llm.chat:last().body.messages
+    for number, message in ipairs(messages) do
+      expect.equal(sent[number].content, message.content)
+    end
+    expect.equal(sent[#sent].content, "Go on")
   end
-  t.store:add({ save_id = "a", messages = messages })
-  local nvim = t:start({ env = { LANG = "C" } })
-  nvim:restore("a")
-  nvim:say("Go on")
-  local sent = t.llm.chat:last().body.messages
-  for number, message in ipairs(messages) do
-    expect.equal(sent[number].content, message.content)
-  end
-  expect.equal(sent[#sent].content, "Go on")
-end)
+)
 
-case("a deeply nested draft and context ids restore, and lose nothing", { needs = { "real-host" } }, function(t)
-  local messages, items = {}, {}
-  for number, id in ipairs({ QUOTES, "two\nlines", "a\r" .. QUOTES }) do
-    items[number] = { id = id, source = "test" }
-    messages[number] = { role = "user", content = "File " .. number, context = { id = id }, opts = { visible = false } }
+case(
+  "a deeply nested draft and context ids restore, and lose nothing",
+  { needs = { "real-host" }, scope = "hosts" },
+  function(t)
+    local messages, items = {}, {}
+    for number, id in ipairs({ QUOTES, "two\nlines", "a\r" .. QUOTES }) do
+      items[number] = { id = id, source = "test" }
+      messages[number] =
+        { role = "user", content = "File " .. number, context = { id = id }, opts = { visible = false } }
+    end
+    vim.list_extend(messages, { { role = "user", content = "Hello" }, { role = "llm", content = "Hi" } })
+    local draft = "Before\n\n" .. QUOTES .. " after"
+    t.store:add({ save_id = "a", messages = messages, context_items = items, history = { format = 1, draft = draft } })
+    local nvim = t:start()
+    nvim:restore("a")
+    nvim:keys("<CR>")
+    local request = t.llm.chat:wait_for(1)
+    for number = 1, #items do
+      expect.contains(request.raw, "File " .. number)
+    end
+    expect.contains((request.body.messages[#request.body.messages].content:gsub("\\", "")), draft)
   end
-  vim.list_extend(messages, { { role = "user", content = "Hello" }, { role = "llm", content = "Hi" } })
-  local draft = "Before\n\n" .. QUOTES .. " after"
-  t.store:add({ save_id = "a", messages = messages, context_items = items, history = { format = 1, draft = draft } })
-  local nvim = t:start()
-  nvim:restore("a")
-  nvim:keys("<CR>")
-  local request = t.llm.chat:wait_for(1)
-  for number = 1, #items do
-    expect.contains(request.raw, "File " .. number)
-  end
-  expect.contains((request.body.messages[#request.body.messages].content:gsub("\\", "")), draft)
-end)
+)

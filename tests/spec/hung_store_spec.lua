@@ -7,6 +7,8 @@ local run = require("harness.run_program")
 local transcript = require("harness.transcript")
 local wait = require("harness.wait")
 
+require("harness").scope("neovims")
+
 ---Gives a case a `disk`, whose `start` starts a Neovim for which `hang` and `recover` count.
 local function case(name, body)
   require("harness").case(name, { needs = { "cc", "prlimit" } }, function(t)

@@ -68,7 +68,7 @@ case("a Grok conversation goes on with the adapter that the user chooses", funct
   t.store:wait_for("How do I change it?")
 end)
 
-case("without a path the command asks for one", function(t)
+case("without a path the command asks for one", { scope = "once" }, function(t)
   local nvim = t:start()
   nvim:command("CodeCompanionHistory import")
   nvim:answer(FIXTURES .. "v17")
@@ -76,7 +76,7 @@ case("without a path the command asks for one", function(t)
   expect.equal(#nvim:listed_ids(), 5)
 end)
 
-case("a source that cannot be read is named", function(t)
+case("a source that cannot be read is named", { scope = "once" }, function(t)
   t:write("cut.json", '{"messages": [')
   local nvim = t:start()
   nvim:command("CodeCompanionHistory import cut.json")

@@ -6,6 +6,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local install = require("harness.install")
 
+require("harness").scope("neovims")
+
 local DOWNLOADS = { needs = { "git", "curl", "tar" } }
 local COMPILES = { needs = { "git", "curl", "tar", "cargo", "unix" } }
 

@@ -6,6 +6,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local install = require("harness.install")
 
+require("harness").scope("neovims")
+
 local function needs(...)
   return { needs = { "git", "curl", "tar", ... } }
 end
@@ -125,7 +127,10 @@ case("a plain clone downloads from its own remote", needs("unix"), function(t)
   install.expect_main_job(t, data(t) .. "/site/pack/plugins/start/codecompanion-history")
 end)
 
-case("what `make dist` leaves can be downloaded, or unpacked and used", needs("cargo", "unix"), function(t)
+-- It builds in this checkout, so two at a time would get in each other's way.
+local DIST = { needs = needs("cargo", "unix").needs, scope = "once" }
+
+case("what `make dist` leaves can be downloaded, or unpacked and used", DIST, function(t)
   local archive = require("harness.run_program")({ deps.root .. "/scripts/dist", t.dir .. "/dist" })
   local plugin, server = install.copy(t), install.serve(t)
   local env = install.without_rust(t, { CODECOMPANION_HISTORY_RELEASES = server.url .. "/" })

@@ -4,6 +4,8 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("once")
+
 case("half of a surrogate pair reads as U+FFFD in a chat, its archive and the summaries' index", function(t)
   files.write(t.store:path("a"), [[{"adapter":"mock","messages":[{"role":"user","content":"cut \ud83c"}]}]])
   files.write(t.store.dir .. "/archive/a.jsonl", [[{"role":"user","content":"zeppelin \udfa8"}]])
@@ -48,7 +50,7 @@ for limit, filling in pairs({
   end)
 end
 
-case("a chat of too many lines shows its end, and is sent whole", function(t)
+case("a chat of too many lines shows its end, and is sent whole", { scope = "hosts" }, function(t)
   local long = ("line\n"):rep(3e5)
   local messages = {}
   for number, content in ipairs({ "First", long, "Second", "The end" }) do

@@ -62,21 +62,25 @@ case("a long chat opens at its end, and all of it is sent", function(t)
   expect.equal({ #t.store:read("long").messages, t.store:read("long").history.draft }, { 1202 })
 end)
 
-case("earlier messages are drawn when the cursor comes to the note, each once", function(t)
-  add_long_chat(t, 600)
-  local nvim = t:start()
-  nvim:restore("long")
-  expect.contains(nvim:buffer_text(), NOTE)
-  while nvim:buffer_text():find(NOTE) do
-    nvim:keys("gg")
-    nvim:settle()
-  end
-  local turns = vim.iter(nvim:buffer_text():gmatch("Question (%d+)%?")):map(tonumber):totable()
-  expect.equal(turns, vim.fn.range(1, 600))
-  nvim:say("And now?")
-  local sent = t.llm.chat:last().body.messages
-  expect.equal({ #sent, sent[#sent].content }, { 1201, "And now?" })
-end)
+-- The whole buffer is parsed again for each page, so the longer chat is slow. Both have more pages than come unasked.
+for turns, scope in pairs({ [200] = "hosts", [600] = "once" }) do
+  local name = ("the earlier of %d turns are drawn when the cursor comes to the note, each once"):format(turns)
+  case(name, { scope = scope }, function(t)
+    add_long_chat(t, turns)
+    local nvim = t:start()
+    nvim:restore("long")
+    expect.contains(nvim:buffer_text(), NOTE)
+    while nvim:buffer_text():find(NOTE) do
+      nvim:keys("gg")
+      nvim:settle()
+    end
+    local drawn = vim.iter(nvim:buffer_text():gmatch("Question (%d+)%?")):map(tonumber):totable()
+    expect.equal(drawn, vim.fn.range(1, turns))
+    nvim:say("And now?")
+    local sent = t.llm.chat:last().body.messages
+    expect.equal({ #sent, sent[#sent].content }, { 2 * turns + 1, "And now?" })
+  end)
+end
 
 case("a hit in a part that is not drawn yet gets the cursor", function(t)
   add_long_chat(t, 600)

@@ -5,6 +5,8 @@ local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("neovims")
+
 local HELP = deps.root .. "/doc/codecompanion-history.txt"
 
 local function expect_documented(names, least, is_documented)

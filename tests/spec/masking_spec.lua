@@ -4,6 +4,8 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local secrets = require("harness.secrets")
 
+require("harness").scope("once")
+
 local TOKEN, LABEL = secrets.token, secrets.label
 
 ---Has the LLM call a memory tool, and returns what it was told.
@@ -26,24 +28,28 @@ case("the memory tools mask ours and the user's patterns, unless that is off", f
   expect.contains(recall(t, t:start({ history = { redact = false } }), "history_read", { id = "1" }), prompt)
 end)
 
-case("title and summary requests are masked; the store, search and the chat's own requests are not", function(t)
-  local nvim = t:start({ history = { auto_generate_title = true } })
-  local id = nvim:chat("Deploy with " .. TOKEN)
-  t.llm.background:wait_for(1)
-  nvim.history.generate_summary()
-  t.llm.background:wait_for(2)
-  for _, request in ipairs(t.llm.background.requests) do
-    expect.contains(request.text, "Deploy with " .. LABEL)
-    expect.lacks(request.raw, TOKEN)
-  end
+case(
+  "title and summary requests are masked; the store, search and the chat's own requests are not",
+  { scope = "hosts" },
+  function(t)
+    local nvim = t:start({ history = { auto_generate_title = true } })
+    local id = nvim:chat("Deploy with " .. TOKEN)
+    t.llm.background:wait_for(1)
+    nvim.history.generate_summary()
+    t.llm.background:wait_for(2)
+    for _, request in ipairs(t.llm.background.requests) do
+      expect.contains(request.text, "Deploy with " .. LABEL)
+      expect.lacks(request.raw, TOKEN)
+    end
 
-  nvim = t:restart(nvim)
-  nvim.history.flush()
-  expect.contains(nvim.history.search(TOKEN)[1].snippet, TOKEN)
-  nvim:restore(id)
-  nvim:say("Go on")
-  expect.contains(t.llm.chat:last().text, "Deploy with " .. TOKEN)
-end)
+    nvim = t:restart(nvim)
+    nvim.history.flush()
+    expect.contains(nvim.history.search(TOKEN)[1].snippet, TOKEN)
+    nvim:restore(id)
+    nvim:say("Go on")
+    expect.contains(t.llm.chat:last().text, "Deploy with " .. TOKEN)
+  end
+)
 
 case("a title that was cut in the middle of a password does not send its start", function(t)
   local password = TOKEN:sub(-14)

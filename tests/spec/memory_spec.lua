@@ -45,7 +45,7 @@ local function call(t, nvim, prompt, name, arguments)
   return type(result) == "string" and result or result[1].content
 end
 
-case("recall ranks for a question in plain language, by stems, dates and summaries", function(t)
+case("recall ranks for a question in plain language, by stems, dates and summaries", { scope = "once" }, function(t)
   add_chats(t)
   local nvim = t:start()
   nvim.history.flush()
@@ -113,7 +113,7 @@ case(
   end
 )
 
-case("both tools keep to memory.scope", function(t)
+case("both tools keep to memory.scope", { scope = "once" }, function(t)
   add_chats(t)
   for scope, times in pairs({ project = 0, all = 1 }) do
     local nvim = t:start({ history = { memory = { scope = scope } } })
@@ -135,7 +135,7 @@ case("what an earlier chat recalled is not recalled from it", function(t)
   expect.lacks(call(t, nvim, "Read", "history_read", { id = asker }), "recently")
 end)
 
-case("answers keep within the budget, and reading goes on from an offset", function(t)
+case("answers keep within the budget, and reading goes on from an offset", { scope = "once" }, function(t)
   for number = 1, 30 do
     t.store:add({
       save_id = "long" .. number,
@@ -199,12 +199,16 @@ for cause, options in pairs({
     return vectorcode(t, "echo 'No database' >&2; exit 3")
   end,
 }) do
-  case("a VectorCode that fails (" .. cause .. ") gives a message and the built-in results", function(t)
-    add_chats(t)
-    local nvim = t:start(options(t))
-    nvim:open_chat()
-    expect.contains(call(t, nvim, "@{history} Go", "history_search", { keywords = { "blue-green" } }), "Id: deploy")
-    expect.equal(#nvim:warnings(), 1)
-    expect.contains(nvim:warnings()[1], cause)
-  end)
+  case(
+    "a VectorCode that fails (" .. cause .. ") gives a message and the built-in results",
+    { scope = "once" },
+    function(t)
+      add_chats(t)
+      local nvim = t:start(options(t))
+      nvim:open_chat()
+      expect.contains(call(t, nvim, "@{history} Go", "history_search", { keywords = { "blue-green" } }), "Id: deploy")
+      expect.equal(#nvim:warnings(), 1)
+      expect.contains(nvim:warnings()[1], cause)
+    end
+  )
 end

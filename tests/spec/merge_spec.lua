@@ -53,7 +53,7 @@ case(
   end
 )
 
-case("too few chats, or one that is not there, make nothing", function(t)
+case("too few chats, or one that is not there, make nothing", { scope = "once" }, function(t)
   t.store:add({ save_id = "1" })
   local nvim = t:start()
   for cause, ids in pairs({ ["two different"] = { "1", 1 }, missing = { "1", "missing" }, ["at least"] = {} }) do
@@ -64,7 +64,7 @@ case("too few chats, or one that is not there, make nothing", function(t)
   expect.equal(t.store:ids(), { "1" })
 end)
 
-Browser.case("a key merges the marked chats", function(_, browser)
+Browser.case("a key merges the marked chats", { scope = "neovims" }, function(_, browser)
   browser:add_chats("Apple", "Banana", "Cherry")
   local nvim = browser:open()
   nvim:keys("<Tab>")

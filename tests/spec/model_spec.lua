@@ -173,8 +173,9 @@ local function run_model(t, seed)
   end
 end
 
-for _, seed in ipairs(SEEDS) do
-  case("nothing is lost in random operations from seed " .. seed, { needs = { "real-host" } }, function(t)
+for number, seed in ipairs(SEEDS) do
+  local opts = { needs = { "real-host" }, scope = number == 1 and "hosts" or "once" }
+  case("nothing is lost in random operations from seed " .. seed, opts, function(t)
     run_model(t, seed)
   end)
 end

@@ -4,6 +4,8 @@ local Browser = require("harness.browser")
 local case = require("harness").case
 local expect = require("harness.expect")
 
+require("harness").scope("once")
+
 local ERROR = "E5108: Error executing lua lua/shorten.lua:%d: attempt to index local 'parts' (a nil value)"
 local SAID = {
   guard = "Put a guard there, so that setup is idempotent",
@@ -108,12 +110,12 @@ Browser.case("a bad filter puts a hint in the title, until it is mended", functi
   browser:wait_for_preview("apple")
 end)
 
-case("the word that was nearly typed is highlighted", function(t)
+case("the word that was nearly typed is highlighted", { scope = "neovims" }, function(t)
   t.store:add({ save_id = "1", prompt = "the walrus" })
   local nvim = t:start({ history = { picker = "builtin" } })
   nvim.history.flush()
   nvim:command("CodeCompanionHistory search walrsu")
   nvim:wait_for_screen("## Me")
   local colour = nvim:call("return vim.api.nvim_get_hl(0, { name = 'Search' }).bg")
-  expect.contains(nvim.display.drawn_on[colour] or "", "walrus")
+  expect.contains(nvim.display:drawn_on(colour), "walrus")
 end)

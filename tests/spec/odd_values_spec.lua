@@ -4,7 +4,9 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
 
-case("message content that is a table is saved and restored", function(t)
+require("harness").scope("neovims")
+
+case("message content that is a table is saved and restored", { scope = "hosts" }, function(t)
   local content = { { type = "text", text = "In parts" }, { type = "extra", data = vim.empty_dict() } }
   local nvim = t:start()
   local id = nvim:chat("Hello")
@@ -15,7 +17,7 @@ case("message content that is a table is saved and restored", function(t)
   expect.equal(nvim.history.get_chats()[id].message_count, 4)
 end)
 
-case("functions, userdata and cycles are left out, and the rest is kept", function(t)
+case("functions, userdata and cycles are left out, and the rest is kept", { scope = "hosts" }, function(t)
   local nvim = t:start()
   local id = nvim:chat("Hello")
   local saved = nvim:call(function()
@@ -33,7 +35,7 @@ case("functions, userdata and cycles are left out, and the rest is kept", functi
   })
 end)
 
-case("tool output that is not UTF-8 is saved with replacement characters", function(t)
+case("tool output that is not UTF-8 is saved with replacement characters", { scope = "hosts" }, function(t)
   t.llm.chat:reply({ tool_calls = { { name = "latin1" } } })
   local id = t:start():chat("@{latin1} Read the menu")
   expect.contains(files.read(t.store:path(id)), "caf\u{FFFD} au lait")

@@ -4,6 +4,8 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("once")
+
 ---@return string? description Of the chat buffer's own mapping, if it has one.
 local function mapping(nvim, keys, mode)
   return nvim:call(function(...)
@@ -18,7 +20,7 @@ local function open_chat_with(t, history)
   return nvim
 end
 
-case("keys and their descriptions can be changed", function(t)
+case("keys and their descriptions can be changed", { scope = "hosts" }, function(t)
   local nvim = open_chat_with(t, {
     keymap = "gH",
     keymap_description = "My browser",
@@ -35,7 +37,7 @@ case("keys and their descriptions can be changed", function(t)
 end)
 
 for _, none in ipairs({ false, {}, "<nop>" }) do
-  case(("keymap = %s maps nothing"):format(vim.inspect(none)), function(t)
+  case(("keymap = %s maps nothing"):format(vim.inspect(none)), { scope = "hosts" }, function(t)
     local nvim = open_chat_with(t, { keymap = none })
     expect.equal({ mapping(nvim, "gh"), mapping(nvim, "<nop>") }, {})
     expect.differs(mapping(nvim, "sc"), nil)
@@ -43,7 +45,7 @@ for _, none in ipairs({ false, {}, "<nop>" }) do
   end)
 end
 
-case("chats go to Neovim's data folder by default", function(t)
+case("chats go to Neovim's data folder by default", { scope = "neovims" }, function(t)
   expect.equal(t:start().history.get_location(), t.store.dir)
 end)
 
@@ -58,7 +60,7 @@ case("CODECOMPANION_HISTORY_DIR moves the default, and dir_to_save wins over it"
   expect.equal(files.list(folder .. "/chats"), { id .. ".json" })
 end)
 
-case("dir_to_save may start with ~", function(t)
+case("dir_to_save may start with ~", { scope = "neovims" }, function(t)
   local id = t:start({ history = { dir_to_save = "~/saved" } }):chat("Hello")
   expect.equal(files.list(t:environment().HOME .. "/saved/chats"), { id .. ".json" })
 end)
@@ -74,7 +76,7 @@ local function logs(t)
   return table.concat(found)
 end
 
-case("enable_logging logs saves, but no message text and no key", function(t)
+case("enable_logging logs saves, but no message text and no key", { scope = "neovims" }, function(t)
   local nvim = t:start({ history = { enable_logging = true } })
   local id = nvim:chat("A confidential question")
   nvim:quit()
@@ -107,7 +109,7 @@ for name, history in pairs({
   end)
 end
 
-case("a configuration written for the original loads without a warning", function(t)
+case("a configuration written for the original loads without a warning", { scope = "hosts" }, function(t)
   local function keep(value)
     return value
   end

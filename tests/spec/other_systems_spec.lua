@@ -7,6 +7,8 @@ local files = require("harness.files")
 local run = require("harness.run_program")
 local wait = require("harness.wait")
 
+require("harness").scope("once")
+
 ---Gives a case the environment in which `other_systems.c` has the behaviour that `variable` names.
 local function case(name, variable, body)
   require("harness").case(name, { needs = { "cc", "prlimit" } }, function(t)

@@ -4,6 +4,8 @@ local Browser = require("harness.browser")
 local case = require("harness").case
 local expect = require("harness.expect")
 
+require("harness").scope("neovims")
+
 local function chat(title, ...)
   local messages = {}
   for number, content in ipairs({ ... }) do
@@ -31,7 +33,7 @@ local function listed(nvim, command)
   return rows
 end
 
-case("prompts are listed once each, by when they were sent and as they were typed", function(t)
+case("prompts are listed once each, by when they were sent and as they were typed", { scope = "hosts" }, function(t)
   local now = os.time()
   t.store:add(
     vim.tbl_extend("error", chat("A", "Old one", "Ok", "Twice", "Ok"), { save_id = "a", updated_at = now - 900 })
@@ -57,7 +59,7 @@ case("prompts are listed once each, by when they were sent and as they were type
   expect.equal(listed(nvim, "prompts"), { "Late", "@{clock} Early", "Twice", "Old one" })
 end)
 
-Browser.case("a prompt joins the draft, and is sent", function(t, browser)
+Browser.case("a prompt joins the draft, and is sent", { scope = "hosts" }, function(t, browser)
   browser:add_chats(chat("Apple", "Plant it", "Ok"), chat("Banana", "Peel it\nslowly", "Ok"))
   local nvim = browser:start()
   nvim:open_chat()

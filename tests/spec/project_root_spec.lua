@@ -4,6 +4,8 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("once")
+
 case("a chat started in a subfolder belongs to the repository, despite a nearer package", function(t)
   local package_folder = vim.fs.dirname(t:write("packages/web/package.json", "{}"))
   local id = t:start({ cwd = package_folder }):chat("Hello")

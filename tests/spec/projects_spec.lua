@@ -6,6 +6,8 @@ local code = require("harness.code")
 local expect = require("harness.expect")
 local files = require("harness.files")
 
+require("harness").scope("once")
+
 local GIT = { needs = { "git" } }
 
 local function ids(hits)
@@ -37,7 +39,7 @@ case("worktrees and clones recall each other's chats, which know their branch", 
   end
 end)
 
-case("a chat and what it has attached follow a renamed repository", GIT, function(t)
+case("a chat and what it has attached follow a renamed repository", { needs = GIT.needs, scope = "hosts" }, function(t)
   local shop, store = code.repository(t.dir .. "/shop"), t.dir .. "/store"
   local nvim = t:start({ cwd = shop, args = { "name" } })
   local id = nvim:chat("#{buffer} Pelicans")
@@ -82,7 +84,7 @@ case("the command line moves a folder's chats, and keeps their dates", function(
   expect.contains(cli(t, "continue", "--dry-run", "--project", t.project), "Would open 1 ")
 end)
 
-case("a chat from another project says so, and offers its directory to the tab", function(t)
+case("a chat from another project says so, and offers its directory to the tab", { scope = "neovims" }, function(t)
   local other = vim.fs.dirname(files.write(t.dir .. "/a %b|c/README.md", ""))
   t.store:add({ save_id = "1", cwd = other, project_root = other })
   local nvim = t:start()
@@ -92,7 +94,7 @@ case("a chat from another project says so, and offers its directory to the tab",
   expect.equal(nvim:call("return { vim.fn.getcwd(), vim.fn.getcwd(-1, -1) }"), { other, t.project })
 end)
 
-case("with scope = project, continuing and the browser stay in it", function(t)
+case("with scope = project, continuing and the browser stay in it", { scope = "neovims" }, function(t)
   t.store:add({ save_id = "ours", title = "Ours", cwd = t.project, project_root = t.project, updated_at = 1000 })
   t.store:add({ save_id = "theirs", title = "Theirs", updated_at = 2000 })
   local nvim = t:start({ history = { scope = "project", picker = "builtin" } })

@@ -7,6 +7,8 @@ local files = require("harness.files")
 local secrets = require("harness.secrets")
 local wait = require("harness.wait")
 
+require("harness").scope("once")
+
 local function waiting(t)
   return vim.fn.glob(t:environment().XDG_STATE_HOME .. "/**/*.unsent", false, true)
 end

@@ -7,6 +7,8 @@ local files = require("harness.files")
 local http = require("llm.http")
 local install = require("harness.install")
 
+require("harness").scope("once")
+
 local PUBLISHES = { needs = { "unix", "jq", "git", "curl", "tar" } }
 
 -- A release is a folder of its files: `published/<tag>`, or `drafts/<id>` beside a description in `drafts/<id>.json`.

@@ -7,9 +7,11 @@ local run = require("harness.run_program")
 local transcript = require("harness.transcript")
 local wait = require("harness.wait")
 
+require("harness").scope("neovims")
+
 local WHOLE = { "user: One", "llm: Reply 1.", "user: Two", "llm: Reply 2." }
 
-case("closing a chat writes it to a store that was removed", function(t)
+case("closing a chat writes it to a store that was removed", { scope = "hosts" }, function(t)
   local nvim = t:start()
   local id = nvim:chat("One", "Two")
   run({ "rm", "-r", t.store.dir })
@@ -18,7 +20,7 @@ case("closing a chat writes it to a store that was removed", function(t)
   expect.equal({ nvim:listed_ids(), nvim:warnings() }, { { id }, {} })
 end)
 
-case("quitting brings an older copy of an open chat up to date", function(t)
+case("quitting brings an older copy of an open chat up to date", { scope = "hosts" }, function(t)
   local nvim = t:start()
   local id = nvim:chat("One")
   run({ "cp", "-R", t.store.dir, t.dir .. "/backup" })
@@ -29,7 +31,7 @@ case("quitting brings an older copy of an open chat up to date", function(t)
   expect.equal({ t.store:ids(), transcript(t.store:read(id)) }, { { id }, WHOLE })
 end)
 
-case("a chat that was purged elsewhere is not written again by closing it", function(t)
+case("a chat that was purged elsewhere is not written again by closing it", { scope = "hosts" }, function(t)
   local nvim = t:start()
   local id = nvim:chat("One")
   local other = t:start({ history = { trash_days = 0 } })

@@ -5,6 +5,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local wait = require("harness.wait")
 
+require("harness").scope("once")
+
 local function add_aged(t, days_by_id)
   for id, days in pairs(days_by_id) do
     t.store:add({ save_id = id, updated_at = os.time() - days * 86400, reply = "Answer of " .. id })

@@ -89,7 +89,7 @@ case("edits and created files keep what was drawn for them", { needs = { "real-h
   local nvim = t:start(code.unattended())
   nvim:open_chat()
   local edit, create = code.edit(path, "two", "deux"), code.create(t.project .. "/b.txt", "three\nfour\n")
-  code.turn(t, nvim, "@{insert_edit_into_file} @{create_file} Go", edit, create)
+  code.turn(t, nvim, ("@{%s} @{create_file} Go"):format(code.edit_tool()), edit, create)
   local has_tool_lines = nvim:call("return Probe.chat().tool_calls ~= nil")
   local _, before = expect_same_after_restart(t, nvim)
   expect.contains(before, has_tool_lines and "**create_file**" or "four")

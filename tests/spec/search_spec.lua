@@ -5,6 +5,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local wait = require("harness.wait")
 
+require("harness").scope("once")
+
 local DAY = 86400
 
 local function found(nvim, query, opts)
@@ -176,7 +178,7 @@ case("each save, rename and deletion updates the index", function(t)
   check(nvim, { herons = "" })
 end)
 
-case("files that appear, change or vanish outside Neovim are picked up unasked", function(t)
+case("files that appear, change or vanish outside Neovim are picked up unasked", { scope = "neovims" }, function(t)
   local nvim = with_prompts(t, { "before" })
   local function wait_for(query, ids)
     wait(query, function()
@@ -269,18 +271,26 @@ case("tool:, is:fork, today and yesterday narrow a listing", function(t)
   })
 end)
 
-case("reasoning ranks below replies and previews folded, and what was recalled is no hit", function(t)
-  local function add(id, age, ...)
-    t.store:add({ save_id = id, messages = { { role = "user", content = "Hello" }, ... }, updated_at = os.time() - age })
+case(
+  "reasoning ranks below replies and previews folded, and what was recalled is no hit",
+  { scope = "neovims" },
+  function(t)
+    local function add(id, age, ...)
+      t.store:add({
+        save_id = id,
+        messages = { { role = "user", content = "Hello" }, ... },
+        updated_at = os.time() - age,
+      })
+    end
+    add("thought", 1, { role = "llm", content = "Done", reasoning = { content = "First\n\nPerhaps a wombat" } })
+    add("reply", 2, { role = "llm", content = "A wombat" })
+    local call = { id = "a", ["function"] = { name = "history_search", arguments = '{"keywords":["wombat"]}' } }
+    local output = { role = "tool", content = "A wombat", tools = { call_id = "a" } }
+    add("recalled", 0, { role = "llm", tools = { calls = { call } } }, output)
+    local nvim = t:start({ history = { picker = "builtin" } })
+    nvim.history.flush()
+    check(nvim, { wombat = "reply thought" })
+    nvim:command("CodeCompanionHistory search done")
+    nvim:wait_for_screen("> Reasoning: First")
   end
-  add("thought", 1, { role = "llm", content = "Done", reasoning = { content = "First\n\nPerhaps a wombat" } })
-  add("reply", 2, { role = "llm", content = "A wombat" })
-  local call = { id = "a", ["function"] = { name = "history_search", arguments = '{"keywords":["wombat"]}' } }
-  local output = { role = "tool", content = "A wombat", tools = { call_id = "a" } }
-  add("recalled", 0, { role = "llm", tools = { calls = { call } } }, output)
-  local nvim = t:start({ history = { picker = "builtin" } })
-  nvim.history.flush()
-  check(nvim, { wombat = "reply thought" })
-  nvim:command("CodeCompanionHistory search done")
-  nvim:wait_for_screen("> Reasoning: First")
-end)
+)

@@ -5,6 +5,8 @@ local expect = require("harness.expect")
 local files = require("harness.files")
 local transcript = require("harness.transcript")
 
+require("harness").scope("once")
+
 case("four editors that save at once lose nothing and see each other's chats", function(t)
   local editors = { t:start(), t:start(), t:start(), t:start() }
   for number, nvim in ipairs(editors) do
@@ -51,7 +53,7 @@ case("two editors that continue one chat lose nothing", function(t)
   expect.equal(#t.store:ids(), 2)
 end)
 
-case("a chat continued in two editors forks once, and a rename or a pin merges", function(t)
+case("a chat continued in two editors forks once, and a rename or a pin merges", { scope = "hosts" }, function(t)
   local first, second = open_in_two(t)
   second.history.rename_chat("shared", "Renamed")
   second.history.pin_chat("shared", true)
@@ -76,7 +78,7 @@ case("a chat continued in two editors forks once, and a rename or a pin merges",
   )
 end)
 
-case("an editor that only looked at a chat does not undo what another has added", function(t)
+case("an editor that only looked at a chat does not undo what another has added", { scope = "hosts" }, function(t)
   local looking, talking = open_in_two(t)
   talking:say("More")
   talking:quit()
@@ -96,7 +98,7 @@ case("going on with a chat that another editor continued and deleted keeps both 
   expect.equal(transcript(t.store:read(staying:save_id()))[3], "user: From this one")
 end)
 
-case("another editor's half-typed prompt survives a rename and a new turn here", function(t)
+case("another editor's half-typed prompt survives a rename and a new turn here", { scope = "hosts" }, function(t)
   local staying, other = open_in_two(t)
   other:draft("Their thought")
   other:quit()
@@ -106,7 +108,7 @@ case("another editor's half-typed prompt survives a rename and a new turn here",
   expect.equal({ t.store:ids(), t.store:read("shared").history.draft }, { { "shared" }, "Their thought" })
 end)
 
-case("two editors' half-typed prompts are both kept", function(t)
+case("two editors' half-typed prompts are both kept", { scope = "hosts" }, function(t)
   local staying, other = open_in_two(t)
   other:draft("Their thought")
   other:quit()
@@ -131,7 +133,7 @@ case("an open chat is spared by an editor with another config, home and cache", 
   expect.equal(t.store:ids(), { "open" })
 end)
 
-case("lock files go with their chats, or at the start after a crash", function(t)
+case("lock files go with their chats, or at the start after a crash", { scope = "hosts" }, function(t)
   local function locks()
     return #vim.fn.glob(t.store.dir .. "/.locks/*", false, true)
   end
