@@ -76,6 +76,7 @@ fn upkeep(store: &Store) -> mlua::Result<()> {
         runtime.trim_memory();
         Ok(true)
     })?;
+    store.request("opened", |runtime, _| Ok(runtime.spawn(|history| Ok(history.finder().root().exists()))))?;
     store.done("retry", |runtime, _| Ok(runtime.retry()))?;
     store.done("flush", |runtime, call| Ok(runtime.flush(call.arg(0)?)))?;
     store.request("rescue", |runtime, _| Ok(runtime.rescue()))?;

@@ -48,6 +48,7 @@ local library = require("codecompanion-history.library")
 ---@field check_agents fun() does so at once
 ---@field trim_memory fun()
 ---@field stop_waking fun()
+---@field opened fun(): CCH.Request whether the store's folder is there, once it has been made
 ---@field retry fun(): CCH.Request
 ---@field flush fun(rebuild: boolean): CCH.Request
 ---@field rescue fun(): CCH.Request how many chats wait in the rescue folder
