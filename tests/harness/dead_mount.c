@@ -2,6 +2,7 @@
 // a network mount whose server has gone.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,4 +33,14 @@ WRAP(statx, b)
 WRAP(mkdir, a)
 WRAP(rename, a)
 WRAP(unlink, a)
-WRAP(inotify_add_watch, b)
+
+// With $CCH_DEAD_ON_WATCHING, the mount goes just as a watch starts on a path that holds that text.
+int inotify_add_watch(int descriptor, const char *path, unsigned mask) {
+  static int has_gone;
+  const char *name = getenv("CCH_DEAD_ON_WATCHING");
+  if (name && strstr(path, name) && !has_gone++) {
+    fclose(fopen(getenv("CCH_DEAD_FLAG"), "w"));
+  }
+  block(path);
+  return ((int (*)(int, const char *, unsigned))dlsym(RTLD_NEXT, "inotify_add_watch"))(descriptor, path, mask);
+}

@@ -58,7 +58,8 @@ local function accept_subagents(Connection)
     local params = message.params or {}
     self.subagents = self.subagents or {}
     if params.update and params.update.sessionUpdate == "subagent_update" then
-      self.subagents[params.update.sessionId] = true
+      local has_parent = params.sessionId == self.session_id or self.subagents[params.sessionId]
+      self.subagents[params.update.sessionId] = has_parent or nil
     elseif not self.subagents[params.sessionId] then
       handle(self, message)
     elseif message.method == "session/request_permission" then

@@ -1,6 +1,7 @@
 -- A scripted agent that speaks the Agent Client Protocol (version 1) on standard input and output.
--- Usage: nvim -l acp_agent.lua FOLDER [loads|resumes|null|refuses|cannot|stalls|dies|modes]. It keeps its sessions and
--- a record in FOLDER, and forgets its options when it ends. `modes` has its model and mode in the protocol's older form.
+-- Usage: nvim -l acp_agent.lua FOLDER [loads|resumes|null|refuses|cannot|stalls|dies|modes|reports]. It keeps its
+-- sessions and a record in FOLDER, and forgets its options when it ends. `modes` has its model and mode in the protocol's
+-- older form, and `reports` tells of its tokens and a sub-agent as it loads.
 local folder, ability = arg[1], arg[2]
 
 local function append(name, value)
@@ -86,12 +87,20 @@ methods["session/list"] = function()
   return { sessions = sessions:totable() }
 end
 
+local REPORTS = {
+  { sessionUpdate = "subagent_update", sessionId = "helper" },
+  { sessionUpdate = "usage_update", used = 4242, size = 9999 },
+}
+
 methods["session/load"] = function(params)
   assert(ability ~= "refuses", "Session not found")
   if ability == "stalls" then
     await("go")
   elseif ability == "dies" then
     os.exit(1)
+  end
+  for _, update in ipairs(ability == "reports" and REPORTS or {}) do
+    send({ method = "session/update", params = { sessionId = params.sessionId, update = update } })
   end
   for _, turn in ipairs(turns_of(params.sessionId)) do
     say(params.sessionId, "user_message_chunk", turn.prompt)
@@ -179,6 +188,16 @@ end
 methods["session/prompt"] = function(params)
   local prompt = params.prompt[#params.prompt].text
   assert(prompt ~= "Fail")
+  if prompt == "Die" then
+    os.exit(1)
+  elseif prompt == "Think" then
+    say(params.sessionId, "agent_message_chunk", "Thinking")
+    assert(vim.json.decode(io.stdin:read()).method == "session/cancel")
+    return { stopReason = "cancelled" }
+  elseif prompt == "Ask the helper" then
+    local is_known = ask("fs/read_text_file", { sessionId = "helper", path = folder .. "/record" }) ~= nil
+    say(params.sessionId, "agent_message_chunk", is_known and "The helper reads. " or "The helper is refused. ")
+  end
   if prompt:match("^Edit {") then
     editing = coroutine.wrap(edit)
     editing(params.sessionId, vim.json.decode(prompt:sub(6)))

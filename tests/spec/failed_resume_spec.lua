@@ -58,10 +58,10 @@ for ability, reason in pairs({ refuses = "Session not found", cannot = "it loads
     nvim:say("And now?")
     expect.equal({ last_prompt(t) }, { "And now?", new_session })
     expect.equal(stored_session(t, nvim, id), new_session)
-    local left = vim.iter(t.store:read(id).messages):map(function(message)
-      return message._meta.left_session
+    local marks = vim.iter(t.store:read(id).messages):map(function(message)
+      return message._meta.sent_to
     end)
-    expect.equal(left:totable(), { session })
+    expect.equal(marks:totable(), { { adapter = "scripted", id = session } })
   end)
 end
 
@@ -132,11 +132,125 @@ case("an agent that ends while it loads does not cost the chat its session", REA
   expect.fields(t.store:read(id).history, { acp_session = session, draft = "Who am I?" })
 end)
 
-case("an agent that is started anew in mid-chat returns to the session", REAL_19, function(t)
-  local nvim, id, session = restart_with(t, "loads")
+for how, begin in pairs({
+  restored = function(t)
+    local nvim, id = restart_with(t, "loads")
+    nvim:restore(id)
+    return nvim
+  end,
+  new = function(t)
+    local nvim = t:start(agent.options(t, "loads"))
+    agent.chat(nvim)
+    return nvim
+  end,
+}) do
+  case(
+    ("an agent that is started anew in the middle of a %s chat returns to the session"):format(how),
+    REAL_19,
+    function(t)
+      local nvim = begin(t)
+      nvim:say("Goodbye")
+      local _, session = last_prompt(t)
+      nvim:wait("the agent to end", "return Probe.chat().acp_connection.session_id == nil")
+      nvim:say("And now?")
+      expect.equal({ last_prompt(t) }, { "And now?", session })
+    end
+  )
+end
+
+case("a session that was refused only for a while is returned to, and hears what it has missed", REAL, function(t)
+  local nvim = t:start(agent.options(t, "loads"))
+  local id = agent.chat(nvim)
+  nvim:say("I keep bees")
+  local _, session = last_prompt(t)
+  nvim = t:restart(nvim, agent.options(t, "refuses"))
   nvim:restore(id)
-  nvim:say("Goodbye")
-  nvim:wait("the agent to end", "return Probe.chat().acp_connection.session_id == nil")
-  nvim:say("And now?")
-  expect.equal({ last_prompt(t) }, { "And now?", session })
+  nvim:say("I live in Oslo")
+  nvim = t:restart(nvim, agent.options(t, "loads"))
+  nvim:restore(id)
+  nvim:say("Where do I live?")
+  local prompt, returned_to = last_prompt(t)
+  expect.contains(prompt, "I live in Oslo")
+  expect.lacks(prompt, "I keep bees")
+  expect.equal({ returned_to, stored_session(t, nvim, id), nvim:warnings() }, { session, session, {} })
+end)
+
+case("the transcript is sent again after the prompt that carried it is stopped", REAL_19, function(t)
+  local nvim, id = restart_with(t, "refuses")
+  nvim:restore(id)
+  nvim:submit("Think")
+  nvim:wait_for_screen("Thinking")
+  nvim:call("Probe.chat():stop()")
+  nvim:wait_for_event("CodeCompanionChatDone")
+  nvim:say("Who am I?")
+  expect.contains(last_prompt(t), "My name is Ada")
+end)
+
+case("a fork whose agent dies on its first prompt is still told what was said", REAL_19, function(t)
+  local nvim, id = restart_with(t, "loads")
+  local fork = nvim.history.fork_chat(id)
+  nvim:restore(fork)
+  nvim:say("Die")
+  nvim = t:restart(nvim)
+  nvim:restore(fork)
+  nvim:say("Who am I?")
+  expect.contains(last_prompt(t), "My name is Ada")
+end)
+
+local function switch(nvim, adapter)
+  nvim:call("require('codecompanion._extensions.history.host.compat.calls').change_adapter(Probe.chat(), ...)", adapter)
+  nvim:settle()
+end
+
+for _, other in ipairs({ "second", "mock" }) do
+  case(("a chat that goes to the adapter %s and back returns to its first session"):format(other), REAL_19, function(t)
+    local options = agent.options(t, "loads")
+    options.host.adapters.acp.second = function()
+      return vim.tbl_extend("force", require("codecompanion.config").adapters.acp.agent(), { name = "second" })
+    end
+    local nvim = t:start(options)
+    local id = agent.chat(nvim)
+    local _, session = last_prompt(t)
+    switch(nvim, other)
+    nvim:say("I live in Oslo")
+    expect.differs(stored_session(t, nvim, id), session)
+    expect.contains(files.read(t.store:path(id)), session)
+    switch(nvim, "agent")
+    nvim:say("Where do I live?")
+    local prompt, returned_to = last_prompt(t)
+    expect.contains(prompt, "I live in Oslo")
+    expect.lacks(prompt, "My name is Ada")
+    expect.equal({ returned_to, stored_session(t, nvim, id), nvim:warnings() }, { session, session, {} })
+  end)
+end
+
+case("a chat returns to its session although another plugin runs the event loop as it opens", REAL, function(t)
+  local nvim, id, session = restart_with(t, "loads")
+  nvim:command("autocmd FileType codecompanion lua vim.wait(1)")
+  nvim:restore(id)
+  nvim:say("Who am I?")
+  expect.equal({ { last_prompt(t) }, nvim:warnings() }, { { "Who am I?", session }, {} })
+  agent.chat(nvim)
+  expect.equal(nvim:warnings(), {})
+end)
+
+case("the host hears of the tokens and the sub-agents that an agent reports as it loads", REAL_19, function(t)
+  local nvim, id = restart_with(t, "reports")
+  nvim:restore(id)
+  nvim:wait("the tokens", "return Probe.chat().tokens == 4242")
+  if nvim:call("return Probe.chat().acp_connection.subagents ~= nil") then
+    nvim:say("Ask the helper")
+    expect.contains(nvim:buffer_text(), "The helper reads.")
+  end
+end)
+
+case("a chat whose adapter has been renamed returns to its session once that is chosen", REAL_19, function(t)
+  local nvim, id, session = restart_with(t, "loads")
+  local options = agent.options(t, "loads")
+  options.host.adapters.acp = { renamed = options.host.adapters.acp.agent }
+  nvim = t:restart(nvim, options)
+  nvim:restore(id)
+  switch(nvim, "renamed")
+  nvim:say("Who am I?")
+  expect.equal({ last_prompt(t) }, { "Who am I?", session })
 end)

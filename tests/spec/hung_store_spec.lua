@@ -16,6 +16,7 @@ local function case(name, body)
     run({ "cc", "-shared", "-fPIC", "-o", library, deps.root .. "/tests/harness/dead_mount.c", "-ldl" })
     function disk.start(history, folder)
       local env = { LD_PRELOAD = library, CCH_DEAD_FOLDER = folder or t.store.dir, CCH_DEAD_FLAG = flag }
+      env.CCH_DEAD_ON_WATCHING = folder and "puffins"
       return t:start({ env = env, history = history })
     end
     function disk.hang()
@@ -145,8 +146,11 @@ case("a chat goes on, and is saved, while an agent's folder hangs", function(t, 
   add_session("herons")
   local nvim = disk.start({ agents = { "claude" } }, home)
   wait_until_found(nvim, "herons")
-  disk.hang()
+  -- The new folder is found, and the disk hangs just as that is to be watched.
   add_session("puffins")
+  wait("the watch to hang", function()
+    return files.exists(t.dir .. "/hung")
+  end)
   local id = nvim:chat("One", "Two")
   expect.equal(transcript(t.store:read(id)), TWO_TURNS)
   disk.recover()

@@ -39,13 +39,16 @@ case("a chat that is deleted stays in the trash, whole and with the draft", func
   expect.equal({ back.messages, back.history.draft }, { messages, "Half a thought" })
 end)
 
-case("a chat that another editor then deletes for good does not come back as its draft", function(t)
-  local other = t:start({ history = { trash_days = 0 } })
-  other.history.flush()
-  die_with_draft(t, "Half a thought")
-  other.history.delete_chat("1")
-  expect.equal({ t:restart(other):listed_ids(), files.list(t.store.dir .. "/trash"), waiting(t) }, { {}, {}, {} })
-end)
+for _, app in ipairs({ "nvim", "other" }) do
+  case(("a chat that is then deleted for good does not come back as its draft in %s"):format(app), function(t)
+    local deleter = t:start({ history = { trash_days = 0 } })
+    local options = { env = { NVIM_APPNAME = app }, history = { dir_to_save = t.store.dir } }
+    deleter.history.flush()
+    die_with_draft(t, "Half a thought", options)
+    deleter.history.delete_chat("1")
+    expect.equal({ t:start(options):listed_ids(), files.list(t.store.dir .. "/trash"), waiting(t) }, { {}, {}, {} })
+  end)
+end
 
 for what, names in pairs({
   ["the command line names the store by a link"] = { shell = "link" },

@@ -135,3 +135,17 @@ case(
     expect.lacks(diff, "REDACTED")
   end
 )
+
+case("a summary of an open chat that was redacted and deleted from the shell lacks the secret", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("Use " .. secrets.token)
+  cli(t, "redact", id)
+  cli(t, "delete", id)
+  t.llm.background:reply("It used " .. secrets.token)
+  nvim.history.generate_summary()
+  local saved = nvim:wait_for_event("CodeCompanionHistorySummarySaved").summary
+  expect.equal(
+    { nvim.history.load_summary(id), saved.chat_title },
+    { "It used " .. secrets.label, "Use " .. secrets.label }
+  )
+end)

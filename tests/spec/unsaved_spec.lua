@@ -1,9 +1,12 @@
 -- A chat that autosave leaves out gets into the store only when the user saves it, whatever else is done with it.
 
+local agent = require("harness.agent")
 local case = require("harness").case
+local cli = require("harness.cli")
 local code = require("harness.code")
 local expect = require("harness.expect")
 local files = require("harness.files")
+local secrets = require("harness.secrets")
 local transcript = require("harness.transcript")
 local wait = require("harness.wait")
 
@@ -16,8 +19,8 @@ local WAYS = {
   ["save_filter refuses it"] = {
     picker = "builtin",
     save_filter = function(chat)
-      _G.private = _G.private or chat
-      return chat ~= _G.private
+      vim.g.private = vim.g.private or chat.bufnr
+      return chat.bufnr ~= vim.g.private
     end,
   },
 }
@@ -131,4 +134,72 @@ case("exporting an open chat that has been deleted leaves it in the trash", func
   nvim:wait_for_notification("Exported to note.md")
   expect.contains(files.read(t.project .. "/note.md"), "Reply 1.")
   expect.equal(nvim:listed_ids(), {})
+end)
+
+case("a secret that is removed from the shell stays out of what is made from the buffer", function(t)
+  local nvim = t:start({ history = { auto_save = false } })
+  local id = nvim:chat("Use " .. secrets.token)
+  nvim.history.save_chat()
+  cli(t, "redact", id)
+  nvim:command("CodeCompanionHistory export backup.json")
+  nvim:wait_for_notification("Exported to backup.json")
+  nvim:command("CodeCompanionHistory fork")
+  local fork = wait_for_fork(nvim, id)
+  nvim.history.save_chat()
+  for _, path in ipairs({ t.project .. "/backup.json", t.store:path(fork) }) do
+    expect.contains(files.read(path), secrets.label)
+    expect.lacks(files.read(path), secrets.token)
+  end
+end)
+
+case("a damaged record of edits stops neither a note nor a fork", function(t)
+  local nvim = t:start({ history = { auto_save = false } })
+  local id = nvim:chat("One")
+  files.write(("%s/edits/%s.zstd"):format(t.store.dir, id), "damaged")
+  nvim:command("CodeCompanionHistory export note.md")
+  nvim:wait_for_notification("Exported to note.md")
+  nvim:command("CodeCompanionHistory fork")
+  wait_for_fork(nvim, id)
+  expect.contains(nvim:buffer_text(), "Reply 1.")
+end)
+
+case("a fork is saved once a filter that refused it comes to accept it", function(t)
+  local function is_long(chat)
+    return #chat.messages > 4
+  end
+  local nvim = t:start({ history = { save_filter = is_long } })
+  local id = nvim:chat("One")
+  nvim:command("CodeCompanionHistory handoff other")
+  local fork = wait_for_fork(nvim, id)
+  nvim:say("Two")
+  expect.equal({ nvim:listed_ids(), nvim:warnings() }, { { fork }, {} })
+end)
+
+case("the host's own fork of a refused chat is left out, says so, and is kept once it is saved", REAL, function(t)
+  local nvim = t:start({ history = WAYS["save_filter refuses it"] })
+  local id = nvim:chat("One")
+  nvim:call(function()
+    require("codecompanion.interactions.chat.slash_commands.builtin.fork").new({ Chat = Probe.chat() }):output("Fork")
+  end)
+  local fork = wait_for_fork(nvim, id)
+  nvim:say("Two")
+  nvim:wait_for_notification("is not saved until")
+  expect_nothing_stored(t, nvim)
+  nvim.history.save_chat()
+  nvim:say("Three")
+  expect.equal(t.store:wait_for("Reply 3.").save_id, fork)
+end)
+
+case("the session of a chat with an agent is not taken in either", REAL, function(t)
+  local nvim = t:start(agent.options(t, "loads", { auto_save = false }))
+  nvim:open_chat("adapter=agent")
+  nvim:say("About herons")
+  nvim.history.flush()
+  for _, session in ipairs({ nvim:call("return Probe.chat().acp_connection.session_id"), "another" }) do
+    local prompt = { type = "user", parentUuid = "none", message = { content = "About herons" } }
+    files.write_json(("%s/.claude/projects/project/%s.jsonl"):format(t:environment().HOME, session), prompt)
+  end
+  cli(t, "import", "--agents")
+  local found = vim.json.decode(cli(t, "search", "herons", "--json"))
+  expect.equal({ #found, found[1].save_id }, { 1, "claude@another" })
 end)

@@ -11,7 +11,7 @@ use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;
 use crate::edits::{Changes, Record};
 use crate::store::{Folder, Store, Witnessed};
-use crate::{History, Result, time};
+use crate::{Error, History, Result, time};
 
 /// A chat to work on, and where it is to be found.
 #[derive(Debug, Clone)]
@@ -26,7 +26,8 @@ pub struct Subject {
 #[derive(Debug)]
 pub struct Unsaved {
     conversation: Conversation,
-    record: Record,
+    /// Or why its stored part cannot be read, which stops only the work that needs it.
+    record: std::result::Result<Record, String>,
 }
 
 impl From<&str> for Subject {
@@ -59,7 +60,9 @@ impl Subject {
 
     /// Its record of edits.
     pub(crate) fn record(&self, store: &Store) -> Result<Record> {
-        self.unsaved.as_ref().map_or_else(|| store.edits(&self.id), |unsaved| Ok(unsaved.record.clone()))
+        self.unsaved
+            .as_ref()
+            .map_or_else(|| store.edits(&self.id), |unsaved| unsaved.record.clone().map_err(Error::Refused))
     }
 
     /// The chat, and what it has done to files.
@@ -92,12 +95,15 @@ impl History {
     pub(crate) fn unsaved(&self, id: &str, buffer: Conversation, witnessed: &Witnessed) -> Result<Subject> {
         let (store, Conversation { chat, archived }) = (self.keeper().store, buffer);
         let deleted = store.metadata(Folder::Chats, id).is_none().then(|| store.find_in_trash(Folder::Chats, id).ok());
-        let (saved_archive, mut record) = match deleted.flatten() {
-            Some(item) => (store.trashed_conversation(&item)?.archived, store.trashed_edits(&item)?),
-            None => (store.archive(id)?, store.edits(id)?),
+        let (saved_archive, record) = match deleted.flatten() {
+            Some(item) => (store.trashed_conversation(&item)?.archived, store.trashed_edits(&item)),
+            None => (store.archive(id)?, store.edits(id)),
         };
-        record.absorb(self.unsaved_records.get(id).map(|(_, record)| record).unwrap_or_default());
-        witnessed.add_to(&mut record, Some(&chat));
+        let record = record.map_err(|error| error.to_string()).map(|mut record| {
+            record.absorb(self.unsaved_records.get(id).unwrap_or_default().1);
+            witnessed.add_to(&mut record, Some(&chat));
+            record
+        });
         let conversation = Conversation::new(chat, [saved_archive, archived].concat());
         Ok(Subject { id: id.into(), unsaved: Some(Arc::new(Unsaved { conversation, record })) })
     }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use notify::event::ModifyKind;
@@ -94,21 +93,17 @@ impl Watcher {
         let mut system = system.map_err(|error| errors.push(error)).ok();
         // All at once, since macOS starts over for each change to the list.
         if let Some(mut paths) = system.as_mut().map(|system| system.paths_mut()) {
-            errors.extend(watches.0.keys().filter_map(|folder| paths.add(folder, RecursiveMode::NonRecursive).err()));
+            for folder in watches.0.keys() {
+                // The folder may have been removed and made again in this very moment.
+                let mut add = || paths.add(folder, RecursiveMode::NonRecursive);
+                errors.extend(add().or_else(|_| add()).err().filter(|_| folder.exists()));
+            }
             errors.extend(paths.commit().err());
         }
-        let (gone, failures): (Vec<_>, Vec<_>) = errors.into_iter().partition(is_gone);
-        if !gone.is_empty() || wanted() != watches {
+        if wanted() != watches {
             report(Change::Unknown);
         }
-        Self { _system: system, watches, failure: failures.first().map(ToString::to_string) }
-    }
-}
-
-fn is_gone(error: &notify::Error) -> bool {
-    match &error.kind {
-        notify::ErrorKind::Io(error) => matches!(error.kind(), NotFound | NotADirectory),
-        kind => matches!(kind, notify::ErrorKind::PathNotFound),
+        Self { _system: system, watches, failure: errors.first().map(ToString::to_string) }
     }
 }
 

@@ -69,8 +69,8 @@ fn a_secret_stays_out_of_a_session_whatever_becomes_of_its_chat() {
 #[test]
 fn a_session_that_a_chat_has_left_still_counts_as_that_chats() {
     let home = home_with_session();
-    let later = json!({"role": "user", "content": "And now?", "_meta": {"left_session": SESSION}});
-    let messages = json!([{"role": "user", "content": format!("Use {}", token())}, later]);
+    let meta = json!({"sent_to": {"adapter": "claude_code", "id": SESSION}});
+    let messages = json!([{"role": "user", "content": format!("Use {}", token()), "_meta": meta}]);
     home.add_chat("1", "", json!({"messages": messages, "history": {"acp_session": "another"}}));
     home.run(&["redact", "1"]);
     home.run(&["import", "--agents"]);
@@ -85,9 +85,11 @@ fn a_session_that_a_chat_has_left_still_counts_as_that_chats() {
 fn a_backup_does_not_bring_a_secret_back_into_a_deleted_session() {
     let home = home_with_session();
     home.run(&["import", "--agents"]);
+    home.write(&format!("store/summaries/{COPY}.md"), format!("It used {}.", token()));
+    home.run(&["reindex"]);
     home.run(&["export", "--all", "-o", "backup.json"]);
     home.run(&["redact", COPY]);
-    home.run(&["delete", COPY]);
+    home.run(&["delete", COPY, "--summaries"]);
     home.run(&["import", "backup.json"]);
     assert_eq!(home.ids(&["list"]), [COPY]);
     assert!(!stored_text(&home).contains(&token()));

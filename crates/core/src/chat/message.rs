@@ -16,7 +16,7 @@ use super::{drop_nulls, integer, object_at, upgrade};
 use crate::json::{Refusal, Shape};
 
 const DISCARDED: &str = "discarded";
-const LEFT_SESSION: &str = "left_session";
+const SENT_TO: &str = "sent_to";
 /// The field that holds a message's [`Note`] while it is not in a chat's file.
 pub const NOTE: &str = "history";
 const NOTE_START: &str = r#"{"history":"#;
@@ -328,15 +328,15 @@ impl Message {
         Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// The agent's session that the chat had until this prompt, and that did not get it.
-    pub fn left_session(&self) -> Option<String> {
-        self.details_with(LEFT_SESSION)?["_meta"][LEFT_SESSION].as_str().map(Into::into)
+    /// The agent's session to which a prompt went, if that may not be the chat's present one.
+    pub fn sent_to(&self) -> Option<String> {
+        self.details_with(SENT_TO)?["_meta"][SENT_TO]["id"].as_str().map(Into::into)
     }
 
-    /// The message without the mark that [`Message::left_session`] reads.
-    pub fn without_left_session(&self) -> Self {
-        match self.left_session() {
-            Some(_) => self.edited(|fields| drop(object_at(fields, "_meta").remove(LEFT_SESSION))),
+    /// The message without the mark that [`Message::sent_to`] reads.
+    pub fn without_sent_to(&self) -> Self {
+        match self.details_with(SENT_TO).filter(|details| !details["_meta"][SENT_TO].is_null()) {
+            Some(_) => self.edited(|fields| drop(object_at(fields, "_meta").remove(SENT_TO))),
             None => self.clone(),
         }
     }

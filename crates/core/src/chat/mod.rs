@@ -18,7 +18,7 @@ pub(crate) mod secrets;
 pub mod transcript;
 mod upgrade;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -126,9 +126,9 @@ impl Chat {
         self.extra("acp_session").as_str()
     }
 
-    /// That one and those that it has left, as when the agent could not load one.
-    pub fn sessions(&self) -> impl Iterator<Item = String> {
-        self.session().map(Into::into).into_iter().chain(self.messages.iter().filter_map(Message::left_session))
+    /// That one and any others that it has had, as when the agent could not load one.
+    pub fn sessions(&self) -> BTreeSet<String> {
+        self.session().map(Into::into).into_iter().chain(self.messages.iter().filter_map(Message::sent_to)).collect()
     }
 
     /// What the user typed, in order.

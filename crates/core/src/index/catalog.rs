@@ -13,7 +13,6 @@ use crate::chat::entry::Entry;
 use crate::store::Folder;
 
 /// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
-/// The name before a change goes into `RETIRED_FILES`.
 pub const NAME: &str = "catalog-4";
 
 /// Small, since each lookup reads a whole page.

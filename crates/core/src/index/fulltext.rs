@@ -13,7 +13,7 @@ use crate::Result;
 use crate::chat::passages::Field;
 use crate::store::Folder;
 
-/// See [`super::catalog::FILE`]. A change to what is indexed, or to [`super::tokens`], needs a new version too.
+/// See [`super::catalog::NAME`]. A change to what is indexed, or to [`super::tokens`], needs a new version too.
 pub const NAME: &str = "text-4";
 
 /// Large, since the room at the end of a page is lost if the next block does not fit it.

@@ -12,7 +12,7 @@ use super::{Event, Request, Runtime, guarded};
 use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
 use crate::mask::Removed;
-use crate::store::link::{Epoch, Link, Outcome};
+use crate::store::link::{Epoch, Link, NOTHING_SAID, Outcome};
 use crate::store::{files, recovery};
 use crate::{Error, Result};
 
@@ -64,7 +64,7 @@ pub enum Step {
     /// A buffer now shows a chat that we have given it.
     Restored(u64, Box<Link>),
     /// Asks for a buffer's [`Link::as_if_saved`].
-    Read(u64, mpsc::Sender<Conversation>),
+    Read(u64, mpsc::Sender<Result<Conversation>>),
     Closed(u64, Request<()>),
     /// This chat was deleted; what is unsaved of it must not bring it back.
     Deleted(String),
@@ -183,6 +183,9 @@ impl Buffers<'_> {
     fn work(&mut self, step: Step) {
         match step {
             Step::Save(save, snapshot, requests) => {
+                if save.intent == Intent::Watch && !save.was_stored {
+                    self.keep_session_out(&snapshot);
+                }
                 let link = &mut self.open.entry(save.buffer).or_default().link;
                 link.observe(&save.id, snapshot, save.epoch);
                 if save.intent == Intent::Baseline {
@@ -194,7 +197,9 @@ impl Buffers<'_> {
             }
             Step::Restored(key, link) => self.open.entry(key).or_default().link = *link,
             Step::Read(key, answer) => {
-                self.open.get_mut(&key).and_then(|buffer| buffer.link.as_if_saved()).map(|chat| answer.send(chat));
+                if let Some(Buffer { link, .. }) = self.open.get_mut(&key) {
+                    let _ = answer.send(guarded(|| link.as_if_saved(&self.runtime.history().keeper())));
+                }
             }
             Step::Closed(key, request) => {
                 self.open.entry(key).or_default().closing = Some(request);
@@ -216,6 +221,14 @@ impl Buffers<'_> {
                 }
                 self.retry = (!self.failed().is_empty()).then(|| (Instant::now() + pause, pause));
             }
+        }
+    }
+
+    /// A chat that autosave leaves out must not get into the store as a copy of its agent's session.
+    fn keep_session_out(&self, chat: &Chat) {
+        if chat.session().is_some() && chat.prompts().next().is_some() {
+            let dismissed = self.runtime.history().keeper().store.dismiss_sessions(chat);
+            dismissed.unwrap_or_else(|error| self.runtime.events.trouble(error));
         }
     }
 
@@ -257,7 +270,7 @@ impl Buffers<'_> {
         let (error, will_retry) = (result.as_ref().err().map(Error::to_string), buffer.failed.is_some());
         let is_empty = matches!(result, Ok(Outcome::Empty));
         runtime.events.send(Event::Save { buffer: key, result: result.ok(), error: error.clone(), will_retry });
-        error.or(is_empty.then(|| "nothing has been said in this chat".into()))
+        error.or(is_empty.then(|| NOTHING_SAID.into()))
     }
 
     /// A closed buffer stays for as long as its save is tried again.

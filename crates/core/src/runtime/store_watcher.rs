@@ -17,7 +17,7 @@ pub struct StoreWatcher {
 }
 
 impl StoreWatcher {
-    /// Waits for the first watches. From then on no change goes unheard, so one look at every file is enough.
+    /// Waits for the first watches. A look at every file that came before them could miss a change.
     pub fn wait_for_start(&self) {
         self.has_started.wait();
     }

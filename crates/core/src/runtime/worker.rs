@@ -1,15 +1,16 @@
 //! What a request can do on its own thread.
 
+use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use super::Runtime;
 use super::saver::Step;
+use super::{Runtime, Settings};
 use crate::chat::Chat;
 use crate::chat::entry::Entry;
 use crate::store::link::Link;
 use crate::store::trash::Item;
-use crate::store::{Folder, Fork, Forking, Witnessed};
+use crate::store::{Folder, Fork, Forking, Witnessed, rescue};
 use crate::{Error, History, Result, Subject, id, time};
 
 /// What a request runs.
@@ -53,9 +54,12 @@ impl Worker<'_> {
 
     /// Takes in what an editor that died has left of the chat `id`, since this one started.
     pub fn take_in(&self, id: &str) {
+        self.take_in_from(&self.runtime.settings.rescue, id);
+    }
+
+    fn take_in_from(&self, folder: &Path, id: &str) {
         if !self.runtime.rescuer.has_file_of(id) {
-            let errors = self.keeper().take_in(&self.runtime.settings.rescue, Some(id));
-            errors.into_iter().for_each(|error| self.runtime.events.trouble(error));
+            self.keeper().take_in(folder, Some(id)).into_iter().for_each(|error| self.runtime.events.trouble(error));
         }
     }
 
@@ -72,11 +76,8 @@ impl Worker<'_> {
     pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &Witnessed) -> Result<Subject> {
         let (answer, answered) = mpsc::channel();
         self.runtime.saver.push(Step::Read(buffer, answer));
-        match answered.recv() {
-            Ok(shown) if shown.chat.has_content() => self.unsaved(id, shown, witnessed),
-            Ok(_) => Err(Error::Refused("nothing has been said in this chat".into())),
-            Err(_) => Err(Error::Refused("the chat has been closed".into())),
-        }
+        let shown = answered.recv().map_err(|_| Error::Refused("the chat has been closed".into()))??;
+        self.unsaved(id, shown, witnessed)
     }
 
     /// Forks a chat for `buffer`, and stores nothing. Returns the fork's id too.
@@ -92,7 +93,9 @@ impl Worker<'_> {
 
     /// Removes an item from the trash for good, with whatever an editor that died has left of it.
     pub fn purge(&self, item: &Item) -> Result<()> {
-        self.take_in(&item.id);
+        let Settings { root, rescue, .. } = &self.runtime.settings;
+        let folders = rescue::all_folders(std::slice::from_ref(rescue), root);
+        folders.iter().for_each(|folder| self.take_in_from(folder, &item.id));
         self.keeper().purge(item)
     }
 

@@ -15,7 +15,7 @@ use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource, seconds};
 use crate::export::bundle::{self, Bundle};
 use crate::id::Taken;
-use crate::mask::Removed;
+use crate::mask::{Pass, Removed};
 use crate::store::{Folder, Keeper, files};
 use crate::{Error, Result, text};
 
@@ -94,10 +94,21 @@ impl Keeper<'_> {
     }
 
     fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
-        let Bundle { mut id, chat, archive, edits, summary, summary_entry, left_out } = bundle;
+        let Bundle { mut id, chat, archive, mut edits, mut summary, mut summary_entry, left_out } = bundle;
         imported.problems.extend(left_out);
         if let Some(chat) = chat {
-            let (chat, archive) = merging::without_removed(self.store.removed_from_session(&chat)?, chat, &archive);
+            let removed = self.store.removed_from_session(&chat)?;
+            let title = chat.title();
+            let (chat, archive) = merging::without_removed(removed.clone(), chat, &archive);
+            if !removed.is_empty() {
+                let mut pass = Pass::new(&removed);
+                edits.forget(|content| pass.finds_any(content));
+                summary = summary.map(|text| pass.text(&text).into());
+                if let Some(Value::String(quoted)) = summary_entry.as_mut().and_then(|it| it.get_mut("chat_title")) {
+                    // A title can end in half a secret, which only its chat shows to be one.
+                    *quoted = if *quoted == title { chat.title() } else { pass.text(quoted).into() };
+                }
+            }
             // Another chat may have this id. The next to try comes from the chat's first words, so that it stays the
             // same while the chat grows, and the last from all its messages. So a second import finds the first's.
             let whole = Conversation::new(chat.clone(), archive.clone());

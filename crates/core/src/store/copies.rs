@@ -29,7 +29,7 @@ impl Store {
     /// Keeps the sessions of `chat` from being taken in again, and its removed secrets from coming back.
     pub(crate) fn dismiss_sessions(&self, chat: &Chat) -> Result<()> {
         self.remember_removed(chat)?;
-        let marks = chat.sessions().filter_map(|session| self.session_file(&session, DELETED));
+        let marks = chat.sessions().into_iter().filter_map(|session| self.session_file(&session, DELETED));
         marks.filter(|mark| !mark.exists()).try_for_each(|mark| files::write(&mark, b""))
     }
 
@@ -45,7 +45,7 @@ impl Store {
         if removed.is_empty() {
             return Ok(());
         }
-        chat.sessions().filter_map(|session| self.session_file(&session, REDACTED)).try_for_each(|path| {
+        chat.sessions().into_iter().filter_map(|session| self.session_file(&session, REDACTED)).try_for_each(|path| {
             let mut all = match read_removed(&path) {
                 Err(Error::Unreadable { .. }) => Removed::default(),
                 all => all?,

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::trash::Item;
 use super::{Folder, Keeper, archive, files};
 use crate::chat::Chat;
@@ -98,9 +100,8 @@ impl Keeper<'_> {
         let current = has_summary(id).then(|| self.trash_summary(id)).transpose()?;
         for item in self.store.trash()?.into_iter().filter(|item| item.folder == Folder::Summaries && item.id == id) {
             let moved = self.store.unused_item(Item { id: successor.into(), ..item.clone() });
-            if let Ok(Some(mut entry)) = files::read_json(&self.store.trash_entry_path(&item)) {
-                let ids = ["summary_id", "chat_id"].map(|field| (field.into(), successor.into()));
-                entry.as_object_mut().map(|entry| entry.extend(ids));
+            if let Ok(Some(Value::Object(mut entry))) = files::read_json(&self.store.trash_entry_path(&item)) {
+                entry.extend(["summary_id", "chat_id"].map(|field| (field.into(), successor.into())));
                 files::write_json(&self.store.trash_entry_path(&moved), &entry)?;
             }
             self.change(successor, |changed| {

@@ -92,14 +92,14 @@ impl Keeper<'_> {
 }
 
 /// Dates a copy, and drops what only the chat that it was made from can have.
-fn start_anew(copy: &mut Chat) {
+pub(super) fn start_anew(copy: &mut Chat) {
     copy.set("updated_at", time::now());
     copy.set_extra("created_at", time::now());
     // An agent's session cannot be shared: it would hear both continuations.
     for key in ["pinned", "restored_at", "acp_session", "request_session", "source"] {
         copy.set_extra(key, Value::Null);
     }
-    copy.messages = copy.messages.iter().map(Message::without_left_session).collect();
+    copy.messages = copy.messages.iter().map(Message::without_sent_to).collect();
 }
 
 /// The parent's archive, less what came after the fork's last turn and what the fork still holds.

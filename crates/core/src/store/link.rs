@@ -48,6 +48,9 @@ const BUFFER_EXTRAS: [&str; 15] = [
     "workflow_steps",
 ];
 
+/// Why an [`Outcome::Empty`] is no save.
+pub const NOTHING_SAID: &str = "nothing has been said in this chat";
+
 /// What a save did.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
@@ -224,12 +227,16 @@ impl Link {
     }
 
     /// The chat that saving the latest snapshot would give, and what that would add to its archive. Nothing is written.
-    pub fn as_if_saved(&mut self) -> Option<Conversation> {
-        let snapshot = self.removal.chat(&self.latest.as_ref()?.0);
+    pub fn as_if_saved(&mut self, keeper: &Keeper) -> Result<Conversation> {
+        let latest = self.latest.as_ref().map(|(chat, _)| Arc::clone(chat));
+        let latest = latest.filter(|chat| chat.has_content()).ok_or_else(|| Error::Refused(NOTHING_SAID.into()))?;
+        let file = keeper.store.find_chat(&self.id).ok().flatten();
+        self.learn_removed(self.removed_elsewhere(keeper, file.as_ref(), &latest)?);
+        let snapshot = self.removal.chat(&latest);
         let mut chat = self.merge(None, &snapshot);
         chat.set("save_id", self.id.as_str());
         chat.set("updated_at", time::now());
-        Some(Conversation::new(chat, self.removal.messages(&self.unarchived)))
+        Ok(Conversation::new(chat, self.removal.messages(&self.unarchived)))
     }
 
     /// Where the latest snapshot goes on from the file, if the file needs no more than the rest added.
@@ -274,7 +281,7 @@ impl Link {
             return self.write(keeper, file, snapshot);
         };
         let stays_deleted = !forced && !synced.has_new_input(&snapshot);
-        let file = match file {
+        let mut file = match file {
             Some(file) => file,
             None => match keeper.store.find_in_trash(Folder::Chats, &self.id) {
                 Ok(item) if stays_deleted || self.left_ms.is_some_and(|left| left <= item.deleted_ms) => {
@@ -286,6 +293,10 @@ impl Link {
                 _ => return self.write(keeper, None, snapshot),
             },
         };
+        // A recovered link cannot know whose draft the file has, but one that was typed on or sent is not lost.
+        if self.left_ms.is_some() && has_draft_of(&snapshot, &file) {
+            file.set_extra("draft", Value::Null);
+        }
         let was_only_our_draft = file.draft().is_some_and(|draft| Some(draft) == synced.snapshot.draft())
             && file.messages.iter().all(|message| message.kind() == Kind::System || message.is_rules())
             && file.title_source() == TitleSource::Local
@@ -525,6 +536,12 @@ fn holds(stored: &Conversation, chat: &Chat) -> bool {
     let last = said.next_back();
     said.all(|text| texts.contains(&text))
         && last.is_none_or(|last| texts.iter().any(|text| text.trim_start().starts_with(last.trim())))
+}
+
+/// Whether the draft of `earlier` is part of the draft of `chat`, or of a prompt that `chat` has gained.
+fn has_draft_of(chat: &Chat, earlier: &Chat) -> bool {
+    let sent = chat.prompts().skip(earlier.prompts().count()).map(Message::text);
+    earlier.draft().is_some_and(|draft| sent.chain(chat.draft().map(Into::into)).any(|text| text.contains(draft)))
 }
 
 /// The messages of `before` that `after` lacks, in order.

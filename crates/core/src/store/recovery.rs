@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::link::{Epoch, Link};
-use super::{Folder, Keeper, Store, files};
+use super::{Folder, Keeper, Store, files, forks};
 use crate::chat::Chat;
 use crate::chat::message::Message;
 use crate::mask::Removal;
@@ -109,6 +109,7 @@ impl Keeper<'_> {
         let target = if head.is_some() { id } else { &fork };
         if head.is_none() {
             chat.set_extra("parent", id);
+            forks::start_anew(&mut chat);
         }
         chat.messages.splice(..0, head.unwrap_or_default());
 

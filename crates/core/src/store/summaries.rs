@@ -110,14 +110,15 @@ impl Keeper<'_> {
     pub fn save_summary(&self, id: &str, chat: &Chat, content: &str) -> Result<SavedSummary> {
         let path = self.store.path(Folder::Summaries, id)?;
         // The chat may have been renamed while the LLM was writing.
-        let stored = self.store.find_chat(id).ok().flatten();
+        let stored = self.store.chat_or_deleted(id).ok().flatten();
         // Or a secret may have been taken out of it, which the buffer still held.
-        let removed = stored.as_ref().map(Removed::of).unwrap_or_default();
+        let mut removed = self.store.removed_from_session(chat)?;
+        removed.extend(stored.as_ref().map(Removed::of).unwrap_or_default());
         let content = &*Pass::new(&removed).text(content);
         let entry = SummaryEntry {
             summary_id: id.into(),
             chat_id: id.into(),
-            chat_title: stored.as_ref().unwrap_or(chat).title(),
+            chat_title: Pass::new(&removed).title(stored.as_ref().unwrap_or(chat)),
             generated_at: time::now(),
             project_root: chat.text("project_root").map(Into::into),
         };

@@ -77,6 +77,7 @@ function M.setup(opts)
     browse_summaries = lazily("commands", "browse_summaries"),
     browse_to_attach = lazily("commands", "browse_to_attach"),
     memory_tool = lazily("llm.memory", "tool"),
+    adapter_chosen = lazily("chats.lifecycle", "adapter_chosen"),
     created = lazily("chats.lifecycle", "created"),
     cleared = lazily("chats.lifecycle", "cleared"),
     changed = lazily("chats.lifecycle", "changed"),

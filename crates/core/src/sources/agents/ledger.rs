@@ -19,7 +19,7 @@ pub struct Ledger {
     pub(super) files: BTreeMap<String, SeenFile>,
     /// By id, the stamp of each of our own chats, and its [`crate::chat::Chat::sessions`].
     #[serde(default)]
-    sessions: BTreeMap<String, (i64, Vec<String>)>,
+    sessions: BTreeMap<String, (i64, BTreeSet<String>)>,
     /// The items in the trash that [`Ledger::dismiss_trashed`] has dealt with.
     #[serde(default)]
     trashed: BTreeSet<String>,
@@ -102,11 +102,11 @@ pub(super) fn named(path: &str, part: &str, cause: &str) -> String {
     if part.is_empty() { format!("{path}: {cause}") } else { format!("{path}, session {part}: {cause}") }
 }
 
-fn sessions_of(store: &Store, id: &str) -> Option<Vec<String>> {
-    const MARKS: [&str; 2] = ["\"acp_session\"", "\"left_session\""];
+fn sessions_of(store: &Store, id: &str) -> Option<BTreeSet<String>> {
+    const MARKS: [&str; 2] = ["\"acp_session\"", "\"sent_to\""];
     // Few chats have one, and looking for the word is far quicker than parsing.
     files::read_text(&store.path(Folder::Chats, id).ok()?)
         .ok()?
         .filter(|text| MARKS.iter().any(|it| text.contains(it)))?;
-    Some(store.chat(id).ok()?.sessions().collect())
+    Some(store.chat(id).ok()?.sessions())
 }

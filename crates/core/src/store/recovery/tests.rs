@@ -69,6 +69,17 @@ fn a_whole_chat_replaces_only_a_file_of_which_it_has_every_message() {
 }
 
 #[test]
+fn a_stored_draft_gives_way_only_to_a_text_that_holds_it() {
+    for (unsaved, expected) in [
+        ("a b +half_a_thought", ["a b +half_a_thought", "", "", ""]),
+        ("a b half_sent", ["a b half_sent", "", "", ""]),
+        ("a b +other", ["a b +half", "a b +other", "", ""]),
+    ] {
+        assert_eq!(recovered("a b +half", unsaved, true, "nothing"), expected, "{unsaved}");
+    }
+}
+
+#[test]
 fn a_recovered_chat_that_was_compacted_replaces_its_file_and_archives_the_rest() {
     let (folder, history) = history();
     let (keeper, mut link) = (history.keeper(), Link::default());

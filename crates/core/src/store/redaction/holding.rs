@@ -149,7 +149,7 @@ impl Holding {
     /// A weak password can be guessed from its hash, so that is kept only while something could bring the secret back.
     pub fn remember(&mut self, store: &Store, removed: &Removed, is_open: bool) -> Result<()> {
         let Content::Chat(chat) = &mut self.content else { return Ok(()) };
-        if is_open || chat.sessions().next().is_some() {
+        if is_open || !chat.sessions().is_empty() {
             removed.add_to(chat)
         } else {
             Removed::default().attach(chat)

@@ -93,6 +93,15 @@ function M.attach(chat, key)
   return tracked
 end
 
+---If another plugin lets the event loop run while the host makes a chat, its agent would start before we listen to it.
+---@param bufnr integer
+---@param data { adapter: table? }
+function M.adapter_chosen(bufnr, data)
+  if vim.tbl_get(data, "adapter", "type") == "acp" and not tracking.of(chats.get(bufnr)) then
+    require("codecompanion._extensions.history.host.acp.starting").hold(bufnr, "making")
+  end
+end
+
 ---@param bufnr integer
 function M.created(bufnr)
   local chat = chats.get(bufnr)
@@ -103,6 +112,7 @@ function M.created(bufnr)
   tracked.host.prefilled = drafts.typed(chat, tracked.host)
   local parent = tracking.of(hooks.forking)
   if parent then
+    tracked.is_private = not saving.is_kept(parent)
     hooks.inherit(chat, tracked.host, parent.host, tracking.id(parent))
   end
   naming.adopt(tracked)

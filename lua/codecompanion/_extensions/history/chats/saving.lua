@@ -17,6 +17,7 @@ local M = {}
 local UNSENT_DELAY_MS = 2500
 ---After a chat of more bytes than this has closed, its memory is worth a pause to free.
 local LARGE_CHAT = 2e6
+local PRIVATE_FORK = "A fork of a chat that `save_filter` refuses is not saved until `:CodeCompanionHistory save`"
 
 ---The chats that Rust may yet report on. A closed one stays until its last save has gone through.
 ---@type table<integer, CCH.Tracked>
@@ -119,15 +120,20 @@ end
 ---@param tracked CCH.Tracked
 ---@return boolean
 function M.is_kept(tracked)
-  local filter, is_left_out = config.options.save_filter, tracked.is_private or fields.of(tracked.chat).is_hidden
-  if is_left_out or not filter then
-    return not is_left_out
+  local filter, is_hidden = config.options.save_filter, fields.of(tracked.chat).is_hidden
+  if is_hidden or not filter then
+    return not is_hidden
   end
   local ok, keeps = pcall(filter, tracked.chat)
   if not ok then
     notify.warn_once("save_filter failed, so the chat is saved: " .. tostring(keeps))
   end
-  return not ok or not not keeps
+  -- Once the filter has refused a fork itself, it can tell what the fork holds, and its word is enough.
+  tracked.is_private = (not ok or keeps) and tracked.is_private or nil
+  if tracked.is_private then
+    notify.warn_once(PRIVATE_FORK)
+  end
+  return (not ok or not not keeps) and not tracked.is_private
 end
 
 ---@param tracked CCH.Tracked
@@ -216,7 +222,7 @@ local function saved(tracked, result)
   if tracked.is_failing then
     notify.info("The chat is saved now")
   end
-  tracked.is_stored, tracked.is_failing = true, nil
+  tracked.is_stored, tracked.is_failing, tracked.is_private = true, nil, nil
   if result.forked then
     tracked.id, tracked.has_summary = result.save_id, nil
     if not tracked.is_closed then

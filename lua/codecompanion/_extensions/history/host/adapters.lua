@@ -77,7 +77,10 @@ function M.capture(chat, state)
     return lost.part
   elseif type(adapter) ~= "table" then
     return { adapter = adapter, settings = chat.settings }
-  elseif adapter.type == "acp" then
+  elseif state.acp then
+    require("codecompanion._extensions.history.host.acp.returning").follow_adapter(chat, state.acp)
+  end
+  if adapter.type == "acp" then
     local extras = require("codecompanion._extensions.history.host.acp").capture(chat, state)
     return { adapter = M.key(adapter), settings = {}, history = extras }
   end

@@ -27,7 +27,7 @@ local M = {}
 ---@field lost_adapter? { part: table, stand_in: table } until the user has chosen another
 ---@field compactions? integer those of a host that leaves no mark of them in the messages
 ---@field discards? integer replies that were stopped or regenerated, which the buffer shows and the host forgets
----@field acp? CCH.AcpState of a chat that has been restored or cleared
+---@field acp? CCH.AcpState of a chat that has been restored or cleared, or has prompted an agent
 ---@field acp_seen? CCH.AgentSession of any other: the agent's session when last seen
 
 ---@param bufnr integer

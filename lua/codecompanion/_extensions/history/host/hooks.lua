@@ -80,6 +80,10 @@ end
 function M.inherit(chat, state, parent, parent_id)
   state.parent, state.other_provider_until = parent_id, parent.other_provider_until
   notes.pass_on(M.forking.messages, chat.messages)
+  -- An agent's session cannot be shared: it would hear both continuations.
+  for _, message in ipairs(chat.messages) do
+    require("codecompanion._extensions.history.host.acp.briefing").mark(message, nil)
+  end
   chat.cycle = parent.other_provider_until and M.forking.cycle or chat.cycle
 end
 

@@ -10,6 +10,7 @@ local M = {}
 ---@field browse_summaries fun()
 ---@field browse_to_attach fun(chat: CCH.Chat)
 ---@field memory_tool fun(name: string): table
+---@field adapter_chosen fun(bufnr: integer, data: { adapter: table? })
 ---@field created fun(bufnr: integer)
 ---@field cleared fun(bufnr: integer)
 ---@field changed fun(bufnr: integer)
@@ -109,6 +110,7 @@ function M.all(options, handlers)
   local group = vim.api.nvim_create_augroup("CodeCompanionHistory", { clear = false })
   vim.api.nvim_clear_autocmds({ group = group, event = "User" })
   for event, handler in pairs({
+    ChatAdapter = handlers.adapter_chosen,
     ChatCreated = handlers.created,
     ChatCleared = handlers.cleared,
     -- No checkpoint comes before a compaction that the user asks for, nor between a tool call and its result.

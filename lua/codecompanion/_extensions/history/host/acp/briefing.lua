@@ -1,7 +1,12 @@
 -- A briefing is the transcript of what an agent's session has not heard of a chat. It goes out with a prompt and is not
--- stored. Two marks in a prompt's `_meta` keep count: `left_session` names a session that did not get this prompt or
--- those after it, and `rejoined_session` one that was briefed on them with this prompt.
+-- stored. To keep count, a prompt that did not go to the session which the chat's file names says where it went, in
+-- `_meta.sent_to`. So the chat also never loses the id of a session that it has had.
 local M = {}
+
+---@class CCH.SentTo
+---@field adapter string empty if it was no agent
+---@field id? string the session
+---@field is_unanswered? true while it is not known that the session has taken the prompt, and any briefing with it
 
 ---Whether a message is one that the host leaves to the agent's memory, and never sends again.
 ---@param message table
@@ -12,28 +17,99 @@ function M.is_remembered(message)
   return meta.tag ~= "history_transcript" and message.role ~= "system" and (message.role ~= "user" or meta.sent)
 end
 
----@param chat CCH.Chat
----@param session string one that the chat has had
----@return integer? index of the first message that it has missed
-function M.first_missed(chat, session)
-  local first
-  for index, message in ipairs(chat.messages) do
-    local meta = message._meta or {}
-    first = meta.rejoined_session ~= session and (first or meta.left_session == session and index) or nil
+---@param message table
+---@return boolean
+local function is_prompt(message)
+  return message.role == "user" and (message.opts or {}).visible ~= false
+end
+
+---@param message table
+---@return CCH.SentTo?
+local function mark_of(message)
+  local mark = (message._meta or {}).sent_to
+  return type(mark) == "table" and mark or nil
+end
+
+---@param message table a prompt
+---@param own? string the session that the chat's file names
+---@return string? session that has taken it
+local function taker(message, own)
+  local mark = mark_of(message)
+  return not mark and own or mark and not mark.is_unanswered and mark.id or nil
+end
+
+---@param message table?
+---@param mark CCH.SentTo?
+function M.mark(message, mark)
+  if message and (mark or message._meta) then
+    message._meta = message._meta or {}
+    message._meta.sent_to = mark
   end
-  return first
 end
 
 ---@param chat CCH.Chat
----@param first integer the message to start from
----@return string? text none if nothing has been said
-function M.text(chat, first)
-  local mirror = require("codecompanion._extensions.history.chats.mirror").new()
+---@return table? message
+function M.latest_prompt(chat)
+  return vim.iter(chat.messages):rfind(is_prompt)
+end
+
+---Notes where the prompts so far have gone, since the file is about to name another session.
+---@param chat CCH.Chat
+---@param own CCH.SentTo the one that it names now
+function M.mark_all(chat, own)
+  for _, message in ipairs(chat.messages) do
+    if is_prompt(message) and not mark_of(message) then
+      M.mark(message, vim.deepcopy(own))
+    end
+  end
+end
+
+---The sessions that the chat has had with an agent. The one that took the most prompts is first, and `own` wins a tie.
+---@param chat CCH.Chat
+---@param adapter string
+---@param own? string
+---@return string[]
+function M.sessions(chat, adapter, own)
+  local taken = own and { [own] = 0.5 } or {}
+  for _, message in ipairs(chat.messages) do
+    local id = is_prompt(message)
+      and (mark_of(message) or { adapter = adapter }).adapter == adapter
+      and taker(message, own)
+    if type(id) == "string" then
+      taken[id] = (taken[id] or 0) + 1
+    end
+  end
+  local ids = vim.tbl_keys(taken)
+  table.sort(ids, function(a, b)
+    return taken[a] > taken[b] or taken[a] == taken[b] and a < b
+  end)
+  return ids
+end
+
+---What a session has to be told before the chat's latest prompt.
+---@param chat CCH.Chat
+---@param session string
+---@param own? string
+---@return string? text none if it has missed nothing
+function M.text(chat, session, own)
+  local latest, first, has_heard_any = M.latest_prompt(chat), nil, false
+  for index = #chat.messages, 1, -1 do
+    local message = chat.messages[index]
+    if is_prompt(message) and message ~= latest then
+      has_heard_any = taker(message, own) == session
+      if has_heard_any then
+        break
+      end
+      first = index
+    end
+  end
+  first = not has_heard_any and (first or session ~= own) and 1 or first
+  local mirror = first and require("codecompanion._extensions.history.chats.mirror").new()
   local transcript = mirror
     and mirror:update({ messages = vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first)) })
     and require("codecompanion._extensions.history.native").get().transcript(mirror.copy)
   if transcript and transcript ~= "" then
-    local where = first == 1 and "began in an earlier" or "went on in another"
+    local where = has_heard_any and "went on in another" or "began in an earlier"
     return ("This conversation %s session. What was said:\n\n<transcript>\n%s\n</transcript>"):format(where, transcript)
   end
 end

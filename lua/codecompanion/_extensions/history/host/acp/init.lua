@@ -3,6 +3,7 @@ local agent = require("codecompanion._extensions.history.host.compat.agent")
 local compat = require("codecompanion._extensions.history.host.compat")
 local notify = require("codecompanion._extensions.history.notify")
 local returning = require("codecompanion._extensions.history.host.acp.returning")
+local starting = require("codecompanion._extensions.history.host.acp.starting")
 local wire = require("codecompanion._extensions.history.host.acp.wire")
 
 local M = {}
@@ -113,35 +114,15 @@ function M.start_over(chat, state, before)
   require("codecompanion.interactions.chat.helpers").create_acp_connection(chat)
 end
 
----@type table<CCH.Chat, boolean> whether the host has tried to start each chat's agent
-local held = setmetatable({}, { __mode = "k" })
----@type function?
-local host_start
-
 ---Keeps the host from starting the agent of a chat that it has just made, and that may be gone in a moment.
 ---@param chat CCH.Chat
 ---@return fun() release starts it after all
 function M.hold(chat)
-  if chat.adapter.type ~= "acp" then
-    return function() end
+  if chat.adapter.type == "acp" then
+    starting.hold(chat.bufnr, "leaving")
   end
-  local helpers = require("codecompanion.interactions.chat.helpers")
-  if not host_start then
-    host_start = helpers.create_acp_connection
-    helpers.create_acp_connection = function(other, ...)
-      if held[other] == nil then
-        return host_start(other, ...)
-      end
-      held[other] = true
-    end
-  end
-  held[chat] = false
   return function()
-    local was_wanted = held[chat]
-    held[chat] = nil
-    if was_wanted and not chat.acp_connection then
-      host_start(chat)
-    end
+    starting.release(chat.bufnr, "leaving")
   end
 end
 
@@ -171,6 +152,20 @@ end
 ---@param describe_server fun(): { name: string }? an MCP server to offer, in the protocol's shape
 function M.follow(chat, state_of, describe_server)
   wire.listen(chat, offering(describe_server))
+  wire.listen(chat, {
+    -- From its first prompt on, a chat has a session to return to if the agent is started anew.
+    from_host = function(message)
+      local state = message.method == "session/prompt" and state_of()
+      if state and not state.acp then
+        local cwd = vim.fn.isdirectory(chat.opts.cwd or "") == 1 and chat.opts.cwd or nil
+        expect(chat, state, { id = message.params.sessionId, options = current(chat, state).options, cwd = cwd })
+      end
+    end,
+  })
+  -- A restore says which session it wants before this runs.
+  vim.schedule(function()
+    starting.release(chat.bufnr, "making")
+  end)
   wire.listen(
     chat,
     returning.listener(chat, function()

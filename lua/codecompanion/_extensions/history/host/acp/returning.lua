@@ -1,7 +1,7 @@
 -- Takes a restored chat back to its agent's session, or else briefs the session that it gets.
 --
--- The stored id changes only when the agent itself has said no, and another session has then taken a prompt. That
--- prompt keeps the old id. After any other failure the next restore asks for the same session again.
+-- The file names another session only when the agent itself has refused that one, or the user has chosen another
+-- adapter. The prompts then keep its id (see `briefing.lua`), and a later restore asks for it again.
 local agent = require("codecompanion._extensions.history.host.compat.agent")
 local briefing = require("codecompanion._extensions.history.host.acp.briefing")
 local chats = require("codecompanion._extensions.history.host.chats")
@@ -14,24 +14,55 @@ local M = {}
 
 ---As long as the host itself waits for an agent, unless the adapter says.
 local PATIENCE_MS = 20000
+---The updates in a replay that tell how the session is now. The host drops them while it has no session.
+local LASTING_UPDATES = { session_info_update = true, subagent_update = true, usage_update = true }
 local WAY_OUT = "Send again, or go on in a fork with `:CodeCompanionHistory handoff`"
 
 ---@class CCH.AcpState: CCH.AgentSession what the file is to name
----@field adapter? string the name of the agent whose session it is
+---@field adapter? string the name of the agent whose session it is; none while the chat is not with one
 ---@field cwd? string
 ---@field is_copy? boolean whether the chat is our copy of that session, and so can have no other
 ---@field capabilities? table the agent's
 ---@field is_asking? boolean whether we are waiting for the agent to open a session
 ---@field is_refused? boolean whether the agent has said that it cannot load this one
 ---@field is_settled? boolean whether a session is no longer worth waiting for
+---@field replayed? CCH.RpcMessage[] the lasting updates that have come while we ask
 ---@field is_due? boolean whether the chat has a prompt on its way to the agent
 ---@field has_admitted? boolean whether the user has been told of a fault of ours
----@field briefed? string the session that has heard the whole chat
 
 ---@param chat CCH.Chat
 ---@return string?
 local function session_of(chat)
   return chat.acp_connection and chat.acp_connection.session_id
+end
+
+---Makes the file name another session.
+---@param chat CCH.Chat
+---@param restored CCH.AcpState
+---@param id string?
+local function move_to(chat, restored, id)
+  if restored.id ~= id or not id then
+    briefing.mark_all(chat, { adapter = restored.adapter or "", id = restored.id })
+    restored.id = id
+  end
+end
+
+---A session belongs to its agent, so a chat whose adapter has been changed takes the one that it had with that, if any.
+---@param chat CCH.Chat
+---@param restored CCH.AcpState
+function M.follow_adapter(chat, restored)
+  local adapter = chat.adapter.type == "acp" and chat.adapter.name or nil
+  if restored.is_copy or adapter == restored.adapter then
+    return
+  elseif restored.id and not restored.adapter then
+    -- Its own adapter is no longer configured. The one that the user has chosen may be the same under another name.
+    restored.adapter = adapter
+  else
+    move_to(chat, restored, nil)
+    restored.id = adapter and briefing.sessions(chat, adapter)[1]
+    restored.adapter, restored.options, restored.is_refused = adapter, {}, nil
+    restored.is_asking, restored.is_settled = false, false
+  end
 end
 
 ---Whether the chat has another session than its own, although its agent has not refused that.
@@ -80,10 +111,14 @@ end
 ---@return table? err
 local function open(chat, restored, ask, params)
   local result, refusal, err
-  if restored.id then
-    result, refusal = session.return_to(ask, restored.capabilities or {}, params, restored.id)
-    restored.is_refused = refusal ~= nil
+  for _, id in ipairs(restored.is_copy and { restored.id } or briefing.sessions(chat, chat.adapter.name, restored.id)) do
+    result, refusal = session.return_to(ask, restored.capabilities or {}, params, id)
+    if result then
+      move_to(chat, restored, id)
+      break
+    end
   end
+  restored.is_refused = refusal ~= nil
   if not result then
     result, err = ask("session/new", params)
   end
@@ -104,22 +139,23 @@ end
 ---@param restored CCH.AcpState
 ---@param id string
 ---@return string? text that the session needs first
----@return fun() undo for when the agent fails the prompt
+---@return fun() taken to be called once the session has answered the prompt
 local function brief(chat, restored, id)
-  local meta, before = (chat.messages[#chat.messages] or {})._meta or {}, vim.tbl_extend("force", restored, {})
-  local first
-  if restored.briefed ~= id and restored.id == id then
-    first = briefing.first_missed(chat, id)
-    meta.rejoined_session = first and id
-  elseif restored.briefed ~= id then
-    own_up(chat, restored)
-    first, meta.left_session = 1, restored.id
-    restored.id = M.is_our_fault(chat, restored) and restored.id or id
+  restored.is_due = false
+  own_up(chat, restored)
+  local text, prompt = briefing.text(chat, id, restored.id), briefing.latest_prompt(chat)
+  if not restored.id then
+    move_to(chat, restored, id)
   end
-  restored.briefed, restored.is_due = id, false
-  return first and briefing.text(chat, first),
+  local mark = { adapter = chat.adapter.name, id = id }
+  briefing.mark(prompt, (text or id ~= restored.id) and vim.tbl_extend("error", mark, { is_unanswered = true }) or nil)
+  local is_our_fault = M.is_our_fault(chat, restored)
+  return text,
     function()
-      restored.id, restored.briefed, meta.rejoined_session = before.id, before.briefed, nil
+      if not is_our_fault and restored.adapter == mark.adapter then
+        move_to(chat, restored, id)
+      end
+      briefing.mark(prompt, id ~= restored.id and mark or nil)
     end
 end
 
@@ -140,12 +176,15 @@ REQUESTS["session/new"] = function(chat, restored, request, line)
   end
   -- Agents file their sessions by directory.
   local params = vim.tbl_extend("force", request.params, { cwd = restored.cwd })
-  restored.is_asking, restored.is_settled = true, false
+  restored.is_asking, restored.is_settled, restored.replayed = true, false, {}
   line:on_answer("agent", request, function()
     restored.is_asking = false
   end)
   line:answer_with(request, function(ask)
-    return open(chat, restored, ask, params)
+    local result, err = open(chat, restored, ask, params)
+    line:repeat_later(restored.replayed)
+    restored.replayed = nil
+    return result, err
   end)
   return false
 end
@@ -154,10 +193,10 @@ REQUESTS["session/prompt"] = function(chat, restored, request, line)
   if not restored.is_due then
     return nil
   end
-  local text, undo = brief(chat, restored, request.params.sessionId)
+  local text, taken = brief(chat, restored, request.params.sessionId)
   line:on_answer("agent", request, function(answer)
-    if type(answer.error) == "table" then
-      undo()
+    if type(answer.error) ~= "table" and vim.tbl_get(answer, "result", "stopReason") ~= "cancelled" then
+      taken()
     end
   end)
   if text then
@@ -167,12 +206,15 @@ REQUESTS["session/prompt"] = function(chat, restored, request, line)
 end
 
 ---@param chat CCH.Chat
----@param restored_of fun(): CCH.AcpState? none unless the chat has been restored or cleared
+---@param restored_of fun(): CCH.AcpState? none until the chat has been restored or cleared, or has prompted an agent
 ---@return CCH.WireListener
 function M.listener(chat, restored_of)
   return {
     starting = function(opts)
       local restored = restored_of()
+      if restored then
+        M.follow_adapter(chat, restored)
+      end
       if restored and chat.adapter.name == restored.adapter then
         opts.cwd, restored.is_settled = restored.cwd or opts.cwd, false
       end
@@ -183,6 +225,14 @@ function M.listener(chat, restored_of)
         notify.warn("The agent ended while it was loading this chat's session. " .. WAY_OUT)
       end
       restored.is_asking, restored.is_settled = false, true
+    end,
+    from_agent = function(message)
+      local replayed, update = (restored_of() or {}).replayed, vim.tbl_get(message, "params", "update")
+      if replayed and type(update) == "table" and LASTING_UPDATES[update.sessionUpdate] then
+        -- What a sub-agent was doing back then is not what it does now.
+        update.state, update.capabilities = nil, nil
+        table.insert(replayed, message)
+      end
     end,
     from_host = function(message, line)
       local restored = restored_of()
@@ -225,6 +275,7 @@ end
 ---@param restored CCH.AcpState
 ---@return boolean
 function M.may_send(chat, restored)
+  M.follow_adapter(chat, restored)
   settle(chat, restored)
   if restored.is_asking and chat.adapter.name == restored.adapter then
     notify.warn("Nothing was sent: the agent is still loading this chat's session. " .. WAY_OUT)
@@ -239,9 +290,13 @@ end
 ---@param payload? { messages: table[] } what the host is about to make a prompt of
 function M.submitted(chat, restored, payload)
   restored.is_due = true
-  local text = payload and wire.is_bypassed(chat) and brief(chat, restored, chat.acp_connection.session_id)
-  if payload and text then
-    table.insert(payload.messages, 1, { role = chat.adapter.roles.user, content = text, _meta = {} })
+  if payload and wire.is_bypassed(chat) then
+    local text, taken = brief(chat, restored, chat.acp_connection.session_id)
+    if text then
+      table.insert(payload.messages, 1, { role = chat.adapter.roles.user, content = text, _meta = {} })
+    end
+    -- We will not see the answer.
+    taken()
   end
 end
 

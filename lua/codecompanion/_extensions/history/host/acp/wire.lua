@@ -116,6 +116,17 @@ function Wire:answer_with(request, work)
   end)
 end
 
+---Passes messages of the agent's to the host again, once that has acted on the answer that it is about to get.
+---@param messages CCH.RpcMessage[]
+function Wire:repeat_later(messages)
+  -- The host takes a turn of the event loop to read an answer, and another to act on it.
+  vim.schedule(vim.schedule_wrap(function()
+    for _, message in ipairs(messages) do
+      self.deliver(encode(message))
+    end
+  end))
+end
+
 ---@package
 ---@param data any what the host writes: one message
 ---@param listeners CCH.WireListener[]
@@ -176,6 +187,10 @@ end
 ---The chats that are listened to. Each holds its listeners, in `history_wire`, so that they are collected with it.
 ---@type table<CCH.Chat, true>
 local chats = setmetatable({}, { __mode = "k" })
+
+---The connections that have written through a wire.
+---@type table<table, true>
+local heard = setmetatable({}, { __mode = "k" })
 
 ---@param connection table
 ---@return CCH.Chat?
@@ -241,7 +256,7 @@ local function start_wired(chat, start, command, opts, on_exit)
     stdout(nil, line)
   end
   function job.write(_, data)
-    chat.history_wire.heard = connection
+    heard[connection] = true
     wire:from_host(data, listeners())
   end
   return job
@@ -288,7 +303,7 @@ end
 ---@return boolean
 function M.is_bypassed(chat)
   local connection = chat.acp_connection
-  return connection ~= nil and connection.session_id ~= nil and (chat.history_wire or {}).heard ~= connection
+  return connection ~= nil and connection.session_id ~= nil and not heard[connection]
 end
 
 return M
