@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::link::{Epoch, Link, Outcome};
-use super::{Folder, Retention, files};
+use super::{Folder, Keeper, Retention, Store, files};
 use crate::History;
 use crate::chat::message::Message;
 use crate::chat::{Chat, TitleSource};
@@ -85,8 +85,15 @@ fn after_saving(before: &str, meanwhile: &str, after: &str) -> [String; 3] {
         link.save(&keeper, false).unwrap();
     };
     save(before);
+    befall(&keeper, meanwhile);
+    save(after);
+    contents(keeper.store)
+}
+
+/// Has something happen to the chat "1". Any other word is the [`notation`] of what another program writes there.
+pub fn befall(keeper: &Keeper, what: &str) {
     let path = keeper.store.path(Folder::Chats, "1").unwrap();
-    match meanwhile {
+    match what {
         "nothing" => {}
         "removed" => files::remove(&path).unwrap(),
         "damaged" => files::write(&path, b"{").unwrap(),
@@ -94,16 +101,14 @@ fn after_saving(before: &str, meanwhile: &str, after: &str) -> [String; 3] {
         "purged" => keeper.purge(&keeper.delete(Folder::Chats, "1").unwrap()).unwrap(),
         written => files::write_json(&path, &chat(written)).unwrap(),
     }
-    save(after);
-    let read =
-        |id: &str| keeper.store.find_chat(id).map_or("damaged".into(), |chat| chat.iter().map(notation).collect());
-    let others = keeper.store.list(Folder::Chats).unwrap().into_iter().filter(|(id, _)| id != "1");
-    let trashed = |item| notation(&keeper.store.trashed_conversation(&item).unwrap().chat);
-    [
-        read("1"),
-        others.map(|(id, _)| read(&id)).collect(),
-        keeper.store.trash().unwrap().into_iter().map(trashed).collect(),
-    ]
+}
+
+/// What the chat "1", any other chat and the trash hold.
+pub fn contents(store: &Store) -> [String; 3] {
+    let read = |id: &str| store.find_chat(id).map_or("damaged".into(), |chat| chat.iter().map(notation).collect());
+    let others = store.list(Folder::Chats).unwrap().into_iter().filter(|(id, _)| id != "1");
+    let trashed = store.trash().unwrap().into_iter().map(|item| notation(&store.trashed_chat(&item).unwrap()));
+    [read("1"), others.map(|(id, _)| read(&id)).collect(), Vec::from_iter(trashed).join(", ")]
 }
 
 /// A test for each row of the table in `doc/store.md`.

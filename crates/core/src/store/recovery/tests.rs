@@ -1,11 +1,10 @@
 //! Whatever has become of a chat since its editor died, recovery adds to the store and takes nothing from it.
 
-use std::fs;
 use std::sync::Arc;
 
 use crate::store::link::{Epoch, Link};
-use crate::store::tests::{chat, history, notation};
-use crate::store::{Folder, files, recovery};
+use crate::store::tests::{befall, chat, contents, history, notation};
+use crate::store::{files, recovery};
 
 /// An editor has saved `saved`, and dies with `unsaved` in a recovery folder: only its tail, if `as_tail`. Then
 /// `meanwhile` happens to the file. Returns what the file, other chats, the trash and the recovery folder then hold.
@@ -18,23 +17,12 @@ fn recovered(saved: &str, unsaved: &str, as_tail: bool, meanwhile: &str) -> [Str
     recovery::stash(&link, as_tail.then(|| link.tail_start().unwrap()), &waiting).unwrap();
     drop(link);
 
-    let path = keeper.store.path(Folder::Chats, "1").unwrap();
-    match meanwhile {
-        "nothing" => {}
-        "removed" => files::remove(&path).unwrap(),
-        "damaged" => files::write(&path, b"{").unwrap(),
-        "deleted" => drop(keeper.delete(Folder::Chats, "1").unwrap()),
-        written => files::write_json(&path, &chat(written)).unwrap(),
-    }
+    befall(&keeper, meanwhile);
     let errors = keeper.take_in(&waiting, None);
     let left: String = files::list(&waiting).unwrap().into_iter().map(|(name, _)| name).collect();
     assert_eq!(errors.is_empty(), left.is_empty());
-    let read =
-        |id: &str| keeper.store.find_chat(id).map_or("damaged".into(), |chat| chat.iter().map(notation).collect());
-    let others = keeper.store.list(Folder::Chats).unwrap().into_iter().filter(|(id, _)| id != "1");
-    let trash = keeper.store.trash().unwrap();
-    let trashed: Vec<_> = trash.iter().map(|item| notation(&keeper.store.trashed_chat(item).unwrap())).collect();
-    [read("1"), others.map(|(id, _)| read(&id)).collect(), trashed.join(", "), left]
+    let [file, others, trash] = contents(keeper.store);
+    [file, others, trash, left]
 }
 
 #[test]
@@ -96,6 +84,10 @@ fn a_recovered_chat_that_was_compacted_replaces_its_file_and_archives_the_rest()
 #[cfg(unix)]
 #[test]
 fn a_tail_waits_out_a_failure_to_read_its_chat() {
+    use std::fs;
+
+    use crate::store::Folder;
+
     let (folder, history) = history();
     let (keeper, mut link) = (history.keeper(), Link::default());
     link.observe("1", Arc::new(chat("a b")), Epoch::default());
