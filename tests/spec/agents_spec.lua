@@ -252,7 +252,7 @@ case("a chat that is handed to an agent reaches it once, as a transcript", REAL,
   expect.equal(nvim:warnings(), {})
 end)
 
-case("with memory.agents an agent gets a server that finds the project's other chats", REAL_19, function(t)
+case("with memory.agents an agent gets a server that finds the project's other chats", REAL, function(t)
   t.store:add({ save_id = "here", prompt = "Herons at pin 1234", cwd = t.project, project_root = t.project })
   t.store:add({ save_id = "there", prompt = "Herons elsewhere" })
   local options = agent.options(t, "loads", { memory = { agents = true }, redact = { patterns = { [[pin \d+]] } } })
