@@ -7,9 +7,9 @@ mod finding;
 mod importing;
 mod mcp;
 mod reading;
-#[cfg(unix)]
 mod redacting;
 mod removing;
+#[cfg(unix)]
 mod resuming;
 mod sandbox;
 mod sharing;
