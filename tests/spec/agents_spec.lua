@@ -10,7 +10,7 @@ local files = require("harness.files")
 local transcript = require("harness.transcript")
 local wait = require("harness.wait")
 
-local REAL, REAL_19 = { needs = { "real-host" } }, { needs = { "real-host", "host-19" } }
+local REAL = { needs = { "real-host" } }
 local ID, CODEX = "claude@session-1", "codex@01a2b44a-2566-78e0-9fdc-72a03d86a2e8"
 local FOLLOWING = { agents = { "claude" } }
 
