@@ -213,6 +213,18 @@ fn to_continue_a_chat_elsewhere_is_not_to_vouch_for_its_project() {
 }
 
 #[test]
+fn to_run_a_command_in_its_project_is_to_vouch_for_it() {
+    let (scene, other) = (Scene::new(), Scene::new());
+    scene.tool(1, "a", "new");
+    scene.change_record(|record| record.list.witnessed_in.clear());
+    let (root, cwd) = (scene.root.clone(), scene.root.clone());
+    let command = Witnessed { root, cwd, edits: Vec::new(), command: Some(Turn::default()) };
+    scene.history.keeper().record_edits("1", &command).unwrap();
+    scene.history.rewind(&"1".into(), 1, &other.here()).unwrap();
+    assert_eq!(scene.read("a"), None);
+}
+
+#[test]
 fn an_undoing_that_is_held_up_keeps_its_turn_unless_it_is_in_conflict() {
     let scene = Scene::new();
     scene.add_chat("2");

@@ -65,7 +65,8 @@ impl Witnessed {
         record.list.edits.sort_by_key(|edit| edit.at_ms);
         record.list.last_command = record.list.last_command.max(self.command);
         // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.
-        let vouched = root.filter(|root| here.as_ref() == Some(root) && !self.edits.is_empty());
+        let has_seen_any = !self.edits.is_empty() || self.command.is_some();
+        let vouched = root.filter(|root| has_seen_any && here.as_ref() == Some(root));
         record.list.witnessed_in.extend(vouched.map(|root| root.to_string_lossy().into_owned()));
     }
 }
