@@ -272,7 +272,8 @@ M.purge = {
       return
     end
     offer_to_purge_summaries(vim.tbl_filter(function(entry)
-      return service.call(service.store().purge(entry.name)) == true
+      local was_chat = service.call(service.store().purge(entry.name))
+      return was_chat == true
     end, entries))
     visit:clear_marks()
     visit:reload()
