@@ -103,6 +103,13 @@ function Editor:listed_ids()
   return ids
 end
 
+---Waits until a search finds something, without asking the plugin to flush.
+function Editor:wait_until_found(query)
+  wait(("%q to be found"):format(query), function()
+    return self.history.search(query)[1]
+  end)
+end
+
 ---@return integer count Of the chats that the host has open.
 function Editor:open_chats()
   return self:call("return #require('codecompanion').buf_get_chat()")

@@ -138,14 +138,9 @@ case("a chat goes on, and is saved, while an agent's folder hangs", function(t, 
     local prompt = { type = "user", parentUuid = name, message = { content = "About " .. name } }
     files.write(("%s/projects/%s/%s.jsonl"):format(home, name, name), vim.json.encode(prompt) .. "\n")
   end
-  local function wait_until_found(nvim, name)
-    wait(name .. " to be found", function()
-      return nvim.history.search(name)[1]
-    end)
-  end
   add_session("herons")
   local nvim = disk.start({ agents = { "claude" } }, home)
-  wait_until_found(nvim, "herons")
+  nvim:wait_until_found("herons")
   -- The new folder is found, and the disk hangs just as that is to be watched.
   add_session("puffins")
   wait("the watch to hang", function()
@@ -154,5 +149,5 @@ case("a chat goes on, and is saved, while an agent's folder hangs", function(t, 
   local id = nvim:chat("One", "Two")
   expect.equal(transcript(t.store:read(id)), TWO_TURNS)
   disk.recover()
-  wait_until_found(nvim, "puffins")
+  nvim:wait_until_found("puffins")
 end)

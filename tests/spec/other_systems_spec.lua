@@ -26,12 +26,6 @@ local function session_file(t, name)
   return ("%s/.claude/projects/project/%s.jsonl"):format(t:environment().HOME, name)
 end
 
-local function wait_until_found(nvim, word)
-  wait(word .. " to be found", function()
-    return nvim.history.search(word)[1]
-  end)
-end
-
 case("on NFS, expiry spares a chat that another editor has open", "CCH_NFS", function(t, env)
   t.store:add({ save_id = "open", updated_at = 1700000000 })
   t.store:add({ save_id = "closed", updated_at = 1700000000 })
@@ -42,10 +36,10 @@ end)
 case("a session grows while its agent keeps the file open", "CCH_QUIET_WRITES", function(t, env)
   local file = assert(io.open(files.write(session_file(t, "1"), prompt("About herons")), "a"))
   local nvim = t:start({ env = env, history = { agents = { "claude" } } })
-  wait_until_found(nvim, "herons")
+  nvim:wait_until_found("herons")
   for _, bird in ipairs({ "puffins", "storks" }) do
     assert(file:write(prompt("About " .. bird)) and file:flush())
-    wait_until_found(nvim, bird)
+    nvim:wait_until_found(bird)
   end
   file:close()
 end)
@@ -53,7 +47,7 @@ end)
 case("opening the browser takes in a session that nothing has reported", "CCH_NO_EVENTS", function(t, env)
   files.write(session_file(t, "1"), prompt("About herons"))
   local nvim = t:start({ env = env, history = { agents = { "claude" }, picker = "builtin" } })
-  wait_until_found(nvim, "herons")
+  nvim:wait_until_found("herons")
   files.write(session_file(t, "2"), prompt("About puffins"))
   nvim:keys(":CodeCompanionHistory<CR>")
   nvim:wait_for_screen("About puffins")

@@ -8,10 +8,9 @@ use parking_lot::Mutex;
 
 use crate::chat::Chat;
 use crate::chat::conversation::Conversation;
-use crate::chat::entry::Entry;
 use crate::edits::{Changes, Record};
 use crate::store::{Folder, Store, Witnessed};
-use crate::{Error, History, Result, time};
+use crate::{Error, History, Result};
 
 /// A chat to work on, and where it is to be found.
 #[derive(Debug, Clone)]
@@ -26,7 +25,7 @@ pub struct Subject {
 #[derive(Debug)]
 pub struct Unsaved {
     conversation: Conversation,
-    /// Or why its stored part cannot be read, which stops only the work that needs it.
+    /// Its record of edits, or why the stored one cannot be read. That stops only the work that needs the record.
     record: std::result::Result<Record, String>,
 }
 
@@ -45,17 +44,6 @@ impl Subject {
     /// The chat with its archive.
     pub(crate) fn conversation(&self, store: &Store) -> Result<Conversation> {
         self.unsaved.as_ref().map_or_else(|| store.conversation(&self.id), |unsaved| Ok(unsaved.conversation.clone()))
-    }
-
-    /// The same with its entry.
-    pub(crate) fn described_conversation(&self, store: &Store) -> Result<(Entry, Conversation)> {
-        let conversation = self.conversation(store)?;
-        Ok((Entry::of(&self.id, &conversation.chat, self.written_at(store)), conversation))
-    }
-
-    /// The date of a chat that has none of its own.
-    pub(crate) fn written_at(&self, store: &Store) -> i64 {
-        if self.unsaved.is_some() { time::now() } else { store.written_at(Folder::Chats, &self.id) }
     }
 
     /// Its record of edits.

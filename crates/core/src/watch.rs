@@ -43,11 +43,15 @@ impl Watches {
     pub fn presence(&mut self, path: &Path) {
         let target = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
         for path in std::iter::successors(Some(path.to_owned()), target).take(MAX_LINKS) {
-            let steps = path.ancestors().filter_map(|below| Some((below.parent()?, below.file_name()?)));
-            steps.into_iter().any(|(folder, next)| self.add(folder, Interest::Folder(next.into())));
+            for (folder, next) in path.ancestors().filter_map(|below| below.parent().zip(below.file_name())) {
+                if self.add(folder, Interest::Folder(next.into())) {
+                    break;
+                }
+            }
         }
     }
 
+    /// Says whether there is such a folder.
     fn add(&mut self, folder: &Path, interest: Interest) -> bool {
         let real = dunce::canonicalize(folder).ok().filter(|real| real.is_dir());
         real.map(|real| self.0.entry(real).or_default().insert(interest)).is_some()

@@ -155,6 +155,7 @@ impl Chat {
     pub fn lasting_fingerprint(&self) -> u64 {
         let mut hasher = Hasher::default();
         for message in self.messages.iter().map(Message::to_value) {
+            // The 3 is the number of values that follow.
             hasher.number(3).value(&message["role"]).value(&message["content"]).value(&message["tools"]);
         }
         hasher.finish()

@@ -43,7 +43,7 @@ impl Bundle {
         let mut left_out = Vec::from_iter(store.check_archive(id).err().map(|error| error.to_string()));
         Ok(Self {
             id: id.into(),
-            chat: chat.map(|chat| portable(chat, subject.written_at(store))),
+            chat: chat.map(|chat| portable(chat, store.written_at(Folder::Chats, id))),
             archive,
             edits: subject.record(store).map_err(|error| left_out.push(error.to_string())).unwrap_or_default(),
             summary_entry: summary.as_ref().and(summary_index.get(id)).and_then(Value::as_object).cloned(),

@@ -41,7 +41,8 @@ pub struct Part {
 impl Document {
     /// The chat `id` with its archive and its summary.
     pub fn of(store: &Store, id: &str, request: &Request) -> Result<Self> {
-        let (mut entry, conversation) = request.subject(id).described_conversation(store)?;
+        let conversation = request.subject(id).conversation(store)?;
+        let mut entry = store.entry(id, &conversation.chat);
         let (range, count) = (request.messages, conversation.chat.messages.len());
         let is_wanted = |position| {
             let number = conversation.message_index(position);

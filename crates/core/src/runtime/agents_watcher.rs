@@ -64,8 +64,8 @@ impl AgentsWatcher {
             self.wait_until_due(&live);
             let mut state = self.state.lock();
             self.changed.wait_while_for(&mut state, |state| !state.is_urgent, pause);
-            let (homes, must_restart) = (state.homes.clone(), state.must_restart);
-            *state = State { homes: homes.clone(), ..State::default() };
+            let (homes, must_restart) = (state.homes.clone(), std::mem::take(&mut state.must_restart));
+            (state.is_due, state.is_urgent) = (false, false);
             drop(state);
 
             // The watches and the stamps come first, so that what is written during the round calls for another.

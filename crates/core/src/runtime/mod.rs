@@ -224,7 +224,7 @@ impl Runtime {
     fn history(&self) -> &History {
         self.history.get_or_init(|| {
             let Settings { root, cache, rescue, .. } = &self.settings;
-            // The original and users' scripts take these for granted. If they cannot be made, the first save says why.
+            // `cc-history mcp` refuses a store that has not been made. If it cannot be, the first save says why.
             [Folder::Chats, Folder::Summaries].iter().for_each(|it| _ = files::make_folder(&root.join(it.name())));
             let history = History::new(root, cache);
             let errors = [&root.join("recovery"), rescue].map(|folder| history.keeper().take_in(folder, None));

@@ -24,9 +24,9 @@ impl StoreWatcher {
 
     /// Works for as long as the process lives. A folder that cannot be watched is still checked before each listing.
     pub fn run(&self, runtime: &Arc<Runtime>) {
+        let (restart, restart_requests) = mpsc::channel();
         loop {
-            let (restart, is_asked_to_restart) = mpsc::channel();
-            let (hearer, keeps_channel_open) = (Arc::clone(runtime), restart.clone());
+            let (hearer, restart) = (Arc::clone(runtime), restart.clone());
             let report = move |change| match change {
                 Change::Unknown => _ = restart.send(()),
                 Change::Entry(path) => {
@@ -37,12 +37,13 @@ impl StoreWatcher {
                 }
             };
             let _watcher = Watcher::start(|| watches(runtime.history().keeper().store), report);
+            // A change between two watchers went unheard. At the first start, the indexer checks every file anyway.
             if self.has_started.set(()).is_err() {
                 runtime.indexer.want(|wanted| wanted.everything = true);
             }
-            let _ = is_asked_to_restart.recv();
-            drop(keeps_channel_open);
+            let _ = restart_requests.recv();
             std::thread::sleep(RESTART_PAUSE);
+            restart_requests.try_iter().for_each(drop);
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::chat::Chat;
 use crate::chat::entry::Entry;
 use crate::store::link::Link;
 use crate::store::trash::Item;
-use crate::store::{Folder, Fork, Forking, Witnessed, rescue};
+use crate::store::{Folder, Fork, Forking, Witnessed, rescue, start_anew};
 use crate::{Error, History, Result, Subject, id, time};
 
 /// What a request runs.
@@ -83,6 +83,7 @@ impl Worker<'_> {
     /// Forks a chat for `buffer`, and stores nothing. Returns the fork's id too.
     pub fn fork_unsaved(&self, parent: &Subject, forking: &Forking, buffer: u64) -> Result<(String, Fork)> {
         let (id, mut fork) = (id::generate(), self.keeper().store.fork_of(parent, forking)?);
+        start_anew(&mut fork.conversation.chat);
         fork.conversation.chat.set("save_id", id.as_str());
         if !fork.record.is_empty() {
             self.unsaved_records.put(&id, &fork.conversation.chat, fork.record.clone());

@@ -97,7 +97,7 @@ impl Keeper<'_> {
         let Bundle { mut id, chat, archive, mut edits, mut summary, mut summary_entry, left_out } = bundle;
         imported.problems.extend(left_out);
         if let Some(chat) = chat {
-            let removed = self.store.removed_from_session(&chat)?;
+            let removed = self.store.removed_secrets(&chat, None)?;
             let title = chat.title();
             let (chat, archive) = merging::without_removed(removed.clone(), chat, &archive);
             if !removed.is_empty() {

@@ -21,7 +21,7 @@ impl Store {
         self.root.join(FOLDER)
     }
 
-    /// Whether a chat that held this session of an agent has been deleted, or has expired.
+    /// Whether a chat that held this session of an agent has been deleted, has expired or is not being saved.
     pub(crate) fn is_dismissed(&self, session: &str) -> bool {
         self.session_file(session, DELETED).is_some_and(|mark| mark.exists())
     }
@@ -33,10 +33,13 @@ impl Store {
         marks.filter(|mark| !mark.exists()).try_for_each(|mark| files::write(&mark, b""))
     }
 
-    /// The secrets that have been taken out of the session that `chat` holds, in whichever chat that was done.
-    pub(crate) fn removed_from_session(&self, chat: &Chat) -> Result<Removed> {
+    /// The secrets to keep out of `chat`: those that its `stored` version lists, and those that have been taken out of
+    /// its session by way of any chat.
+    pub(crate) fn removed_secrets(&self, chat: &Chat, stored: Option<&Chat>) -> Result<Removed> {
         let path = chat.session().and_then(|session| self.session_file(session, REDACTED));
-        path.map_or_else(|| Ok(Removed::default()), |path| read_removed(&path))
+        let mut removed = path.map(|path| read_removed(&path)).transpose()?.unwrap_or_default();
+        removed.extend(stored.map(Removed::of).unwrap_or_default());
+        Ok(removed)
     }
 
     /// Adds the removed secrets that `chat` lists to those of each of its sessions.

@@ -123,9 +123,9 @@ impl Keeper<'_> {
         if item.folder == Folder::Chats {
             // Another program or an earlier release may have put it in the trash. A damaged chat must still go.
             self.store.trashed_chat(item).iter().try_for_each(|chat| self.store.dismiss_sessions(chat))?;
-        }
-        if item.folder == Folder::Chats && self.store.metadata(Folder::Chats, &item.id).is_none() {
-            self.store.locks.set_purged(&item.id, true);
+            if self.store.metadata(Folder::Chats, &item.id).is_none() {
+                self.store.locks.set_purged(&item.id, true);
+            }
         }
         self.remove_from_trash(item).inspect(|()| self.observer.note_purge())
     }

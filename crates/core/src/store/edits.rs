@@ -35,7 +35,6 @@ pub(super) fn read(path: &Path) -> Result<Record> {
 }
 
 /// What an editor has seen a chat's tools do, and has yet to record.
-#[derive(Default)]
 pub struct Witnessed {
     /// The project that the chat names.
     pub root: PathBuf,

@@ -60,7 +60,7 @@ impl Keeper<'_> {
             let lock = self.store.locks.chat(id)?;
             // Another editor may have continued, pinned or opened it since it was listed.
             let Ok(chat) = self.store.chat(id) else { continue };
-            let entry = Entry::of(id, &chat, self.store.written_at(Folder::Chats, id));
+            let entry = self.store.entry(id, &chat);
             if chat.touched_at(entry.updated_at) <= *seen && self.may_expire(&entry) {
                 let item = self.trash_chat(id, &chat)?;
                 drop(lock);

@@ -26,7 +26,7 @@ pub enum Forking {
     Handoff { target: Target },
 }
 
-/// A fork that has not been stored.
+/// The content of a fork. Whoever makes a chat of it calls `start_anew` on that.
 #[derive(Debug)]
 pub struct Fork {
     /// Its chat and its archive.
@@ -64,7 +64,6 @@ impl Store {
         }
         chat.set_extra("parent", parent.id.as_str());
         chat.set_title(&format!("{} (fork)", chat.title()), chat.title_source());
-        start_anew(&mut chat);
         let is_unspoken = !chat.messages.iter().any(Message::is_said);
         let archived = if is_unspoken { Vec::new() } else { archive_for(&chat, archived) };
         // A damaged record does not stop a fork, and stays with the parent.
@@ -92,7 +91,7 @@ impl Keeper<'_> {
 }
 
 /// Dates a copy, and drops what only the chat that it was made from can have.
-pub(super) fn start_anew(copy: &mut Chat) {
+pub(crate) fn start_anew(copy: &mut Chat) {
     copy.set("updated_at", time::now());
     copy.set_extra("created_at", time::now());
     // An agent's session cannot be shared: it would hear both continuations.

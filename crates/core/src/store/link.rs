@@ -347,31 +347,26 @@ impl Link {
         }
         let archived: HashSet<_> = self.unarchived.iter().map(Message::identity).collect();
         let mut gone = removed(&file.clone().upgraded(), snapshot);
-        let last_turn = snapshot.messages.get(file.messages.len().saturating_sub(1)..).unwrap_or_default();
-        // The file may end in the start of a reply that was still coming in.
+        // The file may end in the start of a reply that was still coming in, and that the snapshot has whole.
+        let whole = snapshot.messages.get(file.messages.len().saturating_sub(1)).filter(|it| it.kind() == Kind::Reply);
         gone.pop_if(|last| {
-            let is_whole = |whole: &Message| {
-                whole.kind() == Kind::Reply && whole.sent_text().starts_with(last.sent_text().trim_end())
-            };
-            last.kind() == Kind::Reply && !last.has_calls() && last_turn.iter().take(1).any(is_whole)
+            let has_grown = whole.is_some_and(|whole| whole.sent_text().starts_with(last.sent_text().trim_end()));
+            last.kind() == Kind::Reply && !last.has_calls() && has_grown
         });
         gone.iter().all(|message| archived.contains(&message.identity()))
     }
 
     /// The secrets that have been taken out of this chat's file, or out of its agent's session by way of any chat.
     fn removed_elsewhere(&self, keeper: &Keeper, file: Option<&Chat>, snapshot: &Chat) -> Result<Removed> {
-        // A list that cannot be read must not stop the save.
-        let mut removed = keeper.store.removed_from_session(snapshot).unwrap_or_default();
         // Until the first save, a file of this id may be another chat's.
-        if self.synced.is_some() {
-            let deleted = if file.is_none() { keeper.store.chat_or_deleted(&self.id).ok().flatten() } else { None };
-            if let Some(stored) = file.or(deleted.as_ref()) {
-                // This save may be the one that takes the session away from the chat.
-                keeper.store.remember_removed(stored)?;
-                removed.extend(Removed::of(stored));
-            }
-        }
-        Ok(removed)
+        let is_ours = self.synced.is_some();
+        let deleted = (is_ours && file.is_none()).then(|| keeper.store.chat_or_deleted(&self.id).ok()?).flatten();
+        let stored = file.filter(|_| is_ours).or(deleted.as_ref());
+        // This save may be the one that takes the session away from the chat.
+        stored.map(|stored| keeper.store.remember_removed(stored)).transpose()?;
+        // A session's list that cannot be read must not stop the save.
+        let removed = keeper.store.removed_secrets(snapshot, stored);
+        Ok(removed.unwrap_or_else(|_| stored.map(Removed::of).unwrap_or_default()))
     }
 
     /// The user has given this chat the id of an existing one. Unless it continues that one, that one moves aside.
@@ -494,7 +489,7 @@ impl Link {
         self.laid_over(base, is_current_file, snapshot)
     }
 
-    /// `chat` with all that the buffer has the last word on.
+    /// `chat` with the messages of `snapshot`, and with the fields for which the buffer counts and not the file.
     fn laid_over(&self, mut chat: Chat, is_current_file: bool, snapshot: &Chat) -> Chat {
         // Another editor's draft stays unless this one has its own, and its `meta` unless this one has changed it.
         let synced = self.synced.as_ref().filter(|_| is_current_file);

@@ -30,6 +30,7 @@ pub use changes::{Keeper, Observer};
 pub use checkup::Checkup;
 pub use edits::Witnessed;
 pub use expiry::Retention;
+pub(crate) use forks::start_anew;
 pub use forks::{Fork, Forking};
 
 use crate::agent::Agent;
@@ -212,7 +213,12 @@ impl Store {
     /// A chat with its archive and its entry, all from the files.
     pub fn described_conversation(&self, id: &str) -> Result<(Entry, Conversation)> {
         let conversation = self.conversation(id)?;
-        Ok((Entry::of(id, &conversation.chat, self.written_at(Folder::Chats, id)), conversation))
+        Ok((self.entry(id, &conversation.chat), conversation))
+    }
+
+    /// The entry of `chat`, which is dated by its file if it has no date of its own.
+    pub(crate) fn entry(&self, id: &str, chat: &Chat) -> Entry {
+        Entry::of(id, chat, self.written_at(Folder::Chats, id))
     }
 
     /// When a file was last changed: the date of what has none of its own.

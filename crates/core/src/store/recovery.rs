@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::link::{Epoch, Link};
-use super::{Folder, Keeper, Store, files, forks};
+use super::{Folder, Keeper, files, forks};
 use crate::chat::Chat;
 use crate::chat::message::Message;
 use crate::mask::Removal;
@@ -122,19 +122,6 @@ impl Keeper<'_> {
             link.save(self, true)?;
         }
         files::remove(path)
-    }
-}
-
-impl Store {
-    /// A chat, or else its latest copy in the trash.
-    pub(super) fn chat_or_deleted(&self, id: &str) -> Result<Option<Chat>> {
-        if let Some(chat) = self.find_chat(id)? {
-            return Ok(Some(chat));
-        }
-        match self.find_in_trash(Folder::Chats, id) {
-            Err(Error::NotFound { .. }) => Ok(None),
-            item => self.trashed_chat(&item?).map(Some),
-        }
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{Folder, Keeper, Store, files};
 use crate::chat::Chat;
 use crate::chat::entry::Entry;
-use crate::mask::{Pass, Removed};
+use crate::mask::Pass;
 use crate::{Result, time};
 
 /// A summary's entry in `summaries_index.json`.
@@ -112,8 +112,7 @@ impl Keeper<'_> {
         // The chat may have been renamed while the LLM was writing.
         let stored = self.store.chat_or_deleted(id).ok().flatten();
         // Or a secret may have been taken out of it, which the buffer still held.
-        let mut removed = self.store.removed_from_session(chat)?;
-        removed.extend(stored.as_ref().map(Removed::of).unwrap_or_default());
+        let removed = self.store.removed_secrets(chat, stored.as_ref())?;
         let content = &*Pass::new(&removed).text(content);
         let entry = SummaryEntry {
             summary_id: id.into(),

@@ -98,6 +98,17 @@ impl Store {
         super::read_chat(&self.trash_path(item, Folder::Chats), &item.id)?.ok_or_else(|| absent(item))
     }
 
+    /// A chat, or else its latest copy in the trash.
+    pub(super) fn chat_or_deleted(&self, id: &str) -> Result<Option<Chat>> {
+        if let Some(chat) = self.find_chat(id)? {
+            return Ok(Some(chat));
+        }
+        match self.find_in_trash(Folder::Chats, id) {
+            Err(Error::NotFound { .. }) => Ok(None),
+            item => self.trashed_chat(&item?).map(Some),
+        }
+    }
+
     /// A deleted summary.
     pub fn trashed_summary(&self, item: &Item) -> Result<String> {
         files::read_text(&self.trash_path(item, Folder::Summaries))?.ok_or_else(|| absent(item))

@@ -203,7 +203,8 @@ impl Intake<'_> {
             Err(Error::NotFound { .. }) => (Conversation::default(), true),
             stored => (stored?, false),
         };
-        let (read, withdrawn) = merging::without_removed(self.removed(&stored.chat, &read)?, read, &withdrawn);
+        let removed = store.removed_secrets(&read, Some(&stored.chat))?;
+        let (read, withdrawn) = merging::without_removed(removed, read, &withdrawn);
         let updated = match is_subagent {
             true => Some((merging::with_subagent(stored.chat.clone(), &read), Vec::new())),
             false => merging::updated(&stored, read, withdrawn),
@@ -235,7 +236,8 @@ impl Intake<'_> {
             self.keeper.remove_copy(copy, ours)?;
         }
         let stored = store.conversation(ours)?;
-        let (session, _) = merging::without_removed(self.removed(&stored.chat, &session)?, session, &[]);
+        let removed = store.removed_secrets(&session, Some(&stored.chat))?;
+        let (session, _) = merging::without_removed(removed, session, &[]);
         let (earlier, later) = merging::other_turns(&stored, &session);
         let has_news = !(earlier.is_empty() && later.is_empty());
         if !has_news || store.locks.is_open(ours) {
@@ -248,13 +250,6 @@ impl Intake<'_> {
         self.keeper.write(ours, chat, &earlier)?;
         self.imported.updated.push(ours.into());
         Ok(true)
-    }
-
-    /// The secrets that have been taken out of the `stored` chat, or out of the session by way of any other.
-    fn removed(&self, stored: &Chat, session: &Chat) -> Result<Removed> {
-        let mut removed = self.keeper.store.removed_from_session(session)?;
-        removed.extend(Removed::of(stored));
-        Ok(removed)
     }
 
     /// Gives the chat `ours` what only the copy has: its archive, and what the user has done to it.

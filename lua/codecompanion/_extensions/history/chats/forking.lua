@@ -1,4 +1,4 @@
--- Makes a fork and opens it. The fork of a chat that is not in the store is not put there either.
+-- Makes a fork and opens it. One that is made from a buffer is stored only if autosave keeps it.
 local opening = require("codecompanion._extensions.history.chats.opening")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")

@@ -128,12 +128,14 @@ function M.is_kept(tracked)
   if not ok then
     notify.warn_once("save_filter failed, so the chat is saved: " .. tostring(keeps))
   end
-  -- Once the filter has refused a fork itself, it can tell what the fork holds, and its word is enough.
-  tracked.is_private = (not ok or keeps) and tracked.is_private or nil
-  if tracked.is_private then
+  if ok and not keeps then
+    -- A filter that refuses the fork itself can be trusted to say when that changes.
+    tracked.is_private = nil
+    return false
+  elseif tracked.is_private then
     notify.warn_once(PRIVATE_FORK)
   end
-  return (not ok or not not keeps) and not tracked.is_private
+  return not tracked.is_private
 end
 
 ---@param tracked CCH.Tracked

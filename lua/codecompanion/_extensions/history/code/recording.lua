@@ -1,6 +1,5 @@
 -- Records the edits that tools and agents make. The editor's thread only reads each file before and after.
 local buffers = require("codecompanion._extensions.history.code.buffers")
-local config = require("codecompanion._extensions.history.config")
 local host = require("codecompanion._extensions.history.host.edits")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
@@ -55,7 +54,7 @@ end
 
 ---@param tracked CCH.Tracked
 local function flush_if_kept(tracked)
-  if config.options.auto_save and require("codecompanion._extensions.history.chats.saving").is_kept(tracked) then
+  if require("codecompanion._extensions.history.chats.saving").is_autosaved(tracked) then
     flush(tracked)
   end
 end

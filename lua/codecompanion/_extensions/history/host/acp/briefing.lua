@@ -35,7 +35,10 @@ end
 ---@return string? session that has taken it
 local function taker(message, own)
   local mark = mark_of(message)
-  return not mark and own or mark and not mark.is_unanswered and mark.id or nil
+  if not mark then
+    return own
+  end
+  return not mark.is_unanswered and mark.id or nil
 end
 
 ---@param message table?
@@ -70,6 +73,7 @@ end
 ---@param own? string
 ---@return string[]
 function M.sessions(chat, adapter, own)
+  -- Half a prompt breaks a tie and no more.
   local taken = own and { [own] = 0.5 } or {}
   for _, message in ipairs(chat.messages) do
     local id = is_prompt(message)
@@ -103,7 +107,10 @@ function M.text(chat, session, own)
       first = index
     end
   end
-  first = not has_heard_any and (first or session ~= own) and 1 or first
+  -- A session that is new to the chat gets all of it, also what came before the first prompt.
+  if not has_heard_any and (first or session ~= own) then
+    first = 1
+  end
   local mirror = first and require("codecompanion._extensions.history.chats.mirror").new()
   local transcript = mirror
     and mirror:update({ messages = vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first)) })

@@ -162,10 +162,6 @@ function M.follow(chat, state_of, describe_server)
       end
     end,
   })
-  -- A restore says which session it wants before this runs.
-  vim.schedule(function()
-    starting.release(chat.bufnr, "making")
-  end)
   wire.listen(
     chat,
     returning.listener(chat, function()
@@ -181,6 +177,10 @@ function M.follow(chat, state_of, describe_server)
       end
     end,
   })
+  -- The agent may start now. By the time this runs, a restore has said which session it wants.
+  vim.schedule(function()
+    starting.release(chat.bufnr, "making")
+  end)
 end
 
 ---Has the replay that the host's `/resume` draws collected.

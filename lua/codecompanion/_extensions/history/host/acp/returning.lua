@@ -1,4 +1,4 @@
--- Takes a restored chat back to its agent's session, or else briefs the session that it gets.
+-- Takes a chat back to its session when its agent starts, as after a restore, or else briefs the session that it gets.
 --
 -- The file names another session only when the agent itself has refused that one, or the user has chosen another
 -- adapter. The prompts then keep its id (see `briefing.lua`), and a later restore asks for it again.
