@@ -77,15 +77,13 @@ case("nothing is downloaded twice, unless what is there no longer works", DOWNLO
   expect.equal({ downloads(), downloads() }, { 3, 3 })
 end)
 
-case("a download replaces a compiled cc-history too, and clears what an interrupted one left", DOWNLOADS, function(t)
+case("a download clears what an interrupted one left", DOWNLOADS, function(t)
   local plugin = install.copy(t)
-  local compiled = files.write(plugin .. "/target/release/" .. vim.fs.basename(deps.cli), "Older")
   files.write(plugin .. "/lib/installing-dead/build.tar.gz", "")
   files.write(plugin .. "/lib/installing-busy/build.tar.gz", "")
   vim.uv.fs_utime(plugin .. "/lib/installing-dead", 1, 1)
   install.publish(t, plugin)
   install.run(t, install.build(plugin), install.without_rust(t, { CODECOMPANION_HISTORY_RELEASES = "dist" }))
-  expect.contains(install.run(t, { compiled, "--version" }, t:environment()), "cc-history 0.")
   expect.equal(vim.list_slice(files.list(plugin .. "/lib"), 2), { "installing-busy/build.tar.gz" })
 end)
 

@@ -1,5 +1,4 @@
 -- Compiles the library and `cc-history`.
-local install = require("codecompanion-history.build.install")
 local library = require("codecompanion-history.library")
 local process = require("codecompanion-history.build.process")
 
@@ -46,14 +45,6 @@ function M.build()
     library = ("%s/release/%scodecompanion_history%s"):format(target, prefix, library.suffix),
     program = target .. "/release/" .. vim.fs.basename(library.program),
   }
-end
-
----After a download, brings up to date the program that an earlier compilation left, which users have linked to.
-function M.refresh_program()
-  local compiled = library.root .. "/target/release/" .. vim.fs.basename(library.program)
-  if vim.uv.fs_stat(compiled) and vim.uv.fs_copyfile(library.program, compiled .. ".new") then
-    install.replace(compiled .. ".new", compiled)
-  end
 end
 
 return M

@@ -25,7 +25,7 @@ local function build()
   end
   local is_downloaded, cause = pcall(install.from, download.fetch)
   if is_downloaded then
-    return cargo.refresh_program()
+    return
   elseif cause == process.STOPPED then
     error(cause, 0)
   elseif not cargo.is_installed() then

@@ -50,7 +50,7 @@ end
 ---Renames `new` to `path`. Whoever is running the old file goes on with it.
 ---@param new string
 ---@param path string
-function M.replace(new, path)
+local function replace(new, path)
   if vim.uv.fs_rename(new, path) then
     return
   end
@@ -102,8 +102,8 @@ local function install(source, scratch)
   vim.uv.fs_utime(staged.library, now, now)
   make_folder(vim.fs.dirname(library.program))
   -- The library goes last, so that it stands for both.
-  M.replace(staged.program, library.program)
-  M.replace(staged.library, path)
+  replace(staged.program, library.program)
+  replace(staged.library, path)
   sweep(path)
 end
 
