@@ -24,11 +24,11 @@ end
 
 ---@return boolean
 local function check_host()
-  if not pcall(require, "codecompanion") then
+  local compat = require(PREFIX .. "host.compat")
+  if not compat.module() then
     health.error("CodeCompanion is not loaded", "Install olimorris/codecompanion.nvim, or load it first")
     return false
   end
-  local compat = require(PREFIX .. "host.compat")
   local shortfall, novelty = compat.shortfall(), compat.novelty()
   if shortfall then
     health.warn(shortfall, compat.ADVICE)

@@ -3,11 +3,10 @@
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
-local naming = require("codecompanion._extensions.history.chats.naming")
 local notify = require("codecompanion._extensions.history.notify")
+local operations = require("codecompanion._extensions.history.chats.operations")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
-local tracking = require("codecompanion._extensions.history.chats.tracked")
 local trash = require("codecompanion._extensions.history.chats.trash")
 
 local M = {}
@@ -58,7 +57,8 @@ end
 
 ---@param filter? fun(entry: table): boolean
 function M.browse_chats(filter)
-  require("codecompanion._extensions.history.browser").open({ collection = "chats", filter = filter })
+  local tab = require("codecompanion._extensions.history.browser.tabs").chats
+  require("codecompanion._extensions.history.browser").open({ tab = tab, filter = filter })
 end
 
 ---@param filter? fun(entry: table): boolean
@@ -83,12 +83,8 @@ end
 ---@param opts? { message_index: integer? } where to put the cursor
 ---@return CCH.Chat?
 function M.restore_chat(id, opts)
-  return require("codecompanion._extensions.history.chats.opening").restore(as_id(id), function(chat)
-    local tracked = tracking.of(chat)
-    if tracked and opts and opts.message_index then
-      require("codecompanion._extensions.history.host.positions").go_to(tracked.chat, tracked.host, opts.message_index)
-    end
-  end)
+  local restoring = require("codecompanion._extensions.history.chats.restoring")
+  return restoring.restore(as_id(id), { message_index = opts and opts.message_index })
 end
 
 ---@param id string
@@ -108,7 +104,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.duplicate_chat(id, title)
-  return service.call(service.store().duplicate(as_id(id), title))
+  return operations.duplicate(as_id(id), title)
 end
 
 ---@param id string
@@ -117,14 +113,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.fork_chat(id, message_index, opts)
-  saving.catch_up()
-  if type(opts) == "table" and opts.edit == true then
-    local forking = require("codecompanion._extensions.history.chats.forking")
-    return forking.open({ id = as_id(id) }, { kind = "edit", message = message_index })
-  end
-  return service.call(service.store().fork(as_id(id), { kind = "after", message = message_index }), function(fork)
-    return fork.id
-  end)
+  return operations.fork(as_id(id), message_index, type(opts) == "table" and opts.edit == true)
 end
 
 ---@param ids string[]
@@ -132,8 +121,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.merge_chats(ids, title)
-  saving.catch_up()
-  return service.call(service.store().merge(vim.tbl_map(as_id, type(ids) == "table" and ids or { ids or "" }), title))
+  return operations.merge(vim.tbl_map(as_id, type(ids) == "table" and ids or { ids or "" }), title)
 end
 
 ---@param ids string|string[]
@@ -169,20 +157,7 @@ end
 ---@return boolean ok
 ---@return string? err
 function M.rename_chat(id, title)
-  id = as_id(id)
-  saving.catch_up()
-  local may_be_unsaved = tracking.showing(id) and type(title) == "string" and title:find("%S")
-  local is_unsaved = may_be_unsaved and service.wait(service.store().has("chats", id)) == false
-  local request = is_unsaved and service.answered(true) or service.store().retitle(id, title, "user", true)
-  local ok, err = service.call(request, function()
-    local tracked = tracking.showing(id)
-    if tracked then
-      naming.set(tracked, title, "user")
-    end
-    notify.event("TitleRenamed", { bufnr = tracked and tracked.bufnr, title = title })
-    return true
-  end)
-  return ok == true, err
+  return operations.rename(as_id(id), title)
 end
 
 ---@param id string
@@ -190,8 +165,7 @@ end
 ---@return boolean ok
 ---@return string? err
 function M.pin_chat(id, pinned)
-  local ok, err = service.call(service.store().pin(as_id(id), pinned ~= false))
-  return ok == true, err
+  return operations.pin(as_id(id), pinned ~= false)
 end
 
 ---@param chat? CCH.Chat
@@ -269,7 +243,7 @@ end
 ---@return integer? masked how many different secrets
 function M.export_chat(id, opts)
   local ids = vim.tbl_map(as_id, type(id) == "table" and id or { id or "" })
-  return require("codecompanion._extensions.history.store.transfer").export(ids, opts)
+  return require("codecompanion._extensions.history.chats.transfer").export(ids, opts)
 end
 
 ---@return table? stats

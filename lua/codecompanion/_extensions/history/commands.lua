@@ -14,15 +14,19 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----@param collection CCH.Collection
----@param query string?
-local function browse(collection, query)
-  local filter = collection == "chats" and config.options.chat_filter or nil
-  require("codecompanion._extensions.history.browser").open({ collection = collection, query = query, filter = filter })
+---@param list CCH.Collection|CCH.Pieces
+---@return fun(query: string?)
+local function browsing(list)
+  return function(query)
+    local tab = require("codecompanion._extensions.history.browser.tabs")[list]
+      or require("codecompanion._extensions.history.browser.pieces")[list]
+    local filter = list ~= "summaries" and list ~= "trash" and config.options.chat_filter or nil
+    require("codecompanion._extensions.history.browser").open({ tab = tab, query = query, filter = filter })
+  end
 end
 
 function M.browse()
-  browse("chats")
+  browsing("chats")()
 end
 
 ---The list of the other chats, in which <CR> attaches.
@@ -38,22 +42,13 @@ function M.browse_to_attach(chat)
   require("codecompanion._extensions.history.browser").open({ tab = tab, filter = filter })
 end
 
----@param pieces CCH.Pieces
----@return fun(query: string?)
-local function browse_pieces(pieces)
-  return function(query)
-    local tab, filter = require("codecompanion._extensions.history.browser.pieces")[pieces], config.options.chat_filter
-    require("codecompanion._extensions.history.browser").open({ tab = tab, query = query, filter = filter })
-  end
-end
-
 function M.browse_summaries()
-  browse("summaries")
+  browsing("summaries")()
 end
 
 ---@param command { args: string }
 function M.summaries(command)
-  browse("summaries", command.args ~= "" and command.args or nil)
+  browsing("summaries")(command.args ~= "" and command.args or nil)
 end
 
 ---@param chat? CCH.Chat
@@ -101,24 +96,20 @@ end
 
 ---@type table<string, fun(argument: string?, command: { range: integer, line1: integer, line2: integer })>
 local SUBCOMMANDS = {
-  search = function(query)
-    browse("chats", query)
-  end,
+  search = browsing("chats"),
   last = function()
     if not require("codecompanion._extensions.history.browser").reopen() then
       M.browse()
     end
   end,
-  trash = function(query)
-    browse("trash", query)
-  end,
-  prompts = browse_pieces("prompts"),
-  code = browse_pieces("code"),
+  trash = browsing("trash"),
+  prompts = browsing("prompts"),
+  code = browsing("code"),
   continue = function(id)
     if id then
       return api.restore_chat(id)
     end
-    require("codecompanion._extensions.history.chats.opening").latest(function(latest)
+    require("codecompanion._extensions.history.chats.restoring").latest(function(latest)
       (latest and api.restore_chat or notify.info)(latest or "There is no saved chat to continue")
     end)
   end,
@@ -142,7 +133,7 @@ local SUBCOMMANDS = {
     require("codecompanion._extensions.history.chats.handoff").command(tracked, adapter)
   end),
   tree = function(id)
-    local open = require("codecompanion._extensions.history.browser.tree").open
+    local open = require("codecompanion._extensions.history.browser.tabs").open_tree
     if id then
       return open(id)
     end
@@ -172,7 +163,7 @@ local SUBCOMMANDS = {
     end)()
   end,
   export = function(argument, command)
-    local transfer = require("codecompanion._extensions.history.store.transfer")
+    local transfer = require("codecompanion._extensions.history.chats.transfer")
     local opts = transfer.read_options(argument or "")
     if not opts then
       return
@@ -210,7 +201,7 @@ local SUBCOMMANDS = {
     end)()
   end,
   import = function(path)
-    require("codecompanion._extensions.history.store.transfer").import_command(path)
+    require("codecompanion._extensions.history.chats.transfer").import_command(path)
   end,
   stats = function()
     service.call(service.store().stats(), function(stats)
@@ -259,7 +250,7 @@ end
 function M.complete(lead, line, cursor)
   local name, candidates = line:sub(1, cursor):match("CodeCompanionH%w*%s+(%S+)%s"), {}
   if name == "export" and vim.startswith(lead, "-") then
-    candidates = require("codecompanion._extensions.history.store.transfer").flags
+    candidates = require("codecompanion._extensions.history.chats.transfer").flags
   elseif name == "redact" then
     candidates = { "--all" }
   elseif name == "export" or name == "import" then

@@ -77,12 +77,12 @@ function M.setup(opts)
     browse_summaries = lazily("commands", "browse_summaries"),
     browse_to_attach = lazily("commands", "browse_to_attach"),
     memory_tool = lazily("llm.memory", "tool"),
-    adapter_chosen = lazily("chats.lifecycle", "adapter_chosen"),
-    created = lazily("chats.lifecycle", "created"),
-    cleared = lazily("chats.lifecycle", "cleared"),
-    changed = lazily("chats.lifecycle", "changed"),
-    agent_connected = lazily("chats.lifecycle", "agent_connected"),
-    resumed = lazily("chats.opening", "resumed"),
+    adapter_chosen = lazily("chats.events", "adapter_chosen"),
+    created = lazily("chats.events", "created"),
+    cleared = lazily("chats.events", "cleared"),
+    changed = lazily("chats.events", "changed"),
+    agent_connected = lazily("chats.events", "agent_connected"),
+    resumed = lazily("chats.events", "resumed"),
   })
 
   if options.expiration_days > 0 or options.max_chats > 0 or options.agents[1] then

@@ -25,11 +25,33 @@ function M.warn_once(text)
   end
 end
 
+---Uses `confirm()` because it takes one key, and because many a `vim.ui.select` would replace the open picker.
+---@param question string
+---@return boolean
+function M.confirm(question)
+  local ok, choice = pcall(vim.fn.confirm, question, "&Yes\n&No", 2)
+  vim.cmd.redraw()
+  return ok and choice == 1
+end
+
 ---An error's text without the place in the source that Lua puts before it.
 ---@param err any
 ---@return string
 function M.cause(err)
   return (tostring(err):match("[^\n]*"):gsub("%S+%.lua:%d+: ", ""))
+end
+
+---Makes a `pcall` that shows each distinct error once, and returns only the function's first result.
+---@param prefix string of the warning
+---@return fun(run: function, ...): any
+function M.protected(prefix)
+  return function(run, ...)
+    local ok, result = pcall(run, ...)
+    if ok then
+      return result
+    end
+    M.warn_once(prefix .. M.cause(result))
+  end
 end
 
 ---@param failures table<string, string> causes by what failed

@@ -1,11 +1,12 @@
 -- What the browser's keys do. The functions called here report their own failures.
-local service = require("codecompanion._extensions.history.service")
-local api = require("codecompanion._extensions.history.api")
 local config = require("codecompanion._extensions.history.config")
 local help = require("codecompanion._extensions.history.browser.help")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local notify = require("codecompanion._extensions.history.notify")
+local operations = require("codecompanion._extensions.history.chats.operations")
+local service = require("codecompanion._extensions.history.service")
 local trash = require("codecompanion._extensions.history.chats.trash")
+local utils = require("codecompanion._extensions.history.utils")
 
 ---@class CCH.Browser.Action
 ---@field description string
@@ -35,15 +36,6 @@ local function describe(entries, plural)
   return ('"%s%s"'):format(shown, shown == title and "" or "…")
 end
 
----Uses `confirm()` because it takes one key, and because many a `vim.ui.select` would replace the open picker.
----@param question string
----@return boolean
-local function confirm(question)
-  local ok, choice = pcall(vim.fn.confirm, question, "&Yes\n&No", 2)
-  vim.cmd.redraw()
-  return ok and choice == 1
-end
-
 ---A summary keeps its chat's title, which is often the very prompt that the user wants gone.
 ---@param purged CCH.Browser.Entry[] chats that have just been deleted for good
 local function offer_to_purge_summaries(purged)
@@ -52,7 +44,7 @@ local function offer_to_purge_summaries(purged)
   end, purged)
   local question = #left == 1 and "The summary of %s keeps its title. Delete that for good too?"
     or "The summaries of %s keep their titles. Delete those for good too?"
-  if #left > 0 and confirm(question:format(describe(left, "chats"))) then
+  if #left > 0 and notify.confirm(question:format(describe(left, "chats"))) then
     for _, entry in ipairs(left) do
       trash.purge_summaries(entry.save_id)
     end
@@ -68,7 +60,7 @@ local function delete_from(collection, delete)
     takes = "several",
     run = function(visit, entries)
       local for_good = config.options.trash_days == 0
-      if not confirm(("Delete %s%s?"):format(describe(entries, collection), for_good and " for good" or "")) then
+      if not notify.confirm(("Delete %s%s?"):format(describe(entries, collection), for_good and " for good" or "")) then
         return
       end
       local ids = {}
@@ -133,7 +125,8 @@ end
 
 ---@param entries CCH.Browser.Entry[]
 function M.open_chat(entries)
-  api.restore_chat(entries[1].save_id, { message_index = entries[1].message_index })
+  local restoring = require("codecompanion._extensions.history.chats.restoring")
+  restoring.restore(entries[1].save_id, { message_index = entries[1].message_index })
 end
 
 M.restore = M.leaving("Open", "one", M.open_chat)
@@ -151,11 +144,7 @@ M.attach_summaries = M.leaving("Add to the chat", "several", function(entries)
 end)
 
 M.edit = M.leaving("Edit the prompt, in a fork", "one", function(entries)
-  api.fork_chat(entries[1].save_id, entries[1].message_index, { edit = true })
-end)
-
-M.tree = M.leaving("Show its forks", "one", function(entries)
-  require("codecompanion._extensions.history.browser.tree").open(entries[1].save_id)
+  operations.fork(entries[1].save_id, entries[1].message_index, true)
 end)
 
 M.rename = {
@@ -164,7 +153,7 @@ M.rename = {
   run = function(visit, entries)
     local entry = entries[1]
     visit:ask(entry, { prompt = "Rename to: ", default = entry.title }, function(title)
-      api.rename_chat(entry.save_id, title)
+      operations.rename(entry.save_id, title)
       visit:reload()
     end)
   end,
@@ -176,7 +165,7 @@ M.duplicate = {
   run = function(visit, entries)
     local entry = entries[1]
     visit:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
-      api.duplicate_chat(entry.save_id, title)
+      operations.duplicate(entry.save_id, title)
       visit:reload()
     end)
   end,
@@ -186,7 +175,7 @@ M.pin = {
   description = "Pin or unpin",
   takes = "one",
   run = function(visit, entries)
-    api.pin_chat(entries[1].save_id, not entries[1].pinned)
+    operations.pin(entries[1].save_id, not entries[1].pinned)
     visit:reload()
   end,
 }
@@ -195,7 +184,7 @@ M.fork = {
   description = "Fork, up to the match",
   takes = "one",
   run = function(visit, entries)
-    if api.fork_chat(entries[1].save_id, entries[1].message_index) then
+    if operations.fork(entries[1].save_id, entries[1].message_index) then
       notify.info("Forked " .. describe(entries, "chats"))
       visit:reload()
     end
@@ -212,7 +201,7 @@ M.merge = {
     local ids = vim.tbl_map(function(entry)
       return entry.save_id
     end, entries)
-    service.call(service.store().merge(ids), function()
+    operations.merge(ids, nil, function()
       notify.info("Merged " .. describe(entries, "chats"))
       visit:clear_marks()
       visit:reload()
@@ -224,7 +213,7 @@ M.export = {
   description = "Export",
   takes = "several",
   run = function(visit, entries)
-    local transfer = require("codecompanion._extensions.history.store.transfer")
+    local transfer = require("codecompanion._extensions.history.chats.transfer")
     local ids = vim.tbl_map(function(entry)
       return entry.save_id
     end, entries)
@@ -244,7 +233,7 @@ M.scope = {
   takes = "nothing",
   run = function(visit)
     local listing = visit.listing
-    listing.project_root = not listing.project_root and api.find_project_root() or nil
+    listing.project_root = not listing.project_root and utils.find_project_root() or nil
     visit:reload()
   end,
 }
@@ -268,7 +257,7 @@ M.purge = {
   description = "Delete for good",
   takes = "several",
   run = function(visit, entries)
-    if not confirm(("Delete %s for good?"):format(describe(entries, "items"))) then
+    if not notify.confirm(("Delete %s for good?"):format(describe(entries, "items"))) then
       return
     end
     offer_to_purge_summaries(vim.tbl_filter(function(entry)

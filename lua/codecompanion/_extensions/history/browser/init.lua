@@ -8,40 +8,34 @@ local service = require("codecompanion._extensions.history.service")
 local M = {}
 
 ---@class CCH.Browser.Options
----@field collection? CCH.Collection "chats" unless given
----@field tab? CCH.Browser.Tab another list to show; see `items.lua`
+---@field tab CCH.Browser.Tab the list to show, from `tabs.lua` or `items.lua`
 ---@field query? string what the prompt starts with
 ---@field filter? fun(chat: table): boolean given each chat's index entry; says whether to list it
 
 ---@type CCH.Browser.Visit?
 local latest
 ---@type CCH.Browser.Options
-local latest_options = {}
+local latest_options
 
----@param options? CCH.Browser.Options
----@param earlier? CCH.Browser.Listing
-local function open(options, earlier)
+---@param options CCH.Browser.Options
+---@param earlier? CCH.Browser.Listing of an earlier browser, whose scope and position to restore
+function M.open(options, earlier)
   -- The service answers only its newest query, so two browsers would starve each other.
   if latest then
     latest:close()
   end
   highlights.define()
   service.store().check_agents()
-  latest_options = options or {}
+  latest_options = options
   latest = Visit.new(pickers.load(), latest_options)
   latest:start(earlier)
-end
-
----@param options? CCH.Browser.Options
-function M.open(options)
-  open(options)
 end
 
 ---Opens the last browser again, with its query and its position.
 ---@return boolean was_there_one
 function M.reopen()
   if latest then
-    open(vim.tbl_extend("force", latest_options, { query = latest.listing.query }), latest.listing)
+    M.open(vim.tbl_extend("force", latest_options, { query = latest.listing.query }), latest.listing)
   end
   return latest ~= nil
 end

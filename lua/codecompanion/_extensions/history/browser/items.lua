@@ -1,13 +1,14 @@
 -- Makes a list for the browser out of plain items. The browser searches them, lays them out and previews them:
 --
---   browser.open({ tab = items.tab({
+--   items.browse({
 --     title = "Fruit",
 --     when_empty = "There is no fruit",
 --     items = function() return service.answered({ { title = "Apple", details = { { "red", "snippet" } } } }) end,
 --     preview = function(entry) return service.answered({ text = "+" .. entry.title, language = "diff" }) end,
 --     actions = { open = { description = "Eat", takes = "one", run = function(visit, entries) end } },
---   }) })
+--   })
 local actions = require("codecompanion._extensions.history.browser.actions")
+local browser = require("codecompanion._extensions.history.browser")
 local native = require("codecompanion._extensions.history.native")
 local service = require("codecompanion._extensions.history.service")
 
@@ -45,10 +46,9 @@ local function rows(items, request)
 end
 
 ---@param list CCH.Browser.ItemList
----@return CCH.Browser.Tab
-function M.tab(list)
+function M.browse(list)
   local items, failure, loading, answer_latest
-  return {
+  local tab = {
     title = list.title,
     when_empty = list.when_empty,
     preview = list.preview,
@@ -74,6 +74,7 @@ function M.tab(list)
       return items and answer_latest()
     end,
   }
+  browser.open({ tab = tab })
 end
 
 return M

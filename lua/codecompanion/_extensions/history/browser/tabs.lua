@@ -1,5 +1,6 @@
 -- The three lists of saved files, and the actions that each offers. `items.lua` makes any other list.
 local actions = require("codecompanion._extensions.history.browser.actions")
+local items = require("codecompanion._extensions.history.browser.items")
 local service = require("codecompanion._extensions.history.service")
 
 ---@class CCH.Browser.Request
@@ -31,46 +32,72 @@ local function stored(collection, tab)
   return tab
 end
 
----@type table<CCH.Collection, CCH.Browser.Tab>
-return {
-  chats = stored("chats", {
-    title = "Saved Chats",
-    when_empty = "The chat history is empty",
-    actions = {
-      open = actions.restore,
-      rename = actions.rename,
-      delete = actions.delete_chats,
-      undo = actions.undelete_chats,
-      duplicate = actions.duplicate,
-      fork = actions.fork,
-      edit = actions.edit,
-      tree = actions.tree,
-      merge = actions.merge,
-      attach = actions.attach_chats,
-      pin = actions.pin,
-      export = actions.export,
-      scope = actions.scope,
-      help = actions.help,
-    },
-  }),
-  summaries = stored("summaries", {
-    title = "Saved Summaries",
-    when_empty = "There are no summaries yet",
-    actions = {
-      open = actions.attach_summaries,
-      delete = actions.delete_summaries,
-      undo = actions.undelete_summaries,
-      scope = actions.scope,
-      help = actions.help,
-    },
-  }),
-  trash = stored("trash", {
-    title = "Trash",
-    when_empty = "The trash is empty",
-    actions = {
-      open = actions.bring_back,
-      delete = actions.purge,
-      help = actions.help,
-    },
-  }),
-}
+local M = {}
+
+---The list of a chat's family: its parent, its forks, and theirs.
+---@param id string
+function M.open_tree(id)
+  local offered = vim.tbl_extend("force", M.chats.actions, {})
+  offered.scope, offered.tree = nil, nil
+  items.browse({
+    title = "Forks",
+    when_empty = "This chat has not been saved",
+    items = function()
+      return service.store().family(id)
+    end,
+    item = function(chat)
+      chat.name, chat.time = chat.save_id, chat.updated_at
+      chat.details = { { chat.save_id == id and "●" or "", "mark" }, { chat.parted_at, "snippet" } }
+      return chat
+    end,
+    preview = M.chats.preview,
+    actions = offered,
+  })
+end
+
+M.chats = stored("chats", {
+  title = "Saved Chats",
+  when_empty = "The chat history is empty",
+  actions = {
+    open = actions.restore,
+    rename = actions.rename,
+    delete = actions.delete_chats,
+    undo = actions.undelete_chats,
+    duplicate = actions.duplicate,
+    fork = actions.fork,
+    edit = actions.edit,
+    tree = actions.leaving("Show its forks", "one", function(entries)
+      M.open_tree(entries[1].save_id)
+    end),
+    merge = actions.merge,
+    attach = actions.attach_chats,
+    pin = actions.pin,
+    export = actions.export,
+    scope = actions.scope,
+    help = actions.help,
+  },
+})
+
+M.summaries = stored("summaries", {
+  title = "Saved Summaries",
+  when_empty = "There are no summaries yet",
+  actions = {
+    open = actions.attach_summaries,
+    delete = actions.delete_summaries,
+    undo = actions.undelete_summaries,
+    scope = actions.scope,
+    help = actions.help,
+  },
+})
+
+M.trash = stored("trash", {
+  title = "Trash",
+  when_empty = "The trash is empty",
+  actions = {
+    open = actions.bring_back,
+    delete = actions.purge,
+    help = actions.help,
+  },
+})
+
+return M

@@ -1,14 +1,14 @@
 -- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
 local Listing = require("codecompanion._extensions.history.browser.listing")
-local api = require("codecompanion._extensions.history.api")
+local config = require("codecompanion._extensions.history.config")
 local help = require("codecompanion._extensions.history.browser.help")
-local saved = require("codecompanion._extensions.history.store.entries")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local native = require("codecompanion._extensions.history.native")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local notify = require("codecompanion._extensions.history.notify")
+local saved = require("codecompanion._extensions.history.store.entries")
 local service = require("codecompanion._extensions.history.service")
-local tabs = require("codecompanion._extensions.history.browser.tabs")
+local utils = require("codecompanion._extensions.history.utils")
 
 local FRAME_MS = 16
 local PATIENCE_MS = 5000
@@ -35,15 +35,15 @@ Visit.__index = Visit
 ---@param options CCH.Browser.Options
 ---@return CCH.Browser.Visit
 function Visit.new(picker, options)
-  local tab = options.tab or tabs[options.collection or "chats"]
+  local tab = options.tab
   local self = setmetatable({ picker = picker, tab = tab, cleanups = {} }, Visit)
   self.asking, self.answered, self.filter = false, false, options.filter
   self.progress = service.progress()
   self.listing = Listing.new(tab, options.query or "", function(changed)
     self:on_answer(changed)
   end)
-  if tab.actions.scope and require("codecompanion._extensions.history.config").options.scope == "project" then
-    self.listing.project_root = api.find_project_root()
+  if tab.actions.scope and config.options.scope == "project" then
+    self.listing.project_root = utils.find_project_root()
   end
   return self
 end

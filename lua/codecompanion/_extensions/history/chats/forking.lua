@@ -23,9 +23,11 @@ function M.open(parent, forking, opened)
   end
   if not parent.unsaved then
     return service.call(service.store().fork(parent.id, forking), function(fork)
-      opening.restore(fork.id, function(chat)
-        finish(chat, fork)
-      end)
+      opening.open_stored(fork.id, {
+        opened = function(chat)
+          finish(chat, fork)
+        end,
+      })
       return fork.id
     end)
   end

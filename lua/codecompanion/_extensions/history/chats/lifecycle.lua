@@ -1,8 +1,6 @@
 -- What happens to a chat from its first moment to its last.
-local fields = require("codecompanion._extensions.history.host.fields")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
-local drafts = require("codecompanion._extensions.history.host.drafts")
 local hooks = require("codecompanion._extensions.history.host.hooks")
 local naming = require("codecompanion._extensions.history.chats.naming")
 local saving = require("codecompanion._extensions.history.chats.saving")
@@ -16,15 +14,10 @@ local M = {}
 M.is_restoring = false
 M.has_opened_a_chat = false
 
----@return table
-local function summaries()
-  return require("codecompanion._extensions.history.llm.summaries")
-end
-
 ---@param tracked CCH.Tracked
 local function summarize_on_close(tracked)
   if config.options.summary.auto == "on_close" then
-    summaries().generate_if_due(tracked, 1)
+    require("codecompanion._extensions.history.llm.summaries").generate_if_due(tracked, 1)
   end
 end
 
@@ -64,7 +57,7 @@ local HOOKS = {
     saving.autosave_soon(tracked)
     local every = config.options.summary.auto
     if type(every) == "number" then
-      summaries().generate_if_due(tracked, every)
+      require("codecompanion._extensions.history.llm.summaries").generate_if_due(tracked, every)
     end
   end,
   titled = function(tracked, source)
@@ -91,79 +84,6 @@ function M.attach(chat, key)
     end
   end
   return tracked
-end
-
----If another plugin lets the event loop run while the host makes a chat, its agent would start before we listen to it.
----@param bufnr integer
----@param data { adapter: table? }
-function M.adapter_chosen(bufnr, data)
-  if vim.tbl_get(data, "adapter", "type") == "acp" and not tracking.of(chats.get(bufnr)) then
-    require("codecompanion._extensions.history.host.acp.starting").hold(bufnr, "making")
-  end
-end
-
----@param bufnr integer
-function M.created(bufnr)
-  local chat = chats.get(bufnr)
-  if not chat or M.is_restoring then
-    return
-  end
-  local tracked = M.attach(chat)
-  tracked.host.prefilled = drafts.typed(chat, tracked.host)
-  local parent = tracking.of(hooks.forking)
-  if parent then
-    tracked.is_private = not saving.is_kept(parent)
-    hooks.inherit(chat, tracked.host, parent.host, tracking.id(parent))
-  end
-  naming.adopt(tracked)
-  naming.name_buffer(tracked)
-  if not fields.of(chat).is_hidden and not M.has_opened_a_chat then
-    M.has_opened_a_chat = true
-    if config.options.continue_last_chat then
-      require("codecompanion._extensions.history.chats.opening").continue_last(chat)
-    end
-  end
-end
-
----The host has already emptied the buffer, which from now on is a new chat.
----@param bufnr integer
-function M.cleared(bufnr)
-  local chat = chats.get(bufnr)
-  if not chat then
-    return
-  end
-  local old = M.attach(chat)
-  saving.close(old)
-  if config.options.delete_on_clearing_chat then
-    service.wait(service.store().has("chats", old.id), function(is_stored)
-      return is_stored and require("codecompanion._extensions.history.chats.trash").delete_chat(old.id, bufnr)
-    end)
-  end
-  for _, name in ipairs({ "save_id", "title_refresh_count", "cwd" }) do
-    fields.set(chat, name, nil)
-  end
-  local tracked = M.attach(chat)
-  tracked.host.prefilled = drafts.typed(chat, tracked.host)
-  naming.set(tracked, nil, "local")
-  if chats.has_own_agent(chat) and (old.has_spoken or old.is_stored) then
-    require("codecompanion._extensions.history.host.acp").start_over(chat, tracked.host, old.host)
-  end
-end
-
----@param bufnr integer
-function M.agent_connected(bufnr)
-  local chat = chats.get(bufnr)
-  if chat then
-    require("codecompanion._extensions.history.host.acp").follow_replay(chat)
-  end
-end
-
----@param bufnr integer
-function M.changed(bufnr)
-  local tracked = tracking.of(chats.get(bufnr))
-  if tracked then
-    saving.autosave(tracked)
-  end
 end
 
 service.on("leaving", function()

@@ -43,9 +43,7 @@ local function confirm(found)
   local lines = vim.list_slice(found.lines, 1, CHATS_SHOWN)
   table.insert(lines, #found.lines > CHATS_SHOWN and ("and %d more"):format(#found.lines - CHATS_SHOWN) or nil)
   table.insert(lines, ("Remove %s for good?"):format(found.total))
-  local ok, choice = pcall(vim.fn.confirm, table.concat(lines, "\n"), "&Yes\n&No", 2)
-  vim.cmd.redraw()
-  return ok and choice == 1
+  return notify.confirm(table.concat(lines, "\n"))
 end
 
 ---@param finding { id: string, removed: table, new_title: string }

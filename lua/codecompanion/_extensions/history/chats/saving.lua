@@ -1,5 +1,5 @@
 -- Hands snapshots of chats to Rust, and acts on what became of them.
-local Mirror = require("codecompanion._extensions.history.chats.mirror")
+local Mirror = require("codecompanion._extensions.history.host.mirror")
 local capture = require("codecompanion._extensions.history.host.capture")
 local config = require("codecompanion._extensions.history.config")
 local fields = require("codecompanion._extensions.history.host.fields")

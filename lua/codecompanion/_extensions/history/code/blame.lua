@@ -40,8 +40,7 @@ local function browse(list)
       return service.answered(found)
     end
     list.preview, list.actions = list.preview or chats.preview, actions
-    local tab = require("codecompanion._extensions.history.browser.items").tab(list)
-    require("codecompanion._extensions.history.browser").open({ tab = tab })
+    require("codecompanion._extensions.history.browser.items").browse(list)
   end)
 end
 

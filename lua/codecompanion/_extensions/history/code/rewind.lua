@@ -121,13 +121,8 @@ local function allows_outside(plan)
     return left.outside and shown(left.path) or nil
   end
   local paths = vim.iter(plan.left):map(shown_if_outside):join("\n")
-  if paths == "" then
-    return false
-  end
   local question = "These files are outside the chat's project:\n" .. paths .. "\nChange them too?"
-  local ok, choice = pcall(vim.fn.confirm, question, "&Yes\n&No", 2)
-  vim.cmd.redraw()
-  return ok and choice == 1
+  return paths ~= "" and notify.confirm(question)
 end
 
 function M.undo_command()
@@ -191,7 +186,8 @@ end
 ---Lists a chat's prompts, to choose the one to go back to.
 ---@param target CCH.Target
 function M.browse(target)
-  local tab = require("codecompanion._extensions.history.browser.items").tab({
+  local actions = require("codecompanion._extensions.history.browser.actions")
+  require("codecompanion._extensions.history.browser.items").browse({
     title = "Rewind to before",
     when_empty = "This chat has no prompt to go back to",
     items = function()
@@ -206,19 +202,11 @@ function M.browse(target)
       return preview(target, point)
     end,
     actions = {
-      open = {
-        description = "Rewind",
-        takes = "one",
-        run = function(visit, points)
-          visit:close()
-          require("codecompanion._extensions.history.browser.normal_mode").run(function()
-            ask_what(target, points[1])
-          end)
-        end,
-      },
+      open = actions.leaving("Rewind", "one", function(points)
+        ask_what(target, points[1])
+      end),
     },
   })
-  require("codecompanion._extensions.history.browser").open({ tab = tab })
 end
 
 ---Shows all that a chat has changed, in a new tab.

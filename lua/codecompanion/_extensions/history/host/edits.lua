@@ -13,16 +13,8 @@ local VERBS = { "edit", "create", "delete", "write", "replace", "remove" }
 ---@field agent_call fun(chat: CCH.Chat, id: string, call: table) news of a tool call, as the agent has sent it
 ---@field agent_answered fun(chat: CCH.Chat, id: string, is_allowed: boolean) runs before the agent hears the answer
 
----Whatever goes wrong in recording, the tool goes on.
----@param run function
----@return any
-local function safely(run, ...)
-  local ok, result = pcall(run, ...)
-  if not ok then
-    notify.warn_once("An edit could not be recorded: " .. notify.cause(result))
-  end
-  return ok and result or nil
-end
+---An error in recording must not fail the tool.
+local safely = notify.protected("An edit could not be recorded: ")
 
 ---Runs `before` ahead of each call of a method of one of the host's classes, and what it returns after the call.
 ---@param module string

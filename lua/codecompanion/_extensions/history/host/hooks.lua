@@ -33,8 +33,8 @@ M.forking = nil
 ---The host's `/fork` leaves no sign in a chat of where it came from.
 local function follow_forks()
   local path = vim.tbl_get(compat.interactions().chat, "slash_commands", "fork", "path")
-  local exists, command = pcall(require, "codecompanion." .. tostring(path))
-  local output = exists and command.output
+  local command = compat.module(tostring(path)) or {}
+  local output = command.output
   if output then
     command.output = function(self, ...)
       M.forking = self.Chat
@@ -189,7 +189,7 @@ function M.attach(chat, tracked_of, hooks)
   end)
   compat.guard(chat, "regenerate", with_tracked(discard_reply))
   compat.guard(chat, "clear", function()
-    if (chat.current_request or chat.tool_orchestrator) and not is_stopping then
+    if chats.is_busy(chat) and not is_stopping then
       -- The host would let the turn go on in the cleared buffer. A stop ends it, a moment from now.
       is_stopping = true
       chat:stop()

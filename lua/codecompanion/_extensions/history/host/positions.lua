@@ -76,10 +76,9 @@ local function locate(lines, message, limit)
 end
 
 ---@param chat CCH.Chat
----@param lines string[]
 ---@return { index: integer, line: integer, top: integer }[] starts of the messages that could be found, last first
-local function starts(chat, lines)
-  local found = {}
+local function starts(chat)
+  local found, lines = {}, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false)
   local last_header, shows_output = user_header(lines, #lines), tool_lines.style() == "output"
   -- A turn that has failed, or is not over, has no header for the next prompt.
   local ends_with_draft = not (chat.current_request or input.buffer(chat)) and last_header > drafts.last_sent(chat)
@@ -121,7 +120,7 @@ function M.message_under_cursor(chat)
   if vim.api.nvim_get_current_buf() ~= chat.bufnr then
     return nil
   end
-  local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
+  local found = starts(chat)
   return found[1] and index_at(found, vim.fn.line("."))
 end
 
@@ -131,7 +130,7 @@ end
 ---@param to integer
 ---@return [integer, integer]? indices of the first and the last in `chat.messages`
 function M.messages_between(chat, from, to)
-  local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
+  local found = starts(chat)
   if not found[1] then
     return nil
   end
@@ -149,7 +148,7 @@ end
 ---@param index integer
 function M.go_to(chat, state, index)
   require("codecompanion._extensions.history.host.pages").reveal(chat, state, index)
-  local found = starts(chat, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false))
+  local found = starts(chat)
   local start = vim.iter(found):rfind(function(candidate)
     return candidate.index >= index
   end) or found[1]

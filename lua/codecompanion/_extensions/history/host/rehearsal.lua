@@ -1,5 +1,5 @@
 -- Saves and restores scratch chats on the installed host, for the health check. It sends nothing and leaves nothing.
-local Mirror = require("codecompanion._extensions.history.chats.mirror")
+local Mirror = require("codecompanion._extensions.history.host.mirror")
 local native = require("codecompanion._extensions.history.native")
 local acp = require("codecompanion._extensions.history.host.acp")
 local agent = require("codecompanion._extensions.history.host.compat.agent")

@@ -111,7 +111,7 @@ function M.text(chat, session, own)
   if not has_heard_any and (first or session ~= own) then
     first = 1
   end
-  local mirror = first and require("codecompanion._extensions.history.chats.mirror").new()
+  local mirror = first and require("codecompanion._extensions.history.host.mirror").new()
   local transcript = mirror
     and mirror:update({ messages = vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first)) })
     and require("codecompanion._extensions.history.native").get().transcript(mirror.copy)

@@ -49,21 +49,9 @@ local function decode(line)
   return ok and type(message) == "table" and message or nil
 end
 
----@param err any
-local function report(err)
-  notify.warn_once("codecompanion-history failed on a message to or from the agent: " .. notify.cause(err))
-end
-
----Whatever goes wrong on our side, the host and the agent go on talking.
----@param run function
----@return any
-local function safely(run, ...)
-  local ok, result = pcall(run, ...)
-  if ok then
-    return result
-  end
-  report(result)
-end
+local FAILURE = "codecompanion-history failed on a message to or from the agent: "
+---An error of ours must not interrupt the traffic between the host and the agent.
+local safely = notify.protected(FAILURE)
 
 ---Has `callback` run just before the answer to a request is passed on.
 ---@param side "agent"|"host" who is to answer
@@ -94,7 +82,7 @@ function Wire:answer_with(request, work)
   local function step(...)
     local ok, result, err = coroutine.resume(thread, ...)
     if not ok then
-      report(result)
+      notify.warn_once(FAILURE .. notify.cause(result))
       pcall(self.write, encode(request))
     elseif coroutine.status(thread) == "dead" then
       local answer = { id = request.id, result = result, error = err }

@@ -18,8 +18,7 @@ local function arity()
     return info.nparams
   end
   -- Another plugin has wrapped it. This function came with the new arguments.
-  local has_http, http = pcall(require, "codecompanion.adapters.http")
-  return has_http and http.call_handler and 3 or 4
+  return (compat.module("adapters.http") or {}).call_handler and 3 or 4
 end
 
 ---@param chat CCH.Chat
@@ -100,8 +99,8 @@ end
 ---Has the host draw `chat.title` wherever it shows one: its list of chats, and in v20 a heading, winbar or border.
 ---@param chat CCH.Chat
 function M.show_title(chat)
-  local has_registry, registry = pcall(require, "codecompanion.interactions.shared.registry")
-  if has_registry and chat.title then
+  local registry = compat.module("interactions.shared.registry")
+  if registry and chat.title then
     registry.update(chat.bufnr, { description = chat.title })
   end
   if vim.tbl_get(require("codecompanion.config"), "display", "chat", "title") ~= nil then

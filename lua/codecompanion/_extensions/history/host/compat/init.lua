@@ -23,6 +23,13 @@ local NEWEST_KNOWN = 20
 
 M.ADVICE = ("Use a CodeCompanion from 18.7 to %d, or update codecompanion-history"):format(NEWEST_KNOWN)
 
+---@param name? string of one of the host's modules, less `codecompanion.`; its main module if nil
+---@return table? module nil if this host lacks it
+function M.module(name)
+  local exists, module = pcall(require, name and "codecompanion." .. name or "codecompanion")
+  return exists and module or nil
+end
+
 ---The host's settings for chats and background requests, which v17 calls strategies.
 ---@return table
 function M.interactions()

@@ -24,16 +24,9 @@ local SOURCE_FOLDERS = {
   },
 }
 
----@param name string
----@return table? preset
-local function preset(name)
-  local exists, module = pcall(require, "codecompanion.adapters.http." .. name)
-  return exists and module or nil
-end
-
 ---@return boolean
 local function has_newer_apis()
-  return preset("openai_legacy") ~= nil
+  return compat.module("adapters.http.openai_legacy") ~= nil
 end
 
 ---Today's name for a preset. An entry that the user has changed may point at any server, so it is never picked.
@@ -56,7 +49,7 @@ function M.has_changed_api(adapter, name, host_version)
   if not (name == "gemini" or name == "openai" and had_newer_apis) or had_newer_apis == has_newer_apis() then
     return false
   end
-  local get_handler, own = require("codecompanion.adapters").get_handler, preset(name)
+  local get_handler, own = require("codecompanion.adapters").get_handler, compat.module("adapters.http." .. name)
   return own ~= nil and get_handler(own, "build_messages") == get_handler(adapter, "build_messages")
 end
 
@@ -75,7 +68,7 @@ function M.source(source)
     return vim.list_contains(alike, folder)
   end)
   for _, other in ipairs(folders or {}) do
-    if pcall(require, "codecompanion." .. other .. name) then
+    if compat.module(other .. name) then
       return "codecompanion." .. other .. name
     end
   end

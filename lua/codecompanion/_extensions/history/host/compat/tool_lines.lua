@@ -1,15 +1,13 @@
 -- v20 shows a tool call as one line, on which `K` opens the arguments and the output. Earlier hosts show the output.
+local compat = require("codecompanion._extensions.history.host.compat")
+
 local M = {}
 
----@return table?
-local function host_lines()
-  local exists, module = pcall(require, "codecompanion.interactions.chat.ui.tool_calls")
-  return exists and module or nil
-end
+local HOST_MODULE = "interactions.chat.ui.tool_calls"
 
 ---@return "lines"|"output" see `ToolStyle` in `crates/core/src/chat/restore.rs`
 function M.style()
-  return host_lines() and "lines" or "output"
+  return compat.module(HOST_MODULE) and "lines" or "output"
 end
 
 ---@class CCH.CallLine
@@ -24,7 +22,7 @@ end
 ---@param shown CCH.CallLine
 ---@return string
 function M.text(shown)
-  local summary = assert(host_lines()).format_summary({ kind = shown.name, detail = shown.detail })
+  local summary = assert(compat.module(HOST_MODULE)).format_summary({ kind = shown.name, detail = shown.detail })
   return type(summary) == "table" and summary.text or summary
 end
 
@@ -63,7 +61,7 @@ function M.link(chat, offset, count, calls)
       known.http[id] = { call = shown.call, output = type(shown.output) == "string" and shown.output or nil }
     end
     if shown.line >= 1 and shown.line <= count then
-      assert(host_lines()).mark(chat, { line_number = offset + shown.line, call_id = id })
+      assert(compat.module(HOST_MODULE)).mark(chat, { line_number = offset + shown.line, call_id = id })
     end
   end
 end

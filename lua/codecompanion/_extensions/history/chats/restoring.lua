@@ -1,0 +1,75 @@
+-- Restores a saved chat, by its id or as the latest. The API, the commands and the browser all come through here.
+
+local chats = require("codecompanion._extensions.history.host.chats")
+local config = require("codecompanion._extensions.history.config")
+local entries = require("codecompanion._extensions.history.store.entries")
+local native = require("codecompanion._extensions.history.native")
+local opening = require("codecompanion._extensions.history.chats.opening")
+local saving = require("codecompanion._extensions.history.chats.saving")
+local service = require("codecompanion._extensions.history.service")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
+local utils = require("codecompanion._extensions.history.utils")
+
+local M = {}
+
+---@param id string
+---@param opts? { message_index: integer?, opened: fun(chat: CCH.Chat?)?, blank: (fun(): CCH.Chat?)? } the message to
+---put the cursor on, and options of `CCH.OpenOptions`
+---@return CCH.Chat?
+function M.restore(id, opts)
+  opts = opts or {}
+  local function opened(chat)
+    local tracked = tracking.of(chat)
+    if tracked and opts.message_index then
+      require("codecompanion._extensions.history.host.positions").go_to(tracked.chat, tracked.host, opts.message_index)
+    end
+    return opts.opened and opts.opened(chat)
+  end
+  local prepare = native.get().agent_of(id) and require("codecompanion._extensions.history.chats.handoff").guard or nil
+  return opening.open_stored(id, { prepare = prepare, opened = opened, blank = opts.blank })
+end
+
+---Finds the most recently saved chat that passes `chat_filter` and `scope`.
+---@param found fun(id: string?)
+function M.latest(found)
+  saving.catch_up()
+  local filter = config.options.chat_filter
+  local project = config.options.scope == "project" and utils.find_project_root() or nil
+  service.wait(service.store().latest(filter and vim.tbl_keys(entries.passing(filter)), project), function(id, err)
+    service.report(err)
+    found(id)
+  end)
+end
+
+---Puts the last saved chat in the place of a first chat that has been opened for nothing in particular.
+---@param chat CCH.Chat
+function M.continue_last(chat)
+  local is_still_blank = require("codecompanion._extensions.history.host.blank").watch(chat)
+  if not is_still_blank then
+    return
+  end
+  local start_agent = require("codecompanion._extensions.history.host.acp").hold(chat)
+  local has_given_way = false
+  local function blank()
+    has_given_way = is_still_blank()
+    return has_given_way and chat or nil
+  end
+  local function finish(restored)
+    if chats.is_open(chat) then
+      start_agent()
+    elseif has_given_way and not restored then
+      chats.new()
+    end
+  end
+  vim.schedule(function()
+    M.latest(function(id)
+      if id then
+        M.restore(id, { opened = finish, blank = blank })
+      else
+        finish()
+      end
+    end)
+  end)
+end
+
+return M
