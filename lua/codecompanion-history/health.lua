@@ -29,11 +29,11 @@ local function check_host()
     health.error("CodeCompanion is not loaded", "Install olimorris/codecompanion.nvim, or load it first")
     return false
   end
-  local shortfall, novelty = compat.shortfall(), compat.novelty()
-  if shortfall then
-    health.warn(shortfall, compat.ADVICE)
-  elseif novelty then
-    health.info(novelty)
+  local missing_functions, newer_notice = compat.missing_functions(), compat.newer_notice()
+  if missing_functions then
+    health.warn(missing_functions, compat.ADVICE)
+  elseif newer_notice then
+    health.info(newer_notice)
   else
     health.ok(compat.name())
   end
@@ -52,7 +52,7 @@ local function check_library()
 end
 
 local function check_restoring()
-  local failures = require(PREFIX .. "host.rehearsal").run()
+  local failures = require(PREFIX .. "host.self_test").run()
   for step, cause in vim.spairs(failures) do
     health.error(
       ("With a scratch chat, the step `%s` failed: %s"):format(step, cause),
@@ -65,11 +65,11 @@ local function check_restoring()
 end
 
 local function check_resuming()
-  local rehearsal = require(PREFIX .. "host.rehearsal")
-  if not rehearsal.has_agents() then
+  local self_test = require(PREFIX .. "host.self_test")
+  if not self_test.has_agents() then
     return health.info("This CodeCompanion has no ACP agents")
   end
-  local cause = rehearsal.resume()
+  local cause = self_test.resume()
   if cause then
     local advice = require(PREFIX .. "host.compat").ADVICE
     health.error("With a scripted agent, a chat did not return to its session: " .. cause, advice)
@@ -81,7 +81,7 @@ end
 ---@param folder string
 local function check_store(folder)
   local service = require(PREFIX .. "service")
-  local stats, err = service.patiently(service.wait, service.store().stats())
+  local stats, err = service.with_long_timeout(service.wait, service.store().stats())
   if err == service.SLOW then
     return health.error(folder .. " does not respond", "Check the disk or the mount that holds it")
   end
@@ -166,7 +166,7 @@ local function check_agents(followed)
       health.ok(("The sessions of %s are followed"):format(entry.agent))
     end
   end
-  local seen = service.patiently(service.wait, service.store().agents()) or { used = {}, problems = {} }
+  local seen = service.with_long_timeout(service.wait, service.store().agents()) or { used = {}, problems = {} }
   for _, home in ipairs(seen.used) do
     if not is_followed[home.agent] then
       health.info(

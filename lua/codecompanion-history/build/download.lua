@@ -7,7 +7,7 @@ local M = {}
 
 local CURL = { "curl", "--fail", "--location", "--silent", "--show-error", "--globoff" }
 ---A server that falls silent is given up on; a slow one is not.
-local PATIENCE = { "--connect-timeout", "20", "--speed-limit", "1", "--speed-time", "30" }
+local TIMEOUTS = { "--connect-timeout", "20", "--speed-limit", "1", "--speed-time", "30" }
 ---curl's words for it. Its status varies with its version and the protocol.
 local NOT_FOUND = "returned error: 404"
 
@@ -35,7 +35,7 @@ local function get(source, folder, name)
   if source:find("^%a+://") then
     -- The checksum comes from the same place, so only TLS vouches for either.
     local redirects = vim.startswith(source, "https:") and "=https" or "=http,https"
-    local command = { CURL, PATIENCE, "--proto-redir", redirects, "--output", name, "--url", source }
+    local command = { CURL, TIMEOUTS, "--proto-redir", redirects, "--output", name, "--url", source }
     is_done, cause = pcall(process.run, vim.iter(command):flatten():totable(), { cwd = folder })
   else
     is_done, cause = vim.uv.fs_copyfile(vim.fs.abspath(source), folder .. "/" .. name)
@@ -53,7 +53,7 @@ end
 
 ---@param folder string
 ---@return string? digest of the archive
-local function measure(folder)
+local function archive_digest(folder)
   for _, command in ipairs(HASHERS) do
     if vim.fn.executable(command[1]) == 1 then
       return digest_in(process.run(command, { cwd = folder }))
@@ -66,9 +66,9 @@ end
 ---@param folder string
 ---@return string source of the archive
 local function get_checksum(folder)
-  local absence
-  for _, place in ipairs({ release.places() }) do
-    local source = place .. "/" .. release.archive()
+  local not_found
+  for _, location in ipairs({ release.locations() }) do
+    local source = location .. "/" .. release.archive()
     process.report("Downloading " .. without_password(source))
     local is_done, cause = pcall(get, source .. ".sha256", folder, CHECKSUM)
     if is_done then
@@ -76,9 +76,9 @@ local function get_checksum(folder)
     elseif not tostring(cause):find(NOT_FOUND, 1, true) then
       error(cause, 0)
     end
-    absence = absence or cause
+    not_found = not_found or cause
   end
-  error(absence, 0)
+  error(not_found, 0)
 end
 
 ---@type CCH.Build.Source
@@ -90,7 +90,7 @@ function M.fetch(scratch)
     error(shown .. ".sha256 holds no checksum", 0)
   end
   get(source, scratch, ARCHIVE)
-  if measure(scratch) ~= expected then
+  if archive_digest(scratch) ~= expected then
     error(shown .. " does not match its checksum, so it was cut short or altered", 0)
   end
   local members = {

@@ -7,7 +7,7 @@ local process = require("codecompanion-history.build.process")
 
 local M = {}
 
-local NO_WAY = [[
+local CANNOT_INSTALL = [[
 the download of its native library failed: %s
 Nor can it be compiled, as `cargo` is not on PATH. Chats are still saved, and are listed once it is installed.
 Run `%s` to try again: a build is published some minutes after each change.
@@ -29,7 +29,7 @@ local function build()
   elseif cause == process.STOPPED then
     error(cause, 0)
   elseif not cargo.is_installed() then
-    error(NO_WAY:format(cause, library.build_command(), cargo.NEEDS), 0)
+    error(CANNOT_INSTALL:format(cause, library.build_command(), cargo.NEEDS), 0)
   end
   process.report("Compiling, as the download failed: " .. cause)
   install.from(cargo.build)

@@ -13,7 +13,7 @@ local M = {}
 
 local SCRATCH = "installing-"
 ---An older scratch folder was left by an editor that died. A newer one may be another editor's.
-local SCRATCH_LIFE_SECONDS = 24 * 3600
+local SCRATCH_MAX_AGE_SECONDS = 24 * 3600
 
 local LOAD = [[
 local open, cause = package.loadlib(arg[1], "luaopen_codecompanion_history")
@@ -27,7 +27,7 @@ assert(package.loaded.codecompanion_history.version)
 
 ---The library is loaded by another process, since a bad one can crash whatever loads it.
 ---@param files CCH.Build.Files
-local function try_out(files)
+local function smoke_test(files)
   process.run({ vim.v.progpath, "--clean", "-l", "-", files.library }, { stdin = LOAD })
   process.run({ files.program, "--version" })
 end
@@ -66,12 +66,12 @@ end
 
 ---Removes what earlier installations left. Where that would harm a running program, the system refuses.
 ---@param current string the library to keep
-local function sweep(current)
+local function remove_leftovers(current)
   for _, folder in ipairs({ library.folder, vim.fs.dirname(library.program) }) do
     for name in vim.fs.dir(folder) do
       local path = folder .. "/" .. name
       local stat = vim.startswith(name, SCRATCH) and vim.uv.fs_stat(path)
-      if stat and os.time() - stat.mtime.sec > SCRATCH_LIFE_SECONDS then
+      if stat and os.time() - stat.mtime.sec > SCRATCH_MAX_AGE_SECONDS then
         vim.fn.delete(path, "rf")
       elseif path ~= current and (vim.endswith(name, library.suffix) or vim.endswith(name, ".old")) then
         vim.uv.fs_unlink(path)
@@ -84,15 +84,15 @@ end
 ---@param scratch string
 local function install(source, scratch)
   local path = library.path()
-  local made = source(scratch)
+  local built = source(scratch)
   local staged = {
     library = scratch .. "/" .. vim.fs.basename(path),
     program = scratch .. "/" .. vim.fs.basename(library.program),
   }
   for kind, copy in pairs(staged) do
-    check("copy", made[kind], vim.uv.fs_copyfile(made[kind], copy))
+    check("copy", built[kind], vim.uv.fs_copyfile(built[kind], copy))
   end
-  try_out(staged)
+  smoke_test(staged)
   if library.path() ~= path then
     error("the sources changed during the build", 0)
   end
@@ -104,7 +104,7 @@ local function install(source, scratch)
   -- The library goes last, so that it stands for both.
   replace(staged.program, library.program)
   replace(staged.library, path)
-  sweep(path)
+  remove_leftovers(path)
 end
 
 ---@param source CCH.Build.Source
@@ -126,7 +126,7 @@ function M.is_current()
   local path = library.path()
   -- With a second library there, the program may belong to that one.
   return vim.deep_equal(library.installed(), { path })
-    and (pcall(try_out, { library = path, program = library.program }))
+    and (pcall(smoke_test, { library = path, program = library.program }))
 end
 
 return M

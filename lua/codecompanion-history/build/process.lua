@@ -81,9 +81,9 @@ function M.run(command, options)
   local has_waited, interruption = pcall(function()
     repeat
       pause()
-      local has_ended, news = exit ~= nil, options.reports and errors:match("^.*\n", shown + 1) or ""
-      shown = shown + #news
-      for line in news:gmatch("[^\r\n]+") do
+      local has_ended, new_lines = exit ~= nil, options.reports and errors:match("^.*\n", shown + 1) or ""
+      shown = shown + #new_lines
+      for line in new_lines:gmatch("[^\r\n]+") do
         M.report(line)
       end
     until has_ended

@@ -77,8 +77,8 @@ local function page_of_remote(...)
 end
 
 ---@return string place the URL or the folder in which the archive and its checksum lie
----@return string? late_place where they lie if they are not there
-function M.places()
+---@return string? late_location where they lie if they are not there
+function M.locations()
   local named = vim.env.CODECOMPANION_HISTORY_RELEASES or ""
   if named ~= "" then
     return (named:gsub("/+$", ""))

@@ -12,7 +12,7 @@ local trash = require("codecompanion._extensions.history.chats.trash")
 local M = {}
 
 local SEARCH_LIMIT, RECALL_LIMIT = 50, 10
-local SAVE_PATIENCE_MS = 10000
+local SAVE_TIMEOUT_MS = 10000
 
 ---Old ids are numbers in all but type, and scripts pass them as such.
 ---@param id any
@@ -50,7 +50,7 @@ function M.save_chat(chat, callback)
       callback(ok == true, err)
     end)
   end
-  local ok, err = service.wait(request, nil, SAVE_PATIENCE_MS)
+  local ok, err = service.wait(request, nil, SAVE_TIMEOUT_MS)
   service.drain()
   return ok == true, err
 end
@@ -64,7 +64,7 @@ end
 ---@param filter? fun(entry: table): boolean
 ---@return table<string, table>
 function M.get_chats(filter)
-  return require("codecompanion._extensions.history.store.entries").passing(filter)
+  return require("codecompanion._extensions.history.store.entries").filtered(filter)
 end
 
 ---@param id string
@@ -233,7 +233,7 @@ end
 ---@return table[] hits
 function M.blame(path, line)
   path = vim.fs.abspath(vim.fs.normalize(path, { expand_env = false }))
-  return service.call(require("codecompanion._extensions.history.code.blame").ask(path, line, line)) or {}
+  return service.call(require("codecompanion._extensions.history.code.blame").request(path, line, line)) or {}
 end
 
 ---@param id string|string[]
@@ -255,7 +255,7 @@ M.find_project_root = require("codecompanion._extensions.history.utils").find_pr
 
 ---Returns when queued saves and indexing are done.
 function M.flush()
-  saving.catch_up()
+  saving.flush_deferred()
   service.flush()
 end
 

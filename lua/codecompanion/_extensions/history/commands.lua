@@ -14,12 +14,12 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----@param list CCH.Collection|CCH.Pieces
+---@param list CCH.Collection|CCH.PromptsOrCode
 ---@return fun(query: string?)
 local function browsing(list)
   return function(query)
     local tab = require("codecompanion._extensions.history.browser.tabs")[list]
-      or require("codecompanion._extensions.history.browser.pieces")[list]
+      or require("codecompanion._extensions.history.browser.prompts_and_code")[list]
     local filter = list ~= "summaries" and list ~= "trash" and config.options.chat_filter or nil
     require("codecompanion._extensions.history.browser").open({ tab = tab, query = query, filter = filter })
   end
@@ -138,7 +138,7 @@ local SUBCOMMANDS = {
       return open(id)
     end
     on_current_chat(function(tracked)
-      saving.catch_up()
+      saving.flush_deferred()
       open(tracking.id(tracked))
     end)()
   end,
@@ -209,7 +209,7 @@ local SUBCOMMANDS = {
     end)
   end,
   reindex = function()
-    saving.catch_up()
+    saving.flush_deferred()
     notify.info("Rebuilding the index…")
     service.later(service.store().flush(true), function(_, err)
       (err and notify.error or notify.info)(err or "The index is rebuilt")
@@ -258,7 +258,7 @@ function M.complete(lead, line, cursor)
   elseif name == "rewind" then
     candidates = { "undo" }
   elseif TAKES_ID[name] then
-    return arguments.complete_id(entries.passing(config.options.chat_filter, true), lead)
+    return arguments.complete_id(entries.filtered(config.options.chat_filter, true), lead)
   elseif vim.list_contains({ "search", "trash", "prompts", "code" }, name) then
     candidates = native.get().filters() or {}
   elseif name == "handoff" then

@@ -48,7 +48,7 @@ end
 M.exports = {}
 for _, name in ipairs(EXPORTS) do
   M.exports[name] = function(...)
-    return require(PREFIX .. "service").patiently(require(PREFIX .. "api")[name], ...)
+    return require(PREFIX .. "service").with_long_timeout(require(PREFIX .. "api")[name], ...)
   end
 end
 

@@ -2,7 +2,7 @@
 local library = require("codecompanion-history.library")
 
 ---@alias CCH.Collection "chats"|"summaries"|"trash"
----@alias CCH.Pieces "prompts"|"code"
+---@alias CCH.PromptsOrCode "prompts"|"code"
 
 ---These functions use no store, and return `nil, message` when they fail.
 ---@class CCH.Native
@@ -65,7 +65,7 @@ local library = require("codecompanion-history.library")
 ---@field fork_unsaved fun(parent: CCH.NativeTarget, forking: CCH.Forking, buffer: integer): CCH.Request the same in a `CCH.RestorePlan`
 ---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
 ---@field attachments fun(request: table): CCH.Request each chat's `label`, `content` and `is_whole`
----@field piece fun(pieces: CCH.Pieces, id: string, name: string): CCH.Request its `text` and `language`
+---@field piece fun(pieces: CCH.PromptsOrCode, id: string, name: string): CCH.Request its `text` and `language`
 ---@field family fun(id: string): CCH.Request entries, each with `indent`, `parted_at` and `message_index`
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
@@ -98,8 +98,8 @@ local library = require("codecompanion-history.library")
 ---@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on
 ---@field changes fun(chat: CCH.NativeTarget): CCH.Request a `diff`, and `ran_commands`
 ---@field rewind_points fun(chat: CCH.NativeTarget): CCH.Request prompts, each with the files changed since
----@field rewind fun(chat: CCH.NativeTarget, message_index: integer, circumstances: table): CCH.Request a `CCH.RewindReport`
----@field undo_rewind fun(id: string?, circumstances: table): CCH.Request the same
+---@field rewind fun(chat: CCH.NativeTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`
+---@field undo_rewind fun(id: string?, options: table): CCH.Request the same
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text
 ---@field plan_title fun(chat: CCH.Mirror, refresh: table): CCH.Request a local `title`, `prompts` and any `occasion`

@@ -14,13 +14,13 @@ M.warn = at(vim.log.levels.WARN)
 M.error = at(vim.log.levels.ERROR)
 
 ---@type table<string, true>
-local said = {}
+local shown = {}
 
 ---Warns, unless this very text has been shown before.
 ---@param text string
 function M.warn_once(text)
-  if not said[text] then
-    said[text] = true
+  if not shown[text] then
+    shown[text] = true
     M.warn(text)
   end
 end

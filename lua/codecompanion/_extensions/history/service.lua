@@ -11,7 +11,7 @@ local M = {}
 M.SLOW = "the store is slow; this will be finished when it responds"
 
 ---How long to wait for a store that does nothing: for a key or a command, for a script, and in `flush()`.
-local BRIEF_MS, PATIENT_MS, FLUSH_MS = 150, 2000, 30000
+local SHORT_MS, LONG_MS, FLUSH_MS = 150, 2000, 30000
 
 ---@type CCH.Store?
 local store
@@ -19,19 +19,19 @@ local store
 local opened_folder, watched_agents
 ---@type table<integer, fun()> by ticket
 local waiting = {}
-local patience, last_query = BRIEF_MS, 0
+local timeout, last_query = SHORT_MS, 0
 ---How many requests have outlasted a wait, and are still not answered.
 local late = 0
 ---@type table[] events taken from Rust and not yet handled
 local inbox = {}
 ---@type table<string, table<function, true>>
-local listeners = { save = {}, changed = {}, expired = {}, leaving = {} }
+local listeners = { save = {}, changed = {}, expired = {}, exit = {} }
 ---@type { done: integer, total: integer }?
 local progress
 
 ---@param kind string
 ---@param ... any
-local function tell(kind, ...)
+local function emit(kind, ...)
   for _, listener in ipairs(vim.tbl_keys(listeners[kind])) do
     listener(...)
   end
@@ -45,12 +45,12 @@ local function handle(event)
     callback()
   elseif event.kind == "changed" then
     progress = event.progress
-    tell("changed", progress)
+    emit("changed", progress)
   elseif event.kind == "trouble" then
     log.write("background work failed: %s", event.error)
     notify.warn_once(event.error)
   else
-    tell(event.kind, event)
+    emit(event.kind, event)
   end
 end
 
@@ -135,9 +135,9 @@ function M.wait(request, apply, milliseconds)
   apply = apply or function(...)
     return ...
   end
-  milliseconds = milliseconds or patience
+  milliseconds = milliseconds or timeout
   -- A key that works on a hundred chats must not wait a hundred times.
-  if blocking.wait(request, late > 0 and milliseconds <= BRIEF_MS and 0 or milliseconds) then
+  if blocking.wait(request, late > 0 and milliseconds <= SHORT_MS and 0 or milliseconds) then
     return apply(request:take())
   end
   late = late + 1
@@ -184,32 +184,32 @@ end
 ---Runs a function for a script, which needs the result and so waits longer than a key does.
 ---@param run function
 ---@return any ...
-function M.patiently(run, ...)
-  local before = patience
-  patience = PATIENT_MS
+function M.with_long_timeout(run, ...)
+  local before = timeout
+  timeout = LONG_MS
   local results = vim.F.pack_len(pcall(run, ...))
-  patience = before
+  timeout = before
   if not results[1] then
     error(results[2], 0)
   end
   return unpack(results, 2, results.n)
 end
 
-local function leave()
-  tell("leaving")
+local function on_exit()
+  emit("exit")
   if not store then
     return
   end
   store.stop_waking()
-  local is_responding = blocking.wait(store.retry(), PATIENT_MS)
+  local is_responding = blocking.wait(store.retry(), LONG_MS)
   local rescue = store.rescue()
   ---@type integer?, string?
   local count, err = nil, "neither the store nor " .. M.rescue_folder() .. " responds"
-  if blocking.wait(rescue, 2 * PATIENT_MS) then
+  if blocking.wait(rescue, 2 * LONG_MS) then
     count, err = rescue:take()
   end
   if is_responding then
-    store.stop_indexing():wait(PATIENT_MS)
+    store.stop_indexing():wait(LONG_MS)
   end
   M.drain()
   if err then
@@ -222,7 +222,7 @@ end
 vim.api.nvim_create_autocmd("VimLeavePre", {
   group = vim.api.nvim_create_augroup("CodeCompanionHistory", { clear = false }),
   desc = "Save open chats",
-  callback = leave,
+  callback = on_exit,
 })
 
 ---@param options CCH.Options
@@ -266,7 +266,7 @@ function M.store()
   return store
 end
 
----@param kind "save"|"changed"|"expired"|"leaving"
+---@param kind "save"|"changed"|"expired"|"exit"
 ---@param listener function
 ---@return function unsubscribe
 function M.on(kind, listener)

@@ -11,7 +11,7 @@ local utils = require("codecompanion._extensions.history.utils")
 ---@class CCH.Browser.Action
 ---@field description string
 ---@field takes "nothing"|"one"|"several" which entries it needs: "several" are the marked ones, if any are
----@field run fun(visit: CCH.Browser.Visit, entries: CCH.Browser.Entry[])
+---@field run fun(controller: CCH.Browser.Controller, entries: CCH.Browser.Entry[])
 
 local M = {}
 
@@ -58,7 +58,7 @@ local function delete_from(collection, delete)
   return {
     description = "Delete",
     takes = "several",
-    run = function(visit, entries)
+    run = function(controller, entries)
       local for_good = config.options.trash_days == 0
       if not notify.confirm(("Delete %s%s?"):format(describe(entries, collection), for_good and " for good" or "")) then
         return
@@ -75,8 +75,8 @@ local function delete_from(collection, delete)
       elseif for_good and collection == "chats" then
         offer_to_purge_summaries(entries)
       end
-      visit:clear_marks()
-      visit:reload()
+      controller:clear_marks()
+      controller:reload()
     end,
   }
 end
@@ -87,7 +87,7 @@ local function undo_in(collection)
   return {
     description = "Undo the last delete",
     takes = "nothing",
-    run = function(visit)
+    run = function(controller)
       local ids = table.remove(deleted[collection])
       if not ids then
         return notify.info("Nothing to undo")
@@ -95,7 +95,7 @@ local function undo_in(collection)
       for _, id in ipairs(ids) do
         trash.undelete(collection, id)
       end
-      visit:reload()
+      controller:reload()
     end,
   }
 end
@@ -110,12 +110,12 @@ M.undelete_summaries = undo_in("summaries")
 ---@param takes "one"|"several"
 ---@param run fun(entries: CCH.Browser.Entry[])
 ---@return CCH.Browser.Action
-function M.leaving(description, takes, run)
+function M.after_closing(description, takes, run)
   return {
     description = description,
     takes = takes,
-    run = function(visit, entries)
-      visit:close()
+    run = function(controller, entries)
+      controller:close()
       normal_mode.run(function()
         run(entries)
       end)
@@ -129,32 +129,32 @@ function M.open_chat(entries)
   restoring.restore(entries[1].save_id, { message_index = entries[1].message_index })
 end
 
-M.restore = M.leaving("Open", "one", M.open_chat)
+M.restore = M.after_closing("Open", "one", M.open_chat)
 
-M.attach_chats = M.leaving("Attach to the current chat", "several", function(entries)
+M.attach_chats = M.after_closing("Attach to the current chat", "several", function(entries)
   require("codecompanion._extensions.history.chats.reuse").attach(vim.tbl_map(function(entry)
     return { id = entry.save_id, query = entry.query }
   end, entries))
 end)
 
-M.attach_summaries = M.leaving("Add to the chat", "several", function(entries)
+M.attach_summaries = M.after_closing("Add to the chat", "several", function(entries)
   for _, entry in ipairs(entries) do
     require("codecompanion._extensions.history.llm.summaries").attach(entry.save_id)
   end
 end)
 
-M.edit = M.leaving("Edit the prompt, in a fork", "one", function(entries)
+M.edit = M.after_closing("Edit the prompt, in a fork", "one", function(entries)
   operations.fork(entries[1].save_id, entries[1].message_index, true)
 end)
 
 M.rename = {
   description = "Rename",
   takes = "one",
-  run = function(visit, entries)
+  run = function(controller, entries)
     local entry = entries[1]
-    visit:ask(entry, { prompt = "Rename to: ", default = entry.title }, function(title)
+    controller:ask(entry, { prompt = "Rename to: ", default = entry.title }, function(title)
       operations.rename(entry.save_id, title)
-      visit:reload()
+      controller:reload()
     end)
   end,
 }
@@ -162,11 +162,11 @@ M.rename = {
 M.duplicate = {
   description = "Duplicate",
   takes = "one",
-  run = function(visit, entries)
+  run = function(controller, entries)
     local entry = entries[1]
-    visit:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
+    controller:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
       operations.duplicate(entry.save_id, title)
-      visit:reload()
+      controller:reload()
     end)
   end,
 }
@@ -174,19 +174,19 @@ M.duplicate = {
 M.pin = {
   description = "Pin or unpin",
   takes = "one",
-  run = function(visit, entries)
+  run = function(controller, entries)
     operations.pin(entries[1].save_id, not entries[1].pinned)
-    visit:reload()
+    controller:reload()
   end,
 }
 
 M.fork = {
   description = "Fork, up to the match",
   takes = "one",
-  run = function(visit, entries)
+  run = function(controller, entries)
     if operations.fork(entries[1].save_id, entries[1].message_index) then
       notify.info("Forked " .. describe(entries, "chats"))
-      visit:reload()
+      controller:reload()
     end
   end,
 }
@@ -194,7 +194,7 @@ M.fork = {
 M.merge = {
   description = "Merge the marked into a new chat",
   takes = "several",
-  run = function(visit, entries)
+  run = function(controller, entries)
     if #entries < 2 then
       return notify.info("Mark the chats to merge with <Tab> first")
     end
@@ -203,8 +203,8 @@ M.merge = {
     end, entries)
     operations.merge(ids, nil, function()
       notify.info("Merged " .. describe(entries, "chats"))
-      visit:clear_marks()
-      visit:reload()
+      controller:clear_marks()
+      controller:reload()
     end)
   end,
 }
@@ -212,13 +212,13 @@ M.merge = {
 M.export = {
   description = "Export",
   takes = "several",
-  run = function(visit, entries)
+  run = function(controller, entries)
     local transfer = require("codecompanion._extensions.history.chats.transfer")
     local ids = vim.tbl_map(function(entry)
       return entry.save_id
     end, entries)
     local prompt = "Export to (a folder, .md, .html, .json, or + for the clipboard): "
-    visit:ask(entries[1], { prompt = prompt, default = last_export, completion = "file" }, function(typed)
+    controller:ask(entries[1], { prompt = prompt, default = last_export, completion = "file" }, function(typed)
       local opts = transfer.read_options(typed)
       if opts then
         last_export = typed
@@ -231,32 +231,32 @@ M.export = {
 M.scope = {
   description = "This project or all",
   takes = "nothing",
-  run = function(visit)
-    local listing = visit.listing
+  run = function(controller)
+    local listing = controller.listing
     listing.project_root = not listing.project_root and utils.find_project_root() or nil
-    visit:reload()
+    controller:reload()
   end,
 }
 
 M.bring_back = {
   description = "Bring back",
   takes = "several",
-  run = function(visit, entries)
+  run = function(controller, entries)
     local back = vim.tbl_filter(function(entry)
       return trash.bring_back(entry.name) and true or false
     end, entries)
     if #back > 0 then
       notify.info("Brought back " .. describe(back, "items"))
     end
-    visit:clear_marks()
-    visit:reload()
+    controller:clear_marks()
+    controller:reload()
   end,
 }
 
 M.purge = {
   description = "Delete for good",
   takes = "several",
-  run = function(visit, entries)
+  run = function(controller, entries)
     if not notify.confirm(("Delete %s for good?"):format(describe(entries, "items"))) then
       return
     end
@@ -264,16 +264,16 @@ M.purge = {
       local was_chat = service.call(service.store().purge(entry.name))
       return was_chat == true
     end, entries))
-    visit:clear_marks()
-    visit:reload()
+    controller:clear_marks()
+    controller:reload()
   end,
 }
 
 M.help = {
   description = "Show these keys",
   takes = "nothing",
-  run = function(visit)
-    help.toggle(visit:keyed_actions())
+  run = function(controller)
+    help.toggle(controller:keyed_actions())
   end,
 }
 

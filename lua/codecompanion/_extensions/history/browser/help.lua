@@ -10,21 +10,21 @@ local ABOVE_PICKERS = 200
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
 
 ---@type integer?
-local card
+local popup
 ---Gives <Esc> back to the picker.
 ---@type fun()?
-local give_back
+local restore_escape
 
 ---@param actions table<string, CCH.Browser.Action>
 ---@return [string, string, string][] rows the keys while typing, the keys in Normal mode, and what they do
 local function describe(actions)
   local rows = { { "Insert", "Normal", "" } }
   local names = vim.tbl_keys(actions)
-  local function place(name)
+  local function rank(name)
     return name == "help" and math.huge or vim.fn.index(ORDER, name) % (#ORDER + 1)
   end
   table.sort(names, function(a, b)
-    return place(a) < place(b) or place(a) == place(b) and a < b
+    return rank(a) < rank(b) or rank(a) == rank(b) and a < b
   end)
   for _, name in ipairs(names) do
     local insert, normal = table.concat(keys.of(name, "i"), " "), table.concat(keys.of(name, "n"), " ")
@@ -71,7 +71,7 @@ end
 
 ---Makes <Esc> in the current buffer close the card, and nothing else.
 ---@return fun() undo
-local function take_escape()
+local function map_escape()
   local buf, modes = vim.api.nvim_get_current_buf(), { "n", "i", "t" }
   local earlier = vim.tbl_map(function(mode)
     return vim.fn.maparg("<Esc>", mode, false, true)
@@ -93,23 +93,23 @@ end
 
 function M.close()
   vim.on_key(nil, namespace)
-  if give_back then
-    give_back()
+  if restore_escape then
+    restore_escape()
   end
-  if card and vim.api.nvim_win_is_valid(card) then
-    vim.api.nvim_win_close(card, true)
+  if popup and vim.api.nvim_win_is_valid(popup) then
+    vim.api.nvim_win_close(popup, true)
   end
-  card, give_back = nil, nil
+  popup, restore_escape = nil, nil
 end
 
 ---@param actions table<string, CCH.Browser.Action>
 function M.toggle(actions)
-  if card then
+  if popup then
     return M.close()
   end
   local rows = describe(actions)
   local buf, width = draw(rows)
-  card = vim.api.nvim_open_win(buf, false, {
+  popup = vim.api.nvim_open_win(buf, false, {
     relative = "editor",
     row = math.max(0, math.floor((vim.o.lines - #rows) / 2) - 2),
     col = math.max(0, math.floor((vim.o.columns - width) / 2) - 1),
@@ -123,7 +123,7 @@ function M.toggle(actions)
     noautocmd = true,
     zindex = ABOVE_PICKERS,
   })
-  give_back = take_escape()
+  restore_escape = map_escape()
   vim.on_key(function(_, typed)
     -- Scheduled, so that the help key still finds the card open and does not open another.
     if typed ~= "" then

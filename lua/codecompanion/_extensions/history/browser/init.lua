@@ -1,6 +1,6 @@
 -- The browser of saved chats, summaries and the trash. What it lists and does is written once, in this folder;
 -- the adapters in `pickers/` only draw it and pass keys on.
-local Visit = require("codecompanion._extensions.history.browser.visit")
+local Controller = require("codecompanion._extensions.history.browser.controller")
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local pickers = require("codecompanion._extensions.history.pickers")
 local service = require("codecompanion._extensions.history.service")
@@ -12,7 +12,7 @@ local M = {}
 ---@field query? string what the prompt starts with
 ---@field filter? fun(chat: table): boolean given each chat's index entry; says whether to list it
 
----@type CCH.Browser.Visit?
+---@type CCH.Browser.Controller?
 local latest
 ---@type CCH.Browser.Options
 local latest_options
@@ -27,7 +27,7 @@ function M.open(options, earlier)
   highlights.define()
   service.store().check_agents()
   latest_options = options
-  latest = Visit.new(pickers.load(), latest_options)
+  latest = Controller.new(pickers.load(), latest_options)
   latest:start(earlier)
 end
 

@@ -25,7 +25,7 @@ local M = {}
 ---@class CCH.Browser.ItemList
 ---@field title string
 ---@field when_empty string
----@field items fun(): CCH.Request asked at the start, and again after `visit:reload()`
+---@field items fun(): CCH.Request asked at the start, and again after `controller:reload()`
 ---@field item? fun(answered: table): CCH.Browser.Item for answers that are not items as they are
 ---@field preview fun(entry: CCH.Browser.Entry): CCH.Request
 ---@field actions table<string, CCH.Browser.Action> the help key is added

@@ -30,13 +30,13 @@ function M.of(action, mode)
   end, config.options.picker_keymaps[action][mode] or {})
 end
 
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@return CCH.Browser.Binding[]
-function M.bindings(visit)
+function M.bindings(controller)
   local bindings = {}
-  for name, action in pairs(visit.tab.actions) do
+  for name, action in pairs(controller.tab.actions) do
     local function run()
-      visit:act(name)
+      controller:act(name)
     end
     for _, mode in ipairs({ "n", "i" }) do
       for _, key in ipairs(M.of(name, mode)) do
@@ -48,11 +48,11 @@ function M.bindings(visit)
 end
 
 ---Maps the visit's keys in a picker's buffer, over any that the picker has set.
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@param buf integer
 ---@param typing_mode? "i"|"t" the mode in which the query is typed; "i" unless given
-function M.map(visit, buf, typing_mode)
-  for _, binding in ipairs(M.bindings(visit)) do
+function M.map(controller, buf, typing_mode)
+  for _, binding in ipairs(M.bindings(controller)) do
     local mode = binding.mode == "i" and typing_mode or binding.mode
     vim.keymap.set(mode, binding.key, binding.run, { buffer = buf, nowait = true, desc = binding.description })
   end

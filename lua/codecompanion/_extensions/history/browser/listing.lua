@@ -13,7 +13,7 @@ local NEAR_END = 30
 ---@field project_root? string
 ---@field allowed? userdata the ids that pass the user's filter
 ---@field entries CCH.Browser.Entry[]
----@field reached? CCH.Browser.Entry the last that the cursor was on
+---@field cursor_entry? CCH.Browser.Entry the last that the cursor was on
 ---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
@@ -102,8 +102,8 @@ end
 
 ---Asks for more when the cursor has come near the end of what is loaded.
 ---@param entry CCH.Browser.Entry? the one under the cursor
-function Listing:reach(entry)
-  self.reached = entry or self.reached
+function Listing:on_cursor(entry)
+  self.cursor_entry = entry or self.cursor_entry
   if entry and entry.query == self.query and self:has_more() and entry.index > self.limit - NEAR_END then
     self.limit = self.limit * 2
     self:refresh()

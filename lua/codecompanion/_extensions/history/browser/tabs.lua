@@ -66,7 +66,7 @@ M.chats = stored("chats", {
     duplicate = actions.duplicate,
     fork = actions.fork,
     edit = actions.edit,
-    tree = actions.leaving("Show its forks", "one", function(entries)
+    tree = actions.after_closing("Show its forks", "one", function(entries)
       M.open_tree(entries[1].save_id)
     end),
     merge = actions.merge,

@@ -18,7 +18,7 @@ local M = {}
 ---@param data { adapter: table? }
 function M.adapter_chosen(bufnr, data)
   if vim.tbl_get(data, "adapter", "type") == "acp" and not tracking.of(chats.get(bufnr)) then
-    require("codecompanion._extensions.history.host.acp.starting").hold(bufnr, "making")
+    require("codecompanion._extensions.history.host.acp.deferred_start").hold(bufnr, "creating")
   end
 end
 
@@ -32,7 +32,7 @@ function M.created(bufnr)
   tracked.host.prefilled = drafts.typed(chat, tracked.host)
   local parent = tracking.of(hooks.forking)
   if parent then
-    tracked.is_private = not saving.is_kept(parent)
+    tracked.is_private = not saving.passes_save_filter(parent)
     hooks.inherit(chat, tracked.host, parent.host, tracking.id(parent))
   end
   naming.adopt(tracked)
@@ -65,7 +65,7 @@ function M.cleared(bufnr)
   local tracked = lifecycle.attach(chat)
   tracked.host.prefilled = drafts.typed(chat, tracked.host)
   naming.set(tracked, nil, "local")
-  if chats.has_own_agent(chat) and (old.has_spoken or old.is_stored) then
+  if chats.has_own_agent(chat) and (old.has_prompted or old.is_stored) then
     require("codecompanion._extensions.history.host.acp").start_over(chat, tracked.host, old.host)
   end
 end
@@ -74,7 +74,7 @@ end
 function M.agent_connected(bufnr)
   local chat = chats.get(bufnr)
   if chat then
-    require("codecompanion._extensions.history.host.acp").follow_replay(chat)
+    require("codecompanion._extensions.history.host.acp").collect_replay(chat)
   end
 end
 
@@ -99,7 +99,8 @@ function M.resumed(bufnr, data)
   naming.adopt(tracked)
   local snapshot = saving.snapshot(tracked)
   -- An answer that came late could undo what had been said meanwhile, so the chat then becomes one of its own.
-  local found = snapshot and service.patiently(service.call, service.store().resume(snapshot, tracked.key, data.stem))
+  local found = snapshot
+    and service.with_long_timeout(service.call, service.store().resume(snapshot, tracked.key, data.stem))
   fields.set(chat, "save_id", found and found.id or tracking.id(tracked))
   if not (found and found.title) then
     return saving.autosave(tracked)

@@ -31,7 +31,7 @@ function M.open(parent, forking, opened)
       return fork.id
     end)
   end
-  local key, is_kept = tracking.new_key(), saving.is_kept(parent.unsaved)
+  local key, is_kept = tracking.new_key(), saving.passes_save_filter(parent.unsaved)
   return service.call(service.store().fork_unsaved(targets.native(parent), forking, key), function(plan)
     finish(opening.open_unsaved(plan.id, key, plan, is_kept), plan)
     return plan.id

@@ -2,7 +2,7 @@
 local acp = require("codecompanion._extensions.history.host.acp")
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local forking = require("codecompanion._extensions.history.chats.forking")
-local moving = require("codecompanion._extensions.history.host.moving")
+local host_handoff = require("codecompanion._extensions.history.host.handoff")
 local notify = require("codecompanion._extensions.history.notify")
 local targets = require("codecompanion._extensions.history.chats.targets")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
@@ -13,13 +13,13 @@ local M = {}
 ---@param adapter string
 ---@param opened? fun(fork: CCH.Chat)
 local function hand_off(tracked, adapter, opened)
-  local target, problem = moving.target(adapter)
+  local target, problem = host_handoff.target(adapter)
   if not target then
     return notify.error("The chat was not handed off: " .. problem)
   end
   targets.of(tracked, function(parent)
     forking.open(parent, { kind = "handoff", target = target }, function(chat, is_shortened)
-      moving.arrive(chat)
+      host_handoff.ensure_system_prompt(chat)
       local shortened = is_shortened and ". The oldest parts did not fit, and are left out" or ""
       notify.info(("You are now in a fork of the chat, on `%s`%s"):format(adapter, shortened))
       if opened then
@@ -54,7 +54,7 @@ end
 ---@param copy CCH.Tracked
 function M.guard(copy)
   local chat, id = copy.chat, tracking.id(copy)
-  moving.before_sending(chat, function(send)
+  host_handoff.before_sending(chat, function(send)
     local tracked = tracking.of(chat)
     if not tracked or tracking.id(tracked) ~= id or acp.is_resumed(chat, tracked.host) then
       return true
@@ -62,7 +62,7 @@ function M.guard(copy)
     vim.schedule(function()
       choose("This chat cannot return to its session. Continue with:", function(adapter)
         hand_off(tracked, adapter, function(fork)
-          moving.leave(chat, tracked.host)
+          host_handoff.close_parent(chat, tracked.host)
           send(fork)
         end)
       end)

@@ -33,7 +33,7 @@ local HOOKS = {
     end
   end,
   closed = function(tracked)
-    views.remember(tracked)
+    views.save(tracked)
     saving.autosave_last(tracked)
     summarize_on_close(tracked)
     saving.close(tracked)
@@ -44,7 +44,7 @@ local HOOKS = {
     return tracked
   end,
   submitted = function(tracked)
-    tracked.has_spoken = true
+    tracked.has_prompted = true
     if config.options.record_edits then
       require("codecompanion._extensions.history.code.recording").prompted(tracked)
     end
@@ -86,8 +86,8 @@ function M.attach(chat, key)
   return tracked
 end
 
-service.on("leaving", function()
-  vim.iter(tracking.all()):each(views.remember)
+service.on("exit", function()
+  vim.iter(tracking.all()):each(views.save)
 end)
 
 return M

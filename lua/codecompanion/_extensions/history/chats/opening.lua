@@ -16,7 +16,7 @@ local utils = require("codecompanion._extensions.history.utils")
 local M = {}
 
 ---How long a chat whose end is on screen waits for a store that does not give the rest.
-local REST_MS = 5000
+local LOAD_TIMEOUT_MS = 5000
 
 ---@param id string
 ---@param key integer
@@ -26,7 +26,7 @@ local REST_MS = 5000
 ---@return CCH.Chat?
 local function open(id, key, first, whole, opts)
   local blank, unsaved = opts.blank, opts.unsaved
-  local args = blank and require("codecompanion._extensions.history.host.blank").give_way(blank) or {}
+  local args = blank and require("codecompanion._extensions.history.host.blank").close_to_replace(blank) or {}
   local plan, mirror
   lifecycle.is_restoring, lifecycle.has_opened_a_chat = true, true
   local ok, chat, failures = pcall(restore.open, first, args, function()
@@ -53,7 +53,7 @@ local function open(id, key, first, whole, opts)
   if opts.prepare then
     opts.prepare(tracked)
   end
-  require("codecompanion._extensions.history.chats.views").recall(tracked)
+  require("codecompanion._extensions.history.chats.views").restore(tracked)
   log.write("restored %s", id)
   require("codecompanion._extensions.history.code.projects").restored(tracked, utils.find_project_root())
   notify.event("ChatRestored", { save_id = id, bufnr = tracked.bufnr })
@@ -113,7 +113,7 @@ function M.open_stored(id, opts)
       request = service.store().restore(id, key, here)
       if ending then
         return finish(ending, function()
-          assert(blocking.wait(request, REST_MS), "the store does not respond")
+          assert(blocking.wait(request, LOAD_TIMEOUT_MS), "the store does not respond")
           return assert(request:take())
         end)
       end

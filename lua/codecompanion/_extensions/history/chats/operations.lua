@@ -12,7 +12,7 @@ local M = {}
 ---@param title string
 ---@return boolean ok, string? err
 function M.rename(id, title)
-  saving.catch_up()
+  saving.flush_deferred()
   local may_be_unsaved = tracking.showing(id) and type(title) == "string" and title:find("%S")
   local is_unsaved = may_be_unsaved and service.wait(service.store().has("chats", id)) == false
   local request = is_unsaved and service.answered(true) or service.store().retitle(id, title, "user", true)
@@ -47,7 +47,7 @@ end
 ---@param is_edit? boolean whether to open the fork, with that turn's prompt as its draft
 ---@return string? id, string? err
 function M.fork(id, message_index, is_edit)
-  saving.catch_up()
+  saving.flush_deferred()
   if is_edit then
     local forking = require("codecompanion._extensions.history.chats.forking")
     return forking.open({ id = id }, { kind = "edit", message = message_index })
@@ -62,7 +62,7 @@ end
 ---@param merged? fun(id: string) runs on success, even if the store answers after this has returned
 ---@return string? id, string? err
 function M.merge(ids, title, merged)
-  saving.catch_up()
+  saving.flush_deferred()
   return service.call(service.store().merge(ids, title), merged)
 end
 

@@ -24,16 +24,16 @@ function M.selection(command)
 end
 
 ---@param request table
----@param go_on fun(redacted: { total: string, lines: string[], chats: table[], problems: string[] })
-local function ask(request, go_on)
-  saving.catch_up()
+---@param callback fun(redacted: { total: string, lines: string[], chats: table[], problems: string[] })
+local function run_request(request, callback)
+  saving.flush_deferred()
   service.later(service.store().redact(request), function(redacted, err)
     if not redacted then
       return notify.error("Nothing was removed: " .. err)
     elseif redacted.problems[1] and not (request.dry_run and redacted.chats[1]) then
       notify.warn("A secret may be left: " .. table.concat(redacted.problems, "\n"))
     end
-    go_on(redacted)
+    callback(redacted)
   end)
 end
 
@@ -65,11 +65,11 @@ function M.run(ids, texts)
   -- Whoever asks for this wants secrets found, even if exports are to keep them.
   local request =
     { ids = ids, texts = texts, redact = config.options.redact or true, rescue = { service.rescue_folder() } }
-  ask(vim.tbl_extend("force", request, { dry_run = true }), function(found)
+  run_request(vim.tbl_extend("force", request, { dry_run = true }), function(found)
     if not found.chats[1] then
       return notify.info(texts and "That text is not in what is saved" or "No secret was found")
     elseif confirm(found) then
-      ask(request, function(redacted)
+      run_request(request, function(redacted)
         vim.iter(redacted.chats):each(scrub_open)
         notify.info("Removed " .. redacted.total)
       end)

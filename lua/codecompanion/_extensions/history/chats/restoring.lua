@@ -32,10 +32,10 @@ end
 ---Finds the most recently saved chat that passes `chat_filter` and `scope`.
 ---@param found fun(id: string?)
 function M.latest(found)
-  saving.catch_up()
+  saving.flush_deferred()
   local filter = config.options.chat_filter
   local project = config.options.scope == "project" and utils.find_project_root() or nil
-  service.wait(service.store().latest(filter and vim.tbl_keys(entries.passing(filter)), project), function(id, err)
+  service.wait(service.store().latest(filter and vim.tbl_keys(entries.filtered(filter)), project), function(id, err)
     service.report(err)
     found(id)
   end)
@@ -49,15 +49,15 @@ function M.continue_last(chat)
     return
   end
   local start_agent = require("codecompanion._extensions.history.host.acp").hold(chat)
-  local has_given_way = false
+  local is_replaced = false
   local function blank()
-    has_given_way = is_still_blank()
-    return has_given_way and chat or nil
+    is_replaced = is_still_blank()
+    return is_replaced and chat or nil
   end
   local function finish(restored)
     if chats.is_open(chat) then
       start_agent()
-    elseif has_given_way and not restored then
+    elseif is_replaced and not restored then
       chats.new()
     end
   end

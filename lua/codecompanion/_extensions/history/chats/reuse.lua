@@ -21,7 +21,7 @@ end
 ---@param chat? CCH.Chat the current one, or else a new one, unless given
 ---@return CCH.Chat? chat
 ---@return string? err
-local function ready(chat)
+local function idle_chat(chat)
   chat = chat or chats.current() or chats.new()
   if type(chat) ~= "table" or not chats.is_open(chat) then
     return refuse("there is no open chat")
@@ -46,10 +46,10 @@ function M.attach(wanted, into)
   if #wanted == 0 then
     return false, select(2, refuse("a chat cannot be attached to itself"))
   end
-  saving.catch_up()
+  saving.flush_deferred()
   local request = { chats = wanted, tokens = config.options.attach_tokens, redact = config.options.redact }
   local ok, err = service.call(service.store().attachments(request), function(attachments)
-    local chat, problem = ready(target)
+    local chat, problem = idle_chat(target)
     if not chat then
       return false, problem
     elseif not into then
@@ -71,7 +71,7 @@ end
 
 ---@param text string
 function M.draft(text)
-  local chat = ready()
+  local chat = idle_chat()
   if chat then
     chats.focus(chat)
     drafts.add(chat, text)

@@ -21,7 +21,7 @@ local PRIVATE_FORK = "A fork of a chat that `save_filter` refuses is not saved u
 
 ---The chats that Rust may yet report on. A closed one stays until its last save has gone through.
 ---@type table<integer, CCH.Tracked>
-local reporting = {}
+local by_key = {}
 ---@type table<CCH.Tracked, true>, table<CCH.Tracked, true>
 local deferred, edited = {}, {}
 
@@ -43,7 +43,7 @@ end
 ---@param tracked CCH.Tracked
 ---@param chat table
 ---@return CCH.Mirror?, string?
-local function mirrored(tracked, chat)
+local function update_mirror(tracked, chat)
   tracked.mirror = tracked.mirror or Mirror.new()
   if not tracked.mirror then
     return nil, service.problem()
@@ -57,14 +57,14 @@ end
 ---@return CCH.Mirror? snapshot
 ---@return string? err
 function M.snapshot(tracked)
-  local mirror, err = mirrored(tracked, read(tracked))
+  local mirror, err = update_mirror(tracked, read(tracked))
   return mirror and mirror:copy(), err
 end
 
 ---@param tracked CCH.Tracked
 ---@param err string
 ---@param will_retry boolean?
-local function complain(tracked, err, will_retry)
+local function report_failure(tracked, err, will_retry)
   log.write("saving %s failed: %s", tracked.id, err)
   if not tracked.is_failing then
     tracked.is_failing = true
@@ -80,9 +80,9 @@ local function submit(tracked, intent, is_last)
   naming.adopt(tracked)
   local id, chat = tracking.id(tracked), read(tracked)
   tracked.unsent = capture.unsent(tracked.chat, tracked.host)
-  local mirror, refusal = mirrored(tracked, chat)
+  local mirror, refusal = update_mirror(tracked, chat)
   if mirror then
-    reporting[tracked.key] = tracked
+    by_key[tracked.key] = tracked
     local epoch, was_stored = capture.epoch(tracked.chat, tracked.host), tracked.is_stored == true
     local save = { buffer = tracked.key, id = id, intent = intent, epoch = epoch, was_stored = was_stored }
     return service.store().save(save, mirror)
@@ -95,7 +95,7 @@ local function submit(tracked, intent, is_last)
       notify.warn(ok and "A chat that cannot be saved is kept in " .. service.rescue_folder() or notify.cause(err))
     end
     error(refusal, 0)
-  elseif intent == "manual" or (is_wanted and (tracked.has_spoken or chat.history.draft)) then
+  elseif intent == "manual" or (is_wanted and (tracked.has_prompted or chat.history.draft)) then
     notify.warn_once(refusal --[[@as string]])
     recovery.write(vim.fs.joinpath(config.options.dir_to_save, "recovery"), id, chat)
   end
@@ -111,7 +111,7 @@ function M.save(tracked, intent, is_last)
   deferred[tracked] = nil
   local ok, result = pcall(submit, tracked, intent, is_last)
   if not ok and intent ~= "watch" then
-    complain(tracked, tostring(result))
+    report_failure(tracked, tostring(result))
   end
   return ok and result or service.answered(nil, tostring(result))
 end
@@ -119,7 +119,7 @@ end
 ---Whether autosave, if it is on, keeps this chat. A filter that fails keeps it, since nothing may be lost.
 ---@param tracked CCH.Tracked
 ---@return boolean
-function M.is_kept(tracked)
+function M.passes_save_filter(tracked)
   local filter, is_hidden = config.options.save_filter, fields.of(tracked.chat).is_hidden
   if is_hidden or not filter then
     return not is_hidden
@@ -141,7 +141,7 @@ end
 ---@param tracked CCH.Tracked
 ---@return boolean
 function M.is_autosaved(tracked)
-  return config.options.auto_save and M.is_kept(tracked)
+  return config.options.auto_save and M.passes_save_filter(tracked)
 end
 
 ---@param tracked CCH.Tracked
@@ -165,7 +165,7 @@ function M.autosave_last(tracked)
 end
 
 ---Queues the saves that were put off, so that what is asked of the store next comes after them.
-function M.catch_up()
+function M.flush_deferred()
   vim.iter(vim.tbl_keys(deferred)):each(M.autosave)
   deferred = {}
 end
@@ -174,7 +174,7 @@ end
 ---@param tracked CCH.Tracked
 function M.autosave_soon(tracked)
   deferred[tracked] = true
-  vim.schedule(M.catch_up)
+  vim.schedule(M.flush_deferred)
 end
 
 local function save_unsent()
@@ -204,7 +204,7 @@ function M.close(tracked)
   local size = tracked.mirror and tracked.mirror.copy:release() or 0
   tracked.mirror = nil
   service.later(service.store().close(tracked.key), function(_, err)
-    reporting[tracked.key] = nil
+    by_key[tracked.key] = nil
     if err and size > 0 then
       notify.error("The closed chat could not be kept: " .. err)
     elseif size > LARGE_CHAT then
@@ -236,15 +236,15 @@ local function saved(tracked, result)
 end
 
 service.on("save", function(event)
-  local tracked = reporting[event.buffer]
+  local tracked = by_key[event.buffer]
   if event.error then
-    complain(tracked, event.error, event.will_retry)
+    report_failure(tracked, event.error, event.will_retry)
   elseif event.result.outcome == "saved" then
     saved(tracked, event.result)
   end
 end)
 
-service.on("leaving", function()
+service.on("exit", function()
   for _, tracked in ipairs(tracking.all()) do
     if tracked.bufnr then
       M.autosave_last(tracked)

@@ -13,10 +13,10 @@ local M = {}
 ---@field unsaved? CCH.Tracked the open chat, if it is not to be read from the store
 
 ---@param tracked CCH.Tracked
----@param go_on fun(target: CCH.Target)
-function M.of(tracked, go_on)
+---@param callback fun(target: CCH.Target)
+function M.of(tracked, callback)
   if not saving.is_autosaved(tracked) then
-    return go_on({ id = tracking.id(tracked), unsaved = tracked })
+    return callback({ id = tracking.id(tracked), unsaved = tracked })
   end
   service.wait(saving.save(tracked, "auto"), function(ok, err)
     -- The save may have given the chat a new id.
@@ -26,7 +26,7 @@ function M.of(tracked, go_on)
     end
     local id = tracking.id(tracked)
     service.call(service.store().has("chats", id), function(is_stored)
-      go_on({ id = id, unsaved = not is_stored and tracked or nil })
+      callback({ id = id, unsaved = not is_stored and tracked or nil })
     end)
   end)
 end

@@ -28,7 +28,7 @@ local M = {}
 ---@field unsent? string its draft and its unfinished reply, when it was last saved
 ---@field is_closed? boolean
 ---@field is_failing? boolean whether the user has been told that it cannot be saved
----@field has_spoken? boolean whether a prompt has been sent from this buffer
+---@field has_prompted? boolean whether a prompt has been sent from this buffer
 ---@field titling? { prompts: integer?, is_asking: boolean?, failures: integer }
 ---@field status? string shown at the end of the buffer's name
 

@@ -57,7 +57,7 @@ end
 
 ---@param paths string[]
 ---@return string the file, or the folder of several
-local function place(paths)
+local function destination(paths)
   return #paths == 1 and paths[1] or vim.fs.dirname(paths[1])
 end
 
@@ -65,8 +65,8 @@ end
 ---@param opts CCH.ExportOptions
 ---@param open? CCH.Target one of them that may have to be read from its buffer
 ---@return CCH.Request
-local function ask(ids, opts, open)
-  saving.catch_up()
+local function request_export(ids, opts, open)
+  saving.flush_deferred()
   local request = {
     ids = ids,
     format = opts.format,
@@ -88,7 +88,7 @@ end
 local function deliver(exported)
   report(exported.problems)
   if not exported.text then
-    return exported.paths[1] and place(exported.paths)
+    return exported.paths[1] and destination(exported.paths)
   end
   local register = vim.fn.has("clipboard") == 1 and "+" or '"'
   -- Vim would take a string with a NUL for a blob.
@@ -103,7 +103,7 @@ end
 ---@return integer? masked how many different secrets
 function M.export(ids, opts)
   local masked
-  local where, err = service.call(ask(ids, opts or {}), function(exported)
+  local where, err = service.call(request_export(ids, opts or {}), function(exported)
     masked = exported.masked
     return deliver(exported), exported.problems[1]
   end)
@@ -116,7 +116,7 @@ end
 ---@param open? CCH.Target
 function M.export_command(ids, opts, open)
   service.later(
-    ask(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) }), open),
+    request_export(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) }), open),
     function(exported, err)
       if not exported then
         return notify.error("Nothing was exported: " .. err)
@@ -165,7 +165,7 @@ function M.import_command(typed_path)
       end
     end)
   end
-  saving.catch_up()
+  saving.flush_deferred()
   service.later(service.store().import(from_command_line(typed_path)), function(imported, err)
     if not imported then
       return notify.error("The import failed: " .. err)

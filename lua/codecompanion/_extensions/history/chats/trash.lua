@@ -20,7 +20,7 @@ end
 ---@return true? is_deleted
 ---@return string? err
 function M.delete_chat(id, bufnr)
-  saving.catch_up()
+  saving.flush_deferred()
   return service.call(service.store().delete("chats", id), function()
     local tracked = tracking.showing(id)
     if tracked then
@@ -67,7 +67,7 @@ end
 
 ---@param item { id: string, is_summary: boolean }
 ---@return string id
-local function came_back(item)
+local function on_undeleted(item)
   local backend = vectorcode()
   if item.is_summary then
     naming.mark_summary(tracking.showing(item.id), true)
@@ -81,14 +81,14 @@ end
 ---@param name string of an item in the trash
 ---@return string? id under which it is back
 function M.bring_back(name)
-  return (service.call(service.store().bring_back(name), came_back))
+  return (service.call(service.store().bring_back(name), on_undeleted))
 end
 
 ---@param collection "chats"|"summaries"
 ---@param id string
 ---@return string? id a new one if another chat has taken the old
 function M.undelete(collection, id)
-  return (service.call(service.store().undelete(collection, id), came_back))
+  return (service.call(service.store().undelete(collection, id), on_undeleted))
 end
 
 return M

@@ -5,7 +5,7 @@ local view = require("codecompanion._extensions.history.host.view")
 
 local M = {}
 
-local KEPT = 200
+local MAX_VIEWS = 200
 
 ---@return string
 local function path()
@@ -21,7 +21,7 @@ local function read()
 end
 
 ---@param tracked CCH.Tracked
-local function remember(tracked)
+local function save(tracked)
   local now, before = tracked.is_stored and view.read(tracked.chat, tracked.host), read()
   local all = vim.tbl_filter(function(kept)
     return type(kept) == "table" and kept.id ~= tracked.id
@@ -31,12 +31,12 @@ local function remember(tracked)
   end
   if not vim.deep_equal(all, before) then
     vim.fn.mkdir(vim.fs.dirname(path()), "p")
-    vim.fn.writefile({ vim.json.encode(vim.list_slice(all, 1, KEPT)) }, path(), "S")
+    vim.fn.writefile({ vim.json.encode(vim.list_slice(all, 1, MAX_VIEWS)) }, path(), "S")
   end
 end
 
 ---@param tracked CCH.Tracked
-local function recall(tracked)
+local function restore(tracked)
   for _, kept in ipairs(read()) do
     if kept.id == tracked.id then
       return view.restore(tracked.chat, tracked.host, kept.view)
@@ -47,7 +47,7 @@ end
 ---A cursor that is lost is not worth a message.
 ---@param step fun(tracked: CCH.Tracked)
 ---@return fun(tracked: CCH.Tracked)
-local function quietly(step)
+local function logging_errors(step)
   return function(tracked)
     local ok, err = pcall(step, tracked)
     if not ok then
@@ -56,6 +56,6 @@ local function quietly(step)
   end
 end
 
-M.remember, M.recall = quietly(remember), quietly(recall)
+M.save, M.restore = logging_errors(save), logging_errors(restore)
 
 return M

@@ -10,8 +10,8 @@ local M = {}
 ---@param first integer
 ---@param last integer
 ---@return CCH.Request
-function M.ask(path, first, last)
-  saving.catch_up()
+function M.request(path, first, last)
+  saving.flush_deferred()
   -- The line numbers are those that the user sees.
   local bufnr = buffers.unsaved_for(path)
   return service.store().blame(path, first, last, bufnr and buffers.bytes(bufnr))
@@ -53,7 +53,7 @@ function M.file()
     title = "Chats on " .. vim.fs.basename(path),
     when_empty = "No chat has read or edited this file",
     items = function()
-      saving.catch_up()
+      saving.flush_deferred()
       return service.store().chats_of_file(path)
     end,
     item = function(chat)
@@ -76,7 +76,7 @@ function M.lines(first, last)
     title = "Who wrote " .. what,
     when_empty = "No chat is known to have written " .. what,
     items = function()
-      return M.ask(path, first, last)
+      return M.request(path, first, last)
     end,
     item = function(hit)
       local count = ("%d line%s"):format(#hit.lines, #hit.lines == 1 and "" or "s")

@@ -53,7 +53,7 @@ local function flush(tracked)
 end
 
 ---@param tracked CCH.Tracked
-local function flush_if_kept(tracked)
+local function flush_if_autosaved(tracked)
   if require("codecompanion._extensions.history.chats.saving").is_autosaved(tracked) then
     flush(tracked)
   end
@@ -78,7 +78,7 @@ end
 ---@param call CCH.AgentCall
 ---@param update table
 ---@param cwd string
-local function learn(call, update, cwd)
+local function apply_update(call, update, cwd)
   local function absolute(path)
     return vim.fn.isabsolutepath(path) == 1 and path or vim.fs.joinpath(cwd, path)
   end
@@ -112,9 +112,9 @@ local LISTENER = {
       if tracked.mirror then
         local has_saved_buffer = bufnr and vim.api.nvim_buf_is_loaded(bufnr) and not vim.bo[bufnr].modified
         finish(tracked, file, has_saved_buffer and typed or nil)
-        tracked.recording.written[path] = host.is_agents(chat) and file or nil
+        tracked.recording.written[path] = host.has_agent(chat) and file or nil
         table.insert(tracked.recording.waiting, file)
-        flush_if_kept(tracked)
+        flush_if_autosaved(tracked)
       end
     end
   end,
@@ -134,7 +134,7 @@ local LISTENER = {
     if call.is_over then
       return
     end
-    learn(call, update, tracked.project.cwd or vim.fn.getcwd())
+    apply_update(call, update, tracked.project.cwd or vim.fn.getcwd())
     call.is_over = update.status == "completed" or update.status == "failed"
     if call.is_over and call.kind == "execute" then
       recording.command = native.get().turn(tracked.mirror.copy)
@@ -149,7 +149,7 @@ local LISTENER = {
     end
     if call.is_over then
       call.files, call.diffs = {}, {}
-      flush_if_kept(tracked)
+      flush_if_autosaved(tracked)
     end
   end,
 
@@ -166,7 +166,7 @@ local LISTENER = {
   end,
 }
 
-local is_following_tools = false
+local is_watching_tools = false
 
 ---Forgets the calls that are over. One that runs in the background may end in a later turn.
 ---@param recording CCH.Recording
@@ -188,11 +188,11 @@ function M.prompted(tracked)
   local seconds, microseconds = vim.uv.gettimeofday()
   tracked.recording, recording.prompted_ms = recording, seconds * 1000 + math.floor(microseconds / 1000)
   keep_unfinished(recording)
-  if host.is_agents(tracked.chat) then
-    host.follow_agent(tracked.chat, LISTENER)
-  elseif not is_following_tools then
-    is_following_tools = true
-    host.follow_tools(LISTENER)
+  if host.has_agent(tracked.chat) then
+    host.watch_agent(tracked.chat, LISTENER)
+  elseif not is_watching_tools then
+    is_watching_tools = true
+    host.watch_tools(LISTENER)
   end
 end
 

@@ -9,7 +9,7 @@ local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
 
-local COMMANDS_NOTE = "This chat ran shell commands. What they changed is not covered"
+local COMMANDS_WARNING = "This chat ran shell commands. What they changed is not covered"
 
 ---@class CCH.RewindOptions
 ---@field files? boolean whether to take back the edits; true if left out
@@ -27,7 +27,7 @@ local COMMANDS_NOTE = "This chat ran shell commands. What they changed is not co
 
 ---@param opts CCH.RewindOptions
 ---@return table
-local function circumstances(opts)
+local function native_options(opts)
   return {
     here = utils.find_project_root(),
     unsaved = buffers.unsaved(),
@@ -38,7 +38,7 @@ end
 
 ---@param report CCH.RewindReport
 ---@param opts CCH.RewindOptions
-local function follow(report, opts)
+local function reload_buffers(report, opts)
   if not opts.dry_run then
     buffers.reload(vim.list_extend(vim.list_slice(report.restored), report.removed))
   end
@@ -54,13 +54,14 @@ end
 function M.rewind(target, message_index, opts, done)
   local open, takes_files = tracking.showing(target.id), opts.files ~= false
   local is_busy = open and require("codecompanion._extensions.history.host.chats").is_busy(open.chat)
-  saving.catch_up()
+  saving.flush_deferred()
   -- Without the files, a dry run still finds out whether there is such a chat and such a prompt.
   local asked = takes_files and opts or { dry_run = true }
   local request = is_busy and not asked.dry_run and service.answered(nil, "the chat is still at work; stop it first")
-    or service.store().rewind(targets.native(target), message_index, circumstances(asked))
+    or service.store().rewind(targets.native(target), message_index, native_options(asked))
   return service.call(request, function(report)
-    report = takes_files and follow(report, opts) or { restored = {}, removed = {}, left = {}, ran_commands = false }
+    report = takes_files and reload_buffers(report, opts)
+      or { restored = {}, removed = {}, left = {}, ran_commands = false }
     local err
     if opts.chat ~= false and not opts.dry_run then
       report.fork, err = require("codecompanion._extensions.history.chats.forking").open(
@@ -81,8 +82,8 @@ end
 ---@return CCH.RewindReport? report
 ---@return string? err
 function M.undo(id, opts, done)
-  return service.call(service.store().undo_rewind(id, circumstances(opts)), function(report)
-    follow(report, opts)
+  return service.call(service.store().undo_rewind(id, native_options(opts)), function(report)
+    reload_buffers(report, opts)
     if done then
       done(report)
     end
@@ -102,12 +103,12 @@ local function caveats(report)
   local lines = vim.tbl_map(function(left)
     return ("%s is left as it is: %s"):format(shown(left.path), left.reason)
   end, report.left)
-  return vim.list_extend(lines, { report.ran_commands and COMMANDS_NOTE or nil })
+  return vim.list_extend(lines, { report.ran_commands and COMMANDS_WARNING or nil })
 end
 
 ---@param report CCH.RewindReport
 ---@param summary string with a place for the number of files
-local function tell(report, summary)
+local function show_report(report, summary)
   local count, lines = #report.restored + #report.removed, caveats(report)
   table.insert(lines, 1, count == 0 and "No file was changed" or summary:format(count, count == 1 and "" or "s"));
   (lines[2] and notify.warn or notify.info)(table.concat(lines, "\n"))
@@ -128,7 +129,7 @@ end
 function M.undo_command()
   M.undo(nil, { dry_run = true }, function(plan)
     M.undo(nil, { outside = allows_outside(plan) }, function(report)
-      tell(report, "The rewind of %d file%s is undone")
+      show_report(report, "The rewind of %d file%s is undone")
     end)
   end)
 end
@@ -141,7 +142,7 @@ local CHOICES = {
 
 ---@param target CCH.Target
 ---@param point { message_index: integer, file_count: integer }
-local function ask_what(target, point)
+local function choose_what_to_rewind(target, point)
   local function format_item(choice)
     return choice.label
   end
@@ -154,7 +155,7 @@ local function ask_what(target, point)
       local opts = { files = choice.files, chat = choice.chat, outside = choice.files and allows_outside(plan) }
       M.rewind(target, point.message_index, opts, function(report)
         report.ran_commands = plan.ran_commands
-        tell(report, "Rewound %d file%s. `:CodeCompanionHistory rewind undo` takes that back")
+        show_report(report, "Rewound %d file%s. `:CodeCompanionHistory rewind undo` takes that back")
       end)
     end)
   end)
@@ -164,7 +165,8 @@ end
 ---@param point { message_index: integer }
 ---@return CCH.Request
 local function preview(target, point)
-  local request = service.store().rewind(targets.native(target), point.message_index, circumstances({ dry_run = true }))
+  local request =
+    service.store().rewind(targets.native(target), point.message_index, native_options({ dry_run = true }))
   return {
     ticket = function()
       return request:ticket()
@@ -174,11 +176,11 @@ local function preview(target, point)
     end,
     take = function()
       local plan, err = request:take()
-      local notes = vim.tbl_map(function(line)
+      local warnings = vim.tbl_map(function(line)
         return "# " .. line .. "\n"
       end, plan and caveats(plan) or {})
       local diff = plan and (plan.diff ~= "" and plan.diff or "# No file would change")
-      return plan and { text = table.concat(notes) .. diff, language = "diff" }, err
+      return plan and { text = table.concat(warnings) .. diff, language = "diff" }, err
     end,
   }
 end
@@ -202,8 +204,8 @@ function M.browse(target)
       return preview(target, point)
     end,
     actions = {
-      open = actions.leaving("Rewind", "one", function(points)
-        ask_what(target, points[1])
+      open = actions.after_closing("Rewind", "one", function(points)
+        choose_what_to_rewind(target, points[1])
       end),
     },
   })
@@ -214,10 +216,10 @@ end
 function M.changes(target)
   service.call(service.store().changes(targets.native(target)), function(changes)
     if changes.diff == "" then
-      return notify.info("This chat has changed no file" .. (changes.ran_commands and ". " .. COMMANDS_NOTE or ""))
+      return notify.info("This chat has changed no file" .. (changes.ran_commands and ". " .. COMMANDS_WARNING or ""))
     end
     local bufnr = vim.api.nvim_create_buf(false, true)
-    local text = (changes.ran_commands and "# " .. COMMANDS_NOTE .. "\n" or "") .. changes.diff
+    local text = (changes.ran_commands and "# " .. COMMANDS_WARNING .. "\n" or "") .. changes.diff
     vim.api.nvim_buf_set_lines(bufnr, 0, -1, true, vim.split(text, "\n", { trimempty = true }))
     vim.bo[bufnr].modifiable, vim.bo[bufnr].bufhidden, vim.bo[bufnr].modeline = false, "wipe", false
     vim.cmd("tab sbuffer " .. bufnr)

@@ -73,12 +73,12 @@ end
 ---@return table part
 function M.capture(chat, state)
   local adapter, lost = chat.adapter, state.lost_adapter
-  if lost and lost.stand_in == adapter then
+  if lost and lost.placeholder == adapter then
     return lost.part
   elseif type(adapter) ~= "table" then
     return { adapter = adapter, settings = chat.settings }
   elseif state.acp then
-    require("codecompanion._extensions.history.host.acp.returning").follow_adapter(chat, state.acp)
+    require("codecompanion._extensions.history.host.acp.resume").sync_adapter(chat, state.acp)
   end
   if adapter.type == "acp" then
     local extras = require("codecompanion._extensions.history.host.acp").capture(chat, state)
@@ -170,7 +170,7 @@ end
 ---@param adapter table
 ---@param settings table?
 ---@param unset string[]
-function M.warm_up(adapter, settings, unset)
+function M.apply_settings(adapter, settings, unset)
   if settings and adapter.map_schema_to_params then
     local all = require("codecompanion.schema").get_default(adapter, settings)
     for _, name in ipairs(unset) do
@@ -182,7 +182,7 @@ end
 
 ---Takes out of an adapter what a chat's requests have written into it.
 ---@param adapter table a copy
-function M.forget_settings(adapter)
+function M.strip_settings(adapter)
   ---@param parent table
   ---@param path string[]
   ---@param depth integer
@@ -224,14 +224,14 @@ end
 ---@param chat CCH.Chat whose adapter is inert
 ---@param state CCH.HostState
 ---@param stored table
-function M.await_choice(chat, state, stored)
-  local stand_in = chat.adapter
-  state.lost_adapter = { part = M.part_of(stored), stand_in = stand_in }
+function M.require_choice(chat, state, stored)
+  local placeholder = chat.adapter
+  state.lost_adapter = { part = M.part_of(stored), placeholder = placeholder }
   notify.warn(
-    ("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(stand_in.name)
+    ("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(placeholder.name)
   )
   for _, method in ipairs({ "submit", "regenerate" }) do
-    local function go_on(choice)
+    local function callback(choice)
       local problem = choice and M.switch(chat, choice)
       if problem then
         notify.error(("Nothing was sent. The adapter `%s` cannot be used: %s"):format(choice, problem))
@@ -240,11 +240,15 @@ function M.await_choice(chat, state, stored)
       end
     end
     compat.guard(chat, method, function()
-      if chat.adapter ~= stand_in then
+      if chat.adapter ~= placeholder then
         return
       end
       vim.schedule(function()
-        vim.ui.select(M.choices(), { prompt = ("`%s` is not configured. Continue with:"):format(stand_in.name) }, go_on)
+        vim.ui.select(
+          M.choices(),
+          { prompt = ("`%s` is not configured. Continue with:"):format(placeholder.name) },
+          callback
+        )
       end)
       return false
     end)

@@ -104,10 +104,10 @@ local function choose(options, chat, state)
   if not compat.can_ask() then
     return nil
   end
-  local is_own = own.type == "http" and not (state.lost_adapter and state.lost_adapter.stand_in == own)
+  local is_own = own.type == "http" and not (state.lost_adapter and state.lost_adapter.placeholder == own)
   if is_own and (wanted == nil or wanted == adapters.key(own)) then
     own = vim.deepcopy(own)
-    adapters.forget_settings(own)
+    adapters.strip_settings(own)
     if chat.settings and type(chat.settings.model) == "string" then
       adapters.set_model(own, chat.settings.model)
     end

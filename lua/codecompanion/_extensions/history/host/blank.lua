@@ -5,9 +5,9 @@ local drafts = require("codecompanion._extensions.history.host.drafts")
 local M = {}
 
 ---The arguments of `Chat.new` that say how a chat is to look and behave, and suit any chat.
-local MANNERS = { "approval_mode", "buffer_context", "callbacks", "intro_message", "window_opts", "yolo_mode" }
+local INHERITED_ARGS = { "approval_mode", "buffer_context", "callbacks", "intro_message", "window_opts", "yolo_mode" }
 ---Those that we add ourselves.
-local OURS = { "cwd", "save_id" }
+local OUR_ARGS = { "cwd", "save_id" }
 
 ---@param callbacks any
 ---@return boolean whether the opener has one that prepares the chat. The host's own add rules files.
@@ -29,7 +29,7 @@ end
 ---@return (fun(): boolean)? is_still_blank none if it was opened for a purpose
 function M.watch(chat)
   local has_purpose = vim.iter(pairs(chat.opts)):any(function(name, value)
-    return value and not vim.list_contains(MANNERS, name) and not vim.list_contains(OURS, name)
+    return value and not vim.list_contains(INHERITED_ARGS, name) and not vim.list_contains(OUR_ARGS, name)
   end)
   if has_purpose or chat.buffer_context.is_visual or prepares_chat(chat.opts.callbacks) then
     return nil
@@ -46,9 +46,9 @@ end
 ---Closes the chat.
 ---@param chat CCH.Chat
 ---@return table args for the chat that takes its place
-function M.give_way(chat)
+function M.close_to_replace(chat)
   local args = {}
-  for _, name in ipairs(MANNERS) do
+  for _, name in ipairs(INHERITED_ARGS) do
     args[name] = chat.opts[name]
   end
   if type(args.callbacks) == "table" then

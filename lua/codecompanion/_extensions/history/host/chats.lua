@@ -24,7 +24,7 @@ local M = {}
 ---@field streamed? { parts: string[], after: integer, cycle: integer } the reply coming in, after so many messages
 ---@field buffer_names? table<table, string> by context item, for when its buffer has gone
 ---@field struck_out? table<string, true> the ids of the context items whose lines the user has deleted
----@field lost_adapter? { part: table, stand_in: table } until the user has chosen another
+---@field lost_adapter? { part: table, placeholder: table } until the user has chosen another
 ---@field compactions? integer those of a host that leaves no mark of them in the messages
 ---@field discards? integer replies that were stopped or regenerated, which the buffer shows and the host forgets
 ---@field acp? CCH.AcpState of a chat that has been restored or cleared, or has prompted an agent
@@ -133,7 +133,7 @@ end
 ---@param chat CCH.Chat
 ---@param line? integer the buffer's last unless given
 ---@return integer line the nearest at or above it that is not blank, or 0
-function M.last_written(chat, line)
+function M.last_nonblank(chat, line)
   line = line or vim.api.nvim_buf_line_count(chat.bufnr)
   while line > 0 and vim.fn.getbufoneline(chat.bufnr, line) == "" do
     line = line - 1
@@ -144,16 +144,16 @@ end
 ---@param chat CCH.Chat
 ---@param least integer so many lines are known to be of the conversation
 ---@return integer line the last that is written above the place for the next prompt
-function M.end_of_conversation(chat, least)
+function M.conversation_end(chat, least)
   local from = math.max(chat.header_line - 1, least + 1)
   -- In a new chat the host's line number is 1, whatever stands above the header. Later it is a line out at most.
   local lines = vim.fn.getbufline(chat.bufnr, from, least == 0 and vim.v.maxcol or chat.header_line + 1)
   for number, line in ipairs(chat.current_request and {} or lines) do
     if M.is_user_header(line) then
-      return math.max(M.last_written(chat, from + number - 2), least)
+      return math.max(M.last_nonblank(chat, from + number - 2), least)
     end
   end
-  return math.max(M.last_written(chat), least)
+  return math.max(M.last_nonblank(chat), least)
 end
 
 return M

@@ -83,7 +83,7 @@ end
 ---Calls `changed` soon after each change to the chat's buffers, until they are unloaded.
 ---@param chat CCH.Chat
 ---@param changed fun()
-function M.follow(chat, changed)
+function M.on_change(chat, changed)
   local is_due = false
   local function on_lines()
     if not is_due then
@@ -130,7 +130,7 @@ function M.add(chat, text)
   if input.buffer(chat) then
     return input.write(chat, text)
   end
-  vim.api.nvim_buf_set_lines(chat.bufnr, chats.last_written(chat), -1, false, vim.split("\n" .. text, "\n"))
+  vim.api.nvim_buf_set_lines(chat.bufnr, chats.last_nonblank(chat), -1, false, vim.split("\n" .. text, "\n"))
 end
 
 return M

@@ -1,7 +1,7 @@
 -- Tells when the host's tools change files, and what passes between the host and an agent. The host's `FileEdited`
 -- event names no chat, comes too late to see what was there, and is not fired for a deletion.
 local notify = require("codecompanion._extensions.history.notify")
-local wire = require("codecompanion._extensions.history.host.acp.wire")
+local proxy = require("codecompanion._extensions.history.host.acp.proxy")
 
 local M = {}
 
@@ -48,7 +48,7 @@ local function written_path(tool)
 end
 
 ---@param listener CCH.EditListener
-function M.follow_tools(listener)
+function M.watch_tools(listener)
   local module, succeeded = "interactions.chat.tools.orchestrator", setmetatable({}, { __mode = "k" })
   around(module, "execute_tool", function(orchestrator)
     local path = written_path(orchestrator.tool)
@@ -77,13 +77,13 @@ end
 ---@param chat CCH.Chat
 ---@param listener CCH.EditListener
 ---@param message CCH.RpcMessage from the agent
----@param line CCH.Wire
-local function hear(chat, listener, message, line)
+---@param channel CCH.AcpChannel
+local function on_agent_message(chat, listener, message, channel)
   local params = type(message.params) == "table" and message.params or {}
   local call = type(params.update) == "table" and params.update or params.toolCall
   if message.method == "fs/write_text_file" and type(params.path) == "string" then
     local finish = listener.writing(chat, vim.fs.abspath(params.path))
-    line:on_answer("host", message, function(answer)
+    channel:on_answer("host", message, function(answer)
       if finish and not answer.error then
         safely(finish)
       end
@@ -93,7 +93,7 @@ local function hear(chat, listener, message, line)
     local id = ("%s/%s"):format(params.sessionId, call.toolCallId)
     listener.agent_call(chat, id, call)
     if message.method == "session/request_permission" then
-      line:on_answer("host", message, function(answer)
+      channel:on_answer("host", message, function(answer)
         safely(listener.agent_answered, chat, id, is_allowed(message, answer))
       end)
     end
@@ -101,32 +101,32 @@ local function hear(chat, listener, message, line)
 end
 
 ---@type table<CCH.Chat, true>
-local followed = setmetatable({}, { __mode = "k" })
+local watched = setmetatable({}, { __mode = "k" })
 
 ---Follows a chat's agent, between turns too: a sub-agent may work on in the background.
 ---@param chat CCH.Chat
 ---@param listener CCH.EditListener
-function M.follow_agent(chat, listener)
-  if followed[chat] then
+function M.watch_agent(chat, listener)
+  if watched[chat] then
     return
   end
-  followed[chat] = true
-  wire.listen(chat, {
-    from_agent = function(message, line)
+  watched[chat] = true
+  proxy.listen(chat, {
+    from_agent = function(message, channel)
       -- Until it is prompted, an agent only replays what it did before.
-      if line.is_prompted then
-        safely(hear, chat, listener, message, line)
+      if channel.is_prompted then
+        safely(on_agent_message, chat, listener, message, channel)
       end
     end,
   })
-  if wire.is_bypassed(chat) then
+  if proxy.is_bypassed(chat) then
     notify.warn_once("codecompanion-history cannot record an agent's edits on this CodeCompanion")
   end
 end
 
 ---@param chat CCH.Chat
 ---@return boolean
-function M.is_agents(chat)
+function M.has_agent(chat)
   return chat.adapter.type == "acp"
 end
 

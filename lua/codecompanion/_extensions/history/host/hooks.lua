@@ -4,10 +4,10 @@ local chats = require("codecompanion._extensions.history.host.chats")
 local capture = require("codecompanion._extensions.history.host.capture")
 local compat = require("codecompanion._extensions.history.host.compat")
 local drafts = require("codecompanion._extensions.history.host.drafts")
-local notes = require("codecompanion._extensions.history.host.notes")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
-local returning = require("codecompanion._extensions.history.host.acp.returning")
+local resume = require("codecompanion._extensions.history.host.acp.resume")
 
 local M = {}
 
@@ -31,7 +31,7 @@ local attached = setmetatable({}, { __mode = "k" })
 M.forking = nil
 
 ---The host's `/fork` leaves no sign in a chat of where it came from.
-local function follow_forks()
+local function patch_fork_command()
   local path = vim.tbl_get(compat.interactions().chat, "slash_commands", "fork", "path")
   local command = compat.module(tostring(path)) or {}
   local output = command.output
@@ -45,17 +45,17 @@ local function follow_forks()
   end
 end
 
-local has_met_host = false
+local is_host_set_up = false
 
-local function meet_host()
-  has_met_host = true
-  local shortfall, novelty = compat.shortfall(), compat.novelty()
-  if shortfall then
-    notify.warn(("%s. Chats are still saved, but other features may fail. %s"):format(shortfall, compat.ADVICE))
-  elseif novelty then
-    notify.info(novelty .. ". `:checkhealth codecompanion-history` tries saving and restoring on it")
+local function set_up_host()
+  is_host_set_up = true
+  local missing_functions, newer_notice = compat.missing_functions(), compat.newer_notice()
+  if missing_functions then
+    notify.warn(("%s. Chats are still saved, but other features may fail. %s"):format(missing_functions, compat.ADVICE))
+  elseif newer_notice then
+    notify.info(newer_notice .. ". `:checkhealth codecompanion-history` tries saving and restoring on it")
   end
-  follow_forks()
+  patch_fork_command()
 end
 
 ---Takes what the host's `/resume` has drawn into the messages, where it puts nothing itself.
@@ -69,7 +69,7 @@ end
 ---@param chat CCH.Chat
 ---@param messages table[] our own copy of what it has drawn
 function M.replace_replay(chat, messages)
-  chat.messages = notes.detach(messages)
+  chat.messages = annotations.detach(messages)
 end
 
 ---Passes on what we know of `M.forking` to its fork.
@@ -79,10 +79,10 @@ end
 ---@param parent_id string
 function M.inherit(chat, state, parent, parent_id)
   state.parent, state.other_provider_until = parent_id, parent.other_provider_until
-  notes.pass_on(M.forking.messages, chat.messages)
+  annotations.copy_to_fork(M.forking.messages, chat.messages)
   -- An agent's session cannot be shared: it would hear both continuations.
   for _, message in ipairs(chat.messages) do
-    require("codecompanion._extensions.history.host.acp.briefing").mark(message, nil)
+    require("codecompanion._extensions.history.host.acp.transcript").mark(message, nil)
   end
   chat.cycle = parent.other_provider_until and M.forking.cycle or chat.cycle
 end
@@ -102,8 +102,8 @@ function M.attach(chat, tracked_of, hooks)
     return
   end
   attached[chat] = true
-  if not has_met_host then
-    meet_host()
+  if not is_host_set_up then
+    set_up_host()
   end
   ---@param hook fun(tracked: CCH.Tracked, ...)
   local function with_tracked(hook)
@@ -124,8 +124,8 @@ function M.attach(chat, tracked_of, hooks)
     tracked.host.discards = (tracked.host.discards or 0) + 1
   end
 
-  local function follow()
-    drafts.follow(
+  local function watch_buffers()
+    drafts.on_change(
       chat,
       with_tracked(function(tracked)
         pcall(drafts.typed, chat, tracked.host)
@@ -138,9 +138,9 @@ function M.attach(chat, tracked_of, hooks)
   local function state_of()
     return (tracked_of(chat) or {}).host
   end
-  require("codecompanion._extensions.history.host.screen").follow(chat, state_of)
-  require("codecompanion._extensions.history.host.view").follow(chat, state_of)
-  acp.follow(chat, state_of, function()
+  require("codecompanion._extensions.history.host.screen").attach(chat, state_of)
+  require("codecompanion._extensions.history.host.view").attach(chat, state_of)
+  acp.attach(chat, state_of, function()
     return hooks.agent_server(chat)
   end)
 
@@ -156,13 +156,13 @@ function M.attach(chat, tracked_of, hooks)
     local tracked = tracked_of(chat)
     if not tracked then
       tracked = hooks.revived(chat)
-      follow()
+      watch_buffers()
     end
     if data and data.payload then
       other_provider.adapt(chat, tracked.host, data.payload)
     end
     if tracked.host.acp and chat.adapter.type == "acp" then
-      returning.submitted(chat, tracked.host.acp, data and data.payload)
+      resume.submitted(chat, tracked.host.acp, data and data.payload)
     end
     drafts.mark_sent(chat, tracked.host)
     tracked.host.streamed, tracked.host.prefilled = { parts = {}, after = #chat.messages, cycle = chat.cycle }, nil
@@ -181,11 +181,11 @@ function M.attach(chat, tracked_of, hooks)
   end)
   compat.guard(chat, "submit", function()
     local state = state_of() or {}
-    if state.lost_adapter and state.lost_adapter.stand_in ~= chat.adapter then
+    if state.lost_adapter and state.lost_adapter.placeholder ~= chat.adapter then
       state.lost_adapter = nil
       other_provider.mark(chat, state)
     end
-    return not state.acp or returning.may_send(chat, state.acp)
+    return not state.acp or resume.can_send(chat, state.acp)
   end)
   compat.guard(chat, "regenerate", with_tracked(discard_reply))
   compat.guard(chat, "clear", function()
@@ -203,7 +203,7 @@ function M.attach(chat, tracked_of, hooks)
     end
     with_tracked(hooks.about_to_clear)()
   end)
-  follow()
+  watch_buffers()
   -- `:bwipeout` and `:bdelete` tell the host nothing.
   vim.api.nvim_create_autocmd("BufUnload", {
     group = "CodeCompanionHistory",
@@ -239,7 +239,7 @@ function M.attach(chat, tracked_of, hooks)
       end
     end)
   )
-  require("codecompanion._extensions.history.host.tools").keep_memory_ours(chat)
+  require("codecompanion._extensions.history.host.tools").override_memory_tool(chat)
 end
 
 return M

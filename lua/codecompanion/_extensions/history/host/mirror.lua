@@ -1,7 +1,7 @@
 -- Keeps Rust's copy of a chat up to date, at a cost that follows what has changed. The host edits old messages in
 -- place and says nothing, so each message has a shadow: a flat list of all that it held when it was last sent.
 local native = require("codecompanion._extensions.history.native")
-local notes = require("codecompanion._extensions.history.host.notes")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 
 ---@class CCH.Lua.Mirror
 ---@field copy CCH.Mirror
@@ -33,7 +33,7 @@ local function shadow_of(message)
   for at = 1, size do
     shadow[at], scratch[at] = scratch[at], nil
   end
-  shadow[0] = notes.of[message]
+  shadow[0] = annotations.of[message]
   return shadow
 end
 
@@ -41,7 +41,7 @@ end
 ---@param shadow any[]?
 ---@return boolean
 local function is_unchanged(message, shadow)
-  if not shadow or shadow[1] ~= message or shadow[0] ~= notes.of[message] then
+  if not shadow or shadow[1] ~= message or shadow[0] ~= annotations.of[message] then
     return false
   end
   local current, at = message, 2
@@ -80,7 +80,7 @@ function Mirror:update(chat)
   local fields = vim.tbl_extend("force", chat, { messages = false })
   local ok, err = self.copy:update(fields, vim.list_extend(kept > 0 and { { first = 1, last = kept } } or {}, parts))
   if ok then
-    self:follow(kept, parts)
+    self:update_shadows(kept, parts)
   end
   return ok, err
 end
@@ -100,7 +100,9 @@ function Mirror:parts_after(kept, messages)
     local number = numbers[message]
     if not is_unchanged(message, self.shadows[number]) then
       run = {}
-      parts[#parts + 1] = message ~= nil and message ~= vim.NIL and { message = message, note = notes.checked(message) }
+      parts[#parts + 1] = message ~= nil
+          and message ~= vim.NIL
+          and { message = message, note = annotations.checked(message) }
         or nil
     elseif run.last == number - 1 then
       run.last = number
@@ -115,7 +117,7 @@ end
 ---@private
 ---@param kept integer
 ---@param parts table[] which the copy now holds after its first `kept` messages
-function Mirror:follow(kept, parts)
+function Mirror:update_shadows(kept, parts)
   local shadows, rest = self.shadows, {}
   for _, part in ipairs(parts) do
     vim.list_extend(rest, part.message and { shadow_of(part.message) } or shadows, part.first, part.last)

@@ -6,9 +6,9 @@ local tool_lines = require("codecompanion._extensions.history.host.compat.tool_l
 
 local M = {}
 
-local NOTE = "_Move the cursor here for earlier messages._"
+local MORE_LINE = "_Move the cursor here for earlier messages._"
 local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.pages")
-local UNASKED_PAGES, PAUSE_MS = 9, 50
+local PREFETCHED_PAGES, PAUSE_MS = 9, 50
 
 ---@class CCH.Pages
 ---@field mirror CCH.Mirror the chat as it was restored
@@ -46,23 +46,23 @@ end
 ---@return integer count of lines
 local function insert(chat, row, shown)
   local lines, places, role = {}, {}, nil
-  for number, piece in ipairs(shown) do
-    local text = piece.content or tool_lines.text(piece.calls[1])
-    if not piece.is_verbatim or vim.startswith(text, "## ") then
+  for number, block in ipairs(shown) do
+    local text = block.content or tool_lines.text(block.calls[1])
+    if not block.is_verbatim or vim.startswith(text, "## ") then
       table.insert(lines, "")
     end
-    if not piece.is_verbatim and piece.role ~= role then
-      chat.ui:set_header(lines, chat.ui.roles[piece.role])
+    if not block.is_verbatim and block.role ~= role then
+      chat.ui:set_header(lines, chat.ui.roles[block.role])
     end
     local own = vim.split(text, "\n", { plain = true })
-    role, places[number] = piece.role, { row + #lines, #own }
+    role, places[number] = block.role, { row + #lines, #own }
     vim.list_extend(lines, own)
   end
   splice(chat, row, 0, lines)
-  for number, piece in ipairs(shown) do
+  for number, block in ipairs(shown) do
     local offset, count = unpack(places[number])
-    decorations.draw(chat, offset, count, piece)
-    tool_lines.link(chat, offset, count, piece.calls)
+    decorations.draw(chat, offset, count, block)
+    tool_lines.link(chat, offset, count, block.calls)
   end
   chat.ui:render_headers()
   return #lines
@@ -71,7 +71,7 @@ end
 ---@param chat CCH.Chat
 ---@param row integer of the note
 ---@return integer count of lines that are gone
-local function remove_note(chat, row)
+local function remove_more_line(chat, row)
   local count = vim.fn.getbufline(chat.bufnr, row + 2)[1] == "" and 2 or 1
   splice(chat, row, count, {})
   return count
@@ -83,12 +83,12 @@ end
 ---@return integer row at which it starts
 function M.draw_last(chat, page)
   -- The host may show a title or the chat's settings above its first header.
-  local above = chats.end_of_conversation(chat, 0)
+  local above = chats.conversation_end(chat, 0)
   local row = above > 0 and above + 1 or 0
-  splice(chat, above, 0, above > 0 and { "", NOTE } or { NOTE, "" })
+  splice(chat, above, 0, above > 0 and { "", MORE_LINE } or { MORE_LINE, "" })
   insert(chat, row + 1, page.shown)
   if page.is_first then
-    remove_note(chat, row)
+    remove_more_line(chat, row)
   end
   return row
 end
@@ -96,11 +96,11 @@ end
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return integer? row of the note, from 0; none once the buffer has been cleared or closed
-local function note_row(chat, state)
+local function more_line_row(chat, state)
   local row = state.pages
     and vim.api.nvim_buf_is_loaded(chat.bufnr)
     and vim.api.nvim_buf_get_extmark_by_id(chat.bufnr, NAMESPACE, state.pages.mark, {})[1]
-  return row and vim.fn.getbufoneline(chat.bufnr, row + 1) == NOTE and row or nil
+  return row and vim.fn.getbufoneline(chat.bufnr, row + 1) == MORE_LINE and row or nil
 end
 
 ---Draws one more page, or as many as it takes to show message number `index`.
@@ -109,7 +109,7 @@ end
 ---@param index? integer
 ---@return integer? line the last that was added
 function M.reveal(chat, state, index)
-  local row, pages = note_row(chat, state), state.pages
+  local row, pages = more_line_row(chat, state), state.pages
   if not row or not pages or chat.current_request or (index and index > pages.count - pages.start.messages) then
     return nil
   end
@@ -123,7 +123,7 @@ function M.reveal(chat, state, index)
   end
   local line = row + 1 + insert(chat, row + 1, shown)
   if pages.start.messages >= pages.count then
-    state.pages, line = nil, line - remove_note(chat, row)
+    state.pages, line = nil, line - remove_more_line(chat, row)
   end
   return math.max(line, 1)
 end
@@ -135,13 +135,13 @@ end
 ---@param count integer its messages
 ---@param start CCH.Place of that page
 ---@param row integer at which it starts
-function M.offer_rest(chat, state, mirror, count, start, row)
+function M.lazy_load_rest(chat, state, mirror, count, start, row)
   if start.messages >= count then
     return
   end
   -- The end of a long chat is drawn before it is known how much there is.
-  if vim.fn.getbufoneline(chat.bufnr, row + 1) ~= NOTE then
-    splice(chat, row, 0, { NOTE, "" })
+  if vim.fn.getbufoneline(chat.bufnr, row + 1) ~= MORE_LINE then
+    splice(chat, row, 0, { MORE_LINE, "" })
   end
   local mark = vim.api.nvim_buf_set_extmark(chat.bufnr, NAMESPACE, row, 0, {})
   state.pages = { mirror = mirror, count = count, start = start, mark = mark }
@@ -149,18 +149,18 @@ function M.offer_rest(chat, state, mirror, count, start, row)
     group = "CodeCompanionHistory",
     buffer = chat.bufnr,
     callback = function()
-      local line = vim.fn.line(".") <= (note_row(chat, state) or -1) + 1 and M.reveal(chat, state)
+      local line = vim.fn.line(".") <= (more_line_row(chat, state) or -1) + 1 and M.reveal(chat, state)
       if line then
         vim.api.nvim_win_set_cursor(0, { line, 0 })
       end
     end,
   })
-  local function follow(left)
+  local function prefetch(left)
     vim.defer_fn(function()
-      return left > 0 and M.reveal(chat, state) and follow(left - 1)
+      return left > 0 and M.reveal(chat, state) and prefetch(left - 1)
     end, PAUSE_MS)
   end
-  follow(UNASKED_PAGES)
+  prefetch(PREFETCHED_PAGES)
 end
 
 return M

@@ -3,7 +3,7 @@
 local chats = require("codecompanion._extensions.history.host.chats")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
-local notes = require("codecompanion._extensions.history.host.notes")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
@@ -11,7 +11,7 @@ local M = {}
 ---How many of a message's first lines must match.
 local PROBE_LINES = 3
 ---A prompt is looked for past this many headers, which may only be quoted in a tool's output or a discarded reply.
-local DOUBTED_HEADERS = 3
+local EXTRA_HEADERS = 3
 ---What the host writes under a user header that has no prompt.
 local REGENERATING = "_Regenerating response..._"
 
@@ -60,11 +60,11 @@ end
 ---@param limit integer
 ---@return integer? line at or above `limit`, at which the message starts
 local function locate(lines, message, limit)
-  local text, is_prompt = (notes.of[message] or {}).typed or message.content, message.role == "user"
+  local text, is_prompt = (annotations.of[message] or {}).typed or message.content, message.role == "user"
   local quoted = text:find("## ", 1, true) and vim.tbl_filter(chats.is_user_header, vim.split(text, "\n")) or {}
   local nearest = user_header(lines, limit)
   local header = nearest
-  for _ = 0, #quoted + (is_prompt and DOUBTED_HEADERS or 0) do
+  for _ = 0, #quoted + (is_prompt and EXTRA_HEADERS or 0) do
     local line = find(lines, text, header, limit)
     if line then
       return line

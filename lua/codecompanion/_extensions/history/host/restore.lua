@@ -10,7 +10,7 @@ local decorations = require("codecompanion._extensions.history.host.compat.decor
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
 local names = require("codecompanion._extensions.history.host.compat.names")
-local notes = require("codecompanion._extensions.history.host.notes")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
 local tools = require("codecompanion._extensions.history.host.tools")
@@ -29,7 +29,7 @@ end
 
 ---Closes whatever chat was made after the buffer `newest`.
 ---@param newest integer
-local function clear_away(newest)
+local function close_newer_than(newest)
   for bufnr = newest + 1, vim.fn.bufnr("$") do
     local half_built = chats.get(bufnr)
     if half_built then
@@ -56,7 +56,7 @@ local function create(args)
   if ok then
     return result
   end
-  clear_away(newest)
+  close_newer_than(newest)
   return nil, notify.cause(result)
 end
 
@@ -117,7 +117,7 @@ function M.messages_of(plan)
   for _, batch in ipairs(plan.mirror:messages()) do
     vim.list_extend(messages, batch)
   end
-  return notes.detach(messages)
+  return annotations.detach(messages)
 end
 
 ---@param first CCH.RestorePlan the whole chat, or its end
@@ -137,7 +137,7 @@ function M.open(first, args, load, attach)
 
   local extras, adapter, settings = stored.history, adapters.resolve(stored)
   local unset = settings and vim.islist(extras.unset_settings) and extras.unset_settings or {}
-  step("settings", adapters.warm_up, adapter, settings, unset)
+  step("settings", adapters.apply_settings, adapter, settings, unset)
   args = vim.tbl_extend("keep", args, {
     buffer_context = args.buffer_context or current_context(),
     adapter = adapter
@@ -163,7 +163,7 @@ function M.open(first, args, load, attach)
   end
   local is_loaded, plan, messages = pcall(chat and load or error, cause)
   if not (chat and is_loaded and plan and messages) then
-    clear_away(newest)
+    close_newer_than(newest)
     step("drawing", chats.focus, was_showing)
     return nil, { opening = notify.cause(plan) }
   end
@@ -177,7 +177,7 @@ function M.open(first, args, load, attach)
   end
   attach(chat, state, stored.project_root)
   if not adapter then
-    adapters.await_choice(chat, state, stored)
+    adapters.require_choice(chat, state, stored)
   end
   if not adapter or adapter.type == "acp" then
     step("agent", require("codecompanion._extensions.history.host.acp").restore, chat, state, stored)
@@ -197,7 +197,7 @@ function M.open(first, args, load, attach)
   options.undolevels = undolevels
   step("drawing", function()
     if row then
-      pages.offer_rest(chat, state, plan.mirror, count, page.start, row)
+      pages.lazy_load_rest(chat, state, plan.mirror, count, page.start, row)
     end
     chat:update_metadata()
     go_to_end(chat)

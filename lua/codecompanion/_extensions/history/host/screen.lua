@@ -6,7 +6,7 @@ local compat = require("codecompanion._extensions.history.host.compat")
 local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local log = require("codecompanion._extensions.history.log")
-local notes = require("codecompanion._extensions.history.host.notes")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
@@ -17,7 +17,7 @@ local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.screen")
 ---@alias CCH.Boundary integer|false
 
 ---@class CCH.Screen
----@field stretches { message: table, start: CCH.Boundary, typed: string? }[] of the latest turn
+---@field regions { message: table, start: CCH.Boundary, typed: string? }[] of the latest turn
 ---@field rest? CCH.Boundary the start of what no message has yet
 ---@field is_live? boolean whether a turn is under way
 ---@field changed? integer the first row that has changed since the last reading
@@ -45,7 +45,7 @@ end
 ---@param message table
 ---@return table[]
 local function parts_of(text, message)
-  local typed, reasoning, parts, at = (notes.of[message] or {}).typed, message.reasoning, {}, 1
+  local typed, reasoning, parts, at = (annotations.of[message] or {}).typed, message.reasoning, {}, 1
   for _, field in ipairs({
     { "reasoning", type(reasoning) == "table" and reasoning.content or reasoning },
     typed and { "typed", typed } or { "content", message.content },
@@ -64,7 +64,7 @@ end
 ---@param message table
 ---@return integer
 local function lines_of(message)
-  local parts, reasoning = (notes.of[message] or {}).screen, message.reasoning
+  local parts, reasoning = (annotations.of[message] or {}).screen, message.reasoning
   local fields =
     { reasoning = type(reasoning) == "table" and reasoning.content or reasoning, content = message.content }
   local count = parts and parts[1] and 1 or 0
@@ -79,16 +79,16 @@ end
 ---@param message table
 ---@param offset integer lines above its stretch
 ---@param last integer
-local function read_stretch(chat, message, offset, last)
+local function read_region(chat, message, offset, last)
   local lines = vim.api.nvim_buf_get_lines(chat.bufnr, offset, math.max(offset, last), false)
   local function if_any(list)
     return list and list[1] and list or false
   end
   -- A prompt or a reply that a script has added without drawing it is better shown than not.
   local is_unseen = #lines == 0 and message.role ~= "tool" and (message.content or "") ~= ""
-  notes.set(message, {
+  annotations.set(message, {
     screen = not is_unseen and parts_of(table.concat(lines, "\n"), message),
-    folds = if_any(decorations.folds(chat, offset, lines) or (notes.of[message] or {}).folds),
+    folds = if_any(decorations.folds(chat, offset, lines) or (annotations.of[message] or {}).folds),
     marks = if_any(decorations.marks(chat, offset, #lines)),
     calls = if_any(tool_lines.read(chat, offset, #lines)),
   })
@@ -104,7 +104,7 @@ function M.read(chat, state, partial)
     return
   end
   local rest, changed = lines_above(chat, screen.rest), screen.changed
-  local last, from = chats.end_of_conversation(chat, rest), math.min(changed or math.huge, screen.recheck or math.huge)
+  local last, from = chats.conversation_end(chat, rest), math.min(changed or math.huge, screen.recheck or math.huge)
   screen.changed, screen.recheck = nil, nil
   if changed then
     vim.schedule(function()
@@ -112,21 +112,21 @@ function M.read(chat, state, partial)
     end)
   end
   if partial then
-    read_stretch(chat, partial, rest, last)
+    read_region(chat, partial, rest, last)
     last = rest
   end
-  for number = #screen.stretches, 1, -1 do
-    local stretch = screen.stretches[number]
-    local offset = lines_above(chat, stretch.start)
+  for number = #screen.regions, 1, -1 do
+    local region = screen.regions[number]
+    local offset = lines_above(chat, region.start)
     -- The last one has whatever follows it, for as long as nothing else does.
-    if last + 1 < from and number < #screen.stretches then
+    if last + 1 < from and number < #screen.regions then
       break
     end
     -- Not when the prompt is added, since v18 expands it afterwards.
-    if stretch.typed then
-      notes.set(stretch.message, { typed = stretch.typed ~= stretch.message.content and stretch.typed })
+    if region.typed then
+      annotations.set(region.message, { typed = region.typed ~= region.message.content and region.typed })
     end
-    read_stretch(chat, stretch.message, offset, last)
+    read_region(chat, region.message, offset, last)
     last = offset
   end
 end
@@ -135,7 +135,7 @@ end
 ---@param screen CCH.Screen
 local function begin(chat, screen)
   if screen.rest == nil then
-    screen.rest = boundary_after(chat, chats.end_of_conversation(chat, 0))
+    screen.rest = boundary_after(chat, chats.conversation_end(chat, 0))
   end
 end
 
@@ -144,14 +144,14 @@ end
 ---@param screen CCH.Screen
 ---@param fields table for its note
 ---@param typed? string for a prompt
-local function claim(chat, screen, fields, typed)
+local function assign_region(chat, screen, fields, typed)
   local message = chat.messages[#chat.messages]
-  if message and not notes.of[message] then
+  if message and not annotations.of[message] then
     begin(chat, screen)
-    notes.set(message, vim.tbl_extend("error", fields, { at = os.time() }))
-    table.insert(screen.stretches, { message = message, start = screen.rest, typed = typed })
+    annotations.set(message, vim.tbl_extend("error", fields, { at = os.time() }))
+    table.insert(screen.regions, { message = message, start = screen.rest, typed = typed })
     local rest = lines_above(chat, screen.rest)
-    screen.rest = boundary_after(chat, math.max(chats.last_written(chat), rest))
+    screen.rest = boundary_after(chat, math.max(chats.last_nonblank(chat), rest))
     screen.is_live, screen.changed = true, math.min(rest, screen.changed or rest)
   end
 end
@@ -162,7 +162,7 @@ local function end_turn(chat, state)
   local screen = state.screen
   if screen and screen.is_live and not chat.current_request and vim.api.nvim_buf_is_loaded(chat.bufnr) then
     M.read(chat, state)
-    screen.rest = boundary_after(chat, chats.end_of_conversation(chat, lines_above(chat, screen.rest)))
+    screen.rest = boundary_after(chat, chats.conversation_end(chat, lines_above(chat, screen.rest)))
     screen.is_live = false
   end
 end
@@ -187,13 +187,13 @@ function AFTER.submit(_, _, screen)
 end
 
 function BEFORE.regenerate(chat, state, screen)
-  local last, message = screen.stretches[#screen.stretches], chat.messages[#chat.messages] or {}
+  local last, message = screen.regions[#screen.regions], chat.messages[#chat.messages] or {}
   if message.role == "llm" and not chat.current_request then
     end_turn(chat, state)
     begin(chat, screen)
     -- The host forgets the reply and leaves its lines, which the next reply then has.
     if last and last.message == message then
-      screen.rest = table.remove(screen.stretches).start
+      screen.rest = table.remove(screen.regions).start
     elseif not last then
       screen.rest = boundary_after(chat, math.max(lines_above(chat, screen.rest) - lines_of(message), 0))
     end
@@ -204,12 +204,12 @@ end
 function AFTER.add_message(chat, _, screen, data, opts)
   local sending, is_hidden = screen.sending, opts and opts.visible == false
   if data.role == "llm" and screen.is_live then
-    claim(chat, screen, { tokens = decorations.tokens(chat) })
+    assign_region(chat, screen, { tokens = decorations.tokens(chat) })
   elseif data.role == "user" and sending and is_hidden then
     sending.brought = sending.brought + 1
   elseif data.role == "user" and sending then
-    screen.stretches, screen.sending = sending.is_new_turn and {} or screen.stretches, nil
-    claim(
+    screen.regions, screen.sending = sending.is_new_turn and {} or screen.regions, nil
+    assign_region(
       chat,
       screen,
       { brought = sending.brought > 0 and sending.brought },
@@ -220,7 +220,7 @@ end
 
 function AFTER.add_tool_output(chat, _, screen)
   if screen.is_live then
-    claim(chat, screen, {})
+    assign_region(chat, screen, {})
   end
 end
 
@@ -231,22 +231,22 @@ function AFTER.add_buf_message(chat, _, screen, data)
     and data.content == last.content
     and vim.tbl_get(last, "_meta", "tag") == "compact_summary"
   then
-    claim(chat, screen, {})
+    assign_region(chat, screen, {})
   end
 end
 
 ---@param chat CCH.Chat
 ---@param state_of fun(): CCH.HostState? asked each time, since `gx` starts a new chat
-function M.follow(chat, state_of)
+function M.attach(chat, state_of)
   ---How a chat looks is never worth failing the host's own work for.
   local function safely(step)
     return function(...)
       local state = state_of()
       if state then
-        state.screen = state.screen or { stretches = {} }
+        state.screen = state.screen or { regions = {} }
         local ok, err = pcall(step, chat, state, state.screen, ...)
         if not ok then
-          log.write("noting the screen failed: %s", err)
+          log.write("reading the screen failed: %s", err)
         end
       end
     end

@@ -1,7 +1,7 @@
 -- Takes secrets that have left the store out of a live chat too, so that they are neither shown nor sent again.
 local input = require("codecompanion._extensions.history.host.compat.input")
 local native = require("codecompanion._extensions.history.native")
-local notes = require("codecompanion._extensions.history.host.notes")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 
 local M = {}
 
@@ -57,8 +57,8 @@ function M.chat(chat, removed)
     if masked then
       message.content, message.reasoning, message.tools = masked.content, masked.reasoning, masked.tools
       -- It still looks as it did. Each save masks the note.
-      if notes.of[message] then
-        notes.set(message, {})
+      if annotations.of[message] then
+        annotations.set(message, {})
       end
     end
   end

@@ -172,7 +172,7 @@ end
 ---Makes `memory` our search in a chat that expects that: one saved with the original's tool, or any if we claim
 ---the name. The host rebuilds a chat's tools before each request, and Anthropic's adapter then adds its own.
 ---@param chat CCH.Chat
-function M.keep_memory_ours(chat)
+function M.override_memory_tool(chat)
   local refresh = chat.tools and chat.tools.refresh
   if not refresh then
     return

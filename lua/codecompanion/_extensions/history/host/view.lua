@@ -16,9 +16,9 @@ local MAX_PAGES = 10
 
 ---@param chat CCH.Chat
 ---@return CCH.View? view none if the chat is in no window
-local function look(chat)
+local function read_window(chat)
   return decorations.in_window(chat, function()
-    local last, place = chats.end_of_conversation(chat, 1), vim.fn.winsaveview()
+    local last, place = chats.conversation_end(chat, 1), vim.fn.winsaveview()
     local view = { messages = #chat.messages, open = {} }
     -- During a turn the host keeps the cursor at the end.
     if place.lnum < last or place.lnum == last and last < vim.fn.line("$") then
@@ -37,13 +37,13 @@ end
 ---@param state CCH.HostState
 ---@return CCH.View? view none if it is that of any chat that has just been restored
 function M.read(chat, state)
-  state.view = chats.is_open(chat) and vim.api.nvim_buf_is_loaded(chat.bufnr) and look(chat) or state.view
+  state.view = chats.is_open(chat) and vim.api.nvim_buf_is_loaded(chat.bufnr) and read_window(chat) or state.view
   return state.view and (state.view.cursor or state.view.open[1]) and state.view or nil
 end
 
 ---@param chat CCH.Chat
 ---@param state_of fun(): CCH.HostState?
-function M.follow(chat, state_of)
+function M.attach(chat, state_of)
   vim.api.nvim_create_autocmd("BufWinLeave", {
     group = "CodeCompanionHistory",
     buffer = chat.bufnr,
@@ -62,12 +62,12 @@ function M.restore(chat, state, view)
   end
   local reach = vim.fn.max(vim.list_extend({ view.cursor and view.cursor.top or 0 }, view.open))
   for _ = 1, MAX_PAGES do
-    if chats.end_of_conversation(chat, 1) > reach + 2 or not pages.reveal(chat, state) then
+    if chats.conversation_end(chat, 1) > reach + 2 or not pages.reveal(chat, state) then
       break
     end
   end
   decorations.in_window(chat, function()
-    local last, cursor = chats.end_of_conversation(chat, 1), view.cursor
+    local last, cursor = chats.conversation_end(chat, 1), view.cursor
     for _, line in ipairs(view.open) do
       if line < last and vim.fn.foldclosed(last - line) ~= -1 then
         vim.cmd.foldopen({ range = { last - line } })

@@ -13,14 +13,14 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 local M = {}
 
 ---@type table<string, true> by id
-local under_way = {}
+local in_progress = {}
 
 ---@param id string
 ---@param status string?
 local function show_status(id, status)
-  under_way[id] = status and true
+  in_progress[id] = status and true
   for _, tracked in ipairs(tracking.all()) do
-    if tracked.id == id or (tracked.status and not under_way[tracked.id]) then
+    if tracked.id == id or (tracked.status and not in_progress[tracked.id]) then
       tracked.status = status
       naming.name_buffer(tracked)
     end
@@ -85,7 +85,7 @@ end
 
 ---@param tracked CCH.Tracked
 function M.generate(tracked)
-  if under_way[tracking.id(tracked)] then
+  if in_progress[tracking.id(tracked)] then
     return notify.info("This chat is being summarised already")
   end
   naming.adopt(tracked)
@@ -100,12 +100,12 @@ end
 ---@param tracked CCH.Tracked
 ---@param every integer
 function M.generate_if_due(tracked, every)
-  local snapshot = tracked.has_spoken and saving.is_kept(tracked) and saving.snapshot(tracked)
+  local snapshot = tracked.has_prompted and saving.passes_save_filter(tracked) and saving.snapshot(tracked)
   if not snapshot then
     return
   end
   service.later(service.store().is_summary_due(tracking.id(tracked), snapshot, every), function(is_due)
-    if is_due and not under_way[tracked.id] then
+    if is_due and not in_progress[tracked.id] then
       summarize(tracked, snapshot)
     end
   end)

@@ -30,8 +30,8 @@ local function run(action, operands, done)
     if result.code == 0 then
       return done(result.stdout)
     end
-    local last_words = vim.trim(result.stderr):match("[^\n]*$")
-    done(nil, ("`%s %s` ended with status %d: %s"):format(program, action[1], result.code, last_words))
+    local last_line = vim.trim(result.stderr):match("[^\n]*$")
+    done(nil, ("`%s %s` ended with status %d: %s"):format(program, action[1], result.code, last_line))
   end)
   if not pcall(vim.system, command, { text = true, timeout = TIMEOUT_MS }, finish) then
     done(nil, ("`%s` cannot be run; install VectorCode or set `memory.vectorcode_exe`"):format(program))
@@ -40,13 +40,13 @@ end
 
 ---@param paths string[]
 local function index(paths)
-  local tell = config.options.memory.notify and notify.info or function() end
-  tell("Indexing for the memory tool…")
+  local inform = config.options.memory.notify and notify.info or function() end
+  inform("Indexing for the memory tool…")
   run({ "vectorise" }, paths, function(_, problem)
     if problem then
       return notify.warn("VectorCode did not index the summary: " .. problem)
     end
-    tell("Indexed for the memory tool")
+    inform("Indexed for the memory tool")
   end)
 end
 

@@ -72,7 +72,7 @@ local function new_previewer(listing, lines)
 
   -- Called for each move of the cursor, also while the preview is hidden.
   function Previewer:display_entry(line)
-    listing:reach(lines:entry(line))
+    listing:on_cursor(lines:entry(line))
     base.display_entry(self, line)
   end
 
@@ -111,11 +111,11 @@ local function restoring_actions(listing, before, always_move)
   return table.concat(actions, "+")
 end
 
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View?
-function M.open(visit, start_on)
-  local listing = visit.listing
+function M.open(controller, start_on)
+  local listing = controller.listing
   local lines = setmetatable({ entries = {} }, Lines)
   local window, buf
   local waiting_reader -- takes lines for a reload that fzf has begun
@@ -197,23 +197,23 @@ function M.open(visit, start_on)
     actions = {
       -- Reached by a double click, or by a key of the user's that accepts.
       enter = function(selected)
-        visit:choose(lines:entry(selected[1]))
+        controller:choose(lines:entry(selected[1]))
       end,
     },
     winopts = {
-      title = " " .. visit:title() .. " ",
+      title = " " .. controller:title() .. " ",
       on_create = function(event)
         window, buf = utils.fzf_winobj(), event.bufnr
       end,
       on_close = function()
-        visit:on_view_closed()
+        controller:on_view_closed()
       end,
     },
   })
   if not window then
     return nil
   end
-  keys.map(visit, buf, "t")
+  keys.map(controller, buf, "t")
 
   return {
     show = function(changed)

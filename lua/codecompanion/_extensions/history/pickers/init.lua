@@ -4,14 +4,14 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
----An adapter shows `visit.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
+---An adapter shows `controller.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
 ---(`search`) and where the cursor is (`reach`), and the visit when it has closed (`on_view_closed`).
 ---@class CCH.Browser.Picker
 ---@field static? boolean takes its entries a page at a time, and has no view
 ---@field page_size? fun(): integer for a static one
 ---@field width? fun(): integer the cells that an entry may take, if that is known before it opens
 ---@field own_actions? table<string, { description: string }> whose keys in `picker_keymaps` it maps itself
----@field open fun(visit: CCH.Browser.Visit, start_on?: CCH.Browser.Entry): CCH.Browser.View?
+---@field open fun(controller: CCH.Browser.Controller, start_on?: CCH.Browser.Entry): CCH.Browser.View?
 
 ---An open picker.
 ---@class CCH.Browser.View

@@ -4,7 +4,7 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local M = { static = true }
 
-local PATIENCE_MS = 5000
+local TIMEOUT_MS = 5000
 ---A replacement for Neovim's own `vim.ui.select` can scroll and filter.
 local REPLACEMENT_PAGE_SIZE = 200
 ---Our two rows, the heading, the question and a line to spare.
@@ -23,10 +23,10 @@ function M.page_size()
   return is_stock and math.max(vim.o.lines - OTHER_LINES, 5) or REPLACEMENT_PAGE_SIZE
 end
 
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@param skipped integer entries on earlier pages
-local function show(visit, skipped)
-  local listing, last = visit.listing, skipped + M.page_size()
+local function show(controller, skipped)
+  local listing, last = controller.listing, skipped + M.page_size()
   local hint, page = listing:hint(), vim.list_slice(listing.entries, skipped + 1, last)
   if #page == 0 then
     local nothing = listing.is_current and "Nothing matches " .. listing.query or "The history is still being read"
@@ -37,12 +37,12 @@ local function show(visit, skipped)
   local function show_next(query, from)
     listing.query, listing.limit = query, from + M.page_size() + 1
     listing:reload()
-    listing:wait(PATIENCE_MS)
+    listing:wait(TIMEOUT_MS)
     vim.cmd.redraw()
-    show(visit, from)
+    show(controller, from)
   end
   vim.ui.select(page, {
-    prompt = hint or visit.tab.title,
+    prompt = hint or controller.tab.title,
     kind = "codecompanion-history",
     format_item = function(item)
       return (entry.line(item):gsub("%s+$", ""))
@@ -57,14 +57,14 @@ local function show(visit, skipped)
         end
       end)
     else
-      visit:choose(choice)
+      controller:choose(choice)
     end
   end)
 end
 
----@param visit CCH.Browser.Visit
-function M.open(visit)
-  show(visit, 0)
+---@param controller CCH.Browser.Controller
+function M.open(controller)
+  show(controller, 0)
 end
 
 return M

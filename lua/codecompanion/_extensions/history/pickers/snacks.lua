@@ -9,12 +9,12 @@ local SOURCE = "codecompanion_history"
 local MARK_WIDTH = 3
 
 ---Given to snacks rather than mapped here, because it maps its keys anew whenever the layout changes.
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@return table<string, table|false>
-local function window_keys(visit)
+local function window_keys(controller)
   -- Chats are not files, which the quickfix list needs.
   local specs = { ["<c-q>"] = false }
-  for _, binding in ipairs(keys.bindings(visit)) do
+  for _, binding in ipairs(keys.bindings(controller)) do
     local key = require("snacks").util.normkey(binding.key)
     -- Setting the key to false removes snacks' own use of it; ours needs one name for each mode.
     specs[key] = false
@@ -32,18 +32,18 @@ local function forget_for_resume()
   end
 end
 
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View
-function M.open(visit, start_on)
-  local listing = visit.listing
+function M.open(controller, start_on)
+  local listing = controller.listing
   local function open()
-    visit:act("open")
+    controller:act("open")
   end
 
   local picker = require("snacks").picker.pick({
     source = SOURCE,
-    title = visit:title(),
+    title = controller:title(),
     live = true,
     search = listing.query,
     show_empty = true,
@@ -62,12 +62,12 @@ function M.open(visit, start_on)
       preview.draw(context.win, listing.tab, context.item.entry)
     end,
     actions = { confirm = open, jump = open },
-    win = { input = { keys = window_keys(visit) }, list = { keys = window_keys(visit) } },
+    win = { input = { keys = window_keys(controller) }, list = { keys = window_keys(controller) } },
     on_change = function(_, item)
-      listing:reach(item and item.entry)
+      listing:on_cursor(item and item.entry)
     end,
     on_close = function()
-      visit:on_view_closed()
+      controller:on_view_closed()
       vim.schedule(forget_for_resume)
     end,
   })

@@ -45,11 +45,11 @@ local function new_previewer(tab)
   })
 end
 
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View
-function M.open(visit, start_on)
-  local listing = visit.listing
+function M.open(controller, start_on)
+  local listing = controller.listing
   local picker
   local current = start_on
   local skipped = 0 -- entries before the slice
@@ -84,13 +84,13 @@ function M.open(visit, start_on)
     end
   end
 
-  local function follow_cursor()
+  local function on_cursor_moved()
     local item = picker:get_selection()
     if not item then
       return
     end
     current = item.value
-    listing:reach(current)
+    listing:on_cursor(current)
     local place = current.index - skipped
     picker.default_selection_index = place
     local near_start = skipped > 0 and place <= SLICE_MARGIN
@@ -101,7 +101,7 @@ function M.open(visit, start_on)
   end
 
   picker = pickers.new({}, {
-    prompt_title = visit:title(),
+    prompt_title = controller:title(),
     default_text = listing.query,
     finder = finder,
     sorter = sorters.empty(),
@@ -112,7 +112,7 @@ function M.open(visit, start_on)
     on_complete = { restore_scroll },
     attach_mappings = function(_, map)
       action_set.select:replace(function()
-        visit:act("open")
+        controller:act("open")
       end)
       -- Chats are not files, which the quickfix list needs.
       map({ "i", "n" }, "<C-q>", actions.nop)
@@ -124,7 +124,7 @@ function M.open(visit, start_on)
   local set_selection = picker.set_selection
   picker.set_selection = function(...)
     set_selection(...)
-    follow_cursor()
+    on_cursor_moved()
   end
   picker:find()
 
@@ -136,12 +136,12 @@ function M.open(visit, start_on)
       listing:search(picker:_get_prompt())
     end,
   })
-  keys.map(visit, picker.prompt_bufnr)
+  keys.map(controller, picker.prompt_bufnr)
   vim.api.nvim_create_autocmd("WinClosed", {
     pattern = tostring(picker.prompt_win),
     once = true,
     callback = function()
-      visit:on_view_closed()
+      controller:on_view_closed()
     end,
   })
 

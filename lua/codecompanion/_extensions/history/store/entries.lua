@@ -5,7 +5,7 @@ local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
-local PATIENCE_MS = 250
+local TIMEOUT_MS = 250
 
 ---@class CCH.Listing
 ---@field revision? integer|vim.NIL
@@ -30,7 +30,7 @@ end
 local function all(with_sessions)
   if not is_asking then
     is_asking = true
-    service.wait(service.store().entries(tonumber(listing.revision)), receive, PATIENCE_MS)
+    service.wait(service.store().entries(tonumber(listing.revision)), receive, TIMEOUT_MS)
   end
   local new, absent, ids, list = require("table.new"), vim.NIL, listing.columns.save_id, {}
   local entries, left_out = new(0, #ids), not with_sessions and listing.columns.agent or {}
@@ -51,7 +51,7 @@ end
 ---@param filter? fun(entry: table): boolean
 ---@param with_sessions? boolean whether the copies of agents' sessions count
 ---@return table<string, table> entries which the caller may change
-function M.passing(filter, with_sessions)
+function M.filtered(filter, with_sessions)
   local entries = all(with_sessions)
   for id, entry in pairs(filter and entries or {}) do
     local ok, keeps = pcall(filter --[[@as function]], entry)

@@ -2,9 +2,9 @@
 local agent = require("codecompanion._extensions.history.host.compat.agent")
 local compat = require("codecompanion._extensions.history.host.compat")
 local notify = require("codecompanion._extensions.history.notify")
-local returning = require("codecompanion._extensions.history.host.acp.returning")
-local starting = require("codecompanion._extensions.history.host.acp.starting")
-local wire = require("codecompanion._extensions.history.host.acp.wire")
+local resume = require("codecompanion._extensions.history.host.acp.resume")
+local deferred_start = require("codecompanion._extensions.history.host.acp.deferred_start")
+local proxy = require("codecompanion._extensions.history.host.acp.proxy")
 
 local M = {}
 
@@ -15,23 +15,23 @@ local M = {}
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return CCH.AgentSession
-local function current(chat, state)
-  local restored, connection = state.acp, chat.acp_connection
+local function current_session(chat, state)
+  local acp_state, connection = state.acp, chat.acp_connection
   -- The host forgets the session when the agent ends, which at exit comes before our last save.
   local options = connection and connection.session_id and agent.options(connection)
-  if not restored then
+  if not acp_state then
     state.acp_seen = options and { id = connection.session_id, options = options } or state.acp_seen
-  elseif options and options[1] and not returning.is_our_fault(chat, restored) then
-    restored.options = options
+  elseif options and options[1] and not resume.is_our_fault(chat, acp_state) then
+    acp_state.options = options
   end
-  return restored or state.acp_seen or { options = {} }
+  return acp_state or state.acp_seen or { options = {} }
 end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return table extras the agent's part of the chat's `history` fields
 function M.capture(chat, state)
-  local session, commands = current(chat, state), chat.adapter.commands or {}
+  local session, commands = current_session(chat, state), chat.adapter.commands or {}
   local first = session.options[1]
   return {
     acp_session = session.id,
@@ -61,7 +61,7 @@ end
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param wanted CCH.AcpState
-local function expect(chat, state, wanted)
+local function set_wanted_session(chat, state, wanted)
   state.acp = wanted
   if chat.adapter.type == "acp" then
     wanted.adapter = chat.adapter.name
@@ -74,7 +74,7 @@ end
 ---@param state CCH.HostState
 ---@return boolean
 function M.is_resumed(chat, state)
-  return state.acp ~= nil and returning.has_returned(chat, state.acp)
+  return state.acp ~= nil and resume.is_resumed(chat, state.acp)
 end
 
 ---@param chat CCH.Chat whose adapter is an agent, or may later be changed to one
@@ -84,7 +84,7 @@ function M.restore(chat, state, stored)
   local extras, commands = stored.history, chat.adapter.commands
   local options = vim.islist(extras.acp_options) and extras.acp_options
     or { extras.acp_model and { category = "model", value = extras.acp_model } }
-  expect(chat, state, {
+  set_wanted_session(chat, state, {
     id = type(extras.acp_session) == "string" and extras.acp_session or nil,
     options = options,
     is_copy = extras.source ~= nil,
@@ -108,7 +108,7 @@ function M.start_over(chat, state, before)
   if chat.adapter.type ~= "acp" or not connection then
     return
   end
-  expect(chat, state, { options = current(chat, before).options })
+  set_wanted_session(chat, state, { options = current_session(chat, before).options })
   chat.acp_connection = nil
   pcall(connection.disconnect, connection)
   require("codecompanion.interactions.chat.helpers").create_acp_connection(chat)
@@ -119,20 +119,20 @@ end
 ---@return fun() release starts it after all
 function M.hold(chat)
   if chat.adapter.type == "acp" then
-    starting.hold(chat.bufnr, "leaving")
+    deferred_start.hold(chat.bufnr, "closing")
   end
   return function()
-    starting.release(chat.bufnr, "leaving")
+    deferred_start.release(chat.bufnr, "closing")
   end
 end
 
 ---Adds an MCP server to each session that the chat's agent starts or returns to, unless the user has one of that name.
 ---@param describe fun(): { name: string }?
----@return CCH.WireListener
-local function offering(describe)
+---@return CCH.AcpListener
+local function server_injector(describe)
   return {
     from_host = function(message)
-      local server = wire.OPENING[message.method] and describe()
+      local server = proxy.OPENING[message.method] and describe()
       local servers = server and vim.islist(message.params.mcpServers) and message.params.mcpServers or {}
       local is_new = server
         and vim.iter(servers):all(function(other)
@@ -150,25 +150,29 @@ end
 ---@param chat CCH.Chat
 ---@param state_of fun(): CCH.HostState? asked each time, since `gx` starts a new chat
 ---@param describe_server fun(): { name: string }? an MCP server to offer, in the protocol's shape
-function M.follow(chat, state_of, describe_server)
-  wire.listen(chat, offering(describe_server))
-  wire.listen(chat, {
+function M.attach(chat, state_of, describe_server)
+  proxy.listen(chat, server_injector(describe_server))
+  proxy.listen(chat, {
     -- From its first prompt on, a chat has a session to return to if the agent is started anew.
     from_host = function(message)
       local state = message.method == "session/prompt" and state_of()
       if state and not state.acp then
         local cwd = vim.fn.isdirectory(chat.opts.cwd or "") == 1 and chat.opts.cwd or nil
-        expect(chat, state, { id = message.params.sessionId, options = current(chat, state).options, cwd = cwd })
+        set_wanted_session(
+          chat,
+          state,
+          { id = message.params.sessionId, options = current_session(chat, state).options, cwd = cwd }
+        )
       end
     end,
   })
-  wire.listen(
+  proxy.listen(
     chat,
-    returning.listener(chat, function()
+    resume.listener(chat, function()
       return (state_of() or {}).acp
     end)
   )
-  wire.listen(chat, {
+  proxy.listen(chat, {
     from_agent = function(message)
       local update, state = vim.tbl_get(message, "params", "update"), state_of()
       local title = type(update) == "table" and update.sessionUpdate == "session_info_update" and update.title
@@ -179,13 +183,13 @@ function M.follow(chat, state_of, describe_server)
   })
   -- The agent may start now. By the time this runs, a restore has said which session it wants.
   vim.schedule(function()
-    starting.release(chat.bufnr, "making")
+    deferred_start.release(chat.bufnr, "creating")
   end)
 end
 
 ---Has the replay that the host's `/resume` draws collected.
 ---@param chat CCH.Chat whose connection has just come up
-function M.follow_replay(chat)
+function M.collect_replay(chat)
   local connection = chat.acp_connection
   if not connection or rawget(connection, "load_session") then
     return

@@ -3,7 +3,7 @@
 local M = {}
 
 ---The protocol's older form for a model and a mode, which came before its list of options.
-local OLDER = {
+local LEGACY = {
   model = { list = "models", current = "currentModelId", method = "session/set_model", param = "modelId" },
   mode = { list = "modes", current = "currentModeId", method = "session/set_mode", param = "modeId" },
 }
@@ -16,16 +16,16 @@ local function reason(err)
 end
 
 ---Asks for a session. `session/resume` spares the agent a replay of what the buffer shows already.
----@param ask CCH.Ask
----@param can table the agent's capabilities
+---@param ask CCH.AcpRequester
+---@param capabilities table the agent's capabilities
 ---@param params table of the request for a new session
 ---@param id string
 ---@return table? result like that of `session/new`
 ---@return string? refusal
-function M.return_to(ask, can, params, id)
-  local can_resume = type(vim.tbl_get(can, "sessionCapabilities", "resume")) == "table"
+function M.load(ask, capabilities, params, id)
+  local can_resume = type(vim.tbl_get(capabilities, "sessionCapabilities", "resume")) == "table"
   local refusal = "it loads no sessions"
-  for _, method in ipairs({ can_resume and "session/resume", can.loadSession == true and "session/load" }) do
+  for _, method in ipairs({ can_resume and "session/resume", capabilities.loadSession == true and "session/load" }) do
     if method then
       local result, err = ask(method, vim.tbl_extend("force", params, { sessionId = id }))
       if result then
@@ -37,7 +37,7 @@ function M.return_to(ask, can, params, id)
   return nil, refusal
 end
 
----@param ask CCH.Ask
+---@param ask CCH.AcpRequester
 ---@param session table the answer that the host will get, which is kept up to date
 ---@param wanted CCH.AgentOption
 ---@return boolean is_set
@@ -45,15 +45,15 @@ local function set_option(ask, session, wanted)
   local listed = vim.iter(vim.islist(session.configOptions) and session.configOptions or {}):find(function(option)
     return wanted.id and option.id == wanted.id or not wanted.id and option.category == wanted.category
   end)
-  local older = OLDER[wanted.category]
-  local state = older and type(session[older.list]) == "table" and session[older.list]
+  local legacy = LEGACY[wanted.category]
+  local state = legacy and type(session[legacy.list]) == "table" and session[legacy.list]
   local answer
   if
-    listed and listed.currentValue == wanted.value or not listed and state and state[older.current] == wanted.value
+    listed and listed.currentValue == wanted.value or not listed and state and state[legacy.current] == wanted.value
   then
     return true
   elseif state and not listed then
-    answer = ask(older.method, { sessionId = session.sessionId, [older.param] = wanted.value })
+    answer = ask(legacy.method, { sessionId = session.sessionId, [legacy.param] = wanted.value })
   elseif listed or wanted.id then
     -- An agent need not list its options when it loads a session.
     local params = { sessionId = session.sessionId, configId = (listed or wanted).id, value = wanted.value }
@@ -63,22 +63,22 @@ local function set_option(ask, session, wanted)
     listed.currentValue = wanted.value
   end
   if answer and state then
-    state[older.current] = wanted.value
+    state[legacy.current] = wanted.value
   end
   session.configOptions = answer and vim.islist(answer.configOptions) and answer.configOptions or session.configOptions
   return answer ~= nil
 end
 
----@param ask CCH.Ask
+---@param ask CCH.AcpRequester
 ---@param session table the answer that the host will get
 ---@param options CCH.AgentOption[]
 ---@return string[] values that the agent would not take
 function M.set_options(ask, session, options)
-  local lost = {}
+  local rejected = {}
   for _, option in ipairs(options) do
-    lost[#lost + 1] = not set_option(ask, session, option) and option.value or nil
+    rejected[#rejected + 1] = not set_option(ask, session, option) and option.value or nil
   end
-  return lost
+  return rejected
 end
 
 return M

@@ -106,13 +106,13 @@ end
 ---@param chat CCH.Chat
 ---@param offset integer
 ---@param count integer the lines of the piece
----@param piece CCH.Shown
-function M.draw(chat, offset, count, piece)
-  for _, mark in ipairs(piece.marks) do
+---@param block CCH.Shown
+function M.draw(chat, offset, count, block)
+  for _, mark in ipairs(block.marks) do
     -- The lines can be read without an icon that is damaged.
     pcall(draw_mark, chat, offset, mark)
   end
-  for _, fold in ipairs(piece.folds) do
+  for _, fold in ipairs(block.folds) do
     -- A fold may take in the blank line after its message.
     local first, last = offset + fold.first, offset + math.min(fold.last, count + 1)
     if fold.first > 0 and first < last and is_folded(fold.kind) then

@@ -55,7 +55,7 @@ function M.name()
 end
 
 ---@return string? notice if this host came out after the plugin was last fitted to one
-function M.novelty()
+function M.newer_notice()
   if (M.major(M.version()) or 0) > NEWEST_KNOWN then
     return ("%s is newer than codecompanion-history knows"):format(M.name())
   end
@@ -82,7 +82,7 @@ local function missing_in(name)
 end
 
 ---@return string? text that names whatever the host lacks
-function M.shortfall()
+function M.missing_functions()
   local missing = {}
   for name in vim.spairs(NEEDS) do
     vim.list_extend(missing, missing_in(name))
@@ -120,7 +120,7 @@ function M.on(chat, name, callback)
   if not EVENTS[name] then
     return
   end
-  local stand_in = vim.api.nvim_create_autocmd("User", {
+  local fallback = vim.api.nvim_create_autocmd("User", {
     group = "CodeCompanionHistory",
     pattern = "CodeCompanion" .. EVENTS[name],
     callback = function(args)
@@ -134,7 +134,7 @@ function M.on(chat, name, callback)
     group = "CodeCompanionHistory",
     buffer = bufnr,
     callback = function()
-      pcall(vim.api.nvim_del_autocmd, stand_in)
+      pcall(vim.api.nvim_del_autocmd, fallback)
     end,
   })
 end

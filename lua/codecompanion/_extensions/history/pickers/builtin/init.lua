@@ -11,10 +11,10 @@ local M = { own_actions = { preview = { description = "Enter or leave the previe
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.prompt")
 
 ---How long a move waits for the entries of a query that was typed just before it.
-local MOVE_PATIENCE_MS = 200
+local MOVE_TIMEOUT_MS = 200
 
 ---@class CCH.Browser.BuiltinPicker
----@field visit CCH.Browser.Visit
+---@field controller CCH.Browser.Controller
 ---@field listing CCH.Browser.Listing
 ---@field windows CCH.Browser.BuiltinWindows
 ---@field list CCH.Browser.BuiltinList
@@ -62,7 +62,7 @@ end
 ---@param index integer
 function Picker:go_to(index)
   self.list:go_to(index)
-  self.listing:reach(self.list:current())
+  self.listing:on_cursor(self.list:current())
   self:draw_count()
   -- Scheduled, so that a burst of keys previews only the entry that it ends on.
   vim.schedule(function()
@@ -84,20 +84,20 @@ function Picker:show(previous)
   self:go_to(self.listing:locate(previous))
 end
 
-function Picker:catch_up()
+function Picker:sync_query()
   self.listing:search(self:query())
-  self.listing:wait(MOVE_PATIENCE_MS)
+  self.listing:wait(MOVE_TIMEOUT_MS)
 end
 
 ---@param step integer
 function Picker:move(step)
-  self:catch_up()
+  self:sync_query()
   self:go_to(self.list.cursor + step)
 end
 
 ---@param step integer
 function Picker:mark_and_move(step)
-  self:catch_up()
+  self:sync_query()
   self.list:toggle_mark()
   self:move(step)
 end
@@ -110,7 +110,7 @@ function Picker:scroll_preview(key)
 end
 
 function Picker:enter_preview()
-  self:catch_up()
+  self:sync_query()
   normal_mode.run(function()
     if not self.closed then
       self:draw_preview()
@@ -140,7 +140,7 @@ function Picker:click(opens)
   if mouse.winid == self.windows.list and mouse.line > 0 then
     self:go_to(self.list.top + mouse.line - 1)
     if opens then
-      self.visit:act("open")
+      self.controller:act("open")
     end
   elseif mouse.winid == self.windows.preview then
     self:enter_preview()
@@ -162,7 +162,7 @@ function Picker:close()
     end
   end
   windows.close(self.windows)
-  self.visit:on_view_closed()
+  self.controller:on_view_closed()
 end
 
 ---@param direction 1|-1
@@ -218,7 +218,7 @@ function Picker:map_keys()
   })
   -- In a prompt buffer, <C-w> would start a window command.
   vim.keymap.set("i", "<C-w>", "<C-S-w>", { buffer = self.buf })
-  keys.map(self.visit, self.buf)
+  keys.map(self.controller, self.buf)
 end
 
 function Picker:watch()
@@ -240,7 +240,7 @@ function Picker:watch()
   end)
   for _, buf in ipairs({ self.buf, vim.api.nvim_win_get_buf(self.windows.preview) }) do
     on("BufLeave", { buffer = buf }, function()
-      if not self.visit.asking then
+      if not self.controller.is_prompting then
         close_if_left()
       end
     end)
@@ -255,22 +255,22 @@ function M.width()
   return List.width_in(layout.compute().list.width)
 end
 
----@param visit CCH.Browser.Visit
+---@param controller CCH.Browser.Controller
 ---@param start_on? CCH.Browser.Entry
 ---@return CCH.Browser.View
-function M.open(visit, start_on)
+function M.open(controller, start_on)
   local origin = vim.api.nvim_get_current_win()
-  local opened = windows.open(visit.listing.query)
+  local opened = windows.open(controller.listing.query)
   local picker = setmetatable({
-    visit = visit,
-    listing = visit.listing,
+    controller = controller,
+    listing = controller.listing,
     windows = opened,
     list = List.new(opened.list),
     buf = vim.api.nvim_win_get_buf(opened.prompt),
     origin = origin,
     augroup = vim.api.nvim_create_augroup("CodeCompanionHistoryPicker", {}),
   }, Picker)
-  windows.set_title(opened.prompt, visit:title())
+  windows.set_title(opened.prompt, controller:title())
   picker:map_keys()
   picker:watch()
   picker:show(start_on)

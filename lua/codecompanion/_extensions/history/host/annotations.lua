@@ -1,4 +1,4 @@
--- What we know about each message beyond what the host keeps: see `Note` in `crates/core/src/chat/note.rs`. It is
+-- What we know about each message beyond what the host keeps: see `Note` in `crates/core/src/chat/annotation.rs`. It is
 -- held beside the messages and never in them, so that no adapter can send it.
 local M = {}
 
@@ -12,13 +12,13 @@ local contents = setmetatable({}, { __mode = "k" })
 ---@param message table
 ---@param fields table to add to its note; `false` removes one
 function M.set(message, fields)
-  local note = vim.tbl_extend("force", M.of[message] or {}, fields)
+  local annotation = vim.tbl_extend("force", M.of[message] or {}, fields)
   for name, value in pairs(fields) do
-    note[name] = value or nil
+    annotation[name] = value or nil
   end
   contents[message] = message.content
-  if not vim.deep_equal(note, M.of[message]) then
-    M.of[message] = note
+  if not vim.deep_equal(annotation, M.of[message]) then
+    M.of[message] = annotation
   end
 end
 
@@ -46,7 +46,7 @@ end
 
 ---@param originals table[]
 ---@param copies table[] of some of them, in order
-function M.pass_on(originals, copies)
+function M.copy_to_fork(originals, copies)
   local left = vim.iter(originals):filter(M.checked)
   local original = left:next()
   for _, copy in ipairs(copies) do

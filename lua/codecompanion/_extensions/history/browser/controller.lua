@@ -6,21 +6,21 @@ local keys = require("codecompanion._extensions.history.browser.keys")
 local native = require("codecompanion._extensions.history.native")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local notify = require("codecompanion._extensions.history.notify")
-local saved = require("codecompanion._extensions.history.store.entries")
+local saved_entries = require("codecompanion._extensions.history.store.entries")
 local service = require("codecompanion._extensions.history.service")
 local utils = require("codecompanion._extensions.history.utils")
 
 local FRAME_MS = 16
-local PATIENCE_MS = 5000
+local TIMEOUT_MS = 5000
 
 ---The width that the picker had last time. When it has the same again, the first answer already fits.
 ---@type integer?
 local last_width
 
----@class CCH.Browser.Visit
+---@class CCH.Browser.Controller
 ---@field tab CCH.Browser.Tab
 ---@field listing CCH.Browser.Listing
----@field asking boolean whether a prompt of ours has the focus
+---@field is_prompting boolean whether a prompt of ours has the focus
 ---@field private picker CCH.Browser.Picker
 ---@field private view? CCH.Browser.View
 ---@field private filter? fun(chat: table): boolean
@@ -28,16 +28,16 @@ local last_width
 ---@field private hint? string what stands in place of the title
 ---@field private answered boolean
 ---@field private cleanups fun()[] what to undo on closing
-local Visit = {}
-Visit.__index = Visit
+local Controller = {}
+Controller.__index = Controller
 
 ---@param picker CCH.Browser.Picker
 ---@param options CCH.Browser.Options
----@return CCH.Browser.Visit
-function Visit.new(picker, options)
+---@return CCH.Browser.Controller
+function Controller.new(picker, options)
   local tab = options.tab
-  local self = setmetatable({ picker = picker, tab = tab, cleanups = {} }, Visit)
-  self.asking, self.answered, self.filter = false, false, options.filter
+  local self = setmetatable({ picker = picker, tab = tab, cleanups = {} }, Controller)
+  self.is_prompting, self.answered, self.filter = false, false, options.filter
   self.progress = service.progress()
   self.listing = Listing.new(tab, options.query or "", function(changed)
     self:on_answer(changed)
@@ -50,13 +50,13 @@ end
 
 ---Opens the picker before it returns, so that keys typed ahead land in its prompt.
 ---@param earlier? CCH.Browser.Listing one whose scope and position to take up
-function Visit:start(earlier)
+function Controller:start(earlier)
   local listing = self.listing
   listing.width = self.picker.width and self.picker.width() or last_width or listing.width
   listing.limit = self.picker.static and self.picker.page_size() + 1 or (earlier or listing).limit
   listing.project_root = (earlier or listing).project_root
   self:reload()
-  local answered = listing:wait((self.picker.static or earlier) and PATIENCE_MS or FRAME_MS)
+  local answered = listing:wait((self.picker.static or earlier) and TIMEOUT_MS or FRAME_MS)
   if answered and (self.listing.failure or self:is_tab_empty()) then
     return
   end
@@ -64,7 +64,7 @@ function Visit:start(earlier)
     self.picker.open(self)
     return
   end
-  self:open_view(earlier and earlier.reached)
+  self:open_view(earlier and earlier.cursor_entry)
   if self.view then
     self:watch()
     self:hide_mode()
@@ -73,7 +73,7 @@ end
 
 ---@private
 ---@param start_on? CCH.Browser.Entry
-function Visit:open_view(start_on)
+function Controller:open_view(start_on)
   self.view = self.picker.open(self, start_on)
   if self:fit_width() then
     self.listing:wait(FRAME_MS)
@@ -81,7 +81,7 @@ function Visit:open_view(start_on)
 end
 
 ---@private
-function Visit:watch()
+function Controller:watch()
   local unsubscribe = service.on_change(function(progress)
     self.progress = progress
     self:update_title()
@@ -105,7 +105,7 @@ end
 
 ---"-- INSERT --" would overwrite each of our messages as soon as it is shown.
 ---@private
-function Visit:hide_mode()
+function Controller:hide_mode()
   local showmode = vim.o.showmode
   vim.o.showmode = false
   table.insert(self.cleanups, function()
@@ -115,7 +115,7 @@ end
 
 ---@private
 ---@return boolean changed
-function Visit:fit_width()
+function Controller:fit_width()
   local width = self.view and self.view.width()
   if not width or width == self.listing.width then
     return false
@@ -127,21 +127,21 @@ end
 
 ---@private
 ---@return boolean
-function Visit:is_tab_empty()
+function Controller:is_tab_empty()
   local listing = self.listing
   return #listing.entries == 0 and listing.query == "" and not listing.failure and not listing.project_root
 end
 
 ---@package
 ---@param changed boolean
-function Visit:on_answer(changed)
+function Controller:on_answer(changed)
   if not self.answered then
     self.answered = true
     -- Not sooner: only a listing brings the index up to date with the files.
     service.report_damage(service.later)
     self:update_title()
     if self:is_tab_empty() then
-      local filtered_out = self.filter and next(saved.passing(nil, true))
+      local filtered_out = self.filter and next(saved_entries.filtered(nil, true))
       notify.info(filtered_out and "No saved chat passes the filter" or self.tab.when_empty)
     end
   end
@@ -156,7 +156,7 @@ function Visit:on_answer(changed)
 end
 
 ---@return string
-function Visit:title()
+function Controller:title()
   if self.hint then
     return vim.fn.strcharpart(self.hint, 0, self.listing.width)
   end
@@ -177,7 +177,7 @@ function Visit:title()
 end
 
 ---@private
-function Visit:update_title()
+function Controller:update_title()
   if self.view then
     self.view.set_title(self:title())
   end
@@ -185,12 +185,12 @@ end
 
 ---Turns the user's filter into ids, which the service applies before its limit.
 ---@private
-function Visit:apply_filter()
-  self.listing.allowed = self.filter and native.get().id_set(vim.tbl_keys(saved.passing(self.filter, true)))
+function Controller:apply_filter()
+  self.listing.allowed = self.filter and native.get().id_set(vim.tbl_keys(saved_entries.filtered(self.filter, true)))
 end
 
 ---Lists again after an action.
-function Visit:reload()
+function Controller:reload()
   if self.tab.load then
     self.tab.load()
   end
@@ -202,7 +202,7 @@ end
 ---Runs an action on the marked entries or the one under the cursor. It first waits for the answer to what is in the
 ---prompt, which holds back later keys too: quick typing then does just what slow typing does.
 ---@param name string
-function Visit:act(name)
+function Controller:act(name)
   local selection = self.view and self.view.selection()
   if not selection then
     return
@@ -212,7 +212,7 @@ function Visit:act(name)
   if action.takes == "nothing" then
     return action.run(self, {})
   end
-  if not self.listing:wait(PATIENCE_MS) then
+  if not self.listing:wait(TIMEOUT_MS) then
     return notify.warn("The search has not finished yet")
   end
   local entries = { self.listing.entries[self.listing:locate(selection.current)] }
@@ -226,18 +226,18 @@ end
 
 ---Does what <CR> does, for a picker that has closed itself over a choice.
 ---@param entry CCH.Browser.Entry?
-function Visit:choose(entry)
+function Controller:choose(entry)
   if entry then
     self.tab.actions.open.run(self, { entry })
   end
 end
 
 ---@return table<string, { description: string }> all that has a key, by its name in `picker_keymaps`
-function Visit:keyed_actions()
+function Controller:keyed_actions()
   return vim.tbl_extend("keep", self.tab.actions, self.picker.own_actions or {})
 end
 
-function Visit:clear_marks()
+function Controller:clear_marks()
   if self.view then
     self.view.clear_marks()
   end
@@ -248,11 +248,11 @@ end
 ---@param entry CCH.Browser.Entry
 ---@param options { prompt: string, default: string }
 ---@param on_text fun(text: string) not called for a blank or cancelled answer
-function Visit:ask(entry, options, on_text)
+function Controller:ask(entry, options, on_text)
   local was_typing = vim.api.nvim_get_mode().mode:match("^[it]") ~= nil
   local function on_confirm(text)
-    local still_wanted = self.asking
-    self.asking = false
+    local still_wanted = self.is_prompting
+    self.is_prompting = false
     -- Clears the stock prompt, which would stay on the command line as if it were still asking.
     vim.cmd.mode()
     if text and vim.trim(text) ~= "" then
@@ -268,23 +268,23 @@ function Visit:ask(entry, options, on_text)
     end
   end
 
-  self.asking = true
+  self.is_prompting = true
   normal_mode.run(function()
     vim.ui.input(options, on_confirm)
   end)
 end
 
 ---For the picker to call when it has closed, for whatever reason.
-function Visit:on_view_closed()
+function Controller:on_view_closed()
   self.view = nil
-  if not self.asking then
+  if not self.is_prompting then
     self:close()
   end
 end
 
-function Visit:close()
+function Controller:close()
   local view, cleanups = self.view, self.cleanups
-  self.view, self.cleanups, self.asking = nil, {}, false
+  self.view, self.cleanups, self.is_prompting = nil, {}, false
   help.close()
   for _, cleanup in ipairs(cleanups) do
     cleanup()
@@ -294,4 +294,4 @@ function Visit:close()
   end
 end
 
-return Visit
+return Controller

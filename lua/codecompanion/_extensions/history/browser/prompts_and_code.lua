@@ -31,20 +31,20 @@ local function put(text)
   vim.api.nvim_put(vim.split(text, "\r?\n"), "l", true, false)
 end
 
----@param pieces CCH.Pieces
+---@param kind CCH.PromptsOrCode
 ---@param title string
 ---@param when_empty string
 ---@param description string of what <CR> does
 ---@param use fun(text: string)
 ---@return CCH.Browser.Tab
-local function tab(pieces, title, when_empty, description, use)
+local function tab(kind, title, when_empty, description, use)
   local function read(entry)
-    return service.store().piece(pieces, entry.save_id, entry.name)
+    return service.store().piece(kind, entry.save_id, entry.name)
   end
   local function with_text(run)
     return function(entries)
-      service.call(read(entries[1]), function(piece)
-        run(piece.text)
+      service.call(read(entries[1]), function(found)
+        run(found.text)
       end)
     end
   end
@@ -53,19 +53,19 @@ local function tab(pieces, title, when_empty, description, use)
     when_empty = when_empty,
     preview = read,
     ask = function(request, callback)
-      service.query(vim.tbl_extend("error", request, { pieces = pieces }), callback)
+      service.query(vim.tbl_extend("error", request, { pieces = kind }), callback)
     end,
     actions = {
-      open = actions.leaving(description, "one", with_text(use)),
-      yank = actions.leaving("Yank", "one", with_text(yank)),
-      source = actions.leaving("Open its chat", "one", actions.open_chat),
+      open = actions.after_closing(description, "one", with_text(use)),
+      yank = actions.after_closing("Yank", "one", with_text(yank)),
+      source = actions.after_closing("Open its chat", "one", actions.open_chat),
       scope = actions.scope,
       help = actions.help,
     },
   }
 end
 
----@type table<CCH.Pieces, CCH.Browser.Tab>
+---@type table<CCH.PromptsOrCode, CCH.Browser.Tab>
 return {
   prompts = tab("prompts", "Prompts", "No prompt has been saved yet", "Put in the chat's draft", reuse.draft),
   code = tab("code", "Code", "No saved chat has any code", "Put below the cursor", put),

@@ -33,7 +33,7 @@ end
 ---@param message table a prompt
 ---@param own? string the session that the chat's file names
 ---@return string? session that has taken it
-local function taker(message, own)
+local function receiving_session(message, own)
   local mark = mark_of(message)
   if not mark then
     return own
@@ -78,7 +78,7 @@ function M.sessions(chat, adapter, own)
   for _, message in ipairs(chat.messages) do
     local id = is_prompt(message)
       and (mark_of(message) or { adapter = adapter }).adapter == adapter
-      and taker(message, own)
+      and receiving_session(message, own)
     if type(id) == "string" then
       taken[id] = (taken[id] or 0) + 1
     end
@@ -96,19 +96,19 @@ end
 ---@param own? string
 ---@return string? text none if it has missed nothing
 function M.text(chat, session, own)
-  local latest, first, has_heard_any = M.latest_prompt(chat), nil, false
+  local latest, first, knows_earlier_prompts = M.latest_prompt(chat), nil, false
   for index = #chat.messages, 1, -1 do
     local message = chat.messages[index]
     if is_prompt(message) and message ~= latest then
-      has_heard_any = taker(message, own) == session
-      if has_heard_any then
+      knows_earlier_prompts = receiving_session(message, own) == session
+      if knows_earlier_prompts then
         break
       end
       first = index
     end
   end
   -- A session that is new to the chat gets all of it, also what came before the first prompt.
-  if not has_heard_any and (first or session ~= own) then
+  if not knows_earlier_prompts and (first or session ~= own) then
     first = 1
   end
   local mirror = first and require("codecompanion._extensions.history.host.mirror").new()
@@ -116,7 +116,7 @@ function M.text(chat, session, own)
     and mirror:update({ messages = vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first)) })
     and require("codecompanion._extensions.history.native").get().transcript(mirror.copy)
   if transcript and transcript ~= "" then
-    local where = has_heard_any and "went on in another" or "began in an earlier"
+    local where = knows_earlier_prompts and "went on in another" or "began in an earlier"
     return ("This conversation %s session. What was said:\n\n<transcript>\n%s\n</transcript>"):format(where, transcript)
   end
 end

@@ -26,11 +26,11 @@ function M.target(name)
 end
 
 ---@param chat CCH.Chat
----@param may_send fun(send: fun(other: CCH.Chat)): boolean is given a way to do the same in another chat instead
-function M.before_sending(chat, may_send)
+---@param can_send fun(send: fun(other: CCH.Chat)): boolean is given a way to do the same in another chat instead
+function M.before_sending(chat, can_send)
   for _, method in ipairs({ "submit", "regenerate" }) do
     compat.guard(chat, method, function()
-      return may_send(function(other)
+      return can_send(function(other)
         other[method](other)
       end)
     end)
@@ -39,7 +39,7 @@ end
 
 ---Gives the user's system prompt to a fork that has none, since an agent keeps its own to itself.
 ---@param chat CCH.Chat
-function M.arrive(chat)
+function M.ensure_system_prompt(chat)
   if chat.adapter.type ~= "acp" and (chat.messages[1] or {}).role ~= "system" then
     chat:set_system_prompt()
   end
@@ -48,7 +48,7 @@ end
 ---Closes a chat whose draft has moved to a fork.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
-function M.leave(chat, state)
+function M.close_parent(chat, state)
   if chats.is_open(chat) then
     state.prefilled = drafts.typed(chat, state)
     chat:close()

@@ -22,7 +22,7 @@ local function install()
 end
 
 ---@param bufnr integer the chat's
----@param reason "making"|"leaving" we are not listening to it yet, or it may be gone in a moment
+---@param reason "creating"|"closing" we are not listening to it yet, or it may be gone in a moment
 function M.hold(bufnr, reason)
   if not is_installed then
     install()
@@ -33,7 +33,7 @@ end
 
 ---Starts the agent, if the host has asked for that and no other reason is left.
 ---@param bufnr integer
----@param reason "making"|"leaving"
+---@param reason "creating"|"closing"
 function M.release(bufnr, reason)
   local hold = held[bufnr]
   if hold then

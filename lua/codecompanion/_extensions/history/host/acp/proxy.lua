@@ -15,23 +15,23 @@ local FIRST_ID = 1000000000
 ---@field result? any
 ---@field error? any
 
----@class CCH.WireListener
+---@class CCH.AcpListener
 ---@field starting? fun(opts: vim.SystemOpts) may change them
 ---@field ended? fun() the agent has exited, or could not be started
----@field from_host? fun(message: CCH.RpcMessage, wire: CCH.Wire): CCH.RpcMessage|false|nil another to send, or false for none
----@field from_agent? fun(message: CCH.RpcMessage, wire: CCH.Wire) runs before the host has the message
+---@field from_host? fun(message: CCH.RpcMessage, proxy: CCH.AcpChannel): CCH.RpcMessage|false|nil another to send, or false for none
+---@field from_agent? fun(message: CCH.RpcMessage, proxy: CCH.AcpChannel) runs before the host has the message
 
----@alias CCH.Ask fun(method: string, params: table): any, any gives the result, or else nil and the error
+---@alias CCH.AcpRequester fun(method: string, params: table): any, any gives the result, or else nil and the error
 
----@class CCH.Wire that of one agent process
+---@class CCH.AcpChannel that of one agent process
 ---@field is_prompted? boolean whether a prompt has been sent since a session was last opened
 ---@field package write fun(line: string) to the agent
 ---@field package deliver fun(line: string) to the host
 ---@field package last_id integer
 ---@field package ours table<any, fun(answer: CCH.RpcMessage)> by id, what waits for the answers to our requests
 ---@field package awaited table<"agent"|"host", table<any, function[]>> the same for the others', by who answers
-local Wire = {}
-Wire.__index = Wire
+local Channel = {}
+Channel.__index = Channel
 
 ---The methods that open a session.
 M.OPENING = { ["session/new"] = true, ["session/load"] = true, ["session/resume"] = true }
@@ -57,14 +57,14 @@ local safely = notify.protected(FAILURE)
 ---@param side "agent"|"host" who is to answer
 ---@param request CCH.RpcMessage
 ---@param callback fun(answer: CCH.RpcMessage)
-function Wire:on_answer(side, request, callback)
+function Channel:on_answer(side, request, callback)
   self.awaited[side][request.id] = vim.list_extend(self.awaited[side][request.id] or {}, { callback })
 end
 
 ---@package
 ---@param side "agent"|"host" who has sent it
 ---@param message CCH.RpcMessage
-function Wire:note_answer(side, message)
+function Channel:dispatch_answer(side, message)
   local callbacks = not message.method and self.awaited[side][message.id]
   if callbacks then
     self.awaited[side][message.id] = nil
@@ -76,8 +76,8 @@ end
 
 ---Answers a request of the host's with what `work` gets from the agent. If that throws, the agent gets the request.
 ---@param request CCH.RpcMessage which the listener holds back
----@param work fun(ask: CCH.Ask): any, any gives the result, or else nil and the error
-function Wire:answer_with(request, work)
+---@param work fun(ask: CCH.AcpRequester): any, any gives the result, or else nil and the error
+function Channel:answer_with(request, work)
   local thread = coroutine.create(work)
   local function step(...)
     local ok, result, err = coroutine.resume(thread, ...)
@@ -86,7 +86,7 @@ function Wire:answer_with(request, work)
       pcall(self.write, encode(request))
     elseif coroutine.status(thread) == "dead" then
       local answer = { id = request.id, result = result, error = err }
-      self:note_answer("agent", answer)
+      self:dispatch_answer("agent", answer)
       self.deliver(encode(answer))
     end
   end
@@ -106,7 +106,7 @@ end
 
 ---Passes messages of the agent's to the host again, once that has acted on the answer that it is about to get.
 ---@param messages CCH.RpcMessage[]
-function Wire:repeat_later(messages)
+function Channel:redeliver(messages)
   -- The host takes a turn of the event loop to read an answer, and another to act on it.
   vim.schedule(vim.schedule_wrap(function()
     for _, message in ipairs(messages) do
@@ -117,13 +117,13 @@ end
 
 ---@package
 ---@param data any what the host writes: one message
----@param listeners CCH.WireListener[]
-function Wire:from_host(data, listeners)
+---@param listeners CCH.AcpListener[]
+function Channel:from_host(data, listeners)
   local message = decode(data)
   if not message then
     return self.write(data)
   end
-  self:note_answer("host", message)
+  self:dispatch_answer("host", message)
   for _, listener in ipairs(listeners) do
     local other = listener.from_host and safely(listener.from_host, message, self)
     if other == false then
@@ -138,15 +138,15 @@ end
 
 ---@package
 ---@param line string
----@param listeners CCH.WireListener[]
-function Wire:from_agent(line, listeners)
+---@param listeners CCH.AcpListener[]
+function Channel:from_agent(line, listeners)
   local message = decode(line)
   local waiting = message and not message.method and self.ours[message.id]
   if message and waiting then
     self.ours[message.id] = nil
     return waiting(message)
   elseif message then
-    self:note_answer("agent", message)
+    self:dispatch_answer("agent", message)
     for _, listener in ipairs(listeners) do
       if listener.from_agent then
         safely(listener.from_agent, message, self)
@@ -158,27 +158,27 @@ end
 
 ---@param on_line fun(line: string)
 ---@return fun(data: string) takes text that is cut anywhere
-local function by_lines(on_line)
-  local pieces = {}
+local function line_reader(on_line)
+  local chunks = {}
   return function(data)
-    for piece, ending in data:gmatch("([^\n]*)(\n?)") do
-      table.insert(pieces, piece)
+    for chunk, ending in data:gmatch("([^\n]*)(\n?)") do
+      table.insert(chunks, chunk)
       if ending ~= "" then
-        local line = table.concat(pieces)
-        pieces = {}
+        local line = table.concat(chunks)
+        chunks = {}
         on_line(line)
       end
     end
   end
 end
 
----The chats that are listened to. Each holds its listeners, in `history_wire`, so that they are collected with it.
+---The chats that are listened to. Each holds its listeners, in `history_proxy`, so that they are collected with it.
 ---@type table<CCH.Chat, true>
 local chats = setmetatable({}, { __mode = "k" })
 
 ---The connections that have written through a wire.
 ---@type table<table, true>
-local heard = setmetatable({}, { __mode = "k" })
+local proxied = setmetatable({}, { __mode = "k" })
 
 ---@param connection table
 ---@return CCH.Chat?
@@ -197,22 +197,22 @@ end
 ---@param opts table
 ---@param on_exit function
 ---@return vim.SystemObj
-local function start_wired(chat, start, command, opts, on_exit)
+local function start_proxied(chat, start, command, opts, on_exit)
   local connection, stdout = chat.acp_connection, opts.stdout
-  local wire = setmetatable({ last_id = FIRST_ID, ours = {}, awaited = { agent = {}, host = {} } }, Wire)
+  local channel = setmetatable({ last_id = FIRST_ID, ours = {}, awaited = { agent = {}, host = {} } }, Channel)
   ---None once the chat has gone on to another agent.
   local function listeners()
-    return chat.acp_connection == connection and chat.history_wire.listeners or {}
+    return chat.acp_connection == connection and chat.history_proxy.listeners or {}
   end
-  local function tell(event, ...)
+  local function emit(event, ...)
     for _, listener in ipairs(listeners()) do
       if listener[event] then
         safely(listener[event], ...)
       end
     end
   end
-  local read = by_lines(function(line)
-    wire:from_agent(line, listeners())
+  local read = line_reader(function(line)
+    channel:from_agent(line, listeners())
   end)
   opts = vim.tbl_extend("force", opts, {
     stdout = vim.schedule_wrap(function(err, data)
@@ -222,30 +222,30 @@ local function start_wired(chat, start, command, opts, on_exit)
       stdout(err, data)
     end),
   })
-  tell("starting", opts)
+  emit("starting", opts)
   local is_started, job = pcall(
     start,
     command,
     opts,
     vim.schedule_wrap(function(exit)
-      tell("ended")
+      emit("ended")
       on_exit(exit)
     end)
   )
   if not is_started then
-    tell("ended")
+    emit("ended")
     error(job, 0)
   end
   local write = job.write
-  function wire.write(data)
+  function channel.write(data)
     write(job, data)
   end
-  function wire.deliver(line)
+  function channel.deliver(line)
     stdout(nil, line)
   end
   function job.write(_, data)
-    heard[connection] = true
-    wire:from_host(data, listeners())
+    proxied[connection] = true
+    channel:from_host(data, listeners())
   end
   return job
 end
@@ -266,7 +266,7 @@ local function install()
       connection.methods.job = function(command, opts, ...)
         local chat = type(opts) == "table" and type(opts.stdout) == "function" and chat_of(connection)
         if chat then
-          return start_wired(chat, start, command, opts, ...)
+          return start_proxied(chat, start, command, opts, ...)
         end
         return start(command, opts, ...)
       end
@@ -277,13 +277,13 @@ end
 
 ---Adds a listener for every agent that the chat has from now on. It gets what earlier listeners have made of a message.
 ---@param chat CCH.Chat whose agent, if this is its first listener, has not been started
----@param listener CCH.WireListener
+---@param listener CCH.AcpListener
 function M.listen(chat, listener)
   if not is_installed then
     install()
   end
-  chats[chat], chat.history_wire = true, chat.history_wire or { listeners = {} }
-  table.insert(chat.history_wire.listeners, listener)
+  chats[chat], chat.history_proxy = true, chat.history_proxy or { listeners = {} }
+  table.insert(chat.history_proxy.listeners, listener)
 end
 
 ---Whether the host has opened a session without any of it passing through us.
@@ -291,7 +291,7 @@ end
 ---@return boolean
 function M.is_bypassed(chat)
   local connection = chat.acp_connection
-  return connection ~= nil and connection.session_id ~= nil and not heard[connection]
+  return connection ~= nil and connection.session_id ~= nil and not proxied[connection]
 end
 
 return M

@@ -11,7 +11,7 @@ local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
 local restore = require("codecompanion._extensions.history.host.restore")
-local scripted = require("codecompanion._extensions.history.host.acp.scripted")
+local mock_agent = require("codecompanion._extensions.history.host.acp.mock_agent")
 
 local M = {}
 
@@ -41,7 +41,7 @@ end
 
 ---@param stored table
 ---@return table<string, any> what each step should bring back
-local function essence(stored)
+local function comparable(stored)
   local seen = vim.tbl_values(stored.history.watched or {})[1]
   local function field(list, name)
     return vim.tbl_map(function(item)
@@ -60,7 +60,7 @@ end
 
 ---What we ask of an open chat besides saving it. Each says whether it has had its effect.
 ---@type table<string, fun(chat: CCH.Chat): any>
-local USES = {
+local OPERATIONS = {
   ["attaching a summary"] = function(chat)
     context.add(chat, "<chat_summary>check</chat_summary>", "A summary", "summary")
     return chat.messages[#chat.messages].content == "A summary"
@@ -106,11 +106,11 @@ end
 
 ---@param folder string
 ---@param failures table<string, string>
-local function rehearse(folder, failures)
+local function round_trip(folder, failures)
   local path = vim.fs.joinpath(folder, "watched.txt")
   vim.fn.writefile({ "After" }, path)
   local stored, chat, state = sample(path), nil, nil
-  local expected = essence(stored)
+  local expected = comparable(stored)
   -- The second round restores what was read from the first.
   for round = 1, 2 do
     failures.saving = "not tried"
@@ -130,11 +130,11 @@ local function rehearse(folder, failures)
     if not chat then
       return
     end
-    for step, value in pairs(essence(stored)) do
+    for step, value in pairs(comparable(stored)) do
       failures[step] = failures[step] or not vim.deep_equal(value, expected[step]) and "it did not come back" or nil
     end
   end
-  for step, use in vim.spairs(USES) do
+  for step, use in vim.spairs(OPERATIONS) do
     local ok, result = pcall(use, chat)
     failures[step] = failures[step] or not ok and notify.cause(result) or not result and "it had no effect" or nil
   end
@@ -159,7 +159,7 @@ end
 ---@param work function
 ---@return boolean ok
 ---@return any result
-local function unnoticed(work, ...)
+local function isolated(work, ...)
   local config, module = require("codecompanion.config"), require("codecompanion.interactions.chat")
   local mcp = vim.tbl_get(config, "mcp", "opts") or {}
   local window, last = vim.api.nvim_get_current_win(), require("codecompanion").last_chat()
@@ -180,8 +180,8 @@ function M.run()
   local newest, folder, failures = vim.fn.bufnr("$"), vim.fn.tempname(), {}
   http[ADAPTER], http[OTHER_ADAPTER] = adapter_entry(ADAPTER), adapter_entry(OTHER_ADAPTER)
   vim.fn.mkdir(folder, "p")
-  unnoticed(function()
-    local ok, err = pcall(rehearse, folder, failures)
+  isolated(function()
+    local ok, err = pcall(round_trip, folder, failures)
     if not ok then
       failures[failures.saving and "saving" or "restoring"] = notify.cause(err)
     end
@@ -198,13 +198,13 @@ end
 ---@param chat CCH.Chat whose agent the host is about to start
 ---@param state CCH.HostState
 local function await_agent(chat, state)
-  acp.follow(chat, function()
+  acp.attach(chat, function()
     return state
   end, function()
-    return { name = scripted.SERVER, command = "none", args = {}, env = {} }
+    return { name = mock_agent.SERVER, command = "none", args = {}, env = {} }
   end)
   -- The caller reports a failure, so there is to be no notice.
-  state.acp.has_admitted = true
+  state.acp.has_warned = true
   if not acp.is_resumed(chat, state) then
     error(vim.tbl_get(chat, "acp_connection", "session_id") and "it got a new one" or "it got none", 0)
   end
@@ -217,15 +217,15 @@ function M.has_agents()
   return require("codecompanion.config").adapters.acp ~= nil and (pcall(require, "codecompanion.acp"))
 end
 
----Restores a chat with `acp/scripted.lua` as its agent. No prompt is sent.
+---Restores a chat with `acp/mock_agent.lua` as its agent. No prompt is sent.
 ---@return string? cause of its not returning to its session
 function M.resume()
   local entries, folder, chat, state = require("codecompanion.config").adapters.acp, vim.fn.tempname(), nil, nil
   entries[ADAPTER] = function()
-    return scripted.adapter(ADAPTER)
+    return mock_agent.adapter(ADAPTER)
   end
-  local ok, err = unnoticed(function()
-    local history = { acp_session = scripted.SESSION, acp_options = { { category = "model", value = "large" } } }
+  local ok, err = isolated(function()
+    local history = { acp_session = mock_agent.SESSION, acp_options = { { category = "model", value = "large" } } }
     local stored = { adapter = ADAPTER, messages = { { role = "user", content = "A prompt" } }, history = history }
     local failures
     chat, state, failures = open(saved_and_read(stored, folder))
@@ -240,7 +240,7 @@ function M.resume()
     chat.acp_connection = nil
     acp.hold(chat)
     pcall(connection and connection.disconnect, connection)
-    unnoticed(chat.close, chat)
+    isolated(chat.close, chat)
   end
   vim.fn.delete(folder, "rf")
   entries[ADAPTER] = nil
