@@ -13,7 +13,7 @@ M.folder = M.root .. "/lib"
 
 M.suffix = ({ Windows = ".dll", OSX = ".dylib" })[system] or ".so"
 
----The command line. Updates keep this path, so it can go on PATH and into an MCP client's settings.
+---The path of `cc-history`. It is the same after an update, so it can go on PATH and into an MCP client's settings.
 M.program = M.root .. "/bin/cc-history" .. (system == "Windows" and ".exe" or "")
 
 ---@return string? path of `cc-history`, which a packager may have put elsewhere
@@ -45,7 +45,7 @@ local function modified(path)
   return time and time.sec + time.nsec / 1e9 or 0
 end
 
----Like `path`, and without reading the sources if the only library there is was installed after they last changed.
+---Like `path`, but skips hashing the sources if the only installed library is newer than all of them.
 ---@return string
 function M.find()
   local installed = M.installed()

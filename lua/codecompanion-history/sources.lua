@@ -1,7 +1,7 @@
 -- The files that the native library and `cc-history` are made from, and the hash that names a build of them.
 local M = {}
 
----Passes over what editors and file managers leave beside the sources, and each crate's tests.
+---Excludes hidden files, editors' backups and each crate's tests.
 ---@param name string relative to `crates/`
 ---@return boolean
 local function is_source(name)
@@ -22,7 +22,7 @@ function M.list(root)
   return names
 end
 
----The same on every system, whichever line endings git has checked out.
+---A hash of the sources that is the same on every system, whichever line endings git has checked out.
 ---@param root string the plugin's folder
 ---@return string
 function M.hash(root)

@@ -47,8 +47,8 @@ case("the progress of indexing shows in the title", function(t)
   t.store:add({ save_id = "one" })
   local nvim = t:start({ history = { picker = "builtin" } })
   nvim:call(function()
-    require("codecompanion._extensions.history.service").on_change = function(listener)
-      Probe.report_change = listener
+    require("codecompanion._extensions.history.service").on = function(kind, listener)
+      Probe.report_change = kind == "changed" and listener or Probe.report_change
       return function() end
     end
   end)

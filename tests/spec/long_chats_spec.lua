@@ -64,7 +64,7 @@ end)
 
 -- The whole buffer is parsed again for each page, so the longer chat is slow. Both have more pages than come unasked.
 for turns, scope in pairs({ [200] = "hosts", [600] = "once" }) do
-  local name = ("the earlier of %d turns are drawn when the cursor comes to the note, each once"):format(turns)
+  local name = ("the earlier of %d turns are drawn when the cursor comes to the top, each once"):format(turns)
   case(name, { scope = scope }, function(t)
     add_long_chat(t, turns)
     local nvim = t:start()

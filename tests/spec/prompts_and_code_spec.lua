@@ -46,8 +46,8 @@ case("prompts are listed once each, by when they were sent and as they were type
   nvim:draft("Never sent")
   nvim:quit()
   local stored = t.store:read(id)
-  vim.iter(stored.history.notes):find(function(note)
-    return note.at
+  vim.iter(stored.history.notes):find(function(annotation)
+    return annotation.at
   end).at = now - 700
   require("harness.files").write_json(t.store:path(id), stored)
   nvim = t:start({ history = { picker = "default" } })

@@ -160,7 +160,7 @@ case("titles, search and an edit have the prompt as it was typed, which no reque
   expect.equal(t.llm.chat:wait_for(2).body.messages, first.messages)
 end)
 
-case("a chat with no notes has all its tool output in a fold, and its reasoning", function(t)
+case("a chat with no annotations has all its tool output in a fold, and its reasoning", function(t)
   local call = { id = "c1", type = "function", ["function"] = { name = "clock", arguments = "{}" } }
   t.store:add({
     save_id = "1",
@@ -178,14 +178,15 @@ case("a chat with no notes has all its tool output in a fold, and its reasoning"
   expect.contains(look(nvim), "Yes. ¦ in a fold")
 end)
 
-case("notes that are damaged or belong to other messages cost only the look", function(t)
+case("annotations that are damaged or belong to other messages cost only the look", function(t)
   local nvim = t:start()
   local id = nvim:chat("One", "Two")
   nvim:quit()
   local stored = t.store:read(id)
-  local notes = stored.history.notes
-  notes[2].folds, notes[2].marks = { { first = 0, last = 1e9 }, { first = 1e9, last = 2 } }, { 7, { line = "x" } }
-  notes[3].screen, stored.messages[4].content = "no list", "Rewritten"
+  local annotations = stored.history.notes
+  annotations[2].folds, annotations[2].marks =
+    { { first = 0, last = 1e9 }, { first = 1e9, last = 2 } }, { 7, { line = "x" } }
+  annotations[3].screen, stored.messages[4].content = "no list", "Rewritten"
   files.write_json(t.store:path(id), stored)
   nvim = t:start()
   nvim:restore(id)

@@ -11,16 +11,16 @@ function M.is_installed()
   return vim.fn.executable("cargo") == 1
 end
 
----Either variable replaces the flags in `.cargo/config.toml`. With a static C runtime, which is musl's default, Rust
----makes no shared library, and no build script can change that.
+---RUSTFLAGS and CARGO_ENCODED_RUSTFLAGS override `.cargo/config.toml`, so its flag is added to them again: with a
+---static C runtime, which is musl's default, Rust makes no shared library.
 ---@return table<string, string> environment
 local function flags()
   local environment = {}
   for name, separator in pairs({ RUSTFLAGS = " ", CARGO_ENCODED_RUSTFLAGS = "\31" }) do
-    -- To `vim.env` an empty variable is unset, and to cargo it is not.
+    -- `vim.env` reports an empty variable as unset, but cargo treats it as set.
     local value = vim.fn.environ()[name]
     if value then
-      -- Where both signs are given, rustc takes the plus.
+      -- `+crt-static` would win over our `-crt-static`.
       value = value:gsub("%+crt%-static", "-crt-static")
       environment[name] = (value == "" and "" or value .. separator) .. "-Ctarget-feature=-crt-static"
     end
@@ -28,7 +28,7 @@ local function flags()
   return environment
 end
 
----Cargo has no profile for one system. `Cargo.toml` says why macOS is left out, whatever the user's own settings.
+---Whether to strip; never on macOS (see `Cargo.toml`). It is set here because Cargo has no per-system profiles.
 ---@return string
 local function strip()
   return jit.os == "OSX" and "false" or vim.env.CARGO_PROFILE_RELEASE_STRIP or "true"

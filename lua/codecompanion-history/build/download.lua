@@ -6,15 +6,15 @@ local release = require("codecompanion-history.build.release")
 local M = {}
 
 local CURL = { "curl", "--fail", "--location", "--silent", "--show-error", "--globoff" }
----A server that falls silent is given up on; a slow one is not.
+---curl's options that give up on a stalled server, but not on a slow one.
 local TIMEOUTS = { "--connect-timeout", "20", "--speed-limit", "1", "--speed-time", "30" }
----curl's words for it. Its status varies with its version and the protocol.
+---curl's message for a missing file. Its exit status for that varies with the version and the protocol.
 local NOT_FOUND = "returned error: 404"
 
 ---Programs run in the scratch folder and are given these names, so they never have to parse the user's paths.
 local ARCHIVE, CHECKSUM = "build.tar.gz", "build.sha256"
 
----Linux, macOS and Windows each come with one of these. In Neovim 0.11, `sha256()` takes text only.
+---Each system has one of these SHA-256 programs. Neovim 0.11's `sha256()` cannot hash binary data.
 local HASHERS = {
   { "sha256sum", ARCHIVE },
   { "shasum", "-a", "256", ARCHIVE },
@@ -33,7 +33,7 @@ end
 local function get(source, folder, name)
   local is_done, cause
   if source:find("^%a+://") then
-    -- The checksum comes from the same place, so only TLS vouches for either.
+    -- Never redirect from HTTPS to HTTP: the checksum comes from the same server, so only TLS proves the origin.
     local redirects = vim.startswith(source, "https:") and "=https" or "=http,https"
     local command = { CURL, TIMEOUTS, "--proto-redir", redirects, "--output", name, "--url", source }
     is_done, cause = pcall(process.run, vim.iter(command):flatten():totable(), { cwd = folder })
@@ -62,7 +62,7 @@ local function archive_digest(folder)
   error("it cannot be checked without `sha256sum`, `shasum` or `certutil`", 0)
 end
 
----Fetches the checksum from whichever place has it. A server that does not answer is not waited for twice.
+---Fetches the checksum from the first location that has it. Only a 404 leads on to the next location.
 ---@param folder string
 ---@return string source of the archive
 local function get_checksum(folder)

@@ -35,7 +35,7 @@ local function build()
   install.from(cargo.build)
 end
 
----Installs both, or says why it cannot.
+---Installs the library and `cc-history`, or tells the user why it cannot.
 function M.run()
   local is_done, cause = pcall(build)
   if not is_done then

@@ -1,4 +1,4 @@
--- Puts a library and a `cc-history` in their places, once both have been seen to work. A failure changes neither.
+-- Installs a library and a `cc-history` after checking that both run. A failure changes neither.
 local library = require("codecompanion-history.library")
 local process = require("codecompanion-history.build.process")
 
@@ -6,13 +6,13 @@ local process = require("codecompanion-history.build.process")
 ---@field library string
 ---@field program string
 
----Makes the files or raises an error. It may use the scratch folder, which is removed afterwards.
+---Downloads or compiles the files, or raises an error. Its scratch folder is removed afterwards.
 ---@alias CCH.Build.Source fun(scratch: string): CCH.Build.Files
 
 local M = {}
 
 local SCRATCH = "installing-"
----An older scratch folder was left by an editor that died. A newer one may be another editor's.
+---Scratch folders older than this were left by a crash. A newer one may be in use by another editor.
 local SCRATCH_MAX_AGE_SECONDS = 24 * 3600
 
 local LOAD = [[
@@ -47,7 +47,7 @@ local function make_folder(path)
   check("create", path, pcall(vim.fn.mkdir, path, "p"))
 end
 
----Renames `new` to `path`. Whoever is running the old file goes on with it.
+---Renames `new` to `path`. Processes that have the old file open keep using it.
 ---@param new string
 ---@param path string
 local function replace(new, path)
@@ -64,7 +64,7 @@ local function replace(new, path)
   check("replace", path, is_done, cause)
 end
 
----Removes what earlier installations left. Where that would harm a running program, the system refuses.
+---Removes old libraries and scratch folders. Windows refuses for files in use, which stay until the next time.
 ---@param current string the library to keep
 local function remove_leftovers(current)
   for _, folder in ipairs({ library.folder, vim.fs.dirname(library.program) }) do
@@ -96,12 +96,12 @@ local function install(source, scratch)
   if library.path() ~= path then
     error("the sources changed during the build", 0)
   end
-  -- `library.find` compares this with the sources' times, and on some systems a copy has its original's.
+  -- `library.find` compares the library's mtime with the sources', and on some systems a copy keeps the old mtime.
   local seconds, microseconds = vim.uv.gettimeofday()
   local now = seconds + microseconds / 1e6
   vim.uv.fs_utime(staged.library, now, now)
   make_folder(vim.fs.dirname(library.program))
-  -- The library goes last, so that it stands for both.
+  -- The library goes last, so that its presence proves that the program is installed too.
   replace(staged.program, library.program)
   replace(staged.library, path)
   remove_leftovers(path)

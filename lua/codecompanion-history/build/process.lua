@@ -11,7 +11,7 @@ local function is_under_lazy()
   return package.loaded.lazy ~= nil and thread ~= nil and not is_main
 end
 
----lazy.nvim and scripts expect an error. In a hook of `vim.pack` that would end the user's whole config.
+---Reports a failed build. lazy.nvim and scripts get an error; in a `vim.pack` hook one would abort the user's config.
 ---@param message string
 function M.fail(message)
   if vim.fs.basename(arg[0]) == "build.lua" then
@@ -21,7 +21,7 @@ function M.fail(message)
   elseif is_under_lazy() or arg[0] then
     error(message, 0)
   end
-  -- Inside an autocommand, a notice at the level of an error is raised too.
+  -- WARN, because inside an autocommand a notification at level ERROR is raised as an error.
   vim.notify(message, vim.log.levels.WARN)
 end
 
@@ -39,7 +39,7 @@ function M.report(line)
   elseif #vim.api.nvim_list_uis() == 0 then
     io.stderr:write(line, "\n")
   else
-    -- A longer line would stop the editor at a prompt.
+    -- Truncated, to avoid the hit-enter prompt.
     vim.api.nvim_echo({ { vim.fn.strcharpart(line, 0, vim.v.echospace) } }, false, {})
     vim.cmd.redraw()
   end
@@ -47,7 +47,7 @@ end
 
 local function pause()
   if is_under_lazy() then
-    -- lazy.nvim resumes at once, and would keep a core from the compiler.
+    -- lazy.nvim resumes the coroutine at once, so without a sleep this loop would take a whole core.
     vim.uv.sleep(5)
     yield()
   elseif select(2, vim.wait(20)) == -2 then
@@ -55,7 +55,7 @@ local function pause()
   end
 end
 
----Runs a program to its end, or raises an error that names it and has its last words.
+---Runs a program to completion. If it fails, raises an error with its name and the end of its stderr.
 ---@param command string[]
 ---@param options? { cwd?: string, env?: table<string, string>, stdin?: string, reports?: boolean } with `reports`,
 ---what it writes to standard error is shown as progress

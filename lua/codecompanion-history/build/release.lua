@@ -1,4 +1,4 @@
--- What a published build is called, and where it lies. `scripts/dist` and the release workflow take their names here.
+-- The names and URLs of published builds. `scripts/dist` and the release workflow use these too.
 local library = require("codecompanion-history.library")
 local process = require("codecompanion-history.build.process")
 local sources = require("codecompanion-history.sources")
@@ -8,7 +8,7 @@ local M = {}
 local PROCESSORS = { x64 = "x86_64", arm64 = "aarch64" }
 local SYSTEMS = { Linux = "unknown-linux-gnu", OSX = "apple-darwin", Windows = "pc-windows-msvc" }
 
----A machine can have both C libraries, and the one that counts is the one in this process.
+---Checks this process rather than the machine, which can have both glibc and musl.
 ---@return boolean
 local function runs_on_musl()
   local has_maps, maps = pcall(vim.fn.readfile, "/proc/self/maps")
@@ -33,7 +33,7 @@ function M.tag()
   return "build-" .. without_digits(sources.hash(library.root))
 end
 
----A published release may take no more files, so a build that missed it gets a release of its own.
+---Published releases are immutable, so a build that finishes late gets a release of its own.
 ---@param target? string by default this system
 ---@return string tag
 function M.late_tag(target)
@@ -47,7 +47,7 @@ function M.archive(target)
 end
 
 ---@param remote string a git URL
----@return string? address of the repository's web page, without a user or a password; none for a local one
+---@return string? address of the repository's web page, without a user or a password; nil for a local one
 function M.web_page(remote)
   local repository = remote:gsub("/+$", ""):gsub("%.git$", "")
   local scheme, authority, path = repository:match("^([%w+]+)://([^/]*)/(.+)")
@@ -68,7 +68,7 @@ end
 ---@param ... string git's arguments, which make it print a remote
 ---@return string? address
 local function page_of_remote(...)
-  -- Left to search, git would find a repository around an unpacked archive, such as the user's dotfiles.
+  -- Without `--git-dir`, git could find a repository around an unpacked archive, such as the user's dotfiles.
   local has_answered, output = pcall(process.run, { "git", "--git-dir", library.root .. "/.git", ... })
   if not has_answered and output == process.STOPPED then
     error(output, 0)
@@ -76,14 +76,14 @@ local function page_of_remote(...)
   return has_answered and M.web_page(vim.trim(output)) or nil
 end
 
----@return string place the URL or the folder in which the archive and its checksum lie
----@return string? late_location where they lie if they are not there
+---@return string location the URL or the folder that holds the archive and its checksum
+---@return string? late_location where to look next
 function M.locations()
   local named = vim.env.CODECOMPANION_HISTORY_RELEASES or ""
   if named ~= "" then
     return (named:gsub("/+$", ""))
   end
-  -- The first is the URL as it was given. The second serves a remote of another name.
+  -- `config` gives origin's URL without `insteadOf` rewrites; `ls-remote` covers a remote with another name.
   local page = page_of_remote("config", "remote.origin.url") or page_of_remote("ls-remote", "--get-url")
   if not page then
     error("this copy has no git remote on the web, which would say where its builds are", 0)

@@ -1,5 +1,4 @@
--- `require("codecompanion").extensions.history`. A function that fails tells the user why, and returns nil or
--- false with the message.
+-- The public API. A function that fails tells the user why, and returns nil or false with the message.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
@@ -14,14 +13,14 @@ local M = {}
 local SEARCH_LIMIT, RECALL_LIMIT = 50, 10
 local SAVE_TIMEOUT_MS = 10000
 
----Old ids are numbers in all but type, and scripts pass them as such.
+---The original plugin's ids are strings of digits, which scripts often pass as numbers.
 ---@param id any
 ---@return string
 local function as_id(id)
   return type(id) == "number" and ("%d"):format(id) or type(id) == "string" and id or ""
 end
 
----@param chat? CCH.Chat the last one if none
+---@param chat? CCH.Chat the current chat if nil
 ---@return CCH.Tracked? tracked
 ---@return string? err
 local function tracked_of(chat)
@@ -39,7 +38,7 @@ function M.get_location()
 end
 
 ---@param chat? CCH.Chat
----@param callback? fun(ok: boolean, err: string?) with one, this returns at once
+---@param callback? fun(ok: boolean, err: string?) makes the call asynchronous
 ---@return boolean? ok
 ---@return string? err
 function M.save_chat(chat, callback)
@@ -73,7 +72,7 @@ end
 function M.load_chat(id)
   local chat, err = service.call(service.store().load(as_id(id)))
   if chat then
-    -- A sync tool's conflict copy has the id of its source inside.
+    -- A sync tool's conflict copy still holds the id of the file that it was copied from.
     chat.save_id = as_id(id)
   end
   return chat, err

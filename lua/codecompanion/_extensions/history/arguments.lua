@@ -1,7 +1,7 @@
--- Between the command line's text and what a subcommand takes: ids that carry their titles, and a selection as a query.
+-- Parses and completes the arguments of subcommands: chat ids, and ranges.
 local M = {}
 
----Stands between an id and the title that completion has put after it.
+---Separates an id from the title that completion appends to it.
 local BEFORE_TITLE = "  # "
 local TITLE_CHARS, QUERY_CHARS = 60, 1000
 
@@ -28,7 +28,7 @@ function M.without_title(argument)
   return vim.split(argument, BEFORE_TITLE, { plain = true })[1]
 end
 
----What a command's range covers: the last visual selection if it is that, else whole lines.
+---The text in a command's range: the last visual selection if the range matches it, else whole lines.
 ---@param command { line1: integer, line2: integer }
 ---@return string[] lines
 ---@return boolean is_block

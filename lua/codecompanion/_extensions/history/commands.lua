@@ -29,7 +29,7 @@ function M.browse()
   browsing("chats")()
 end
 
----The list of the other chats, in which <CR> attaches.
+---Browses the other chats, with <CR> attaching them to this one.
 ---@param chat CCH.Chat
 function M.browse_to_attach(chat)
   local own, chat_filter = tracking.id(lifecycle.attach(chat)), config.options.chat_filter
@@ -55,7 +55,7 @@ end
 function M.save(chat)
   local tracked = tracking.of(chat or chats.current())
   if tracked then
-    -- Asked by hand, a failure is worth saying again.
+    -- A manual save reports a failure even if it has been reported before.
     tracked.is_failing = nil
   end
   api.save_chat(chat, function(ok, err)
@@ -80,7 +80,7 @@ local function on_current_chat(action)
   end
 end
 
----@param kind "after"|"edit" the second makes the prompt under the cursor the fork's draft
+---@param kind "after"|"edit" "edit" makes the prompt under the cursor the fork's draft
 ---@return fun()
 local function fork_at_cursor(kind)
   return on_current_chat(function(tracked)
@@ -217,13 +217,7 @@ local SUBCOMMANDS = {
   end,
 }
 
----@return string[]
-local function names()
-  local sorted = vim.tbl_keys(SUBCOMMANDS)
-  table.sort(sorted)
-  return sorted
-end
-
+local NAMES = vim.fn.sort(vim.tbl_keys(SUBCOMMANDS))
 ---The subcommands that take a chat's id.
 local TAKES_ID = { continue = true, tree = true }
 
@@ -238,7 +232,7 @@ function M.run(command)
   if name == "" then
     return M.browse()
   elseif not SUBCOMMANDS[name] then
-    return notify.error(("Unknown subcommand `%s`. There are: %s"):format(name, table.concat(names(), ", ")))
+    return notify.error(("Unknown subcommand `%s`. There are: %s"):format(name, table.concat(NAMES, ", ")))
   end
   SUBCOMMANDS[name](argument ~= "" and argument or nil, command)
 end
@@ -264,7 +258,7 @@ function M.complete(lead, line, cursor)
   elseif name == "handoff" then
     candidates = require("codecompanion._extensions.history.host.adapters").choices()
   elseif not name then
-    candidates = names()
+    candidates = NAMES
   end
   return vim.tbl_filter(function(candidate)
     return vim.startswith(candidate, lead)

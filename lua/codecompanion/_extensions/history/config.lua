@@ -143,7 +143,7 @@ local function key_list(value)
   return list
 end
 
----A key, a list of them or a table by mode. A mode left out keeps its default.
+---An option that takes a key, a list of keys or a table by mode. A mode left out keeps its default.
 ---@param normal string
 ---@param insert? string
 ---@return CCH.Option
@@ -159,7 +159,7 @@ local function keys(normal, insert)
       end
       result[mode] = list[1] and list
     end
-    -- A key that types no text can serve in a picker's prompt too.
+    -- A key with a modifier is also mapped in Insert mode, where it cannot clash with typing.
     if insert and not by_mode and result.n then
       result.i = result.n[1]:match("^<%a%-.+>$") and result.n or default.i
     end
@@ -215,7 +215,7 @@ local agents = {
   end,
 }
 
----Groups of options, and options.
+---Every option, nested as in the user's config. A table without `read` is a group.
 M.schema = {
   keymap = keys("gh"),
   save_chat_keymap = keys("sc"),

@@ -1,5 +1,4 @@
--- The log that `enable_logging` turns on. It records what happened to which id, never text, keys or a provider's
--- answer.
+-- The log that `enable_logging` turns on. It records events and ids, never text, keys or a provider's answer.
 local config = require("codecompanion._extensions.history.config")
 
 local M = {}

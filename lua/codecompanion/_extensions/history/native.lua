@@ -9,10 +9,10 @@ local library = require("codecompanion-history.library")
 ---@field version string
 ---@field new_id fun(): string?
 ---@field project_root fun(path: string): string?
----@field agent_of fun(id: string): string? the agent of whose session that chat is a copy
+---@field agent_of fun(id: string): string? the agent's name, if the chat is a copy of an agent's session
 ---@field panic fun(): nil, string
 ---@field open fun(settings: table, wake_pipe: integer): CCH.Store?, string?
----@field turn fun(chat: CCH.Mirror): table? that of its last prompt
+---@field turn fun(chat: CCH.Mirror): table? identifies the turn of its last prompt
 ---@field observe fun(path: string): CCH.Observed?, string?
 ---@field finish_observing fun(file: CCH.Observed, turn: table?, typed: string?): true?, string?
 ---@field correct_observed fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
@@ -26,7 +26,7 @@ local library = require("codecompanion-history.library")
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
 ---@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
 ---@field task fun(order: table, chat: CCH.Mirror, redact: CCH.Redact): userdata?, string?
----@field without_removed fun(removed: table, messages: table[]): (table|false)[]?, string? each that has changed
+---@field without_removed fun(removed: table, messages: table[]): (table|false)[]?, string? false for unchanged messages
 ---@field find_removed fun(removed: table, text: string): [integer, integer, string][]?, string? offsets and labels
 ---@field answer_fault fun(body: string, messages: table[]): string?
 ---@field id_set fun(ids: string[]): userdata? for `query`
@@ -37,15 +37,15 @@ local library = require("codecompanion-history.library")
 
 ---Work that another thread will answer.
 ---@class CCH.Request
----@field ticket fun(self): integer? names it in the event that says it is answered
+---@field ticket fun(self): integer? identifies it in its "answered" event; nil if it has its answer
 ---@field wait fun(self, milliseconds: integer): boolean
 ---@field take fun(self): any, string? the answer, once
 
----A request's answer is described after it, unless it is just `true`.
+---The text after each function describes its request's answer. Without any, the answer is `true`.
 ---@class CCH.Store
 ---@field events fun(): table[]
----@field watch_agents fun(agents: table[]) takes in their sessions from now on, as they change
----@field check_agents fun() does so at once
+---@field watch_agents fun(agents: table[]) imports their sessions from now on, as they change
+---@field check_agents fun() checks for changed sessions now
 ---@field trim_memory fun()
 ---@field stop_waking fun()
 ---@field opened fun(): CCH.Request whether the store's folder is there, once it has been made
@@ -62,16 +62,16 @@ local library = require("codecompanion-history.library")
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
 ---@field fork fun(id: string, forking: CCH.Forking): CCH.Request the fork's `id`, and whether it `is_shortened`
----@field fork_unsaved fun(parent: CCH.NativeTarget, forking: CCH.Forking, buffer: integer): CCH.Request the same in a `CCH.RestorePlan`
+---@field fork_unsaved fun(parent: CCH.NativeTarget, forking: CCH.Forking, buffer: integer): CCH.Request as `fork`, in a `CCH.RestorePlan`
 ---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
 ---@field attachments fun(request: table): CCH.Request each chat's `label`, `content` and `is_whole`
 ---@field piece fun(pieces: CCH.PromptsOrCode, id: string, name: string): CCH.Request its `text` and `language`
 ---@field family fun(id: string): CCH.Request entries, each with `indent`, `parted_at` and `message_index`
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
----@field bring_back fun(name: string): CCH.Request the same
+---@field bring_back fun(name: string): CCH.Request as `undelete`
 ---@field purge fun(name: string): CCH.Request whether it was a chat
----@field leaves_summary fun(id: string): CCH.Request whether a deleted chat's title lives on with a summary
+---@field leaves_summary fun(id: string): CCH.Request whether a summary still holds a deleted chat's title
 ---@field purge_summaries fun(id: string): CCH.Request
 ---@field entries fun(known_revision: integer?): CCH.Request a `CCH.Listing`, or nothing if that is unchanged
 ---@field latest fun(allowed: string[]?, project_root: string?): CCH.Request an id, or nothing
@@ -86,7 +86,7 @@ local library = require("codecompanion-history.library")
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table, redact: CCH.Redact, open: CCH.NativeTarget?): CCH.Request `paths`, `problems` and the number `masked`
----@field export_text fun(request: table, redact: CCH.Redact, open: CCH.NativeTarget?): CCH.Request the same, with `text` and no paths
+---@field export_text fun(request: table, redact: CCH.Redact, open: CCH.NativeTarget?): CCH.Request as `export`, with `text` and no paths
 ---@field redact fun(request: table): CCH.Request the `chats` with secrets, their `lines`, a `total` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
 ---@field agents fun(): CCH.Request the agents that have been `used`, each with its `path`, and their sessions' `problems`
@@ -99,7 +99,7 @@ local library = require("codecompanion-history.library")
 ---@field changes fun(chat: CCH.NativeTarget): CCH.Request a `diff`, and `ran_commands`
 ---@field rewind_points fun(chat: CCH.NativeTarget): CCH.Request prompts, each with the files changed since
 ---@field rewind fun(chat: CCH.NativeTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`
----@field undo_rewind fun(id: string?, options: table): CCH.Request the same
+---@field undo_rewind fun(id: string?, options: table): CCH.Request as `rewind`
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text
 ---@field plan_title fun(chat: CCH.Mirror, refresh: table): CCH.Request a local `title`, `prompts` and any `occasion`
@@ -120,13 +120,13 @@ local library = require("codecompanion-history.library")
 ---@field messages fun(self): table[][] in batches
 ---@field page fun(self, ending: CCH.Place, style: table): CCH.Page?
 
----@alias CCH.Place { messages: integer, bytes: integer } how much of a chat lies after it
+---@alias CCH.Place { messages: integer, bytes: integer } a position, counted back from the end of a chat
 
 ---@alias CCH.Page { shown: CCH.Shown[], start: CCH.Place, is_first: boolean }
 
 ---@class CCH.Shown
----@field role string who speaks at its end
----@field content? string none for the line of a tool call, which the host words
+---@field role string the role at its end
+---@field content? string nil for the line of a tool call, whose text the host makes
 ---@field is_verbatim boolean whether it is the lines that the buffer had, with their own headers and blank lines
 ---@field folds CCH.Fold[]
 ---@field marks table[]
@@ -171,7 +171,7 @@ function M.load()
   return loaded, failure
 end
 
----Stands in for a library that cannot be loaded. Each of its functions fails with the reason.
+---A stub for a library that cannot be loaded. Each of its functions fails with the reason.
 local missing = setmetatable({}, {
   __index = function()
     return function()

@@ -25,7 +25,7 @@ function M.warn_once(text)
   end
 end
 
----Uses `confirm()` because it takes one key, and because many a `vim.ui.select` would replace the open picker.
+---Asks a yes/no question. `confirm()` takes one key, and a `vim.ui.select` replacement could close the open picker.
 ---@param question string
 ---@return boolean
 function M.confirm(question)
@@ -34,7 +34,7 @@ function M.confirm(question)
   return ok and choice == 1
 end
 
----An error's text without the place in the source that Lua puts before it.
+---An error's first line, without Lua's `file:line:` prefix.
 ---@param err any
 ---@return string
 function M.cause(err)

@@ -1,5 +1,5 @@
--- The open store. Its functions return requests, which Rust's threads answer: `later` acts on an answer when it comes,
--- and `wait` also waits for it, though never for long on a store that does not respond.
+-- Opens the store and handles its events. The store's functions return requests, which Rust's threads answer: `later`
+-- runs a callback on the answer, and `wait` also blocks for it, though never for long on a store that hangs.
 local blocking = require("codecompanion._extensions.history.store.blocking")
 local config = require("codecompanion._extensions.history.config")
 local log = require("codecompanion._extensions.history.log")
@@ -10,7 +10,7 @@ local M = {}
 
 M.SLOW = "the store is slow; this will be finished when it responds"
 
----How long to wait for a store that does nothing: for a key or a command, for a script, and in `flush()`.
+---Timeouts for a store that makes no progress: for a key or a command, for an API call, and in `flush()`.
 local SHORT_MS, LONG_MS, FLUSH_MS = 150, 2000, 30000
 
 ---@type CCH.Store?
@@ -20,7 +20,7 @@ local opened_folder, watched_agents
 ---@type table<integer, fun()> by ticket
 local waiting = {}
 local timeout, last_query = SHORT_MS, 0
----How many requests have outlasted a wait, and are still not answered.
+---How many requests have timed out and are still not answered.
 local late = 0
 ---@type table[] events taken from Rust and not yet handled
 local inbox = {}
@@ -75,14 +75,14 @@ local function wake_pipe()
   return ends.write
 end
 
----Past a file-size limit the system ends a process that does not listen for this. With it, the write only fails.
+---Handles SIGXFSZ, so that a write past the file-size limit fails instead of killing Neovim.
 local function survive_size_limit()
   if vim.uv.constants.SIGXFSZ then
     assert(vim.uv.new_signal()):start("sigxfsz", function() end)
   end
 end
 
----Where chats wait when the store could not take them at exit.
+---The folder for chats that could not be written to the store, until a later start recovers them.
 ---@return string
 function M.rescue_folder()
   local key = vim.fn.sha256(config.options.dir_to_save):sub(1, 16)
@@ -128,7 +128,7 @@ end
 ---Waits for an answer, and returns what `apply` makes of it. If it is late, `apply` runs when it comes.
 ---@param request CCH.Request
 ---@param apply? fun(value: any, err: string?): any, any
----@param milliseconds? integer instead of the usual patience
+---@param milliseconds? integer instead of the default timeout
 ---@return any value
 ---@return string? err `M.SLOW` if it is late
 function M.wait(request, apply, milliseconds)
@@ -136,13 +136,13 @@ function M.wait(request, apply, milliseconds)
     return ...
   end
   milliseconds = milliseconds or timeout
-  -- A key that works on a hundred chats must not wait a hundred times.
+  -- While a request is overdue, skip short waits: a key that acts on a hundred chats must not wait a hundred times.
   if blocking.wait(request, late > 0 and milliseconds <= SHORT_MS and 0 or milliseconds) then
     return apply(request:take())
   end
   late = late + 1
   if late == 1 then
-    -- Status lines ask too, and nothing may be shown while one is drawn.
+    -- Scheduled, because status lines call this and nothing may be shown while one is drawn.
     vim.schedule(function()
       if late > 0 then
         notify.warn(("The store, %s, is slow. What you asked for will be done when it responds"):format(opened_folder))
@@ -156,7 +156,7 @@ function M.wait(request, apply, milliseconds)
   return nil, M.SLOW
 end
 
----Tells the user of a failure. Without the library that is said once, for status lines' sake.
+---Shows an error. Without the library it is shown only once, since status lines would repeat it at every redraw.
 ---@param err string?
 function M.report(err)
   if err then
@@ -164,14 +164,14 @@ function M.report(err)
   end
 end
 
----Like `wait`, but a failure is told to the user instead of `apply`.
+---Like `wait`, but shows a failure to the user instead of passing it to `apply`.
 ---@param request CCH.Request
 ---@param apply? fun(value: any): any, any
 ---@return any value
 ---@return string? err
 function M.call(request, apply)
   return M.wait(request, function(value, err)
-    -- What happened before the answer is told before it.
+    -- Handle earlier events first, so that messages appear in order.
     M.drain()
     M.report(err)
     if apply and not err then
@@ -181,7 +181,7 @@ function M.call(request, apply)
   end)
 end
 
----Runs a function for a script, which needs the result and so waits longer than a key does.
+---Runs a function with the timeout for API calls, whose callers need the result and so wait longer than a key does.
 ---@param run function
 ---@return any ...
 function M.with_long_timeout(run, ...)
@@ -241,7 +241,7 @@ local function open(options)
   log.write("opened %s", root)
 end
 
----Stands in for a store that cannot be opened. Each of its functions answers with the reason.
+---A stub for a store that cannot be opened. Each of its functions answers with the reason.
 local no_store = setmetatable({}, {
   __index = function()
     return function()
@@ -267,19 +267,13 @@ function M.store()
 end
 
 ---@param kind "save"|"changed"|"expired"|"exit"
----@param listener function
+---@param listener function that of "changed" runs when listings may have changed, and gets `progress()`
 ---@return function unsubscribe
 function M.on(kind, listener)
   listeners[kind][listener] = true
   return function()
     listeners[kind][listener] = nil
   end
-end
-
----@param listener fun(progress: { done: integer, total: integer }?) runs when listings may have changed
----@return function unsubscribe
-function M.on_change(listener)
-  return M.on("changed", listener)
 end
 
 ---@return { done: integer, total: integer }? progress while the text index is being built
@@ -297,7 +291,7 @@ function M.query(request, callback)
   M.later(asked, callback)
 end
 
----Names each file that cannot be read, once.
+---Warns once about each file that cannot be read.
 ---@param await fun(request: CCH.Request, callback: fun(messages: string[]?)) `later` or `wait`
 function M.report_damage(await)
   await(M.store().damage(), function(messages)

@@ -1,4 +1,4 @@
--- Public: the original's README has users require this module.
+-- This module is public: the original plugin's README has users require it.
 local M = {}
 
 ---The project that `path`, or the working directory, belongs to.

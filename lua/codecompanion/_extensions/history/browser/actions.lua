@@ -17,10 +17,10 @@ local M = {}
 
 local TITLE_CHARS = 40
 
----The ids that each delete removed, newest last. They outlive the picker, so that closing it does not cost the undo.
+---The undo stack: the ids that each delete removed, newest last. It outlives the picker.
 ---@type table<string, string[][]>
 local deleted = { chats = {}, summaries = {} }
----What the user last answered when asked where to export to.
+---The last answer to the export prompt, which is the next one's default.
 ---@type string?
 local last_export
 

@@ -1,4 +1,4 @@
--- One visit to the browser: ties a listing to the picker that shows it, and runs actions on what is selected.
+-- Controls one open browser: connects a listing to the picker that shows it, and runs actions on the selection.
 local Listing = require("codecompanion._extensions.history.browser.listing")
 local config = require("codecompanion._extensions.history.config")
 local help = require("codecompanion._extensions.history.browser.help")
@@ -13,19 +13,19 @@ local utils = require("codecompanion._extensions.history.utils")
 local FRAME_MS = 16
 local TIMEOUT_MS = 5000
 
----The width that the picker had last time. When it has the same again, the first answer already fits.
+---The picker's last width. The first query uses it, which usually saves repeating that query once the picker is open.
 ---@type integer?
 local last_width
 
 ---@class CCH.Browser.Controller
 ---@field tab CCH.Browser.Tab
 ---@field listing CCH.Browser.Listing
----@field is_prompting boolean whether a prompt of ours has the focus
+---@field is_prompting boolean whether our `vim.ui.input` has the focus
 ---@field private picker CCH.Browser.Picker
 ---@field private view? CCH.Browser.View
 ---@field private filter? fun(chat: table): boolean
 ---@field private progress? { done: integer, total: integer }
----@field private hint? string what stands in place of the title
+---@field private hint? string a problem with the query, shown instead of the title
 ---@field private answered boolean
 ---@field private cleanups fun()[] what to undo on closing
 local Controller = {}
@@ -49,7 +49,7 @@ function Controller.new(picker, options)
 end
 
 ---Opens the picker before it returns, so that keys typed ahead land in its prompt.
----@param earlier? CCH.Browser.Listing one whose scope and position to take up
+---@param earlier? CCH.Browser.Listing whose scope and position to restore
 function Controller:start(earlier)
   local listing = self.listing
   listing.width = self.picker.width and self.picker.width() or last_width or listing.width
@@ -82,7 +82,7 @@ end
 
 ---@private
 function Controller:watch()
-  local unsubscribe = service.on_change(function(progress)
+  local unsubscribe = service.on("changed", function(progress)
     self.progress = progress
     self:update_title()
     -- Indexing text changes nothing that a filter sees.
@@ -137,7 +137,7 @@ end
 function Controller:on_answer(changed)
   if not self.answered then
     self.answered = true
-    -- Not sooner: only a listing brings the index up to date with the files.
+    -- Damaged files are only known once a first listing has synced the index.
     service.report_damage(service.later)
     self:update_title()
     if self:is_tab_empty() then
@@ -199,8 +199,7 @@ function Controller:reload()
   self.listing:reload()
 end
 
----Runs an action on the marked entries or the one under the cursor. It first waits for the answer to what is in the
----prompt, which holds back later keys too: quick typing then does just what slow typing does.
+---Runs an action on the selection. It first waits for the typed query's results, so that keys typed ahead act on those.
 ---@param name string
 function Controller:act(name)
   local selection = self.view and self.view.selection()
@@ -224,7 +223,7 @@ function Controller:act(name)
   end
 end
 
----Does what <CR> does, for a picker that has closed itself over a choice.
+---Runs the <CR> action, for a picker that closes itself when an entry is chosen.
 ---@param entry CCH.Browser.Entry?
 function Controller:choose(entry)
   if entry then
@@ -232,7 +231,7 @@ function Controller:choose(entry)
   end
 end
 
----@return table<string, { description: string }> all that has a key, by its name in `picker_keymaps`
+---@return table<string, { description: string }> the actions that have keys, by their name in `picker_keymaps`
 function Controller:keyed_actions()
   return vim.tbl_extend("keep", self.tab.actions, self.picker.own_actions or {})
 end

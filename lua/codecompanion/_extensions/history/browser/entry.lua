@@ -1,18 +1,18 @@
--- A row of the service as a line of a picker.
+-- Formats a search result as a line of a picker.
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 
 local M = {}
 
 ---@alias CCH.Browser.ColumnKind "title"|"mark"|"tokens"|"age"|"project"|"snippet"|"match"
 
----A row, together with its place in the listing that it came in.
+---A search result, with its query and its position in the listing.
 ---@class CCH.Browser.Entry
 ---@field save_id string
 ---@field name string unique in its collection
 ---@field title string
 ---@field pinned boolean
 ---@field message_index? integer the message that matched
----@field near boolean whether it has only some of the words, or words like them
+---@field near boolean whether it is a partial or fuzzy match
 ---@field columns [string, CCH.Browser.ColumnKind][] each a text and its kind
 ---@field query string the query that found it
 ---@field index integer

@@ -1,9 +1,9 @@
--- A card of the browser's keys. It floats over the picker without taking the focus, until the next key.
+-- A popup that lists the browser's keys. It floats over the picker without taking the focus, until the next key.
 local keys = require("codecompanion._extensions.history.browser.keys")
 
 local M = {}
 
----Any other action comes after these, by its name.
+---The order of actions in the popup. Those not listed follow alphabetically.
 local ORDER = { "open", "rename", "delete", "undo", "duplicate", "fork", "edit", "tree", "pin", "export", "scope" }
 local ABOVE_PICKERS = 200
 
@@ -11,7 +11,7 @@ local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
 
 ---@type integer?
 local popup
----Gives <Esc> back to the picker.
+---Restores the picker's own <Esc> mapping.
 ---@type fun()?
 local restore_escape
 
@@ -69,7 +69,7 @@ local function draw(rows)
   return buf, widest(lines)
 end
 
----Makes <Esc> in the current buffer close the card, and nothing else.
+---Makes <Esc> in the current buffer close the popup, and nothing else.
 ---@return fun() undo
 local function map_escape()
   local buf, modes = vim.api.nvim_get_current_buf(), { "n", "i", "t" }
@@ -125,7 +125,7 @@ function M.toggle(actions)
   })
   restore_escape = map_escape()
   vim.on_key(function(_, typed)
-    -- Scheduled, so that the help key still finds the card open and does not open another.
+    -- Scheduled, so that the help key still finds the popup open and does not open another.
     if typed ~= "" then
       vim.schedule(M.close)
     end

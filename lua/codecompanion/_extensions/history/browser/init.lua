@@ -1,5 +1,4 @@
--- The browser of saved chats, summaries and the trash. What it lists and does is written once, in this folder;
--- the adapters in `pickers/` only draw it and pass keys on.
+-- The browser of saved chats, summaries and the trash. Its logic is in this folder; `pickers/` only draw it.
 local Controller = require("codecompanion._extensions.history.browser.controller")
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local pickers = require("codecompanion._extensions.history.pickers")
@@ -20,7 +19,7 @@ local latest_options
 ---@param options CCH.Browser.Options
 ---@param earlier? CCH.Browser.Listing of an earlier browser, whose scope and position to restore
 function M.open(options, earlier)
-  -- The service answers only its newest query, so two browsers would starve each other.
+  -- The store answers only its newest query, so two open browsers would cancel each other's.
   if latest then
     latest:close()
   end

@@ -1,11 +1,11 @@
--- Makes a list for the browser out of plain items. The browser searches them, lays them out and previews them:
+-- Opens the browser on a list of plain items, which it searches, lays out and previews:
 --
 --   items.browse({
 --     title = "Fruit",
 --     when_empty = "There is no fruit",
 --     items = function() return service.answered({ { title = "Apple", details = { { "red", "snippet" } } } }) end,
 --     preview = function(entry) return service.answered({ text = "+" .. entry.title, language = "diff" }) end,
---     actions = { open = { description = "Eat", takes = "one", run = function(visit, entries) end } },
+--     actions = { open = { description = "Eat", takes = "one", run = function(controller, entries) end } },
 --   })
 local actions = require("codecompanion._extensions.history.browser.actions")
 local browser = require("codecompanion._extensions.history.browser")
@@ -14,19 +14,19 @@ local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
----Any other field reaches the actions and the preview too.
+---An item may have more fields, which the actions and the preview receive.
 ---@class CCH.Browser.Item
 ---@field title string
----@field indent? string stands before the title
+---@field indent? string a prefix for the title
 ---@field details? [string, CCH.Browser.ColumnKind][] further columns
 ---@field time? integer shown as an age
----@field name? string by which the cursor stays on it when the items change; its number unless given
+---@field name? string a key that keeps the cursor on the item across reloads; its index by default
 
 ---@class CCH.Browser.ItemList
 ---@field title string
 ---@field when_empty string
 ---@field items fun(): CCH.Request asked at the start, and again after `controller:reload()`
----@field item? fun(answered: table): CCH.Browser.Item for answers that are not items as they are
+---@field item? fun(answered: table): CCH.Browser.Item converts each result of `items`
 ---@field preview fun(entry: CCH.Browser.Entry): CCH.Request
 ---@field actions table<string, CCH.Browser.Action> the help key is added
 

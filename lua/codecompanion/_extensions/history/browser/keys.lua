@@ -17,7 +17,7 @@ local function starts_with_text(key)
   return first_byte >= 0x20 and first_byte ~= DELETE and first_byte ~= SPECIAL_KEY
 end
 
----The keys of an action. In the prompt, a key that types text is left to type it.
+---The keys of an action. Printable keys are not mapped in Insert mode, so that they can be typed in the prompt.
 ---@param action string
 ---@param mode "n"|"i"
 ---@return string[]
@@ -47,7 +47,7 @@ function M.bindings(controller)
   return bindings
 end
 
----Maps the visit's keys in a picker's buffer, over any that the picker has set.
+---Maps the browser's keys in a picker's buffer, over any that the picker has set.
 ---@param controller CCH.Browser.Controller
 ---@param buf integer
 ---@param typing_mode? "i"|"t" the mode in which the query is typed; "i" unless given

@@ -1,4 +1,4 @@
--- The entries that answer a query: asks a tab, a page at a time, and keeps the newest answer.
+-- The results of the browser's query. Loads them from a tab, a page at a time, and keeps the newest.
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 
@@ -13,7 +13,7 @@ local NEAR_END = 30
 ---@field project_root? string
 ---@field allowed? userdata the ids that pass the user's filter
 ---@field entries CCH.Browser.Entry[]
----@field cursor_entry? CCH.Browser.Entry the last that the cursor was on
+---@field cursor_entry? CCH.Browser.Entry the entry that the cursor was last on
 ---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
@@ -77,13 +77,13 @@ function Listing:receive(query, rows, err)
   self.on_answer(changed)
 end
 
----Asks again because of something that the user did.
+---Repeats the query after a user's action. The results count as stale until it is answered.
 function Listing:reload()
   self.is_current = false
   self:request()
 end
 
----Asks again in the background. It lets a request in flight finish, or a busy indexer would drop them all.
+---Repeats the query in the background, after any request in flight: else frequent index updates would cancel them all.
 function Listing:refresh()
   if self.in_flight then
     self.outdated = true
@@ -100,7 +100,7 @@ function Listing:search(query)
   end
 end
 
----Asks for more when the cursor has come near the end of what is loaded.
+---Records the cursor's entry, and loads more results when it is near the end.
 ---@param entry CCH.Browser.Entry? the one under the cursor
 function Listing:on_cursor(entry)
   self.cursor_entry = entry or self.cursor_entry
@@ -131,7 +131,7 @@ function Listing:wait(milliseconds)
   end, 1)
 end
 
----Where a cursor belongs now: on the same chat, or in its place if it is gone, or on top for another query.
+---The cursor's new index: the same entry, or the same position if that is gone, or the top for a new query.
 ---@param previous CCH.Browser.Entry? the entry that the cursor was on
 ---@return integer index
 function Listing:locate(previous)

@@ -9,11 +9,11 @@ local M = {}
 ---@field lines string[]
 ---@field line integer to scroll to
 ---@field matches integer[][] each a line, and its first and end byte
----@field highlight boolean whether that can be done without a pause
+---@field highlight boolean whether the text is cheap enough to syntax-highlight
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.preview")
 
----Stands for the preview last asked for, so that an earlier one that comes late is not drawn.
+---Identifies the latest request, so that a late answer to an earlier one is not drawn.
 local latest
 
 ---How long the last preview stays while the next is being read. Emptying it at once would flicker.

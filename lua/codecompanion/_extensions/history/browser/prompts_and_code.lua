@@ -1,4 +1,4 @@
--- The lists of prompts and of code. A row only names its piece, whose text is asked for when it is needed.
+-- The lists of saved prompts and code blocks. A row holds only a reference; its text is loaded when needed.
 local actions = require("codecompanion._extensions.history.browser.actions")
 local notify = require("codecompanion._extensions.history.notify")
 local reuse = require("codecompanion._extensions.history.chats.reuse")
@@ -15,7 +15,7 @@ end
 ---@param text string
 local function yank(text)
   local lines = lines_of(text)
-  -- The second is the clipboard, if 'clipboard' says so.
+  -- `v:register` is the clipboard if 'clipboard' says so.
   for _, register in ipairs({ '"', vim.v.register }) do
     vim.fn.setreg(register, lines, "l")
   end

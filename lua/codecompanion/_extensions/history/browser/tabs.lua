@@ -1,4 +1,4 @@
--- The three lists of saved files, and the actions that each offers. `items.lua` makes any other list.
+-- The lists of chats, summaries and the trash, with the actions that each offers. `items.lua` makes any other list.
 local actions = require("codecompanion._extensions.history.browser.actions")
 local items = require("codecompanion._extensions.history.browser.items")
 local service = require("codecompanion._extensions.history.service")
@@ -15,7 +15,7 @@ local service = require("codecompanion._extensions.history.service")
 ---@field title string
 ---@field when_empty string
 ---@field actions table<string, CCH.Browser.Action> by their name in `picker_keymaps`; "open" is <CR>
----@field ask fun(request: CCH.Browser.Request, callback: fun(rows: table[]?, err: string?)) a newer drops an older
+---@field ask fun(request: CCH.Browser.Request, callback: fun(rows: table[]?, err: string?)) cancels earlier calls
 ---@field preview fun(entry: CCH.Browser.Entry): CCH.Request a `CCH.Browser.Preview`, or its `text` and `language`
 ---@field load? fun() runs at the start and after an action, before `ask`
 
@@ -34,7 +34,7 @@ end
 
 local M = {}
 
----The list of a chat's family: its parent, its forks, and theirs.
+---Browses a chat's fork tree: its ancestors and their forks.
 ---@param id string
 function M.open_tree(id)
   local offered = vim.tbl_extend("force", M.chats.actions, {})

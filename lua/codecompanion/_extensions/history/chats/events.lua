@@ -13,7 +13,7 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----If another plugin lets the event loop run while the host makes a chat, its agent would start before we listen to it.
+---Delays a new chat's agent until our proxy is attached. It could start sooner if a plugin runs the event loop.
 ---@param bufnr integer
 ---@param data { adapter: table? }
 function M.adapter_chosen(bufnr, data)
@@ -45,7 +45,7 @@ function M.created(bufnr)
   end
 end
 
----The host has already emptied the buffer, which from now on is a new chat.
+---Handles a cleared buffer, which from now on holds a new chat.
 ---@param bufnr integer
 function M.cleared(bufnr)
   local chat = chats.get(bufnr)
@@ -86,7 +86,7 @@ function M.changed(bufnr)
   end
 end
 
----The host's `/resume` has opened a chat, which we may have already.
+---Handles a chat that the host's `/resume` has opened, and links it to our stored copy if there is one.
 ---@param bufnr integer
 ---@param data { stem: string? } names the host's files; an agent's session has none
 function M.resumed(bufnr, data)
@@ -98,7 +98,7 @@ function M.resumed(bufnr, data)
   hooks.keep_replay(chat)
   naming.adopt(tracked)
   local snapshot = saving.snapshot(tracked)
-  -- An answer that came late could undo what had been said meanwhile, so the chat then becomes one of its own.
+  -- A late answer could overwrite newer messages, so after a timeout the chat is saved as a separate one.
   local found = snapshot
     and service.with_long_timeout(service.call, service.store().resume(snapshot, tracked.key, data.stem))
   fields.set(chat, "save_id", found and found.id or tracking.id(tracked))

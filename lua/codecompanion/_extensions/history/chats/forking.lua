@@ -1,4 +1,4 @@
--- Makes a fork and opens it. One that is made from a buffer is stored only if autosave keeps it.
+-- Makes a fork and opens it. A fork of an unsaved chat is stored only if autosave accepts it.
 local opening = require("codecompanion._extensions.history.chats.opening")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
@@ -31,9 +31,9 @@ function M.open(parent, forking, opened)
       return fork.id
     end)
   end
-  local key, is_kept = tracking.new_key(), saving.passes_save_filter(parent.unsaved)
+  local key, passes_filter = tracking.new_key(), saving.passes_save_filter(parent.unsaved)
   return service.call(service.store().fork_unsaved(targets.native(parent), forking, key), function(plan)
-    finish(opening.open_unsaved(plan.id, key, plan, is_kept), plan)
+    finish(opening.open_unsaved(plan.id, key, plan, passes_filter), plan)
     return plan.id
   end)
 end

@@ -1,4 +1,4 @@
--- Goes on with a chat as a fork on another adapter: on request, or because its agent cannot go on with it.
+-- Continues a chat as a fork on another adapter: on request, or because its agent cannot resume it.
 local acp = require("codecompanion._extensions.history.host.acp")
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local forking = require("codecompanion._extensions.history.chats.forking")
@@ -40,7 +40,7 @@ local function choose(prompt, chosen)
 end
 
 ---@param tracked CCH.Tracked
----@param adapter string? the user is asked if there is none
+---@param adapter string? the user is asked if nil
 function M.command(tracked, adapter)
   if adapter then
     return hand_off(tracked, adapter)
@@ -50,7 +50,7 @@ function M.command(tracked, adapter)
   end)
 end
 
----Lets the copy of an agent's session send only to that very session. Any other prompt waits for the user's choice.
+---Lets our copy of an agent's session send only if that session was resumed. Otherwise the user is offered a handoff.
 ---@param copy CCH.Tracked
 function M.guard(copy)
   local chat, id = copy.chat, tracking.id(copy)

@@ -1,4 +1,4 @@
--- What happens to a chat from its first moment to its last.
+-- Starts tracking chats, and connects what happens in each to autosave, titles, summaries and edit recording.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local hooks = require("codecompanion._extensions.history.host.hooks")
@@ -63,7 +63,7 @@ local HOOKS = {
   titled = function(tracked, source)
     naming.adopt(tracked, source)
     naming.name_buffer(tracked)
-    -- Not at once: the host's `/resume` sets the title before it says which chat this is.
+    -- Deferred, because the host's `/resume` sets the title before it says which chat this is.
     saving.autosave_soon(tracked)
   end,
   agent_server = function(chat)

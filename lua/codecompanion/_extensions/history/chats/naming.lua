@@ -1,8 +1,8 @@
--- Keeps a chat's title the same in its three places: what we track, the host, and the buffer's name.
-local fields = require("codecompanion._extensions.history.host.fields")
-local native = require("codecompanion._extensions.history.native")
+-- Keeps a chat's title in sync between our state, the host and the buffer's name.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
+local fields = require("codecompanion._extensions.history.host.fields")
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
@@ -72,7 +72,7 @@ function M.set(tracked, title, source)
   end
 end
 
----Whether a title from this source may take the place of the chat's own.
+---Whether a title from this source may replace the chat's current one.
 ---@param tracked CCH.Tracked
 ---@param source CCH.TitleSource
 ---@return boolean
@@ -97,7 +97,7 @@ end
 
 ---Takes over a title that the user or the host has put in `chat.opts.title` or `chat.title`.
 ---@param tracked CCH.Tracked
----@param source? CCH.TitleSource of the latter, if that is not the user
+---@param source? CCH.TitleSource of `chat.title`; "user" by default
 function M.adopt(tracked, source)
   local given = fields.of(tracked.chat)
   if is_title(given.title) and given.title ~= tracked.title then

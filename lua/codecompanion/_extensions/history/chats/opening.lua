@@ -15,14 +15,14 @@ local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
 
----How long a chat whose end is on screen waits for a store that does not give the rest.
+---How long to wait for the rest of a chat once its end is on screen.
 local LOAD_TIMEOUT_MS = 5000
 
 ---@param id string
 ---@param key integer
 ---@param first CCH.RestorePlan the whole chat, or its end
 ---@param whole? fun(): CCH.RestorePlan loads the whole chat, if `first` is only its end
----@param opts { blank: CCH.Chat?, prepare: fun(tracked: CCH.Tracked)?, unsaved: { is_kept: boolean }? }
+---@param opts { blank: CCH.Chat?, prepare: fun(tracked: CCH.Tracked)?, unsaved: { passes_filter: boolean }? }
 ---@return CCH.Chat?
 local function open(id, key, first, whole, opts)
   local blank, unsaved = opts.blank, opts.unsaved
@@ -37,7 +37,7 @@ local function open(id, key, first, whole, opts)
   end, function(opened, host_state, project_root)
     local tracked = lifecycle.attach(opened, key)
     tracked.host, tracked.has_summary, tracked.mirror = host_state, plan.has_summary, mirror
-    tracked.is_stored, tracked.is_private = not unsaved, unsaved and not unsaved.is_kept
+    tracked.is_stored, tracked.is_private = not unsaved, unsaved and not unsaved.passes_filter
     tracked.project = { cwd = fields.of(opened).cwd, root = project_root }
   end)
   lifecycle.is_restoring = false
@@ -55,7 +55,7 @@ local function open(id, key, first, whole, opts)
   end
   require("codecompanion._extensions.history.chats.views").restore(tracked)
   log.write("restored %s", id)
-  require("codecompanion._extensions.history.code.projects").restored(tracked, utils.find_project_root())
+  require("codecompanion._extensions.history.code.projects").on_restored(tracked, utils.find_project_root())
   notify.event("ChatRestored", { save_id = id, bufnr = tracked.bufnr })
   return chat
 end
@@ -64,10 +64,10 @@ end
 ---@param id string
 ---@param key integer
 ---@param plan CCH.RestorePlan
----@param is_kept boolean whether `save_filter` lets its parent through
+---@param passes_filter boolean whether its parent passes `save_filter`
 ---@return CCH.Chat?
-function M.open_unsaved(id, key, plan, is_kept)
-  local chat = open(id, key, plan, nil, { unsaved = { is_kept = is_kept } })
+function M.open_unsaved(id, key, plan, passes_filter)
+  local chat = open(id, key, plan, nil, { unsaved = { passes_filter = passes_filter } })
   if chat then
     saving.autosave(lifecycle.attach(chat))
   end

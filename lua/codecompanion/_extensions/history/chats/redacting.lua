@@ -14,7 +14,7 @@ local CHATS_SHOWN = 10
 
 ---The texts in a command's range: one for each line of a block, else one.
 ---@param command { range: integer, line1: integer, line2: integer }
----@return string[]? texts none without a range
+---@return string[]? texts nil without a range
 function M.selection(command)
   if command.range == 0 then
     return nil
@@ -59,10 +59,10 @@ local function scrub_open(finding)
   saving.autosave(tracked)
 end
 
----@param ids string[]? none for every chat
----@param texts string[]? none for all that is found
+---@param ids string[]? nil for every chat
+---@param texts string[]? nil for every secret that is detected
 function M.run(ids, texts)
-  -- Whoever asks for this wants secrets found, even if exports are to keep them.
+  -- Secrets are detected even with `redact = false`, which is meant for exports.
   local request =
     { ids = ids, texts = texts, redact = config.options.redact or true, rescue = { service.rescue_folder() } }
   run_request(vim.tbl_extend("force", request, { dry_run = true }), function(found)

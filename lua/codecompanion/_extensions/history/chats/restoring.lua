@@ -13,8 +13,7 @@ local utils = require("codecompanion._extensions.history.utils")
 local M = {}
 
 ---@param id string
----@param opts? { message_index: integer?, opened: fun(chat: CCH.Chat?)?, blank: (fun(): CCH.Chat?)? } the message to
----put the cursor on, and options of `CCH.OpenOptions`
+---@param opts? { message_index: integer?, opened: function?, blank: function? } the last two as in `CCH.OpenOptions`
 ---@return CCH.Chat?
 function M.restore(id, opts)
   opts = opts or {}
@@ -41,7 +40,7 @@ function M.latest(found)
   end)
 end
 
----Puts the last saved chat in the place of a first chat that has been opened for nothing in particular.
+---Implements `continue_last_chat`: replaces the editor's first chat, if that is blank, with the last saved one.
 ---@param chat CCH.Chat
 function M.continue_last(chat)
   local is_still_blank = require("codecompanion._extensions.history.host.blank").watch(chat)

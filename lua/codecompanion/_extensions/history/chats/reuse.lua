@@ -1,4 +1,4 @@
--- Puts what was said before into an open chat: whole chats as context, or a prompt as the draft.
+-- Reuses saved content in an open chat: whole chats as context, or a prompt as the draft.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local context = require("codecompanion._extensions.history.host.context")
@@ -26,7 +26,7 @@ local function idle_chat(chat)
   if type(chat) ~= "table" or not chats.is_open(chat) then
     return refuse("there is no open chat")
   elseif chats.is_busy(chat) then
-    -- A message between a tool call and its result would spoil the request.
+    -- A message between a tool call and its result would make the request invalid.
     return refuse("the chat is in the middle of a turn")
   end
   return chat
@@ -37,7 +37,7 @@ end
 ---@return boolean ok
 ---@return string? err
 function M.attach(wanted, into)
-  -- The store may be slow, and the user elsewhere by the time that it answers.
+  -- Choose the target now: the user may have moved to another chat by the time that the store answers.
   local target = into or chats.current()
   local tracked = type(target) == "table" and tracking.of(target)
   wanted = vim.tbl_filter(function(chat)

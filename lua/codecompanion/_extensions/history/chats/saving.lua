@@ -1,4 +1,4 @@
--- Hands snapshots of chats to Rust, and acts on what became of them.
+-- Sends snapshots of chats to Rust to be saved, and handles the results.
 local Mirror = require("codecompanion._extensions.history.host.mirror")
 local capture = require("codecompanion._extensions.history.host.capture")
 local config = require("codecompanion._extensions.history.config")
@@ -15,11 +15,11 @@ local M = {}
 
 ---How long after a change a draft, or a reply that is coming in, is saved.
 local UNSENT_DELAY_MS = 2500
----After a chat of more bytes than this has closed, its memory is worth a pause to free.
+---Closing a chat of more bytes than this triggers a garbage collection.
 local LARGE_CHAT = 2e6
 local PRIVATE_FORK = "A fork of a chat that `save_filter` refuses is not saved until `:CodeCompanionHistory save`"
 
----The chats that Rust may yet report on. A closed one stays until its last save has gone through.
+---The chats for which a save event may still come. A closed chat stays until its last save is done.
 ---@type table<integer, CCH.Tracked>
 local by_key = {}
 ---@type table<CCH.Tracked, true>, table<CCH.Tracked, true>
@@ -52,7 +52,7 @@ local function update_mirror(tracked, chat)
   return ok and tracked.mirror.copy, err
 end
 
----The chat as it is now, for work that takes a while.
+---An independent copy of the chat as it is now, for background work.
 ---@param tracked CCH.Tracked
 ---@return CCH.Mirror? snapshot
 ---@return string? err
@@ -74,7 +74,7 @@ end
 
 ---@param tracked CCH.Tracked
 ---@param intent CCH.Intent
----@param is_last boolean? whether the buffer is about to go
+---@param is_last boolean? whether the buffer is about to be closed or cleared
 ---@return CCH.Request
 local function submit(tracked, intent, is_last)
   naming.adopt(tracked)
@@ -105,7 +105,7 @@ end
 ---Queues a save, and returns at once.
 ---@param tracked CCH.Tracked
 ---@param intent CCH.Intent
----@param is_last? boolean whether the buffer is about to go
+---@param is_last? boolean whether the buffer is about to be closed or cleared
 ---@return CCH.Request request answered once the chat is on disk, or cannot be
 function M.save(tracked, intent, is_last)
   deferred[tracked] = nil
@@ -116,7 +116,7 @@ function M.save(tracked, intent, is_last)
   return ok and result or service.answered(nil, tostring(result))
 end
 
----Whether autosave, if it is on, keeps this chat. A filter that fails keeps it, since nothing may be lost.
+---Whether autosave, if on, stores this chat. If `save_filter` throws it does, so that nothing is lost.
 ---@param tracked CCH.Tracked
 ---@return boolean
 function M.passes_save_filter(tracked)
@@ -129,7 +129,7 @@ function M.passes_save_filter(tracked)
     notify.warn_once("save_filter failed, so the chat is saved: " .. tostring(keeps))
   end
   if ok and not keeps then
-    -- A filter that refuses the fork itself can be trusted to say when that changes.
+    -- The filter refuses the fork on its own merits, so the refusal inherited from its parent is no longer needed.
     tracked.is_private = nil
     return false
   elseif tracked.is_private then
@@ -158,13 +158,13 @@ function M.autosave(tracked)
   autosave(tracked, "auto")
 end
 
----Autosaves a chat whose buffer is about to go, or to be cleared.
+---Autosaves a chat whose buffer is about to be closed or cleared.
 ---@param tracked CCH.Tracked
 function M.autosave_last(tracked)
   autosave(tracked, "auto", true)
 end
 
----Queues the saves that were put off, so that what is asked of the store next comes after them.
+---Queues the saves that `autosave_soon` has deferred, so that the next request to the store sees them.
 function M.flush_deferred()
   vim.iter(vim.tbl_keys(deferred)):each(M.autosave)
   deferred = {}
@@ -187,7 +187,7 @@ local function save_unsent()
   end
 end
 
----Notes that a chat's buffer has changed. The timer runs once, so an idle editor has none.
+---Schedules a save of the draft after a change to the buffer. The timer is one-shot, so an idle editor has none.
 ---@param tracked CCH.Tracked
 function M.edited(tracked)
   if not next(edited) then
@@ -196,7 +196,7 @@ function M.edited(tracked)
   edited[tracked] = true
 end
 
----Stops tracking a chat, whose last snapshot has been taken.
+---Stops tracking a chat. Call this after its last save has been queued.
 ---@param tracked CCH.Tracked
 function M.close(tracked)
   tracking.id(tracked)
@@ -208,7 +208,7 @@ function M.close(tracked)
     if err and size > 0 then
       notify.error("The closed chat could not be kept: " .. err)
     elseif size > LARGE_CHAT then
-      -- Lua cannot see how much memory Rust's copies take, and so is in no hurry to collect them.
+      -- Lua's collector does not count the memory that Rust's copies hold, so it would not run soon.
       vim.schedule(function()
         collectgarbage()
         service.store().trim_memory()

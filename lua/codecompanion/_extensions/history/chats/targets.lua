@@ -1,5 +1,5 @@
--- Readies an open chat for a command that works on all of it. Only autosave and the user put a chat in the store, so
--- one that autosave leaves out, or that has been deleted, is read from its buffer.
+-- Prepares an open chat for a command that works on the whole chat. A command must not store a chat as a side effect,
+-- so one that autosave skips, or that has been deleted, is read from its buffer.
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
@@ -31,7 +31,7 @@ function M.of(tracked, callback)
   end)
 end
 
----What to pass to the store for it, as it is now.
+---Converts a target to the argument that the store's functions take.
 ---@param target CCH.Target
 ---@return CCH.NativeTarget
 function M.native(target)

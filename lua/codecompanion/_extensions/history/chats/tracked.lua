@@ -1,5 +1,4 @@
--- What we know about each open chat. A cleared buffer holds a new chat, which is tracked anew: whatever is still under
--- way for the old one cannot reach it.
+-- Our state for each open chat. A cleared buffer gets new state, so the old chat's pending work cannot affect it.
 local fields = require("codecompanion._extensions.history.host.fields")
 local native = require("codecompanion._extensions.history.native")
 local utils = require("codecompanion._extensions.history.utils")
@@ -9,21 +8,21 @@ local M = {}
 ---@alias CCH.TitleSource "local"|"llm"|"user"
 
 ---@class CCH.Tracked
----@field key integer by which Rust knows it
+---@field key integer identifies the buffer to Rust
 ---@field chat CCH.Chat
----@field bufnr? integer none for a script's table
+---@field bufnr? integer nil for a plain table that a script passed as a chat
 ---@field mirror? CCH.Lua.Mirror made by its first save
 ---@field host CCH.HostState
----@field id string its `save_id` when last looked at
+---@field id string its `save_id` when last read
 ---@field title? string
 ---@field title_source CCH.TitleSource
----@field host_title? string what we last left in `chat.title`
----@field renames integer how often the user has set its title, by which a late answer knows that it is late
+---@field host_title? string what we last wrote to `chat.title`
+---@field renames integer counts the user's renames, so that a title generated before one can be dropped
 ---@field project { cwd: string?, root: string? }
 ---@field lost_root? string its project's folder, if that was gone when it was restored
 ---@field recording? CCH.Recording
 ---@field is_stored? boolean whether it has ever had a file
----@field is_private? boolean whether it is a fork of a chat that `save_filter` refuses, and so is refused too
+---@field is_private? boolean whether it inherits its parent's refusal by `save_filter`
 ---@field has_summary? boolean
 ---@field unsent? string its draft and its unfinished reply, when it was last saved
 ---@field is_closed? boolean
@@ -92,7 +91,7 @@ function M.id(tracked)
   return tracked.id
 end
 
----The root of the chat's project. It follows `chat.opts.cwd`, never the editor's working directory.
+---The root of the chat's project. It comes from `chat.opts.cwd`, not from the editor's working directory.
 ---@param tracked CCH.Tracked
 ---@return string
 function M.project_root(tracked)
@@ -115,7 +114,7 @@ function M.all()
   return vim.tbl_values(by_chat)
 end
 
----The buffer that shows this chat.
+---The chat with this id, if it is open in a buffer.
 ---@param id string
 ---@return CCH.Tracked?
 function M.showing(id)

@@ -61,9 +61,9 @@ local function destination(paths)
   return #paths == 1 and paths[1] or vim.fs.dirname(paths[1])
 end
 
----@param ids string[]? none for every chat
+---@param ids string[]? nil for every chat
 ---@param opts CCH.ExportOptions
----@param open? CCH.Target one of them that may have to be read from its buffer
+---@param open? CCH.Target an open chat among `ids`, which may have to be read from its buffer
 ---@return CCH.Request
 local function request_export(ids, opts, open)
   saving.flush_deferred()
@@ -111,7 +111,7 @@ function M.export(ids, opts)
 end
 
 ---Exports in the background, and says where to.
----@param ids string[]? none for every chat
+---@param ids string[]? nil for every chat
 ---@param opts CCH.ExportOptions whose path is as it was typed
 ---@param open? CCH.Target
 function M.export_command(ids, opts, open)
@@ -133,7 +133,7 @@ end
 
 ---Reads flags, and then a path.
 ---@param typed string
----@return table? opts `CCH.ExportOptions` and `all`; none after saying what is wrong
+---@return table? opts `CCH.ExportOptions` and `all`; nil on an error, which has been shown
 function M.read_options(typed)
   local opts = {}
   while vim.startswith(typed, "--") do

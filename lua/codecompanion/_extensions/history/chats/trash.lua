@@ -1,4 +1,4 @@
--- Deleting and bringing back, with open buffers and the memory backend kept in step.
+-- Deletes and undeletes chats and summaries, and updates open buffers and the memory backend to match.
 local config = require("codecompanion._extensions.history.config")
 local log = require("codecompanion._extensions.history.log")
 local naming = require("codecompanion._extensions.history.chats.naming")
@@ -24,7 +24,7 @@ function M.delete_chat(id, bufnr)
   return service.call(service.store().delete("chats", id), function()
     local tracked = tracking.showing(id)
     if tracked then
-      -- Only what is said from now on saves it again.
+      -- A baseline, so that the open chat is saved again only if it changes.
       saving.save(tracked, "baseline")
     end
     log.write("deleted %s", id)
@@ -79,7 +79,7 @@ local function on_undeleted(item)
 end
 
 ---@param name string of an item in the trash
----@return string? id under which it is back
+---@return string? id of the undeleted item
 function M.bring_back(name)
   return (service.call(service.store().bring_back(name), on_undeleted))
 end

@@ -1,5 +1,4 @@
--- Remembers where the user was in the chats last closed. That is kept with Neovim's own state and not in the store,
--- so that reading a chat does not rewrite its file.
+-- Keeps the cursor and folds of closed chats in Neovim's state folder, so that reading a chat never rewrites its file.
 local log = require("codecompanion._extensions.history.log")
 local view = require("codecompanion._extensions.history.host.view")
 
@@ -44,7 +43,7 @@ local function restore(tracked)
   end
 end
 
----A cursor that is lost is not worth a message.
+---Errors are only logged: a lost cursor position is not worth a message.
 ---@param step fun(tracked: CCH.Tracked)
 ---@return fun(tracked: CCH.Tracked)
 local function logging_errors(step)

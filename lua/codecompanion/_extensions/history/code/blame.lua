@@ -1,4 +1,4 @@
--- From the file in a buffer, or from some of its lines, to the chats behind them.
+-- Finds the chats that read or edited the current file, or that wrote some of its lines.
 local buffers = require("codecompanion._extensions.history.code.buffers")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
@@ -12,7 +12,7 @@ local M = {}
 ---@return CCH.Request
 function M.request(path, first, last)
   saving.flush_deferred()
-  -- The line numbers are those that the user sees.
+  -- The line numbers refer to the buffer, so any unsaved text is passed instead of the file's.
   local bufnr = buffers.unsaved_for(path)
   return service.store().blame(path, first, last, bufnr and buffers.bytes(bufnr))
 end
@@ -23,7 +23,7 @@ local function current_file()
   return vim.bo.buftype == "" and path ~= "" and path or notify.warn("This buffer shows no file")
 end
 
----Browses the chats that a request finds. It opens nothing until there are some, since often there are none.
+---Browses the chats that a request finds. Often there are none, so the browser opens only once there is a result.
 ---@param list table the `title`, `when_empty`, `items` and `item` of a `CCH.Browser.ItemList`, and perhaps more
 local function browse(list)
   local chats, ask = require("codecompanion._extensions.history.browser.tabs").chats, list.items

@@ -1,4 +1,4 @@
--- The user's buffers, as recording and rewinding need them.
+-- Reads and reloads the buffers of the user's files, for edit recording and rewind.
 local M = {}
 
 local LINE_ENDS = { unix = "\n", dos = "\r\n", mac = "\r" }
@@ -26,7 +26,7 @@ function M.unsaved()
   return vim.tbl_values(of_files(true))
 end
 
----What `:write` would write.
+---The bytes that `:write` would write.
 ---@param bufnr integer
 ---@return string
 function M.bytes(bufnr)
@@ -48,14 +48,14 @@ function M.unsaved_for(path)
   end))
 end
 
----Reads these files into their buffers again, as one change that `u` takes back.
----@param paths string[] without links
+---Reloads the buffers of these files, each as one change that `u` undoes.
+---@param paths string[] with symlinks resolved
 function M.reload(paths)
   local undoreload = vim.o.undoreload
   vim.o.undoreload = -1
   for bufnr, path in pairs(of_files(false)) do
     if vim.list_contains(paths, path) then
-      -- An autocommand of the user's may fail, with the file read all the same.
+      -- A user's autocommand may throw even though the file was read.
       pcall(vim.api.nvim_buf_call, bufnr, function()
         local view = vim.fn.winsaveview()
         vim.cmd("silent keepalt keepjumps edit")

@@ -1,4 +1,4 @@
--- What happens when a chat is restored away from its project.
+-- Handles a chat that is restored outside its project, or whose project's folder is gone.
 local fields = require("codecompanion._extensions.history.host.fields")
 local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
@@ -33,10 +33,10 @@ local function offer_directory(tracked, place)
   end)
 end
 
----Says so if a chat that has just been restored is from elsewhere.
+---Tells the user if a chat that has just been restored belongs to another project.
 ---@param tracked CCH.Tracked
 ---@param here string the root of the editor's project
-function M.restored(tracked, here)
+function M.on_restored(tracked, here)
   if not tracked.project.cwd or tracking.project_root(tracked) == here or fields.of(tracked.chat).is_hidden then
     return
   end
@@ -44,7 +44,7 @@ function M.restored(tracked, here)
     if place and place.is == "gone" then
       tracked.lost_root = place.root
     elseif place and place.is == "elsewhere" then
-      -- Not from within a wait, and not before the browser has closed.
+      -- Scheduled, so that the question is not asked during a blocking wait or before the browser has closed.
       vim.schedule(function()
         if not tracked.is_closed then
           offer_directory(tracked, place)
@@ -54,7 +54,7 @@ function M.restored(tracked, here)
   end)
 end
 
----An open chat has the last word on its folder, and would put the old one back.
+---Updates the folder of open chats, whose next save would otherwise write the old one back.
 ---@param old string
 ---@param new string
 local function move_open_chats(old, new)
@@ -69,7 +69,7 @@ local function move_open_chats(old, new)
   end
 end
 
----Offers, once, to file a chat whose folder is gone under the project in which it is being continued.
+---Offers, once, to move the chats of a folder that is gone to the current project.
 ---@param tracked CCH.Tracked
 function M.continued(tracked)
   local old, new = assert(tracked.lost_root), utils.find_project_root()

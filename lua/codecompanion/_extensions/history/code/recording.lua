@@ -22,7 +22,7 @@ local CHANGING_KINDS = { edit = true, delete = true, move = true }
 ---@field waiting CCH.Observed[] edits that are not in the store yet
 ---@field command? table the turn of a shell command that is not in the store yet
 ---@field prompted_ms integer
----@field calls table<string, CCH.AgentCall> those of this turn and those that have outlasted theirs, by id
+---@field calls table<string, CCH.AgentCall> this turn's calls and earlier unfinished ones, by id
 ---@field written table<string, CCH.Observed> by path, what the host last wrote for those calls
 
 ---@param chat CCH.Chat
@@ -32,7 +32,7 @@ local function recorded(chat)
   return tracked and tracked.recording and tracked.mirror and tracked or nil
 end
 
----Hands the waiting edits to the store. Those of a chat that is not saved wait until it is.
+---Sends the pending edits to the store. Those of an unsaved chat stay pending until it is saved.
 ---@param tracked CCH.Tracked
 local function flush(tracked)
   local recording = tracked.recording
@@ -74,7 +74,7 @@ local function tables_in(value)
   end, vim.islist(value) and value or {})
 end
 
----Takes in what an update says of a call. A list replaces the last one, but a call's result need not repeat its diffs.
+---Merges an ACP update into a call. New diffs replace the old, but an update without diffs keeps them.
 ---@param call CCH.AgentCall
 ---@param update table
 ---@param cwd string
@@ -126,7 +126,7 @@ local LISTENER = {
     end
     local recording = tracked.recording --[[@as CCH.Recording]]
     local call = recording.calls[id]
-    -- Some agents count their calls from the start in every turn.
+    -- Some agents reuse call ids in every turn.
     if not call or update.sessionUpdate == "tool_call" and call.prompted_ms ~= recording.prompted_ms then
       call = { files = {}, diffs = {}, locations = {}, prompted_ms = recording.prompted_ms }
     end
@@ -141,7 +141,7 @@ local LISTENER = {
     end
     for path, file in vim.spairs(update.status == "completed" and call.files or {}) do
       finish(tracked, file)
-      -- A write that the agent left to the host has been recorded already, and exactly.
+      -- A write made through the host's `fs/write_text_file` has already been recorded exactly.
       if not (recording.written[path] and native.get().end_alike(file, recording.written[path])) then
         assert(native.get().correct_observed(file, call.diffs[path] or {}, call.prompted_ms))
         table.insert(recording.waiting, file)
@@ -158,7 +158,7 @@ local LISTENER = {
     local call = tracked and tracked.recording.calls[id]
     if call then
       call.is_over = call.is_over or not is_allowed
-      -- What the user changed while the agent waited is theirs.
+      -- Read the files again, so that the user's own edits during the permission prompt are not taken for the agent's.
       for path in pairs(call.files) do
         call.files[path] = is_allowed and native.get().observe(path) or nil
       end

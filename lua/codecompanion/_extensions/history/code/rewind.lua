@@ -1,4 +1,4 @@
--- Takes back a chat's edits, or its turns, and shows what it has changed. Rust decides what may be written.
+-- Rewinds a chat's edits or turns, and shows what it has changed. Rust decides what may be written.
 local buffers = require("codecompanion._extensions.history.code.buffers")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
@@ -12,7 +12,7 @@ local M = {}
 local COMMANDS_WARNING = "This chat ran shell commands. What they changed is not covered"
 
 ---@class CCH.RewindOptions
----@field files? boolean whether to take back the edits; true if left out
+---@field files? boolean whether to revert the edits; true if left out
 ---@field chat? boolean whether to open a fork with the prompt as its draft; true if left out
 ---@field dry_run? boolean
 ---@field outside? boolean whether files outside the chat's project may be changed
@@ -55,7 +55,7 @@ function M.rewind(target, message_index, opts, done)
   local open, takes_files = tracking.showing(target.id), opts.files ~= false
   local is_busy = open and require("codecompanion._extensions.history.host.chats").is_busy(open.chat)
   saving.flush_deferred()
-  -- Without the files, a dry run still finds out whether there is such a chat and such a prompt.
+  -- When files are not rewound, a dry run still checks that the chat and the prompt exist.
   local asked = takes_files and opts or { dry_run = true }
   local request = is_busy and not asked.dry_run and service.answered(nil, "the chat is still at work; stop it first")
     or service.store().rewind(targets.native(target), message_index, native_options(asked))
@@ -64,10 +64,8 @@ function M.rewind(target, message_index, opts, done)
       or { restored = {}, removed = {}, left = {}, ran_commands = false }
     local err
     if opts.chat ~= false and not opts.dry_run then
-      report.fork, err = require("codecompanion._extensions.history.chats.forking").open(
-        target,
-        { kind = "edit", message = message_index }
-      )
+      local forking = require("codecompanion._extensions.history.chats.forking")
+      report.fork, err = forking.open(target, { kind = "edit", message = message_index })
     end
     if done then
       done(report)
@@ -98,7 +96,7 @@ local function shown(path)
 end
 
 ---@param report CCH.RewindReport
----@return string[] lines on what is not taken back
+---@return string[] lines that say what is not reverted
 local function caveats(report)
   local lines = vim.tbl_map(function(left)
     return ("%s is left as it is: %s"):format(shown(left.path), left.reason)
@@ -107,14 +105,14 @@ local function caveats(report)
 end
 
 ---@param report CCH.RewindReport
----@param summary string with a place for the number of files
+---@param summary string a format for the number of files and a plural suffix
 local function show_report(report, summary)
   local count, lines = #report.restored + #report.removed, caveats(report)
   table.insert(lines, 1, count == 0 and "No file was changed" or summary:format(count, count == 1 and "" or "s"));
   (lines[2] and notify.warn or notify.info)(table.concat(lines, "\n"))
 end
 
----Asks about the files outside the project that a dry run has come upon.
+---Asks whether to change the files outside the project that a dry run has found.
 ---@param plan CCH.RewindReport
 ---@return boolean
 local function allows_outside(plan)
@@ -165,8 +163,8 @@ end
 ---@param point { message_index: integer }
 ---@return CCH.Request
 local function preview(target, point)
-  local request =
-    service.store().rewind(targets.native(target), point.message_index, native_options({ dry_run = true }))
+  local options = native_options({ dry_run = true })
+  local request = service.store().rewind(targets.native(target), point.message_index, options)
   return {
     ticket = function()
       return request:ticket()

@@ -1,4 +1,4 @@
--- A chat's adapter, model and settings across a restart.
+-- Saves and restores a chat's adapter, model and settings.
 local compat = require("codecompanion._extensions.history.host.compat")
 local names = require("codecompanion._extensions.history.host.compat.names")
 local notify = require("codecompanion._extensions.history.notify")
@@ -23,11 +23,9 @@ function M.configured()
   return keys
 end
 
----@return string[] names of the adapters with which a chat can go on
+---@return string[] names of the adapters that can continue a chat
 function M.choices()
-  local choices = vim.tbl_filter(names.can_chat, vim.tbl_keys(M.configured()))
-  table.sort(choices)
-  return choices
+  return vim.fn.sort(vim.tbl_filter(names.can_chat, vim.tbl_keys(M.configured())))
 end
 
 ---The name under which the user's config has this adapter.
@@ -37,7 +35,7 @@ function M.key(adapter)
   return register.adapter_keys[adapter] or adapter.name
 end
 
----Whether the adapter lists its models, and not this one. A list that would have to be fetched is not asked for.
+---Whether the adapter has a static list of models that lacks this one. Lists that need a request are not checked.
 ---@param adapter table
 ---@param model any
 ---@return boolean
@@ -49,7 +47,7 @@ local function is_unlisted(adapter, model)
     and not vim.list_contains(choices, model)
 end
 
----@param adapter table resolved afresh
+---@param adapter table a fresh copy, which is changed
 ---@param model string
 function M.set_model(adapter, model)
   if adapter.schema and adapter.schema.model then
@@ -85,7 +83,7 @@ function M.capture(chat, state)
     return { adapter = M.key(adapter), settings = {}, history = extras }
   end
   local settings = chat.settings or {}
-  -- A default that the config gains later must not enter this chat's requests.
+  -- Record which settings are unset, so that a default added to the config later does not change this chat's requests.
   local unset = vim.tbl_filter(function(name)
     return settings[name] == nil
   end, vim.tbl_keys(adapter.schema or {}))
@@ -94,7 +92,7 @@ function M.capture(chat, state)
   return { adapter = M.key(adapter), settings = settings, history = extras }
 end
 
----An adapter that sends nothing, also for the requests that go round the chat: `/compact`, and those of a `/fork`.
+---A placeholder adapter that refuses every request, including those that bypass `submit`, such as `/compact`.
 ---@param name string
 ---@param model any
 ---@return table
@@ -117,8 +115,8 @@ function M.inert(name, model)
   })
 end
 
----Some settings are only on for models that the host knows to take them, and just after start-up it knows none.
----The chat has shown that its model does.
+---Keeps a stored chat's settings enabled for its model. The host enables some only for models that it knows to support
+---them, and just after start-up it knows none.
 ---@param adapter table
 ---@param settings table
 local function keep_enabled(adapter, settings)
@@ -135,7 +133,7 @@ end
 
 ---The adapter and settings with which to open a stored chat.
 ---@param stored table
----@return table? adapter none if it can no longer be had
+---@return table? adapter nil if it is no longer available
 ---@return table? settings
 function M.resolve(stored)
   local name = M.configured()[stored.adapter] and stored.adapter or names.adapter(stored.adapter)
@@ -146,7 +144,7 @@ function M.resolve(stored)
   if not ok or not adapter then
     return nil
   elseif adapter.type == "acp" then
-    -- The host has a preset for each agent, and whoever uses one in the terminal may well lack its ACP program.
+    -- The host has a preset for each agent, but someone who uses it in the terminal may not have its ACP program.
     local program = stored.history.source and vim.tbl_get(adapter, "commands", "default", 1)
     local is_missing = program and not program:find("${", 1, true) and vim.fn.executable(program) == 0
     return not is_missing and adapter or nil
@@ -165,8 +163,7 @@ function M.resolve(stored)
   return adapter, settings
 end
 
----Leaves the adapter as a request would have. The host draws the LLM's header only after one, so users' `roles.llm`
----functions count on `adapter.parameters`.
+---Fills in `adapter.parameters` as a request would. Users' `roles.llm` functions read it when a header is drawn.
 ---@param adapter table
 ---@param settings table?
 ---@param unset string[]
@@ -180,7 +177,7 @@ function M.apply_settings(adapter, settings, unset)
   end
 end
 
----Takes out of an adapter what a chat's requests have written into it.
+---Removes from an adapter the settings that a chat's requests have written into it.
 ---@param adapter table a copy
 function M.strip_settings(adapter)
   ---@param parent table
@@ -205,9 +202,9 @@ end
 ---Changes a chat's adapter, and nothing else.
 ---@param chat CCH.Chat
 ---@param name string
----@return string? problem the chat is then as it was
+---@return string? problem if there is one, the chat is unchanged
 function M.switch(chat, name)
-  -- The host would refuse for a chat with tool calls, and would put today's system prompt in.
+  -- Hide the messages: the host refuses to switch a chat with tool calls, and would replace the system prompt.
   local messages, adapter, settings = chat.messages, chat.adapter, chat.settings
   chat.messages = {}
   local ok, err = pcall(require("codecompanion._extensions.history.host.compat.calls").change_adapter, chat, name)
@@ -220,7 +217,7 @@ function M.switch(chat, name)
   return ok and ("%s switched to `%s` instead"):format(compat.name(), instead) or tostring(err)
 end
 
----Holds back every prompt of a chat whose adapter is gone, until the user has chosen where it may go.
+---Blocks the prompts of a chat whose adapter is gone, until the user has chosen another.
 ---@param chat CCH.Chat whose adapter is inert
 ---@param state CCH.HostState
 ---@param stored table
@@ -231,7 +228,7 @@ function M.require_choice(chat, state, stored)
     ("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(placeholder.name)
   )
   for _, method in ipairs({ "submit", "regenerate" }) do
-    local function callback(choice)
+    local function on_choice(choice)
       local problem = choice and M.switch(chat, choice)
       if problem then
         notify.error(("Nothing was sent. The adapter `%s` cannot be used: %s"):format(choice, problem))
@@ -244,11 +241,8 @@ function M.require_choice(chat, state, stored)
         return
       end
       vim.schedule(function()
-        vim.ui.select(
-          M.choices(),
-          { prompt = ("`%s` is not configured. Continue with:"):format(placeholder.name) },
-          callback
-        )
+        local prompt = ("`%s` is not configured. Continue with:"):format(placeholder.name)
+        vim.ui.select(M.choices(), { prompt = prompt }, on_choice)
       end)
       return false
     end)

@@ -1,16 +1,16 @@
--- What we know about each message beyond what the host keeps: see `Note` in `crates/core/src/chat/annotation.rs`. It is
--- held beside the messages and never in them, so that no adapter can send it.
+-- A message's annotation is what we know of it beyond the host's fields: its time, typed text and screen lines. It is
+-- kept outside the message, so that no adapter can send it.
 local M = {}
 
----A note is replaced and never changed, which is how a save knows that there is news.
+---Annotations are replaced and never mutated, so that a save can detect a change by identity.
 ---@type table<table, table> by message
 M.of = setmetatable({}, { __mode = "k" })
 
----What each message said when its note was last set.
+---Each message's content when its annotation was last set.
 local contents = setmetatable({}, { __mode = "k" })
 
 ---@param message table
----@param fields table to add to its note; `false` removes one
+---@param fields table to add to its annotation; `false` removes one
 function M.set(message, fields)
   local annotation = vim.tbl_extend("force", M.of[message] or {}, fields)
   for name, value in pairs(fields) do
@@ -22,7 +22,7 @@ function M.set(message, fields)
   end
 end
 
----The note of a message that may have been rewritten, and then no longer reads as it was typed or drawn.
+---A message's annotation, less the typed text and screen lines if the message has been rewritten since.
 ---@param message table
 ---@return table?
 function M.checked(message)
@@ -32,7 +32,7 @@ function M.checked(message)
   return M.of[message] and next(M.of[message]) and M.of[message] or nil
 end
 
----Takes the notes out of messages that have come from Rust.
+---Moves the annotations out of the `history` field of messages that have come from Rust.
 ---@param messages table[]
 ---@return table[] messages
 function M.detach(messages)

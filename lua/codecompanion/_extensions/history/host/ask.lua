@@ -1,4 +1,4 @@
--- One-off requests through the user's own adapters, which know each provider's ways and tokens.
+-- Sends one-off requests through the user's own adapters, which handle each provider's API and credentials.
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local compat = require("codecompanion._extensions.history.host.compat")
@@ -6,7 +6,7 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
----The host sets no limit of its own on an answer that never comes.
+---The host has no timeout of its own.
 local TIMEOUT_MS = 300000
 
 ---Replaces a handler, whichever of the host's two layouts the adapter has.
@@ -53,7 +53,7 @@ end
 ---@return table handle
 local function send(template, messages, finish)
   local adapter, body, has_refused = vim.deepcopy(template), nil, false
-  -- This shows the user each failure before we can.
+  -- The adapter's `on_exit` would show each failure, which we report ourselves.
   replace_handler(adapter, "on_exit", function() end)
   replace_handler(adapter, "setup", function(setup)
     return function(...)
@@ -62,7 +62,7 @@ local function send(template, messages, finish)
       return is_set_up
     end
   end)
-  -- This throws on an answer of the wrong shape.
+  -- The adapter's `parse_chat` throws on a malformed response.
   replace_handler(adapter, "parse_chat", function(parse)
     return function(self, response, ...)
       response, body = calls.response(response)
@@ -89,7 +89,7 @@ local function send(template, messages, finish)
       finish(nil, cause_of(err, adapter))
     end,
   })
-  -- The host then calls neither of the two.
+  -- When `setup` refuses, the host calls neither `on_done` nor `on_error`.
   assert(not has_refused, "the adapter could not be set up")
   return handle
 end
@@ -140,7 +140,7 @@ function M.describe(options)
   return name .. (options.model and ", model " .. options.model or "")
 end
 
----The way to the adapter that `options` name, or else to the chat's own. No other is ever picked.
+---A transport for the adapter that `options` name, or else for the chat's own. It never falls back to a third.
 ---@param options CCH.Generation
 ---@param chat CCH.Chat
 ---@param state CCH.HostState

@@ -1,16 +1,16 @@
--- A chat that has just been opened for nothing in particular, and may give way to a saved one.
+-- Detects and replaces a blank chat: one opened without a prompt, a selection or other content.
 local chats = require("codecompanion._extensions.history.host.chats")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 
 local M = {}
 
----The arguments of `Chat.new` that say how a chat is to look and behave, and suit any chat.
+---The arguments of `Chat.new` that set only look and behaviour, which the replacement inherits.
 local INHERITED_ARGS = { "approval_mode", "buffer_context", "callbacks", "intro_message", "window_opts", "yolo_mode" }
----Those that we add ourselves.
+---The arguments that this plugin adds to every chat.
 local OUR_ARGS = { "cwd", "save_id" }
 
 ---@param callbacks any
----@return boolean whether the opener has one that prepares the chat. The host's own add rules files.
+---@return boolean whether one runs on creation, other than the host's own, which only add rules files
 local function prepares_chat(callbacks)
   local on_created = type(callbacks) == "table" and callbacks.on_created or {}
   return vim.iter(type(on_created) == "table" and on_created or { on_created }):any(function(callback)
@@ -19,14 +19,14 @@ local function prepares_chat(callbacks)
 end
 
 ---@param chat CCH.Chat
----@return any[] which changes with whatever is put in the chat or chosen for it
+---@return any[] fingerprint that changes with the chat's content, adapter, settings or title
 local function contents(chat)
   local steps = #(vim.tbl_get(chat, "subscribers", "queue") or {})
   return { #chat.messages, #chat.context_items, steps, tostring(chat.adapter), vim.deepcopy(chat.settings), chat.title }
 end
 
 ---@param chat CCH.Chat just created
----@return (fun(): boolean)? is_still_blank none if it was opened for a purpose
+---@return (fun(): boolean)? is_still_blank nil if the chat was not blank to begin with
 function M.watch(chat)
   local has_purpose = vim.iter(pairs(chat.opts)):any(function(name, value)
     return value and not vim.list_contains(INHERITED_ARGS, name) and not vim.list_contains(OUR_ARGS, name)
@@ -43,7 +43,6 @@ function M.watch(chat)
   end
 end
 
----Closes the chat.
 ---@param chat CCH.Chat
 ---@return table args for the chat that takes its place
 function M.close_to_replace(chat)
@@ -53,7 +52,7 @@ function M.close_to_replace(chat)
   end
   if type(args.callbacks) == "table" then
     args.callbacks = vim.tbl_extend("force", args.callbacks, {})
-    -- A saved chat has its rules already, and this chat's end is no news to whoever opened it.
+    -- A saved chat has its rules already, and the caller's `on_closed` belongs to the replacement.
     args.callbacks.on_created, chat.callbacks.on_closed = nil, {}
   end
   chat:close()

@@ -10,7 +10,7 @@ local tools = require("codecompanion._extensions.history.host.tools")
 
 local M = {}
 
----As much of a reply as has come in, while the host has not added it to the messages.
+---The part of a streaming reply received so far, until the host adds the reply to the messages.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return table?
@@ -57,7 +57,7 @@ local function details(chat, state)
   }
 end
 
----Each reads some of the file's fields, and may fail alone.
+---Readers for the parts of a chat's file. One may fail without affecting the others.
 ---@type table<string, fun(chat: CCH.Chat, state: CCH.HostState): table>
 local PARTS = {
   adapter = adapters.capture,
@@ -67,7 +67,7 @@ local PARTS = {
   tools = tools.capture,
 }
 
----What a part stays as until it has been read from a chat that was just restored.
+---Splits a stored chat into parts, which are the fallback if reading one from the restored chat fails.
 ---@param stored table
 ---@return table<string, table>
 function M.parts_of(stored)
@@ -87,7 +87,7 @@ end
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return table stored
----@return table<string, string> failures by part, which is then stored as it last was
+---@return table<string, string> failures by part, for which the previous value is stored
 function M.chat(chat, state)
   local failures = {}
   local stored = { messages = messages(chat, state, failures), cycle = chat.cycle or 1, history = {} }
@@ -105,7 +105,7 @@ function M.chat(chat, state)
   return stored, failures
 end
 
----What a crash would cost now: the draft, a change to the list of context, and a reply that is coming in.
+---A fingerprint of what is not in the messages yet: the draft, deleted context items and a streaming reply.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return string

@@ -8,7 +8,7 @@ local M = {}
 ---The host's chat object, or a script's table of the same shape.
 ---@alias CCH.Chat table
 
----What we must know of a chat beyond what the host keeps.
+---Our per-chat state for the modules in `host/`.
 ---@class CCH.HostState
 ---@field parts table<string, table> each part of the chat as it was last read; see `capture.lua`
 ---@field typed? string the prompt that was being typed when its buffer could last be read
@@ -18,17 +18,17 @@ local M = {}
 ---@field unplaced_draft? string a stored draft that could not be put back in the buffer
 ---@field parent? string the id of the chat that the host's `/fork` made this one from
 ---@field other_provider_until? integer the last turn that was had with another provider
----@field agent_titles? table<string, true> those that the agent has sent
----@field prefilled? string what stood in the prompt before the user could type
+---@field agent_titles? table<string, true> the titles that the agent has sent
+---@field prefilled? string text that was in the prompt from the start, and so is no draft
 ---@field sent_mark? integer an extmark at the end of what the buffer held when it last sent a request
----@field streamed? { parts: string[], after: integer, cycle: integer } the reply coming in, after so many messages
----@field buffer_names? table<table, string> by context item, for when its buffer has gone
+---@field streamed? { parts: string[], after: integer, cycle: integer } the streaming reply; `after` messages precede it
+---@field buffer_names? table<table, string> by context item, kept in case its buffer is deleted
 ---@field struck_out? table<string, true> the ids of the context items whose lines the user has deleted
----@field lost_adapter? { part: table, placeholder: table } until the user has chosen another
----@field compactions? integer those of a host that leaves no mark of them in the messages
+---@field lost_adapter? { part: table, placeholder: table } the stored adapter, while it is not configured
+---@field compactions? integer counted for hosts that do not mark them in the messages
 ---@field discards? integer replies that were stopped or regenerated, which the buffer shows and the host forgets
 ---@field acp? CCH.AcpState of a chat that has been restored or cleared, or has prompted an agent
----@field acp_seen? CCH.AgentSession of any other: the agent's session when last seen
+---@field acp_seen? CCH.AgentSession the agent's session when last seen, while `acp` is nil
 
 ---@param bufnr integer
 ---@return CCH.Chat?
@@ -55,7 +55,7 @@ function M.is_open(chat)
   return chat.ui ~= nil and chat.bufnr ~= nil and vim.api.nvim_buf_is_valid(chat.bufnr)
 end
 
----Whether its LLM or its tools are at work.
+---Whether a request or a tool is running in the chat.
 ---@param chat CCH.Chat
 ---@return boolean
 function M.is_busy(chat)
@@ -69,7 +69,7 @@ function M.has_own_agent(chat)
   return chat.acp_connection ~= nil and not chat.history_replay
 end
 
----Runs `show`, in which the host closes the window of one chat to open another's. The last window cannot be closed.
+---Runs `show` with a spare window if needed: the host closes the last chat's window, which fails if it is the only one.
 ---@generic T
 ---@param show fun(): T
 ---@return T
@@ -112,7 +112,7 @@ function M.makes_titles()
   end)
 end
 
----Sets the host's own idea of the title, without the renaming of the buffer that `chat:set_title` does.
+---Sets the host's title for the chat, without renaming the buffer as `chat:set_title` does.
 ---@param chat CCH.Chat
 ---@param title string?
 ---@return string? title as the host has it, on one line, since it may be drawn as a heading
@@ -142,11 +142,11 @@ function M.last_nonblank(chat, line)
 end
 
 ---@param chat CCH.Chat
----@param least integer so many lines are known to be of the conversation
----@return integer line the last that is written above the place for the next prompt
+---@param least integer a lower bound for the result
+---@return integer line the last non-blank one above the header of the next prompt
 function M.conversation_end(chat, least)
   local from = math.max(chat.header_line - 1, least + 1)
-  -- In a new chat the host's line number is 1, whatever stands above the header. Later it is a line out at most.
+  -- In a new chat `header_line` is 1, whatever is above the header. Later it is off by one line at most.
   local lines = vim.fn.getbufline(chat.bufnr, from, least == 0 and vim.v.maxcol or chat.header_line + 1)
   for number, line in ipairs(chat.current_request and {} or lines) do
     if M.is_user_header(line) then

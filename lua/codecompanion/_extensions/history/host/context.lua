@@ -1,4 +1,4 @@
--- Context items across a restart. A buffer's number means nothing in another process, so buffers go by path.
+-- Saves and restores context items. Buffers are stored by path, since their numbers mean nothing in another process.
 local chats = require("codecompanion._extensions.history.host.chats")
 local input = require("codecompanion._extensions.history.host.compat.input")
 local names = require("codecompanion._extensions.history.host.compat.names")
@@ -7,7 +7,7 @@ local watchers = require("codecompanion._extensions.history.host.compat.watchers
 local M = {}
 
 ---@param chat CCH.Chat
----@return integer? line of the header of the prompt that is being typed; none if that has a buffer of its own
+---@return integer? line of the header of the prompt that is being typed; nil if that has a buffer of its own
 local function prompt_header(chat)
   local from = math.max(chat.header_line - 1, 1)
   local number = vim.iter(ipairs(vim.api.nvim_buf_get_lines(chat.bufnr, from - 1, -1, false))):find(function(_, line)
@@ -27,7 +27,7 @@ local function struck_out(chat)
   for _, line in ipairs(vim.api.nvim_buf_get_lines(input.buffer(chat) or chat.bufnr, header, -1, false)) do
     listed[line:match("^> %- (.*%S)") or ""] = true
   end
-  -- An icon may stand before an id.
+  -- Match by substring too, since an icon may precede an id.
   local text = table.concat(vim.tbl_keys(listed), "\n")
   for _, item in ipairs(chat.context_items) do
     local is_listed = listed[item.id] or text:find(item.id, 1, true) or vim.tbl_get(item, "opts", "visible") == false
@@ -36,7 +36,7 @@ local function struck_out(chat)
   return ids
 end
 
----The same, remembered for when the terminal closes and the buffer can no longer be read.
+---The ids of deleted items, cached for when the terminal closes and the buffer can no longer be read.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return table<string, true> ids
@@ -69,7 +69,7 @@ function M.capture(chat, state)
       copy.buffer_name = state.buffer_names[item]
     end
     if copy.opts.sync_diff then
-      -- This host may not watch what another did.
+      -- Fall back to the stored content, since this host may be unable to watch what another version did.
       watched[item.id] = watchers.last_seen(chat, item) or type(earlier) == "table" and earlier[item.id] or nil
     end
     table.insert(items, copy)
@@ -77,7 +77,7 @@ function M.capture(chat, state)
   return { context_items = items, history = { watched = next(watched) and watched } }
 end
 
----The original recorded no name for a buffer, but its message or its id has the path.
+---The path of an item's file. The original plugin stored no buffer name, but the item's message or id has the path.
 ---@param item table
 ---@param stored table
 ---@return string?
@@ -104,7 +104,7 @@ local function reattach(item, stored)
   local source = names.source(item.source)
   item.bufnr, item.buffer_name, item.source = nil, nil, source or item.source
   opts.sync_all = opts.sync_all and source ~= nil
-  -- Its last content is in the messages, and stays there.
+  -- The file is gone: stop syncing it. Its last content stays in the messages.
   if not path or vim.fn.filereadable(path) == 0 then
     opts.sync_all, opts.sync_diff = false, false
     return
@@ -116,7 +116,7 @@ local function reattach(item, stored)
   end
   item.bufnr = vim.fn.bufadd(path)
   if opts.sync_all or opts.sync_diff then
-    -- An autocommand of the user's may fail, with the buffer loaded all the same.
+    -- A user's autocommand may throw even though the buffer was loaded.
     pcall(vim.fn.bufload, item.bufnr)
     vim.bo[item.bufnr].buflisted = true
   end
@@ -133,7 +133,7 @@ function M.restore(chat, stored)
       listed[item.id] = true
       table.insert(chat.context_items, item)
       if item.bufnr or item.path or item.opts.sync_all or item.opts.sync_diff then
-        -- The items after it must not be left with buffer numbers that now mean other files.
+        -- Go on after an error, or later items would keep buffer numbers that now mean other files.
         local ok, err = pcall(reattach, item, stored)
         item.bufnr, failure = ok and item.bufnr or nil, failure or err
       end
@@ -153,7 +153,7 @@ function M.watch(chat, stored)
   end
 end
 
----Points what is attached from the folder `old` at `new`.
+---Rewrites the paths of attachments under the folder `old` to be under `new`.
 ---@param chat CCH.Chat
 ---@param old string
 ---@param new string
@@ -201,10 +201,10 @@ function M.add(chat, id, content, kind)
       return false
     end
   end
-  -- What `add_context` does, whose own arguments differ between hosts.
+  -- Does what the host's `add_context` does, whose arguments differ between versions.
   chat.context:add({ source = kind, id = id })
   local header = vim.bo[chat.bufnr].modifiable and struck_out(chat)[id] and prompt_header(chat)
-  -- The host takes a heading in the draft for a speaker's, and then lists nothing.
+  -- The host mistakes a heading in the draft for a role header and then lists nothing, so we add the line.
   if header then
     local has_list = vim.fn.getbufoneline(chat.bufnr, header + 2) == "> Context:"
     local lines = has_list and { "> - " .. id } or { "", "> Context:", "> - " .. id }

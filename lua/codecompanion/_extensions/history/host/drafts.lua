@@ -1,4 +1,4 @@
--- The prompt that is being typed, which the host keeps nowhere but in the buffer.
+-- Reads and restores the draft: the prompt that is being typed, which the host keeps only in the buffer.
 local chats = require("codecompanion._extensions.history.host.chats")
 local input = require("codecompanion._extensions.history.host.compat.input")
 
@@ -6,12 +6,12 @@ local M = {}
 
 local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.drafts")
 
----Notes that whatever the buffer holds has now been sent.
+---Marks the end of the buffer, up to which everything has now been sent.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 function M.mark_sent(chat, state)
   local row = vim.api.nvim_buf_line_count(chat.bufnr) - 1
-  -- The host removes blank lines at the end, and a mark on one would then ride ahead of whatever is written.
+  -- Skip trailing blank lines: the host removes them, and a mark on one would move past later text.
   while row > 0 and vim.fn.getbufoneline(chat.bufnr, row + 1) == "" do
     row = row - 1
   end
@@ -64,7 +64,7 @@ local function at_end_of_chat(chat, state)
   return text ~= "" and not is_summary and text or nil
 end
 
----What stands where the user types.
+---The text that the user has typed and not sent.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return string?
@@ -101,7 +101,7 @@ end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@return table part whose draft is all that the user has written and not sent, a queued prompt too
+---@return table part with the draft, which includes a queued prompt
 function M.capture(chat, state)
   local typed, texts = M.typed(chat, state), {}
   for _, text in ipairs({ state.unplaced_draft or false, chat._btw or false, typed ~= state.prefilled and typed }) do

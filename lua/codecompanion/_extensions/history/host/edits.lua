@@ -1,5 +1,5 @@
--- Tells when the host's tools change files, and what passes between the host and an agent. The host's `FileEdited`
--- event names no chat, comes too late to see what was there, and is not fired for a deletion.
+-- Reports the file edits of the host's tools and of agents. The host's `FileEdited` event would not do: it names no
+-- chat, comes too late to read the old content, and is not fired for a deletion.
 local notify = require("codecompanion._extensions.history.notify")
 local proxy = require("codecompanion._extensions.history.host.acp.proxy")
 
@@ -10,8 +10,8 @@ local VERBS = { "edit", "create", "delete", "write", "replace", "remove" }
 
 ---@class CCH.EditListener
 ---@field writing fun(chat: CCH.Chat, path: string): fun()? returns what to call if the write succeeds
----@field agent_call fun(chat: CCH.Chat, id: string, call: table) news of a tool call, as the agent has sent it
----@field agent_answered fun(chat: CCH.Chat, id: string, is_allowed: boolean) runs before the agent hears the answer
+---@field agent_call fun(chat: CCH.Chat, id: string, call: table) an update to a tool call, as the agent sent it
+---@field agent_answered fun(chat: CCH.Chat, id: string, is_allowed: boolean) runs before the agent gets the permission
 
 ---An error in recording must not fail the tool.
 local safely = notify.protected("An edit could not be recorded: ")
@@ -43,7 +43,7 @@ local function written_path(tool)
   local writes = vim.iter(VERBS):any(function(verb)
     return tostring(tool.name):lower():find(verb, 1, true) ~= nil
   end)
-  -- As the host's tools read it.
+  -- Resolve the path as the host's tools do.
   return writes and type(path) == "string" and vim.fs.abspath(vim.fs.normalize(path)) or nil
 end
 
@@ -103,7 +103,7 @@ end
 ---@type table<CCH.Chat, true>
 local watched = setmetatable({}, { __mode = "k" })
 
----Follows a chat's agent, between turns too: a sub-agent may work on in the background.
+---Watches a chat's agent, between turns too: a sub-agent may keep working in the background.
 ---@param chat CCH.Chat
 ---@param listener CCH.EditListener
 function M.watch_agent(chat, listener)

@@ -8,7 +8,7 @@ local M = {}
 ---@field title_refresh_count? integer
 ---@field history_meta? any
 ---@field host_title? any as the host has it
----@field bufnr? integer none for a script's table
+---@field bufnr? integer nil for a plain table that a script passed as a chat
 ---@field number? integer
 ---@field is_hidden boolean
 
@@ -37,7 +37,7 @@ function M.set(chat, name, value)
   chat.opts[name] = value
 end
 
----Leaves what we knew of a closed chat with the chat itself, so that both are collected together.
+---Stores a closed chat's state on the chat itself, so that both are garbage-collected together.
 ---@param chat CCH.Chat
 ---@param tracked CCH.Tracked?
 ---@return CCH.Tracked? earlier

@@ -18,7 +18,7 @@ function M.target(name)
   if not ok or not adapter then
     return nil, ("the adapter `%s` cannot be used: %s"):format(name, adapter)
   end
-  -- A list of models that would have to be fetched is not asked for.
+  -- Only a static list of models is used; one that needs a request is not fetched.
   local models, model =
     vim.tbl_get(adapter, "schema", "model", "choices"), vim.tbl_get(adapter, "schema", "model", "default")
   local window = type(models) == "table" and model and tonumber(vim.tbl_get(models, model, "meta", "context_window"))
@@ -26,7 +26,7 @@ function M.target(name)
 end
 
 ---@param chat CCH.Chat
----@param can_send fun(send: fun(other: CCH.Chat)): boolean is given a way to do the same in another chat instead
+---@param can_send fun(send: fun(other: CCH.Chat)): boolean its argument repeats the blocked call on another chat
 function M.before_sending(chat, can_send)
   for _, method in ipairs({ "submit", "regenerate" }) do
     compat.guard(chat, method, function()
@@ -37,7 +37,7 @@ function M.before_sending(chat, can_send)
   end
 end
 
----Gives the user's system prompt to a fork that has none, since an agent keeps its own to itself.
+---Adds the user's system prompt to a fork that has none, as a fork of an agent's chat does.
 ---@param chat CCH.Chat
 function M.ensure_system_prompt(chat)
   if chat.adapter.type ~= "acp" and (chat.messages[1] or {}).role ~= "system" then

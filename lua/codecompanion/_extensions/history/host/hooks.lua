@@ -1,10 +1,10 @@
--- Turns what happens in one chat into calls of ours.
+-- Installs the callbacks and method wrappers on one chat that call our hooks.
 local acp = require("codecompanion._extensions.history.host.acp")
-local chats = require("codecompanion._extensions.history.host.chats")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local capture = require("codecompanion._extensions.history.host.capture")
+local chats = require("codecompanion._extensions.history.host.chats")
 local compat = require("codecompanion._extensions.history.host.compat")
 local drafts = require("codecompanion._extensions.history.host.drafts")
-local annotations = require("codecompanion._extensions.history.host.annotations")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
 local resume = require("codecompanion._extensions.history.host.acp.resume")
@@ -12,9 +12,9 @@ local resume = require("codecompanion._extensions.history.host.acp.resume")
 local M = {}
 
 ---@class CCH.Hooks
----@field changed fun(tracked: CCH.Tracked) the messages are whole, and may be gone in a moment
+---@field changed fun(tracked: CCH.Tracked) the messages are consistent, and may be about to be removed
 ---@field about_to_change fun(tracked: CCH.Tracked)
----@field edited fun(tracked: CCH.Tracked) its draft, or the reply that is coming in, may have changed
+---@field edited fun(tracked: CCH.Tracked) its draft, or the streaming reply, may have changed
 ---@field about_to_clear fun(tracked: CCH.Tracked)
 ---@field revived fun(chat: CCH.Chat): CCH.Tracked its buffer had been unloaded, and is in use again
 ---@field submitted fun(tracked: CCH.Tracked)
@@ -26,11 +26,11 @@ local M = {}
 ---@type table<CCH.Chat, true>
 local attached = setmetatable({}, { __mode = "k" })
 
----The chat whose `/fork` is making another at this moment.
+---The parent chat, while the host's `/fork` is running.
 ---@type CCH.Chat?
 M.forking = nil
 
----The host's `/fork` leaves no sign in a chat of where it came from.
+---Wraps the host's `/fork` to set `M.forking`, since a fork does not record its parent.
 local function patch_fork_command()
   local path = vim.tbl_get(compat.interactions().chat, "slash_commands", "fork", "path")
   local command = compat.module(tostring(path)) or {}
@@ -58,7 +58,7 @@ local function set_up_host()
   patch_fork_command()
 end
 
----Takes what the host's `/resume` has drawn into the messages, where it puts nothing itself.
+---Adds the replay of the host's `/resume` to the messages. The host only draws it.
 ---@param chat CCH.Chat
 function M.keep_replay(chat)
   for _, message in ipairs(chat.history_replay or {}) do
@@ -67,12 +67,12 @@ function M.keep_replay(chat)
 end
 
 ---@param chat CCH.Chat
----@param messages table[] our own copy of what it has drawn
+---@param messages table[] our stored copy of the replayed messages
 function M.replace_replay(chat, messages)
   chat.messages = annotations.detach(messages)
 end
 
----Passes on what we know of `M.forking` to its fork.
+---Copies our state and annotations from `M.forking` to its fork.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param parent CCH.HostState
@@ -80,7 +80,7 @@ end
 function M.inherit(chat, state, parent, parent_id)
   state.parent, state.other_provider_until = parent_id, parent.other_provider_until
   annotations.copy_to_fork(M.forking.messages, chat.messages)
-  -- An agent's session cannot be shared: it would hear both continuations.
+  -- The fork must not reuse the parent's sessions, or the agent would get the prompts of both.
   for _, message in ipairs(chat.messages) do
     require("codecompanion._extensions.history.host.acp.transcript").mark(message, nil)
   end
@@ -190,7 +190,7 @@ function M.attach(chat, tracked_of, hooks)
   compat.guard(chat, "regenerate", with_tracked(discard_reply))
   compat.guard(chat, "clear", function()
     if chats.is_busy(chat) and not is_stopping then
-      -- The host would let the turn go on in the cleared buffer. A stop ends it, a moment from now.
+      -- The host would continue the turn in the cleared buffer, so stop it first. Stopping is asynchronous.
       is_stopping = true
       chat:stop()
       vim.schedule(function()
@@ -215,7 +215,7 @@ function M.attach(chat, tracked_of, hooks)
     end),
   })
 
-  -- The host fires nothing for a title, and keeps a reply to itself until it is complete.
+  -- The host has no events for a new title or for a chunk of a reply, so its methods are wrapped.
   compat.observe(
     chat,
     "set_title",

@@ -1,17 +1,17 @@
--- Keeps Rust's copy of a chat up to date, at a cost that follows what has changed. The host edits old messages in
--- place and says nothing, so each message has a shadow: a flat list of all that it held when it was last sent.
-local native = require("codecompanion._extensions.history.native")
+-- Keeps Rust's copy of a chat up to date by sending only changed messages. The host edits old messages in place with no
+-- event, so changes are found by comparing each message with its "shadow": a flat list of its last sent contents.
 local annotations = require("codecompanion._extensions.history.host.annotations")
+local native = require("codecompanion._extensions.history.native")
 
 ---@class CCH.Lua.Mirror
 ---@field copy CCH.Mirror
----@field private shadows any[][] of the messages that the copy holds, in its order. Item 0 of each is the note
+---@field private shadows any[][] one for each message in the copy. Index 0 of each is the message's annotation
 local Mirror = {}
 Mirror.__index = Mirror
 
 local scratch = {}
 
----The message, its keys and values, and `false`; then each table within it likewise. Strings are shared, not copied.
+---Flattens a message: each table in it, then that table's keys and values, then `false`. Strings are not copied.
 ---@param message table
 ---@return any[]
 local function shadow_of(message)
@@ -28,7 +28,7 @@ local function shadow_of(message)
     size = size + 1
     scratch[size] = false
   end
-  -- A table that grows by itself takes up to twice the memory.
+  -- Preallocated, since a table that grows takes up to twice the memory.
   local shadow = require("table.new")(size, 0)
   for at = 1, size do
     shadow[at], scratch[at] = scratch[at], nil
@@ -60,9 +60,9 @@ local function is_unchanged(message, shadow)
   return true
 end
 
----@param copy? CCH.Mirror that of a stored chat
----@param messages? table[] just as they have come from it
----@return CCH.Lua.Mirror? mirror none without the library
+---@param copy? CCH.Mirror a stored chat's
+---@param messages? table[] the messages of `copy`, unchanged
+---@return CCH.Lua.Mirror? mirror nil without the library
 function Mirror.new(copy, messages)
   copy = copy or native.get().mirror()
   return copy and setmetatable({ copy = copy, shadows = vim.tbl_map(shadow_of, messages or {}) }, Mirror)
@@ -70,7 +70,7 @@ end
 
 ---@param chat table in the shape of its file
 ---@return true? ok
----@return string? err if it is past a limit, and then the copy stays as it was
+---@return string? err if the chat exceeds a limit; the copy is then unchanged
 function Mirror:update(chat)
   local messages, shadows, kept = chat.messages, self.shadows, 0
   while is_unchanged(messages[kept + 1], shadows[kept + 1]) do
@@ -85,7 +85,7 @@ function Mirror:update(chat)
   return ok, err
 end
 
----The messages after the first `kept`: each that is new or changed, and runs of the copy's that have at most moved.
+---Describes the messages after the first `kept`: new or changed ones in full, and unchanged ones as ranges of the copy.
 ---@private
 ---@param kept integer
 ---@param messages any[]
@@ -100,10 +100,8 @@ function Mirror:parts_after(kept, messages)
     local number = numbers[message]
     if not is_unchanged(message, self.shadows[number]) then
       run = {}
-      parts[#parts + 1] = message ~= nil
-          and message ~= vim.NIL
-          and { message = message, note = annotations.checked(message) }
-        or nil
+      local is_present = message ~= nil and message ~= vim.NIL
+      parts[#parts + 1] = is_present and { message = message, note = annotations.checked(message) } or nil
     elseif run.last == number - 1 then
       run.last = number
     else

@@ -1,5 +1,5 @@
--- A chat that goes on with another provider than it began with. The earlier turns' reasoning and tool calls stay in
--- the chat as they are, and each request gets them as plain text.
+-- Lets a chat continue with a different provider. The earlier turns' reasoning and tool calls stay in the chat as they
+-- are, and each request gets them as plain text.
 local M = {}
 
 ---@param message table
@@ -14,7 +14,7 @@ local function turn_of(message)
   return tonumber(vim.tbl_get(message, "_meta", "cycle")) or 0
 end
 
----Notes that everything said so far was said to another provider.
+---Records that all turns so far were with another provider.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 function M.mark(chat, state)
@@ -39,7 +39,7 @@ local function usable_tools(chat, schemas)
   return usable
 end
 
----Changes a request that is about to be sent.
+---Rewrites the other provider's turns as plain text in a request that is about to be sent.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param payload { messages: table[], tools: table[] } with a copy of each of the chat's messages

@@ -1,5 +1,5 @@
--- Draws a restored chat from its end, a page at a time. The first few pages follow by themselves. The others wait behind
--- a note until the cursor comes to it, since the host parses its whole buffer and a huge one makes every key slow.
+-- Draws a restored chat from its end, a page at a time. A few pages load automatically, and the rest when the cursor
+-- reaches the "more" line at the top: the host parses its whole buffer, so a huge one makes every key slow.
 local chats = require("codecompanion._extensions.history.host.chats")
 local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
@@ -14,7 +14,7 @@ local PREFETCHED_PAGES, PAUSE_MS = 9, 50
 ---@field mirror CCH.Mirror the chat as it was restored
 ---@field count integer its messages
 ---@field start CCH.Place of what is drawn
----@field mark integer an extmark on the note
+---@field mark integer an extmark on the "more" line
 
 ---@param mirror CCH.Mirror
 ---@param ending? CCH.Place
@@ -39,7 +39,7 @@ local function splice(chat, row, removed, lines)
   decorations.shift(chat, row, #lines - removed)
 end
 
----Draws pieces with their folds and icons, after `row` lines. What is drawn starts with a blank line.
+---Draws blocks with their folds and icons, after `row` lines. What is drawn starts with a blank line.
 ---@param chat CCH.Chat
 ---@param row integer
 ---@param shown CCH.Shown[]
@@ -69,7 +69,7 @@ local function insert(chat, row, shown)
 end
 
 ---@param chat CCH.Chat
----@param row integer of the note
+---@param row integer of the "more" line
 ---@return integer count of lines that are gone
 local function remove_more_line(chat, row)
   local count = vim.fn.getbufline(chat.bufnr, row + 2)[1] == "" and 2 or 1
@@ -95,7 +95,7 @@ end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@return integer? row of the note, from 0; none once the buffer has been cleared or closed
+---@return integer? row of the "more" line, from 0; nil once the buffer has been cleared or closed
 local function more_line_row(chat, state)
   local row = state.pages
     and vim.api.nvim_buf_is_loaded(chat.bufnr)
@@ -128,7 +128,7 @@ function M.reveal(chat, state, index)
   return math.max(line, 1)
 end
 
----Offers the rest of a chat whose last page has been drawn.
+---Sets up the loading of earlier pages, once the last page has been drawn.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param mirror CCH.Mirror
@@ -139,7 +139,7 @@ function M.lazy_load_rest(chat, state, mirror, count, start, row)
   if start.messages >= count then
     return
   end
-  -- The end of a long chat is drawn before it is known how much there is.
+  -- The "more" line may be missing: the last page was drawn before the chat's length was known.
   if vim.fn.getbufoneline(chat.bufnr, row + 1) ~= MORE_LINE then
     splice(chat, row, 0, { MORE_LINE, "" })
   end

@@ -1,16 +1,16 @@
 -- Which lines of a chat buffer show which message. The host keeps no such map, and what it shows differs from
 -- what it sends, so messages are matched to lines by their text, from the end.
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local chats = require("codecompanion._extensions.history.host.chats")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
-local annotations = require("codecompanion._extensions.history.host.annotations")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
 
 ---How many of a message's first lines must match.
 local PROBE_LINES = 3
----A prompt is looked for past this many headers, which may only be quoted in a tool's output or a discarded reply.
+---How many more user headers to search past for a prompt, since tool output or a discarded reply may quote some.
 local EXTRA_HEADERS = 3
 ---What the host writes under a user header that has no prompt.
 local REGENERATING = "_Regenerating response..._"
@@ -71,7 +71,7 @@ local function locate(lines, message, limit)
     end
     limit, header = header - 1, user_header(lines, header - 1)
   end
-  -- A prompt that has been changed in the buffer is only known by its header.
+  -- A prompt that has been edited in the buffer can only be found by its header.
   return is_prompt and nearest + 2 or nil
 end
 
@@ -92,7 +92,7 @@ local function starts(chat)
       local line = locate(lines, message, limit)
       if line then
         table.insert(found, { index = index, line = math.min(line, #lines) })
-        -- Its header and its context belong to it.
+        -- The header and the context list above a message count as part of it.
         limit = math.min(line - 1, limit)
         while limit > 0 and (lines[limit] == "" or lines[limit]:match("^> [-C]") or lines[limit]:match("^## ")) do
           limit = limit - 1
@@ -115,7 +115,7 @@ local function index_at(found, line)
 end
 
 ---@param chat CCH.Chat
----@return integer? index in `chat.messages`; none if the cursor is not in this chat
+---@return integer? index in `chat.messages`; nil if the cursor is not in this chat
 function M.message_under_cursor(chat)
   if vim.api.nvim_get_current_buf() ~= chat.bufnr then
     return nil

@@ -1,4 +1,4 @@
--- Puts our keys, tools and listeners into the host. It runs during setup, so it loads next to nothing.
+-- Registers our keys, tools and listeners with the host. It runs during setup, so it must load almost nothing.
 local compat = require("codecompanion._extensions.history.host.compat")
 
 local M = {}
@@ -22,7 +22,7 @@ local M = {}
 ---@type table<table, string>
 M.adapter_keys = setmetatable({}, { __mode = "k" })
 
----The config entry of our search under the original's name, and whether `@{memory}` means it in every chat.
+---The config entry of our search under the original plugin's name, and whether `@{memory}` means it in every chat.
 ---@type table?, boolean?
 M.memory_tool, M.claims_memory = nil, nil
 
@@ -53,7 +53,7 @@ end
 ---@param handlers CCH.Handlers
 local function add_keys(keymaps, options, handlers)
   local summary = options.summary
-  -- The names are the original's, which users' configs may refer to.
+  -- The names are the original plugin's, which users' configs may refer to.
   for name, key in pairs({
     ["Saved Chats"] = { options.keymap, options.keymap_description, handlers.browse },
     ["Save Current Chat"] = { options.save_chat_keymap, options.save_chat_keymap_description, handlers.save },

@@ -1,7 +1,7 @@
 -- Opens a stored chat so that its next request is the one that it would have sent had it never closed. Only the
 -- messages and the adapter are essential: each later step may fail alone.
-local pages = require("codecompanion._extensions.history.host.pages")
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local capture = require("codecompanion._extensions.history.host.capture")
 local chats = require("codecompanion._extensions.history.host.chats")
@@ -10,16 +10,16 @@ local decorations = require("codecompanion._extensions.history.host.compat.decor
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
 local names = require("codecompanion._extensions.history.host.compat.names")
-local annotations = require("codecompanion._extensions.history.host.annotations")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
+local pages = require("codecompanion._extensions.history.host.pages")
 local tools = require("codecompanion._extensions.history.host.tools")
 
 local M = {}
 
 local NO_RESULT = "The chat was closed before this tool call finished."
 
----Where the user is working: never a chat buffer, whose text `#{buffer}` would then send.
+---The buffer context for a restored chat. It is never a chat buffer, whose text `#{buffer}` would then send.
 ---@return table
 local function current_context()
   local bufnr = vim.api.nvim_get_current_buf()
@@ -42,14 +42,14 @@ local function close_newer_than(newest)
   end
 end
 
----Makes a chat, or leaves nothing of one.
+---Creates a chat. On failure, removes whatever was half built.
 ---@param args table for `Chat.new`
 ---@return CCH.Chat? chat
 ---@return string? cause
 local function create(args)
   local newest = vim.fn.bufnr("$")
   local ok, result = pcall(chats.with_spare_window, function()
-    -- `Chat.new` takes a last visible message for the unsent prompt, and greets a chat that has no other.
+    -- Two dummy messages: `Chat.new` takes a last visible one for the draft, and shows its intro if there is no other.
     local messages = { { role = "user", content = "", opts = { visible = false } }, { role = "user", content = "" } }
     return calls.new_bare_chat(vim.tbl_extend("error", args, { messages = messages }))
   end)
@@ -77,7 +77,7 @@ local function restore_messages(chat, plan, messages, cycle)
     result.opts, result._meta = { visible = false }, { cycle = messages[open.after]._meta.cycle or cycle - 1 }
     table.insert(messages, open.after + 1, result)
   end
-  -- This also undoes whatever the host has just done about the system prompt.
+  -- Replacing the messages also drops the system prompt that the host has just added.
   chat.messages, chat.cycle, chat.opts.messages = messages, cycle, nil
 end
 
@@ -88,7 +88,7 @@ end
 local function restore_details(chat, state, plan, stored)
   local extras = stored.history
   chat.tokens = plan.tokens > 0 and plan.tokens or nil
-  -- OpenRouter keeps a chat with one provider, and its cache warm, by this.
+  -- OpenRouter uses the session id to keep a chat on one provider, and so its prompt cache warm.
   chat.session_id = chat.session_id and type(extras.request_session) == "string" and extras.request_session
     or chat.session_id
   state.other_provider_until = tonumber(extras.other_provider_until)
@@ -124,7 +124,7 @@ end
 ---@param args table more arguments for `Chat.new`
 ---@param load fun(): CCH.RestorePlan, table[] the whole and its messages; called once the end is on screen
 ---@param attach fun(chat: CCH.Chat, state: CCH.HostState, project_root: string?) called once it has its messages
----@return CCH.Chat? chat none if it cannot be opened at all
+---@return CCH.Chat? chat nil if it cannot be opened at all
 ---@return table<string, string> failures causes by step
 function M.open(first, args, load, attach)
   local stored, failures = first.mirror:fields(), {}
@@ -186,7 +186,7 @@ function M.open(first, args, load, attach)
   step("context", context.restore, chat, stored)
   step("watchers", context.watch, chat, stored)
   step("tools", tools.restore, chat, stored)
-  -- `u` must not take these away: they would be saved as deleted.
+  -- Keep the context list and the draft out of undo: after `u` they would be saved as deleted.
   local options = vim.bo[input.buffer(chat) or chat.bufnr]
   local undolevels = options.undolevels
   options.undolevels = -1

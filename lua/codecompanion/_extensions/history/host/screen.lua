@@ -1,28 +1,28 @@
--- Notes how each turn was typed and drawn, so that a restored chat looks as it did. The host draws much that is in no
--- message, such as diffs, approvals and an agent's tool calls. So each message gets a stretch of the buffer: all that
--- was drawn since the message before. A turn's stretches are read while it lasts, and never after.
+-- Records in annotations how each turn was typed and drawn, so that a restored chat looks as it did. The host draws
+-- much that is in no message, such as diffs, approvals and an agent's tool calls. So each message owns a "region" of
+-- the buffer: all that was drawn since the previous message. Regions are read only until their turn ends.
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local chats = require("codecompanion._extensions.history.host.chats")
 local compat = require("codecompanion._extensions.history.host.compat")
 local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local log = require("codecompanion._extensions.history.log")
-local annotations = require("codecompanion._extensions.history.host.annotations")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
 
 local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.screen")
 
----An extmark at the end of the line before a stretch, or `false` for the top of the buffer.
+---An extmark at the end of the line before a region, or `false` for the top of the buffer.
 ---@alias CCH.Boundary integer|false
 
 ---@class CCH.Screen
 ---@field regions { message: table, start: CCH.Boundary, typed: string? }[] of the latest turn
----@field rest? CCH.Boundary the start of what no message has yet
+---@field rest? CCH.Boundary the start of the lines that no message owns yet
 ---@field is_live? boolean whether a turn is under way
 ---@field changed? integer the first row that has changed since the last reading
----@field recheck? integer the same of the reading before, since the host folds a moment after it writes
----@field sending? { typed: string?, brought: integer, is_new_turn: boolean } while the host takes a prompt
+---@field recheck? integer `changed` of the previous reading, since the host adds folds a moment after the text
+---@field sending? { typed: string?, brought: integer, is_new_turn: boolean } set while the host's `submit` runs
 
 ---@param chat CCH.Chat
 ---@param boundary CCH.Boundary?
@@ -40,7 +40,7 @@ local function boundary_after(chat, line)
   return line > 0 and vim.api.nvim_buf_set_extmark(chat.bufnr, NAMESPACE, line - 1, column, { right_gravity = false })
 end
 
----The parts of `text`, in which those that the message holds are only named.
+---Splits `text` into literals and references to the message's own fields, so that those are not stored twice.
 ---@param text string
 ---@param message table
 ---@return table[]
@@ -60,7 +60,7 @@ local function parts_of(text, message)
   return parts
 end
 
----How many lines a message's note says that it has.
+---How many screen lines a message has, according to its annotation.
 ---@param message table
 ---@return integer
 local function lines_of(message)
@@ -77,14 +77,14 @@ end
 
 ---@param chat CCH.Chat
 ---@param message table
----@param offset integer lines above its stretch
+---@param offset integer lines above its region
 ---@param last integer
 local function read_region(chat, message, offset, last)
   local lines = vim.api.nvim_buf_get_lines(chat.bufnr, offset, math.max(offset, last), false)
   local function if_any(list)
     return list and list[1] and list or false
   end
-  -- A prompt or a reply that a script has added without drawing it is better shown than not.
+  -- A message that a script added without drawing it gets no screen lines, so that a restore draws it as usual.
   local is_unseen = #lines == 0 and message.role ~= "tool" and (message.content or "") ~= ""
   annotations.set(message, {
     screen = not is_unseen and parts_of(table.concat(lines, "\n"), message),
@@ -94,10 +94,10 @@ local function read_region(chat, message, offset, last)
   })
 end
 
----Brings the notes of a turn that is under way up to date.
+---Updates the annotations of the turn in progress.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@param partial? table the reply that is coming in
+---@param partial? table the streaming reply
 function M.read(chat, state, partial)
   local screen = state.screen
   if not (screen and screen.is_live and vim.api.nvim_buf_is_loaded(chat.bufnr)) then
@@ -118,11 +118,11 @@ function M.read(chat, state, partial)
   for number = #screen.regions, 1, -1 do
     local region = screen.regions[number]
     local offset = lines_above(chat, region.start)
-    -- The last one has whatever follows it, for as long as nothing else does.
+    -- Stop at the first unchanged region. The last message is always read, since it owns any trailing lines.
     if last + 1 < from and number < #screen.regions then
       break
     end
-    -- Not when the prompt is added, since v18 expands it afterwards.
+    -- The typed text is compared here and not when the prompt is added, since v18 expands the prompt afterwards.
     if region.typed then
       annotations.set(region.message, { typed = region.typed ~= region.message.content and region.typed })
     end
@@ -139,10 +139,10 @@ local function begin(chat, screen)
   end
 end
 
----Gives the last message what has been drawn since the one before.
+---Assigns to the last message the lines drawn since the previous one.
 ---@param chat CCH.Chat
 ---@param screen CCH.Screen
----@param fields table for its note
+---@param fields table for its annotation
 ---@param typed? string for a prompt
 local function assign_region(chat, screen, fields, typed)
   local message = chat.messages[#chat.messages]
@@ -167,7 +167,7 @@ local function end_turn(chat, state)
   end
 end
 
----Each runs before or after the chat's method of that name, with its arguments.
+---Hooks that run before or after the chat's method of the same name, with its arguments.
 ---@type table<string, fun(chat: CCH.Chat, state: CCH.HostState, screen: CCH.Screen, first: table?, second: table?)>
 local BEFORE = {}
 ---@type table<string, fun(chat: CCH.Chat, state: CCH.HostState, screen: CCH.Screen, first: table, second: table?)>
@@ -191,7 +191,7 @@ function BEFORE.regenerate(chat, state, screen)
   if message.role == "llm" and not chat.current_request then
     end_turn(chat, state)
     begin(chat, screen)
-    -- The host forgets the reply and leaves its lines, which the next reply then has.
+    -- The host drops the old reply but leaves its lines, which become part of the next reply's region.
     if last and last.message == message then
       screen.rest = table.remove(screen.regions).start
     elseif not last then
@@ -238,7 +238,7 @@ end
 ---@param chat CCH.Chat
 ---@param state_of fun(): CCH.HostState? asked each time, since `gx` starts a new chat
 function M.attach(chat, state_of)
-  ---How a chat looks is never worth failing the host's own work for.
+  ---Errors are only logged, so that recording the screen never breaks the host's call.
   local function safely(step)
     return function(...)
       local state = state_of()

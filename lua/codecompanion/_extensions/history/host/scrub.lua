@@ -1,7 +1,7 @@
--- Takes secrets that have left the store out of a live chat too, so that they are neither shown nor sent again.
+-- Removes redacted secrets from an open chat too, so that they are neither shown nor sent again.
+local annotations = require("codecompanion._extensions.history.host.annotations")
 local input = require("codecompanion._extensions.history.host.compat.input")
 local native = require("codecompanion._extensions.history.native")
-local annotations = require("codecompanion._extensions.history.host.annotations")
 
 local M = {}
 
@@ -11,7 +11,7 @@ local function scrub_buffer(bufnr, removed)
   local lines = vim.api.nvim_buf_get_lines(bufnr, 0, -1, false)
   local found = assert(native.get().find_removed(removed, table.concat(lines, "\n")))
   local row, start = 0, 0
-  ---Offsets come in order.
+  ---Converts a byte offset to a row and a column. Offsets must be passed in ascending order.
   local function place(offset)
     while offset > start + #lines[row + 1] do
       row, start = row + 1, start + #lines[row + 1] + 1
@@ -27,7 +27,7 @@ local function scrub_buffer(bufnr, removed)
   -- `u` must not bring a secret back.
   options.modifiable, options.undolevels = true, -1
   for edit in vim.iter(edits):rev() do
-    -- As many lines as before, since the host remembers where the prompt starts by its number.
+    -- Keep the line count, since the host remembers the line number at which the prompt starts.
     local label = vim.split(edit.label .. ("\n"):rep(edit.to[1] - edit.from[1]), "\n")
     vim.api.nvim_buf_set_text(bufnr, edit.from[1], edit.from[2], edit.to[1], edit.to[2], label)
   end
@@ -56,13 +56,13 @@ function M.chat(chat, removed)
     local message = chat.messages[number]
     if masked then
       message.content, message.reasoning, message.tools = masked.content, masked.reasoning, masked.tools
-      -- It still looks as it did. Each save masks the note.
+      -- Keep the annotation valid for the new content. Each save masks the secrets in it.
       if annotations.of[message] then
         annotations.set(message, {})
       end
     end
   end
-  -- A prompt that is queued, and what v20's `K` shows of each tool call.
+  -- Also scrub a queued prompt, and the tool calls that v20's `K` shows.
   chat._btw, chat.tool_calls = scrubbed(chat._btw, removed), scrubbed(chat.tool_calls, removed)
   for _, bufnr in ipairs({ chat.bufnr, input.buffer(chat) }) do
     if vim.api.nvim_buf_is_loaded(bufnr) then

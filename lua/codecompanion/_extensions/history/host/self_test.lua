@@ -1,17 +1,17 @@
--- Saves and restores scratch chats on the installed host, for the health check. It sends nothing and leaves nothing.
+-- The health check's self-test: saves and restores scratch chats on the host. It sends no prompt and leaves no file.
 local Mirror = require("codecompanion._extensions.history.host.mirror")
-local native = require("codecompanion._extensions.history.native")
 local acp = require("codecompanion._extensions.history.host.acp")
-local agent = require("codecompanion._extensions.history.host.compat.agent")
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local agent = require("codecompanion._extensions.history.host.compat.agent")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local capture = require("codecompanion._extensions.history.host.capture")
 local chats = require("codecompanion._extensions.history.host.chats")
 local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
+local mock_agent = require("codecompanion._extensions.history.host.acp.mock_agent")
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local restore = require("codecompanion._extensions.history.host.restore")
-local mock_agent = require("codecompanion._extensions.history.host.acp.mock_agent")
 
 local M = {}
 
@@ -19,7 +19,7 @@ local ADAPTER, OTHER_ADAPTER = "history_check", "history_check_2"
 local CALL = { id = "call_1", type = "function", ["function"] = { name = "history_search", arguments = "{}" } }
 
 ---@param path string of a file that it watches
----@return table stored a chat with something in each part
+---@return table stored a chat that uses every part of the file
 local function sample(path)
   local id = "<buf>" .. path .. "</buf>"
   return {
@@ -40,7 +40,7 @@ local function sample(path)
 end
 
 ---@param stored table
----@return table<string, any> what each step should bring back
+---@return table<string, any> values that each step must restore
 local function comparable(stored)
   local seen = vim.tbl_values(stored.history.watched or {})[1]
   local function field(list, name)
@@ -58,7 +58,7 @@ local function comparable(stored)
   }
 end
 
----What we ask of an open chat besides saving it. Each says whether it has had its effect.
+---The other operations that we perform on an open chat. Each returns whether it worked.
 ---@type table<string, fun(chat: CCH.Chat): any>
 local OPERATIONS = {
   ["attaching a summary"] = function(chat)
@@ -119,7 +119,7 @@ local function round_trip(folder, failures)
     local not_restored, not_read
     chat, state, not_restored = open(plan)
     if chat and state then
-      -- Nothing is to come from the file instead of the chat.
+      -- Drop the fallback parts, so that everything has to be read from the chat itself.
       state.parts = {}
       stored, not_read = capture.chat(chat, state)
       stored.history.draft = drafts.typed(chat, state)
@@ -154,8 +154,7 @@ local function adapter_entry(name)
   end
 end
 
----Runs `work` so that no autocommand hears of its chats, no MCP server starts for them, and v18, which cannot hide a
----chat, closes no other.
+---Runs `work` with autocommands and default MCP servers off, and keeps v18 from closing the user's chat to show ours.
 ---@param work function
 ---@return boolean ok
 ---@return any result
@@ -203,7 +202,7 @@ local function await_agent(chat, state)
   end, function()
     return { name = mock_agent.SERVER, command = "none", args = {}, env = {} }
   end)
-  -- The caller reports a failure, so there is to be no notice.
+  -- Suppress the warning, since the caller reports a failure.
   state.acp.has_warned = true
   if not acp.is_resumed(chat, state) then
     error(vim.tbl_get(chat, "acp_connection", "session_id") and "it got a new one" or "it got none", 0)
@@ -218,7 +217,7 @@ function M.has_agents()
 end
 
 ---Restores a chat with `acp/mock_agent.lua` as its agent. No prompt is sent.
----@return string? cause of its not returning to its session
+---@return string? cause if the session was not resumed
 function M.resume()
   local entries, folder, chat, state = require("codecompanion.config").adapters.acp, vim.fn.tempname(), nil, nil
   entries[ADAPTER] = function()
@@ -231,7 +230,7 @@ function M.resume()
     chat, state, failures = open(saved_and_read(stored, folder))
     assert(chat and not failures.agent, failures.opening or failures.agent)
   end)
-  -- The editor goes on during the wait, so other chats need their autocommands.
+  -- Not isolated: the event loop runs during the wait, and other chats need their autocommands.
   if ok and chat and state then
     ok, err = pcall(await_agent, chat, state)
   end

@@ -1,4 +1,4 @@
--- The host's tools: a restored chat's, and ours.
+-- Saves and restores a chat's tools, and defines ours in the host's format.
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local names = require("codecompanion._extensions.history.host.compat.names")
 local notify = require("codecompanion._extensions.history.notify")
@@ -12,7 +12,7 @@ local function as_table(value)
   return type(value) == "table" and setmetatable(value, nil) or {}
 end
 
----The original stored neither groups nor flags, but its context items name the groups.
+---The original plugin stored neither groups nor flags, but its context items name the groups.
 ---@param chat CCH.Chat
 local function infer_groups(chat)
   local registry, configured = chat.tool_registry, require("codecompanion.config").interactions.chat.tools.groups or {}
@@ -109,8 +109,8 @@ local function mcp_groups()
   return groups
 end
 
----With each prompt the host drops the tools that their group does not list at that moment. An MCP server's group is
----empty until the server is up, and the config may have moved a tool to another.
+---Keeps restored tools in their groups. With each prompt the host drops tools that their group does not list, but an
+---MCP server's group is empty until the server is up, and the config may have moved a tool.
 ---@param chat CCH.Chat
 local function keep_groups(chat)
   local check = chat.check_context
@@ -160,7 +160,7 @@ function M.restore(chat, stored)
   for group, server in pairs(mcp_groups()) do
     if registry.groups[group] then
       require("codecompanion.mcp").enable_server(server, {
-        -- For a call that answers a prompt sent before then.
+        -- Refresh, for tool calls in reply to a prompt that was sent before the server was up.
         on_tools_loaded = function()
           chat.tools:refresh({ adapter = chat.adapter })
         end,
@@ -169,8 +169,8 @@ function M.restore(chat, stored)
   end
 end
 
----Makes `memory` our search in a chat that expects that: one saved with the original's tool, or any if we claim
----the name. The host rebuilds a chat's tools before each request, and Anthropic's adapter then adds its own.
+---Makes `memory` mean our search in a chat saved with the original plugin's tool, or in any chat if we claim the name.
+---The host rebuilds a chat's tools before each request, and Anthropic's adapter then adds its own `memory`.
 ---@param chat CCH.Chat
 function M.override_memory_tool(chat)
   local refresh = chat.tools and chat.tools.refresh

@@ -1,21 +1,21 @@
--- Where the user was in a chat: the cursor, the scrolling, and the folds that they had opened. Lines are counted back
--- from the end of the conversation, since a restored chat may lack its start.
+-- Reads and restores a chat's view: the cursor, the scroll position and the open folds. Lines are counted back from the
+-- end of the conversation, since the start of a restored chat may not be drawn.
 local chats = require("codecompanion._extensions.history.host.chats")
 local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local pages = require("codecompanion._extensions.history.host.pages")
 
 local M = {}
 
----A place further back than this is not worth the wait for its pages.
+---At most this many pages are drawn to reach a stored position.
 local MAX_PAGES = 10
 
 ---@class CCH.View
 ---@field messages integer how many the chat had
----@field cursor? { line: integer, column: integer, top: integer } none if it was at the next prompt
+---@field cursor? { line: integer, column: integer, top: integer } nil if it was at the next prompt
 ---@field open integer[] the first line of each open fold
 
 ---@param chat CCH.Chat
----@return CCH.View? view none if the chat is in no window
+---@return CCH.View? view nil if the chat is in no window
 local function read_window(chat)
   return decorations.in_window(chat, function()
     local last, place = chats.conversation_end(chat, 1), vim.fn.winsaveview()
@@ -35,7 +35,7 @@ end
 
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
----@return CCH.View? view none if it is that of any chat that has just been restored
+---@return CCH.View? view nil if it is the default view
 function M.read(chat, state)
   state.view = chats.is_open(chat) and vim.api.nvim_buf_is_loaded(chat.bufnr) and read_window(chat) or state.view
   return state.view and (state.view.cursor or state.view.open[1]) and state.view or nil

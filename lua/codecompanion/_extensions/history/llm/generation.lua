@@ -1,17 +1,17 @@
--- Carries the requests of a title or a summary, which Rust words, to the provider that the user chose.
-local native = require("codecompanion._extensions.history.native")
+-- Sends the requests for a title or a summary, whose prompts Rust writes, to the provider that the user chose.
 local ask = require("codecompanion._extensions.history.host.ask")
 local config = require("codecompanion._extensions.history.config")
+local native = require("codecompanion._extensions.history.native")
 local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
 ---@alias CCH.Transport fun(messages: table[], callback: fun(answer: string?, err: string?))
 
----The way to the configured endpoint or adapter, or else to the chat's own.
+---A transport for the configured endpoint or adapter, or else for the chat's own adapter.
 ---@param options CCH.Generation
 ---@param tracked CCH.Tracked
----@return CCH.Transport? transport none if the chat's adapter cannot take such requests and no other is set
+---@return CCH.Transport? transport nil if the chat's adapter cannot take such requests and no other is set
 ---@return string? err if what is set cannot be used
 function M.transport(options, tracked)
   if not options.endpoint then

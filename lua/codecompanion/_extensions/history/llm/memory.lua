@@ -1,11 +1,11 @@
 -- The tools through which an LLM reads earlier chats.
-local native = require("codecompanion._extensions.history.native")
-local library = require("codecompanion-history.library")
-local notify = require("codecompanion._extensions.history.notify")
 local config = require("codecompanion._extensions.history.config")
+local library = require("codecompanion-history.library")
+local native = require("codecompanion._extensions.history.native")
+local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
-local tracking = require("codecompanion._extensions.history.chats.tracked")
 local tools = require("codecompanion._extensions.history.host.tools")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
 local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
@@ -36,7 +36,7 @@ local function call(name, chat, arguments, done)
   require("codecompanion._extensions.history.llm.vectorcode").query(search[1], search[2], answer)
 end
 
----@param name "history_search"|"history_read"|"memory" the last is the original's name for the first
+---@param name "history_search"|"history_read"|"memory" "memory" is the original plugin's name for the search
 ---@return table tool in the host's shape
 function M.tool(name)
   local described = assert(native.get().memory_tools(config.options.memory.tool_opts.default_num))
@@ -46,7 +46,7 @@ function M.tool(name)
   end)
 end
 
----The same tools for an ACP agent, which calls none of the host's.
+---Describes the MCP server that offers these tools to an ACP agent, which cannot call the host's tools.
 ---@param chat CCH.Chat
 ---@return table? server in the protocol's shape
 function M.server(chat)

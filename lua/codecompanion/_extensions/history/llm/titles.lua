@@ -1,7 +1,7 @@
--- Asks for titles, and gives each answer to the chat that asked.
-local fields = require("codecompanion._extensions.history.host.fields")
+-- Generates titles with an LLM, and applies each to the chat that it was requested for.
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
+local fields = require("codecompanion._extensions.history.host.fields")
 local generation = require("codecompanion._extensions.history.llm.generation")
 local log = require("codecompanion._extensions.history.log")
 local naming = require("codecompanion._extensions.history.chats.naming")
@@ -12,7 +12,7 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----After this many failures a chat stops asking by itself.
+---After this many failures, a chat's title is no longer generated automatically.
 local MAX_FAILURES = 3
 
 ---@alias CCH.Occasion "first"|"refresh"|"asked"

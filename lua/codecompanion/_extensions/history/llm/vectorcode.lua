@@ -1,11 +1,11 @@
--- The VectorCode command line as the memory backend. It indexes summaries only, as it did for the original.
+-- The VectorCode command line as the memory backend. It indexes only summaries, as it did for the original plugin.
 local config = require("codecompanion._extensions.history.config")
 local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
 local TIMEOUT_MS = 300000
----Removal holds the editor up, since it must come before the file goes.
+---Removal blocks the editor, since it must finish before the file is deleted.
 local REMOVAL_TIMEOUT_MS = 15000
 
 ---@return string
@@ -81,7 +81,7 @@ end
 
 ---@param keywords string[]
 ---@param count integer
----@param done fun(ids: string[]?) of summaries, best first; none if VectorCode has failed
+---@param done fun(ids: string[]?) of summaries, best first; nil if VectorCode has failed
 function M.query(keywords, count, done)
   run({ "query", "-n", tostring(count) }, keywords, function(output, problem)
     local ok, results = pcall(vim.json.decode, output)

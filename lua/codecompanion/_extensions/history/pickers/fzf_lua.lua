@@ -1,7 +1,7 @@
 -- The adapter for fzf-lua.
 --
--- The query, cursor and marks live in the fzf process. The browser's keys are Neovim mappings all the same, so that
--- any key works and later keys wait their turn; to learn fzf's state or to make it reload, we press a spare key in it.
+-- The query, cursor and marks live in the fzf process. The browser's keys are still Neovim mappings, so that any key
+-- works and typed-ahead keys stay in order. To read fzf's state or make it reload, we send it an unused function key.
 local entry_format = require("codecompanion._extensions.history.browser.entry")
 local keys = require("codecompanion._extensions.history.browser.keys")
 local preview = require("codecompanion._extensions.history.browser.preview")
@@ -15,10 +15,10 @@ local REPORT_KEY = { name = "f12", bytes = "\27[24~" }
 local REPORT_TIMEOUT_MS = 5000
 ---The query, and the ids of the current line and the marked ones. A variable here would not be expanded on Windows.
 local STATE_FIELDS = "{q} {1} {+1}"
----The pointer, the marker and the scroll bar.
+---The cells that fzf's pointer, marker and scroll bar take.
 local GUTTER_WIDTH = 4
 
----Skim and fzf-tmux, which fzf-lua can also drive, cannot be sent keys in this way.
+---Finds fzf itself. Skim and fzf-tmux, which fzf-lua can also drive, cannot be sent keys.
 ---@return string? program
 function M.find_fzf()
   local configured = vim.fs.normalize(require("fzf-lua.config").globals.fzf_bin or "fzf")
@@ -183,7 +183,7 @@ function M.open(controller, start_on)
     prompt = "> ",
     query = listing.query,
     exec_empty_query = true,
-    no_resume = true, -- a resumed picker would belong to a visit that has ended
+    no_resume = true, -- a resumed picker would have no controller
     no_hide = true,
     previewer = new_previewer(listing, lines),
     fzf_opts = {

@@ -4,8 +4,8 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
 
----An adapter shows `controller.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is typed
----(`search`) and where the cursor is (`reach`), and the visit when it has closed (`on_view_closed`).
+---An adapter shows `controller.listing.entries` and binds the keys of `browser.keys`. It tells the listing what is
+---typed (`search`) and where the cursor is (`on_cursor`), and the controller when it has closed (`on_view_closed`).
 ---@class CCH.Browser.Picker
 ---@field static? boolean takes its entries a page at a time, and has no view
 ---@field page_size? fun(): integer for a static one
@@ -20,7 +20,7 @@ local M = {}
 ---@field width fun(): integer? the cells that an entry may take
 ---@field set_title fun(title: string)
 ---@field clear_marks fun()
----@field focus fun() takes the keys again after a prompt
+---@field focus fun() returns the focus to the picker after a `vim.ui.input`
 ---@field close fun()
 
 ---@class CCH.Browser.Selection
@@ -67,15 +67,12 @@ function M.choose()
   return wanted and is_installed(wanted) and wanted or detect()
 end
 
-local warned = false
-
 ---The adapter of the chosen picker. Warns once if that is not the configured one.
 ---@return CCH.Browser.Picker
 function M.load()
   local wanted, chosen = config.options.picker, M.choose()
-  if wanted and wanted ~= chosen and not warned then
-    warned = true
-    notify.warn(('Picker "%s" is not installed; using "%s"'):format(wanted, chosen))
+  if wanted and wanted ~= chosen then
+    notify.warn_once(('Picker "%s" is not installed; using "%s"'):format(wanted, chosen))
   end
   return adapter(chosen)
 end

@@ -1,13 +1,13 @@
--- The adapter for `vim.ui.select`, which can only list and open. A long list ends in rows that turn the page and search.
+-- The adapter for `vim.ui.select`, which can only list and open. A long list ends in rows for paging and searching.
 local entry = require("codecompanion._extensions.history.browser.entry")
 local notify = require("codecompanion._extensions.history.notify")
 
 local M = { static = true }
 
 local TIMEOUT_MS = 5000
----A replacement for Neovim's own `vim.ui.select` can scroll and filter.
+---The page size when a plugin has replaced `vim.ui.select`, since those can scroll and filter.
 local REPLACEMENT_PAGE_SIZE = 200
----Our two rows, the heading, the question and a line to spare.
+---The screen lines that are not entries: "More…", "Search…", the heading, the question and one to spare.
 local OTHER_LINES = 5
 local MORE = { title = "More…", columns = { { "More…", "title" } } }
 local SEARCH = { title = "Search…", columns = { { "Search…", "title" } } }

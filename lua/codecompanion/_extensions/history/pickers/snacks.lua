@@ -24,7 +24,7 @@ local function window_keys(controller)
   return specs
 end
 
----A resumed picker would belong to a visit that has ended.
+---Keeps snacks from resuming this picker, whose controller is closed.
 local function forget_for_resume()
   local ok, resume = pcall(require, "snacks.picker.resume")
   if ok then
@@ -89,7 +89,7 @@ function M.open(controller, start_on)
   return {
     show = function(changed)
       if changed then
-        -- Told the query now, snacks will not search again, and reset the cursor, when its own delay is over.
+        -- Give snacks the query now, or after its debounce it would search again and reset the cursor.
         picker.input.filter.search = picker.input:get()
         local cursor = listing:locate(current())
         picker.list:set_target(cursor, math.min(picker.list.top, cursor), { force = true })

@@ -108,7 +108,7 @@ function M.open(controller, start_on)
     previewer = new_previewer(listing.tab),
     selection_strategy = "reset",
     temp__scrolling_limit = SLICE_SIZE,
-    cache_picker = false, -- `:Telescope resume` would bring back a picker whose visit has ended
+    cache_picker = false, -- `:Telescope resume` would bring back a picker whose controller is closed
     on_complete = { restore_scroll },
     attach_mappings = function(_, map)
       action_set.select:replace(function()

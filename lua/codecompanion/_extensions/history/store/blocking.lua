@@ -1,9 +1,9 @@
--- Blocks the editor until a request is answered. Only time in which the process does nothing counts against a limit:
--- that tells a disk that hangs from a large job.
+-- Blocks the editor until a request is answered. Only time in which the process uses no CPU counts towards the timeout,
+-- which tells a hung disk from a large job.
 local M = {}
 
 local SLICE_MS = 25
----How much longer than its limit a wait lasts while threads are at work.
+---How far a wait may exceed its timeout while threads are busy.
 local WORK_MS = 10000
 
 ---@return number milliseconds that all threads have worked
@@ -14,7 +14,7 @@ end
 
 ---@param request CCH.Request
 ---@param milliseconds integer
----@param is_interruptible? boolean whether work may take any time, while the screen is drawn and CTRL-C ends the wait
+---@param is_interruptible? boolean wait as long as threads are busy, with redraws, until CTRL-C
 ---@return boolean is_answered
 function M.wait(request, milliseconds, is_interruptible)
   local idle, deadline = 0, vim.uv.hrtime() + (milliseconds + WORK_MS) * 1e6

@@ -1,5 +1,5 @@
--- The list behind `get_chats`. Status lines ask for it at every redraw, so it is fetched only when it has changed, and
--- the last one does while the store is slow.
+-- The cached list behind `get_chats`. Status lines ask for it at every redraw, so it is fetched only when it has
+-- changed, and the last one is used while the store is slow.
 local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
 

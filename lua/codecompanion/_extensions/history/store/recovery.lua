@@ -1,7 +1,7 @@
--- Writes a chat that Rust cannot take, because the library is missing or the chat is past a limit, to a recovery folder.
+-- Writes a chat to a recovery folder when Rust cannot save it: the library is missing, or the chat exceeds a limit.
 local M = {}
 
----A copy that JSON can hold.
+---A deep copy without cycles and without values that JSON cannot hold.
 ---@param value any
 ---@param ancestors table<table, true>
 ---@return any
@@ -28,14 +28,14 @@ function M.new_id()
   return ("%d-%x%x"):format(os.time(), vim.uv.os_getpid(), vim.uv.hrtime() % 2 ^ 32)
 end
 
----Raises an error if it cannot.
+---Writes the chat atomically, or raises an error.
 ---@param folder string
 ---@param id string
 ---@param chat table
 function M.write(folder, id, chat)
   assert(id:match("^[^./\\%c][^/\\%c]*$"), ("%q is not a valid id"):format(id))
   local copy = encodable(chat, {})
-  -- Telling a credential from a setting is Rust's job, so only what cannot be one is kept.
+  -- Only Rust can tell a credential from a setting, so drop every setting that could be one.
   for name, setting in pairs(copy.settings or {}) do
     if name ~= "model" and (type(setting) == "string" or type(setting) == "table") then
       copy.settings[name] = nil

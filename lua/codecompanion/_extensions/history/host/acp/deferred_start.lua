@@ -1,7 +1,7 @@
--- Puts off the start of a chat's agent, which the host schedules as soon as it begins to make the chat.
+-- Delays the start of a chat's agent, which the host schedules as soon as it begins to create the chat.
 local M = {}
 
----By buffer, why each chat's agent has to wait, and the start that the host has asked for meanwhile.
+---By buffer: the reasons to delay the agent, and the start that the host has requested meanwhile.
 ---@type table<integer, { reasons: table<string, true>, start: function? }>
 local held = {}
 local is_installed = false
@@ -22,7 +22,7 @@ local function install()
 end
 
 ---@param bufnr integer the chat's
----@param reason "creating"|"closing" we are not listening to it yet, or it may be gone in a moment
+---@param reason "creating"|"closing" the proxy is not attached yet, or the chat may be closed in a moment
 function M.hold(bufnr, reason)
   if not is_installed then
     install()

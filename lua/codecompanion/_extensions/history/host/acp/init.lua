@@ -1,10 +1,10 @@
--- A chat with an ACP agent. The agent keeps its own memory, in a session, so that is what the chat's file names.
+-- Saves and restores chats with an ACP agent. The agent keeps the conversation in a session, whose id the chat stores.
 local agent = require("codecompanion._extensions.history.host.compat.agent")
 local compat = require("codecompanion._extensions.history.host.compat")
-local notify = require("codecompanion._extensions.history.notify")
-local resume = require("codecompanion._extensions.history.host.acp.resume")
 local deferred_start = require("codecompanion._extensions.history.host.acp.deferred_start")
+local notify = require("codecompanion._extensions.history.notify")
 local proxy = require("codecompanion._extensions.history.host.acp.proxy")
+local resume = require("codecompanion._extensions.history.host.acp.resume")
 
 local M = {}
 
@@ -43,7 +43,7 @@ function M.capture(chat, state)
   }
 end
 
----The host would put the config's choices back over the chat's own.
+---Removes the adapter's defaults for these options, which the host would apply over the chat's own choices.
 ---@param defaults table an adapter's
 ---@param options CCH.AgentOption[]
 local function drop_defaults(defaults, options)
@@ -57,7 +57,7 @@ local function drop_defaults(defaults, options)
   end
 end
 
----Says what the next agent that the host starts for the chat is to be asked for.
+---Sets the session and options to request from the next agent that the host starts for the chat.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param wanted CCH.AcpState
@@ -69,7 +69,7 @@ local function set_wanted_session(chat, state, wanted)
   end
 end
 
----Whether a restored chat is connected to the session that it had. This waits for the agent to say.
+---Whether a restored chat is connected to its stored session. Blocks until the agent has answered.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return boolean
@@ -98,8 +98,7 @@ function M.restore(chat, state, stored)
   end
 end
 
----Gives a cleared chat an agent that remembers nothing. The host would go on in the old session, which belongs to
----the chat that was saved.
+---Restarts a cleared chat's agent. The host would continue the old session, which belongs to the saved chat.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState the new chat's
 ---@param before CCH.HostState the old chat's
@@ -114,9 +113,9 @@ function M.start_over(chat, state, before)
   require("codecompanion.interactions.chat.helpers").create_acp_connection(chat)
 end
 
----Keeps the host from starting the agent of a chat that it has just made, and that may be gone in a moment.
+---Delays the start of the agent of a new chat that may be closed in a moment.
 ---@param chat CCH.Chat
----@return fun() release starts it after all
+---@return fun() release lets the agent start
 function M.hold(chat)
   if chat.adapter.type == "acp" then
     deferred_start.hold(chat.bufnr, "closing")
@@ -126,7 +125,7 @@ function M.hold(chat)
   end
 end
 
----Adds an MCP server to each session that the chat's agent starts or returns to, unless the user has one of that name.
+---Adds an MCP server to each session that the chat's agent starts or resumes, unless the user has one of that name.
 ---@param describe fun(): { name: string }?
 ---@return CCH.AcpListener
 local function server_injector(describe)
@@ -146,32 +145,27 @@ local function server_injector(describe)
   }
 end
 
----Listens to whatever agent the chat has or will have. Call this before the host starts one.
+---Attaches our listeners to the chat's present and future agents. Call this before the host starts one.
 ---@param chat CCH.Chat
 ---@param state_of fun(): CCH.HostState? asked each time, since `gx` starts a new chat
 ---@param describe_server fun(): { name: string }? an MCP server to offer, in the protocol's shape
 function M.attach(chat, state_of, describe_server)
   proxy.listen(chat, server_injector(describe_server))
   proxy.listen(chat, {
-    -- From its first prompt on, a chat has a session to return to if the agent is started anew.
+    -- Remember the session at the first prompt, so that it is resumed if the agent restarts.
     from_host = function(message)
       local state = message.method == "session/prompt" and state_of()
       if state and not state.acp then
         local cwd = vim.fn.isdirectory(chat.opts.cwd or "") == 1 and chat.opts.cwd or nil
-        set_wanted_session(
-          chat,
-          state,
-          { id = message.params.sessionId, options = current_session(chat, state).options, cwd = cwd }
-        )
+        local options = current_session(chat, state).options
+        set_wanted_session(chat, state, { id = message.params.sessionId, options = options, cwd = cwd })
       end
     end,
   })
-  proxy.listen(
-    chat,
-    resume.listener(chat, function()
-      return (state_of() or {}).acp
-    end)
-  )
+  local function acp_state_of()
+    return (state_of() or {}).acp
+  end
+  proxy.listen(chat, resume.listener(chat, acp_state_of))
   proxy.listen(chat, {
     from_agent = function(message)
       local update, state = vim.tbl_get(message, "params", "update"), state_of()
@@ -181,13 +175,13 @@ function M.attach(chat, state_of, describe_server)
       end
     end,
   })
-  -- The agent may start now. By the time this runs, a restore has said which session it wants.
+  -- Scheduled, so that a restore has set the session that it wants before the agent starts.
   vim.schedule(function()
     deferred_start.release(chat.bufnr, "creating")
   end)
 end
 
----Has the replay that the host's `/resume` draws collected.
+---Collects the messages that the host's `/resume` replays into the buffer, in `chat.history_replay`.
 ---@param chat CCH.Chat whose connection has just come up
 function M.collect_replay(chat)
   local connection = chat.acp_connection
@@ -195,7 +189,7 @@ function M.collect_replay(chat)
     return
   end
   compat.observe(connection, "load_session", function()
-    -- `/resume` goes on at once to clear the chat, draw the replay and set the title.
+    -- `/resume` clears the chat, draws the replay and sets the title within this turn of the event loop.
     chat.history_replay = {}
     vim.schedule(function()
       chat.history_replay = nil

@@ -23,7 +23,7 @@ function M.adapter(name)
 end
 
 ---@param model string
----@return table result that names it in both of the protocol's forms
+---@return table result that reports the model in both the current and the legacy form
 local function with_model(model)
   local choices = { { value = "small", name = "small" }, { value = "large", name = "large" } }
   return {
@@ -62,7 +62,7 @@ local function answer(line)
   return request.id and vim.json.encode(message) .. "\n" or ""
 end
 
----Answers on standard output until standard input ends. A Neovim that waited in a read would ignore the host's signal.
+---Serves requests until stdin closes. It uses a callback, since a blocking read would ignore the host's signal.
 function M.serve()
   local unfinished = ""
   vim.fn.stdioopen({

@@ -1,6 +1,6 @@
--- The wire: the messages that pass between the host and a chat's agent. The Agent Client Protocol specifies those, and
--- nothing specifies the host's functions. So we rely on one thing, that a connection starts its agent with
--- `methods.job`, which has the shape of `vim.system`, and stand between the two from there on.
+-- A proxy for the JSON-RPC messages between the host and a chat's agent. The Agent Client Protocol specifies those,
+-- whereas the host's functions may change. It relies only on a connection starting its agent with `methods.job`, which
+-- has the signature of `vim.system`.
 local notify = require("codecompanion._extensions.history.notify")
 
 local M = {}
@@ -16,20 +16,20 @@ local FIRST_ID = 1000000000
 ---@field error? any
 
 ---@class CCH.AcpListener
----@field starting? fun(opts: vim.SystemOpts) may change them
+---@field starting? fun(opts: vim.SystemOpts) may change the options of the agent's process
 ---@field ended? fun() the agent has exited, or could not be started
----@field from_host? fun(message: CCH.RpcMessage, proxy: CCH.AcpChannel): CCH.RpcMessage|false|nil another to send, or false for none
----@field from_agent? fun(message: CCH.RpcMessage, proxy: CCH.AcpChannel) runs before the host has the message
+---@field from_host? fun(message: CCH.RpcMessage, channel: CCH.AcpChannel): CCH.RpcMessage|false|nil replaces it; false drops it
+---@field from_agent? fun(message: CCH.RpcMessage, channel: CCH.AcpChannel) runs before the host has the message
 
 ---@alias CCH.AcpRequester fun(method: string, params: table): any, any gives the result, or else nil and the error
 
----@class CCH.AcpChannel that of one agent process
+---@class CCH.AcpChannel the proxied stdin and stdout of one agent process
 ---@field is_prompted? boolean whether a prompt has been sent since a session was last opened
 ---@field package write fun(line: string) to the agent
 ---@field package deliver fun(line: string) to the host
 ---@field package last_id integer
----@field package ours table<any, fun(answer: CCH.RpcMessage)> by id, what waits for the answers to our requests
----@field package awaited table<"agent"|"host", table<any, function[]>> the same for the others', by who answers
+---@field package ours table<any, fun(answer: CCH.RpcMessage)> callbacks for the answers to our own requests, by id
+---@field package awaited table<"agent"|"host", table<any, function[]>> `on_answer` callbacks, by answering side and id
 local Channel = {}
 Channel.__index = Channel
 
@@ -43,7 +43,7 @@ local function encode(message)
 end
 
 ---@param line any
----@return CCH.RpcMessage? message none for anything else, which passes untouched
+---@return CCH.RpcMessage? message nil for other data, which is passed on untouched
 local function decode(line)
   local ok, message = pcall(vim.json.decode, line)
   return ok and type(message) == "table" and message or nil
@@ -74,7 +74,7 @@ function Channel:dispatch_answer(side, message)
   end
 end
 
----Answers a request of the host's with what `work` gets from the agent. If that throws, the agent gets the request.
+---Answers a host's request with the result of `work`, run as a coroutine. If that throws, the request is forwarded.
 ---@param request CCH.RpcMessage which the listener holds back
 ---@param work fun(ask: CCH.AcpRequester): any, any gives the result, or else nil and the error
 function Channel:answer_with(request, work)
@@ -93,7 +93,7 @@ function Channel:answer_with(request, work)
   step(function(method, params)
     self.last_id = self.last_id + 1
     self.ours[self.last_id] = step
-    -- This fails only if the agent has ended, of which the host hears by itself.
+    -- The write fails only if the agent has exited, which the host learns by itself.
     pcall(self.write, encode({ id = self.last_id, method = method, params = params }))
     local answer = coroutine.yield()
     if type(answer.error) == "table" then
@@ -104,7 +104,7 @@ function Channel:answer_with(request, work)
   end)
 end
 
----Passes messages of the agent's to the host again, once that has acted on the answer that it is about to get.
+---Delivers an agent's messages to the host again, after the host has handled the answer that it is about to get.
 ---@param messages CCH.RpcMessage[]
 function Channel:redeliver(messages)
   -- The host takes a turn of the event loop to read an answer, and another to act on it.
@@ -157,7 +157,7 @@ function Channel:from_agent(line, listeners)
 end
 
 ---@param on_line fun(line: string)
----@return fun(data: string) takes text that is cut anywhere
+---@return fun(data: string) takes chunks that may end in mid-line
 local function line_reader(on_line)
   local chunks = {}
   return function(data)
@@ -172,11 +172,11 @@ local function line_reader(on_line)
   end
 end
 
----The chats that are listened to. Each holds its listeners, in `history_proxy`, so that they are collected with it.
+---The chats with listeners. Each keeps its own in `history_proxy`, so that they are garbage-collected with it.
 ---@type table<CCH.Chat, true>
 local chats = setmetatable({}, { __mode = "k" })
 
----The connections that have written through a wire.
+---The connections that have sent something through the proxy.
 ---@type table<table, true>
 local proxied = setmetatable({}, { __mode = "k" })
 
@@ -190,7 +190,7 @@ local function chat_of(connection)
   end
 end
 
----Starts a chat's agent as the host would have, with a wire in between.
+---Starts a chat's agent as the host would, with its stdin and stdout proxied.
 ---@param chat CCH.Chat
 ---@param start function
 ---@param command string[]
@@ -200,7 +200,7 @@ end
 local function start_proxied(chat, start, command, opts, on_exit)
   local connection, stdout = chat.acp_connection, opts.stdout
   local channel = setmetatable({ last_id = FIRST_ID, ours = {}, awaited = { agent = {}, host = {} } }, Channel)
-  ---None once the chat has gone on to another agent.
+  ---The chat's listeners; empty once it has switched to another agent.
   local function listeners()
     return chat.acp_connection == connection and chat.history_proxy.listeners or {}
   end
@@ -275,7 +275,7 @@ local function install()
   end
 end
 
----Adds a listener for every agent that the chat has from now on. It gets what earlier listeners have made of a message.
+---Adds a listener for all of the chat's future agents. It sees each message as earlier listeners have changed it.
 ---@param chat CCH.Chat whose agent, if this is its first listener, has not been started
 ---@param listener CCH.AcpListener
 function M.listen(chat, listener)
@@ -286,7 +286,7 @@ function M.listen(chat, listener)
   table.insert(chat.history_proxy.listeners, listener)
 end
 
----Whether the host has opened a session without any of it passing through us.
+---Whether the host has opened a session without going through the proxy.
 ---@param chat CCH.Chat
 ---@return boolean
 function M.is_bypassed(chat)

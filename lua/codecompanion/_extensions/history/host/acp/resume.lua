@@ -1,34 +1,34 @@
--- Takes a chat back to its session when its agent starts, as after a restore, or else briefs the session that it gets.
+-- Resumes a chat's stored session when its agent starts. If that fails, the new session is sent a transcript.
 --
--- The file names another session only when the agent itself has refused that one, or the user has chosen another
--- adapter. The prompts then keep its id (see `transcript.lua`), and a later restore asks for it again.
+-- The stored session changes only if the agent has refused it or the user has chosen another adapter. The prompts then
+-- keep the old id (see `transcript.lua`), and a later restore tries it again.
 local agent = require("codecompanion._extensions.history.host.compat.agent")
-local transcript = require("codecompanion._extensions.history.host.acp.transcript")
 local chats = require("codecompanion._extensions.history.host.chats")
 local compat = require("codecompanion._extensions.history.host.compat")
 local notify = require("codecompanion._extensions.history.notify")
-local session = require("codecompanion._extensions.history.host.acp.session")
 local proxy = require("codecompanion._extensions.history.host.acp.proxy")
+local session = require("codecompanion._extensions.history.host.acp.session")
+local transcript = require("codecompanion._extensions.history.host.acp.transcript")
 
 local M = {}
 
----As long as the host itself waits for an agent, unless the adapter says.
+---The host's own timeout for an agent, used unless the adapter sets one.
 local TIMEOUT_MS = 20000
----The updates in a replay that tell how the session is now. The host drops them while it has no session.
+---The replayed updates that describe the session's current state. The host drops them while it has no session.
 local STATE_UPDATES = { session_info_update = true, subagent_update = true, usage_update = true }
 local ADVICE = "Send again, or go on in a fork with `:CodeCompanionHistory handoff`"
 
----@class CCH.AcpState: CCH.AgentSession what the file is to name
----@field adapter? string the name of the agent whose session it is; none while the chat is not with one
+---@class CCH.AcpState: CCH.AgentSession the session to store with the chat
+---@field adapter? string the name of the agent whose session it is; nil while the chat is not with one
 ---@field cwd? string
 ---@field is_copy? boolean whether the chat is our copy of that session, and so can have no other
 ---@field capabilities? table the agent's
 ---@field is_opening? boolean whether we are waiting for the agent to open a session
 ---@field is_refused? boolean whether the agent has said that it cannot load this one
----@field is_settled? boolean whether a session is no longer worth waiting for
----@field replayed? CCH.RpcMessage[] the lasting updates that have come while we ask
+---@field is_settled? boolean whether no session is expected any more
+---@field replayed? CCH.RpcMessage[] the state updates received while opening the session
 ---@field has_pending_prompt? boolean whether the chat has a prompt on its way to the agent
----@field has_warned? boolean whether the user has been told of a fault of ours
+---@field has_warned? boolean whether the user has been told that resuming failed through our fault
 
 ---@param chat CCH.Chat
 ---@return string?
@@ -36,7 +36,7 @@ local function session_of(chat)
   return chat.acp_connection and chat.acp_connection.session_id
 end
 
----Makes the file name another session.
+---Changes the session that is stored with the chat.
 ---@param chat CCH.Chat
 ---@param state CCH.AcpState
 ---@param id string?
@@ -47,7 +47,7 @@ local function switch_session(chat, state, id)
   end
 end
 
----A session belongs to its agent, so a chat whose adapter has been changed takes the one that it had with that, if any.
+---After a change of adapter, switches to the session that the chat last had with that adapter, if any.
 ---@param chat CCH.Chat
 ---@param state CCH.AcpState
 function M.sync_adapter(chat, state)
@@ -55,7 +55,7 @@ function M.sync_adapter(chat, state)
   if state.is_copy or adapter == state.adapter then
     return
   elseif state.id and not state.adapter then
-    -- Its own adapter is no longer configured. The one that the user has chosen may be the same under another name.
+    -- The stored adapter is no longer configured. The one that the user has chosen may be the same, renamed.
     state.adapter = adapter
   else
     switch_session(chat, state, nil)
@@ -65,7 +65,7 @@ function M.sync_adapter(chat, state)
   end
 end
 
----Whether the chat has another session than its own, although its agent has not refused that.
+---Whether the chat is connected to the wrong session although the agent has not refused the stored one.
 ---@param chat CCH.Chat
 ---@param state CCH.AcpState
 ---@return boolean
@@ -134,12 +134,12 @@ local function open_session(chat, state, ask, params)
   return result
 end
 
----Notes that the chat's latest prompt is going to this session.
+---Records that the chat's latest prompt is going to this session.
 ---@param chat CCH.Chat
 ---@param state CCH.AcpState
 ---@param id string
----@return string? text that the session needs first
----@return fun() taken to be called once the session has answered the prompt
+---@return string? text the transcript to send before the prompt
+---@return fun() on_accepted to be called once the session has answered the prompt
 local function prepare_prompt(chat, state, id)
   state.has_pending_prompt = false
   warn_of_our_fault(chat, state)
@@ -170,11 +170,11 @@ function REQUESTS.initialize(_, state, request, channel)
 end
 
 REQUESTS["session/new"] = function(chat, state, request, channel)
-  -- Once the chat is under way, a new session is for something else.
+  -- After the first prompt, or for another adapter, a request for a new session is not ours to replace.
   if channel.is_prompted or chat.adapter.name ~= state.adapter then
     return nil
   end
-  -- Agents file their sessions by directory.
+  -- Agents look up sessions by directory.
   local params = vim.tbl_extend("force", request.params, { cwd = state.cwd })
   state.is_opening, state.is_settled, state.replayed = true, false, {}
   channel:on_answer("agent", request, function()
@@ -206,7 +206,7 @@ REQUESTS["session/prompt"] = function(chat, state, request, channel)
 end
 
 ---@param chat CCH.Chat
----@param state_of fun(): CCH.AcpState? none until the chat has been restored or cleared, or has prompted an agent
+---@param state_of fun(): CCH.AcpState? nil until the chat has been restored or cleared, or has prompted an agent
 ---@return CCH.AcpListener
 function M.listener(chat, state_of)
   return {
@@ -229,7 +229,7 @@ function M.listener(chat, state_of)
     from_agent = function(message)
       local replayed, update = (state_of() or {}).replayed, vim.tbl_get(message, "params", "update")
       if replayed and type(update) == "table" and STATE_UPDATES[update.sessionUpdate] then
-        -- What a sub-agent was doing back then is not what it does now.
+        -- A sub-agent's replayed state is stale.
         update.state, update.capabilities = nil, nil
         table.insert(replayed, message)
       end
@@ -260,7 +260,7 @@ local function wait_for_session(chat, state)
   end
 end
 
----Whether the chat is connected to the session that it had. This waits for the agent to say.
+---Whether the chat is connected to its stored session. Blocks until the agent has answered.
 ---@param chat CCH.Chat
 ---@param state CCH.AcpState
 ---@return boolean
@@ -295,7 +295,7 @@ function M.submitted(chat, state, payload)
     if text then
       table.insert(payload.messages, 1, { role = chat.adapter.roles.user, content = text, _meta = {} })
     end
-    -- We will not see the answer.
+    -- The answer will bypass the proxy, so assume that the prompt is accepted.
     on_accepted()
   end
 end

@@ -1,8 +1,8 @@
--- Our part of the talk with an agent when the host asks it for a new session: we ask for the stored one instead, and
--- set what the chat had chosen. The host gets one answer, like that for a new session.
+-- The requests that we send in place of the host's `session/new`: load the stored session, then set the chat's options.
+-- The host gets a single answer, shaped like that for a new session.
 local M = {}
 
----The protocol's older form for a model and a mode, which came before its list of options.
+---ACP's legacy way to set a model and a mode, from before `configOptions`.
 local LEGACY = {
   model = { list = "models", current = "currentModelId", method = "session/set_model", param = "modelId" },
   mode = { list = "modes", current = "currentModeId", method = "session/set_mode", param = "modeId" },
@@ -15,7 +15,7 @@ local function reason(err)
   return vim.fn.strcharpart((tostring(type(details) == "string" and details or err.message):gsub("%c+", " ")), 0, 200)
 end
 
----Asks for a session. `session/resume` spares the agent a replay of what the buffer shows already.
+---Loads a session. `session/resume` is tried first, since it skips the replay of what the buffer already shows.
 ---@param ask CCH.AcpRequester
 ---@param capabilities table the agent's capabilities
 ---@param params table of the request for a new session
@@ -72,7 +72,7 @@ end
 ---@param ask CCH.AcpRequester
 ---@param session table the answer that the host will get
 ---@param options CCH.AgentOption[]
----@return string[] values that the agent would not take
+---@return string[] values that the agent rejected
 function M.set_options(ask, session, options)
   local rejected = {}
   for _, option in ipairs(options) do

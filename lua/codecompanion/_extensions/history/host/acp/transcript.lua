@@ -1,19 +1,19 @@
--- A briefing is the transcript of what an agent's session has not heard of a chat. It goes out with a prompt and is not
--- stored. To keep count, a prompt that did not go to the session which the chat's file names says where it went, in
--- `_meta.sent_to`. So the chat also never loses the id of a session that it has had.
+-- Builds the transcript of the turns that an agent's session has missed, which is sent with the next prompt and not
+-- stored. To know what was missed, a prompt that went anywhere but to the chat's stored session records its destination
+-- in `_meta.sent_to`. That also preserves the id of every session that the chat has had.
 local M = {}
 
 ---@class CCH.SentTo
----@field adapter string empty if it was no agent
+---@field adapter string empty for an HTTP adapter
 ---@field id? string the session
----@field is_unanswered? true while it is not known that the session has taken the prompt, and any briefing with it
+---@field is_unanswered? true until the session is known to have received the prompt, and any transcript with it
 
----Whether a message is one that the host leaves to the agent's memory, and never sends again.
+---Whether the host expects the agent to remember a message, and so never sends it again.
 ---@param message table
 ---@return boolean
 function M.is_remembered(message)
   local meta = message._meta or {}
-  -- Stored chats may hold a briefing, under this tag.
+  -- Stored chats may hold a transcript as a message with this tag.
   return meta.tag ~= "history_transcript" and message.role ~= "system" and (message.role ~= "user" or meta.sent)
 end
 
@@ -31,8 +31,8 @@ local function mark_of(message)
 end
 
 ---@param message table a prompt
----@param own? string the session that the chat's file names
----@return string? session that has taken it
+---@param own? string the chat's stored session
+---@return string? session that received it
 local function receiving_session(message, own)
   local mark = mark_of(message)
   if not mark then
@@ -56,9 +56,9 @@ function M.latest_prompt(chat)
   return vim.iter(chat.messages):rfind(is_prompt)
 end
 
----Notes where the prompts so far have gone, since the file is about to name another session.
+---Records the destination of every unmarked prompt. Call this before the chat's stored session changes.
 ---@param chat CCH.Chat
----@param own CCH.SentTo the one that it names now
+---@param own CCH.SentTo the stored session before the change
 function M.mark_all(chat, own)
   for _, message in ipairs(chat.messages) do
     if is_prompt(message) and not mark_of(message) then
@@ -67,13 +67,13 @@ function M.mark_all(chat, own)
   end
 end
 
----The sessions that the chat has had with an agent. The one that took the most prompts is first, and `own` wins a tie.
+---The sessions that the chat has had with an agent, those with the most prompts first. `own` wins a tie.
 ---@param chat CCH.Chat
 ---@param adapter string
 ---@param own? string
 ---@return string[]
 function M.sessions(chat, adapter, own)
-  -- Half a prompt breaks a tie and no more.
+  -- 0.5 breaks a tie but never outweighs a prompt.
   local taken = own and { [own] = 0.5 } or {}
   for _, message in ipairs(chat.messages) do
     local id = is_prompt(message)
@@ -90,11 +90,11 @@ function M.sessions(chat, adapter, own)
   return ids
 end
 
----What a session has to be told before the chat's latest prompt.
+---The transcript of the turns that a session has missed, up to the chat's latest prompt.
 ---@param chat CCH.Chat
 ---@param session string
 ---@param own? string
----@return string? text none if it has missed nothing
+---@return string? text nil if it has missed nothing
 function M.text(chat, session, own)
   local latest, first, knows_earlier_prompts = M.latest_prompt(chat), nil, false
   for index = #chat.messages, 1, -1 do
@@ -107,7 +107,7 @@ function M.text(chat, session, own)
       first = index
     end
   end
-  -- A session that is new to the chat gets all of it, also what came before the first prompt.
+  -- A session that is new to the chat also gets the messages before the first prompt.
   if not knows_earlier_prompts and (first or session ~= own) then
     first = 1
   end

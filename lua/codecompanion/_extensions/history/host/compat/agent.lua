@@ -1,4 +1,4 @@
--- The connection to an ACP agent. v18 knows a model and a mode; later hosts have a list of options that includes both.
+-- Reads the host's connection to an ACP agent. v18 has only a model and a mode; later hosts have a list of options.
 local M = {}
 
 ---@class CCH.AgentOption
@@ -6,7 +6,7 @@ local M = {}
 ---@field category? string such as "model" or "mode"
 ---@field value string
 
----What has been chosen, the model first, since the other options can depend on it.
+---The session's current options, the model first, since the others can depend on it.
 ---@param connection table
 ---@return CCH.AgentOption[]
 function M.options(connection)
@@ -27,7 +27,7 @@ function M.options(connection)
   return chosen
 end
 
----Has the host try again with the next prompt, if the chat has no session. v18 connects only a connection that is new.
+---Makes the host reconnect at the next prompt if the chat has no session. v18 connects only a new connection.
 ---@param chat CCH.Chat
 function M.allow_retry(chat)
   local connection = chat.acp_connection

@@ -1,5 +1,5 @@
--- The host's functions whose arguments have changed. v20 put most of them in a table, under the same names, so a call
--- in the old way does not fail: it does something else.
+-- Calls the host's functions whose arguments differ between versions. v20 moved most arguments into a table but kept
+-- the names, so an old-style call misbehaves instead of failing.
 local compat = require("codecompanion._extensions.history.host.compat")
 
 local M = {}
@@ -9,15 +9,15 @@ local function chat_module()
   return require("codecompanion.interactions.chat")
 end
 
----How many parameters a chat's `add_tool_output` has, `self` included: four until v20. No other method tells the
----versions apart as well, since `change_adapter` has two both from v20 and up to v19.9.
+---Detects the calling convention from the arity of `add_tool_output`, `self` included: four until v20. The arity of
+---`change_adapter` would not do, since it is two both from v20 and up to v19.9.
 ---@return integer
 local function arity()
   local info = debug.getinfo(chat_module().add_tool_output, "u")
   if not info.isvararg then
     return info.nparams
   end
-  -- Another plugin has wrapped it. This function came with the new arguments.
+  -- Another plugin has wrapped the method. `call_handler` was added together with the new arguments.
   return (compat.module("adapters.http") or {}).call_handler and 3 or 4
 end
 
@@ -35,7 +35,7 @@ function M.add_tool_output(chat, tool, for_llm, for_user)
   chat:add_tool_output(tool, for_llm, for_user)
 end
 
----What a tool's `output.success` and `output.error` are given after the tool.
+---Normalises the arguments that a tool's `output.success` and `output.error` get after the tool.
 ---@param ... any in v18 the tools, the command and the results; later the results and `{ tools }`
 ---@return CCH.Chat chat
 ---@return any result
@@ -51,7 +51,7 @@ end
 ---@param text string
 ---@return table
 function M.tool_result(adapter, call, text)
-  -- This reads as the call and then the text, and also as `{ tool_call, output }`.
+  -- The arguments suit both conventions: `(call, text)` and `{ tool_call, output }`.
   local either = vim.tbl_extend("force", call, { tool_call = call, output = text })
   local ok, result = pcall(require("codecompanion.adapters").call_handler, adapter, "format_response", either, text)
   return ok and result or { role = "tool", content = text, tools = { call_id = call.call_id or call.id } }
@@ -72,11 +72,11 @@ function M.change_adapter(chat, name)
   chat:change_adapter(arity() < 4 and { adapter = name } or name)
 end
 
----Opens a chat with no tools, skills or servers of its own accord.
+---Opens a chat without the default tools, skills and MCP servers.
 ---@param args table for `Chat.new`
 ---@return CCH.Chat?
 function M.new_bare_chat(args)
-  -- v18 knows no "none".
+  -- v18 does not support `tools = "none"`.
   local tool_options = compat.interactions().chat.tools.opts
   local defaults = tool_options.default_tools
   tool_options.default_tools = {}

@@ -1,8 +1,7 @@
--- The folds and icons that the host puts on a chat's lines. Lines are counted from 1 within a stretch of the buffer,
--- which starts after `offset` lines.
+-- Reads and draws the folds and icons on a chat's lines. Line numbers start at 1 after the first `offset` lines.
 local M = {}
 
----The namespaces of icons that are drawn once, and stay. The host draws its other marks afresh.
+---The namespaces of icons that the host draws only once. It redraws its other extmarks itself.
 local ICONS = { "CodeCompanion-tool_fold_marks", "CodeCompanion-context_fold_marks", "CodeCompanion-tool_icons" }
 local ICON_OPTIONS = { "virt_text", "virt_text_pos", "priority", "hl_group", "end_col" }
 
@@ -39,7 +38,7 @@ end
 ---@param chat CCH.Chat
 ---@param offset integer
 ---@param lines string[]
----@return CCH.Fold[]? folds that start in these lines; none if there is no telling
+---@return CCH.Fold[]? folds that start in these lines; nil if no window shows the chat
 function M.folds(chat, offset, lines)
   return M.in_window(chat, function()
     local folds, labels, level, number = {}, M.labels(chat), vim.fn.foldlevel, 1
@@ -105,15 +104,15 @@ end
 
 ---@param chat CCH.Chat
 ---@param offset integer
----@param count integer the lines of the piece
+---@param count integer the number of lines in the block
 ---@param block CCH.Shown
 function M.draw(chat, offset, count, block)
   for _, mark in ipairs(block.marks) do
-    -- The lines can be read without an icon that is damaged.
+    -- A damaged stored icon is skipped.
     pcall(draw_mark, chat, offset, mark)
   end
   for _, fold in ipairs(block.folds) do
-    -- A fold may take in the blank line after its message.
+    -- A fold may include the blank line after its message.
     local first, last = offset + fold.first, offset + math.min(fold.last, count + 1)
     if fold.first > 0 and first < last and is_folded(fold.kind) then
       local dots = fold.kind == "reasoning"
@@ -127,7 +126,7 @@ function M.draw(chat, offset, count, block)
   end
 end
 
----Moves the line numbers that the host keeps, after lines have come or gone above them.
+---Shifts the line numbers that the host keeps, after lines have been inserted or removed above them.
 ---@param chat CCH.Chat
 ---@param row integer from 0
 ---@param shift integer

@@ -1,5 +1,4 @@
--- What this host has and lacks. Only this folder knows how its versions differ, and it goes by what a host can do,
--- since forks and branches carry any version number.
+-- Feature detection for the host, since a fork can have any version number. Only this folder knows how versions differ.
 local M = {}
 
 ---The functions without which some feature fails, by module. Saving needs none of them.
@@ -18,7 +17,7 @@ local NEEDS = {
   ["utils.context"] = { "get" },
 }
 
----The major version of the newest release that the plugin has been fitted to, 20.7.
+---The major version of the newest release that the plugin has been adapted to, 20.7.
 local NEWEST_KNOWN = 20
 
 M.ADVICE = ("Use a CodeCompanion from 18.7 to %d, or update codecompanion-history"):format(NEWEST_KNOWN)
@@ -54,7 +53,7 @@ function M.name()
   return vim.trim("CodeCompanion " .. (M.version() or ""))
 end
 
----@return string? notice if this host came out after the plugin was last fitted to one
+---@return string? notice if this host is newer than any that the plugin has been adapted to
 function M.newer_notice()
   if (M.major(M.version()) or 0) > NEWEST_KNOWN then
     return ("%s is newer than codecompanion-history knows"):format(M.name())
@@ -90,7 +89,7 @@ function M.missing_functions()
   return missing[1] and ("%s lacks `%s`"):format(M.name(), table.concat(missing, "`, `"))
 end
 
----Whether the host can carry a request for a title or a summary.
+---Whether the host can send a request for a title or a summary.
 ---@return boolean
 function M.can_ask()
   return #missing_in("adapters") + #missing_in("interactions.background") == 0
@@ -104,8 +103,8 @@ local EVENTS = {
   on_submitted = "ChatSubmitted",
 }
 
----Adds a callback to a chat. Until the host has called it once, the event that would follow it stands in, since
----nothing tells whether a host knows a callback's name.
+---Adds a callback to a chat. There is no way to ask whether the host supports a callback's name, so the nearest `User`
+---event is the fallback until the host has called it once.
 ---@param chat CCH.Chat
 ---@param name string
 ---@param callback fun(data: table?)
@@ -129,7 +128,7 @@ function M.on(chat, name, callback)
       end
     end,
   })
-  -- It holds the chat, and so all its messages.
+  -- The autocommand would keep the chat and all its messages in memory.
   vim.api.nvim_create_autocmd("BufWipeout", {
     group = "CodeCompanionHistory",
     buffer = bufnr,
@@ -139,8 +138,8 @@ function M.on(chat, name, callback)
   })
 end
 
----Runs `guard` before each call of a chat's method, which is not made if that returns false. The latest guard runs
----first. v18 has no `on_before_submit`, and v19 skips it for a request that it makes by itself.
+---Runs `guard` before each call of a chat's method, and skips the call if it returns false. The latest guard runs
+---first. `on_before_submit` would not do: v18 lacks it, and v19 skips it for automatic requests.
 ---@param chat CCH.Chat
 ---@param method string
 ---@param guard fun(...): boolean? given the call's arguments

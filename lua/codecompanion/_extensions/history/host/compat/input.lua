@@ -2,7 +2,7 @@
 local M = {}
 
 ---@param chat CCH.Chat
----@return integer? bufnr none if the prompt is typed at the end of the chat's buffer
+---@return integer? bufnr nil if the prompt is typed at the end of the chat's buffer
 function M.buffer(chat)
   return vim.tbl_get(chat, "ui", "input", "bufnr")
 end

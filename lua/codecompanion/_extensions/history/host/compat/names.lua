@@ -13,8 +13,7 @@ M.TOOLS = { insert_edit_into_file = "edit_file", edit_file = "insert_edit_into_f
 ---Presets that search or fetch pages, and cannot chat.
 local NOT_FOR_CHATS = { "duckduckgo", "jina", "markitdown", "serply", "tavily" }
 
----The host requires an item's `source` to send it again, and has kept those modules in a new place in each of
----v17, v18 and v19.
+---The folders of the modules that a context item's `source` names, which moved in v18 and again in v19.
 local SOURCE_FOLDERS = {
   { "interactions.shared.editor_context.", "interactions.chat.variables.", "strategies.chat.variables." },
   {
@@ -29,7 +28,7 @@ local function has_newer_apis()
   return compat.module("adapters.http.openai_legacy") ~= nil
 end
 
----Today's name for a preset. An entry that the user has changed may point at any server, so it is never picked.
+---This host's name for a renamed preset. An entry that the user has changed is never picked: it may be another server.
 ---@param name any
 ---@return string?
 function M.adapter(name)
@@ -38,7 +37,7 @@ function M.adapter(name)
   return renamed and http[renamed] == renamed and not vim.tbl_get(http, "extend", renamed) and renamed or nil
 end
 
----Whether the adapter's name meant another API when the chat was saved, one whose tool calls this cannot take.
+---Whether the adapter's name meant another API when the chat was saved, one with incompatible tool calls.
 ---@param adapter table
 ---@param name string as saved
 ---@param host_version string? as saved

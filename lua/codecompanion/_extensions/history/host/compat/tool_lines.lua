@@ -43,7 +43,7 @@ function M.read(chat, offset, count)
   return calls
 end
 
----Ties calls to their lines, which have just been drawn.
+---Registers tool calls with the host for lines that have just been drawn, so that `K` works on them.
 ---@param chat CCH.Chat
 ---@param offset integer lines above them
 ---@param count integer lines that were drawn

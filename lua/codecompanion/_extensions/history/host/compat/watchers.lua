@@ -12,7 +12,7 @@ function M.last_seen(chat, item)
     or item.bufnr and vim.tbl_get(chat, "buffer_diffs", "buffers", item.bufnr, "last_sent")
 end
 
----Starts watching. With what was `seen`, whatever has changed since goes out with the next prompt.
+---Starts watching a context item. Any change since `seen` is sent with the next prompt.
 ---@param chat CCH.Chat
 ---@param item table with a `bufnr` or a `path`
 ---@param seen CCH.Seen?
@@ -20,7 +20,7 @@ end
 function M.watch(chat, item, seen)
   local watchers = chat.watchers
   if not watchers then
-    -- A file keeps its mark, for a host that can watch it.
+    -- This host cannot watch files. Returning true keeps the item's `sync_diff` for a host that can.
     if item.bufnr then
       chat.buffer_diffs:sync(item.bufnr)
       local tracked = chat.buffer_diffs.buffers[item.bufnr]

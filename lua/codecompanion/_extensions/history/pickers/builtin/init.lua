@@ -170,7 +170,7 @@ function Picker:turn_page(direction)
   self:move(direction * self.list:height())
 end
 
----Each is the keys, their modes, a method and its argument.
+---Each row is the keys, their modes, a method and its argument.
 ---@type [string[], string|string[], function, any][]
 local KEYS = {
   { { "<Down>", "<C-n>", "<C-j>" }, { "i", "n" }, Picker.move, 1 },
@@ -211,7 +211,7 @@ function Picker:map_keys()
   for _, mode in ipairs({ "n", "i" }) do
     self:map(self.buf, { { keys.of("preview", mode), mode, Picker.enter_preview } })
   end
-  -- Every other key is Neovim's own there, `v` too.
+  -- In the preview, all other keys keep their usual meaning, including `v`.
   self:map(vim.api.nvim_win_get_buf(self.windows.preview), {
     { vim.list_extend({ "<Esc>", "q", "i" }, keys.of("preview", "i")), "n", Picker.leave_preview },
     { { "<C-c>" }, "n", Picker.close },

@@ -6,7 +6,7 @@ local PROMPT_HEIGHT = 1 + BORDER
 local SIDE_BY_SIDE_COLUMNS = 140
 local STACKED_LINES = 18
 
----A window's place, from its outer size.
+---A window's config, from its size including the border.
 ---@return vim.api.keyset.win_config
 local function box(row, col, width, height)
   return {

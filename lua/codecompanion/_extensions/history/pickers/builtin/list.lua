@@ -62,7 +62,7 @@ function List:toggle_mark()
   end
 end
 
----Puts the cursor as near to an index as there are entries, and draws.
+---Moves the cursor to an index, clamped to the entries, and redraws.
 ---@param index integer
 function List:go_to(index)
   local height = self:height()

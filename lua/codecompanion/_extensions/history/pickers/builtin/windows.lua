@@ -32,7 +32,7 @@ local function set_up_prompt(win, query)
   vim.fn.prompt_setprompt(buf, "")
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, { query })
   vim.wo[win][0].statuscolumn = "%#CodeCompanionHistoryPrompt#> "
-  -- Looking for the type's plugins takes longer than drawing the list, so it comes after.
+  -- Loading filetype plugins takes longer than drawing the list, so `FileType` is fired afterwards.
   vim.cmd("noautocmd setlocal filetype=" .. PROMPT_FILETYPE)
   vim.schedule(function()
     if vim.api.nvim_buf_is_valid(buf) then
@@ -59,7 +59,7 @@ function M.open(query)
     prompt = open_window(places.prompt, true),
   }
   M.set_title(windows.preview, "Preview")
-  -- It can be entered, and a jump from there must not put a file in its place.
+  -- The user can enter the preview, and a jump from there must not load a file into its window.
   vim.wo[windows.preview].winfixbuf = true
   set_up_prompt(windows.prompt, query)
   return windows
