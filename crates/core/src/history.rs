@@ -95,7 +95,7 @@ impl History {
         if !retention.expires_chats() {
             return Ok(Vec::new());
         }
-        let mut rows = self.index.mending(|| self.index.current_catalog()?.all(Folder::Chats))?;
+        let mut rows = self.index.with_repair(|| self.index.current_catalog()?.all(Folder::Chats))?;
         rows.retain(|row| row.entry.agent().is_none());
         rows.sort_by(|a, b| (b.touched_at, b.recency()).cmp(&(a.touched_at, a.recency())));
         Ok(self.keeper().expired(retention, rows.into_iter().map(|row| (row.entry, row.touched_at)).collect()))

@@ -8,8 +8,8 @@ use std::path::Path;
 use cch_core::History;
 use cch_core::chat::restore;
 use cch_core::query::recall::Scope;
-use cch_core::query::search::Request;
-use cch_core::query::term::Term;
+use cch_core::query::search::SearchRequest;
+use cch_core::query::search::term::Term;
 use cch_core::query::{Collection, row};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -42,7 +42,7 @@ fn index(history: &History) {
 fn browse(history: &History, query: &str, width: usize) -> Vec<String> {
     let hits = history
         .finder()
-        .search(&Request { query: query.into(), limit: 100, fuzzy: true, ..Request::default() }, || false)
+        .search(&SearchRequest { query: query.into(), limit: 100, fuzzy: true, ..SearchRequest::default() }, || false)
         .unwrap();
     if let Some(hit) = hits.first() {
         let preview = history.finder().preview(Collection::Chats, &hit.name, query, hit.near).unwrap();

@@ -6,9 +6,9 @@ use cch_core::chat::entry::Entry;
 use cch_core::query::Collection;
 use cch_core::query::recall::Scope;
 use cch_core::query::row::NEAR_MARK;
-use cch_core::query::search::{Hit, Request};
-use cch_core::query::syntax::Query;
-use cch_core::query::term::{Term, occurrences};
+use cch_core::query::search::syntax::Query;
+use cch_core::query::search::term::{Term, occurrences};
+use cch_core::query::search::{Hit, SearchRequest};
 use cch_core::{History, Result, project, text, time};
 use console::{Term as Terminal, style};
 
@@ -51,10 +51,10 @@ impl Options {
     }
 
     /// Prints what `request` finds. Its limit holds unless the user has given one.
-    fn find(&self, history: &History, request: Request) -> Result<()> {
+    fn find(&self, history: &History, request: SearchRequest) -> Result<()> {
         let (limit, project_root) = (self.limit.unwrap_or(request.limit), self.project_root(history)?);
         let query = Query::parse(&request.query, time::now());
-        let hits = history.finder().search(&Request { limit, project_root, ..request }, || false)?;
+        let hits = history.finder().search(&SearchRequest { limit, project_root, ..request }, || false)?;
         query.hint.iter().filter(|_| hits.iter().all(|hit| hit.near)).for_each(output::note);
         self.print(history, &hits, &query)
     }
@@ -80,18 +80,21 @@ impl Options {
 
 pub fn list(history: &History, options: &Options) -> Result<()> {
     history.index().refresh_rows()?;
-    options.find(history, Request { limit: usize::MAX, ..Request::default() })
+    options.find(history, SearchRequest { limit: usize::MAX, ..SearchRequest::default() })
 }
 
 pub fn search(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
     output::update_index(history)?;
-    listing.find(history, Request { query: query.into(), limit: SEARCH_LIMIT, fuzzy: *fuzzy, ..Request::default() })
+    listing.find(
+        history,
+        SearchRequest { query: query.into(), limit: SEARCH_LIMIT, fuzzy: *fuzzy, ..SearchRequest::default() },
+    )
 }
 
 pub fn trash(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
     if query.is_empty() { history.index().refresh_rows() } else { output::update_index(history) }?;
-    let request = Request { query: query.into(), limit: usize::MAX, fuzzy: *fuzzy, ..Request::default() };
-    listing.find(history, Request { collection: Collection::Trash, ..request })
+    let request = SearchRequest { query: query.into(), limit: usize::MAX, fuzzy: *fuzzy, ..SearchRequest::default() };
+    listing.find(history, SearchRequest { collection: Collection::Trash, ..request })
 }
 
 pub fn recall(history: &History, question: &str, options: &Options) -> Result<()> {

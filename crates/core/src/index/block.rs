@@ -14,11 +14,11 @@ const KEY_SHIFT: u32 = 21;
 const FIELD_SHIFT: u32 = 17;
 /// How many blocks a field can have.
 pub(super) const MAX_BLOCKS: usize = 1 << FIELD_SHIFT;
-const PLACE_BYTES: usize = 16;
+const ORIGIN_BYTES: usize = 16;
 const COMPRESSION_LEVEL: i32 = 1;
 
 thread_local! {
-    // Making one costs more than using it on a block.
+    // A zstd context costs more to make than to use on a block.
     static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> =
         RefCell::new(zstd::bulk::Compressor::new(COMPRESSION_LEVEL).expect("the level is valid"));
     static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
@@ -37,76 +37,76 @@ impl BlockId {
         Self(key << KEY_SHIFT | (field as i64) << FIELD_SHIFT | number as i64)
     }
 
-    /// The least id of a document.
+    /// The lowest block id of a document.
     pub fn first(key: Key) -> Self {
         Self(key << KEY_SHIFT)
     }
 
-    /// Its document.
+    /// The block's document.
     pub fn key(self) -> Key {
         self.0 >> KEY_SHIFT
     }
 
-    /// Its field.
+    /// The block's field.
     pub fn field(self) -> Field {
         let number = (self.0 & ((1 << KEY_SHIFT) - 1)) >> FIELD_SHIFT;
         Field::ALL.get(number as usize).copied().unwrap_or(Field::Borrowed)
     }
 
-    /// Its number in its field.
+    /// The block's number within its field.
     pub(super) fn number(self) -> usize {
         self.0 as usize % MAX_BLOCKS
     }
 }
 
-/// Fields whose words are kept together. A search for a common word finds enough in the first tiers, and never reads
-/// the last, which is most of the index.
+/// A group of fields with postings of its own. A search for a common word finds enough in the first tiers and never
+/// reads the last, which is most of the index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs, reason = "`Tier::of` says it")]
 pub enum Tier {
     Title,
     Prompt,
     Reply,
-    Work,
+    Tool,
 }
 
 impl Tier {
     /// Every tier, best first.
-    pub const ALL: [Self; 4] = [Self::Title, Self::Prompt, Self::Reply, Self::Work];
-    /// Those of the fields that are [`Field::is_talk`].
+    pub const ALL: [Self; 4] = [Self::Title, Self::Prompt, Self::Reply, Self::Tool];
+    /// The tiers of the fields that are [`Field::is_talk`].
     pub const TALK: [Self; 3] = [Self::Title, Self::Prompt, Self::Reply];
 
-    /// The tier of a field. Code has none: its words are listed already, with the message that it is from.
+    /// The tier of a field. Code has none: its words are indexed with the message that it is from.
     pub fn of(field: Field) -> Option<Self> {
         match field {
             Field::Title => Some(Self::Title),
             Field::Prompt => Some(Self::Prompt),
             Field::Code => None,
             _ if field.is_talk() => Some(Self::Reply),
-            _ => Some(Self::Work),
+            _ => Some(Self::Tool),
         }
     }
 
-    /// The letter before each word of this tier of a folder's documents.
+    /// The character put before each token in FTS5, which keeps tiers and folders apart.
     pub fn tag(self, folder: Folder) -> char {
         char::from_digit((folder as usize * Self::ALL.len() + self as usize) as u32, 36).expect("there are few folders")
     }
 }
 
-/// The token that stands for every word starting with `prefix`, if that is one letter and they would be thousands.
-/// FTS5's own prefix indexes would double the index.
+/// For a one-letter prefix, the token that is indexed for all words starting with it. A prefix query would merge
+/// thousands of words, and FTS5's prefix indexes would double the index.
 pub fn initial(prefix: &str) -> Option<String> {
     (prefix.len() == 1).then(|| format!("{prefix}_"))
 }
 
-/// Which message a passage is of. A title, a draft and a summary are of none.
+/// The message that a passage comes from. A title, a draft and a summary have none.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Place {
+pub struct PassageOrigin {
     /// The message's position in its conversation.
     pub position: Option<usize>,
-    /// Its number (from 1) in the chat's `messages`; none if it is archived.
+    /// The message's number (from 1) in the chat's `messages`; none if it is archived.
     pub message_index: Option<usize>,
-    /// For a prompt and for code, when it was said, in Unix seconds, if that was kept.
+    /// When a prompt or code was written, in Unix seconds, if known.
     pub said_at: Option<u32>,
 }
 
@@ -114,36 +114,36 @@ pub struct Place {
 #[derive(Debug, Default)]
 pub struct Block {
     text: String,
-    /// Each passage's place, and where in the text it ends.
-    ends: Vec<(Place, usize)>,
+    /// Each passage's origin, and its end in `text`.
+    ends: Vec<(PassageOrigin, usize)>,
 }
 
 impl Block {
-    /// Each passage's place and text.
-    pub fn passages(&self) -> impl Iterator<Item = (Place, &str)> {
+    /// Each passage's origin and text.
+    pub fn passages(&self) -> impl Iterator<Item = (PassageOrigin, &str)> {
         let mut start = 0;
-        self.ends.iter().map(move |&(place, end)| (place, &self.text[std::mem::replace(&mut start, end)..end]))
+        self.ends.iter().map(move |&(origin, end)| (origin, &self.text[std::mem::replace(&mut start, end)..end]))
     }
 
-    pub(super) fn push(&mut self, place: Place, text: &str) {
+    pub(super) fn push(&mut self, origin: PassageOrigin, text: &str) {
         self.text.push_str(text);
-        self.ends.push((place, self.text.len()));
+        self.ends.push((origin, self.text.len()));
     }
 
     pub(super) fn bytes(&self) -> usize {
         self.text.len()
     }
 
-    /// Changes when the passages' texts do, but not when they only move.
+    /// A hash of the passages' texts, without their origins.
     pub(super) fn hash(&self) -> i64 {
         self.passages().fold(0u64, |hash, (_, text)| hash.rotate_left(5).wrapping_mul(31) ^ xxh3_64(text.as_bytes()))
             as i64
     }
 
-    /// Its words for FTS5, each after a space and `tag`, and then the [`initial`] of each.
+    /// The text to give FTS5: each token after a space and `tag`, then their [`initial`]s.
     pub(super) fn words(&self, tag: char) -> String {
         let (mut words, mut initials) = (String::with_capacity(self.text.len()), 0u128);
-        // Leaving out most repeats spares the thread that feeds SQLite, which is the slower.
+        // Drop most repeats here, since the thread that writes to SQLite is the bottleneck.
         let mut recent = [0u64; 1024];
         for (_, passage) in self.passages() {
             tokens::scan(passage, |token| {
@@ -161,28 +161,28 @@ impl Block {
         words
     }
 
-    pub(super) fn packed_places(&self) -> Vec<u8> {
+    pub(super) fn packed_origins(&self) -> Vec<u8> {
         let number = |number: Option<usize>| number.map_or(u32::MAX, |number| number as u32);
-        let numbers = self.ends.iter().flat_map(|(place, end)| {
-            [place.position, place.message_index, place.said_at.map(|at| at as usize), Some(*end)]
+        let numbers = self.ends.iter().flat_map(|(origin, end)| {
+            [origin.position, origin.message_index, origin.said_at.map(|at| at as usize), Some(*end)]
         });
         numbers.flat_map(|it| number(it).to_le_bytes()).collect()
     }
 
     pub(super) fn packed_text(&self) -> Vec<u8> {
         let packed = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(self.text.as_bytes()));
-        // A copy, since what zstd returns has room for the worst case.
+        // Copied, since zstd allocates for the worst case.
         packed.expect("any bytes can be compressed").as_slice().into()
     }
 
-    /// The block that was packed so. It fails if either has been damaged.
-    pub(super) fn unpack(places: &[u8], text: &[u8]) -> io::Result<Self> {
-        let entry = |entry: &[u8; PLACE_BYTES]| {
+    /// Decodes a stored block, and fails if it is damaged.
+    pub(super) fn unpack(origins: &[u8], text: &[u8]) -> io::Result<Self> {
+        let entry = |entry: &[u8; ORIGIN_BYTES]| {
             let number = |at: usize| Some(u32::from_le_bytes(entry.as_chunks().0[at])).filter(|&it| it != u32::MAX);
             let [position, message_index, end] = [0, 1, 3].map(|at| number(at).map(|number| number as usize));
-            (Place { position, message_index, said_at: number(2) }, end.unwrap_or(0))
+            (PassageOrigin { position, message_index, said_at: number(2) }, end.unwrap_or(0))
         };
-        let ends: Vec<_> = places.as_chunks().0.iter().map(entry).collect();
+        let ends: Vec<_> = origins.as_chunks().0.iter().map(entry).collect();
         let length = ends.last().map_or(0, |(_, end)| *end).min(crate::json::MAX_BYTES);
         let text = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(text, length))?;
         let text = String::from_utf8(text).map_err(io::Error::other)?;
@@ -197,14 +197,15 @@ mod tests {
 
     #[test]
     fn a_block_unpacks_as_it_was_packed_or_not_at_all() {
-        let (mut block, place) = (Block::default(), Place { position: Some(0), message_index: None, said_at: Some(7) });
-        block.push(place, "café");
-        block.push(Place::default(), "au lait");
-        let (mut places, text) = (block.packed_places(), block.packed_text());
-        let unpacked = Block::unpack(&places, &text).unwrap();
-        assert_eq!(Vec::from_iter(unpacked.passages()), [(place, "café"), (Place::default(), "au lait")]);
-        assert!(Block::unpack(&places, &text[1..]).is_err());
-        places[12] -= 1;
-        assert!(Block::unpack(&places, &text).is_err());
+        let (mut block, origin) =
+            (Block::default(), PassageOrigin { position: Some(0), message_index: None, said_at: Some(7) });
+        block.push(origin, "café");
+        block.push(PassageOrigin::default(), "au lait");
+        let (mut origins, text) = (block.packed_origins(), block.packed_text());
+        let unpacked = Block::unpack(&origins, &text).unwrap();
+        assert_eq!(Vec::from_iter(unpacked.passages()), [(origin, "café"), (PassageOrigin::default(), "au lait")]);
+        assert!(Block::unpack(&origins, &text[1..]).is_err());
+        origins[12] -= 1;
+        assert!(Block::unpack(&origins, &text).is_err());
     }
 }

@@ -19,7 +19,7 @@ pub struct Database {
     path: PathBuf,
     schema: &'static str,
     page_bytes: usize,
-    /// Keeps a stand-in alive in memory once the file has proved unusable, as on a full disk.
+    /// Keeps the in-memory database alive once the file has proved unusable, as on a full disk.
     in_memory: Mutex<Option<Connection>>,
 }
 
@@ -29,13 +29,13 @@ impl Database {
         Self { path, schema, page_bytes, in_memory: Mutex::new(None) }
     }
 
-    /// Its file.
+    /// The database's file.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// A connection for one operation. One that was kept would go on using a file that had been deleted, and
-    /// would crash the editor if its mapped memory were truncated.
+    /// Opens a connection for one operation. A long-lived one would go on using a deleted file, and would crash the
+    /// editor if its mapped memory were truncated.
     pub fn connect(&self, locks: &Locks) -> Result<Connection> {
         if self.is_in_memory() {
             return configure(Connection::open(self.memory_name())?);
@@ -113,19 +113,19 @@ fn has_schema(connection: &Connection) -> Result<bool> {
     Ok(connection.query_row("PRAGMA user_version", [], |row| row.get(0))?)
 }
 
-/// Gives a connection one view of its database until it is dropped. Without that, each lookup takes and releases a
-/// file lock. Its cache is small, since few pages are read twice, and fresh memory costs more than reading them again.
+/// Starts a read transaction, which saves a file lock per lookup. The cache is small: few pages are read twice, and
+/// fresh memory costs more than reading them again.
 pub fn begin_reading(connection: &Connection) -> Result<()> {
     Ok(connection.execute_batch("PRAGMA cache_size = -400; BEGIN")?)
 }
 
-/// A number that a database keeps about itself.
+/// Reads a named number from the database's metadata table.
 pub fn fact(connection: &Connection, name: &str) -> Result<Option<i64>> {
     let value = connection.query_row("SELECT value FROM facts WHERE name = ?1", [name], |row| row.get(0));
     Ok(value.optional()?.flatten())
 }
 
-/// Sets or clears a [`fact`]. Nothing is written if it is so already.
+/// Sets or clears a [`fact`], writing only if it changes.
 pub fn set_fact(connection: &Connection, name: &str, value: Option<i64>) -> Result<()> {
     if fact(connection, name)? != value {
         connection.execute("REPLACE INTO facts VALUES (?1, ?2)", (name, value))?;
@@ -136,11 +136,11 @@ pub fn set_fact(connection: &Connection, name: &str, value: Option<i64>) -> Resu
 /// What can be done about a failure of SQLite.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Remedy {
-    /// Someone else is busy with it.
+    /// Another connection has the lock, or memory is short.
     Wait,
-    /// The disk will not have it.
+    /// The file cannot be opened or written.
     UseMemory,
-    /// Its content is not what we wrote.
+    /// The file is damaged, or has another schema.
     Rebuild,
     /// Nothing says that the files are at fault, so they stay as they are.
     Report,

@@ -11,7 +11,7 @@ use crate::store::{Folder, files};
 impl Index {
     /// The entry of every readable file in a folder, by name.
     pub(crate) fn entries(&self, folder: Folder) -> Result<Vec<Entry>> {
-        self.mending(|| Ok(self.current_catalog()?.all(folder)?.into_iter().map(|record| record.entry).collect()))
+        self.with_repair(|| Ok(self.current_catalog()?.all(folder)?.into_iter().map(|record| record.entry).collect()))
     }
 
     /// Rewrites `index.json` if it would differ, and mends `summaries_index.json`.

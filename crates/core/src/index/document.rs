@@ -1,4 +1,4 @@
-//! A chat or a summary as the text index takes it: its passages in blocks, and the lists that filters ask about.
+//! Prepares a chat or summary for the text index: its passages in blocks, and its facets for the filters.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -7,7 +7,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::block::{Block, BlockId, MAX_BLOCKS, Place, Tier};
+use super::block::{Block, BlockId, MAX_BLOCKS, PassageOrigin, Tier};
 use crate::chat::code;
 use crate::chat::conversation::Conversation;
 use crate::chat::passages::{Field, Passage, Source, facets, sources};
@@ -16,81 +16,81 @@ use crate::text;
 
 /// A block takes no more passages once they would bring it past this.
 const BLOCK_BYTES: usize = 6 << 10;
-/// What was said stays whole. Other text is cut into parts of about this length.
+/// Passages that are [`Field::is_talk`] stay whole. Others are cut into parts of about this length.
 const PART_BYTES: usize = 8 << 10;
 /// A part repeats this much of the one before, so that a phrase is whole in one of them.
 const OVERLAP_BYTES: usize = 1000;
-/// How many blocks have their words split at once, which spares the thread that feeds SQLite. More would only take memory.
-const SPLIT_AHEAD: usize = 256;
+/// How many blocks are tokenized in advance, off the thread that writes to SQLite. More would only take memory.
+const TOKENIZE_AHEAD: usize = 256;
 
 /// A chapter ends once its messages' content, and [`MESSAGE_BYTES`] for each, come to this.
 const CHAPTER_BYTES: usize = 512 << 10;
-/// Stands for what a message has besides its content. The host changes that, which must not move a chapter's end.
+/// A fixed allowance for a message's metadata. The host changes metadata, which must not move a chapter's end.
 const MESSAGE_BYTES: usize = 500;
 
-/// A run of a long chat's messages that shares no block with the next. While it and those before it stay the same, a
-/// save does not have to read their text. Its counts include theirs.
+/// A run of a long chat's messages that shares no block with the next. A save skips each chapter before the first that
+/// changed. The hash and counts are cumulative.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Chapter {
-    /// Of the messages and their positions.
+    /// The hash of the messages and their positions.
     hash: u64,
     /// How many blocks each field has.
     blocks: [usize; Field::ALL.len()],
     said_bytes: usize,
 }
 
-/// What the index has of a document.
+/// What the index already has of a document.
 #[derive(Debug, Default)]
 pub(super) struct Indexed {
     /// The [`Block::hash`] of each block, by its field and its number in that field.
     pub blocks: HashMap<(Field, usize), i64>,
-    /// Those that have ended.
+    /// The complete chapters.
     pub chapters: Vec<Chapter>,
 }
 
-/// A block on its way into the index. Its text is packed, so that a long chat is not in memory twice.
+/// A block to be written. Its text is compressed, so that a long chat is not in memory twice.
 #[derive(Debug)]
-pub(super) struct Draft {
+pub(super) struct PendingBlock {
     pub hash: i64,
-    pub places: Vec<u8>,
-    /// None if the index has it already.
+    pub origins: Vec<u8>,
+    /// None if the block is unchanged.
     pub text: Option<Vec<u8>>,
-    /// None if its words are not listed.
+    /// The [`Tier::tag`]; none if the block gets no postings.
     tag: Option<char>,
-    /// Its [`Block::words`], if they have been split ahead.
-    pub split: Option<String>,
+    /// The [`Block::words`], if tokenized in advance.
+    pub tokenized: Option<String>,
 }
 
-impl Draft {
-    /// The [`Block::words`] of one that has text, if they are listed.
+impl PendingBlock {
+    /// The [`Block::words`] of a changed block; none if it gets no postings.
     pub fn words(&self) -> io::Result<Option<Cow<'_, str>>> {
-        let split = |tag| Ok(Block::unpack(&self.places, self.text.as_deref().unwrap_or_default())?.words(tag).into());
-        self.split.as_ref().map(|words| Ok(words.into())).or_else(|| self.tag.map(split)).transpose()
+        let words = |tag| Ok(Block::unpack(&self.origins, self.text.as_deref().unwrap_or_default())?.words(tag).into());
+        self.tokenized.as_ref().map(|words| Ok(words.into())).or_else(|| self.tag.map(words)).transpose()
     }
 }
 
-/// What is indexed as one.
+/// A document being prepared for the index.
 #[derive(Debug)]
 pub(super) struct Document {
     folder: Folder,
     indexed: Indexed,
-    /// The last chapter that needs no work.
+    /// The last unchanged chapter.
     kept: Chapter,
-    /// For each field, the block that is being filled, and those between it and that chapter.
-    fields: [(Option<Block>, Vec<Draft>); Field::ALL.len()],
-    split: usize,
+    /// For each field, the open block, and the blocks closed since `kept`.
+    fields: [(Option<Block>, Vec<PendingBlock>); Field::ALL.len()],
+    tokenized: usize,
     /// The length of the fields that are [`Field::is_talk`].
     pub said_bytes: usize,
-    /// Those that have ended.
+    /// The complete chapters.
     pub chapters: Vec<Chapter>,
-    /// Each list's name, and its values with a line end before and after each.
+    /// Each facet's name, and its values with a newline before and after each.
     pub facets: Vec<(String, String)>,
 }
 
 impl Document {
     pub fn new(folder: Folder, indexed: Indexed) -> Self {
         let (kept, fields, chapters, facets) = Default::default();
-        Self { folder, indexed, kept, fields, split: 0, said_bytes: 0, chapters, facets }
+        Self { folder, indexed, kept, fields, tokenized: 0, said_bytes: 0, chapters, facets }
     }
 
     /// Adds a chat's messages and its unsent prompt. They must come before anything else.
@@ -115,78 +115,77 @@ impl Document {
             (chapter, bytes) = (Vec::new(), 0);
         }
         chapter.into_iter().for_each(|source| self.add_message(conversation, source));
-        conversation.chat.draft().inspect(|draft| self.add(Field::Prompt, Place::default(), draft));
+        conversation.chat.draft().inspect(|draft| self.add(Field::Prompt, PassageOrigin::default(), draft));
         let listed = facets(conversation).into_iter().filter(|(_, values)| !values.is_empty());
         self.facets
             .extend(listed.map(|(name, values)| (name.into(), format!("\n{}\n", Vec::from_iter(values).join("\n")))));
     }
 
     fn add_message(&mut self, conversation: &Conversation, source: Source) {
-        let place = |is_listed: bool| Place {
+        let origin = |has_time: bool| PassageOrigin {
             position: Some(source.position),
             message_index: conversation.message_index(source.position),
-            said_at: is_listed.then(|| source.message.note().at?.try_into().ok()).flatten(),
+            said_at: has_time.then(|| source.message.note().at?.try_into().ok()).flatten(),
         };
         if self.folder == Folder::Chats {
-            code::of(source.message).iter().for_each(|code| self.add(Field::Code, place(true), &code.packed()));
+            code::of(source.message).iter().for_each(|code| self.add(Field::Code, origin(true), &code.packed()));
         }
         for Passage { field, text, .. } in source.passages() {
-            let place = place(field == Field::Prompt);
+            let origin = origin(field == Field::Prompt);
             match field.is_talk() {
-                true => self.add(field, place, &text),
-                false => parts(&text).for_each(|part| self.add(field, place, part)),
+                true => self.add(field, origin, &text),
+                false => parts(&text).for_each(|part| self.add(field, origin, part)),
             }
         }
     }
 
-    pub fn add(&mut self, field: Field, place: Place, text: &str) {
+    pub fn add(&mut self, field: Field, origin: PassageOrigin, text: &str) {
         let open = self.fields[field as usize].0.as_ref();
-        // Half of the numbers are kept for the blocks that end with a chapter.
+        // Half of the block numbers are reserved for blocks that a chapter's end closes.
         if open.is_some_and(|open| open.bytes() + text.len() > BLOCK_BYTES) && self.closed(field) < MAX_BLOCKS / 2 {
             self.close(field);
         }
         self.said_bytes += if field.is_talk() { text.len() } else { 0 };
-        self.fields[field as usize].0.get_or_insert_default().push(place, text);
+        self.fields[field as usize].0.get_or_insert_default().push(origin, text);
     }
 
-    /// Ends the last block of each field.
+    /// Closes the last block of each field.
     pub fn finished(mut self) -> Self {
         Field::ALL.into_iter().for_each(|field| self.close(field));
         self
     }
 
-    /// How many blocks of a field have ended.
     fn closed(&self, field: Field) -> usize {
         self.kept.blocks[field as usize] + self.fields[field as usize].1.len()
     }
 
     fn close(&mut self, field: Field) {
         let number = self.closed(field);
-        let (open, drafts) = &mut self.fields[field as usize];
+        let (open, pending) = &mut self.fields[field as usize];
         let Some(block) = open.take() else { return };
         let (hash, tag) = (block.hash(), Tier::of(field).map(|tier| tier.tag(self.folder)));
         let has_changed = self.indexed.blocks.get(&(field, number)) != Some(&hash);
-        let words = tag.filter(|_| has_changed && self.split < SPLIT_AHEAD).map(|tag| block.words(tag));
-        self.split += usize::from(words.is_some());
+        let words = tag.filter(|_| has_changed && self.tokenized < TOKENIZE_AHEAD).map(|tag| block.words(tag));
+        self.tokenized += usize::from(words.is_some());
         let text = has_changed.then(|| block.packed_text());
-        drafts.push(Draft { hash, places: block.packed_places(), text, tag, split: words });
+        pending.push(PendingBlock { hash, origins: block.packed_origins(), text, tag, tokenized: words });
     }
 
-    /// Whether a block is of a chapter that needs no work.
+    /// Whether a block is in an unchanged chapter.
     pub fn keeps(&self, id: BlockId) -> bool {
         id.number() < self.kept.blocks[id.field() as usize]
     }
 
-    /// Each other block with its field and its number in that field, in the order of their ids.
-    pub fn drafts(&self) -> impl Iterator<Item = (Field, usize, &Draft)> {
+    /// The blocks after the unchanged chapters, each with its field and number, in id order.
+    pub fn pending(&self) -> impl Iterator<Item = (Field, usize, &PendingBlock)> {
         let fields = Field::ALL.into_iter().zip(&self.fields).zip(self.kept.blocks);
-        fields.flat_map(|((field, (_, drafts)), kept)| {
-            drafts.iter().zip(kept..).map(move |(draft, number)| (field, number, draft))
+        fields.flat_map(|((field, (_, pending)), kept)| {
+            pending.iter().zip(kept..).map(move |(block, number)| (field, number, block))
         })
     }
 }
 
-/// Cuts a text between lines, or else between words.
+/// Cuts a text into overlapping parts, between lines or else between words.
 fn parts(whole: &str) -> impl Iterator<Item = &str> {
     let cut_before = move |limit: usize| {
         let (from, to) = (text::boundary(whole, limit - OVERLAP_BYTES / 2), text::boundary(whole, limit));
@@ -213,31 +212,31 @@ mod tests {
     use crate::chat::Chat;
 
     fn indexed(document: &Document) -> Indexed {
-        let blocks = document.drafts().map(|(field, number, draft)| ((field, number), draft.hash)).collect();
+        let blocks = document.pending().map(|(field, number, block)| ((field, number), block.hash)).collect();
         Indexed { blocks, chapters: document.chapters.clone() }
     }
 
     fn replies(count: usize, indexed: Indexed) -> Document {
         let mut document = Document::new(Folder::Chats, indexed);
         for number in 0..count {
-            document.add(Field::Reply, Place::default(), &format!("reply{number}{}", " ".repeat(BLOCK_BYTES)));
+            document.add(Field::Reply, PassageOrigin::default(), &format!("reply{number}{}", " ".repeat(BLOCK_BYTES)));
         }
         document.finished()
     }
 
     #[test]
     fn every_new_block_has_its_words_and_no_old_one_its_text() {
-        let first = replies(SPLIT_AHEAD + 2, Indexed::default());
+        let first = replies(TOKENIZE_AHEAD + 2, Indexed::default());
         assert!(
-            first.drafts().all(|(_, number, draft)| draft
+            first.pending().all(|(_, number, block)| block
                 .words()
                 .unwrap()
                 .unwrap()
                 .contains(&format!("reply{number} ")))
         );
-        let longer = replies(SPLIT_AHEAD + 3, indexed(&first));
-        let with_text = longer.drafts().filter(|(.., draft)| draft.text.is_some()).map(|(_, number, _)| number);
-        assert_eq!(Vec::from_iter(with_text), [SPLIT_AHEAD + 2]);
+        let longer = replies(TOKENIZE_AHEAD + 3, indexed(&first));
+        let with_text = longer.pending().filter(|(.., block)| block.text.is_some()).map(|(_, number, _)| number);
+        assert_eq!(Vec::from_iter(with_text), [TOKENIZE_AHEAD + 2]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
-//! The text index, and what can be asked of it. FTS5 knows which blocks hold a word, and the blocks hold their text, so
-//! ranking and snippets need no chat file. FTS5 is not told where in a block a word is, which would make the index
-//! larger than the store: a phrase is confirmed by reading the block.
+//! The text index's schema and queries. FTS5 maps words to blocks, and the blocks store their text, so ranking and
+//! snippets need no chat file. FTS5 keeps no positions, which would make the index larger than the store: a phrase is
+//! confirmed by reading the block.
 
 use std::collections::HashMap;
 use std::ops::{ControlFlow, RangeInclusive};
@@ -13,13 +13,13 @@ use crate::Result;
 use crate::chat::passages::Field;
 use crate::store::Folder;
 
-/// See [`super::catalog::NAME`]. A change to what is indexed, or to [`super::tokens`], needs a new version too.
+/// Versioned like [`super::catalog::NAME`]. Raise it also when what is indexed, or [`super::tokens`], changes.
 pub const NAME: &str = "text-4";
 
 /// Large, since the room at the end of a page is lost if the next block does not fit it.
 pub const PAGE_BYTES: usize = 16384;
 
-/// The tables. Words arrive split and folded, so FTS5's tokenizer only has to find the spaces.
+/// Words arrive tokenized, so FTS5 only splits at spaces. `shelf` is a [`Folder`]; `places` are passages' origins.
 pub const SCHEMA: &str = r#"
     CREATE TABLE documents(
         key INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, name TEXT, stamp INTEGER, updated_at INTEGER,
@@ -50,7 +50,7 @@ impl FullText {
         Ok(found.take(limit).collect::<rusqlite::Result<_>>()?)
     }
 
-    /// A block with its text; an empty one if there is none such.
+    /// A block with its text; empty if it does not exist.
     pub fn block(&self, id: BlockId) -> Result<Block> {
         let unpack = |row: &Row| {
             let blob = |column| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_blob()?);
@@ -78,7 +78,7 @@ impl FullText {
         self.one("SELECT name FROM documents WHERE key = ?1", [key], |row| row.get(0))
     }
 
-    /// The length of the fields of a document that are [`Field::is_talk`].
+    /// The bytes in a document's fields that are [`Field::is_talk`].
     pub fn said_bytes(&self, key: Key) -> Result<usize> {
         Ok(self.one("SELECT said_bytes FROM documents WHERE key = ?1", [key], |row| row.get(0))?.unwrap_or(0))
     }
@@ -98,14 +98,14 @@ impl FullText {
         self.all("SELECT key, updated_at FROM documents WHERE shelf = ?1", [folder], |row| row.try_into())
     }
 
-    /// Visits the documents with these keys, which are in order, by key and name and newest first.
+    /// Visits the key and name of these documents, newest first. `keys` must be sorted.
     pub fn newest_first(
         &self,
         folder: Folder,
         keys: &[Key],
         mut visit: impl FnMut(Key, &str) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        // A few are looked up one by one. More are common enough to be met soon from the newest end of the list.
+        // Look a few keys up one by one. With many, a scan from the newest document meets them sooner.
         if (keys.len() as i64).saturating_pow(2) < self.last_key()? * 4 {
             let (sql, mut found) =
                 ("SELECT updated_at, written_ms, name, key FROM documents WHERE key = ?1", Vec::new());
@@ -139,7 +139,7 @@ impl FullText {
         Ok(self.one(sql, (folder, name, facet), |row| row.get(0))?.unwrap_or_default())
     }
 
-    /// The documents that have `part` in a facet, each by name and with that facet.
+    /// The name and facet of each document whose facet contains `part`.
     pub fn with_facet(&self, folder: Folder, facet: &str, part: &str) -> Result<Vec<(String, String)>> {
         let sql = "SELECT name, list FROM facets CROSS JOIN documents USING (key)
             WHERE shelf = ?1 AND facet = ?2 AND instr(list, ?3)";

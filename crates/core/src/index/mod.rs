@@ -126,7 +126,7 @@ impl Index {
     }
 
     /// Runs `operation`, and again if the index turns out to be damaged or unusable.
-    pub(crate) fn mending<T>(&self, mut operation: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(crate) fn with_repair<T>(&self, mut operation: impl FnMut() -> Result<T>) -> Result<T> {
         for attempt in 0..2 {
             let (remedy, error) = match operation() {
                 Err(Error::Index(error)) => (Remedy::for_error(&error), Error::Index(error)),

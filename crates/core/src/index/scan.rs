@@ -16,7 +16,7 @@ const FOLDERS: &str = "folders";
 impl Index {
     /// Compares the files of these ids with their rows: a watcher has heard of them.
     pub fn check(&self, ids: &[String]) -> Result<()> {
-        self.mending(|| {
+        self.with_repair(|| {
             let (catalog, mut changed) = (self.catalog()?, Vec::new());
             for (folder, id) in ids.iter().flat_map(|id| files_of(id)) {
                 changed.extend((self.store.stamp(folder, id) != catalog.stamp(folder, id)?).then(|| id.to_owned()));
@@ -28,7 +28,7 @@ impl Index {
     /// Compares every file with its row, trusting nothing.
     pub fn check_all(&self) -> Result<()> {
         let _listing = self.listing.lock();
-        self.mending(|| self.compare_files(&self.catalog()?))
+        self.with_repair(|| self.compare_files(&self.catalog()?))
     }
 
     pub(super) fn may_have_missed_a_change(&self, catalog: &Catalog) -> Result<bool> {

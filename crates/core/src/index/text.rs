@@ -1,5 +1,5 @@
-//! Brings the text index up to date with the files that are marked as changed. What it indexes as one, a document, is
-//! a chat with its archive and summary, a summary with its chat's title, or an item in the trash.
+//! Brings the text index up to date with the files that are marked stale. A *document* is a chat with its archive and
+//! summary, a summary with its chat's title, or an item in the trash.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::block::Place;
+use super::block::PassageOrigin;
 use super::catalog::{Catalog, Record};
 use super::document::{Document, Indexed};
 use super::fulltext::FullText;
@@ -25,12 +25,12 @@ use crate::store::{Folder, trash};
 
 /// How much work a quit in the middle of indexing can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
-/// From this many documents on, speed counts for more than memory.
+/// From this many documents on, indexing trades memory for speed.
 pub(super) const BULK: usize = 200;
 /// How many documents may wait for SQLite, which takes none while it commits.
 const READ_AHEAD: usize = 16;
 const INDEXED: [Folder; 2] = [Folder::Chats, Folder::Summaries];
-/// When something was last purged, until its words have been wiped from the text index's file.
+/// The catalog's record of the last purge, kept until the purged words are wiped from the text index's file.
 pub(super) const LAST_PURGE: &str = "last_purge";
 
 /// How far indexing has come.
@@ -38,16 +38,16 @@ pub(super) const LAST_PURGE: &str = "last_purge";
 pub struct Progress {
     /// Documents indexed so far.
     pub done: usize,
-    /// Documents that needed it.
+    /// Documents to index in all.
     pub total: usize,
 }
 
-/// A document that is not in the index as it is in the store.
-struct Work {
+/// A document to add, update or remove.
+struct Job {
     folder: Folder,
-    /// Its row, or only its name if it has gone or is damaged.
+    /// The catalog row; only the name if the file has gone or is damaged.
     record: Record,
-    /// The sum of its files' stamps; none if it has gone.
+    /// The sum of the files' stamps; none if the document has gone.
     stamp: Option<i64>,
     is_new: bool,
 }
@@ -55,7 +55,7 @@ struct Work {
 impl Index {
     /// Reads every marked file into the catalog, and returns the catalog's revision.
     pub fn update_rows(&self) -> Result<i64> {
-        self.mending(|| self.update_rows_of(&self.catalog()?))
+        self.with_repair(|| self.update_rows_of(&self.catalog()?))
     }
 
     fn update_rows_of(&self, catalog: &Catalog) -> Result<i64> {
@@ -76,26 +76,26 @@ impl Index {
         self.check_all().and_then(|()| self.update(true, report))
     }
 
-    /// Indexes whatever is marked, newest first; if `distrust`, also any document that differs from its rows, as after
-    /// a power cut. `report` can stop it, and then what is done stays done.
-    pub fn update(&self, distrust: bool, mut report: impl FnMut(Progress) -> ControlFlow<()>) -> Result<()> {
-        self.mending(|| {
+    /// Indexes what is marked stale, newest first; with `verify`, also any document that differs from the catalog, as
+    /// after a power cut. If `report` stops it, the work so far is kept.
+    pub fn update(&self, verify: bool, mut report: impl FnMut(Progress) -> ControlFlow<()>) -> Result<()> {
+        self.with_repair(|| {
             let fulltext = self.fulltext()?;
             let was_built = fulltext.is_built()?;
             let catalog = if was_built { self.catalog()? } else { self.current_catalog()? };
             let last_purge = catalog.fact(LAST_PURGE)?;
             self.update_rows_of(&catalog)?;
-            if distrust || !was_built {
+            if verify || !was_built {
                 catalog.mark(Stage::Text, &differing_documents(&catalog, &fulltext)?)?;
             }
             let stale = catalog.stale(Stage::Text)?;
-            if self.index_documents(&fulltext, &work_for(&stale, &catalog, &fulltext)?, &mut report)?.is_break() {
+            if self.index_documents(&fulltext, &jobs_for(&stale, &catalog, &fulltext)?, &mut report)?.is_break() {
                 return Ok(());
             }
             catalog.clear(&stale)?;
             fulltext.mark_built()?;
-            // Only then, since an editor that was left open across an update would build its own again each time.
-            if !was_built || last_purge.is_some() || (distrust && !stale.is_empty()) {
+            // Not on every update: an editor left open across an upgrade would rebuild its own index each time.
+            if !was_built || last_purge.is_some() || (verify && !stale.is_empty()) {
                 machine::remove_others(&self.cache, [self.catalog.path(), self.fulltext.path()], last_purge.is_some());
             }
             if last_purge.is_some() {
@@ -107,31 +107,31 @@ impl Index {
         })
     }
 
-    /// Of many documents, a second thread reads and splits the new ones while this one feeds SQLite. The others are
-    /// read here, where it is known which of their blocks need no work.
+    /// In a bulk run, a second thread reads and tokenizes new documents while this one writes. Documents that are
+    /// already indexed are read here, where their unchanged blocks are known.
     fn index_documents(
         &self,
         fulltext: &FullText,
-        work: &[Work],
+        jobs: &[Job],
         report: &mut impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
-        if work.is_empty() {
+        if jobs.is_empty() {
             return Ok(ControlFlow::Continue(()));
         }
-        let is_bulk = work.len() >= BULK;
+        let is_bulk = jobs.len() >= BULK;
         let new_words = &Mutex::<NewWords>::default();
-        let read = move |item: &Work, indexed| {
-            let document = self.document(item, indexed);
-            let split = document.drafts().filter_map(|(.., draft)| draft.split.as_ref());
-            split.for_each(|words| new_words.lock().note_all(words));
+        let read = move |job: &Job, indexed| {
+            let document = self.document(job, indexed);
+            let tokenized = document.pending().filter_map(|(.., block)| block.tokenized.as_ref());
+            tokenized.for_each(|words| new_words.lock().add_all(words));
             document
         };
-        let ahead = move |item: &Work| (is_bulk && item.is_new).then(|| read(item, Indexed::default()));
+        let ahead = move |job: &Job| (is_bulk && job.is_new).then(|| read(job, Indexed::default()));
         std::thread::scope(|scope| {
             let (sender, documents) = mpsc::sync_channel(READ_AHEAD);
-            scope.spawn(move || work.iter().try_for_each(|item| sender.send((item, ahead(item))).ok()));
+            scope.spawn(move || jobs.iter().try_for_each(|job| sender.send((job, ahead(job))).ok()));
             let mut documents = documents.into_iter().peekable();
-            let mut progress = Progress { done: 0, total: work.len() };
+            let mut progress = Progress { done: 0, total: jobs.len() };
             while documents.peek().is_some() {
                 if report(progress).is_break() {
                     return Ok(ControlFlow::Break(()));
@@ -139,11 +139,11 @@ impl Index {
                 let start = Instant::now();
                 fulltext.write(new_words, || {
                     fulltext.allow_memory(is_bulk)?;
-                    while let Some((item, ahead)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
-                        let document = |indexed| ahead.unwrap_or_else(|| read(item, indexed));
-                        match item.stamp {
-                            Some(stamp) => fulltext.put((item.folder, stamp), &item.record, document, new_words)?,
-                            None => fulltext.remove(item.folder, &item.record.name)?,
+                    while let Some((job, ahead)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
+                        let document = |indexed| ahead.unwrap_or_else(|| read(job, indexed));
+                        match job.stamp {
+                            Some(stamp) => fulltext.put((job.folder, stamp), &job.record, document, new_words)?,
+                            None => fulltext.remove(job.folder, &job.record.name)?,
                         }
                         progress.done += 1;
                     }
@@ -154,8 +154,8 @@ impl Index {
         })
     }
 
-    /// What cannot be read is left out; the catalog reports it, and its stamp changes when it is mended.
-    fn document(&self, Work { folder, record, .. }: &Work, indexed: Indexed) -> Document {
+    /// Reads a document, without its unreadable files: the catalog reports those, and a repair changes their stamps.
+    fn document(&self, Job { folder, record, .. }: &Job, indexed: Indexed) -> Document {
         let (mut document, name) = (Document::new(*folder, indexed), &record.name);
         let (conversation, summary) = match (folder, trash::Item::parse(name)) {
             (Folder::Trash, Ok(item)) if item.folder == Folder::Summaries => {
@@ -173,14 +173,14 @@ impl Index {
             let changes = Changes::new(conversation, self.store.edits(name).unwrap_or_default());
             document.facets.extend(footprint::facets(conversation, &changes, record.entry.updated_at));
         }
-        document.add(Field::Title, Place::default(), &record.entry.title);
-        summary.inspect(|summary| document.add(Field::Summary, Place::default(), summary));
+        document.add(Field::Title, PassageOrigin::default(), &record.entry.title);
+        summary.inspect(|summary| document.add(Field::Summary, PassageOrigin::default(), summary));
         document.finished()
     }
 }
 
-fn work_for(stale: &[Stale], catalog: &Catalog, fulltext: &FullText) -> Result<Vec<Work>> {
-    let mut work = Vec::new();
+fn jobs_for(stale: &[Stale], catalog: &Catalog, fulltext: &FullText) -> Result<Vec<Job>> {
+    let mut jobs = Vec::new();
     for Stale { key, .. } in stale {
         let files = files_of(key);
         let stamps = files.iter().map(|(folder, name)| catalog.stamp(*folder, name)).collect::<Result<Vec<_>>>()?;
@@ -190,11 +190,11 @@ fn work_for(stale: &[Stale], catalog: &Catalog, fulltext: &FullText) -> Result<V
             let indexed = fulltext.find(folder, name)?.map(|(_, stamp)| stamp);
             if stamp != indexed {
                 let record = catalog.get(folder, name)?.unwrap_or(Record { name: name.into(), ..Record::default() });
-                work.push(Work { folder, record, stamp, is_new: indexed.is_none() });
+                jobs.push(Job { folder, record, stamp, is_new: indexed.is_none() });
             }
         }
     }
-    Ok(work)
+    Ok(jobs)
 }
 
 fn differing_documents(catalog: &Catalog, fulltext: &FullText) -> Result<Vec<String>> {

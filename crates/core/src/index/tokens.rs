@@ -1,15 +1,15 @@
-//! Splits text into the words that are indexed. Queries and highlights use the same split, so they always agree.
+//! The tokenizer. Indexing, queries and highlights all use it, so they always agree.
 
 use std::ops::Range;
 
 use unicode_normalization::UnicodeNormalization;
 
-/// Longer words, such as base64, are known by their start.
+/// Longer words, such as base64, are truncated to this.
 const MAX_WORD_BYTES: usize = 64;
-/// One of letters alone, such as a test's name, has parts up to this length.
+/// A word of letters alone, such as a test's name, is still split into parts up to this length.
 const MAX_NAME_BYTES: usize = 200;
 
-/// What a token is of the word that it comes from.
+/// How a token relates to the word that it comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// All of a word that has no parts.
@@ -20,12 +20,12 @@ pub enum Role {
     Part,
 }
 
-/// A word in lower case and without accents.
+/// A *folded* word: in lower case and without accents.
 #[derive(Debug)]
 pub struct Token<'a> {
     /// The folded word.
     pub text: &'a str,
-    /// Its bytes in the source.
+    /// The word's bytes in the source.
     pub span: Range<usize>,
     /// Whether it is a whole word.
     pub role: Role,
@@ -87,19 +87,19 @@ pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
     }
 }
 
-/// Where each character is that folding may turn into another, case apart.
-pub fn foreign_letters(text: &str) -> impl Iterator<Item = usize> {
+/// The offsets of non-ASCII letters and accents, which folding may turn into ASCII.
+pub fn non_ascii_letters(text: &str) -> impl Iterator<Item = usize> {
     let mut from = 0;
-    let foreign = std::iter::from_fn(move || {
+    let non_ascii = std::iter::from_fn(move || {
         from += encoding_rs::Encoding::ascii_valid_up_to(&text.as_bytes()[from..]);
         let (at, c) = (from, text[from..].chars().next()?);
         from += c.len_utf8();
         Some((at, c))
     });
-    foreign.filter(|&(_, c)| c.is_alphanumeric() || is_accent(c)).map(|(at, _)| at)
+    non_ascii.filter(|&(_, c)| c.is_alphanumeric() || is_accent(c)).map(|(at, _)| at)
 }
 
-/// The bytes round `at` that no word reaches out of, so that they split alone as they do in the whole text.
+/// The range round `at` that no word crosses, so that it tokenizes alone as it does in the whole text.
 pub fn run_at(text: &str, at: usize) -> Range<usize> {
     let is_gap = |byte: &u8| byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"+#".contains(byte);
     let (before, after) = text.as_bytes().split_at(at);
@@ -113,7 +113,7 @@ pub fn is_unspaced(c: char) -> bool {
         | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ffdc}' | '\u{20000}'..='\u{3ffff}')
 }
 
-/// A bit for each letter in `text`: a title cannot match a query fuzzily unless it has the query's bits.
+/// The letters of `text` as a bit set. The title match skips titles that lack any of the query's.
 pub fn letters(text: &str) -> i64 {
     let mut bits = 0;
     scan(text, |token| token.text.chars().for_each(|c| bits |= 1 << (c as u32 % 63)));
@@ -134,7 +134,7 @@ fn part_starts(word: &str) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Also the vowel marks of Hebrew and Arabic, which are mostly left unwritten.
+/// Whether `c` is a combining accent, or a Hebrew or Arabic vowel mark, which is mostly left unwritten.
 fn is_accent(c: char) -> bool {
     matches!(c, '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5c1}' | '\u{5c2}' | '\u{64b}'..='\u{65f}' | '\u{670}')
 }

@@ -15,13 +15,13 @@ use crate::Result;
 use crate::store::Folder;
 
 const BUILT: &str = "built";
-/// The kilobytes in which FTS5 gathers words before it writes them, and those of SQLite's cache. A whole store is
-/// indexed sooner with much; a save should cost the editor little.
+/// Kilobytes for FTS5's write buffer and for SQLite's cache. More speeds up a bulk run; a save should cost the editor
+/// little.
 const MUCH_MEMORY: (i64, i64) = (8 << 10, 2 << 10);
 const LITTLE_MEMORY: (i64, i64) = (512, 512);
 
 impl FullText {
-    /// Runs `change` as one transaction, in which the words that have been noted by its end join the vocabulary.
+    /// Runs `change` in one transaction, which also adds the new `words` to the vocabulary.
     pub(super) fn write(&self, words: &Mutex<NewWords>, change: impl FnOnce() -> Result<()>) -> Result<()> {
         let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
         change()?;
@@ -30,14 +30,13 @@ impl FullText {
         Ok(transaction.commit()?)
     }
 
-    /// Sets how much memory the writing may take.
     pub(super) fn allow_memory(&self, is_bulk: bool) -> Result<()> {
         let (words, cache) = if is_bulk { MUCH_MEMORY } else { LITTLE_MEMORY };
         self.0.pragma_update(None, "cache_size", -cache)?;
         self.run("INSERT INTO words(words, rank) VALUES ('hashsize', ?1)", [words << 10])
     }
 
-    /// Indexes the blocks of a document that have changed, and drops those that are gone. `document` is told what is there.
+    /// Writes a document's changed blocks and drops those that are gone. `document` is given what is already indexed.
     pub(super) fn put(
         &self,
         (folder, stamp): (Folder, i64),
@@ -56,33 +55,33 @@ impl FullText {
         let row = (known, folder, name, stamp, entry.updated_at, written_ms, document.said_bytes);
         self.run("REPLACE INTO documents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", row)?;
         let key = self.0.last_insert_rowid();
-        self.remove_lists(key)?;
+        self.remove_metadata(key)?;
         if !document.chapters.is_empty() {
             self.run("INSERT INTO chapters VALUES (?1, ?2)", (key, serde_json::json!(document.chapters).to_string()))?;
         }
         for (facet, list) in &document.facets {
             self.run("INSERT INTO facets VALUES (?1, ?2, ?3)", (key, facet, list))?;
         }
-        for (field, number, draft) in document.drafts() {
-            let (BlockId(id), hash, places) = (BlockId::new(key, field, number), draft.hash, &draft.places);
+        for (field, number, block) in document.pending() {
+            let (BlockId(id), hash, origins) = (BlockId::new(key, field, number), block.hash, &block.origins);
             match old.remove(&id) {
-                Some((old_hash, old_places)) if old_hash == hash => {
-                    if old_places != *places {
-                        self.run("UPDATE blocks SET places = ?2 WHERE id = ?1", (id, places))?;
+                Some((old_hash, old_origins)) if old_hash == hash => {
+                    if old_origins != *origins {
+                        self.run("UPDATE blocks SET places = ?2 WHERE id = ?1", (id, origins))?;
                     }
                     continue;
                 }
                 Some(_) => self.remove_block(id)?,
                 None => {}
             }
-            let words = draft.words().map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+            let words = block.words().map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
             if let Some(words) = words {
                 self.run("INSERT INTO words(rowid, block) VALUES (?1, ?2)", (id, &words))?;
-                if let Cow::Owned(split_late) = words {
-                    new_words.lock().note_all(&split_late);
+                if let Cow::Owned(tokenized_late) = words {
+                    new_words.lock().add_all(&tokenized_late);
                 }
             }
-            self.run("INSERT INTO blocks VALUES (?1, ?2, ?3, ?4)", (id, hash, places, &draft.text))?;
+            self.run("INSERT INTO blocks VALUES (?1, ?2, ?3, ?4)", (id, hash, origins, &block.text))?;
         }
         old.into_keys().try_for_each(|id| self.remove_block(id))
     }
@@ -91,7 +90,7 @@ impl FullText {
     pub(super) fn remove(&self, folder: Folder, name: &str) -> Result<()> {
         let Some((key, _)) = self.find(folder, name)? else { return Ok(()) };
         self.stored_blocks(key)?.into_keys().try_for_each(|id| self.remove_block(id))?;
-        self.remove_lists(key)?;
+        self.remove_metadata(key)?;
         self.run("DELETE FROM documents WHERE key = ?1", [key])
     }
 
@@ -110,23 +109,23 @@ impl FullText {
         Ok(fact(&self.0, BUILT)?.is_some())
     }
 
-    /// Records that it has, and gives back the room that building it took.
+    /// Marks the index as built, and frees the pages left over from building it.
     pub(super) fn mark_built(&self) -> Result<()> {
         if !self.is_built()? {
-            // It frees one page for each row that is read.
+            // The pragma frees one page for each row that is read.
             self.all::<(), ()>("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
         }
         set_fact(&self.0, BUILT, Some(1))
     }
 
-    /// The hash and the places of each of a document's blocks, by id.
+    /// The hash and packed origins of each of a document's blocks, by id.
     fn stored_blocks(&self, key: Key) -> Result<HashMap<i64, (i64, Vec<u8>)>> {
         let sql = "SELECT id, hash, places FROM blocks WHERE id >= ?1 AND id < ?2";
         let range = [BlockId::first(key).0, BlockId::first(key + 1).0];
         self.all(sql, range, |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))
     }
 
-    fn remove_lists(&self, key: Key) -> Result<()> {
+    fn remove_metadata(&self, key: Key) -> Result<()> {
         self.run("DELETE FROM facets WHERE key = ?1", [key])?;
         self.run("DELETE FROM chapters WHERE key = ?1", [key])
     }

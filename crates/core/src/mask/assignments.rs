@@ -1,13 +1,13 @@
-//! Secrets that only their place gives away: after a name such as `DB_PASSWORD`, in a header, or in a URL.
+//! Finds secrets by context: after a name such as `DB_PASSWORD`, in a header, or in a URL.
 
 use std::ops::Range;
 
 use heck::AsSnakeCase;
 
-use super::tokens::is_random;
+use super::tokens::looks_random;
 use super::{Secret, first, last, run, run_back};
 
-/// A value is judged by this much of it.
+/// Only this much of a value is classified.
 const SAMPLE_BYTES: usize = 300;
 const MAX_NAME_BYTES: usize = 64;
 const MAX_PADDING: usize = 40;
@@ -17,35 +17,35 @@ const MAX_PADDING: usize = 40;
 enum Name {
     Password,
     Secret,
-    /// Any `*_KEY`, which as often names an entry of a table.
+    /// Any `*_KEY`, which is as often the key of a table.
     Key,
-    /// Its value may start with a scheme such as `Bearer`.
+    /// A header whose value may start with a scheme such as `Bearer`.
     Authorization,
 }
 
 #[rustfmt::skip]
-const ENDINGS: [(&str, Name); 15] = [
+const SUFFIXES: [(&str, Name); 15] = [
     ("password", Name::Password), ("passwd", Name::Password), ("passphrase", Name::Password),
     ("_pass", Name::Password), ("_pwd", Name::Password),
     ("secret", Name::Secret), ("token", Name::Secret), ("credential", Name::Secret), ("credentials", Name::Secret),
     ("key_base", Name::Secret), ("apikey", Name::Secret), ("cookie", Name::Key), ("key", Name::Key),
     ("authorization", Name::Authorization), ("_auth", Name::Authorization),
 ];
-/// Before "key", these words make it a secret.
+/// Words that make a name a secret's when they come before "key".
 #[rustfmt::skip]
 const SECRET_KEYS: [&str; 13] = [
     "api", "secret", "access", "private", "signing", "encryption", "master", "license", "auth", "account",
     "subscription", "app", "role",
 ];
 /// A name with one of these words holds no secret, whatever it ends in.
-const OPEN_WORDS: [&str; 6] = ["public", "pub", "publishable", "page", "continuation", "idempotency"];
-/// A value with one of these words stands for one that the reader is to fill in.
+const PUBLIC_WORDS: [&str; 6] = ["public", "pub", "publishable", "page", "continuation", "idempotency"];
+/// A value with one of these words is a placeholder.
 #[rustfmt::skip]
-const STAND_INS: [&str; 15] = [
+const PLACEHOLDER_WORDS: [&str; 15] = [
     "your", "here", "example", "placeholder", "changeme", "redacted", "dummy", "fake", "mock", "test", "sample", "todo",
     "invalid", "replace", "xxx",
 ];
-/// A value that is one of these says what goes there, or that nothing does.
+/// Values that are a type, a keyword or a setting, and no secret.
 #[rustfmt::skip]
 const NON_VALUES: [&str; 17] = [
     "password", "passwd", "pass", "pwd", "secret", "token", "true", "false", "null", "none", "undefined", "string",
@@ -53,7 +53,7 @@ const NON_VALUES: [&str; 17] = [
 ];
 const SCHEMES: [&str; 6] = ["bearer ", "basic ", "token ", "apikey ", "bot ", "key "];
 
-/// Adds such secrets in `text` to `found`.
+/// Adds the secrets that context shows in `text` to `found`.
 pub fn find(text: &str, found: &mut Vec<Secret>) {
     let (bytes, mut done) = (text.as_bytes(), 0);
     for at in memchr::memchr2_iter(b':', b'=', bytes) {
@@ -69,10 +69,10 @@ pub fn find(text: &str, found: &mut Vec<Secret>) {
     }
 }
 
-/// The secret that `value` is, as the value of the JSON field `name`.
+/// Classifies `value` as the value of the JSON field `name`.
 pub fn in_field(name: &str, value: &str) -> Option<Secret<'static>> {
     let meaning = meaning(name)?;
-    judge(value, 0..value.len(), meaning, if is_shouted(name) { Place::Environment } else { Place::Quotes })
+    classify(value, 0..value.len(), meaning, if is_upper_case(name) { Environment } else { Quoted })
 }
 
 fn in_url(text: &str, from: usize) -> Option<Secret<'static>> {
@@ -80,24 +80,25 @@ fn in_url(text: &str, from: usize) -> Option<Secret<'static>> {
     let authority = &rest[..run(rest, |byte| byte > b' ' && !b"/\"'`<>\\,".contains(&byte))];
     let end = memchr::memrchr(b'@', authority)?;
     let span = from + memchr::memchr(b':', &authority[..end])? + 1..from + end;
-    (!is_stand_in(&text[span.clone()])).then_some(Secret { span, kind: "password" })
+    (!is_placeholder(&text[span.clone()])).then_some(Secret { span, kind: "password" })
 }
 
-/// Where a value stands, from the least telling to the most.
+/// How a value is written, from the weakest sign of a secret to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum ValueContext {
     /// Without quotes, where code has its variables and types.
     Bare,
-    Quotes,
+    Quoted,
     /// As in `NAME=value`, where nothing but a value can stand.
     Environment,
 }
+use ValueContext::*;
 
 fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
     let bytes = text.as_bytes();
     let is_padding = |byte| matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'`' | b'\\' | b']' | b'*');
     let name_end = sign - run_back(last(&bytes[..sign], MAX_PADDING), is_padding);
-    if !has_telling_end(&bytes[..name_end]) || matches!(bytes[sign..], [b'=', b'=', ..] | [b':', b':', ..]) {
+    if !may_have_suffix(&bytes[..name_end]) || matches!(bytes[sign..], [b'=', b'=', ..] | [b':', b':', ..]) {
         return None;
     }
     let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
@@ -111,10 +112,10 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
     let escapes = run(first(&bytes[start..], 8), |byte| byte == b'\\');
     let Some(&quote) = bytes.get(start + escapes).filter(|byte| b"\"'`".contains(byte)) else {
         let is_setting =
-            is_shouted(name) || name.starts_with("--") || matches!(bytes[..name_start], [.., b'?' | b'&' | b';']);
+            is_upper_case(name) || name.starts_with("--") || matches!(bytes[..name_start], [.., b'?' | b'&' | b';']);
         let start = start + scheme_length(&bytes[start..], meaning);
-        let place = if is_tight && is_setting { Place::Environment } else { Place::Bare };
-        let ends = if is_tight && is_shouted(name) { &b"\"'`\\;,"[..] } else { b"\"'`\\;,&<>)]}" };
+        let context = if is_tight && is_setting { Environment } else { Bare };
+        let ends = if is_tight && is_upper_case(name) { &b"\"'`\\;,"[..] } else { b"\"'`\\;,&<>)]}" };
         // `;`, `,` and `&` usually end a value, but a password that starts its line may hold them.
         let is_alone = meaning == Name::Password && starts_line(&bytes[..name_start]);
         let is_in_value =
@@ -123,7 +124,7 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
             let value = &rest[..run(rest, is_in_value)];
             start..start + value.len() - run_back(value, |byte| byte == b';' || byte == b',')
         };
-        return judge(text, span(first(&bytes[start..], SAMPLE_BYTES)), meaning, place)
+        return classify(text, span(first(&bytes[start..], SAMPLE_BYTES)), meaning, context)
             .map(|secret| Secret { span: span(&bytes[start..]), ..secret });
     };
     // In `"Password: " + input`, the quote ends the string that the name is in.
@@ -132,49 +133,49 @@ fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
         escapes == 0 && line.iter().chain(&bytes[name_end..start]).filter(|&&byte| byte == quote).count() % 2 == 1;
     let from = start + escapes + 1;
     let end = from + quoted_length(&bytes[from..], quote, escapes)?;
-    let place = if is_shouted(name) && is_tight { Place::Environment } else { Place::Quotes };
-    judge(text, from..end, meaning, place).filter(|_| !is_closing || bytes[from].is_ascii_alphanumeric())
+    let context = if is_upper_case(name) && is_tight { Environment } else { Quoted };
+    classify(text, from..end, meaning, context).filter(|_| !is_closing || bytes[from].is_ascii_alphanumeric())
 }
 
-/// Whether what follows `before` is the first setting of its line.
+/// Whether the name after `before` is the first setting on its line.
 fn starts_line(before: &[u8]) -> bool {
     let line = last(before, MAX_PADDING).rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
     matches!(line.trim_ascii(), b"" | b"-" | b"export")
 }
 
-/// A quick test that turns away nearly every `:` and `=` of a text: the last two letters of one of [`ENDINGS`].
-fn has_telling_end(name: &[u8]) -> bool {
+/// A fast filter that rejects nearly every `:` and `=`: whether `name` ends like one of [`SUFFIXES`].
+fn may_have_suffix(name: &[u8]) -> bool {
     let [.., a, b] = name else { return false };
     matches!(
         &[a | 0x20, b | 0x20],
         b"rd" | b"wd" | b"se" | b"ss" | b"et" | b"en" | b"al" | b"ls" | b"ey" | b"ie" | b"on" | b"th"
-    ) && ENDINGS.iter().any(|(ending, _)| {
-        last(name, 4).eq_ignore_ascii_case(last(ending.as_bytes(), 4)) || (*ending == "key" && b | 0x20 == b'y')
+    ) && SUFFIXES.iter().any(|(suffix, _)| {
+        last(name, 4).eq_ignore_ascii_case(last(suffix.as_bytes(), 4)) || (*suffix == "key" && b | 0x20 == b'y')
     })
 }
 
 fn meaning(name: &str) -> Option<Name> {
-    if !has_telling_end(name.as_bytes()) {
+    if !may_have_suffix(name.as_bytes()) {
         return None;
     }
     let snake = format!("_{}", AsSnakeCase(name));
-    let (_, meaning) = ENDINGS.iter().find(|(ending, _)| snake.ends_with(ending))?;
+    let (_, meaning) = SUFFIXES.iter().find(|(suffix, _)| snake.ends_with(suffix))?;
     match meaning {
-        // The shell's folders, and a test's verdict.
-        _ if matches!(name, "PWD" | "PASS") || snake.split('_').any(|word| OPEN_WORDS.contains(&word)) => None,
-        // As often a topic or a branch.
+        // `PWD` is the shell's folder, and `PASS` a test's verdict.
+        _ if matches!(name, "PWD" | "PASS") || snake.split('_').any(|word| PUBLIC_WORDS.contains(&word)) => None,
+        // "auth" alone is as often a topic or a branch.
         _ if snake == "_auth" && name != "_auth" => Some(Name::Key),
         Name::Key if snake.rsplit('_').nth(1).is_some_and(|word| SECRET_KEYS.contains(&word)) => Some(Name::Secret),
-        Name::Key if !(snake.ends_with("cookie") || is_shouted(name) && snake.ends_with("_key")) => None,
+        Name::Key if !(snake.ends_with("cookie") || is_upper_case(name) && snake.ends_with("_key")) => None,
         meaning => Some(*meaning),
     }
 }
 
-fn is_shouted(name: &str) -> bool {
+fn is_upper_case(name: &str) -> bool {
     !name.bytes().any(|byte| byte.is_ascii_lowercase())
 }
 
-/// Past `=`, `:=` or `=>`, and past a type, as in `password: str = `.
+/// The offset of the value: past `=`, `:=` or `=>`, and past a type, as in `password: str = `.
 fn value_start(bytes: &[u8], sign: usize) -> usize {
     let past_spaces = |at: usize| at + run(first(&bytes[at..], MAX_PADDING), |byte| byte == b' ' || byte == b'\t');
     let is_long_sign = matches!(bytes[sign..], [b':', b'=', ..] | [b'=', b'>', ..]);
@@ -184,7 +185,7 @@ fn value_start(bytes: &[u8], sign: usize) -> usize {
     if bytes[sign] == b':' && bytes[type_end..].starts_with(b" = ") { past_spaces(type_end + 2) } else { start }
 }
 
-/// The length of what stands before the closing quote, which has as many backslashes as the opening one.
+/// The length up to the closing quote, which has as many backslashes as the opening one.
 fn quoted_length(bytes: &[u8], quote: u8, escapes: usize) -> Option<usize> {
     let stops = memchr::memchr2_iter(quote, b'\n', first(bytes, 8192));
     let is_closing =
@@ -203,23 +204,23 @@ pub fn credential_length(bytes: &[u8]) -> usize {
     length - run_back(&bytes[..length], |byte| byte == b'.')
 }
 
-fn judge(text: &str, span: Range<usize>, meaning: Name, place: Place) -> Option<Secret<'static>> {
+fn classify(text: &str, span: Range<usize>, meaning: Name, context: ValueContext) -> Option<Secret<'static>> {
     let span = span.start + scheme_length(text[span.clone()].as_bytes(), meaning)..span.end;
     let value = &text[span.start..crate::text::boundary(text, span.end.min(span.start + SAMPLE_BYTES))];
     let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
-    let is_random = is_random(value.as_bytes());
-    let is_secret = match (meaning, place) {
-        _ if value.len() < 6 || is_stand_in(value) || is_path(value) => false,
-        (Name::Key, _) => is_random && value.len() >= 16 && !is_code(value),
-        (Name::Password, Place::Environment) if value.contains(' ') => true,
+    let looks_random = looks_random(value.as_bytes());
+    let is_secret = match (meaning, context) {
+        _ if value.len() < 6 || is_placeholder(value) || is_path(value) => false,
+        (Name::Key, _) => looks_random && value.len() >= 16 && !is_code(value),
+        (Name::Password, Environment) if value.contains(' ') => true,
         _ if value.contains(char::is_whitespace) || (value.ends_with("()") && is_code(value)) => false,
-        (_, Place::Environment) => {
+        (_, Environment) => {
             !(is_code(value) && !has_digit && (value.ends_with(['(', ')', '[']) || names_a_secret(value)))
         }
-        (_, Place::Bare) if is_code(value) || is_type(value) => false,
-        _ if is_random => true,
-        (Name::Password, Place::Quotes) => has_digit || !names_a_secret(value),
-        (_, Place::Quotes) if value.len() >= 16 && !names_a_secret(value) && !is_code(value) => true,
+        (_, Bare) if is_code(value) || is_type(value) => false,
+        _ if looks_random => true,
+        (Name::Password, Quoted) => has_digit || !names_a_secret(value),
+        (_, Quoted) if value.len() >= 16 && !names_a_secret(value) && !is_code(value) => true,
         (Name::Password, _) => has_digit && !names_a_secret(value),
         _ => has_digit && value.len() >= 12 && !names_a_secret(value),
     };
@@ -231,32 +232,32 @@ fn judge(text: &str, span: Range<usize>, meaning: Name, place: Place) -> Option<
     is_secret.then_some(Secret { span, kind })
 }
 
-/// Whether it stands for a value that is kept elsewhere, left out, or to be filled in.
-fn is_stand_in(value: &str) -> bool {
+/// Whether `value` stands for one that is kept elsewhere, left out, or to be filled in.
+fn is_placeholder(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     let is_variable = value.strip_prefix('$').is_some_and(|name| {
         name.starts_with(|c: char| !c.is_ascii_digit())
-            && (is_shouted(name) || name.len() == name.to_lowercase().len() && !name.contains(char::is_numeric))
+            && (is_upper_case(name) || name.len() == name.to_lowercase().len() && !name.contains(char::is_numeric))
     });
     is_variable
         || (value.starts_with(['<', '{', '[', '(', '%'])
-            && (value.ends_with(['>', '}', ']', ')', '%']) || !is_random(value.as_bytes())))
+            && (value.ends_with(['>', '}', ']', ')', '%']) || !looks_random(value.as_bytes())))
         || !value.contains(char::is_alphanumeric)
         || ["${", "$(", "{{", "#{", "...", "…", "***", "xxxx"].iter().any(|mark| lower.contains(mark))
         || lower.trim_matches('x').is_empty()
         || NON_VALUES.contains(&lower.as_str())
-        || (lower.split(|c: char| !c.is_alphanumeric()).any(|word| STAND_INS.contains(&word))
-            && !is_random(value.as_bytes()))
+        || (lower.split(|c: char| !c.is_alphanumeric()).any(|word| PLACEHOLDER_WORDS.contains(&word))
+            && !looks_random(value.as_bytes()))
 }
 
 fn is_path(value: &str) -> bool {
     let starts = ["./", "../", "~/", "cmd:", "env:", "file:", "op://", "http://", "https://"];
     starts.iter().any(|start| value.starts_with(start))
         || value.contains("/.env")
-        || (value.starts_with('/') && !is_random(value.as_bytes()))
+        || (value.starts_with('/') && !looks_random(value.as_bytes()))
 }
 
-/// Whether it reads as an expression, such as `config.key`, `read(file)` or `keys[0]`.
+/// Whether `value` is an expression, such as `config.key`, `read(file)` or `keys[0]`.
 fn is_code(value: &str) -> bool {
     let value = value.trim_start_matches(['&', '*', '!', '@']);
     let (name, rest) = value.split_at(run(value.as_bytes(), |byte| byte.is_ascii_alphanumeric() || byte == b'_'));
@@ -264,9 +265,9 @@ fn is_code(value: &str) -> bool {
         || [".", "?.", "!.", "::", "->"].iter().any(|sign| rest.len() > sign.len() && rest.starts_with(sign));
     goes_on
         && name.starts_with(|c: char| !c.is_ascii_digit())
-        && (!is_random(name.as_bytes()) || rest.starts_with('(') || rest.ends_with('('))
+        && (!looks_random(name.as_bytes()) || rest.starts_with('(') || rest.ends_with('('))
         && !rest.split('.').any(|part| {
-            part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphanumeric()) && is_random(part.as_bytes())
+            part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphanumeric()) && looks_random(part.as_bytes())
         })
 }
 
@@ -274,7 +275,7 @@ fn is_type(value: &str) -> bool {
     value.contains("Array") || value.starts_with("bytes")
 }
 
-/// Whether it is itself a name for a secret, such as `newPassword` or `access_token`.
+/// Whether `value` is itself a name for a secret, such as `newPassword` or `access_token`.
 fn names_a_secret(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
     value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))

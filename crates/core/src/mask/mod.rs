@@ -1,5 +1,5 @@
-//! Replaces secrets with a label of their kind, in whatever leaves the store. [`Masker`] says what a secret is, and a
-//! [`Pass`] takes it through the parts of a chat. Mask a text before cutting it: half of a key is not recognised.
+//! Replaces secrets with a label of their kind, in whatever leaves the store. A [`Detector`] finds secrets, and a
+//! [`Pass`] applies one to the parts of a chat. Mask a text before cutting it: half of a key is not recognised.
 
 mod assignments;
 mod pass;
@@ -23,31 +23,31 @@ use crate::chat::message::Message;
 use crate::{Error, Result};
 
 const LABEL_START: &str = "[REDACTED:";
-/// The kind of what the user has pointed out, by a pattern or as it stands.
+/// The kind of a secret that the user has given, as a pattern or as text.
 const CUSTOM: &str = "custom";
 
 /// A secret in a text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Secret<'a> {
-    /// Its bytes.
+    /// The secret's bytes.
     pub span: Range<usize>,
     /// Such as `github-token`.
     pub kind: &'a str,
 }
 
 impl Secret<'_> {
-    /// What takes its place.
+    /// The text that replaces the secret.
     pub fn label(&self) -> String {
         format!("{LABEL_START}{}]", self.kind)
     }
 }
 
-/// Whatever knows a secret when it sees one.
+/// Finds secrets in text.
 pub trait Detector {
     /// The secrets in `text`, in any order. `name` is the JSON field whose value it is, or empty.
     fn detect(&self, name: &str, text: &str) -> Vec<Secret<'_>>;
 
-    /// Those secrets in order, none overlapping another or the label of an earlier masking.
+    /// The detected secrets in order, with overlaps merged, and without those inside an earlier masking's label.
     fn secrets(&self, name: &str, text: &str) -> Vec<Secret<'_>> {
         let mut found = self.detect(name, text);
         if found.is_empty() {
@@ -58,7 +58,7 @@ pub trait Detector {
             let label = labels.get(labels.partition_point(|label| label.end <= span.start));
             !span.is_empty() && label.is_none_or(|label| span.start < label.start || span.end > label.end)
         });
-        // Stable, so that of two alike the one found first gives the kind.
+        // A stable sort: of two with the same start, the one found first gives the kind.
         found.sort_by_key(|secret| secret.span.start);
         found.dedup_by(|next, kept| {
             let overlaps = next.span.start < kept.span.end;
@@ -77,7 +77,7 @@ fn labels_in(text: &str) -> Vec<Range<usize>> {
     text.match_indices(LABEL_START).filter_map(label).collect()
 }
 
-/// The `redact` option. By default it knows the common formats; from Lua it is `false`, `true` or `{ patterns }`.
+/// The detector for the `redact` option, which in Lua is `false`, `true` (the common formats) or `{ patterns }`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(try_from = "Setting")]
 pub struct Masker {
@@ -110,7 +110,7 @@ impl TryFrom<Setting> for Masker {
 }
 
 impl Masker {
-    /// Knows the common formats and these regular expressions. Of one with a group, only the first group is masked.
+    /// Detects the common formats and these regular expressions. If one has groups, only the first is masked.
     pub fn new(patterns: &[String]) -> Result<Self> {
         Ok(Self { is_off: false, patterns: patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_>>()? })
     }
@@ -125,7 +125,7 @@ impl Masker {
         Pass::new(self).text(text)
     }
 
-    /// The chat's title without its secrets, also one that it cuts short.
+    /// The chat's title without its secrets, even one that the title truncates.
     pub fn title(&self, chat: &Chat) -> String {
         Pass::new(self).title(chat)
     }
@@ -152,7 +152,7 @@ impl Detector for Masker {
     }
 }
 
-/// These are scanners and not regular expressions, which would take longer to compile than most exports take in all.
+/// Uses hand-written scanners, since regular expressions would take longer to compile than most exports take.
 fn in_common_formats(name: &str, text: &str) -> Vec<Secret<'static>> {
     let mut found = Vec::new();
     tokens::find(text, &mut found);
@@ -162,7 +162,7 @@ fn in_common_formats(name: &str, text: &str) -> Vec<Secret<'static>> {
     found
 }
 
-/// A Lua pattern is often a valid regular expression too, and would then match nothing without a word.
+/// Refuses Lua patterns, which are often valid regular expressions too and would silently match nothing.
 fn compile(pattern: &str) -> Result<Regex> {
     let refused = |cause: &str| Error::Refused(format!("the redact pattern {pattern:?} cannot be used: {cause}"));
     if ["%d", "%w", "%x", "%s", "%S", "%a", "%u", "%l", "%-", "%."].iter().any(|class| pattern.contains(class)) {
@@ -176,12 +176,12 @@ fn run(bytes: &[u8], is_in_class: impl Fn(u8) -> bool) -> usize {
     bytes.iter().position(|&byte| !is_in_class(byte)).unwrap_or(bytes.len())
 }
 
-/// How many at the end are.
+/// How many bytes at the end of `bytes` are of a class.
 fn run_back(bytes: &[u8], is_in_class: impl Fn(u8) -> bool) -> usize {
     bytes.iter().rev().position(|&byte| !is_in_class(byte)).unwrap_or(bytes.len())
 }
 
-/// At most the first `count` bytes. A scanner that may yet find nothing looks no further, which keeps it linear.
+/// At most the first `count` bytes. Bounding each lookahead keeps the scanners linear.
 fn first(bytes: &[u8], count: usize) -> &[u8] {
     &bytes[..bytes.len().min(count)]
 }

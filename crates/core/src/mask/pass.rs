@@ -1,4 +1,4 @@
-//! Takes a detector through texts, JSON, messages and chats, leaving their structure as it is.
+//! Applies a detector to texts, JSON, messages and chats, keeping their structure.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -11,17 +11,17 @@ use crate::chat::message::{Kind, Message};
 use crate::chat::{Chat, LOCAL_TITLE_CHARS, TitleSource};
 use crate::{json, text};
 
-/// Fields that hold a chat together, or that only a provider can read. Within a tool's arguments no field is spared.
+/// Fields that are never masked, except in a tool's arguments: a chat's structure, and what only a provider reads.
 #[rustfmt::skip]
 const STRUCTURE: [&str; 17] = [
     "role", "type", "tag", "name", "tool_name", "call_id", "save_id", "parent", "adapter", "title_source", "mimetype",
     "signature", "thought_signature", "encrypted_content", "schemas", "redacted", "from",
 ];
 
-/// One masking, of any number of parts.
+/// Masks any number of values with one detector, and collects what it finds.
 pub struct Pass<'a> {
     detector: &'a dyn Detector,
-    /// Each different secret that it has masked, with its kind.
+    /// Each distinct secret masked so far, with its kind.
     pub found: BTreeMap<String, &'a str>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Pass<'a> {
         self.field("", text).map_or(text.into(), Cow::Owned)
     }
 
-    /// Like [`Pass::text`].
+    /// Masks `text` in place.
     pub fn in_place(&mut self, text: &mut String) {
         if let Some(masked) = self.field("", text) {
             *text = masked;
@@ -52,14 +52,14 @@ impl<'a> Pass<'a> {
     pub fn title(&mut self, chat: &Chat) -> String {
         let mut opening = chat.clone();
         let first = chat.prompts().next().or_else(|| chat.messages.iter().find(|message| message.is_said()));
-        let source = Cut::of(chat).map(|cut| &chat.messages[cut.position]);
+        let source = TruncatedTitle::of(chat).map(|cut| &chat.messages[cut.position]);
         opening.messages = Vec::from_iter(source.or(first).cloned());
         // Only what is in the title counts as found.
         let (title, masked) = (chat.title(), Pass::new(self.detector).chat(&opening).title());
         if title.contains('…') { masked } else { self.text(&title).into() }
     }
 
-    /// None if there is nothing to mask.
+    /// Masks `text`, the value of the JSON field `name`; none if it has no secret.
     fn field(&mut self, name: &str, text: &str) -> Option<String> {
         // `grep --color` puts codes in the middle of what it finds.
         let text = text::uncoloured(text);
@@ -96,7 +96,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// A watched buffer is kept as a list of lines, and a private key takes several.
+    /// Masks an array of lines as one text: a watched buffer is stored so, and a private key spans lines.
     fn lines(&mut self, items: &mut Vec<Value>) -> bool {
         let lines: Option<Vec<_>> = items.iter().map(|item| item.as_str().filter(|it| !it.contains('\n'))).collect();
         let masked = lines.filter(|lines| lines.len() > 1).and_then(|lines| self.field("", &lines.join("\n")));
@@ -105,15 +105,15 @@ impl<'a> Pass<'a> {
 
     fn fields(&mut self, fields: &mut Map<String, Value>, is_argument: bool) -> bool {
         let is_call = fields.contains_key("function") || fields.contains_key("call_id");
-        let is_spared = |name: &str| !is_argument && (STRUCTURE.contains(&name) || (is_call && name == "id"));
-        let (mut has_changed, mut is_forged) = (false, false);
-        for (name, value) in fields.iter_mut().filter(|(name, _)| !is_spared(name)) {
+        let is_exempt = |name: &str| !is_argument && (STRUCTURE.contains(&name) || (is_call && name == "id"));
+        let (mut has_changed, mut breaks_signature) = (false, false);
+        for (name, value) in fields.iter_mut().filter(|(name, _)| !is_exempt(name)) {
             let is_masked = self.walk(name, value, is_argument);
-            is_forged |= is_masked && name == "reasoning" && value["_data"]["signature"].is_string();
+            breaks_signature |= is_masked && name == "reasoning" && value["_data"]["signature"].is_string();
             has_changed |= is_masked;
         }
         // Anthropic refuses a request whose reasoning is not the text that it signed.
-        if is_forged {
+        if breaks_signature {
             fields.remove("reasoning");
         }
         has_changed
@@ -138,11 +138,11 @@ impl<'a> Pass<'a> {
         self.chat_with(chat, messages)
     }
 
-    /// Like [`Pass::chat`], with `messages` for the chat's own, which are masked already.
+    /// Like [`Pass::chat`], given the chat's messages already masked.
     pub(super) fn chat_with(&mut self, chat: &Chat, messages: Vec<Message>) -> Chat {
         let mut masked = chat.clone();
         masked.messages = messages;
-        if let Some(title) = Cut::of(chat).and_then(|cut| cut.title_from(&masked.messages[cut.position])) {
+        if let Some(title) = TruncatedTitle::of(chat).and_then(|cut| cut.title_from(&masked.messages[cut.position])) {
             masked.set("title", title);
         }
         let mut fields = masked.fields().clone();
@@ -158,8 +158,8 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// A title that was cut from a message. It can end in the middle of a secret, which then looks like none.
-struct Cut<'a> {
+/// A title cut from a message. It may end in the middle of a secret, which no detector then recognises.
+struct TruncatedTitle<'a> {
     /// The title before and after its ellipsis.
     start: &'a str,
     ending: &'a str,
@@ -168,7 +168,7 @@ struct Cut<'a> {
     at: usize,
 }
 
-impl<'a> Cut<'a> {
+impl<'a> TruncatedTitle<'a> {
     fn of(chat: &'a Chat) -> Option<Self> {
         let title = chat.text("title").filter(|_| chat.title_source() == TitleSource::Local)?;
         let (start, ending) = title.rsplit_once('…')?;
@@ -176,7 +176,7 @@ impl<'a> Cut<'a> {
         said.find_map(|(position, message)| Some(Self { start, ending, position, at: opening(message).find(start)? }))
     }
 
-    /// The title cut again from the masked message; none if it holds nothing of a secret.
+    /// The title cut again from the masked message; none if masking left its text alone.
     fn title_from(&self, masked: &Message) -> Option<String> {
         let opening = opening(masked);
         let from = &opening[text::boundary(&opening, self.at)..];
@@ -184,7 +184,7 @@ impl<'a> Cut<'a> {
     }
 }
 
-/// As much of a message as a title may be from.
+/// The start of a message, from which a title may be cut.
 fn opening(message: &Message) -> String {
     text::one_line(&text::cut(message.text().trim_start(), 4000, ""))
 }

@@ -1,5 +1,5 @@
-//! The secrets that `redact` has taken out of a chat, known by their hashes. An open buffer or an agent's own file
-//! still has them whole, and this is how they are kept from coming back.
+//! Remembers, as hashes, the secrets that `redact` removed from a chat. An open buffer or an agent's own file still has
+//! them, and would otherwise bring them back.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,25 +12,24 @@ use super::{CUSTOM, Detector, Masker, Pass, Secret, tokens};
 use crate::chat::Chat;
 use crate::chat::message::Message;
 
-/// The field of a chat's `history` that lists them.
+/// The field of a chat's `history` that lists the hashes.
 const FIELD: &str = "redacted";
-/// The bytes by which the places are found where a secret may start.
+/// A secret's first bytes have a hash of their own, to find cheaply where it may start.
 const START_BYTES: usize = 4;
 
-/// One secret.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Mark {
+struct HashedSecret {
     kind: String,
     length: usize,
     start: u16,
     /// As text, since JSON tools round large numbers.
     hash: String,
-    /// If not, it is a secret only where its place says so: `PASSWORD=postgres` must not cost every "postgres".
+    /// If false, it is masked only where context marks a secret: `PASSWORD=postgres` must not mask every "postgres".
     everywhere: bool,
 }
 
-impl Mark {
-    fn fits(&self, bytes: &[u8]) -> bool {
+impl HashedSecret {
+    fn matches(&self, bytes: &[u8]) -> bool {
         bytes.len() == self.length && hash(bytes) == self.hash
     }
 }
@@ -43,27 +42,27 @@ fn start(bytes: [u8; START_BYTES]) -> u16 {
     (u32::from_le_bytes(bytes).wrapping_mul(0x9e37_79b1) >> 16) as u16
 }
 
-/// Recognises some secrets without holding them.
+/// A set of removed secrets, which detects them without storing their text.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Removed(Vec<Mark>);
+pub struct Removed(Vec<HashedSecret>);
 
 impl Removed {
-    /// A shorter text cannot be remembered.
+    /// The length in bytes of the shortest secret that can be remembered.
     pub const SHORTEST: usize = START_BYTES;
 
-    /// Those that `chat` lists.
+    /// The set that is stored in `chat`.
     pub fn of(chat: &Chat) -> Self {
         Self::deserialize(chat.extra(FIELD)).unwrap_or_default()
     }
 
-    /// Makes these the ones that `chat` lists.
+    /// Replaces the set that is stored in `chat`.
     pub fn attach(&self, chat: &mut Chat) {
         if *self != Self::of(chat) {
             chat.set_extra(FIELD, (!self.is_empty()).then(|| json!(self)));
         }
     }
 
-    /// Adds these to the ones that `chat` lists.
+    /// Adds these secrets to the set that is stored in `chat`.
     pub fn add_to(&self, chat: &mut Chat) {
         let mut all = Self::of(chat);
         if all.extend(self.clone()) {
@@ -71,27 +70,27 @@ impl Removed {
         }
     }
 
-    /// Whether there are none.
+    /// Whether the set is empty.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Adds a secret that a [`Pass`] has found; or with no `kind`, one that the user has pointed out.
+    /// Adds a secret that a [`Pass`] found, or with no `kind`, one that the user gave.
     pub fn add(&mut self, secret: &str, kind: Option<&str>) {
         let (bytes, kind) = (secret.as_bytes(), kind.unwrap_or(CUSTOM));
         let Some(&opening) = bytes.first_chunk() else { return };
-        let is_word = matches!(kind, "password" | "secret" | "authorization") && !tokens::is_random(bytes);
+        let is_word = matches!(kind, "password" | "secret" | "authorization") && !tokens::looks_random(bytes);
         let everywhere = !is_word || (bytes.len() >= 7 && secret.contains(char::is_numeric));
         let (length, start, hash) = (bytes.len(), start(opening), hash(bytes));
-        self.extend(Self(vec![Mark { kind: kind.into(), length, start, hash, everywhere }]));
+        self.extend(Self(vec![HashedSecret { kind: kind.into(), length, start, hash, everywhere }]));
     }
 
-    /// Adds those of `other`, and says whether any was new.
+    /// Adds the secrets of `other`, and says whether any was new.
     pub fn extend(&mut self, mut other: Self) -> bool {
-        other.0.retain(|mark| !self.0.contains(mark));
-        let has_news = !other.is_empty();
+        other.0.retain(|known| !self.0.contains(known));
+        let is_changed = !other.is_empty();
         self.0.append(&mut other.0);
-        has_news
+        is_changed
     }
 }
 
@@ -99,7 +98,7 @@ impl Detector for Removed {
     fn detect(&self, name: &str, text: &str) -> Vec<Secret<'_>> {
         let (bytes, mut found, mut starts) = (text.as_bytes(), Vec::new(), [0u64; 1024]);
         let bit = |start: u16| (usize::from(start / 64), 1 << (start % 64));
-        for (word, mask) in self.0.iter().filter(|mark| mark.everywhere).map(|mark| bit(mark.start)) {
+        for (word, mask) in self.0.iter().filter(|known| known.everywhere).map(|known| bit(known.start)) {
             starts[word] |= mask;
         }
         let mut done = 0;
@@ -108,55 +107,55 @@ impl Detector for Removed {
             if at < done || starts[bit(start).0] & bit(start).1 == 0 {
                 continue;
             }
-            let fitting = self.0.iter().filter(|mark| mark.everywhere && mark.start == start).filter(|mark| {
-                text.get(at..at.saturating_add(mark.length)).is_some_and(|part| mark.fits(part.as_bytes()))
+            let matching = self.0.iter().filter(|known| known.everywhere && known.start == start).filter(|known| {
+                text.get(at..at.saturating_add(known.length)).is_some_and(|part| known.matches(part.as_bytes()))
             });
-            if let Some(mark) = fitting.max_by_key(|mark| mark.length) {
-                done = at + mark.length;
-                found.push(Secret { span: at..done, kind: &mark.kind });
+            if let Some(known) = matching.max_by_key(|known| known.length) {
+                done = at + known.length;
+                found.push(Secret { span: at..done, kind: &known.kind });
             }
         }
-        if self.0.iter().any(|mark| !mark.everywhere) {
+        if self.0.iter().any(|known| !known.everywhere) {
             found.extend(Masker::default().secrets(name, text).into_iter().filter_map(|Secret { span, .. }| {
-                let mark = self.0.iter().find(|mark| mark.fits(&bytes[span.clone()]))?;
-                Some(Secret { span, kind: &mark.kind })
+                let known = self.0.iter().find(|known| known.matches(&bytes[span.clone()]))?;
+                Some(Secret { span, kind: &known.kind })
             }));
         }
         found
     }
 }
 
-/// Takes what has been [`Removed`] out of one snapshot after another, reading only the messages that are new.
+/// Masks [`Removed`] secrets in a chat's successive snapshots, scanning only the messages that are new.
 #[derive(Debug, Default)]
 pub struct Removal {
     removed: Removed,
-    /// The last snapshot, and what became of it.
+    /// The last snapshot, before and after masking.
     last: Option<(Arc<Chat>, Arc<Chat>)>,
 }
 
 impl Removal {
-    /// One that takes these out.
+    /// Starts with these secrets.
     pub fn new(removed: Removed) -> Self {
         Self { removed, last: None }
     }
 
-    /// What it takes out.
+    /// The secrets to mask.
     pub fn removed(&self) -> &Removed {
         &self.removed
     }
 
-    /// Takes these out too from now on, and says whether any was new.
+    /// Adds secrets to mask, and says whether any was new.
     pub fn learn(&mut self, removed: Removed) -> bool {
         self.removed.extend(removed).then(|| self.last = None).is_some()
     }
 
-    /// The messages without those secrets.
+    /// The messages without the secrets.
     pub fn messages(&self, messages: &[Message]) -> Vec<Message> {
         let mut pass = Pass::new(&self.removed);
         messages.iter().map(|it| if self.removed.is_empty() { it.clone() } else { pass.message(it) }).collect()
     }
 
-    /// The snapshot without them.
+    /// The snapshot without the secrets.
     pub fn chat(&mut self, chat: &Arc<Chat>) -> Arc<Chat> {
         if self.removed.is_empty() {
             return Arc::clone(chat);

@@ -1,4 +1,4 @@
-//! Secrets that show what they are: providers' keys by their documented prefixes, JWTs and private keys.
+//! Finds secrets by format: providers' keys by their documented prefixes, JWTs and private keys.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use super::{Secret, first, last, run, run_back};
 
 /// No token is shorter, so the scanner can step over most of a text.
 const SHORTEST: usize = 20;
-/// Of a key in a title that was cut, this much is enough to mask.
+/// A key that ends in an ellipsis, as in a title, is masked from this many bytes after its prefix.
 const SHORTEST_CUT: usize = 6;
 
 /// The bytes that a token can hold after its prefix.
@@ -23,7 +23,7 @@ enum Body {
 }
 use Body::*;
 
-/// Kind, prefixes, body and its least length. The first that fits counts.
+/// Each format's kind, prefixes, body and minimum body length. The first that matches wins.
 #[rustfmt::skip]
 const FORMATS: &[(&str, &[&str], Body, usize)] = &[
     ("anthropic-key", &["sk-ant-"], Dashed, 20),
@@ -65,15 +65,15 @@ const FORMATS: &[(&str, &[&str], Body, usize)] = &[
 const WEBHOOKS: [&str; 3] = ["hooks.slack.com/services/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/"];
 const JWT_START: &str = "eyJ";
 
-/// For each byte, a bit for each byte that follows it at the start of some prefix.
-static OPENINGS: LazyLock<[u128; 128]> = LazyLock::new(|| {
-    let mut openings = [0; 128];
+/// The first two bytes of every prefix: for each first byte, a bit set of second bytes.
+static PREFIX_PAIRS: LazyLock<[u128; 128]> = LazyLock::new(|| {
+    let mut pairs = [0; 128];
     let prefixes = FORMATS.iter().flat_map(|format| format.1).chain(&WEBHOOKS).chain([&JWT_START]);
-    prefixes.map(|prefix| prefix.as_bytes()).for_each(|prefix| openings[prefix[0] as usize] |= 1 << prefix[1]);
-    openings
+    prefixes.map(|prefix| prefix.as_bytes()).for_each(|prefix| pairs[prefix[0] as usize] |= 1 << prefix[1]);
+    pairs
 });
 
-/// A table, since this is asked of nearly every byte.
+/// The bytes that can be in a token. A table, since nearly every byte is tested.
 const IN_WORD: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
     while byte < 128 {
@@ -115,12 +115,12 @@ pub fn find(text: &str, found: &mut Vec<Secret>) {
 }
 
 fn find_in_word(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>) {
-    let (openings, mut at, mut may_be_jwt) = (&*OPENINGS, start, true);
+    let (pairs, mut at, mut may_be_jwt) = (&*PREFIX_PAIRS, start, true);
     while at + 1 < end {
-        let is_opening = openings[bytes[at] as usize] >> bytes[at + 1] & 1 == 1 && is_boundary(&bytes[..at]);
-        let secret = match is_opening {
+        let may_be_prefix = pairs[bytes[at] as usize] >> bytes[at + 1] & 1 == 1 && is_boundary(&bytes[..at]);
+        let secret = match may_be_prefix {
             false => None,
-            // Only the first try, since one that fails may have read all of the word.
+            // Try for a JWT only once, since a failed try may read the whole word.
             true if bytes[at..].starts_with(JWT_START.as_bytes()) => {
                 std::mem::take(&mut may_be_jwt).then(|| jwt(bytes, at)).flatten()
             }
@@ -130,7 +130,7 @@ fn find_in_word(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>)
         may_be_jwt |= secret.is_some();
         found.extend(secret);
     }
-    if last(&bytes[..start], 7).eq_ignore_ascii_case(b"bearer ") && is_random(&bytes[start..end]) {
+    if last(&bytes[..start], 7).eq_ignore_ascii_case(b"bearer ") && looks_random(&bytes[start..end]) {
         found.push(Secret {
             span: start..start + super::assignments::credential_length(&bytes[start..]),
             kind: "token",
@@ -138,7 +138,7 @@ fn find_in_word(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>)
     }
 }
 
-/// Whether a word can start after this: not within another, unless that ends an escape such as `\n` or `%3D`.
+/// Whether a token can start after `before`: not within a word, except after an escape such as `\n` or `%3D`.
 fn is_boundary(before: &[u8]) -> bool {
     matches!(before, [.., b'\\', _] | [.., b'%', _, _]) || !before.last().is_some_and(u8::is_ascii_alphanumeric)
 }
@@ -148,19 +148,19 @@ fn token(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
         let from = at + prefixes.iter().find(|prefix| bytes[at..].starts_with(prefix.as_bytes()))?.len();
         let sample = first(&bytes[from..], body.length(first(&bytes[from..], 100)));
         let is_cut = sample.len() >= SHORTEST_CUT && bytes[from + sample.len()..].starts_with("…".as_bytes());
-        let is_key = is_cut || (sample.len() >= least && !is_words(sample));
+        let is_key = is_cut || (sample.len() >= least && !is_placeholder(sample));
         is_key.then(|| Secret { span: at..from + body.length(&bytes[from..]), kind })
     })
 }
 
-/// Like `your-api-key-goes-here`, or a row of x.
-fn is_words(body: &[u8]) -> bool {
+/// Whether `body` is like `your-api-key-goes-here`, or a row of x.
+fn is_placeholder(body: &[u8]) -> bool {
     let has_long_part = body.split(|byte| !byte.is_ascii_alphanumeric()).any(|part| part.len() >= 16);
-    body.iter().all(|byte| b"xX-_".contains(byte)) || !(has_long_part || is_random(body))
+    body.iter().all(|byte| b"xX-_".contains(byte)) || !(has_long_part || looks_random(body))
 }
 
-/// Whether it changes between capitals, small letters and digits more often than a name does.
-pub fn is_random(word: &[u8]) -> bool {
+/// Whether `word` switches between capitals, small letters and digits more often than a name does.
+pub fn looks_random(word: &[u8]) -> bool {
     let is_change = |pair: &&[u8]| {
         pair.iter().all(u8::is_ascii_alphanumeric)
             && (pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
@@ -180,7 +180,7 @@ fn jwt(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
 fn webhook(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
     let from = at + WEBHOOKS.iter().find(|address| bytes[at..].starts_with(address.as_bytes()))?.len();
     let path = first(&bytes[from..], run(first(&bytes[from..], 200), |byte| is_in_word(byte) && byte != b'.'));
-    (path.len() >= 30 && !is_words(path)).then(|| Secret { span: from..from + path.len(), kind: "webhook" })
+    (path.len() >= 30 && !is_placeholder(path)).then(|| Secret { span: from..from + path.len(), kind: "webhook" })
 }
 
 /// Adds the PEM, OpenSSH and PGP private keys in `text` to `found`: also one that is cut off, numbered or quoted.
@@ -202,7 +202,7 @@ fn end_of_marker(bytes: &[u8], from: usize) -> Option<usize> {
     Some(from + memmem::find(first(&bytes[from..], 40), b"-----")? + 5)
 }
 
-/// Where the lines of base64 end that start about `from`, whatever little stands between them.
+/// The end of the base64 lines that start near `from`. Short gaps, such as line numbers, may separate them.
 fn end_of_base64(bytes: &[u8], from: usize) -> Option<usize> {
     const GAP: usize = 40;
     const GAP_WITH_HEADERS: usize = 200;
@@ -214,7 +214,7 @@ fn end_of_base64(bytes: &[u8], from: usize) -> Option<usize> {
         let line =
             first(&bytes[at..], run(&bytes[at..], |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)));
         at += line.len().max(1);
-        if line.len() >= 40 || (line.len() >= 16 && (is_random(line) || line.starts_with(b"MII"))) {
+        if line.len() >= 40 || (line.len() >= 16 && (looks_random(line) || line.starts_with(b"MII"))) {
             (end, limit) = (Some(at), limit.max(at + GAP));
         }
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Finder;
 use super::memory::{enclose, line, shorten};
-use super::snippet::{Match, best_message};
-use super::syntax::Query;
+use super::search::snippet::{Match, best_message};
+use super::search::syntax::Query;
 use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;
 use crate::chat::message::Kind;

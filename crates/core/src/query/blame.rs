@@ -174,7 +174,7 @@ impl Finder<'_> {
 
     /// The chats that have `part` in a facet, each with that facet.
     fn with_facet(&self, facet: &str, part: &str) -> Result<Vec<(Hit, String)>> {
-        self.index.mending(|| {
+        self.index.with_repair(|| {
             let (catalog, mut found) = (self.index.current_catalog()?, Vec::new());
             for (name, list) in self.index.fulltext_so_far()?.with_facet(Folder::Chats, facet, part)? {
                 if let Some(record) = catalog.get(Folder::Chats, &name)? {

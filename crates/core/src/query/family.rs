@@ -31,7 +31,7 @@ pub struct Relative {
 impl Finder<'_> {
     /// The family of `id`: each chat followed by its forks, oldest first. A deleted chat still joins its forks.
     pub fn family(&self, id: &str) -> Result<Vec<Relative>> {
-        let tree = self.index.mending(|| tree(&self.index.current_catalog()?, id))?;
+        let tree = self.index.with_repair(|| tree(&self.index.current_catalog()?, id))?;
         let said = |id: &str| self.store.conversation(id).unwrap_or_default();
         let describe = |(entry, indent): (Entry, String)| {
             let (own, parent) = (said(&entry.save_id), entry.parent.as_deref().map(said).unwrap_or_default());

@@ -20,7 +20,7 @@ impl Finder<'_> {
 
     /// The catalog's revision and every chat; none if that revision is still `known`.
     pub fn chats_since(&self, known: Option<i64>) -> Result<Option<(i64, Vec<Entry>)>> {
-        self.index.mending(|| {
+        self.index.with_repair(|| {
             let catalog = self.index.current_catalog()?;
             let revision = catalog.revision()?;
             if known == Some(revision) {
@@ -32,12 +32,12 @@ impl Finder<'_> {
 
     /// One file's entry, as last seen.
     pub fn entry(&self, folder: Folder, name: &str) -> Result<Option<Entry>> {
-        self.index.mending(|| Ok(self.index.current_catalog()?.get(folder, name)?.map(|record| record.entry)))
+        self.index.with_repair(|| Ok(self.index.current_catalog()?.get(folder, name)?.map(|record| record.entry)))
     }
 
     /// The id of the chat last continued, of those that `admits` lets through. No agent's session counts.
     pub fn latest(&self, admits: impl Fn(&Entry) -> bool) -> Result<Option<String>> {
-        self.index.mending(|| {
+        self.index.with_repair(|| {
             let mut latest = None;
             self.index.current_catalog()?.newest_first(Folder::Chats, |record| {
                 latest = (record.entry.agent().is_none() && admits(&record.entry)).then_some(record.name);
@@ -49,7 +49,7 @@ impl Finder<'_> {
 
     /// A message, naming the file and the cause, for each file that could not be read when last seen.
     pub fn damage(&self) -> Result<Vec<String>> {
-        self.index.mending(|| self.index.catalog()?.damage())
+        self.index.with_repair(|| self.index.catalog()?.damage())
     }
 
     /// Where the store is.

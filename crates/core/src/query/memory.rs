@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::Finder;
 use super::blame::{Blame, FileHit};
-use super::question::Question;
+use super::recall::question::Question;
 use super::recall::{Recalled, Scope};
-use super::snippet::Match;
-use super::term::Term;
+use super::search::snippet::Match;
+use super::search::term::Term;
 use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;
 use crate::chat::message::{Kind, MEMORY_TOOLS, Message};
@@ -90,7 +90,7 @@ impl Finder<'_> {
             let name = &found.hit.name;
             Some((self.store.conversation(name).ok()?, self.store.summary(name).ok().flatten(), found))
         };
-        let found: Vec<_> = self.recall_with_places(&question, count, scope)?.into_iter().filter_map(read).collect();
+        let found: Vec<_> = self.recall_with_quotes(&question, count, scope)?.into_iter().filter_map(read).collect();
         Ok(found_answer(found.len(), |number, share| quote(&found[number], &question.terms(), share, &scope.redact)))
     }
 

@@ -2,30 +2,19 @@
 
 pub mod attachment;
 pub mod blame;
-mod candidates;
 pub mod family;
 pub mod filters;
-mod fuzzy;
-mod likely;
-mod likeness;
 mod listing;
 mod lookup;
-mod matches;
 pub mod memory;
-mod near;
 pub mod pieces;
 pub mod preview;
-mod question;
-mod ranking;
 pub mod recall;
 pub mod resumed;
 pub mod row;
 pub mod search;
-mod snippet;
 pub mod stats;
-pub mod syntax;
 pub mod table;
-pub mod term;
 
 use serde::Deserialize;
 

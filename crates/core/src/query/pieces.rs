@@ -10,14 +10,14 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Finder;
 use super::filters::Subject;
 use super::row::Row;
-use super::search::Request;
-use super::snippet::Match;
-use super::syntax::Query;
+use super::search::SearchRequest;
+use super::search::snippet::Match;
+use super::search::syntax::Query;
 use super::table::{self, Item};
 use crate::chat::code::Code;
 use crate::chat::entry::Entry;
 use crate::chat::passages::Field;
-use crate::index::block::{BlockId, Key, Place, Tier};
+use crate::index::block::{BlockId, Key, PassageOrigin, Tier};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 use crate::{Error, Result, markdown, text, time};
@@ -46,7 +46,7 @@ struct Found {
     name: u64,
     item: Item,
     chat: Entry,
-    place: Place,
+    place: PassageOrigin,
 }
 
 impl Pieces {
@@ -78,12 +78,12 @@ impl Finder<'_> {
     pub fn pieces(
         &self,
         pieces: Pieces,
-        request: &Request,
+        request: &SearchRequest,
         width: usize,
         is_stale: impl Fn() -> bool,
     ) -> Result<Vec<Row>> {
         let query = Query::parse(&request.query, time::now());
-        let found = self.index.mending(|| self.newest_pieces(pieces, request, &query, &is_stale))?;
+        let found = self.index.with_repair(|| self.newest_pieces(pieces, request, &query, &is_stale))?;
         let columns = table::columns(&Vec::from_iter(found.iter().map(|found| &found.item)), &query.required, width);
         let row = |(Found { name, item, chat, place }, columns)| Row {
             save_id: chat.save_id,
@@ -99,7 +99,7 @@ impl Finder<'_> {
 
     /// The piece of the chat `id` that has this `name` in its row.
     pub fn piece(&self, pieces: Pieces, id: &str, name: &str) -> Result<Piece> {
-        let found = self.index.mending(|| {
+        let found = self.index.with_repair(|| {
             let fulltext = self.index.fulltext_so_far()?;
             let Some((key, _)) = fulltext.find(Folder::Chats, id)? else { return Ok(None) };
             for block in fulltext.blocks(key, pieces.field()..=pieces.field())?.into_iter().rev() {
@@ -123,7 +123,7 @@ impl Finder<'_> {
     fn newest_pieces(
         &self,
         pieces: Pieces,
-        request: &Request,
+        request: &SearchRequest,
         query: &Query,
         is_stale: &dyn Fn() -> bool,
     ) -> Result<Vec<Found>> {
@@ -224,7 +224,7 @@ fn candidates(fulltext: &FullText, pieces: Pieces, query: &Query) -> Result<(Vec
     // The words of code are listed only with the reply or the call that it is from, which may take several blocks.
     let mut common: Option<Vec<Key>> = None;
     for term in &query.required {
-        let mut blocks = find(&term.expression(Folder::Chats, &[Tier::Reply, Tier::Work]))?;
+        let mut blocks = find(&term.expression(Folder::Chats, &[Tier::Reply, Tier::Tool]))?;
         blocks.retain(|id| matches!(id.field(), Field::Reply | Field::Call));
         blocks.retain(|id| common.as_ref().is_none_or(|keys| keys.binary_search(&id.key()).is_ok()));
         common = Some(keys_of(&blocks));
@@ -234,7 +234,7 @@ fn candidates(fulltext: &FullText, pieces: Pieces, query: &Query) -> Result<(Vec
 
 fn holds(query: &Query, passage: &str) -> bool {
     // A query of symbols alone has no terms.
-    let has_symbols = !query.required.is_empty() || query.loose_words.iter().all(|symbols| passage.contains(symbols));
+    let has_symbols = !query.required.is_empty() || query.title_words.iter().all(|symbols| passage.contains(symbols));
     has_symbols
         && !passage.trim().is_empty()
         && query.required.iter().all(|term| term.is_in(passage))

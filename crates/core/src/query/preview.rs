@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::snippet::{Match, best_message};
-use super::syntax::Query;
-use super::term::{Term, occurrences};
+use super::search::snippet::{Match, best_message};
+use super::search::syntax::Query;
+use super::search::term::{Term, occurrences};
 use super::{Collection, Finder};
 use crate::chat::conversation::Conversation;
 use crate::chat::entry::Entry;

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::search::Hit;
-use super::syntax::Query;
-use super::term::{Term, occurrences};
+use super::search::syntax::Query;
+use super::search::term::{Term, occurrences};
 use crate::{project, text, time};
 
 const MARKS_CELLS: usize = 5;

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::syntax::Query;
-use super::term::{Term, occurrences};
+use super::search::syntax::Query;
+use super::search::term::{Term, occurrences};
 use crate::{text, time};
 
 const AGE_CELLS: usize = 9;

@@ -18,7 +18,7 @@ const SAVE_GRACE: Duration = Duration::from_millis(8);
 pub struct Query {
     /// What to look for.
     #[serde(flatten)]
-    pub request: search::Request,
+    pub request: search::SearchRequest,
     /// The cells that a row may take.
     width: usize,
     /// Those to list instead of chats.

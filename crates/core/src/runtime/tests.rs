@@ -123,7 +123,9 @@ fn a_save_is_found_and_announced_without_being_asked_for() {
     answer(save(&runtime, 1, Intent::Auto, chat("a needle"), 0)).unwrap();
     let hits = runtime.spawn(|history| {
         history.wait_for_index(DEADLINE);
-        history.finder().search(&search::Request { query: "needle".into(), limit: 1, ..Default::default() }, || false)
+        history
+            .finder()
+            .search(&search::SearchRequest { query: "needle".into(), limit: 1, ..Default::default() }, || false)
     });
     assert_eq!(answer(hits).unwrap()[0].snippet, "needle");
     assert!(runtime.events().contains(&Event::Changed { progress: None }));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use cch_core::project::Project;
 use cch_core::query::recall::Scope;
-use cch_core::query::search::Request;
-use cch_core::query::{filters, syntax::Query};
+use cch_core::query::search::SearchRequest;
+use cch_core::query::{filters, search::syntax::Query};
 use cch_core::store::Folder;
 use cch_core::store::summaries::SummaryEntry;
 use serde_json::json;
@@ -61,7 +61,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     })?;
 
     store.shaped("search", Plain, |runtime, call| {
-        let request: Request = call.arg(0)?;
+        let request: SearchRequest = call.arg(0)?;
         Ok(runtime.spawn(move |history| history.finder().search(&request, || false)))
     })?;
     store.shaped("query", Plain, |runtime, call| {

@@ -1,8 +1,8 @@
-//! One thing to look for: how the index is asked for it, and where it stands in a text.
+//! A query term: its FTS5 expression, and its occurrences in a text.
 
 use std::ops::Range;
 
-use super::likeness::Likeness;
+use super::spelling::Spelling;
 use crate::index::block::{self, Tier};
 use crate::index::tokens::{self, Role};
 use crate::store::Folder;
@@ -11,17 +11,17 @@ use crate::text;
 /// A word or a phrase.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Term {
-    /// The ways to spell it as tokens: `parseConfig` is `parseconfig`, or `parse` then `config`.
-    spellings: Vec<Vec<String>>,
-    /// What its last token matches.
-    ending: Ending,
+    /// The ways to tokenize the term: `parseConfig` is `parseconfig`, or `parse` then `config`.
+    variants: Vec<Vec<String>>,
+    /// How the last token matches.
+    mode: Mode,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-enum Ending {
-    Whole,
+enum Mode {
+    Exact,
     Prefix,
-    Near(Likeness),
+    Fuzzy(Spelling),
 }
 
 impl Term {
@@ -33,60 +33,59 @@ impl Term {
             split.extend((token.role != Role::Compound).then(|| token.text.into()));
         });
         let has_parts = split.len() > whole.len();
-        let spellings = [Some(whole), has_parts.then_some(split)].into_iter().flatten().collect::<Vec<_>>();
-        (!spellings[0].is_empty()).then_some(Self { spellings, ending: Ending::Whole })
+        let variants = [Some(whole), has_parts.then_some(split)].into_iter().flatten().collect::<Vec<_>>();
+        (!variants[0].is_empty()).then_some(Self { variants, mode: Mode::Exact })
     }
 
     /// The term for every word that starts with `token`.
-    pub fn starting(token: &str) -> Self {
-        Self { spellings: vec![vec![token.into()]], ending: Ending::Prefix }
+    pub fn prefix(token: &str) -> Self {
+        Self { variants: vec![vec![token.into()]], mode: Mode::Prefix }
     }
 
     /// The term for every word that resembles `token`.
-    pub(super) fn near(token: &str) -> Self {
-        Self { spellings: vec![vec![token.into()]], ending: Ending::Near(Likeness::to(token)) }
+    pub(super) fn fuzzy(token: &str) -> Self {
+        Self { variants: vec![vec![token.into()]], mode: Mode::Fuzzy(Spelling::new(token)) }
     }
 
     /// The term for any of these tokens.
     pub(super) fn any_of(tokens: impl IntoIterator<Item = String>) -> Self {
-        Self { spellings: tokens.into_iter().map(|token| vec![token]).collect(), ending: Ending::Whole }
+        Self { variants: tokens.into_iter().map(|token| vec![token]).collect(), mode: Mode::Exact }
     }
 
-    /// Lets its last token be only the start of a word.
-    pub(super) fn leave_open(&mut self) {
-        self.ending = Ending::Prefix;
+    pub(super) fn make_prefix(&mut self) {
+        self.mode = Mode::Prefix;
     }
 
-    /// Its whole words.
+    /// The term's words, with compounds unsplit.
     pub(super) fn words(&self) -> &[String] {
-        &self.spellings[0]
+        &self.variants[0]
     }
 
-    pub(super) fn likeness(&self) -> Option<&Likeness> {
-        if let Ending::Near(likeness) = &self.ending { Some(likeness) } else { None }
+    pub(super) fn spelling(&self) -> Option<&Spelling> {
+        if let Mode::Fuzzy(spelling) = &self.mode { Some(spelling) } else { None }
     }
 
-    /// Whether a block that [`Term::expression`] finds may only have its words, and not in a row.
+    /// Whether the term has several tokens. The index has no positions, so a match must be confirmed in the text.
     pub fn is_phrase(&self) -> bool {
-        self.spellings.iter().any(|tokens| tokens.len() > 1)
+        self.variants.iter().any(|tokens| tokens.len() > 1)
     }
 
-    /// What finds it in these tiers, in FTS5's syntax. Tokens hold no quotes, so the user's text cannot become syntax.
+    /// The FTS5 expression for these tiers. Tokens have no quotes, so the user's text cannot become syntax.
     pub fn expression(&self, folder: Folder, tiers: &[Tier]) -> String {
         let all_of = |tag: char, tokens: &[String]| {
             let (last, others) = tokens.split_last().expect("a spelling has tokens");
             let last = match block::initial(last) {
-                _ if self.ending != Ending::Prefix => format!("\"{tag}{last}\""),
+                _ if self.mode != Mode::Prefix => format!("\"{tag}{last}\""),
                 Some(initial) => format!("\"{tag}{initial}\""),
                 None => format!("\"{tag}{last}\"*"),
             };
             format!("({}{last})", others.iter().map(|token| format!("\"{tag}{token}\" AND ")).collect::<String>())
         };
-        let ways = tiers.iter().flat_map(|tier| self.spellings.iter().map(|tokens| all_of(tier.tag(folder), tokens)));
+        let ways = tiers.iter().flat_map(|tier| self.variants.iter().map(|tokens| all_of(tier.tag(folder), tokens)));
         ways.collect::<Vec<_>>().join(" OR ")
     }
 
-    /// Whether it stands anywhere in `text`.
+    /// Whether the term occurs in `text`.
     pub fn is_in(&self, text: &str) -> bool {
         let mut is_found = false;
         visit_occurrences(std::slice::from_ref(self), text, |_, _| {
@@ -96,19 +95,18 @@ impl Term {
         is_found
     }
 
-    fn fits(&self, spelling: &[String], at: usize, token: &str) -> bool {
-        match &self.ending {
-            Ending::Prefix if at + 1 == spelling.len() => token.starts_with(&spelling[at]),
-            Ending::Near(likeness) => likeness.of(token).is_some(),
-            _ => token == spelling[at],
+    fn token_matches(&self, variant: &[String], at: usize, token: &str) -> bool {
+        match &self.mode {
+            Mode::Prefix if at + 1 == variant.len() => token.starts_with(&variant[at]),
+            Mode::Fuzzy(spelling) => spelling.compare(token).is_some(),
+            _ => token == variant[at],
         }
     }
 }
 
-/// A place in `text` before which no term starts; none if no term is there. It takes a fraction of the time that
-/// splitting the text into words does.
+/// An offset before which no term starts; none if no term can occur. Much faster than tokenizing `text`.
 fn earliest(terms: &[Term], text: &str) -> Option<usize> {
-    if terms.iter().any(|term| term.likeness().is_some()) {
+    if terms.iter().any(|term| term.spelling().is_some()) {
         return Some(0);
     }
     let lower = text.to_ascii_lowercase();
@@ -116,10 +114,10 @@ fn earliest(terms: &[Term], text: &str) -> Option<usize> {
         let find = |token: &String| memchr::memmem::find(lower.as_bytes(), token.as_bytes());
         tokens[1..].iter().all(|token| find(token).is_some()).then(|| find(&tokens[0])).flatten()
     };
-    let plain = terms.iter().flat_map(|term| &term.spellings).filter_map(start_of).min();
+    let plain = terms.iter().flat_map(|term| &term.variants).filter_map(start_of).min();
     let is_phrase = terms.iter().any(Term::is_phrase);
     let searched = if is_phrase { text } else { &text[..text::boundary(text, plain.unwrap_or(text.len()))] };
-    let at = tokens::foreign_letters(searched).next().map(|foreign| if is_phrase { 0 } else { foreign }).or(plain)?;
+    let at = tokens::non_ascii_letters(searched).next().map(|at| if is_phrase { 0 } else { at }).or(plain)?;
     Some(text.as_bytes()[..at].iter().rposition(u8::is_ascii_whitespace).unwrap_or(0))
 }
 
@@ -136,28 +134,28 @@ pub fn occurrences(terms: &[Term], text: &str) -> Vec<(usize, Range<usize>)> {
 /// Visits the [`occurrences`], until soon after `visit` returns false.
 pub fn visit_occurrences(terms: &[Term], text: &str, mut visit: impl FnMut(usize, Range<usize>) -> bool) {
     let Some(from) = earliest(terms, text) else { return };
-    let spellings: Vec<(usize, &[String])> =
-        terms.iter().enumerate().flat_map(|(n, term)| term.spellings.iter().map(move |it| (n, &it[..]))).collect();
-    // Matches under way: the term, its spelling, how many tokens of that have matched, and their bytes.
-    let mut begun: Vec<(usize, &[String], usize, Range<usize>)> = Vec::new();
+    let variants: Vec<(usize, &[String])> =
+        terms.iter().enumerate().flat_map(|(n, term)| term.variants.iter().map(move |it| (n, &it[..]))).collect();
+    // Partial matches: the term, its variant, how many tokens have matched, and their bytes.
+    let mut partial: Vec<(usize, &[String], usize, Range<usize>)> = Vec::new();
     tokens::scan_while(&text[from..], |token| {
         let (start, mut goes_on) = (token.span.start, true);
-        let starting = spellings.iter().filter(|(term, spelling)| terms[*term].fits(spelling, 0, token.text));
-        begun.extend(starting.map(|&(term, spelling)| (term, spelling, 0, start..start)));
-        begun.retain_mut(|(term, spelling, matched, span)| {
-            // A part of the compound that it has just matched.
+        let first = variants.iter().filter(|(term, variant)| terms[*term].token_matches(variant, 0, token.text));
+        partial.extend(first.map(|&(term, variant)| (term, variant, 0, start..start)));
+        partial.retain_mut(|(term, variant, matched, span)| {
+            // Skip the parts of a compound that has just matched whole.
             if start < span.end {
                 return true;
             }
-            if *matched > 0 && !terms[*term].fits(spelling, *matched, token.text) {
-                // The compound's first part still may.
+            if *matched > 0 && !terms[*term].token_matches(variant, *matched, token.text) {
+                // A compound that does not match may still do so by its first part.
                 return token.role == Role::Compound;
             }
             (*matched, span.end) = (*matched + 1, token.span.end);
-            if *matched == spelling.len() {
+            if *matched == variant.len() {
                 goes_on &= visit(*term, from + span.start..from + span.end);
             }
-            *matched < spelling.len()
+            *matched < variant.len()
         });
         goes_on
     });
@@ -170,7 +168,7 @@ mod tests {
     #[test]
     fn occurrences_are_the_bytes_as_written() {
         let text = "call parseConfig, PARSE_CONFIG or Café";
-        let terms = [Term::of("parse_config").unwrap(), Term::starting("caf")];
+        let terms = [Term::of("parse_config").unwrap(), Term::prefix("caf")];
         let found: Vec<_> = occurrences(&terms, text).into_iter().map(|(_, span)| &text[span]).collect();
         assert_eq!(found, ["parseConfig", "PARSE_CONFIG", "Café"]);
     }

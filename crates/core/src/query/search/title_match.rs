@@ -1,4 +1,4 @@
-//! Titles that match as they would in a picker: `lru evct` finds "LRU Cache Eviction".
+//! Title match: finds titles by subsequence, as a picker does. `lru evct` finds "LRU Cache Eviction".
 
 use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
@@ -9,10 +9,10 @@ use crate::index::tokens;
 use crate::store::Folder;
 
 /// The share of a perfect score that each word must reach. Below it, the letters are merely scattered about.
-const CLOSENESS: f32 = 0.7;
+const MIN_SCORE_SHARE: f32 = 0.7;
 
 /// The records whose titles match every word, closest first and then newest first.
-pub fn titles(catalog: &Catalog, folder: Folder, words: &[String]) -> Result<Vec<Record>> {
+pub fn find(catalog: &Catalog, folder: Folder, words: &[String]) -> Result<Vec<Record>> {
     if words.is_empty() {
         return Ok(Vec::new());
     }
@@ -20,7 +20,7 @@ pub fn titles(catalog: &Catalog, folder: Folder, words: &[String]) -> Result<Vec
     let mut score = |atom: &Atom, text: &str| atom.score(Utf32Str::new(text, &mut buffer), &mut matcher);
     let needle = |word: &String| {
         let atom = Atom::new(word, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy, false);
-        let least = f32::from(score(&atom, word).unwrap_or(0)) * CLOSENESS;
+        let least = f32::from(score(&atom, word).unwrap_or(0)) * MIN_SCORE_SHARE;
         (atom, least)
     };
     let needles: Vec<(Atom, f32)> = words.iter().map(needle).collect();

@@ -1,4 +1,5 @@
-//! The blocks that hold some terms, as far as the index has been asked.
+//! Exact search: the postings of a query's terms, read one tier at a time. A document's penalty is the sum of
+//! [`Field::penalty`] over each term's best field; the lowest ranks first.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -12,20 +13,19 @@ use crate::index::block::{BlockId, Key, Tier};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 
-/// Where each of several terms is, or for a phrase, may be.
+/// The postings of several terms. Those of a phrase are only candidates until their text is read.
 pub struct Matches<'a> {
     fulltext: &'a FullText,
     folder: Folder,
     terms: &'a [Term],
-    /// For each term, in order.
+    /// Each term's postings, sorted.
     blocks: Vec<Vec<BlockId>>,
     tiers_read: usize,
-    /// By a phrase's number and a block that has been read: whether it is really there.
+    /// By term number and block: whether reading the block confirmed the phrase.
     confirmed: RefCell<HashMap<(usize, BlockId), bool>>,
 }
 
 impl<'a> Matches<'a> {
-    /// With no tier read yet.
     pub fn new(fulltext: &'a FullText, folder: Folder, terms: &'a [Term]) -> Self {
         Self {
             fulltext,
@@ -37,14 +37,13 @@ impl<'a> Matches<'a> {
         }
     }
 
-    /// With every tier read.
-    pub fn everywhere(fulltext: &'a FullText, folder: Folder, terms: &'a [Term]) -> Result<Self> {
+    pub fn in_all_tiers(fulltext: &'a FullText, folder: Folder, terms: &'a [Term]) -> Result<Self> {
         let mut matches = Self::new(fulltext, folder, terms);
         while matches.read_tier(ALL_KEYS)? {}
         Ok(matches)
     }
 
-    /// Adds what the next tier has of these documents. Says whether there was one.
+    /// Adds the next tier's postings for these documents. False if no tier is left.
     pub fn read_tier(&mut self, keys: RangeInclusive<Key>) -> Result<bool> {
         let Some(&tier) = Tier::ALL.get(self.tiers_read) else { return Ok(false) };
         for (term, blocks) in self.terms.iter().zip(&mut self.blocks) {
@@ -61,8 +60,7 @@ impl<'a> Matches<'a> {
         Field::ALL.into_iter().find(|&field| Tier::of(field).is_some_and(|tier| unread.contains(&tier)))
     }
 
-    /// The least penalty of a document that needs a tier that has not been read.
-    pub fn horizon(&self) -> u16 {
+    pub fn min_unread_penalty(&self) -> u16 {
         self.unread_field().map_or(u16::MAX, Field::penalty)
     }
 
@@ -89,12 +87,13 @@ impl<'a> Matches<'a> {
         groups
     }
 
-    /// How far down the terms' best fields put a document; none if it lacks a term.
+    /// A document's penalty; none if it lacks a term.
     pub fn penalty(&self, key: Key) -> Result<Option<u16>> {
         (0..self.terms.len()).map(|term| Ok(self.best_field(term, key)?.map(Field::penalty))).sum()
     }
 
-    /// Whether a document itself has any of the terms. A word in a rules file would otherwise count for a whole project.
+    /// Whether a document has any term outside [`Field::Borrowed`]. Otherwise excluding a word of a rules file would
+    /// exclude a whole project.
     pub fn has_any(&self, key: Key) -> Result<bool> {
         for term in 0..self.terms.len() {
             if self.best_field(term, key)?.is_some_and(|field| field != Field::Borrowed) {
@@ -105,10 +104,10 @@ impl<'a> Matches<'a> {
     }
 
     /// A document's blocks other than its title, each with how many terms it has: those with the most first.
-    pub fn richest(&self, key: Key) -> Result<Vec<(BlockId, u32)>> {
+    pub fn best_blocks(&self, key: Key) -> Result<Vec<(BlockId, u32)>> {
         let mut counts: BTreeMap<BlockId, u32> = BTreeMap::new();
         for term in 0..self.terms.len() {
-            // Of a phrase, one place is enough: each costs a reading.
+            // One block is enough for a phrase, since confirming each costs a read.
             let enough = if self.terms[term].is_phrase() { 1 } else { usize::MAX };
             let own = self.of(term, key).iter().filter(|id| id.field() != Field::Title);
             for id in own.filter_map(|&id| self.confirm(term, id).transpose()).take(enough) {
@@ -130,7 +129,7 @@ impl<'a> Matches<'a> {
         &blocks[blocks.partition_point(|id| id.key() < key)..blocks.partition_point(|id| id.key() <= key)]
     }
 
-    /// `id`, if the term is really there.
+    /// `id`, unless the term is a phrase that the block's text lacks.
     fn confirm(&self, term: usize, id: BlockId) -> Result<Option<BlockId>> {
         let known =
             if self.terms[term].is_phrase() { self.confirmed.borrow().get(&(term, id)).copied() } else { Some(true) };

@@ -1,4 +1,4 @@
-//! Where in a text, or in a chat, a query matches best.
+//! Snippets: finds the line of a text or chat that matches a query best.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::term::{Term, visit_occurrences};
 use crate::Result;
 use crate::chat::conversation::Conversation;
 use crate::chat::passages::{Field, passages};
-use crate::index::block::{BlockId, Key, Place};
+use crate::index::block::{BlockId, Key, PassageOrigin};
 use crate::index::fulltext::FullText;
 use crate::text;
 
@@ -26,7 +26,7 @@ pub struct Match {
 }
 
 impl Match {
-    /// None if no term is in `text`.
+    /// The best match of `terms` in `text`, if any occurs.
     pub fn find(terms: &[Term], text: &str) -> Option<Self> {
         /// The terms on a line, as bits, and the first match there.
         type Line = (u64, Range<usize>);
@@ -65,34 +65,33 @@ impl Match {
 pub struct Snippet {
     /// How many different terms its passage holds.
     pub terms: u32,
-    /// That passage's message.
-    pub place: Place,
-    /// The line.
+    pub origin: PassageOrigin,
     pub line: String,
 }
 
-/// What the first blocks of a document show.
-pub enum Reading {
+/// The result of [`Snippet::scan`].
+pub enum Scan {
     /// A passage that holds every term.
     Found(Snippet),
-    /// That no term is in the document's blocks.
-    Nowhere,
-    /// Neither.
+    /// No term is in the document's blocks.
+    Absent,
+    /// Only the postings can tell.
     Undecided,
 }
 
 impl Snippet {
-    /// Reads the first blocks of a document, from `field` on, without asking the lists where the terms are.
-    pub fn by_reading(fulltext: &FullText, terms: &[Term], key: Key, field: Field) -> Result<Reading> {
+    /// Reads a document's first blocks from `field` on, without using postings.
+    pub fn scan(fulltext: &FullText, terms: &[Term], key: Key, field: Field) -> Result<Scan> {
         let (own, all) = (fulltext.blocks(key, field..=Field::Borrowed)?, terms.len() as u32);
         Ok(match Self::of_blocks(fulltext, terms, &Vec::from_iter(own.iter().map(|&id| (id, all))))? {
-            Some(snippet) if snippet.terms == all => Reading::Found(snippet),
-            None if own.len() <= BLOCKS_READ => Reading::Nowhere,
-            _ => Reading::Undecided,
+            Some(snippet) if snippet.terms == all => Scan::Found(snippet),
+            None if own.len() <= BLOCKS_READ => Scan::Absent,
+            _ => Scan::Undecided,
         })
     }
 
-    /// From the first passage that holds the most terms. `blocks` come best first, each with the most that it can hold.
+    /// The snippet of the first passage with the most terms. `blocks` come best first, each with an upper bound on its
+    /// terms.
     pub fn of_blocks(fulltext: &FullText, terms: &[Term], blocks: &[(BlockId, u32)]) -> Result<Option<Self>> {
         let mut best: Option<Self> = None;
         for &(id, most) in blocks.iter().filter(|(id, _)| id.field() != Field::Title).take(BLOCKS_READ) {
@@ -100,9 +99,9 @@ impl Snippet {
             if held(&best) >= most {
                 continue;
             }
-            for (place, text) in fulltext.block(id)?.passages() {
+            for (origin, text) in fulltext.block(id)?.passages() {
                 if let Some(found) = Match::find(terms, text).filter(|found| found.terms > held(&best)) {
-                    best = Some(Self { terms: found.terms, place, line: found.line(text) });
+                    best = Some(Self { terms: found.terms, origin, line: found.line(text) });
                 }
                 if held(&best) >= most {
                     break;
@@ -113,7 +112,7 @@ impl Snippet {
     }
 }
 
-/// The position of the message that holds the most terms, and of those the first in the best field; and that field.
+/// The position and field of the message with the most terms. Ties go to the better field, then the earlier.
 pub fn best_message(terms: &[Term], conversation: &Conversation) -> Option<(usize, Field)> {
     let mut passages: Vec<_> = passages(conversation).collect();
     passages.sort_by_key(|passage| passage.field);

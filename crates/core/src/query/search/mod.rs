@@ -1,4 +1,13 @@
-//! Finding chats as a person types: which match, and in what order.
+//! Search as you type, for the browser and the command line: exact matches first, then the title match if there are
+//! none, then fuzzy search if there are few.
+
+mod fuzzy;
+mod matches;
+pub(super) mod snippet;
+mod spelling;
+pub mod syntax;
+pub mod term;
+mod title_match;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -8,45 +17,43 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::filters::Subject;
-use super::matches::Matches;
-use super::snippet::{Match, Reading, Snippet};
-use super::syntax::Query;
-use super::{Collection, Finder, fuzzy, near};
+use super::{Collection, Finder};
 use crate::chat::entry::Entry;
 use crate::index::block::Key;
 use crate::index::catalog::{Catalog, Record};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 use crate::{Result, time};
+use matches::Matches;
+use snippet::{Match, Scan, Snippet};
+use syntax::Query;
 
-/// With this many exact matches, near ones would only be noise.
-const ENOUGH: usize = 5;
-/// Words that are in this many times more blocks than there are hits have long lists in the later tiers, and are
-/// sooner met by reading the hits.
-const COMMON: usize = 4;
-/// The most near matches that are returned.
-const MOST_NEAR: usize = 20;
+/// With this many hits, fuzzy ones would only be noise.
+const ENOUGH_HITS: usize = 5;
+/// A term with this many postings per hit is common: scanning the hits for a snippet beats reading more tiers.
+const COMMON_RATIO: usize = 4;
+const MAX_FUZZY_HITS: usize = 20;
 
-/// What to look for.
+/// A query and its options.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Request {
-    /// Where.
+pub struct SearchRequest {
+    /// What to search.
     pub collection: Collection,
-    /// As typed. With no words, everything is listed: pinned chats first, then newest first.
+    /// The query as typed. With no words, everything is listed: pinned chats first, then newest first.
     pub query: String,
     /// The most hits to return.
     pub limit: usize,
-    /// Only this project's.
+    /// Only this project's chats.
     pub project_root: Option<crate::project::Project>,
     /// Only these ids.
     #[serde(skip)]
     pub allowed: Option<Arc<HashSet<String>>>,
-    /// Whether near matches follow the exact ones, when those are few.
+    /// Whether fuzzy search adds hits when exact ones are few.
     pub fuzzy: bool,
 }
 
-impl Request {
+impl SearchRequest {
     /// Whether a chat is of the project and among the ids.
     pub(super) fn covers(&self, entry: &Entry) -> bool {
         self.project_root.as_ref().is_none_or(|project| project.holds(entry))
@@ -57,20 +64,20 @@ impl Request {
 /// A chat that was found.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Hit {
-    /// Its entry.
+    /// The chat's listing entry.
     #[serde(flatten)]
     pub entry: Entry,
-    /// Its name in its folder.
+    /// The chat's name in its folder.
     #[serde(skip)]
     pub name: String,
-    /// Whether it has a summary.
+    /// Whether the chat has a summary.
     pub has_summary: bool,
     /// The line that matches best; the title if nothing else does.
     pub snippet: String,
     /// The number (from 1) of the message that holds the snippet, unless it is archived or no message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_index: Option<usize>,
-    /// Whether it only has some of the words, or words like them.
+    /// Whether the hit is fuzzy: it has only some of the words, or similar ones.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub near: bool,
 }
@@ -82,18 +89,18 @@ impl Hit {
         Ok(Self { snippet: entry.title.clone(), entry, name, has_summary, message_index: None, near: false })
     }
 
-    pub(super) fn show(&mut self, snippet: Option<Snippet>) {
-        if let Some(Snippet { line, place, .. }) = snippet {
-            (self.snippet, self.message_index) = (line, place.message_index);
+    pub(super) fn set_snippet(&mut self, snippet: Option<Snippet>) {
+        if let Some(Snippet { line, origin, .. }) = snippet {
+            (self.snippet, self.message_index) = (line, origin.message_index);
         }
     }
 }
 
 impl Finder<'_> {
     /// The best matches, from the index as it stands. Once `is_stale` says so, it returns what it has.
-    pub fn search(&self, request: &Request, is_stale: impl Fn() -> bool) -> Result<Vec<Hit>> {
+    pub fn search(&self, request: &SearchRequest, is_stale: impl Fn() -> bool) -> Result<Vec<Hit>> {
         let (query, folder) = (Query::parse(&request.query, time::now()), request.collection.into());
-        self.index.mending(|| {
+        self.index.with_repair(|| {
             let (catalog, fulltext) = (self.index.catalog_to_read()?, OnceCell::new());
             let mut search = Search {
                 finder: self,
@@ -116,10 +123,10 @@ impl Finder<'_> {
 struct Search<'a> {
     finder: &'a Finder<'a>,
     catalog: &'a Catalog,
-    /// A plain listing never opens it.
+    /// Opened on first use, since a plain listing does not need it.
     fulltext: &'a OnceCell<FullText>,
     folder: Folder,
-    request: &'a Request,
+    request: &'a SearchRequest,
     query: &'a Query,
     is_stale: &'a dyn Fn() -> bool,
     excluded: Option<Matches<'a>>,
@@ -131,9 +138,9 @@ impl<'a> Search<'a> {
     fn run(&mut self) -> Result<()> {
         let query = self.query;
         if !query.excluded.is_empty() {
-            self.excluded = Some(Matches::everywhere(self.fulltext()?, self.folder, &query.excluded)?);
+            self.excluded = Some(Matches::in_all_tiers(self.fulltext()?, self.folder, &query.excluded)?);
         }
-        if query.required.is_empty() && query.loose_words.is_empty() {
+        if query.required.is_empty() && query.title_words.is_empty() {
             return self.list();
         }
         if !query.required.is_empty() {
@@ -142,13 +149,13 @@ impl<'a> Search<'a> {
         if self.hits.is_empty() && !(self.is_stale)() {
             self.find_titles()?;
         }
-        if !self.request.fuzzy || self.hits.len() >= ENOUGH || self.is_done() {
+        if !self.request.fuzzy || self.hits.len() >= ENOUGH_HITS || self.is_done() {
             return Ok(());
         }
-        self.find_near()?;
+        self.find_fuzzy()?;
         if self.hits.is_empty() && query.may_exclude_by_accident() {
             self.excluded = None;
-            self.find_near()?;
+            self.find_fuzzy()?;
         }
         Ok(())
     }
@@ -159,13 +166,13 @@ impl<'a> Search<'a> {
         catalog.newest_first(self.folder, |record| self.offer(record).map(drop).map(|()| self.flow()))
     }
 
-    /// Offers the documents that hold every term: those that have them in the best fields first, then the newest.
+    /// Adds the documents that have every term: lowest penalty first, then newest.
     fn find_exact(&mut self) -> Result<()> {
         let (fulltext, terms) = (self.fulltext()?, &self.query.required);
         let (mut matches, mut keys, mut settled) =
             (Matches::new(fulltext, self.folder, terms), Vec::new(), HashSet::new());
         while !self.is_done() && matches.read_tier(ALL_KEYS)? {
-            let (mut groups, horizon) = (matches.by_penalty(), matches.horizon());
+            let (mut groups, horizon) = (matches.by_penalty(), matches.min_unread_penalty());
             while let Some((least, mut group)) = groups.pop_first().filter(|it| it.0 < horizon && !self.is_done()) {
                 group.retain(|key| !settled.contains(key));
                 group.sort();
@@ -190,21 +197,22 @@ impl<'a> Search<'a> {
         self.add_snippets(matches, keys)
     }
 
-    /// `keys` are those of the hits. Later tiers are read only for those that have no passage with every term yet.
+    /// Gives each hit a snippet; `keys` are the hits' documents. Later tiers are read only for hits that have no
+    /// passage with every term yet.
     fn add_snippets(&mut self, mut matches: Matches, keys: Vec<Key>) -> Result<()> {
         let (fulltext, terms) = (self.fulltext()?, &self.query.required);
         let mut lacking: Vec<(usize, Key)> = keys.into_iter().enumerate().collect();
         while !lacking.is_empty() && !(self.is_stale)() {
-            let (is_common, mut still_lacking) = (matches.fewest_blocks() > self.hits.len() * COMMON, Vec::new());
+            let (is_common, mut still_lacking) = (matches.fewest_blocks() > self.hits.len() * COMMON_RATIO, Vec::new());
             for (hit, key) in lacking {
-                let blocks = matches.richest(key)?;
+                let blocks = matches.best_blocks(key)?;
                 let has_all = blocks.first().is_some_and(|it| it.1 as usize == terms.len());
                 match matches.unread_field().filter(|_| !has_all) {
-                    None => self.hits[hit].show(Snippet::of_blocks(fulltext, terms, &blocks)?),
-                    Some(unread) if is_common => match Snippet::by_reading(fulltext, terms, key, unread)? {
-                        Reading::Found(snippet) => self.hits[hit].show(Some(snippet)),
-                        Reading::Nowhere => self.hits[hit].show(Snippet::of_blocks(fulltext, terms, &blocks)?),
-                        Reading::Undecided => still_lacking.push((hit, key)),
+                    None => self.hits[hit].set_snippet(Snippet::of_blocks(fulltext, terms, &blocks)?),
+                    Some(unread) if is_common => match Snippet::scan(fulltext, terms, key, unread)? {
+                        Scan::Found(snippet) => self.hits[hit].set_snippet(Some(snippet)),
+                        Scan::Absent => self.hits[hit].set_snippet(Snippet::of_blocks(fulltext, terms, &blocks)?),
+                        Scan::Undecided => still_lacking.push((hit, key)),
                     },
                     Some(_) => still_lacking.push((hit, key)),
                 }
@@ -218,10 +226,10 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Offers the titles that match as they would in a picker. That needs no text index, so it works from the start.
+    /// Adds the title matches. They need no text index, so they work before it is built.
     fn find_titles(&mut self) -> Result<()> {
         let terms = &self.query.required;
-        for record in fuzzy::titles(self.catalog, self.folder, &self.query.loose_words)? {
+        for record in title_match::find(self.catalog, self.folder, &self.query.title_words)? {
             let held = Match::find(terms, &record.entry.title).map_or(0, |found| found.terms as usize);
             let is_near = self.request.fuzzy && held < terms.len();
             if let Some(hit) = self.offer(record)? {
@@ -232,15 +240,15 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn find_near(&mut self) -> Result<()> {
-        let (words, terms) = (self.query.near_words(), self.query.highlighted(true));
+    fn find_fuzzy(&mut self) -> Result<()> {
+        let (words, terms) = (self.query.fuzzy_terms(), self.query.highlighted(true));
         if words.is_empty() {
             return Ok(());
         }
         let fulltext = self.fulltext()?;
-        let (quoted, mut room) = (Matches::everywhere(fulltext, self.folder, &self.query.quoted)?, MOST_NEAR);
-        let findings = near::find(fulltext, self.folder, &words)?;
-        for document in near::documents(&findings, words.len()) {
+        let (quoted, mut room) = (Matches::in_all_tiers(fulltext, self.folder, &self.query.quoted)?, MAX_FUZZY_HITS);
+        let term_hits = fuzzy::find(fulltext, self.folder, &words)?;
+        for document in fuzzy::documents(&term_hits, words.len()) {
             if room == 0 || self.is_done() {
                 break;
             }
@@ -250,7 +258,7 @@ impl<'a> Search<'a> {
             let blocks: Vec<_> = document.blocks().iter().take(2).map(|&(id, _, words)| (id, most(words))).collect();
             let hit = self.add(record)?;
             hit.near = true;
-            hit.show(Snippet::of_blocks(fulltext, &terms, &blocks)?);
+            hit.set_snippet(Snippet::of_blocks(fulltext, &terms, &blocks)?);
             room -= 1;
         }
         Ok(())
@@ -266,7 +274,7 @@ impl<'a> Search<'a> {
         Ok(self.hits.last_mut().expect("there is one now"))
     }
 
-    /// The row of a name, unless it has gone or [`Search::admits`] refuses it.
+    /// The catalog row of `name`, unless it has gone or [`Search::admits`] refuses it.
     fn admitted(&self, name: &str) -> Result<Option<Record>> {
         let Some(record) = self.catalog.get(self.folder, name)? else { return Ok(None) };
         Ok(self.admits(&record)?.then_some(record))

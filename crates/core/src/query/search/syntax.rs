@@ -1,9 +1,9 @@
-//! What the user typed in the search box. Any text is a valid query.
+//! Parses the search box's query. Any text is valid.
 
-use super::filters::{self, Filter, Piece, Subject};
-use super::question::is_stop_word;
 use super::term::Term;
 use crate::index::tokens;
+use crate::query::filters::{self, Filter, Piece, Subject};
+use crate::query::recall::question::is_stop_word;
 use crate::text;
 
 /// What follows this many characters, or this many words, is ignored.
@@ -13,15 +13,15 @@ const MAX_TERMS: usize = 32;
 /// A parsed query.
 #[derive(Default)]
 pub struct Query {
-    /// What must be there.
+    /// The terms that a hit must have.
     pub required: Vec<Term>,
-    /// What must not.
+    /// The terms that it must not have.
     pub excluded: Vec<Term>,
-    /// Those of the required that were in quotes, which asks for exactness.
+    /// The required terms that were quoted, and so never match fuzzily.
     pub quoted: Vec<Term>,
-    /// The required words as typed, for matching titles fuzzily; none if any were in quotes.
-    pub loose_words: Vec<String>,
-    /// What to tell someone who finds nothing: that a filter is unknown, or its value is bad.
+    /// The required words as typed, for the title match; none if any was quoted.
+    pub title_words: Vec<String>,
+    /// Shown when nothing is found: that a filter is unknown, or its value is bad.
     pub hint: Option<String>,
     /// Each filter, and whether it must hold or must not.
     filters: Vec<(Filter, bool)>,
@@ -33,7 +33,7 @@ impl Query {
         let typed = text::cut(typed, MAX_CHARS, "");
         let typed = text::uncoloured(&typed);
         let mut query = Self::default();
-        let (mut is_quoted, mut last_is_open, mut symbols) = (Vec::new(), false, Vec::new());
+        let (mut is_quoted, mut last_is_prefix, mut symbols) = (Vec::new(), false, Vec::new());
         for piece in pieces(&typed).take(MAX_TERMS) {
             // `--force` and `->` are things to look for, not exclusions.
             let negated =
@@ -52,9 +52,9 @@ impl Query {
                         Some(term) if negated.is_some() => query.excluded.push(term),
                         Some(term) => {
                             query.required.push(term);
-                            query.loose_words.push(body.into());
+                            query.title_words.push(body.into());
                             is_quoted.push(body.starts_with('"'));
-                            last_is_open =
+                            last_is_prefix =
                                 body.ends_with(|c: char| !c.is_ascii_punctuation() && !tokens::is_unspaced(c));
                         }
                         None if body.chars().all(|c| matches!(c, '"' | '-' | '*')) => {}
@@ -63,19 +63,19 @@ impl Query {
                 }
             }
         }
-        query.required.last_mut().filter(|_| last_is_open).map(Term::leave_open);
+        query.required.last_mut().filter(|_| last_is_prefix).map(Term::make_prefix);
         query.quoted = query.required.iter().zip(is_quoted).filter(|it| it.1).map(|it| it.0.clone()).collect();
         if !query.quoted.is_empty() {
-            query.loose_words.clear();
+            query.title_words.clear();
         } else if query.required.is_empty() {
             // The index has no symbols, but a title may.
-            query.loose_words = symbols;
+            query.title_words = symbols;
         }
         query
     }
 
-    /// What a near match has some of: each telling word outside quotes, or one like it.
-    pub fn near_words(&self) -> Vec<Term> {
+    /// The terms for fuzzy search: each unquoted word but for stop words.
+    pub fn fuzzy_terms(&self) -> Vec<Term> {
         let mut words: Vec<&String> = Vec::new();
         for word in self.required.iter().filter(|term| !self.quoted.contains(term)).flat_map(Term::words) {
             // A single character of a script without spaces is in nearly every chat in that script.
@@ -83,18 +83,18 @@ impl Query {
                 words.push(word);
             }
         }
-        words.into_iter().take(MAX_TERMS).map(|word| Term::near(word)).collect()
+        words.into_iter().take(MAX_TERMS).map(|word| Term::fuzzy(word)).collect()
     }
 
-    /// Whether all that it excludes may have been pasted as a number or a flag, such as `-1` or `-rf`.
+    /// Whether every exclusion may be a pasted number or flag, such as `-1` or `-rf`.
     pub fn may_exclude_by_accident(&self) -> bool {
         let is_flag = |word: &String| word.len() <= 2 || word.bytes().all(|byte| byte.is_ascii_digit());
         !self.excluded.is_empty() && self.excluded.iter().flat_map(Term::words).all(is_flag)
     }
 
-    /// What to highlight in an exact match, or in a near one.
-    pub fn highlighted(&self, is_near: bool) -> Vec<Term> {
-        if is_near { [self.quoted.clone(), self.near_words()].concat() } else { self.required.clone() }
+    /// The terms to highlight in an exact hit, or in a fuzzy one.
+    pub fn highlighted(&self, is_fuzzy: bool) -> Vec<Term> {
+        if is_fuzzy { [self.quoted.clone(), self.fuzzy_terms()].concat() } else { self.required.clone() }
     }
 
     /// Whether a chat passes the filters.
@@ -124,30 +124,30 @@ mod tests {
         Term::of(words).unwrap()
     }
 
-    fn open(words: &str) -> Term {
+    fn prefix(words: &str) -> Term {
         let mut term = exact(words);
-        term.leave_open();
+        term.make_prefix();
         term
     }
 
     #[test]
     fn only_the_last_open_word_is_a_prefix() {
-        assert_eq!(Query::parse("lru evic model:x", 0).required, [exact("lru"), open("evic")]);
+        assert_eq!(Query::parse("lru evic model:x", 0).required, [exact("lru"), prefix("evic")]);
         assert_eq!(Query::parse(r#""lru cache""#, 0).required, [exact("lru cache")]);
-        assert_eq!(Query::parse(r#""lru cac"#, 0).required, [open("lru cac")]);
+        assert_eq!(Query::parse(r#""lru cac"#, 0).required, [prefix("lru cac")]);
     }
 
     #[test]
     fn a_single_dash_excludes() {
         let query = Query::parse(r#"--force -rust -"a b" a->b"#, 0);
-        assert_eq!(query.required, [exact("force"), open("a b")]);
+        assert_eq!(query.required, [exact("force"), prefix("a b")]);
         assert_eq!(query.excluded, [exact("rust"), exact("a b")]);
     }
 
     #[test]
     fn what_only_looks_like_a_filter_is_text() {
         let query = Query::parse(r#"model::User is:nice project:"my app" after:"#, 0);
-        assert_eq!(query.required, [exact("model user"), open("is nice")]);
+        assert_eq!(query.required, [exact("model user"), prefix("is nice")]);
         assert_eq!((query.filters.len(), query.hint.as_deref()), (1, Some("is: takes fork or pinned")));
         assert_eq!(Query::parse("http://x error: std::vec 12:30", 0).hint, None);
     }

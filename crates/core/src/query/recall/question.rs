@@ -1,0 +1,175 @@
+//! Turns a question into stemmed keywords, and finds them in text.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use rust_stemmers::{Algorithm, Stemmer};
+
+use crate::index::tokens;
+use crate::query::search::term::Term;
+use crate::{text, time};
+
+const MAX_CHARS: usize = 4000;
+const MAX_WORDS: usize = 48;
+const MONTHS: &str = "january february march april may june july august september october november december";
+
+const STOP_WORDS: &str = "a about after again all also am an and any are as at be because been before being between \
+    both but by can could d did do does doing during each for from had has have having he her here hers herself him \
+    himself his how i if in into is it its itself just ll m me might more most my myself no nor not of on once only \
+    or other our ours re s she should so some such t than that the their theirs them themselves then there these \
+    they this those through to too us ve very was we were what when where which while who whom whose why will with \
+    would you your yours";
+
+/// One keyword of a question.
+#[derive(Debug)]
+pub struct Word {
+    /// The stem; in a script without spaces, a character or a bigram.
+    stem: String,
+    /// The prefix that the word's inflections share. The index does not stem, so it is queried by this.
+    prefix: String,
+    /// The query for all inflections.
+    pub term: Term,
+    /// The query for the word as typed.
+    pub exact: Term,
+}
+
+/// A parsed question.
+pub struct Question {
+    /// The keywords, without repeats, in the order asked.
+    pub words: Vec<Word>,
+    /// Finds any [`Word::prefix`].
+    prefixes: AhoCorasick,
+    stemmer: Stemmer,
+    /// Caches which keyword a token is an inflection of, since stemming is slow.
+    forms: RefCell<HashMap<String, Option<usize>>>,
+}
+
+impl Question {
+    /// Drops the stop words of `asked`, unless it has no others.
+    pub fn parse(asked: &str) -> Self {
+        let mut all = Vec::new();
+        ngrams(&text::uncoloured(&text::cut(asked, MAX_CHARS, "")), |ngram, _| all.push(ngram.to_owned()));
+        let is_single = |ngram: &str| ngram.chars().count() == 1 && ngram.starts_with(tokens::is_unspaced);
+        let in_pair = |ngram: &str| is_single(ngram) && all.iter().any(|other| other != ngram && other.contains(ngram));
+        let is_keyword = |ngram: &&String| !is_stop_word(ngram) && !in_pair(ngram);
+        let keywords: Vec<&String> = all.iter().filter(is_keyword).collect();
+        let mut words: Vec<Word> = Vec::new();
+        for ngram in if keywords.is_empty() { all.iter().collect() } else { keywords } {
+            let (stem, prefix) = stem_and_prefix(ngram);
+            let is_new = words.len() < MAX_WORDS && words.iter().all(|word| word.stem != stem);
+            if let Some(exact) = Term::of(ngram).filter(|_| is_new) {
+                let is_inflected = prefix.len() > 2 && !ngram.starts_with(tokens::is_unspaced);
+                let term = if is_inflected { Term::prefix(&prefix) } else { exact.clone() };
+                words.push(Word { stem, prefix, term, exact });
+            }
+        }
+        let prefixes = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostFirst)
+            .build(words.iter().map(|word| &word.prefix))
+            .expect("a few short words are within its limits");
+        Self { words, prefixes, stemmer: Stemmer::create(Algorithm::English), forms: RefCell::default() }
+    }
+
+    /// Calls `found` with the number and byte offset of each keyword in `text`. Tokenizing is slow, so only the text
+    /// round a possible match is tokenized.
+    pub fn scan(&self, text: &str, mut found: impl FnMut(usize, usize)) {
+        let lower = text.to_ascii_lowercase();
+        let plain = self.prefixes.find_iter(&lower).map(|start| start.start());
+        let mut offsets: Vec<usize> = plain.chain(tokens::non_ascii_letters(text)).collect();
+        offsets.sort();
+        let mut done = 0;
+        for offset in offsets {
+            if offset >= done {
+                let run = tokens::run_at(text, offset);
+                done = run.end;
+                ngrams(&text[run.clone()], |ngram, at| _ = self.word_of(ngram).map(|word| found(word, run.start + at)));
+            }
+        }
+    }
+
+    /// The number of the keyword that has the stem of `ngram`.
+    fn word_of(&self, ngram: &str) -> Option<usize> {
+        self.words.iter().find(|word| ngram.starts_with(&word.prefix))?;
+        let mut forms = self.forms.borrow_mut();
+        if let Some(known) = forms.get(ngram) {
+            return *known;
+        }
+        let with_stem = |stem: &str| self.words.iter().position(|word| word.stem == stem);
+        *forms.entry(ngram.into()).or_insert(with_stem(ngram).or_else(|| with_stem(&self.stemmer.stem(ngram))))
+    }
+
+    pub fn has_month(&self) -> bool {
+        self.has_any_of(MONTHS)
+    }
+
+    /// `time` as text to match, if the question names its month. People ask for "the chat from 3 March"; without the
+    /// month, a number is a version or a count.
+    pub fn date(&self, time: i64) -> String {
+        if self.has_any_of(&time::format(time, "%B")) { time::format(time, "%-d %B %Y") } else { String::new() }
+    }
+
+    fn has_any_of(&self, words: &str) -> bool {
+        let mut is_found = false;
+        self.scan(words, |_, _| is_found = true);
+        is_found
+    }
+
+    /// The terms to highlight.
+    pub fn terms(&self) -> Vec<Term> {
+        self.words.iter().map(|word| word.term.clone()).collect()
+    }
+}
+
+/// Whether a folded word is an English stop word.
+pub fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.split(' ').any(|stop| stop == word)
+}
+
+/// A folded word's stem, and the prefix that its inflections share.
+pub fn stem_and_prefix(word: &str) -> (String, String) {
+    let stem = Stemmer::create(Algorithm::English).stem(word).into_owned();
+    let prefix: String = word.chars().zip(stem.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c).collect();
+    // A final `i` stands for `y` in other forms: `studies`, `study`.
+    (stem, prefix.strip_suffix('i').filter(|rest| rest.len() > 2).unwrap_or(&prefix).to_owned())
+}
+
+/// Visits each token, and each bigram in a script without spaces, with the offset of its last token.
+fn ngrams(text: &str, mut visit: impl FnMut(&str, usize)) {
+    let (mut pair, mut pair_end) = (String::new(), usize::MAX);
+    tokens::scan(text, |token| {
+        visit(token.text, token.span.start);
+        if !token.text.as_bytes()[0].is_ascii() && token.text.starts_with(tokens::is_unspaced) {
+            if token.span.start == pair_end {
+                pair.push_str(token.text);
+                visit(&pair, token.span.start);
+            }
+            token.text.clone_into(&mut pair);
+            pair_end = token.span.end;
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scan_finds_what_splitting_all_of_the_text_would() {
+        let question = Question::parse("Why do studies of the café parse C++ in 所有権?");
+        let pieces =
+            ["study", "STUDIES", "CAFÉ", "cafe\u{301}", "Parse", "sparse", "C++", "c", "所有", "権", "ＣＡＦＥ"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut met = 0;
+        for _ in 0..500 {
+            let mut piece = || [pieces[random.usize(..pieces.len())], ["", " ", "_", "—", "#"][random.usize(..5)]];
+            let text: String = (0..6).flat_map(|_| piece()).collect();
+            let (mut found, mut expected) = (Vec::new(), Vec::new());
+            question.scan(&text, |word, at| found.push((word, at)));
+            ngrams(&text, |ngram, at| expected.extend(question.word_of(ngram).map(|word| (word, at))));
+            assert_eq!(found, expected, "{text}");
+            met |= found.iter().fold(0, |words, (word, _)| words | 1 << word);
+        }
+        assert_eq!(met, (1 << question.words.len()) - 1);
+    }
+}
