@@ -1,5 +1,5 @@
-//! Keeps apart the index files of machines that share a cache folder, as they do with a home on NFS. SQLite's
-//! write-ahead log needs shared memory, so two machines that used one file would damage it.
+//! Names the index files, and removes obsolete ones. Each machine has its own, since a cache folder may be shared, as
+//! on NFS, and SQLite's write-ahead log needs shared memory: two machines that used one file would damage it.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,19 +16,26 @@ pub fn file_name(stem: &str) -> String {
     format!("{stem}-{:08x}.db", xxh3_64(gethostname::gethostname().as_encoded_bytes()) as u32)
 }
 
-/// Removes the databases in `folder` other than `ours`: those of other releases, and those of other machines if they are
+/// Removes the index files in `folder` of older versions than `ours`, and other machines' of our version if they are
 /// abandoned or `may_hold_purged_text`. One that is in use or read-only stays until the next time.
 pub fn remove_others(folder: &Path, ours: [&Path; 2], may_hold_purged_text: bool) {
-    let stem = |path: &Path| Some(path.file_stem()?.to_str()?.rsplit_once('-')?.0.to_owned());
     for (name, file) in files::list(folder).unwrap_or_default() {
-        let database = folder.join(&name).with_extension("db");
-        let is_this_release = ours.iter().any(|own| stem(own) == stem(&database));
+        let Some((kind, version, machine)) = parse(&name) else { continue };
+        let mut own = ours.iter().filter_map(|path| parse(path.file_name()?.to_str()?));
+        let Some((_, own_version, own_machine)) = own.find(|own| own.0 == kind) else { continue };
         let is_abandoned = file.modified().ok().and_then(|at| at.elapsed().ok()) > Some(ABANDONED_AFTER);
-        let is_unwanted = may_hold_purged_text || !is_this_release || (is_abandoned && name.ends_with(".db"));
-        if name.contains(".db") && !ours.contains(&&*database) && is_unwanted {
-            let _ = super::database::discard(&database);
+        let is_unwanted = machine.is_none() || may_hold_purged_text || (is_abandoned && name.ends_with(".db"));
+        if version < own_version || (version == own_version && machine != own_machine && is_unwanted) {
+            let _ = super::database::discard(&folder.join(&name));
         }
     }
+}
+
+/// Splits `KIND-VERSION-MACHINE.db`, or the name of its `-wal` or `-shm` file. The oldest names have no machine.
+fn parse(name: &str) -> Option<(&str, u32, Option<&str>)> {
+    let (stem, _) = name.split_once('.').filter(|(_, ending)| matches!(*ending, "db" | "db-wal" | "db-shm"))?;
+    let mut parts = stem.splitn(3, '-');
+    Some((parts.next()?, parts.next()?.parse().ok()?, parts.next()))
 }
 
 #[cfg(test)]
@@ -38,10 +45,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn another_machines_index_stays_unless_it_is_abandoned_or_may_hold_purged_text() {
+    fn only_older_abandoned_or_purged_index_files_are_removed() {
         let (folder, ours) = (tempfile::tempdir().unwrap(), ["catalog-4", "text-4"].map(file_name));
         let (live, abandoned) = (["text-4-live.db", "text-4-live.db-wal"], ["text-4-old.db", "text-4-old.db-wal"]);
-        let (earlier, kept) = (["text-4.db", "text-3-live.db-shm"], ["agents-1.json", &ours[0], &ours[1]]);
+        let earlier = ["text-4.db", "text-3-live.db-shm", "catalog-1.db", "catalog-1.db-wal"];
+        let (wal, shm) = (format!("{}-wal", ours[0]), format!("{}-shm", ours[1]));
+        let (newer, foreign) =
+            (["text-5-live.db", "text-10.db-wal"], ["agents-1.json", "agents-1.db", "text-3.db.bak"]);
+        let kept = [&newer[..], &foreign, &[&ours[0], &ours[1], &wal, &shm]].concat();
         for name in live.iter().chain(&abandoned).chain(&earlier).chain(&kept) {
             let file = std::fs::File::create(folder.path().join(name)).unwrap();
             abandoned.contains(name).then(|| file.set_modified(std::time::UNIX_EPOCH).unwrap());
@@ -52,6 +63,6 @@ mod tests {
             BTreeSet::from_iter(files::list(folder.path()).unwrap().into_iter().map(|(name, _)| name))
         };
         assert_eq!(left_after(false), kept.iter().chain(&live).map(|name| name.to_string()).collect());
-        assert_eq!(left_after(true), kept.map(String::from).into());
+        assert_eq!(left_after(true), kept.iter().map(|name| name.to_string()).collect());
     }
 }
