@@ -69,7 +69,6 @@ impl PendingBlock {
     }
 }
 
-/// A document being prepared for the index.
 #[derive(Debug)]
 pub(super) struct Document {
     folder: Folder,
@@ -149,7 +148,6 @@ impl Document {
         self.fields[field as usize].0.get_or_insert_default().push(origin, text);
     }
 
-    /// Closes the last block of each field.
     pub fn finished(mut self) -> Self {
         Field::ALL.into_iter().for_each(|field| self.close(field));
         self
@@ -171,7 +169,6 @@ impl Document {
         pending.push(PendingBlock { hash, origins: block.packed_origins(), text, tag, tokenized: words });
     }
 
-    /// Whether a block is in an unchanged chapter.
     pub fn keeps(&self, id: BlockId) -> bool {
         id.number() < self.kept.blocks[id.field() as usize]
     }

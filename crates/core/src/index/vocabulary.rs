@@ -32,7 +32,6 @@ impl NewWords {
         words.split_ascii_whitespace().for_each(|tagged| self.add(tagged));
     }
 
-    /// The words added since the last call.
     pub fn take(&mut self) -> Buckets {
         if self.seen.len() > MAX_SEEN {
             self.seen.clear();

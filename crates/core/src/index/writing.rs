@@ -118,7 +118,6 @@ impl FullText {
         set_fact(&self.0, BUILT, Some(1))
     }
 
-    /// The hash and packed origins of each of a document's blocks, by id.
     fn stored_blocks(&self, key: Key) -> Result<HashMap<i64, (i64, Vec<u8>)>> {
         let sql = "SELECT id, hash, places FROM blocks WHERE id >= ?1 AND id < ?2";
         let range = [BlockId::first(key).0, BlockId::first(key + 1).0];

@@ -39,7 +39,6 @@ const SECRET_KEYS: [&str; 13] = [
 ];
 /// A name with one of these words holds no secret, whatever it ends in.
 const PUBLIC_WORDS: [&str; 6] = ["public", "pub", "publishable", "page", "continuation", "idempotency"];
-/// A value with one of these words is a placeholder.
 #[rustfmt::skip]
 const PLACEHOLDER_WORDS: [&str; 15] = [
     "your", "here", "example", "placeholder", "changeme", "redacted", "dummy", "fake", "mock", "test", "sample", "todo",
@@ -53,7 +52,6 @@ const NON_VALUES: [&str; 17] = [
 ];
 const SCHEMES: [&str; 6] = ["bearer ", "basic ", "token ", "apikey ", "bot ", "key "];
 
-/// Adds the secrets that context shows in `text` to `found`.
 pub fn find(text: &str, found: &mut Vec<Secret>) {
     let (bytes, mut done) = (text.as_bytes(), 0);
     for at in memchr::memchr2_iter(b':', b'=', bytes) {
@@ -69,7 +67,6 @@ pub fn find(text: &str, found: &mut Vec<Secret>) {
     }
 }
 
-/// Classifies `value` as the value of the JSON field `name`.
 pub fn in_field(name: &str, value: &str) -> Option<Secret<'static>> {
     let meaning = meaning(name)?;
     classify(value, 0..value.len(), meaning, if is_upper_case(name) { Environment } else { Quoted })

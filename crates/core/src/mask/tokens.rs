@@ -99,7 +99,6 @@ impl Body {
     }
 }
 
-/// Adds the tokens in `text` to `found`.
 pub fn find(text: &str, found: &mut Vec<Secret>) {
     let (bytes, mut start) = (text.as_bytes(), 0);
     while let Some(window) = bytes.get(start..start + SHORTEST) {

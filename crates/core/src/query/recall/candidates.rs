@@ -37,12 +37,10 @@ pub struct Candidate {
     pub blocks: Vec<BlockId>,
 }
 
-/// Retrieves the candidates for one question.
 pub struct Retriever<'a> {
     catalog: &'a Catalog,
     fulltext: &'a FullText,
     scope: &'a Scope,
-    /// The postings of each of the question's words.
     pub postings: Vec<Postings>,
     /// How many chats there are.
     pub total: usize,

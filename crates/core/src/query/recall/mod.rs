@@ -41,7 +41,6 @@ impl Scope {
     }
 }
 
-/// A chat that was recalled.
 pub(super) struct Recalled {
     pub(super) hit: Hit,
     /// The positions of the messages most worth quoting, best first.

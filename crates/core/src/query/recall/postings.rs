@@ -21,7 +21,6 @@ pub struct Postings {
 }
 
 impl Postings {
-    /// Adds the postings of `term` in these tiers.
     pub fn fetch(
         &mut self,
         fulltext: &FullText,
@@ -71,7 +70,6 @@ pub fn idfs(
     Ok(postings.iter().map(|list| weight(list.document_frequency(last_key, &in_field))).collect())
 }
 
-/// One query word in one block.
 #[derive(Debug)]
 struct TermHit {
     block: BlockId,
@@ -96,7 +94,6 @@ impl TermHits {
         Self(all)
     }
 
-    /// Each document with its `score`, highest first.
     pub fn ranked(&self, score: impl Fn(DocumentHits) -> f64) -> Vec<(f64, DocumentHits<'_>)> {
         let documents = self.0.chunk_by(|a, b| a.block.key() == b.block.key()).map(DocumentHits);
         let mut ranked: Vec<_> = documents.map(|document| (score(document), document)).collect();

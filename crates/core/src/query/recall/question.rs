@@ -21,7 +21,6 @@ const STOP_WORDS: &str = "a about after again all also am an and any are as at b
     they this those through to too us ve very was we were what when where which while who whom whose why will with \
     would you your yours";
 
-/// One keyword of a question.
 #[derive(Debug)]
 pub struct Word {
     /// The stem; in a script without spaces, a character or a bigram.
@@ -34,7 +33,6 @@ pub struct Word {
     pub exact: Term,
 }
 
-/// A parsed question.
 pub struct Question {
     /// The keywords, without repeats, in the order asked.
     pub words: Vec<Word>,
@@ -115,13 +113,11 @@ impl Question {
         is_found
     }
 
-    /// The terms to highlight.
     pub fn terms(&self) -> Vec<Term> {
         self.words.iter().map(|word| word.term.clone()).collect()
     }
 }
 
-/// Whether a folded word is an English stop word.
 pub fn is_stop_word(word: &str) -> bool {
     STOP_WORDS.split(' ').any(|stop| stop == word)
 }

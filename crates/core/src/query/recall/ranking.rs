@@ -20,7 +20,6 @@ const IDF_POWER: f64 = 0.7;
 const TOOL_BONUS: f64 = 24.0;
 const TOOL_POWER: i32 = 4;
 
-/// The parameters of one of the four scores.
 struct Bm25 {
     weight: f64,
     k1: f64,
@@ -73,7 +72,6 @@ impl Counts {
         self.words.get(word).is_some_and(|count| *count > 0.0)
     }
 
-    /// Whether the text has none of the words.
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
@@ -92,7 +90,6 @@ impl Counts {
     }
 }
 
-/// The [`Counts`] of each part of a chat.
 #[derive(Debug)]
 pub struct ChatCounts {
     /// The date as text, which is added to every window.
@@ -117,14 +114,11 @@ impl ChatCounts {
     }
 }
 
-/// A chat's scores for a question.
 #[derive(Debug)]
 pub struct Ranked {
     /// Higher is better; comparable only within one ranking.
     pub score: f64,
-    /// The score of each message.
     pub messages: Vec<f64>,
-    /// The best window of messages.
     pub window: Range<usize>,
 }
 

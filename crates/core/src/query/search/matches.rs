@@ -54,7 +54,6 @@ impl<'a> Matches<'a> {
         Ok(true)
     }
 
-    /// The best field of the tiers that have not been read.
     pub fn unread_field(&self) -> Option<Field> {
         let unread = &Tier::ALL[self.tiers_read..];
         Field::ALL.into_iter().find(|&field| Tier::of(field).is_some_and(|tier| unread.contains(&tier)))

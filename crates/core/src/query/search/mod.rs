@@ -274,7 +274,6 @@ impl<'a> Search<'a> {
         Ok(self.hits.last_mut().expect("there is one now"))
     }
 
-    /// The catalog row of `name`, unless it has gone or [`Search::admits`] refuses it.
     fn admitted(&self, name: &str) -> Result<Option<Record>> {
         let Some(record) = self.catalog.get(self.folder, name)? else { return Ok(None) };
         Ok(self.admits(&record)?.then_some(record))

@@ -26,7 +26,6 @@ pub struct Match {
 }
 
 impl Match {
-    /// The best match of `terms` in `text`, if any occurs.
     pub fn find(terms: &[Term], text: &str) -> Option<Self> {
         /// The terms on a line, as bits, and the first match there.
         type Line = (u64, Range<usize>);
@@ -69,9 +68,7 @@ pub struct Snippet {
     pub line: String,
 }
 
-/// The result of [`Snippet::scan`].
 pub enum Scan {
-    /// A passage that holds every term.
     Found(Snippet),
     /// No term is in the document's blocks.
     Absent,

@@ -19,7 +19,6 @@ pub enum Similarity {
     Form,
     /// Is at this edit distance.
     Typos(usize),
-    /// Contains the typed word.
     Substring,
     /// Starts with the typed word, but for one typo.
     PrefixTypo,
@@ -60,7 +59,6 @@ impl Spelling {
         self.prefix.len().min(self.length.saturating_sub(2))
     }
 
-    /// How `other` matches the typed word, if it does.
     pub fn compare(&self, other: &str) -> Option<Similarity> {
         if self.length < PREFIX_FROM {
             return (other == self.word).then_some(Similarity::Form);

@@ -13,7 +13,6 @@ use crate::text;
 pub struct Term {
     /// The ways to tokenize the term: `parseConfig` is `parseconfig`, or `parse` then `config`.
     variants: Vec<Vec<String>>,
-    /// How the last token matches.
     mode: Mode,
 }
 
@@ -47,7 +46,6 @@ impl Term {
         Self { variants: vec![vec![token.into()]], mode: Mode::Fuzzy(Spelling::new(token)) }
     }
 
-    /// The term for any of these tokens.
     pub(super) fn any_of(tokens: impl IntoIterator<Item = String>) -> Self {
         Self { variants: tokens.into_iter().map(|token| vec![token]).collect(), mode: Mode::Exact }
     }
