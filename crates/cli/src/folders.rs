@@ -5,17 +5,19 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use cch_core::{Error, History, Result};
 
+use crate::output;
+
 /// Names the store's folder, here and in the editor.
 pub const STORE_VARIABLE: &str = "CODECOMPANION_HISTORY_DIR";
 
 /// The history in `dir` or in the default folder, which need not exist yet.
 pub fn history(dir: Option<&Path>) -> Result<History> {
-    Ok(History::new(&root(dir)?, &cache()?))
+    Ok(History::reporting(&root(dir)?, &cache()?, output::upkeep()))
 }
 
 /// Like [`history`], but a folder that is no store is an error.
 pub fn existing_history(dir: Option<&Path>) -> Result<History> {
-    History::existing(&root(dir)?, &cache()?)
+    history(dir)?.existing()
 }
 
 /// Where an editor leaves the chats that the store at `root` has not taken, as `rescue_folder` in `service.lua` has it:

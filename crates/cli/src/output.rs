@@ -1,13 +1,13 @@
-//! Results go to standard output; notes, complaints and progress to standard error.
+//! Results go to standard output; remarks, complaints and progress to standard error.
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
 
-use cch_core::index::Progress;
-use cch_core::{Error, History, Result, text};
+use cch_core::index::{Notice, Progress};
+use cch_core::{Error, Result, text};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -30,13 +30,13 @@ pub fn json(value: &impl Serialize) -> Result<()> {
 }
 
 /// Says something that is no part of the result.
-pub fn note(message: impl Display) {
+pub fn inform(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", text::one_line(&message.to_string()));
 }
 
 /// Says what went wrong, in one line.
 pub fn complain(problem: impl Display) {
-    note(format_args!("cc-history: {problem}"));
+    inform(format_args!("cc-history: {problem}"));
 }
 
 /// Says each problem. Any makes the command a failure.
@@ -60,14 +60,14 @@ fn progress(template: &str, activity: &'static str, total: usize) -> ProgressBar
     ProgressBar::new(total as u64).with_style(style).with_prefix(activity).with_finish(ProgressFinish::AndClear)
 }
 
-/// Brings the index up to date, with a bar if there is work to do.
-pub fn update_index(history: &History) -> Result<()> {
-    let mut bar = None;
-    history.index().refresh(|Progress { done, total }| {
-        bar.get_or_insert_with(|| progress_bar("Indexing", total)).set_position(done as u64);
-        ControlFlow::Continue(())
-    })?;
-    drop(bar);
-    history.index().take_warning().into_iter().for_each(note);
-    Ok(())
+/// Shows how the index's upkeep goes: a bar if there is text to index, and any warning.
+pub fn upkeep() -> impl Fn(Notice) {
+    let bar = Mutex::new(None);
+    move |notice| match (notice, &mut *bar.lock().unwrap_or_else(PoisonError::into_inner)) {
+        (Notice::Indexing(Progress { done, total }), bar) => {
+            bar.get_or_insert_with(|| progress_bar("Indexing", total)).set_position(done as u64)
+        }
+        (Notice::Indexed, bar) => *bar = None,
+        (Notice::Warning(warning), _) => inform(warning),
+    }
 }

@@ -1,9 +1,10 @@
 //! Every way an operation can fail, worded for the user.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-use crate::index::database::Remedy;
+use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked, FileLockingProtocolFailed, OutOfMemory};
 
 /// The result of an operation on the history.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -37,12 +38,21 @@ impl Error {
 
     /// Whether it only means that someone else is using a lock or the index, and so will pass.
     pub fn is_busy(&self) -> bool {
+        let code = if let Self::Index(error) = self { error.sqlite_error_code() } else { None };
         matches!(self, Self::Locked(_))
-            || matches!(self, Self::Index(error) if Remedy::for_error(error) == Remedy::Wait)
+            || matches!(code, Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | OutOfMemory))
     }
 
     /// A file that is there but cannot be understood.
     pub fn unreadable(path: &Path, cause: impl ToString) -> Self {
         Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
     }
+}
+
+/// Turns a panic into an error, so that a bug costs one operation and not a thread or the editor.
+pub fn guarded<T>(operation: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(operation)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Refused(format!("internal error, please report it: {}", text.unwrap_or("unknown"))))
+    })
 }

@@ -84,13 +84,7 @@ impl Add for Shape {
 /// Reads JSON that is within the limits. Half of a surrogate pair reads as U+FFFD.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Refusal> {
     check(text.as_bytes())?;
-    Ok(serde_json::from_str(&mended(text))?)
-}
-
-/// Like [`parse`], for one value after another. The limits are on all of them together.
-pub fn parse_each(text: &str) -> Result<Vec<Value>, Refusal> {
-    check(text.as_bytes())?;
-    Ok(serde_json::Deserializer::from_str(&mended(text)).into_iter().collect::<Result<_, _>>()?)
+    Ok(serde_json::from_str(&without_lone_surrogates(text))?)
 }
 
 /// Refuses JSON of too many bytes or values, without building anything.
@@ -138,7 +132,7 @@ fn string_end(json: &[u8], mut at: usize) -> usize {
 
 /// JSON text with `\ufffd` for each lone half of a surrogate pair. JSON escapes an emoji as such a pair, like
 /// `\ud83c\udfa8`, and a program that cuts its output between the two writes what serde_json refuses.
-pub fn mended(text: &str) -> Cow<'_, str> {
+pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let is_escape = |at: usize| text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0;
     let (mut mended, mut pair_end) = (Cow::Borrowed(text), 0);
@@ -181,6 +175,6 @@ mod tests {
             assert!(matches!(check(list(item, MAX_VALUES).as_bytes()), Err(Refusal::Values)));
         }
         let after_a_broken_line = format!("\"cut \\\n{}", "{}\n".repeat(MAX_TABLES + 1));
-        assert!(matches!(parse_each(&after_a_broken_line), Err(Refusal::Tables)));
+        assert!(matches!(check(after_a_broken_line.as_bytes()), Err(Refusal::Tables)));
     }
 }

@@ -1,30 +1,47 @@
 //! Everything that codecompanion-history decides, with no Lua and no Neovim in it. [`History`] is the way in.
+//!
+//! The modules are listed from the lowest layer up. Each imports only from those before it, which `tests/layers.rs`
+//! checks.
 
 #![warn(missing_docs)]
 
-pub mod agent;
-pub mod chat;
-pub mod edits;
 mod error;
-pub mod export;
-mod history;
-pub mod id;
-pub mod index;
-pub mod json;
-pub mod llm;
-mod markdown;
-pub mod mask;
-pub mod project;
-pub mod query;
-pub mod rewind;
-pub mod runtime;
-pub mod sources;
-pub mod store;
+
 pub mod text;
+
 pub mod time;
-mod unsaved;
+
+pub mod json;
+
+mod files;
+
+pub mod id;
+
+mod markdown;
+
 mod watch;
 
-pub use error::{Error, Result};
-pub use history::History;
-pub use unsaved::Subject;
+pub mod chat;
+
+pub mod mask;
+
+pub mod render;
+
+pub mod code;
+
+pub mod sources;
+
+pub mod store;
+
+pub mod index;
+
+pub mod query;
+
+pub mod llm;
+
+pub mod ops;
+
+pub mod runtime;
+
+pub use error::{Error, Result, guarded};
+pub use ops::History;

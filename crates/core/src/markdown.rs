@@ -18,8 +18,8 @@ const MAX_MARK_PAIRS: usize = 60_000;
 
 /// The text with a backslash wherever the parser would fail, and no other change. Code blocks get no exception: the
 /// parser's idea of where one ends is not always ours.
-pub fn tamed(text: &str) -> String {
-    let (mut tamed, mut fences) = (String::with_capacity(text.len()), Vec::new());
+pub fn parser_safe(text: &str) -> String {
+    let (mut parser_safe, mut fences) = (String::with_capacity(text.len()), Vec::new());
     for line in text.split_inclusive(['\n', '\r']) {
         let at = match lead(line) {
             _ if line.trim().is_empty() => None,
@@ -27,11 +27,11 @@ pub fn tamed(text: &str) -> String {
             Err(at) => Some(at),
         };
         match at {
-            Some(at) => tamed.extend([&line[..at], "\\", &line[at..]]),
-            None => tamed.push_str(line),
+            Some(at) => parser_safe.extend([&line[..at], "\\", &line[at..]]),
+            None => parser_safe.push_str(line),
         }
     }
-    tamed
+    parser_safe
 }
 
 /// Where a line's indentation, quote marks and list markers end; or as the error, where a backslash must go.
@@ -156,9 +156,9 @@ mod tests {
             ["", "a\n", "a\r", "\u{feff}"].map(|start| start.to_owned() + &marker.repeat(255) + "x")
         });
         for text in deep.chain(["- 1\u{c0f00}".into(), "``` Markdown\n".repeat(9), "````md\n```\n".repeat(9)]) {
-            let once = tamed(&text);
+            let once = parser_safe(&text);
             assert_eq!((once.len(), once.replace('\\', "")), (text.len() + 1, text));
-            assert_eq!(tamed(&once), once);
+            assert_eq!(parser_safe(&once), once);
         }
     }
 
@@ -168,7 +168,7 @@ mod tests {
         let examples = "```markdown\n# Title\n```\n".repeat(30);
         let list = "- **bold**, [a link](to) and `snake_case_name`\n".repeat(300);
         for text in [&rules, &examples, &list, &">".repeat(240), &"a_b ".repeat(400)] {
-            assert_eq!(tamed(text), *text);
+            assert_eq!(parser_safe(text), *text);
         }
         let is_quick = |text: &str| is_quick_to_highlight(&text.lines().map(Into::into).collect::<Vec<_>>());
         assert!(is_quick(&(list + "\n" + &examples + &"a_b ".repeat(400))));

@@ -2,15 +2,14 @@
 //! `CCH_FUZZ_ROUNDS` lengthens them.
 
 use std::fs;
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use cch_core::History;
-use cch_core::chat::restore;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::SearchRequest;
 use cch_core::query::search::term::Term;
-use cch_core::query::{Collection, row};
+use cch_core::query::{Collection, lists::row};
+use cch_core::render::{buffer, restore};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -32,10 +31,6 @@ fn text(random: &mut Rng) -> String {
 fn history_in(folder: &Path) -> History {
     fs::create_dir_all(folder.join("store/chats")).unwrap();
     History::new(&folder.join("store"), &folder.join("cache"))
-}
-
-fn index(history: &History) {
-    history.index().refresh(|_| ControlFlow::Continue(())).unwrap();
 }
 
 /// Searches and shows the hits as a picker does, and returns their ids.
@@ -63,7 +58,6 @@ fn any_text_is_a_valid_query_and_finds_the_chat_that_says_it() {
         let chat = json!({"title": text(&mut random), "messages": [{"role": "user", "content": prompt}]});
         fs::write(folder.path().join(format!("store/chats/{id}.json")), chat.to_string()).unwrap();
     }
-    index(&history);
     for (id, prompt) in said.iter().enumerate() {
         let phrase = format!("\"{}\"", prompt.replace('"', " "));
         let has_words = Term::of(&cch_core::text::uncoloured(prompt)).is_some();
@@ -125,14 +119,15 @@ fn any_file_is_either_a_chat_or_reported_by_name() {
         let id = format!("fuzzed{}", round % 2);
         let path = folder.path().join(format!("store/chats/{id}.json"));
         fs::write(&path, bytes).unwrap();
-        index(&history);
         match history.finder().chat(&id) {
             Ok(chat) => {
                 let chat = chat.upgraded();
-                let style = restore::Style { tools: restore::ToolStyle::Output, shows_reasoning: true };
-                let page = restore::page(&chat.messages, Default::default(), style);
-                assert!(!matches!(page.shown.last(), Some(restore::Shown { role: "user", .. })));
-                assert!(restore::unanswered(&chat.messages).iter().all(|open| open.after <= chat.messages.len()));
+                let style = buffer::Style { tools: buffer::ToolStyle::Output, shows_reasoning: true };
+                let page = buffer::page(&chat.messages, Default::default(), style);
+                assert!(!matches!(page.shown.last(), Some(buffer::Shown { role: "user", .. })));
+                assert!(
+                    restore::Plan::new(chat.clone()).unanswered.iter().all(|open| open.after <= chat.messages.len())
+                );
                 assert_eq!(browse(&history, "", 100), [id.as_str()]);
                 browse(&history, "the", 100);
                 assert_eq!(history.finder().stats().unwrap().totals.chats, 1);

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use cch_core::chat::message::{Message, NOTE};
-use cch_core::chat::{Chat, plan, restore};
-use cch_core::runtime::guarded;
+use cch_core::chat::{ANNOTATION, Chat, Message};
+use cch_core::guarded;
+use cch_core::render::{buffer, restore};
 use cch_core::{Error, Result};
 use mlua::{IntoLua, Lua, LuaSerdeExt, Table, UserData, UserDataMethods, Value};
 use serde_json::json;
@@ -20,7 +20,7 @@ const BATCH_BYTES: usize = 200_000;
 pub struct Mirror(pub Arc<Chat>);
 
 impl Mirror {
-    /// Each of `parts` is a `message` to read with its `note`, or the numbers (from 1) of the `first` and `last` of some that it has.
+    /// Each of `parts` is a `message` to read with its `annotation`, or the numbers (from 1) of the `first` and `last` of some that it has.
     fn updated(&self, lua: &Lua, fields: &Value, parts: &Table) -> Result<Self> {
         let (mut reader, mut list) = (Reader::new(lua)?, Vec::new());
         for part in parts.sequence_values::<Table>() {
@@ -30,8 +30,10 @@ impl Mirror {
             } else {
                 let mut read = |name| reader.read(&part.raw_get(name).map_err(refused)?);
                 let mut message = read("message")?;
-                if let Some((fields, note)) = message.as_mut().and_then(|it| it.as_object_mut()).zip(read("note")?) {
-                    fields.insert(NOTE.into(), note);
+                if let Some((fields, annotation)) =
+                    message.as_mut().and_then(|it| it.as_object_mut()).zip(read("annotation")?)
+                {
+                    fields.insert(ANNOTATION.into(), annotation);
                 }
                 let message = message.and_then(Message::from_value);
                 list.push(message.ok_or_else(|| refused(format!("message {} is not an object", list.len() + 1)))?);
@@ -66,7 +68,7 @@ impl UserData for Mirror {
         methods.add_method("messages", |lua, this, ()| this.messages(lua));
         methods.add_method("page", |lua, this, (end, style): (Value, Value)| {
             let (end, style) = (lua.from_value(end)?, lua.from_value(style)?);
-            outcome(lua, guarded(|| Ok(Exact::of(&restore::page(&this.0.messages, end, style)))))
+            outcome(lua, guarded(|| Ok(Exact::of(&buffer::page(&this.0.messages, end, style)))))
         });
     }
 }
@@ -76,15 +78,9 @@ pub struct Plan(Mirror, serde_json::Value);
 
 impl Plan {
     pub fn new(stored: Chat, has_summary: bool) -> Self {
-        let chat = plan::prepared(stored);
-        let details = json!({
-            "title": chat.title(),
-            "title_source": chat.title_source(),
-            "has_summary": has_summary,
-            "tokens": plan::tokens(&chat).unwrap_or(0),
-            "unanswered": restore::unanswered(&chat.messages),
-        });
-        Self(Mirror(Arc::new(chat)), details)
+        let plan = restore::Plan::new(stored);
+        let details = json!(plan);
+        Self(Mirror(Arc::new(plan.chat)), details).with("has_summary", has_summary)
     }
 
     /// With one more field.

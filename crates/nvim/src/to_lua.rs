@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use cch_core::chat::entry::Entry;
+use cch_core::chat::Entry;
 use cch_core::runtime::Request;
+use cch_core::sources::Agent;
 use mlua::{Function, IntoLua, IntoLuaMulti, Lua, LuaSerdeExt, MultiValue, SerializeOptions, Table, UserData, Value};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -52,7 +53,7 @@ pub fn listing(revision: Option<i64>, entries: &[Entry]) -> Exact {
         repository => repository.as_ref(), branch => branch.as_ref(), parent => parent.as_ref(),
         meta => meta.as_ref()
     );
-    columns.insert("agent", column(entries.iter().map(Entry::agent)));
+    columns.insert("agent", column(entries.iter().map(|entry| Agent::of_chat(&entry.save_id))));
     Exact(format!(r#"{{"revision":{},"columns":{}}}"#, Exact::of(&revision).0, Exact::of(&columns).0))
 }
 

@@ -20,7 +20,6 @@ pub struct MoveOptions {
 }
 
 pub fn move_folder(history: &History, MoveOptions { old, new, dry_run }: &MoveOptions) -> Result<()> {
-    history.index().refresh_rows()?;
     let count = text::counted(history.move_folder(old, new, *dry_run)?.len(), "chat", "chats");
     output::line(format!("{} {count}", if *dry_run { "Would move" } else { "Moved" }))
 }
@@ -44,12 +43,11 @@ fn place(typed: &str) -> std::result::Result<(PathBuf, RangeInclusive<usize>), &
 }
 
 pub fn blame(history: &History, BlameOptions { place: (path, lines), json }: BlameOptions) -> Result<()> {
-    output::update_index(history)?;
     let found = history.finder().blame(&path, lines, None)?;
     if json {
         return output::json(&found);
     } else if found.is_empty() {
-        output::note("No chat is known to have written that");
+        output::inform("No chat is known to have written that");
     }
     found.iter().try_for_each(|Blame { hit, prompt, edited_at, .. }| {
         output::line(text::one_line(&format!(

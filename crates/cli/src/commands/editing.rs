@@ -37,13 +37,13 @@ pub struct UndeleteOptions {
 
 pub fn rename(history: &History, options: &RenameOptions) -> Result<()> {
     let id = history.finder().complete_id(Folder::Chats, &options.id)?;
-    history.keeper().retitle(&id, options.title.join(" ").trim(), TitleSource::User, true)?;
+    history.retitle(&id, options.title.join(" ").trim(), TitleSource::User, true)?;
     report(history, Folder::Chats, "Renamed", [Ok(id)])
 }
 
 pub fn pin(history: &History, options: &PinOptions) -> Result<()> {
     let ids = history.finder().complete_ids(&options.ids)?;
-    let pinned = ids.into_iter().map(|id| history.keeper().pin(&id, !options.off).map(|()| id));
+    let pinned = ids.into_iter().map(|id| history.pin(&id, !options.off).map(|()| id));
     report(history, Folder::Chats, if options.off { "Unpinned" } else { "Pinned" }, pinned)
 }
 
@@ -53,7 +53,7 @@ pub fn undelete(history: &History, options: &UndeleteOptions) -> Result<()> {
         let item = history.finder().complete_deleted(folder, typed)?;
         items.extend((!items.contains(&item)).then_some(item));
     }
-    report(history, folder, "Brought back", items.iter().map(|item| history.keeper().bring_back(item)))
+    report(history, folder, "Brought back", items.iter().map(|item| history.undelete(item)))
 }
 
 /// Makes each change, up to the first that fails, and then names those that were made.
@@ -65,9 +65,9 @@ fn report(
 ) -> Result<()> {
     let mut ids = Vec::new();
     let outcome = changes.into_iter().try_for_each(|id| id.map(|id| ids.push(id)));
-    history.index().write_derived_files()?;
+    let finder = history.finder();
     for id in ids {
-        let title = history.finder().entry(folder, &id)?.unwrap_or_default().title;
+        let title = finder.entry(folder, &id)?.unwrap_or_default().title;
         output::line(format!("{verb} {id}  {}", text::label(&title)))?;
     }
     outcome

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use cch_core::chat::entry::Entry;
-use cch_core::query::Collection;
+use cch_core::chat::Entry;
+use cch_core::code::project;
+use cch_core::query::lists::row::NEAR_MARK;
 use cch_core::query::recall::Scope;
-use cch_core::query::row::NEAR_MARK;
 use cch_core::query::search::syntax::Query;
-use cch_core::query::search::term::{Term, occurrences};
+use cch_core::query::search::term::{Term, split_at_matches};
 use cch_core::query::search::{Hit, SearchRequest};
-use cch_core::{History, Result, project, text, time};
+use cch_core::query::{Collection, Finder};
+use cch_core::{History, Result, text, time};
 use console::{Term as Terminal, style};
 
 use crate::output;
@@ -46,30 +47,31 @@ pub struct SearchOptions {
 }
 
 impl Options {
-    fn project_root(&self, history: &History) -> Result<Option<project::Project>> {
-        self.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()
+    fn project_root(&self, finder: Finder) -> Result<Option<project::Project>> {
+        self.project.as_deref().map(|folder| finder.project_at(folder)).transpose()
     }
 
     /// Prints what `request` finds. Its limit holds unless the user has given one.
     fn find(&self, history: &History, request: SearchRequest) -> Result<()> {
-        let (limit, project_root) = (self.limit.unwrap_or(request.limit), self.project_root(history)?);
+        let finder = history.finder();
+        let (limit, project_root) = (self.limit.unwrap_or(request.limit), self.project_root(finder)?);
         let query = Query::parse(&request.query, time::now());
-        let hits = history.finder().search(&SearchRequest { limit, project_root, ..request }, || false)?;
-        query.hint.iter().filter(|_| hits.iter().all(|hit| hit.near)).for_each(output::note);
-        self.print(history, &hits, &query)
+        let hits = finder.search(&SearchRequest { limit, project_root, ..request }, || false)?;
+        query.hint.iter().filter(|_| hits.iter().all(|hit| hit.near)).for_each(output::inform);
+        self.print(finder, &hits, &query)
     }
 
-    fn print(&self, history: &History, hits: &[Hit], query: &Query) -> Result<()> {
+    fn print(&self, finder: Finder, hits: &[Hit], query: &Query) -> Result<()> {
         if self.json {
             output::json(&hits)?;
         } else if self.oneline {
             hits.iter().try_for_each(print_line)?;
         } else if hits.is_empty() {
-            output::note("No chats found");
+            output::inform("No chats found");
         } else {
             print_rows(hits, query)?;
         }
-        match history.finder().damage()?.as_slice() {
+        match finder.damage()?.as_slice() {
             [] => {}
             [only] => output::complain(only),
             many => output::complain(format!("{} files cannot be read; `cc-history doctor` names them", many.len())),
@@ -79,12 +81,10 @@ impl Options {
 }
 
 pub fn list(history: &History, options: &Options) -> Result<()> {
-    history.index().refresh_rows()?;
     options.find(history, SearchRequest { limit: usize::MAX, ..SearchRequest::default() })
 }
 
 pub fn search(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
-    output::update_index(history)?;
     listing.find(
         history,
         SearchRequest { query: query.into(), limit: SEARCH_LIMIT, fuzzy: *fuzzy, ..SearchRequest::default() },
@@ -92,19 +92,14 @@ pub fn search(history: &History, query: &str, SearchOptions { fuzzy, listing }: 
 }
 
 pub fn trash(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
-    if query.is_empty() { history.index().refresh_rows() } else { output::update_index(history) }?;
     let request = SearchRequest { query: query.into(), limit: usize::MAX, fuzzy: *fuzzy, ..SearchRequest::default() };
     listing.find(history, SearchRequest { collection: Collection::Trash, ..request })
 }
 
 pub fn recall(history: &History, question: &str, options: &Options) -> Result<()> {
-    output::update_index(history)?;
-    let scope = Scope { project_root: options.project_root(history)?, ..Scope::default() };
-    options.print(
-        history,
-        &history.finder().recall(question, options.limit.unwrap_or(RECALL_LIMIT), &scope)?,
-        &Query::default(),
-    )
+    let finder = history.finder();
+    let scope = Scope { project_root: options.project_root(finder)?, ..Scope::default() };
+    options.print(finder, &finder.recall(question, options.limit.unwrap_or(RECALL_LIMIT), &scope)?, &Query::default())
 }
 
 /// No field holds a tab or a line end, so that `cut` and `fzf` can take them apart.
@@ -152,12 +147,6 @@ fn project_name(entry: &Entry) -> String {
 }
 
 fn marked(line: &str, terms: &[Term]) -> String {
-    let (mut marked, mut at) = (String::new(), 0);
-    for (_, span) in occurrences(terms, line) {
-        if span.start >= at {
-            marked += &format!("{}{}", &line[at..span.start], style(&line[span.clone()]).red().bold());
-            at = span.end;
-        }
-    }
-    marked + &line[at..]
+    let shown = |(run, is_match): (&str, bool)| if is_match { style(run).red().bold().to_string() } else { run.into() };
+    split_at_matches(terms, line).into_iter().map(shown).collect()
 }

@@ -1,12 +1,11 @@
 //! `mcp`: the editor's two memory tools, for any MCP client, on standard input and output.
 
 use std::fmt::Display;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use cch_core::query::memory;
 use cch_core::query::recall::Scope;
+use cch_core::query::recall::memory;
 use cch_core::{Error, History, Result, json};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -36,18 +35,10 @@ pub struct Options {
 struct Memory {
     history: History,
     scope: Scope,
-    /// Calls that come together must not each build the index.
-    indexing: Mutex<()>,
 }
 
 impl Memory {
-    fn update_index(&self) -> Result<()> {
-        let _indexing = self.indexing.lock();
-        self.history.index().refresh(|_| ControlFlow::Continue(()))
-    }
-
     fn answer(&self, tool: &str, arguments: &Value) -> Result<memory::Answer> {
-        self.update_index()?;
         match tool {
             memory::READ => self.history.finder().memory_read(arguments, &self.scope),
             _ => self.history.finder().memory_search(arguments, DEFAULT_COUNT, &self.scope),
@@ -97,11 +88,11 @@ impl ServerHandler for Server {
 pub fn run(history: History, options: &Options) -> Result<()> {
     let project_root = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
     let scope = Scope { project_root, except: options.except.clone(), redact: options.masking.masker()? };
-    let memory = Arc::new(Memory { history, scope, indexing: Mutex::default() });
+    let memory = Arc::new(Memory { history, scope });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
     // A first index takes a while, and is best built before the first call. That call reports any failure.
     let early = Arc::clone(&memory);
-    runtime.spawn_blocking(move || early.update_index());
+    runtime.spawn_blocking(move || early.history.finder().prepare_to_search());
     let served = runtime.block_on(async {
         match Server(memory).serve((mended_input(), tokio::io::stdout())).await {
             Ok(session) => session.waiting().await.map(drop).map_err(failed),
@@ -114,13 +105,15 @@ pub fn run(history: History, options: &Options) -> Result<()> {
     served
 }
 
-/// Standard input, by way of [`json::mended`]: rmcp would drop a request that holds half of a surrogate pair.
+/// Standard input, by way of [`json::without_lone_surrogates`]: rmcp would drop a request that holds half of a surrogate pair.
 fn mended_input() -> impl AsyncRead {
     let (mut writer, reader) = tokio::io::duplex(1 << 16);
     tokio::spawn(async move {
         let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
         while let Some(line) = lines.next_segment().await? {
-            writer.write_all(format!("{}\n", json::mended(&String::from_utf8_lossy(&line))).as_bytes()).await?;
+            writer
+                .write_all(format!("{}\n", json::without_lone_surrogates(&String::from_utf8_lossy(&line))).as_bytes())
+                .await?;
         }
         std::io::Result::Ok(())
     });

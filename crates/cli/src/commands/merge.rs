@@ -17,7 +17,6 @@ pub struct Options {
 
 pub fn run(history: &History, options: &Options) -> Result<()> {
     let ids = options.ids.iter().map(|typed| history.finder().complete_id(Folder::Chats, typed));
-    let id = history.keeper().merge(&ids.collect::<Result<Vec<_>>>()?, options.title.as_deref())?;
-    history.index().write_derived_files()?;
+    let id = history.merge(&ids.collect::<Result<Vec<_>>>()?, options.title.as_deref())?;
     output::line(id)
 }

@@ -4,8 +4,8 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
+use cch_core::ops::redact::{RedactRequest, Redacted};
 use cch_core::store::Folder;
-use cch_core::store::redaction::{Redacted, Request};
 use cch_core::{Error, History, Result, text};
 
 use crate::masking::Patterns;
@@ -38,7 +38,7 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
     let ids = (!options.all).then(|| options.ids.iter().map(complete).collect::<Result<_>>()).transpose()?;
     let texts = options.texts.into_iter().map(given).collect::<Result<_>>()?;
     let request =
-        Request { ids, texts, redact: options.patterns.masker()?, dry_run: options.dry_run, rescue: Vec::new() };
+        RedactRequest { ids, texts, redact: options.patterns.masker()?, dry_run: options.dry_run, rescue: Vec::new() };
     let redacted = redact(history, request)?;
     let code = output::complain_of_each(&redacted.problems);
     list(&redacted)?;
@@ -47,9 +47,9 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
 }
 
 /// Covers what waits in Neovim's state folder too, and shows progress.
-pub fn redact(history: &History, request: Request) -> Result<Redacted> {
-    let (rescue, counter) = (folders::rescue(history.finder().root())?, output::counter("Reading chats"));
-    history.redact(&Request { rescue, ..request }, || counter.inc(1))
+pub fn redact(history: &History, request: RedactRequest) -> Result<Redacted> {
+    let (rescue, counter) = (folders::rescue(history.root())?, output::counter("Reading chats"));
+    history.redact(&RedactRequest { rescue, ..request }, || counter.inc(1))
 }
 
 /// A line for each chat.

@@ -5,8 +5,9 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::process::ExitCode;
 
-use cch_core::chat::entry::Entry;
-use cch_core::store::{Folder, Retention};
+use cch_core::chat::Entry;
+use cch_core::ops::Retention;
+use cch_core::store::Folder;
 use cch_core::{History, Result, text, time};
 
 use crate::output;
@@ -50,13 +51,12 @@ pub fn delete(history: &History, options: &DeleteOptions) -> Result<ExitCode> {
     let (mut deleted, mut problems) = (Vec::new(), Vec::new());
     for id in history.finder().complete_ids(&options.ids)? {
         let described = history.finder().conversation(&id);
-        match described.and_then(|(entry, _)| history.keeper().delete(Folder::Chats, &id).map(|_| entry)) {
+        match described.and_then(|(entry, _)| history.delete(Folder::Chats, &id).map(|_| entry)) {
             Ok(entry) => deleted.push(entry),
             Err(error) => problems.push(error.to_string()),
         }
     }
     problems.extend(see_to_summaries(history, &deleted, options.summaries).err().map(|error| error.to_string()));
-    history.index().write_derived_files()?;
     let code = output::complain_of_each(&problems);
     if !deleted.is_empty() {
         report("Moved", &deleted)?;
@@ -67,15 +67,13 @@ pub fn delete(history: &History, options: &DeleteOptions) -> Result<ExitCode> {
 pub fn prune(history: &History, options: &PruneOptions) -> Result<()> {
     let (expiration_days, max_chats) = (options.older_than.unwrap_or(0.0), options.keep.map_or(0, NonZeroUsize::get));
     let retention = Retention { expiration_days, max_chats, ..Retention::default() };
-    history.index().refresh_rows()?;
     let mut entries: Vec<Entry> = history.expired(&retention)?.into_iter().map(|(entry, _)| entry).collect();
     if !options.dry_run {
         let mut moved = HashSet::new();
-        let expired = history.expire(&retention, |item| {
+        history.expire(&retention, |item| {
             moved.insert(item.id);
             ControlFlow::Continue(())
-        });
-        expired.and(history.index().write_derived_files())?;
+        })?;
         entries.retain(|entry| moved.contains(&entry.save_id));
         see_to_summaries(history, &entries, options.summaries)?;
     }
@@ -91,10 +89,10 @@ fn see_to_summaries(history: &History, deleted: &[Entry], should_go: bool) -> Re
     let ids = deleted.iter().map(|entry| &entry.save_id);
     let left: Vec<_> = ids.filter(|id| history.finder().has(Folder::Summaries, id)).collect();
     if should_go {
-        return left.iter().try_for_each(|id| history.keeper().delete(Folder::Summaries, id).map(drop));
+        return left.iter().try_for_each(|id| history.delete(Folder::Summaries, id).map(drop));
     }
     if !left.is_empty() {
-        output::note(format!(
+        output::inform(format!(
             "{}, even after a purge. --summaries takes them along; :CodeCompanionSummaries deletes them later",
             text::counted(left.len(), "summary stays with its chat's title", "summaries stay with their chats' titles")
         ));

@@ -32,27 +32,24 @@ pub struct Options {
 }
 
 pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
-    let project = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
+    let finder = history.finder();
+    let project = options.project.as_deref().map(|folder| finder.project_at(folder)).transpose()?;
     let id = match &options.id {
-        Some(typed) => history.finder().complete_id(Folder::Chats, typed)?,
-        None => {
-            history.index().refresh_rows()?;
-            history
-                .finder()
-                .latest(|entry| project.as_ref().is_none_or(|project| project.holds(entry)))?
-                .ok_or_else(|| Error::Refused("there is no saved chat to continue".into()))?
-        }
+        Some(typed) => finder.complete_id(Folder::Chats, typed)?,
+        None => finder
+            .latest(|entry| project.as_ref().is_none_or(|project| project.holds(entry)))?
+            .ok_or_else(|| Error::Refused("there is no saved chat to continue".into()))?,
     };
     if !options.dry_run {
         // If its folder has moved, it follows to here. A chat that cannot be rewritten still opens.
-        let here = project.map_or_else(|| history.finder().project_at(Path::new(".")), Ok);
-        let _ = here.and_then(|here| history.follow(&id, &here));
+        let here = project.map_or_else(|| finder.project_at(Path::new(".")), Ok);
+        let _ = here.and_then(|here| history.relocate(&id, &here));
     }
-    let (entry, _) = history.finder().conversation(&id)?;
+    let (entry, _) = finder.conversation(&id)?;
     let folder = [&entry.cwd, &entry.project_root].into_iter().flatten().find(|folder| Path::new(folder).is_dir());
     let folder = folder.map_or(".", String::as_str);
     if let Some(gone) = entry.cwd.as_ref().filter(|cwd| *cwd != folder) {
-        output::note(format!("The chat's folder, {gone}, is gone"));
+        output::inform(format!("The chat's folder, {gone}, is gone"));
     }
     if options.dry_run {
         let place = std::path::absolute(folder).map_err(Error::io("find", Path::new(folder)))?;
@@ -60,10 +57,7 @@ pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut nvim = Command::new("nvim");
-    nvim.args(["-c", OPEN_CHAT])
-        .current_dir(folder)
-        .env(ID_VARIABLE, id)
-        .env(folders::STORE_VARIABLE, history.finder().root());
+    nvim.args(["-c", OPEN_CHAT]).current_dir(folder).env(ID_VARIABLE, id).env(folders::STORE_VARIABLE, history.root());
     hand_over(&mut nvim).map_err(Error::io("start", Path::new("nvim")))
 }
 

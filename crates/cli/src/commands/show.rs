@@ -1,7 +1,7 @@
 //! `show`.
 
-use cch_core::chat::code;
-use cch_core::chat::transcript::{self, Detail};
+use cch_core::chat::code_blocks;
+use cch_core::render::transcript::{self, Detail};
 use cch_core::store::Folder;
 use cch_core::{Error, History, Result, text};
 use console::style;
@@ -37,9 +37,9 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
     }
     let (entry, conversation) = history.finder().conversation(&id)?;
     if options.code {
-        let blocks: Vec<String> = code::all(&conversation).map(|(_, code)| code.to_string()).collect();
+        let blocks: Vec<String> = code_blocks::all(&conversation).map(|(_, code)| code.to_string()).collect();
         if blocks.is_empty() {
-            output::note("The chat has no code");
+            output::inform("The chat has no code");
             return Ok(());
         }
         return output::line(text::harmless(&blocks.join("\n\n")));

@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cch_core::llm::batch::{self, Batch};
 use cch_core::llm::endpoint::Endpoint;
 use cch_core::llm::summary;
+use cch_core::ops::summarize::{self, Batch};
 use cch_core::{History, Result, text};
 
 use crate::masking::Masking;
@@ -46,7 +46,7 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
     let Options { ids, missing, url, model, api_key_env, jobs, context_size, timeout, masking } = options;
     let endpoint = Endpoint { url, model, api_key_env, timeout: Some(timeout.into()) };
     endpoint.check()?;
-    let ids = if missing { batch::unsummarized(history)? } else { history.finder().complete_ids(&ids)? };
+    let ids = if missing { summarize::unsummarized(history)? } else { history.finder().complete_ids(&ids)? };
     let batch = Batch {
         endpoint,
         options: summary::Options { context_size, ..Default::default() },
@@ -56,7 +56,7 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
 
     let (bar, made) = (output::progress_bar("Summarising", ids.len()), AtomicUsize::new(0));
     bar.tick();
-    let untried = batch::summarize(history, &ids, &batch, |id, result| {
+    let untried = summarize::summarize(history, &ids, &batch, |id, result| {
         match result {
             Ok(()) => drop(made.fetch_add(1, Ordering::Relaxed)),
             Err(error) => bar.suspend(|| output::complain(format!("chat {id}: {error}"))),
@@ -67,7 +67,6 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
     if untried > 0 {
         output::complain(format!("stopped after repeated failures, with {untried} more not tried"));
     }
-    history.index().write_derived_files()?;
     let made = made.into_inner();
     output::line(format!("Summarised {made} of {}", text::counted(ids.len(), "chat", "chats")))?;
     Ok(if made == ids.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

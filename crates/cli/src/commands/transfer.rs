@@ -4,9 +4,9 @@ use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use cch_core::export::{Format, Request};
-use cch_core::sources::Imported;
-use cch_core::sources::agents::Home;
+use cch_core::ops::Imported;
+use cch_core::ops::export::{ExportRequest, Format};
+use cch_core::sources::{Agent, Home};
 use cch_core::{History, Result, text};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -42,12 +42,18 @@ pub struct ExportOptions {
 
 #[derive(clap::Args)]
 pub struct ImportOptions {
-    /// A backup, another store, or the folder or a file of CodeCompanion, Claude Code, Codex, Gemini CLI, opencode or Grok CLI
     #[arg(value_name = "PATH", required_unless_present = "agents")]
+    #[arg(help = format!("A backup, another store, or the folder or a file of CodeCompanion, {} or Grok CLI", agents(", ")))]
     paths: Vec<PathBuf>,
-    /// The sessions of Claude Code, Codex, Gemini CLI and opencode, wherever each keeps them
-    #[arg(long)]
+    #[arg(long, help = format!("The sessions of {}, wherever each keeps them", agents(" and ")))]
     agents: bool,
+}
+
+/// Every agent's title, with `last_separator` before the last and commas between the others.
+fn agents(last_separator: &str) -> String {
+    let mut titles: Vec<_> = Agent::all().map(|agent| agent.title).collect();
+    let last = titles.pop().unwrap_or_default();
+    [&titles.join(", "), last].join(last_separator)
 }
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
@@ -69,9 +75,9 @@ pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     let ids = (!options.all).then(|| history.finder().complete_ids(&options.ids)).transpose()?;
     let ExportOptions { format, output: path, force: overwrite, messages, no_tools, .. } = options;
     let redact = options.masking.masker()?;
-    let request = Request { ids, format, path, overwrite, tools: !no_tools, messages, redact, unsaved: None };
+    let request = ExportRequest { ids, format, path, overwrite, tools: !no_tools, messages, redact, unsaved: None };
     let exported = if request.path == Path::new("-") {
-        let request = Request { path: "standard output".into(), ..request };
+        let request = ExportRequest { path: "standard output".into(), ..request };
         if io::stdout().is_terminal() && request.format() != Format::Json {
             // A note keeps the control characters of the files in it.
             let mut note = Vec::new();
@@ -85,7 +91,7 @@ pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     };
     exported.paths.iter().try_for_each(|path| output::line(text::harmless(&path.to_string_lossy())))?;
     if exported.masked() > 0 {
-        output::note(format!("Masked {}", text::counted(exported.masked(), "secret", "secrets")));
+        output::inform(format!("Masked {}", text::counted(exported.masked(), "secret", "secrets")));
     }
     Ok(output::complain_of_each(&exported.problems))
 }
@@ -104,16 +110,14 @@ pub fn import(history: &History, options: &ImportOptions) -> Result<ExitCode> {
         let counter = output::counter("Importing");
         report(String::new(), history.import(path, || counter.inc(1)));
     }
-    let homes: Vec<_> = Home::usual().into_iter().filter(|home| options.agents && home.has_sessions()).collect();
+    let homes: Vec<_> =
+        Agent::all().filter_map(Home::usual).filter(|home| options.agents && home.has_sessions()).collect();
     for home in &homes {
         let counter = output::counter("Importing");
-        report(
-            format!("{}: ", home.agent.name()),
-            history.follow_agents(std::slice::from_ref(home), || counter.inc(1)),
-        );
+        report(format!("{}: ", home.agent.name), history.follow_agents(std::slice::from_ref(home), || counter.inc(1)));
     }
     if options.agents && homes.is_empty() {
-        reports.push("No session of Claude Code, Codex, Gemini CLI or opencode was found".into());
+        reports.push(format!("No session of {} was found", agents(" or ")));
     }
     let code = output::complain_of_each(&problems);
     reports.iter().try_for_each(output::line).map(|()| code)

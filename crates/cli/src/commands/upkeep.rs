@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
+use cch_core::ops::redact::RedactRequest;
 use cch_core::store::Folder;
-use cch_core::store::redaction::Request;
 use cch_core::{History, Result, text};
 
 use super::redact;
@@ -11,23 +11,24 @@ use crate::masking::Patterns;
 use crate::output;
 
 pub fn stats(history: &History, as_json: bool) -> Result<()> {
-    history.index().refresh_rows()?;
     let stats = history.finder().stats()?;
     if as_json { output::json(&stats) } else { output::line(stats) }
 }
 
 pub fn reindex(history: &History) -> Result<()> {
-    history.index().discard()?;
-    output::update_index(history)?;
-    history.index().write_derived_files()?;
-    history.finder().damage()?.iter().for_each(output::complain);
-    output::line(format!("Indexed {}", text::counted(history.finder().entries(Folder::Chats)?.len(), "chat", "chats")))
+    history.reindex()?;
+    let finder = history.finder();
+    finder.damage()?.iter().for_each(output::complain);
+    output::line(format!("Indexed {}", text::counted(finder.entries(Folder::Chats)?.len(), "chat", "chats")))
 }
 
 pub fn doctor(history: &History, patterns: &Patterns) -> Result<ExitCode> {
-    let secrets = redact::redact(history, Request { redact: patterns.masker()?, dry_run: true, ..Request::default() })?;
+    let secrets = redact::redact(
+        history,
+        RedactRequest { redact: patterns.masker()?, dry_run: true, ..RedactRequest::default() },
+    )?;
     let checkup = history.finder().check_files()?;
-    let facts = format!("Store  {}\nIndex  {}", history.finder().root().display(), history.index().folder().display());
+    let facts = format!("Store  {}\nIndex  {}", history.root().display(), history.index_files().0.display());
     output::line(text::harmless(&facts))?;
     if !secrets.chats.is_empty() {
         redact::list(&secrets)?;

@@ -392,11 +392,16 @@ fn codex_event(event: Value) -> Value {
 
 #[test]
 fn our_chat_gets_every_turn_of_the_terminal_once() {
-    let handed_over = ["Write a note", "about herons", "Delegate the second one"];
-    for prompts in [&handed_over[..], &["Delegate the second one", "/compact"], &["Write a note", "What do they eat?"]]
-    {
+    let prompt = |text| json!({"role": "user", "content": text});
+    let file = json!({"role": "user", "content": "A file", "opts": {"visible": false}});
+    let [first, second, third] = ["Write a note", "Delegate the second one", "What do they eat?"].map(prompt);
+    for (messages, first_as_sent) in [
+        (json!([first, prompt("On herons"), second]), r"<transcript>\nWrite a note\n</transcript>\nOn herons"),
+        (json!([second, prompt("/compact")]), "Write a note about herons"),
+        (json!([file, first, third]), r"A file\nWrite a note"),
+    ] {
         let home = used_home();
-        let messages = Vec::from_iter(prompts.iter().map(|prompt| json!({"role": "user", "content": prompt})));
+        home.write(CLAUDE_FILE, home.read(CLAUDE_FILE).replace("Write a note about herons", first_as_sent));
         home.add_chat("1", "", json!({"title": "Z", "messages": messages, "history": {"acp_session": SESSION}}));
         append(&home, CLAUDE_FILE, &[claude_prompt("And puffins?", "new")]);
         for _ in 0..2 {
@@ -409,6 +414,22 @@ fn our_chat_gets_every_turn_of_the_terminal_once() {
             fs::remove_dir_all(home.path("cache")).unwrap();
         }
     }
+}
+
+#[test]
+fn a_short_prompt_in_the_editor_is_not_taken_for_a_longer_one_in_the_terminal() {
+    let home = Sandbox::empty();
+    let turn = |prompt: &str, reply: &str| {
+        [claude_prompt(prompt, prompt), json!({"type": "assistant", "timestamp": LATER, "message": {"content": reply}})]
+    };
+    home.write(CLAUDE_FILE, "");
+    append(&home, CLAUDE_FILE, &[turn("look at the tests", "Two fail."), turn("ok", "Mended.")].concat());
+    let messages = json!([{"role": "user", "content": "ok"}, {"role": "llm", "content": "Mended."}]);
+    home.add_chat("1", "", json!({"title": "Z", "messages": messages, "history": {"acp_session": SESSION}}));
+    home.run(&["import", "--agents"]);
+    let shown = home.run(&["show", "1"]);
+    let said = shown.lines().filter(|line| line.starts_with(char::is_alphabetic));
+    assert_eq!(said.collect::<Vec<_>>(), ["look at the tests", "Two fail.", "ok", "Mended."]);
 }
 
 #[test]

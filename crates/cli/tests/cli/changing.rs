@@ -1,6 +1,6 @@
 //! `merge`, `delete`, `prune` and `reindex`.
 
-use cch_core::store::link::Link;
+use cch_core::ops::Link;
 use cch_core::{History, time};
 use serde_json::json;
 
@@ -67,7 +67,7 @@ fn prune_moves_what_its_dry_run_lists() {
 fn prune_spares_a_chat_that_an_editor_has_open() {
     let home = aged();
     let editor = History::new(&home.path("store"), &home.path("another cache"));
-    let _open = Link::restored(&editor.keeper(), "40", None).unwrap();
+    let _open = Link::restored(&editor, "40", None).unwrap();
     assert_eq!(home.ids(&["prune", "--older-than", "30d"]), ["60"]);
 }
 

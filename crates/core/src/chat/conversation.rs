@@ -1,9 +1,9 @@
 //! Everything ever said in a chat: what search, previews, exports and summaries read.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::Chat;
-use super::message::{Kind, MEMORY_TOOLS, Message};
+use super::turns::{Positioned, Turn, exchanges, turns};
+use super::{Chat, Kind, Message};
 
 /// A chat in today's shape, with the messages that the host took out of it.
 #[derive(Debug, Default, Clone)]
@@ -22,7 +22,7 @@ impl Conversation {
 
     /// The messages in the order in which they were said, less system prompts and placeholders. Each comes with its
     /// position, which counts through the archive and then the chat.
-    pub fn messages(&self) -> impl Iterator<Item = (usize, &Message)> {
+    pub fn messages(&self) -> impl Iterator<Item = Positioned<'_>> {
         let all = self.archived.iter().chain(&self.chat.messages);
         let mut shown: Vec<_> = all
             .enumerate()
@@ -34,22 +34,23 @@ impl Conversation {
         shown.into_iter()
     }
 
+    /// Its turns, archived ones too.
+    pub fn turns(&self) -> Vec<Turn<'_>> {
+        turns(self.messages())
+    }
+
     /// [`Conversation::messages`] less rules files, images, discarded replies and what was recalled from other chats.
-    pub fn own_messages(&self) -> impl Iterator<Item = (usize, &Message)> {
-        let mut recalls = Vec::new();
-        self.messages().filter(move |&(_, message)| match message.kind() {
+    pub fn own_messages(&self) -> impl Iterator<Item = Positioned<'_>> {
+        let all: Vec<_> = self.messages().collect();
+        // Pairing parses every call, so it is left out for the many chats that never recall.
+        let has_recalled = all.iter().any(|(_, message)| message.count_recalls().0 > 0);
+        let recalls =
+            exchanges(all.iter().copied().filter(|_| has_recalled)).into_iter().filter(|it| it.call.recalls());
+        let recalled: HashSet<usize> = recalls.filter_map(|exchange| Some(exchange.result?.0)).collect();
+        all.into_iter().filter(move |(position, message)| match message.kind() {
             Kind::Reply if message.is_discarded() => false,
-            Kind::Reply => {
-                let (has_recall, has_no_other_call) = message.calls_memory();
-                if has_recall {
-                    recalls.extend(message.calls().filter(|call| MEMORY_TOOLS.contains(&call.name())));
-                }
-                !has_no_other_call || message.content_bytes() > 0 || !message.text().is_empty()
-            }
-            Kind::ToolOutput => !message.is_from_memory().unwrap_or_else(|| {
-                let answered = (!recalls.is_empty()).then(|| message.answers()).flatten();
-                recalls.iter().any(|call| call.has_id(answered.as_deref()))
-            }),
+            Kind::Reply => message.count_recalls().1 > 0 || message.content_bytes() > 0 || !message.text().is_empty(),
+            Kind::ToolOutput => !message.is_recalled().unwrap_or(recalled.contains(position)),
             kind => kind != Kind::Binary && !message.is_rules(),
         })
     }
@@ -67,20 +68,16 @@ impl Conversation {
 
 /// Compaction archives whole turns, which belong first. Context editing archives a tool's output, which belongs after
 /// its call, and a discarded reply belongs at the end of its turn.
-fn put_back_in_turn(messages: &mut [(usize, &Message)], archived: usize) {
-    let (mut calls, mut turn_ends) = (HashMap::new(), BTreeMap::new());
-    for &(position, message) in messages.iter().filter(|(_, message)| !message.is_discarded()) {
-        for call in message.calls() {
-            calls.extend(call.ids().map(|id| ((message.cycle(), id.to_owned()), position)));
-        }
-        turn_ends.extend(message.cycle().map(|turn| (turn, position)));
-    }
-    let follows = |message: &Message| match message.cycle() {
+fn put_back_in_turn(messages: &mut [Positioned], archived: usize) {
+    let kept = || messages.iter().copied().filter(|(_, message)| !message.is_discarded());
+    let calls: HashMap<_, _> = exchanges(kept()).iter().filter_map(|it| Some((it.result?.0, it.reply.0))).collect();
+    let turn_ends: BTreeMap<_, _> = kept().filter_map(|(at, message)| Some((message.cycle()?, at))).collect();
+    let follows = |position: usize, message: &Message| match message.cycle() {
         Some(turn) if message.is_discarded() => turn_ends.range(..=turn).next_back().map(|(_, end)| *end),
-        turn => calls.get(&(turn, message.answers()?)).copied(),
+        _ => calls.get(&position).copied(),
     };
     messages.sort_by_cached_key(|&(position, message)| {
-        match (position < archived).then(|| follows(message)).flatten() {
+        match (position < archived).then(|| follows(position, message)).flatten() {
             Some(earlier) => (earlier, true),
             None => (position, false),
         }

@@ -5,9 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::message::Message;
-use super::{Chat, seconds};
-use crate::agent::Agent;
+use super::fields::*;
+use super::{Chat, Message};
 
 /// A chat's row: the original's `ChatIndexData`, then our additions.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -41,28 +40,23 @@ impl Entry {
     /// Describes `chat`, dated `fallback_time` if it has no date of its own.
     pub fn of(id: &str, chat: &Chat, fallback_time: i64) -> Self {
         let content_bytes: usize = chat.messages.iter().map(Message::content_bytes).sum();
-        let model = chat.get("settings")["model"].as_str().or(chat.extra("acp_model").as_str());
+        let model = chat.get(SETTINGS)["model"].as_str().or(chat.get(ACP_MODEL));
         Self {
             save_id: id.into(),
             title: chat.title(),
-            updated_at: seconds(chat.get("updated_at")).unwrap_or(fallback_time),
+            updated_at: chat.get(UPDATED_AT).unwrap_or(fallback_time),
             model: model.unwrap_or("unknown").into(),
-            adapter: chat.text("adapter").unwrap_or("unknown").into(),
+            adapter: chat.get(ADAPTER).unwrap_or("unknown").into(),
             message_count: chat.messages.len() as i64,
             token_estimate: content_bytes as i64 / 4,
-            cwd: chat.text("cwd").map(Into::into),
-            project_root: chat.text("project_root").map(Into::into),
-            repository: chat.extra("repository").as_str().map(Into::into),
-            branch: chat.extra("branch").as_str().map(Into::into),
-            pinned: *chat.extra("pinned") == true,
-            parent: chat.extra("parent").as_str().map(Into::into),
-            meta: Some(chat.extra("meta").clone()).filter(|meta| !meta.is_null()),
+            cwd: chat.get(CWD).map(Into::into),
+            project_root: chat.get(PROJECT_ROOT).map(Into::into),
+            repository: chat.get(REPOSITORY).map(Into::into),
+            branch: chat.get(BRANCH).map(Into::into),
+            pinned: chat.get(PINNED),
+            parent: chat.get(PARENT).map(Into::into),
+            meta: Some(chat.get(META).clone()).filter(|meta| !meta.is_null()),
         }
-    }
-
-    /// The agent of whose session it is a copy, if it is one.
-    pub fn agent(&self) -> Option<Agent> {
-        Agent::of(&self.save_id)
     }
 
     /// The folder that stands for the chat's project. The oldest files have only a working directory.

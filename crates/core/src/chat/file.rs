@@ -1,5 +1,5 @@
 //! A chat to and from JSON. We write the other fields on the first line and then a message to a line, so that the end
-//! of a long chat can be read without the rest. The messages' notes, if there are any, are the second line.
+//! of a long chat can be read without the rest. The messages' annotations, if there are any, are the second line.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -12,10 +12,10 @@ use super::{Chat, FORMAT, drop_nulls};
 use crate::json::{self, Refusal, Shape};
 
 const LIST_START: &str = "\"messages\":[\n";
-/// The field of `history` that has a note for each message, in their order.
-pub(super) const NOTES: &str = "notes";
-/// How the first line ends if the second is the notes.
-pub(crate) const NOTES_START: &str = "\"notes\":[\n";
+/// The field of `history` that has an annotation for each message, in their order.
+pub(super) const ANNOTATIONS: &str = "notes";
+/// How the first line ends if the second is the annotations.
+pub(crate) const ANNOTATIONS_START: &str = "\"notes\":[\n";
 
 type Raw<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -40,31 +40,33 @@ impl Chat {
         Self::parse_part(text, false)
     }
 
-    /// If `is_ending`, the first messages are missing from `text`, though their notes are not.
-    fn parse_part(text: &str, is_ending: bool) -> Result<Self, String> {
+    /// If `is_tail`, the first messages are missing from `text`, though their annotations are not.
+    fn parse_part(text: &str, is_tail: bool) -> Result<Self, String> {
         let refused = |refusal: Refusal| refusal.to_string();
         let invalid = |error: serde_json::Error| refused(error.into());
         json::check(text.as_bytes()).map_err(refused)?;
-        let text = json::mended(text);
+        let text = json::without_lone_surrogates(text);
         let mut raw: Raw = serde_json::from_str(&text)
             .map_err(|error| if error.is_data() { "it is not a JSON object".into() } else { invalid(error) })?;
         let list = raw.remove("messages").map_or("", RawValue::get);
-        let mut extras = raw.get("history").and_then(|ours| serde_json::from_str::<Raw>(ours.get()).ok());
-        let notes = extras.as_mut().and_then(|extras| extras.remove(NOTES));
-        let notes: Vec<&RawValue> = notes.and_then(|notes| serde_json::from_str(notes.get()).ok()).unwrap_or_default();
-        extras.is_some().then(|| raw.remove("history"));
+        let mut ours = raw.get("history").and_then(|ours| serde_json::from_str::<Raw>(ours.get()).ok());
+        let annotations = ours.as_mut().and_then(|ours| ours.remove(ANNOTATIONS));
+        let annotations: Vec<&RawValue> =
+            annotations.and_then(|annotations| serde_json::from_str(annotations.get()).ok()).unwrap_or_default();
+        ours.is_some().then(|| raw.remove("history"));
         let mut fields = decoded(raw).map_err(invalid)?;
-        fields
-            .extend(extras.map(decoded).transpose().map_err(invalid)?.map(|extras| ("history".into(), extras.into())));
+        fields.extend(ours.map(decoded).transpose().map_err(invalid)?.map(|ours| ("history".into(), ours.into())));
         let mut chat = Self::new(fields, Vec::new())?;
         // Lua cannot tell an empty list from an empty object.
         let is_empty = serde_json::from_str::<BTreeMap<String, &RawValue>>(list).is_ok_and(|fields| fields.is_empty());
         let list: Vec<&RawValue> =
             serde_json::from_str(if is_empty { "[]" } else { list }).map_err(|_| "it has no list of messages")?;
-        let mut notes = notes[if is_ending { notes.len().saturating_sub(list.len()) } else { 0 }..].iter();
+        let mut annotations =
+            annotations[if is_tail { annotations.len().saturating_sub(list.len()) } else { 0 }..].iter();
         for (number, message) in (1..).zip(list.into_iter().filter(|message| message.get() != "null")) {
-            let message =
-                notes.next().map_or_else(|| Message::parse(message), |note| Message::parse_noted(message, note));
+            let message = annotations
+                .next()
+                .map_or_else(|| Message::parse(message), |annotation| Message::parse_annotated(message, annotation));
             let message = message.map_err(refused)?;
             chat.messages.push(message.ok_or_else(|| format!("message {number} is not an object"))?);
         }
@@ -72,13 +74,13 @@ impl Chat {
         Ok(chat)
     }
 
-    /// Like [`Chat::parse`], from a tree.
+    /// Like [`Chat::parse`], from a JSON value.
     pub fn from_value(value: &Value) -> Result<Self, String> {
         Self::parse(&value.to_string())
     }
 
     /// The chat with only its last messages, from the `start` and the `end` of a file that we have written.
-    pub fn parse_ending(start: &str, end: &str) -> Option<Self> {
+    pub fn parse_tail(start: &str, end: &str) -> Option<Self> {
         let head = &start[..start.find(LIST_START)? + LIST_START.len()];
         let (_, whole_lines) = end.split_once('\n')?;
         Self::parse_part(&[head, whole_lines].concat(), true).ok().filter(|chat| !chat.messages.is_empty())
@@ -91,21 +93,21 @@ impl Chat {
 
     /// Refuses a chat that could not be read again.
     pub fn check_limits(&self) -> Result<(), Refusal> {
-        // Apart from its message, a note takes a checksum too.
-        let noted = if self.messages.iter().any(Message::has_note) { self.messages.len() + 1 } else { 0 };
-        if self.size() + self.head(None).len() + 4 + noted * 24 > json::MAX_BYTES {
+        // Apart from its message, an annotation takes a checksum too.
+        let annotated = if self.messages.iter().any(Message::has_annotation) { self.messages.len() + 1 } else { 0 };
+        if self.size() + self.head(None).len() + 4 + annotated * 24 > json::MAX_BYTES {
             return Err(Refusal::Size);
         }
         let messages = self.messages.iter().fold(Shape::default(), |sum, message| sum + message.shape());
-        let blanks = self.messages.iter().filter(|message| noted > 0 && !message.has_note()).count();
-        let messages =
-            messages + Shape { values: noted as u32, tables: (blanks + noted.min(1)) as u32, ..Shape::default() };
+        let blanks = self.messages.iter().filter(|message| annotated > 0 && !message.has_annotation()).count();
+        let messages = messages
+            + Shape { values: annotated as u32, tables: (blanks + annotated.min(1)) as u32, ..Shape::default() };
         self.fields.values().fold(messages.enclosed(), |sum, field| sum + Shape::of(field)).enclosed().check()
     }
 
     /// Writes the text of its file.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(self.head(self.stored_notes()).as_bytes())?;
+        out.write_all(self.head(self.stored_annotations()).as_bytes())?;
         for (at, message) in self.messages.iter().enumerate() {
             out.write_all(if at == 0 { b"{" } else { b",\n{" })?;
             out.write_all(message.host_fields().as_bytes())?;
@@ -120,17 +122,18 @@ impl Chat {
         String::from_utf8(bytes).expect("it is made of strings")
     }
 
-    /// The items of [`NOTES`]; none if no message has a note.
-    pub(super) fn stored_notes(&self) -> Option<String> {
-        let notes = self.messages.iter().map(|message| message.stored_note().unwrap_or_else(|| "{}".into()));
-        self.messages.iter().any(Message::has_note).then(|| notes.collect::<Vec<_>>().join(","))
+    /// The items of [`ANNOTATIONS`]; none if no message has an annotation.
+    pub(super) fn stored_annotations(&self) -> Option<String> {
+        let annotations =
+            self.messages.iter().map(|message| message.stored_annotation().unwrap_or_else(|| "{}".into()));
+        self.messages.iter().any(Message::has_annotation).then(|| annotations.collect::<Vec<_>>().join(","))
     }
 
-    fn head(&self, notes: Option<String>) -> String {
-        let Some(notes) = notes else { return left_open(self.fields.iter()) + LIST_START };
+    fn head(&self, annotations: Option<String>) -> String {
+        let Some(annotations) = annotations else { return left_open(self.fields.iter()) + LIST_START };
         let others = left_open(self.fields.iter().filter(|(name, _)| *name != "history"));
-        let extras = left_open(self.get("history").as_object().into_iter().flatten());
-        [&others, "\"history\":", &extras, NOTES_START, &notes, "]},", LIST_START].concat()
+        let ours = left_open(self.fields.get("history").and_then(Value::as_object).into_iter().flatten());
+        [&others, "\"history\":", &ours, ANNOTATIONS_START, &annotations, "]},", LIST_START].concat()
     }
 }
 
@@ -163,7 +166,7 @@ mod tests {
         assert_ne!(read(r#"{"role":"llm","content":"a/é"}"#), plain);
     }
 
-    fn noted(prompts: &[&str]) -> Chat {
+    fn annotated(prompts: &[&str]) -> Chat {
         let prompt = |text| json!({"role": "user", "content": format!("sent {text}"), "history": {"typed": text}});
         let mut messages = vec![json!({"role": "system"})];
         messages.extend(prompts.iter().map(prompt));
@@ -175,18 +178,18 @@ mod tests {
     }
 
     #[test]
-    fn notes_are_stored_apart_from_the_messages_and_find_them_again() {
-        let chat = noted(&["a", "b", "c"]);
+    fn annotations_are_stored_apart_from_the_messages_and_find_them_again() {
+        let chat = annotated(&["a", "b", "c"]);
         let (text, file) = (chat.to_json(), json!(chat));
         assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), file);
         assert_eq!(file["messages"][1], json!({"role": "user", "content": "sent a"}));
         assert_eq!(Chat::parse(&format!("{file:#}")).unwrap(), chat);
-        assert_eq!(prompts(&Chat::parse_ending(&text, &text[text.len() - 50..]).unwrap()), ["c"]);
+        assert_eq!(prompts(&Chat::parse_tail(&text, &text[text.len() - 50..]).unwrap()), ["c"]);
     }
 
     #[test]
-    fn a_note_is_never_given_to_another_message() {
-        let mut file = json!(noted(&["a", "b", "c"]));
+    fn an_annotation_is_never_given_to_another_message() {
+        let mut file = json!(annotated(&["a", "b", "c"]));
         file["messages"].as_array_mut().unwrap().remove(2);
         assert_eq!(prompts(&Chat::from_value(&file).unwrap()), ["a", "sent c"]);
     }
@@ -196,8 +199,8 @@ mod tests {
         let messages: Vec<_> = (0..9).map(|number| json!({"content": number.to_string()})).collect();
         let file = json!({"title": "T", "messages": messages});
         let text = Chat::from_value(&file).unwrap().to_json();
-        let ending = Chat::parse_ending(&text, &text[text.len() - 40..]).unwrap();
+        let ending = Chat::parse_tail(&text, &text[text.len() - 40..]).unwrap();
         assert_eq!(json!(ending), json!({"title": "T", "messages": messages[7..]}));
-        assert_eq!(Chat::parse_ending(&format!("{file:#}"), &text), None);
+        assert_eq!(Chat::parse_tail(&format!("{file:#}"), &text), None);
     }
 }

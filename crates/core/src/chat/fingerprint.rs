@@ -64,6 +64,7 @@ fn bits(number: &Number) -> u64 {
 #[cfg(test)]
 mod tests {
     use crate::chat::Chat;
+    use crate::chat::fields::SOURCE;
 
     #[test]
     fn a_stored_summary_and_a_stored_copy_still_match_their_chats() {
@@ -72,7 +73,7 @@ mod tests {
         let summarised = format!("{:016x}", store.chat(id).unwrap().lasting_fingerprint());
         assert_eq!(store.summary_index().unwrap()[id]["fingerprint"], summarised);
         let copy = store.chat("claude@ade7243a-5e71-4ca1-9edb-98669c7c09f5").unwrap();
-        assert_eq!(copy.extra("source")["fingerprint"], copy.fingerprint().to_string());
+        assert_eq!(copy.get(SOURCE)["fingerprint"], copy.fingerprint().to_string());
     }
 
     /// The values are those that format 1 stores hold.

@@ -11,19 +11,15 @@ use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fingerprint::Hasher;
-use super::note::Note;
-use super::{drop_nulls, integer, object_at, upgrade};
+use super::{Action, Annotation, Call, drop_nulls, integer, object_at, seconds, upgrade};
 use crate::json::{Refusal, Shape};
 
 const DISCARDED: &str = "discarded";
 const SENT_TO: &str = "sent_to";
-/// The field that holds a message's [`Note`] while it is not in a chat's file.
-pub const NOTE: &str = "history";
-const NOTE_START: &str = r#"{"history":"#;
+/// The field that holds a message's [`Annotation`] while it is not in a chat's file.
+pub const ANNOTATION: &str = "history";
+const ANNOTATION_START: &str = r#"{"history":"#;
 const CONTENT_KEY: &str = r#""content":"#;
-
-/// The tools through which an LLM finds and reads other chats; the last is the original's.
-pub const MEMORY_TOOLS: [&str; 3] = ["history_search", "history_read", "memory"];
 
 /// What part a message plays in a chat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,8 +49,8 @@ struct Packed {
     json: Box<str>,
     /// Where the value of such content starts.
     content_at: Option<u32>,
-    /// Where the value of its note ends. That comes first, so that it can be cut off.
-    note_end: Option<u32>,
+    /// Where the value of its annotation ends. That comes first, so that it can be cut off.
+    annotation_end: Option<u32>,
     /// A prompt as it was typed, if the host has changed it.
     typed: Option<Box<str>>,
     shape: Shape,
@@ -67,9 +63,9 @@ struct Packed {
     is_discarded: bool,
     is_outdated: bool,
     calls: u32,
-    memory_calls: u32,
-    /// For a tool's result that names its tool: whether that is one of [`MEMORY_TOOLS`].
-    is_from_memory: Option<bool>,
+    recall_calls: u32,
+    /// For a tool's result that names its tool: whether that tool recalls other chats.
+    is_recalled: Option<bool>,
     digest: OnceLock<Digest>,
 }
 
@@ -79,10 +75,6 @@ struct Digest {
     content_bytes: usize,
     checksum: u32,
 }
-
-/// One tool call.
-#[derive(Debug, Clone)]
-pub struct Call(pub Value);
 
 impl Message {
     /// Packs the fields of a message. A null reads as an absent field.
@@ -101,18 +93,18 @@ impl Message {
         Self::parse_with(json, None)
     }
 
-    /// Like [`Message::parse`], for a message whose note is stored apart. A note that was made for another is left out:
-    /// programs that know nothing of notes rewrite the messages too.
-    pub(super) fn parse_noted(json: &RawValue, note: &RawValue) -> Result<Option<Self>, Refusal> {
-        let mut note: Map<String, Value> = serde_json::from_str(note.get()).unwrap_or_default();
-        let Some(checksum) = note.remove("of").as_ref().and_then(integer) else { return Self::parse(json) };
-        match Self::parse_with(json, Some(note))? {
-            Some(noted) if i64::from(noted.digest().checksum) == checksum => Ok(Some(noted)),
+    /// Like [`Message::parse`], for a message whose annotation is stored apart. An annotation that was made for another is left out:
+    /// programs that know nothing of annotations rewrite the messages too.
+    pub(super) fn parse_annotated(json: &RawValue, annotation: &RawValue) -> Result<Option<Self>, Refusal> {
+        let mut annotation: Map<String, Value> = serde_json::from_str(annotation.get()).unwrap_or_default();
+        let Some(checksum) = annotation.remove("of").as_ref().and_then(integer) else { return Self::parse(json) };
+        match Self::parse_with(json, Some(annotation))? {
+            Some(annotated) if i64::from(annotated.digest().checksum) == checksum => Ok(Some(annotated)),
             _ => Self::parse(json),
         }
     }
 
-    fn parse_with(json: &RawValue, note: Option<Map<String, Value>>) -> Result<Option<Self>, Refusal> {
+    fn parse_with(json: &RawValue, annotation: Option<Map<String, Value>>) -> Result<Option<Self>, Refusal> {
         if !json.get().starts_with('{') {
             return Ok(None);
         }
@@ -120,20 +112,21 @@ impl Message {
         let is_text = raw.get("content").is_some_and(|content| content.get().starts_with('"'));
         let content = is_text.then(|| raw.remove("content")).flatten();
         let fields = raw.into_iter().map(|(name, value)| Ok((name, serde_json::from_str(value.get())?)));
-        let fields = fields.chain(note.map(|note| Ok((NOTE.into(), note.into()))));
+        let fields = fields.chain(annotation.map(|annotation| Ok((ANNOTATION.into(), annotation.into()))));
         Ok(Some(Self::pack(fields.collect::<Result<_, Refusal>>()?, content.map(RawValue::get))))
     }
 
     fn pack(mut fields: Map<String, Value>, content: Option<&str>) -> Self {
         drop_nulls(&mut fields, &["opts", "_meta", "context", "tools"]);
-        let is_noted = fields.get(NOTE).and_then(Value::as_object).is_some_and(|note| !note.is_empty());
-        let note = is_noted.then(|| fields.remove(NOTE)).flatten();
+        let is_annotated =
+            fields.get(ANNOTATION).and_then(Value::as_object).is_some_and(|annotation| !annotation.is_empty());
+        let annotation = is_annotated.then(|| fields.remove(ANNOTATION)).flatten();
         let rest = Value::Object(fields);
-        let (mut head, mut note_end) = (rest.to_string(), None);
-        if let Some(note) = &note {
-            let noted = format!("{NOTE_START}{note}");
-            note_end = Some(noted.len() as u32);
-            head = [noted.as_str(), if head == "{}" { "" } else { "," }, &head[1..]].concat();
+        let (mut head, mut annotation_end) = (rest.to_string(), None);
+        if let Some(annotation) = &annotation {
+            let annotated = format!("{ANNOTATION_START}{annotation}");
+            annotation_end = Some(annotated.len() as u32);
+            head = [annotated.as_str(), if head == "{}" { "" } else { "," }, &head[1..]].concat();
         }
         let (json, content_at) = match content {
             Some(content) => {
@@ -152,19 +145,19 @@ impl Message {
             (Some("user"), _) => Kind::Context,
             _ => Kind::Reply,
         };
-        let is_memory = |name: &Value| name.as_str().map(|name| MEMORY_TOOLS.contains(&name));
+        let recalls = |name: &Value| name.as_str().map(|name| Action::of(name).is_some_and(Action::recalls));
         let calls = rest["tools"]["calls"].as_array().map_or(&[][..], Vec::as_slice);
         Self(Arc::new(Packed {
             json: json.into(),
             content_at: content_at.map(|at| at as u32),
-            note_end,
-            typed: note
+            annotation_end,
+            typed: annotation
                 .as_ref()
                 .filter(|_| kind == Kind::Prompt)
-                .and_then(|note| note["typed"].as_str())
+                .and_then(|annotation| annotation["typed"].as_str())
                 .map(Into::into),
             shape: Shape::of(&rest)
-                + note.as_ref().map(Shape::of).unwrap_or_default()
+                + annotation.as_ref().map(Shape::of).unwrap_or_default()
                 + Shape { values: content.is_some().into(), ..Shape::default() },
             kind,
             cycle: integer(&meta["cycle"]),
@@ -175,38 +168,43 @@ impl Message {
             is_discarded: meta[DISCARDED] == true,
             is_outdated: upgrade::is_outdated(&rest),
             calls: calls.len() as u32,
-            memory_calls: calls.iter().filter(|call| is_memory(&call["function"]["name"]) == Some(true)).count() as u32,
-            is_from_memory: is_memory(&rest["tools"]["name"]).or(is_memory(&rest["tool_name"])),
+            recall_calls: calls.iter().filter(|call| recalls(&call["function"]["name"]) == Some(true)).count() as u32,
+            is_recalled: recalls(&rest["tools"]["name"]).or(recalls(&rest["tool_name"])),
             digest: OnceLock::new(),
         }))
     }
 
-    /// The message as one line of JSON, with its note.
+    /// The message as one line of JSON, with its annotation.
     pub fn json(&self) -> &str {
         &self.0.json
     }
 
-    /// [`Message::json`] less the note and the opening brace.
+    /// [`Message::json`] less the annotation and the opening brace.
     pub(super) fn host_fields(&self) -> &str {
-        self.json()[self.0.note_end.map_or(1, |end| end as usize)..].trim_start_matches(',')
+        self.json()[self.0.annotation_end.map_or(1, |end| end as usize)..].trim_start_matches(',')
     }
 
-    fn note_json(&self) -> Option<&str> {
-        Some(&self.json()[NOTE_START.len()..self.0.note_end? as usize])
+    fn annotation_json(&self) -> Option<&str> {
+        Some(&self.json()[ANNOTATION_START.len()..self.0.annotation_end? as usize])
     }
 
     /// What we know of it beyond what the host keeps. One that cannot be read is as good as none.
-    pub fn note(&self) -> Note {
-        self.note_json().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    pub fn annotation(&self) -> Annotation {
+        self.annotation_json().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 
-    /// The note as [`Message::parse_noted`] reads it.
-    pub(super) fn stored_note(&self) -> Option<String> {
-        self.note_json().map(|json| format!(r#"{{"of":{},{}"#, self.digest().checksum, &json[1..]))
+    /// When it was said, in Unix seconds, if that is known.
+    pub fn said_at(&self) -> Option<i64> {
+        seconds(&serde_json::from_str::<Value>(self.annotation_json()?).ok()?["at"])
     }
 
-    pub(super) fn has_note(&self) -> bool {
-        self.0.note_end.is_some()
+    /// The annotation as [`Message::parse_annotated`] reads it.
+    pub(super) fn stored_annotation(&self) -> Option<String> {
+        self.annotation_json().map(|json| format!(r#"{{"of":{},{}"#, self.digest().checksum, &json[1..]))
+    }
+
+    pub(super) fn has_annotation(&self) -> bool {
+        self.0.annotation_end.is_some()
     }
 
     pub(crate) fn shape(&self) -> Shape {
@@ -283,6 +281,11 @@ impl Message {
         spoken && (self.has_calls() || start.is_some_and(u8::is_ascii_alphanumeric) || !self.text().trim().is_empty())
     }
 
+    /// Whether it is a file, an image or other context that goes with a prompt.
+    pub fn is_attachment(&self) -> bool {
+        matches!(self.kind(), Kind::Context | Kind::Binary) && !self.0.is_summary
+    }
+
     /// Whether it is a rules file, which is the same in every chat of a project.
     pub fn is_rules(&self) -> bool {
         self.0.is_rules
@@ -300,7 +303,12 @@ impl Message {
 
     /// The message with the mark that [`Message::is_discarded`] reads.
     pub fn as_discarded(&self) -> Self {
-        self.edited(|fields| drop(object_at(fields, "_meta").insert(DISCARDED.into(), true.into())))
+        self.with_meta(DISCARDED, true)
+    }
+
+    /// A copy with one of the host's bookkeeping fields, under `_meta`, set.
+    pub(crate) fn with_meta(&self, key: &str, value: impl Into<Value>) -> Self {
+        self.edited(|fields| drop(object_at(fields, "_meta").insert(key.into(), value.into())))
     }
 
     pub(super) fn is_outdated(&self) -> bool {
@@ -328,6 +336,11 @@ impl Message {
         Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
+    /// Whether it is a sub-agent's edit, or the result of one, in a copy of an agent's session.
+    pub(crate) fn is_subagents(&self) -> bool {
+        self.details_with("subagent").is_some_and(|details| details["_meta"]["subagent"] == true)
+    }
+
     /// The agent's session to which a prompt went, if that may not be the chat's present one.
     pub fn sent_to(&self) -> Option<String> {
         self.details_with(SENT_TO)?["_meta"][SENT_TO]["id"].as_str().map(Into::into)
@@ -347,12 +360,6 @@ impl Message {
         head.contains(key).then(|| self.details())
     }
 
-    /// The text followed by each tool call on a line of its own.
-    pub fn text_with_calls(&self) -> Cow<'_, str> {
-        self.calls()
-            .fold(self.text(), |text, call| format!("{text}\n{} {}", call.name(), call.plain_arguments()).into())
-    }
-
     /// Whether it calls any tool.
     pub fn has_calls(&self) -> bool {
         self.0.calls > 0
@@ -365,18 +372,18 @@ impl Message {
         calls.into_iter().map(Call)
     }
 
-    /// Whether any of its calls, and whether all of them, are to [`MEMORY_TOOLS`].
-    pub(super) fn calls_memory(&self) -> (bool, bool) {
-        (self.0.memory_calls > 0, self.0.memory_calls == self.0.calls)
+    /// How many of its calls recall other chats, and how many do something else.
+    pub(super) fn count_recalls(&self) -> (u32, u32) {
+        (self.0.recall_calls, self.0.calls - self.0.recall_calls)
     }
 
-    /// Whether it is the result of one of [`MEMORY_TOOLS`]; none if it does not name its tool.
-    pub(super) fn is_from_memory(&self) -> Option<bool> {
-        self.0.is_from_memory
+    /// Whether it is the result of a tool that recalls other chats; none if it does not name its tool.
+    pub(super) fn is_recalled(&self) -> Option<bool> {
+        self.0.is_recalled
     }
 
     /// The id of the call that it answers.
-    pub fn answers(&self) -> Option<String> {
+    pub(super) fn call_id(&self) -> Option<String> {
         self.details()["tools"]["call_id"].as_str().map(Into::into)
     }
 }
@@ -387,7 +394,7 @@ impl PartialEq for Message {
     }
 }
 
-/// As the host has it, with no note.
+/// As the host has it, with no annotation.
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fields: Value = serde_json::from_str(&format!("{{{}", self.host_fields())).unwrap_or_default();
@@ -395,53 +402,10 @@ impl Serialize for Message {
     }
 }
 
-impl Call {
-    /// The tool's name.
-    pub fn name(&self) -> &str {
-        self.0["function"]["name"].as_str().unwrap_or("tool")
-    }
-
-    /// The arguments, as JSON text.
-    pub fn arguments(&self) -> Cow<'_, str> {
-        match &self.0["function"]["arguments"] {
-            Value::Null => "".into(),
-            Value::String(text) => text.into(),
-            other => other.to_string().into(),
-        }
-    }
-
-    /// The arguments without JSON's escapes, in which `\n` would stick to the word after it.
-    pub fn plain_arguments(&self) -> Cow<'_, str> {
-        let arguments = self.arguments();
-        crate::json::parse(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
-    }
-
-    /// Its ids. OpenAI's responses format has a second, which results carry.
-    pub fn ids(&self) -> impl Iterator<Item = &str> {
-        ["id", "call_id"].into_iter().filter_map(|field| self.0[field].as_str())
-    }
-
-    /// Whether a result with this [`Message::answers`] is this call's.
-    pub fn has_id(&self, answered: Option<&str>) -> bool {
-        self.ids().any(|id| answered == Some(id))
-    }
-}
-
 /// What stands between the tags of a context id such as `<file>README.md</file>`.
 pub fn context_name(id: &str) -> &str {
     let inner = id.strip_prefix('<').and_then(|rest| rest.split_once('>')?.1.rsplit_once("</"));
     inner.map_or(id, |(name, _)| name)
-}
-
-fn plain(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, value)| format!("{name}: {}", plain(value))).collect::<Vec<_>>().join(", ")
-        }
-        other => other.to_string(),
-    }
 }
 
 /// The text in a message's content, whatever its shape.

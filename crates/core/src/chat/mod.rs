@@ -1,34 +1,43 @@
-//! A chat as its file holds it. The JSON stays generic, so that fields we do not know survive every rewrite.
+//! The model of a conversation, on which every other module builds. A [`Chat`] is what one file holds: typed [`fields`]
+//! and a list of [`Message`]s, which form [`Turn`]s. Its JSON stays generic, so that fields we do not know survive
+//! every rewrite.
 
-pub mod blocks;
-pub mod code;
-pub mod conversation;
-pub mod entry;
+pub(crate) mod align;
+pub(crate) mod annotation;
+pub mod code_blocks;
+mod conversation;
+pub(crate) mod credentials;
+mod entry;
+pub mod fields;
 pub(crate) mod file;
-pub mod file_edits;
 mod fingerprint;
-pub mod handoff;
-pub(crate) mod merge;
-pub mod message;
-pub mod note;
-pub mod passages;
-pub mod plan;
-pub mod restore;
-pub(crate) mod secrets;
-pub mod transcript;
+mod message;
+#[cfg(test)]
+pub(crate) mod notation;
+pub(crate) mod tools;
+mod turns;
 mod upgrade;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
+pub use annotation::Annotation;
+pub use conversation::Conversation;
+pub use entry::Entry;
+pub use message::{ANNOTATION, Kind, Message};
+pub(crate) use message::{context_name, text_of};
+pub use tools::{Action, Call};
+pub(crate) use turns::exchanges;
+pub use turns::{Exchange, Positioned, Turn, TurnId};
+
 use crate::text;
+use fields::*;
 use fingerprint::Hasher;
-use message::{Kind, Message};
 
 /// The version of what we keep under a chat's `history` key.
-pub const FORMAT: u64 = 1;
+const FORMAT: u64 = 1;
 
 pub(crate) const LOCAL_TITLE_CHARS: usize = 50;
 /// As seconds, a later time would be after the year 5000.
@@ -67,9 +76,9 @@ impl Serialize for Chat {
         use serde::ser::SerializeMap;
         let mut map = serializer.serialize_map(None)?;
         let mut fields = self.fields.clone();
-        if let Some(notes) = self.stored_notes() {
-            let notes = serde_json::from_str(&format!("[{notes}]")).map_err(serde::ser::Error::custom)?;
-            object_at(&mut fields, "history").insert(file::NOTES.into(), notes);
+        if let Some(annotations) = self.stored_annotations() {
+            let annotations = serde_json::from_str(&format!("[{annotations}]")).map_err(serde::ser::Error::custom)?;
+            object_at(&mut fields, OURS).insert(file::ANNOTATIONS.into(), annotations);
         }
         fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
         map.serialize_entry("messages", &self.messages)?;
@@ -80,8 +89,21 @@ impl Serialize for Chat {
 impl Chat {
     /// The chat less any credentials among its settings, which a live buffer's or another program's may hold.
     pub fn without_credentials(mut self) -> Self {
-        self.fields.get_mut("settings").map(secrets::remove);
+        self.fields.get_mut("settings").map(credentials::remove);
         self
+    }
+
+    /// The chat as it may leave its store: with no credentials, and dated `fallback_time` if it has no date.
+    pub(crate) fn portable(self, fallback_time: i64) -> Self {
+        let mut chat = self.without_credentials();
+        // A whole adapter would bring its `env` and headers.
+        if let Some(name) = chat.fields.get("adapter").filter(|it| it.is_object()).map(|it| it["name"].clone()) {
+            chat.set(ADAPTER, name.as_str());
+        }
+        if chat.get(UPDATED_AT).is_none() {
+            chat.set(UPDATED_AT, fallback_time);
+        }
+        chat
     }
 
     /// All but the messages.
@@ -89,46 +111,25 @@ impl Chat {
         &self.fields
     }
 
-    /// A top-level field, or null.
-    pub fn get(&self, key: &str) -> &Value {
-        self.fields.get(key).unwrap_or(&Value::Null)
-    }
-
-    /// Sets a top-level field; null removes it.
-    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
-        put(&mut self.fields, key, value.into());
-    }
-
-    /// A top-level text field that is not blank.
-    pub fn text(&self, key: &str) -> Option<&str> {
-        self.get(key).as_str().filter(|text| !text.trim().is_empty())
-    }
-
-    /// One of our own fields, under `history`, or null.
-    pub fn extra(&self, key: &str) -> &Value {
-        &self.get("history")[key]
-    }
-
-    /// Sets one of our own fields; null removes it.
-    pub fn set_extra(&mut self, key: &str, value: impl Into<Value>) {
-        let extras = object_at(&mut self.fields, "history");
-        extras.insert("format".into(), FORMAT.into());
-        put(extras, key, value.into());
+    /// Changes the fields as JSON, whether or not we know them.
+    pub(crate) fn edit_fields(&mut self, edit: impl FnOnce(&mut Map<String, Value>)) {
+        edit(&mut self.fields);
     }
 
     /// The folder that stands for its project. The oldest files have only a working directory.
     pub fn project(&self) -> Option<&str> {
-        self.text("project_root").or(self.text("cwd"))
+        self.get(PROJECT_ROOT).or(self.get(CWD))
     }
 
-    /// The id of the agent's session that it holds.
-    pub fn session(&self) -> Option<&str> {
-        self.extra("acp_session").as_str()
+    /// Its turns.
+    pub fn turns(&self) -> Vec<Turn<'_>> {
+        turns::turns(self.messages.iter().enumerate())
     }
 
-    /// That one and any others that it has had, as when the agent could not load one.
+    /// The ids of all the agents' sessions that it has had. It gets a new one when an agent cannot load the old.
     pub fn sessions(&self) -> BTreeSet<String> {
-        self.session().map(Into::into).into_iter().chain(self.messages.iter().filter_map(Message::sent_to)).collect()
+        let earlier = self.messages.iter().filter_map(Message::sent_to);
+        self.get(ACP_SESSION).map(Into::into).into_iter().chain(earlier).collect()
     }
 
     /// What the user typed, in order.
@@ -138,7 +139,7 @@ impl Chat {
 
     /// The prompt that was being typed.
     pub fn draft(&self) -> Option<&str> {
-        self.extra("draft").as_str().map(str::trim)
+        self.get(DRAFT).map(str::trim)
     }
 
     /// Whether there is anything worth keeping: a prompt, a reply or a half-typed prompt.
@@ -161,21 +162,25 @@ impl Chat {
         hasher.finish()
     }
 
-    /// Whether this chat says everything that `earlier` says, in order, whatever else it adds.
-    pub fn continues(&self, earlier: &Chat) -> bool {
-        let mut ours = self.messages.iter().map(Message::identity);
-        let mut theirs = earlier.messages.iter().filter(|message| message.kind() != Kind::System);
-        theirs.all(|message| ours.any(|identity| identity == message.identity()))
+    /// The messages of `earlier` that this chat lacks.
+    pub(crate) fn lacks_of(&self, earlier: &Chat) -> Vec<Message> {
+        let [earlier, own] = [earlier, self].map(|chat| chat.clone().upgraded().messages);
+        align::messages(&earlier, &own).only_ours.into_iter().cloned().collect()
+    }
+
+    /// Whether this chat has every message of `earlier`, whatever else it adds.
+    pub(crate) fn continues(&self, earlier: &Chat) -> bool {
+        self.lacks_of(earlier).is_empty()
     }
 
     /// When it was last continued or brought back from the trash, given its `updated_at`. Expiry counts from here.
     pub fn touched_at(&self, updated_at: i64) -> i64 {
-        ["restored_at", "touched_at"].iter().filter_map(|key| seconds(self.extra(key))).fold(updated_at, i64::max)
+        [self.get(RESTORED_AT), self.get(TOUCHED_AT)].into_iter().flatten().fold(updated_at, i64::max)
     }
 
     /// The title, or one cut from the first prompt.
     pub fn title(&self) -> String {
-        self.text("title").map(str::to_owned).unwrap_or_else(|| {
+        self.get(TITLE).map(str::to_owned).unwrap_or_else(|| {
             let opening = self.prompts().next().or_else(|| self.messages.iter().find(|message| message.is_said()));
             let draft = self.draft().unwrap_or("Empty chat");
             text::headline(&opening.map_or(draft.into(), Message::text), LOCAL_TITLE_CHARS)
@@ -184,61 +189,16 @@ impl Chat {
 
     /// Who gave the title.
     pub fn title_source(&self) -> TitleSource {
-        match self.text("title") {
-            Some(_) => TitleSource::deserialize(self.extra("title_source")).unwrap_or(TitleSource::Llm),
+        match self.get(TITLE) {
+            Some(_) => TitleSource::deserialize(self.get(TITLE_SOURCE)).unwrap_or(TitleSource::Llm),
             None => TitleSource::Local,
         }
     }
 
     /// Sets the title and who gave it.
     pub fn set_title(&mut self, title: &str, source: TitleSource) {
-        self.set("title", title);
-        self.set_extra("title_source", json!(source));
-    }
-
-    /// Drops what follows message number `last` (from 1), but never parts a tool call from its results.
-    pub fn end_at(&mut self, last: usize) {
-        let results = self.messages.iter().skip(last).take_while(|message| message.kind() == Kind::ToolOutput).count();
-        let dropped = self.messages.split_off((last + results).min(self.messages.len()));
-        if dropped.is_empty() {
-            return;
-        }
-        // An attachment that came later is no part of the fork, but a tool still is, and needs its prompt.
-        let (tool_prompts, dropped): (Vec<_>, Vec<_>) = dropped.into_iter().partition(|m| m.kind() == Kind::System);
-        self.messages.extend(tool_prompts);
-        let carried = |messages: &[Message]| -> HashSet<Value> {
-            messages.iter().map(|message| message.details()["context"]["id"].clone()).collect()
-        };
-        let (kept, gone) = (carried(&self.messages), carried(&dropped));
-        let mut items = self.get("context_items").as_array().cloned().unwrap_or_default();
-        items.retain(|item| kept.contains(&item["id"]) || !gone.contains(&item["id"]));
-        self.set("context_items", items);
-        let mut watched = self.extra("watched").as_object().cloned().unwrap_or_default();
-        for id in gone.iter().filter_map(Value::as_str) {
-            // If the attachment stays and its changes go, the LLM gets all of its text with the next prompt.
-            if watched.remove(id).is_some() && kept.contains(&id.into()) {
-                watched.insert(id.into(), "".into());
-            }
-        }
-        self.set_extra("watched", (!watched.is_empty()).then_some(watched));
-        self.set_extra("tokens", Value::Null);
-    }
-
-    /// Goes back to just before the prompt at `position` (from 0) was sent: it is the draft again.
-    pub fn take_back(&mut self, position: usize) {
-        let prompt = self.messages[position].clone();
-        // What it brought along will come again when it is sent.
-        let before = self.messages[..position].iter().enumerate().rev().filter(|(_, m)| m.kind() != Kind::System);
-        let attached = before.take_while(|(_, message)| matches!(message.kind(), Kind::Context | Kind::Binary));
-        let first = attached.take(prompt.note().brought).last().map_or(position, |(at, _)| at);
-        self.end_at(first);
-        self.set_extra("draft", prompt.text());
-        let cycle = prompt.cycle().unwrap_or(1);
-        self.set("cycle", cycle);
-        // The turns that follow are the fork's own, although they have the numbers of those that were dropped.
-        for mark in ["other_provider_until", "merged_until"] {
-            self.set_extra(mark, integer(self.extra(mark)).map(|last| last.min(cycle - 1)));
-        }
+        self.set(TITLE, title);
+        self.set(TITLE_SOURCE, json!(source));
     }
 }
 
@@ -252,16 +212,8 @@ pub fn integer(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_f64().map(|number| number as i64))
 }
 
-fn put(fields: &mut Map<String, Value>, key: &str, value: Value) {
-    if value.is_null() {
-        fields.remove(key);
-    } else {
-        fields.insert(key.into(), value);
-    }
-}
-
 /// The object under `key`, made if it is absent or is Lua's empty `[]`.
-fn object_at<'a>(fields: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<String, Value> {
+pub(crate) fn object_at<'a>(fields: &'a mut Map<String, Value>, key: &str) -> &'a mut Map<String, Value> {
     let slot = fields.entry(key).or_insert(Value::Null);
     if !slot.is_object() {
         *slot = json!({});

@@ -7,7 +7,7 @@ use std::io;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::tokens;
-use crate::chat::passages::Field;
+use crate::index::passages::Field;
 use crate::store::Folder;
 
 const KEY_SHIFT: u32 = 21;
@@ -50,7 +50,7 @@ impl BlockId {
     /// The block's field.
     pub fn field(self) -> Field {
         let number = (self.0 & ((1 << KEY_SHIFT) - 1)) >> FIELD_SHIFT;
-        Field::ALL.get(number as usize).copied().unwrap_or(Field::Borrowed)
+        Field::ALL.get(number as usize).copied().unwrap_or(Field::Incidental)
     }
 
     /// The block's number within its field.
@@ -89,7 +89,7 @@ impl Tier {
 
     /// The character put before each token in FTS5, which keeps tiers and folders apart.
     pub fn tag(self, folder: Folder) -> char {
-        char::from_digit((folder as usize * Self::ALL.len() + self as usize) as u32, 36).expect("there are few folders")
+        char::from_digit((folder.number() * Self::ALL.len() + self as usize) as u32, 36).expect("there are few folders")
     }
 }
 

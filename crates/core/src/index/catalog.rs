@@ -9,11 +9,11 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params};
 use super::database::{fact, set_fact};
 use super::tokens;
 use crate::Result;
-use crate::chat::entry::Entry;
+use crate::chat::Entry;
 use crate::store::Folder;
 
 /// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
-pub const NAME: &str = "catalog-4";
+pub const NAME: &str = "catalog-5";
 
 /// Small, since each lookup reads a whole page.
 pub const PAGE_BYTES: usize = 4096;
@@ -40,7 +40,7 @@ const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC
 
 /// What the catalog holds about one file.
 #[derive(Debug, Clone, Default)]
-pub struct Record {
+pub struct CatalogRow {
     /// Its name in its folder.
     pub name: String,
     /// The file's stamp when it was read; 0 if the row came from `index.json` and is yet to be checked.
@@ -55,7 +55,7 @@ pub struct Record {
     pub damage: Option<String>,
 }
 
-impl Record {
+impl CatalogRow {
     /// Greater for the more recent.
     pub fn recency(&self) -> (i64, i64, &str) {
         (self.entry.updated_at, self.written_ms, &self.name)
@@ -91,7 +91,7 @@ impl Record {
 
 impl ToSql for Folder {
     fn to_sql(&self, parameter: rusqlite::types::Assign) -> rusqlite::Result<()> {
-        (*self as i64).to_sql(parameter)
+        (self.number() as i64).to_sql(parameter)
     }
 }
 
@@ -117,8 +117,8 @@ impl Catalog {
     }
 
     /// Adds or replaces a row.
-    pub fn put(&self, folder: Folder, record: &Record) -> Result<()> {
-        let Record { name, stamp, touched_at, written_ms, entry: e, damage } = record;
+    pub fn put(&self, folder: Folder, record: &CatalogRow) -> Result<()> {
+        let CatalogRow { name, stamp, touched_at, written_ms, entry: e, damage } = record;
         let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 21].join(","));
         let meta = e.meta.as_ref().map(ToString::to_string);
         #[rustfmt::skip]
@@ -134,7 +134,7 @@ impl Catalog {
         Ok(())
     }
 
-    /// The latest [`Record::touched_at`] of any chat. It is kept as a fact, so that a save need not read every row.
+    /// The latest [`CatalogRow::touched_at`] of any chat. It is kept as a fact, so that a save need not read every row.
     pub fn last_touched(&self) -> Result<i64> {
         if self.fact(LAST_TOUCHED)?.is_none() {
             let sql = "REPLACE INTO facts SELECT ?1, coalesce(max(touched_at), 0) FROM entries WHERE folder = ?2";
@@ -150,36 +150,40 @@ impl Catalog {
     }
 
     /// The row of a readable file.
-    pub fn get(&self, folder: Folder, name: &str) -> Result<Option<Record>> {
+    pub fn get(&self, folder: Folder, name: &str) -> Result<Option<CatalogRow>> {
         let sql = format!("SELECT {COLUMNS} FROM entries WHERE folder = ?1 AND name = ?2 AND damage IS NULL");
-        Ok(self.0.prepare_cached(&sql)?.query_row((folder, name), Record::from_row).optional()?)
+        Ok(self.0.prepare_cached(&sql)?.query_row((folder, name), CatalogRow::from_row).optional()?)
     }
 
     /// Every readable file in a folder, by name.
-    pub fn all(&self, folder: Folder) -> Result<Vec<Record>> {
+    pub fn all(&self, folder: Folder) -> Result<Vec<CatalogRow>> {
         self.collect("WHERE folder = ?1 AND +damage IS NULL", [folder])
     }
 
     /// The pinned chats, newest first.
-    pub fn pinned(&self, folder: Folder) -> Result<Vec<Record>> {
+    pub fn pinned(&self, folder: Folder) -> Result<Vec<CatalogRow>> {
         self.collect(&format!("INDEXED BY pinned WHERE folder = ?1 AND pinned {NEWEST_FIRST}"), [folder])
     }
 
     /// The chats that were forked from `parent`, by id, which is oldest first.
-    pub fn forks(&self, parent: &str) -> Result<Vec<Record>> {
+    pub fn forks(&self, parent: &str) -> Result<Vec<CatalogRow>> {
         self.collect("WHERE folder = ?1 AND parent = ?2 AND +damage IS NULL ORDER BY name", (Folder::Chats, parent))
     }
 
     /// The rows whose titles have all of these [`tokens::letters`], newest first.
-    pub fn with_letters(&self, folder: Folder, letters: i64) -> Result<Vec<Record>> {
+    pub fn with_letters(&self, folder: Folder, letters: i64) -> Result<Vec<CatalogRow>> {
         let clause = format!("WHERE folder = ?1 AND damage IS NULL AND letters & ?2 = ?2 {NEWEST_FIRST}");
         self.collect(&clause, (folder, letters))
     }
 
     /// Visits a folder's readable files, newest first, at no cost for those it does not reach.
-    pub fn newest_first(&self, folder: Folder, mut visit: impl FnMut(Record) -> Result<ControlFlow<()>>) -> Result<()> {
+    pub fn newest_first(
+        &self,
+        folder: Folder,
+        mut visit: impl FnMut(CatalogRow) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         let sql = format!("SELECT {COLUMNS} FROM entries WHERE folder = ?1 AND damage IS NULL {NEWEST_FIRST}");
-        for record in self.0.prepare_cached(&sql)?.query_map([folder], Record::from_row)? {
+        for record in self.0.prepare_cached(&sql)?.query_map([folder], CatalogRow::from_row)? {
             if visit(record?)?.is_break() {
                 break;
             }
@@ -220,8 +224,8 @@ impl Catalog {
         set_fact(&self.0, name, value)
     }
 
-    fn collect(&self, clause: &str, params: impl Params) -> Result<Vec<Record>> {
+    fn collect(&self, clause: &str, params: impl Params) -> Result<Vec<CatalogRow>> {
         let mut statement = self.0.prepare(&format!("SELECT {COLUMNS} FROM entries {clause}"))?;
-        Ok(statement.query_map(params, Record::from_row)?.collect::<rusqlite::Result<_>>()?)
+        Ok(statement.query_map(params, CatalogRow::from_row)?.collect::<rusqlite::Result<_>>()?)
     }
 }

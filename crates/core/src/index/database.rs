@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
 use crate::Result;
-use crate::store::files;
+use crate::files;
 use crate::store::lock::Locks;
 
 const LAYOUT: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;";
@@ -136,8 +136,6 @@ pub fn set_fact(connection: &Connection, name: &str, value: Option<i64>) -> Resu
 /// What can be done about a failure of SQLite.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Remedy {
-    /// Another connection has the lock, or memory is short.
-    Wait,
     /// The file cannot be opened or written.
     UseMemory,
     /// The file is damaged, or has another schema.
@@ -160,7 +158,6 @@ impl Remedy {
             FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)
         );
         match error.sqlite_error_code() {
-            Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | OutOfMemory) => Self::Wait,
             Some(CannotOpen | DiskFull | PermissionDenied | ReadOnly | SystemIoFailure) => Self::UseMemory,
             Some(DatabaseCorrupt | NotADatabase) => Self::Rebuild,
             _ if is_odd_row || FOREIGN_CONTENT.iter().any(|sign| error.to_string().contains(sign)) => Self::Rebuild,

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use super::Index;
 use crate::Result;
-use crate::chat::entry::Entry;
-use crate::store::summaries::SummaryEntry;
-use crate::store::{Folder, files};
+use crate::chat::Entry;
+use crate::files;
+use crate::sources::Agent;
+use crate::store::Folder;
+use crate::store::SummaryEntry;
 
 impl Index {
     /// The entry of every readable file in a folder, by name.
@@ -23,7 +25,7 @@ impl Index {
         let (entries, path) = (self.entries(Folder::Chats)?, self.store.index_json_path());
         let wanted: BTreeMap<&str, &Entry> = entries
             .iter()
-            .filter(|entry| entry.agent().is_none())
+            .filter(|entry| Agent::of_chat(&entry.save_id).is_none())
             .map(|entry| (entry.save_id.as_str(), entry))
             .collect();
         let is_written = |text: String| match crate::json::parse::<BTreeMap<String, Entry>>(&text) {

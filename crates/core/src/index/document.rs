@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::block::{Block, BlockId, MAX_BLOCKS, PassageOrigin, Tier};
-use crate::chat::code;
-use crate::chat::conversation::Conversation;
-use crate::chat::passages::{Field, Passage, Source, facets, sources};
+use crate::chat::Conversation;
+use crate::chat::code_blocks;
+use crate::index::passages::{Field, Passage, Source, facets, sources};
 use crate::store::Folder;
 use crate::text;
 
@@ -124,10 +124,10 @@ impl Document {
         let origin = |has_time: bool| PassageOrigin {
             position: Some(source.position),
             message_index: conversation.message_index(source.position),
-            said_at: has_time.then(|| source.message.note().at?.try_into().ok()).flatten(),
+            said_at: has_time.then(|| source.message.said_at()?.try_into().ok()).flatten(),
         };
         if self.folder == Folder::Chats {
-            code::of(source.message).iter().for_each(|code| self.add(Field::Code, origin(true), &code.packed()));
+            code_blocks::of(source.message).iter().for_each(|code| self.add(Field::Code, origin(true), &code.packed()));
         }
         for Passage { field, text, .. } in source.passages() {
             let origin = origin(field == Field::Prompt);

@@ -10,11 +10,11 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 use super::block::{Block, BlockId, Key};
 use crate::Result;
-use crate::chat::passages::Field;
+use crate::index::passages::Field;
 use crate::store::Folder;
 
 /// Versioned like [`super::catalog::NAME`]. Raise it also when what is indexed, or [`super::tokens`], changes.
-pub const NAME: &str = "text-4";
+pub const NAME: &str = "text-5";
 
 /// Large, since the room at the end of a page is lost if the next block does not fit it.
 pub const PAGE_BYTES: usize = 16384;
@@ -133,7 +133,7 @@ impl FullText {
         Ok(())
     }
 
-    /// One of a document's [`crate::chat::passages::facets`], with a line end before and after each value.
+    /// One of a document's [`crate::index::passages::facets`], with a line end before and after each value.
     pub fn facet(&self, folder: Folder, name: &str, facet: &str) -> Result<String> {
         let sql = "SELECT list FROM documents JOIN facets USING (key) WHERE shelf = ?1 AND name = ?2 AND facet = ?3";
         Ok(self.one(sql, (folder, name, facet), |row| row.get(0))?.unwrap_or_default())

@@ -4,28 +4,31 @@
 //! Whatever finds a file to have changed only adds its name to one set in the catalog (`stale.rs`, `scan.rs`). A
 //! listing brings those names' rows up to date (`rows.rs`), and background work their text (`text.rs`).
 
-pub mod block;
-pub mod catalog;
-pub mod database;
+pub(crate) mod block;
+pub(crate) mod catalog;
+pub(crate) mod database;
 mod derived;
 mod document;
-pub mod fulltext;
+pub(crate) mod fulltext;
 mod machine;
+pub(crate) mod passages;
 mod rows;
 mod scan;
 mod stale;
 mod text;
-pub mod tokens;
-pub mod vocabulary;
+pub(crate) mod tokens;
+mod upkeep;
+pub(crate) mod vocabulary;
 mod writing;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
 pub use text::Progress;
+pub use upkeep::Notice;
+pub(crate) use upkeep::{Chore, Needs, Upkeep};
 
 use crate::store::Store;
 use crate::store::lock::Locks;
@@ -35,8 +38,7 @@ use database::{Database, Remedy};
 use fulltext::FullText;
 
 /// The index of one store.
-#[derive(Debug)]
-pub struct Index {
+pub(crate) struct Index {
     store: Arc<Store>,
     cache: PathBuf,
     /// Guards making and deleting the index. It is beside the index, so that reading a store writes nothing to it.
@@ -47,13 +49,15 @@ pub struct Index {
     listing: Mutex<()>,
     /// The folders' stamp from before each change that this process is in the middle of.
     changing: Mutex<Vec<i64>>,
-    is_calling: AtomicBool,
+    upkeep: Upkeep,
+    /// How much has been brought up to date on demand for the latest reader.
+    checked: Mutex<Option<Needs>>,
     warning: Mutex<Option<String>>,
 }
 
 impl Index {
     /// The index of `store`, under Neovim's cache folder `cache`. Nothing is created yet.
-    pub(crate) fn new(store: Arc<Store>, cache: &Path) -> Self {
+    pub(crate) fn new(store: Arc<Store>, cache: &Path, upkeep: Upkeep) -> Self {
         let cache = cache.join("codecompanion-history").join(key(store.root()));
         Self {
             store,
@@ -67,7 +71,8 @@ impl Index {
             cache,
             listing: Mutex::default(),
             changing: Mutex::default(),
-            is_calling: AtomicBool::new(false),
+            upkeep,
+            checked: Mutex::default(),
             warning: Mutex::default(),
         }
     }
@@ -93,11 +98,6 @@ impl Index {
         self.warning.lock().take()
     }
 
-    /// Whether a change or a reader has left work for [`Index::update`] since this was last asked.
-    pub fn take_call_for_work(&self) -> bool {
-        self.is_calling.swap(false, Ordering::Relaxed)
-    }
-
     /// Clears away the lock files that ended processes have left.
     pub fn tidy(&self) {
         self.locks.sweep();
@@ -121,7 +121,9 @@ impl Index {
     pub(crate) fn fulltext_so_far(&self) -> Result<FullText> {
         let fulltext = self.fulltext()?;
         database::begin_reading(&fulltext.0)?;
-        self.is_calling.fetch_or(!fulltext.is_built()?, Ordering::Relaxed);
+        if !fulltext.is_built()? {
+            self.call_for(Chore::Index);
+        }
         Ok(fulltext)
     }
 
@@ -133,7 +135,7 @@ impl Index {
                 result => return result,
             };
             match remedy {
-                Remedy::Wait | Remedy::Report => return Err(error),
+                Remedy::Report => return Err(error),
                 // A file deleted in mid-use also fails as if the disk had, so memory is the second resort.
                 Remedy::UseMemory if attempt == 0 => {}
                 Remedy::Rebuild if attempt == 0 && self.discard().is_ok() => {}

@@ -7,12 +7,13 @@ use std::fs::Metadata;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Index;
-use super::catalog::{Catalog, Record};
+use super::catalog::{Catalog, CatalogRow};
 use super::stale::{Stage, Stale};
-use crate::chat::entry::Entry;
+use super::{Chore, Index};
+use crate::chat::Entry;
 use crate::chat::{Chat, seconds};
-use crate::store::{Folder, files, trash};
+use crate::files;
+use crate::store::{Folder, trash};
 use crate::{Result, text};
 
 /// With more files to read than this, a listing believes `index.json` and leaves them for the background.
@@ -28,24 +29,28 @@ impl Index {
             if self.may_have_missed_a_change(&catalog)? {
                 self.compare_files(&catalog)?;
             }
-            self.update_listed_rows(&catalog)?;
+            if self.update_listed_rows(&catalog)? {
+                self.call_for(Chore::Index);
+            }
         }
         Ok(catalog)
     }
 
-    pub(super) fn update_listed_rows(&self, catalog: &Catalog) -> Result<()> {
+    /// Returns whether any row was out of date.
+    pub(super) fn update_listed_rows(&self, catalog: &Catalog) -> Result<bool> {
         let mut stale = catalog.stale(Stage::Rows)?;
-        self.is_calling.fetch_or(!stale.is_empty(), std::sync::atomic::Ordering::Relaxed);
+        let has_work = !stale.is_empty();
         if stale.len() > BORROW_ABOVE {
             self.borrow_rows(catalog, &mut stale)?;
         }
-        self.read_rows(catalog, &stale)
+        self.read_rows(catalog, &stale).map(|()| has_work)
     }
 
     /// Fills in new chats' rows from `index.json`, and leaves in `stale` what must be read all the same.
     fn borrow_rows(&self, catalog: &Catalog, stale: &mut Vec<Stale>) -> Result<()> {
         let text = files::read_text(&self.store.index_json_path()).ok().flatten().unwrap_or_default();
-        let mut entries: HashMap<String, Entry> = serde_json::from_str(&crate::json::mended(&text)).unwrap_or_default();
+        let mut entries: HashMap<String, Entry> =
+            serde_json::from_str(&crate::json::without_lone_surrogates(&text)).unwrap_or_default();
         let (mut chats, summaries) = (self.store.list(Folder::Chats)?, self.store.list(Folder::Summaries)?);
         chats.sort_unstable();
         summaries.iter().for_each(|(id, _)| drop(entries.remove(id)));
@@ -56,7 +61,7 @@ impl Index {
                     Some(entry) if catalog.stamp(Folder::Chats, &item.key)?.is_none() => {
                         let (name, touched_at) = (item.key.clone(), entry.updated_at);
                         let entry = Entry { save_id: name.clone(), ..entry };
-                        catalog.put(Folder::Chats, &Record { name, touched_at, entry, ..Record::default() })?;
+                        catalog.put(Folder::Chats, &CatalogRow { name, touched_at, entry, ..CatalogRow::default() })?;
                         catalog.advance(&item, Stage::Borrowed)?;
                     }
                     _ => stale.push(item),
@@ -78,7 +83,7 @@ impl Index {
                     let chat = read.last().filter(|(folder, last, _)| (*folder, *last) == (Folder::Chats, name));
                     let chat =
                         chat.map_or_else(|| catalog.get(Folder::Chats, name), |(.., row)| Ok(Option::clone(row)))?;
-                    let chat = chat.filter(|chat: &Record| chat.damage.is_none()).map(|chat| chat.entry);
+                    let chat = chat.filter(|chat: &CatalogRow| chat.damage.is_none()).map(|chat| chat.entry);
                     let ahead = chats.remove(&(folder, name));
                     let row = file.map(|file| {
                         ahead.unwrap_or_else(|| self.read_row(folder, name, &file, || (chat, &*summary_index)))
@@ -102,7 +107,11 @@ impl Index {
     }
 
     /// The rows of the chats that have never been read, by two threads; nothing if those are few.
-    fn read_new_chats<'a>(&self, catalog: &Catalog, stale: &'a [Stale]) -> Result<HashMap<(Folder, &'a str), Record>> {
+    fn read_new_chats<'a>(
+        &self,
+        catalog: &Catalog,
+        stale: &'a [Stale],
+    ) -> Result<HashMap<(Folder, &'a str), CatalogRow>> {
         let mut ids = Vec::new();
         for Stale { key, .. } in stale.iter().filter(|_| stale.len() >= super::text::BULK) {
             ids.extend(catalog.stamp(Folder::Chats, key)?.is_none_or(|stamp| stamp == 0).then_some(key.as_str()));
@@ -133,15 +142,15 @@ impl Index {
         name: &str,
         file: &Metadata,
         for_summary: impl FnOnce() -> (Option<Entry>, &'a Map<String, Value>),
-    ) -> Record {
+    ) -> CatalogRow {
         let row = match folder {
             Folder::Chats => self.store.chat(name).map(|chat| chat_record(name, file, &chat)),
             Folder::Summaries => self.summary_record(name, for_summary(), file),
-            Folder::Archive | Folder::Edits => Ok(Record::default()),
+            Folder::Side(_) => Ok(CatalogRow::default()),
             Folder::Trash => self.trash_record(name),
         };
-        let row = row.unwrap_or_else(|error| Record { damage: Some(error.to_string()), ..Record::default() });
-        Record { name: name.into(), stamp: files::stamp(file), ..row }
+        let row = row.unwrap_or_else(|error| CatalogRow { damage: Some(error.to_string()), ..CatalogRow::default() });
+        CatalogRow { name: name.into(), stamp: files::stamp(file), ..row }
     }
 
     /// A summary's row, from its chat, its entry and its file, each filling in for the one before.
@@ -150,7 +159,7 @@ impl Index {
         id: &str,
         (chat, index): (Option<Entry>, &Map<String, Value>),
         file: &Metadata,
-    ) -> Result<Record> {
+    ) -> Result<CatalogRow> {
         let content = self.store.summary(id)?.unwrap_or_default();
         let listed = index.get(id).unwrap_or(&Value::Null);
         let title = || listed["chat_title"].as_str().map_or_else(|| opening_line(&content), Into::into);
@@ -159,11 +168,11 @@ impl Index {
         entry.updated_at = seconds(&listed["generated_at"]).unwrap_or(files::modified(file).as_secs() as i64);
         entry.token_estimate = content.len() as i64 / 4;
         entry.pinned = false;
-        Ok(Record { entry, written_ms: files::modified(file).as_millis() as i64, ..Record::default() })
+        Ok(CatalogRow { entry, written_ms: files::modified(file).as_millis() as i64, ..CatalogRow::default() })
     }
 
     /// A deleted item's row, dated by its deletion.
-    fn trash_record(&self, name: &str) -> Result<Record> {
+    fn trash_record(&self, name: &str) -> Result<CatalogRow> {
         let item = trash::Item::parse(name)?;
         let entry = if item.folder == Folder::Chats {
             Entry::of(&item.id, &self.store.trashed_conversation(&item)?.chat, 0)
@@ -173,15 +182,15 @@ impl Index {
             Entry { save_id: item.id, title, token_estimate: content.len() as i64 / 4, ..Entry::default() }
         };
         let entry = Entry { updated_at: item.deleted_ms / 1000, pinned: false, ..entry };
-        Ok(Record { entry, written_ms: item.deleted_ms, ..Record::default() })
+        Ok(CatalogRow { entry, written_ms: item.deleted_ms, ..CatalogRow::default() })
     }
 }
 
 /// The row for a chat that was read from the file described.
-fn chat_record(id: &str, file: &Metadata, chat: &Chat) -> Record {
+fn chat_record(id: &str, file: &Metadata, chat: &Chat) -> CatalogRow {
     let modified = files::modified(file);
     let entry = Entry::of(id, chat, modified.as_secs() as i64);
-    Record {
+    CatalogRow {
         name: id.into(),
         stamp: files::stamp(file),
         touched_at: chat.touched_at(entry.updated_at),
@@ -200,6 +209,6 @@ fn opening_line(markdown: &str) -> String {
 pub(super) fn files_of(key: &str) -> Vec<(Folder, &str)> {
     match key.strip_prefix(trash::KEY_PREFIX) {
         Some(name) => vec![(Folder::Trash, name)],
-        None => Folder::BY_ID.map(|folder| (folder, key)).into(),
+        None => Folder::by_id().map(|folder| (folder, key)).collect(),
     }
 }

@@ -1,11 +1,12 @@
 //! Finds what has changed in the store, and marks it as out of date.
 
-use super::Index;
 use super::catalog::Catalog;
 use super::rows::files_of;
 use super::stale::Stage;
+use super::{Chore, Index};
 use crate::Result;
-use crate::store::{Folder, Observer, files, trash};
+use crate::files;
+use crate::store::{Folder, trash};
 
 /// A store of up to this many files is simply compared with the catalog before each listing. A larger one is trusted
 /// while its folders' times stand, and relies on the editor's watcher for files that are rewritten in place.
@@ -39,7 +40,7 @@ impl Index {
     pub(super) fn compare_files(&self, catalog: &Catalog) -> Result<()> {
         let folders = self.folders_stamp();
         let (mut total, mut changed) = (0, Vec::new());
-        for folder in Folder::ALL {
+        for folder in Folder::all() {
             let (mut known, mut listed) = (catalog.stamps(folder)?, self.store.list(folder)?);
             total += listed.len();
             // A row with the stamp 0 is borrowed, and so marked already.
@@ -58,33 +59,35 @@ impl Index {
         let folders = self.store.subfolders().flat_map(|folder| folder.metadata());
         folders.map(|folder| files::stamp(&folder)).sum()
     }
-}
 
-/// A failure of the index is no failure of a change: the folders then look changed, and the next listing compares them.
-impl Observer for Index {
-    fn follow(&self, change: &mut dyn FnMut() -> Vec<String>) {
-        let before = self.folders_stamp();
+    /// Runs a change of ours to the files of `id`, and marks those as out of date, with any keys that `change` adds to
+    /// its argument. If the index fails, the change stands: the folders then look changed, and are compared later.
+    pub fn track<T>(&self, id: &str, change: impl FnOnce(&mut Vec<String>) -> T) -> T {
+        let (before, mut changed) = (self.folders_stamp(), vec![id.to_owned()]);
         self.changing.lock().push(before);
-        let changed = change();
+        let result = change(&mut changed);
         let _ = self.catalog().and_then(|catalog| {
             catalog.mark(Stage::Rows, &changed)?;
             // Our own change is no reason to compare every file.
             let was_current = catalog.fact(FOLDERS)?.is_some_and(|known| self.changing.lock().contains(&known));
             if was_current { catalog.set_fact(FOLDERS, Some(self.folders_stamp())) } else { Ok(()) }
         });
-        self.is_calling.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.call_for(Chore::Index);
         let mut changing = self.changing.lock();
         if let Some(ours) = changing.iter().position(|&stamp| stamp == before) {
             changing.swap_remove(ours);
         }
+        result
     }
 
-    fn note_purge(&self) {
+    /// Has the next update wipe what has just been removed for good from the text index's file.
+    pub fn mark_purge(&self) {
         let now = chrono::Utc::now().timestamp_nanos_opt();
         let _ = self.catalog().and_then(|catalog| catalog.set_fact(super::text::LAST_PURGE, now));
     }
 
-    fn last_touched(&self) -> i64 {
+    /// The latest [`crate::chat::Chat::touched_at`] of any chat.
+    pub fn last_touched(&self) -> i64 {
         self.catalog().and_then(|catalog| catalog.last_touched()).unwrap_or(0)
     }
 }

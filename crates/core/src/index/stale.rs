@@ -28,7 +28,7 @@ impl ToSql for Stage {
 pub(super) struct Stale {
     /// New each time the key is marked, so that work on an earlier change does not clear a later one.
     mark: i64,
-    /// A chat's id, or a [`crate::store::trash::Item::key`].
+    /// A chat's id, or a [`crate::store::Item::key`].
     pub key: String,
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::block::PassageOrigin;
-use super::catalog::{Catalog, Record};
+use super::catalog::{Catalog, CatalogRow};
 use super::document::{Document, Indexed};
 use super::fulltext::FullText;
 use super::rows::files_of;
@@ -18,9 +18,9 @@ use super::stale::{Stage, Stale};
 use super::vocabulary::NewWords;
 use super::{Index, machine};
 use crate::Result;
-use crate::chat::conversation::Conversation;
-use crate::chat::passages::Field;
-use crate::edits::{Changes, footprint};
+use crate::chat::Conversation;
+use crate::code::{edits::Changes, file_facets};
+use crate::index::passages::Field;
 use crate::store::{Folder, trash};
 
 /// How much work a quit in the middle of indexing can cost.
@@ -46,7 +46,7 @@ pub struct Progress {
 struct Job {
     folder: Folder,
     /// The catalog row; only the name if the file has gone or is damaged.
-    record: Record,
+    record: CatalogRow,
     /// The sum of the files' stamps; none if the document has gone.
     stamp: Option<i64>,
     is_new: bool,
@@ -64,16 +64,6 @@ impl Index {
         drop(listing);
         self.read_rows(catalog, &catalog.stale(Stage::Borrowed)?)?;
         catalog.revision()
-    }
-
-    /// [`Index::check_all`] and [`Index::update_rows`], for a process that has no watcher.
-    pub fn refresh_rows(&self) -> Result<()> {
-        self.check_all().and_then(|()| self.update_rows()).map(drop)
-    }
-
-    /// Checks every file and every document, and does all the work that this finds; see [`Index::update`].
-    pub fn refresh(&self, report: impl FnMut(Progress) -> ControlFlow<()>) -> Result<()> {
-        self.check_all().and_then(|()| self.update(true, report))
     }
 
     /// Indexes what is marked stale, newest first; with `verify`, also any document that differs from the catalog, as
@@ -171,7 +161,7 @@ impl Index {
         if let Some(conversation) = &conversation {
             document.add_conversation(conversation);
             let changes = Changes::new(conversation, self.store.edits(name).unwrap_or_default());
-            document.facets.extend(footprint::facets(conversation, &changes, record.entry.updated_at));
+            document.facets.extend(file_facets::facets(conversation, &changes, record.entry.updated_at));
         }
         document.add(Field::Title, PassageOrigin::default(), &record.entry.title);
         summary.inspect(|summary| document.add(Field::Summary, PassageOrigin::default(), summary));
@@ -189,7 +179,8 @@ fn jobs_for(stale: &[Stale], catalog: &Catalog, fulltext: &FullText) -> Result<V
             let stamp = own.map(|_| stamps.iter().flatten().sum());
             let indexed = fulltext.find(folder, name)?.map(|(_, stamp)| stamp);
             if stamp != indexed {
-                let record = catalog.get(folder, name)?.unwrap_or(Record { name: name.into(), ..Record::default() });
+                let record =
+                    catalog.get(folder, name)?.unwrap_or(CatalogRow { name: name.into(), ..CatalogRow::default() });
                 jobs.push(Job { folder, record, stamp, is_new: indexed.is_none() });
             }
         }
@@ -198,8 +189,7 @@ fn jobs_for(stale: &[Stale], catalog: &Catalog, fulltext: &FullText) -> Result<V
 }
 
 fn differing_documents(catalog: &Catalog, fulltext: &FullText) -> Result<Vec<String>> {
-    let files: Vec<HashMap<_, _>> =
-        Folder::BY_ID.iter().map(|&folder| catalog.stamps(folder)).collect::<Result<_>>()?;
+    let files: Vec<HashMap<_, _>> = Folder::by_id().map(|folder| catalog.stamps(folder)).collect::<Result<_>>()?;
     let mut names = Vec::new();
     for (folder, own) in INDEXED.into_iter().zip(&files) {
         let mut indexed = fulltext.stamps(folder)?;

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 
 use super::block::{BlockId, Key};
-use super::catalog::Record;
+use super::catalog::CatalogRow;
 use super::database::{fact, set_fact};
 use super::document::{Document, Indexed};
 use super::fulltext::FullText;
@@ -40,7 +40,7 @@ impl FullText {
     pub(super) fn put(
         &self,
         (folder, stamp): (Folder, i64),
-        Record { name, entry, written_ms, .. }: &Record,
+        CatalogRow { name, entry, written_ms, .. }: &CatalogRow,
         document: impl FnOnce(Indexed) -> Document,
         new_words: &Mutex<NewWords>,
     ) -> Result<()> {

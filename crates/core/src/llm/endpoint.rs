@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Prompt, Step, Task, answer};
-use crate::chat::message;
+use crate::chat;
 use crate::{Error, Result, text};
 
 const ATTEMPTS: u32 = 4;
@@ -136,7 +136,7 @@ fn text_of(response: Response, prompts: &[Prompt]) -> std::result::Result<String
     match &parsed["choices"][0]["message"] {
         _ if !status.is_success() => Err(format!("the endpoint answered {status}: {complaint}")),
         Value::Null => Err(format!("the endpoint's answer is not a chat completion: {complaint}")),
-        message => answer::check(&parsed, prompts).map(|()| message::text_of(&message["content"]).into_owned()),
+        message => answer::check(&parsed, prompts).map(|()| chat::text_of(&message["content"]).into_owned()),
     }
 }
 

@@ -2,7 +2,6 @@
 //! caller's business: the editor's own adapter, or [`endpoint`].
 
 pub mod answer;
-pub mod batch;
 pub mod endpoint;
 pub mod order;
 pub mod summary;

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::{Step, Task, ask, quoting, unless_empty, without_thinking};
-use crate::chat::conversation::Conversation;
-use crate::chat::message::Kind;
-use crate::chat::transcript::attachment;
+use crate::chat::Conversation;
+use crate::chat::Kind;
+use crate::render::plain::{self, Calls};
 use crate::{Error, Result, text};
 
 /// Code and CJK take a token for about three bytes and prose for four, so three errs on the safe side.
@@ -107,20 +107,17 @@ fn request(chunk: &str, so_far: Option<&str>) -> String {
 
 fn transcript(conversation: &Conversation, options: &Options) -> String {
     let has_archived_turns = conversation.archived.iter().any(|message| message.kind() == Kind::Prompt);
+    let calls = if options.include_tool_outputs { Calls::Shown } else { Calls::Hidden };
     let parts = conversation.own_messages().filter_map(|(_, message)| {
-        let label = match message.kind() {
-            Kind::Prompt => "User".into(),
-            Kind::Reply => "Assistant".into(),
-            Kind::ToolOutput if options.include_tool_outputs => "Tool output".into(),
+        let is_wanted = match message.kind() {
+            Kind::ToolOutput => options.include_tool_outputs,
+            _ if message.is_attachment() => options.include_references,
             // The host's own summary of what it compacted says nothing that the archive does not.
-            Kind::Context if message.is_said() => (!has_archived_turns).then(|| "Earlier".to_owned())?,
-            Kind::Context if options.include_references => {
-                format!("Attached {}", attachment(message, "context"))
-            }
-            _ => return None,
+            Kind::Context => !has_archived_turns,
+            _ => true,
         };
-        let content = if options.include_tool_outputs { message.text_with_calls() } else { message.text() };
-        (!content.trim().is_empty()).then(|| format!("{label}: {}", content.trim()))
+        let said = is_wanted.then(|| plain::text(message, calls)).filter(|said| !said.is_empty())?;
+        Some(format!("{}: {said}", plain::speaker(message)))
     });
     parts.collect::<Vec<_>>().join("\n\n")
 }

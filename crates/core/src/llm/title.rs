@@ -4,8 +4,9 @@ use pulldown_cmark::{Event, Parser, TagEnd};
 use serde::{Deserialize, Serialize};
 
 use super::{Step, Task, ask, quoting, unless_empty, without_thinking};
-use crate::chat::message::{Kind, Message};
-use crate::chat::{Chat, TitleSource, integer};
+use crate::chat::fields::TITLE_REFRESHES;
+use crate::chat::{Chat, Message, TitleSource};
+use crate::render::plain::{self, Calls};
 use crate::{Result, text};
 
 const MESSAGE_CHARS: usize = 1000;
@@ -39,7 +40,7 @@ pub enum Occasion {
 /// Whether a chat whose user has just sent a prompt should ask for a title.
 pub fn due(chat: &Chat, refresh: Refresh) -> Option<Occasion> {
     let prompts = chat.prompts().count();
-    let refreshes = integer(chat.get("title_refresh_count")).unwrap_or(0);
+    let refreshes = chat.get(TITLE_REFRESHES).unwrap_or(0);
     let is_nth = prompts.checked_rem(refresh.refresh_every_n_prompts) == Some(0);
     match chat.title_source() {
         _ if prompts == 0 => None,
@@ -84,8 +85,8 @@ impl Task for Title {
 fn excerpt<'a>(messages: impl Iterator<Item = &'a Message>, newest_first: bool) -> String {
     let (mut lines, mut room) = (Vec::new(), CONVERSATION_CHARS);
     for message in messages {
-        let speaker = if message.kind() == Kind::Reply { "Assistant" } else { "User" };
-        let line = format!("{speaker}: {}", text::cut(message.text().trim(), MESSAGE_CHARS, " [truncated]"));
+        let said = plain::text(message, Calls::Hidden);
+        let line = format!("{}: {}", plain::speaker(message), text::cut(&said, MESSAGE_CHARS, " [truncated]"));
         let length = line.chars().count();
         if length > room {
             lines.extend([text::cut(&line, room, "").into_owned(), "[conversation truncated]".into()]);

@@ -18,8 +18,8 @@ pub use pass::Pass;
 pub use removed::{Removal, Removed};
 
 use crate::chat::Chat;
-use crate::chat::conversation::Conversation;
-use crate::chat::message::Message;
+use crate::chat::Conversation;
+use crate::chat::Message;
 use crate::{Error, Result};
 
 const LABEL_START: &str = "[REDACTED:";

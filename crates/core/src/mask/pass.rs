@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::Detector;
-use crate::chat::conversation::Conversation;
-use crate::chat::message::{Kind, Message};
+use crate::chat::Conversation;
+use crate::chat::fields::TITLE;
 use crate::chat::{Chat, LOCAL_TITLE_CHARS, TitleSource};
+use crate::chat::{Kind, Message};
 use crate::{json, text};
 
 /// Fields that are never masked, except in a tool's arguments: a chat's structure, and what only a provider reads.
@@ -143,11 +144,9 @@ impl<'a> Pass<'a> {
         let mut masked = chat.clone();
         masked.messages = messages;
         if let Some(title) = TruncatedTitle::of(chat).and_then(|cut| cut.title_from(&masked.messages[cut.position])) {
-            masked.set("title", title);
+            masked.set(TITLE, &*title);
         }
-        let mut fields = masked.fields().clone();
-        self.fields(&mut fields, false);
-        fields.into_iter().for_each(|(name, value)| masked.set(&name, value));
+        masked.edit_fields(|fields| _ = self.fields(fields, false));
         masked
     }
 
@@ -170,7 +169,7 @@ struct TruncatedTitle<'a> {
 
 impl<'a> TruncatedTitle<'a> {
     fn of(chat: &'a Chat) -> Option<Self> {
-        let title = chat.text("title").filter(|_| chat.title_source() == TitleSource::Local)?;
+        let title = chat.get(TITLE).filter(|_| chat.title_source() == TitleSource::Local)?;
         let (start, ending) = title.rsplit_once('…')?;
         let mut said = chat.messages.iter().enumerate().filter(|(_, message)| message.is_said());
         said.find_map(|(position, message)| Some(Self { start, ending, position, at: opening(message).find(start)? }))

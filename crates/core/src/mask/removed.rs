@@ -10,10 +10,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CUSTOM, Detector, Masker, Pass, Secret, tokens};
 use crate::chat::Chat;
-use crate::chat::message::Message;
+use crate::chat::Message;
+use crate::chat::fields::REDACTED;
 
-/// The field of a chat's `history` that lists the hashes.
-const FIELD: &str = "redacted";
 /// A secret's first bytes have a hash of their own, to find cheaply where it may start.
 const START_BYTES: usize = 4;
 
@@ -52,13 +51,13 @@ impl Removed {
 
     /// The set that is stored in `chat`.
     pub fn of(chat: &Chat) -> Self {
-        Self::deserialize(chat.extra(FIELD)).unwrap_or_default()
+        Self::deserialize(chat.get(REDACTED)).unwrap_or_default()
     }
 
     /// Replaces the set that is stored in `chat`.
     pub fn attach(&self, chat: &mut Chat) {
         if *self != Self::of(chat) {
-            chat.set_extra(FIELD, (!self.is_empty()).then(|| json!(self)));
+            chat.set(REDACTED, (!self.is_empty()).then(|| json!(self)));
         }
     }
 

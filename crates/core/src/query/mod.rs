@@ -1,31 +1,34 @@
 //! Finding: listings, search, recall and previews. Nothing here changes the store.
 
-pub mod attachment;
 pub mod blame;
-pub mod family;
-pub mod filters;
-mod listing;
-mod lookup;
-pub mod memory;
-pub mod pieces;
-pub mod preview;
+pub mod lists;
 pub mod recall;
-pub mod resumed;
-pub mod row;
 pub mod search;
-pub mod stats;
-pub mod table;
 
 use serde::Deserialize;
 
-use crate::index::Index;
+use crate::Result;
+use crate::index::{Index, Needs};
 use crate::store::{Folder, Store};
 
-/// Answers every question about a history.
+/// Answers every question about a history. Outside an editor, each finder looks once for files that have changed, so
+/// one should serve a whole command.
 #[derive(Clone, Copy)]
 pub struct Finder<'a> {
     pub(crate) store: &'a Store,
     pub(crate) index: &'a Index,
+}
+
+impl<'a> Finder<'a> {
+    pub(crate) fn new(store: &'a Store, index: &'a Index) -> Self {
+        index.forget_check();
+        Self { store, index }
+    }
+
+    /// Does now the indexing that a first search would wait for.
+    pub fn prepare_to_search(&self) -> Result<()> {
+        self.index.prepare(Needs::Text)
+    }
 }
 
 /// What a person can browse and search.

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{Runtime, guarded};
-use crate::sources::agents::{Home, LiveFiles};
+use super::Runtime;
+use crate::guarded;
+use crate::sources::Home;
+use crate::sources::agents::LiveFiles;
 use crate::watch::{Change, Watcher, Watches};
 
 /// An agent at work writes all the time, so a round waits, and the longer the more the last one cost.
@@ -78,7 +80,6 @@ impl AgentsWatcher {
                 if let Err(error) = guarded(|| runtime.history().follow_agents(&homes, || ())) {
                     runtime.events.trouble(format!("The agents' sessions cannot be taken in: {error}"));
                 }
-                runtime.pass_on_index_work();
             }
             pause = (LEAST_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MOST_PAUSE);
         }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::index::Progress;
-use crate::store::link::Outcome;
+use crate::ops::save::Outcome;
 
 /// Something that the editor should know.
 #[derive(Debug, PartialEq, Serialize)]

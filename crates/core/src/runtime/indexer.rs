@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::{Event, Runtime, guarded};
+use super::{Event, Runtime};
 use crate::chat::Chat;
+use crate::guarded;
 use crate::index::Progress;
 use crate::{Error, Result, time};
 
@@ -32,7 +33,7 @@ pub struct Wanted {
     /// Check these chats' files.
     pub ids: HashSet<String>,
     /// Index whatever is marked as out of date.
-    pub catch_up: bool,
+    pub stale: bool,
     /// Apply the limits on age and number.
     pub expiry: bool,
     /// Clear away old trash and stray files.
@@ -80,7 +81,7 @@ impl Indexer {
     pub fn stop(&self) {
         self.is_stopping.store(true, Ordering::Relaxed);
         let is_owed = self.state.lock().derived_files_due.is_some();
-        self.want(|wanted| wanted.derived_files |= is_owed || wanted.catch_up);
+        self.want(|wanted| wanted.derived_files |= is_owed || wanted.stale);
     }
 
     /// Works for as long as the process lives.
@@ -89,7 +90,7 @@ impl Indexer {
         let mut state = self.state.lock();
         loop {
             state.wanted.derived_files |= state.derived_files_due.is_some_and(|due| due <= Instant::now());
-            state.wanted.catch_up |= state.retry_due.is_some_and(|due| due <= Instant::now());
+            state.wanted.stale |= state.retry_due.is_some_and(|due| due <= Instant::now());
             if state.wanted == Wanted::default() {
                 state.is_busy = false;
                 self.changed.notify_all();
@@ -117,7 +118,7 @@ impl Indexer {
             });
             state.has_failed = failure.is_some();
             state.retry_due = failure.as_ref().is_some_and(Error::is_busy).then(|| Instant::now() + BUSY_PAUSE);
-            for error in failure.as_ref().map(with_advice).into_iter().chain(history.index().take_warning()) {
+            for error in failure.as_ref().map(with_advice).into_iter().chain(history.index.take_warning()) {
                 runtime.events.trouble(error);
             }
         }
@@ -125,7 +126,7 @@ impl Indexer {
 
     /// `revision` is that of the catalog when the editor was last told of a change.
     fn work(&self, runtime: &Runtime, wanted: &Wanted, revision: &mut Option<i64>) -> Result<()> {
-        let index = runtime.history().index();
+        let index = &runtime.history().index;
         if wanted.rebuild {
             index.discard()?;
         }
@@ -169,7 +170,7 @@ impl Indexer {
         }
         result.transpose()?;
         if must_purge {
-            history.keeper().purge_old(retention, time::now())?;
+            history.purge_old(retention, time::now())?;
         }
         if wanted.tidying { history.tidy() } else { Ok(()) }
     }

@@ -13,7 +13,6 @@ mod tests;
 mod worker;
 
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
@@ -28,11 +27,14 @@ pub use searcher::Query;
 pub use worker::{Work, Worker};
 
 use crate::chat::Chat;
-use crate::sources::agents::Home;
-use crate::store::{Folder, Retention, files, rescue};
-use crate::{Error, History, Result};
+use crate::files;
+use crate::index::{Chore, Upkeep};
+use crate::ops::Retention;
+use crate::sources::Home;
+use crate::store::{Folder, rescue};
+use crate::{Error, History, Result, guarded};
 use events::Events;
-use saver::Step;
+use saver::Job;
 
 /// For waits on a thread of ours. It is the editor that decides how long it waits itself.
 const FOREVER: Duration = Duration::MAX;
@@ -57,20 +59,12 @@ pub struct Runtime {
     events: Arc<Events>,
     saver: saver::Saver,
     rescuer: rescuer::Rescuer,
-    indexer: indexer::Indexer,
+    indexer: Arc<indexer::Indexer>,
     searcher: searcher::Searcher,
     store_watcher: store_watcher::StoreWatcher,
     agents: agents_watcher::AgentsWatcher,
     /// By chat id, the thread of the last request that was made in turn.
     turns: Mutex<HashMap<String, JoinHandle<()>>>,
-}
-
-/// Turns a panic into an error, so that a bug costs one operation and not a thread or the editor.
-pub fn guarded<T>(operation: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(operation)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::Refused(format!("internal error, please report it: {}", text.unwrap_or("unknown"))))
-    })
 }
 
 impl Runtime {
@@ -121,20 +115,20 @@ impl Runtime {
     /// Queues a snapshot of a buffer. The request is answered once it is on disk, or cannot be.
     pub fn save(&self, save: Save, snapshot: Arc<Chat>) -> Request<()> {
         let request = self.events.request();
-        self.rescuer.note(&save, &snapshot);
-        self.saver.push(Step::Save(save, snapshot, vec![request.clone()]));
+        self.rescuer.on_queued(&save, &snapshot);
+        self.saver.push(Job::Save(save, snapshot, vec![request.clone()]));
         request
     }
 
     /// Forgets a buffer. The request is answered when nothing more will be heard of it.
     pub fn close(&self, buffer: u64) -> Request<()> {
         let request = self.events.request();
-        self.saver.push(Step::Closed(buffer, request.clone()));
+        self.saver.push(Job::Closed(buffer, request.clone()));
         request
     }
 
     /// Answers a picker, unless a newer query comes first.
-    pub fn query(&self, query: Query) -> Request<Vec<crate::query::row::Row>> {
+    pub fn query(&self, query: Query) -> Request<Vec<crate::query::lists::row::Row>> {
         let request = self.events.request();
         self.searcher.ask(query, request.clone());
         request
@@ -188,13 +182,13 @@ impl Runtime {
 
     /// Tries failed saves again. The request is answered when every save and change has been tried.
     pub fn retry(self: &Arc<Self>) -> Request<()> {
-        self.saver.push(Step::Retry);
+        self.saver.push(Job::Retry);
         self.after_all(|_: &Worker| Ok(()))
     }
 
     /// Checks every file, indexes what has changed and writes the derived files; from nothing, if `rebuild`.
     pub fn flush(self: &Arc<Self>, rebuild: bool) -> Request<()> {
-        self.saver.push(Step::Retry);
+        self.saver.push(Job::Retry);
         self.after_all(move |worker: &Worker| {
             worker.runtime.indexer.want(|wanted| {
                 (wanted.everything, wanted.derived_files) = (true, true);
@@ -226,18 +220,16 @@ impl Runtime {
             let Settings { root, cache, rescue, .. } = &self.settings;
             // `cc-history mcp` refuses a store that has not been made. If it cannot be, the first save says why.
             [Folder::Chats, Folder::Summaries].iter().for_each(|it| _ = files::make_folder(&root.join(it.name())));
-            let history = History::new(root, cache);
-            let errors = [&root.join("recovery"), rescue].map(|folder| history.keeper().take_in(folder, None));
+            let indexer = Arc::clone(&self.indexer);
+            let wake = move |chore| match chore {
+                Chore::Index => indexer.want(|wanted| wanted.stale = true),
+                Chore::Expire => indexer.want(|wanted| wanted.expiry = true),
+            };
+            let history = History::with_upkeep(root, cache, Upkeep::Background(Box::new(wake)));
+            let errors = [&root.join("recovery"), rescue].map(|folder| history.recover(folder, None));
             errors.into_iter().flatten().for_each(|error| self.events.trouble(error));
             history
         })
-    }
-
-    /// Wakes the indexer if a change or a reader has left work for it.
-    fn pass_on_index_work(&self) {
-        if self.history.get().is_some_and(|history| history.index().take_call_for_work()) {
-            self.indexer.want(|wanted| wanted.catch_up = true);
-        }
     }
 
     fn request<T: Send + 'static>(
@@ -250,7 +242,6 @@ impl Runtime {
         let thread = self.thread("request", move |runtime| {
             wait(runtime);
             let result = guarded(|| work(&Worker { runtime }));
-            runtime.pass_on_index_work();
             answered.answer(result);
         });
         let thread = thread.map_err(|error| request.clone().answer(Err(error))).ok();

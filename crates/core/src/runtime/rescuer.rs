@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::events::Events;
-use super::guarded;
 use super::saver::{Intent, Save};
 use crate::Result;
 use crate::chat::Chat;
+use crate::files;
+use crate::guarded;
 use crate::mask::Removed;
-use crate::store::link::{Epoch, Link};
-use crate::store::{files, recovery};
+use crate::ops::recovery;
+use crate::ops::save::{Epoch, Link};
 
 /// How long text may be in memory alone after the editor has asked for it to be saved.
 const OVERDUE: Duration = Duration::from_millis(1500);
@@ -47,7 +48,7 @@ pub struct Rescuer {
 
 impl Rescuer {
     /// Hears of a snapshot on its way into the saver's queue.
-    pub fn note(&self, save: &Save, snapshot: &Arc<Chat>) {
+    pub fn on_queued(&self, save: &Save, snapshot: &Arc<Chat>) {
         let mut copies = self.copies.lock();
         let copy = copies.entry(save.buffer).or_default();
         copy.id.clone_from(&save.id);
@@ -65,14 +66,14 @@ impl Rescuer {
     }
 
     /// Hears which secrets are to stay out of a buffer's copy.
-    pub fn note_removed(&self, buffer: u64, removed: &Removed) {
+    pub fn on_removed(&self, buffer: u64, removed: &Removed) {
         if let Some(copy) = self.copies.lock().get_mut(&buffer) {
             copy.removed.clone_from(removed);
         }
     }
 
     /// Hears that the link's latest snapshot needs no rescue: it is saved, or deleted on purpose.
-    pub fn note_safe(&self, buffer: u64, link: &Link) {
+    pub fn on_safe(&self, buffer: u64, link: &Link) {
         let (mut copies, Some((safe, _))) = (self.copies.lock(), link.unsaved()) else { return };
         let Some(copy) = copies.get_mut(&buffer) else { return };
         copy.saved = Some(Arc::clone(safe));
@@ -87,7 +88,7 @@ impl Rescuer {
     }
 
     /// Hears that the store has failed to take a snapshot, even one that it had before.
-    pub fn note_failure(&self, buffer: u64) {
+    pub fn on_failure(&self, buffer: u64) {
         if let Some(copy) = self.copies.lock().get_mut(&buffer).filter(|copy| !copy.is_owed) {
             (copy.is_owed, copy.due) = (true, Some(Instant::now()));
             self.changed.notify_all();

@@ -8,12 +8,15 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::Deserialize;
 
-use super::{Event, Request, Runtime, guarded};
+use super::{Event, Request, Runtime};
 use crate::chat::Chat;
-use crate::chat::conversation::Conversation;
+use crate::chat::Conversation;
+use crate::chat::fields::ACP_SESSION;
+use crate::files;
+use crate::guarded;
 use crate::mask::Removed;
-use crate::store::link::{Epoch, Link, NOTHING_SAID, Outcome};
-use crate::store::{files, recovery};
+use crate::ops::recovery;
+use crate::ops::save::{Epoch, Link, NOTHING_SAID, Outcome};
 use crate::{Error, Result};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -58,7 +61,7 @@ pub struct Save {
     pub was_stored: bool,
 }
 
-pub enum Step {
+pub enum Job {
     /// A snapshot of a buffer, and whoever waits for it.
     Save(Save, Arc<Chat>, Vec<Request<()>>),
     /// A buffer now shows a chat that we have given it.
@@ -75,15 +78,15 @@ pub enum Step {
 #[derive(Default)]
 struct Queue {
     /// Each with its serial number.
-    waiting: VecDeque<(u64, Step)>,
-    /// The number of the step under way, and what it saves.
+    waiting: VecDeque<(u64, Job)>,
+    /// The number of the job under way, and what it saves.
     current: Option<(u64, Option<Snapshot>)>,
     last_serial: u64,
 }
 
 type Snapshot = (Save, Arc<Chat>);
 
-impl Step {
+impl Job {
     fn snapshot(&self) -> Option<Snapshot> {
         if let Self::Save(save, chat, _) = self { Some((save.clone(), Arc::clone(chat))) } else { None }
     }
@@ -91,7 +94,7 @@ impl Step {
 
 impl Queue {
     fn unfinished(&self) -> impl Iterator<Item = (u64, Option<Snapshot>)> {
-        self.current.clone().into_iter().chain(self.waiting.iter().map(|(serial, step)| (*serial, step.snapshot())))
+        self.current.clone().into_iter().chain(self.waiting.iter().map(|(serial, job)| (*serial, job.snapshot())))
     }
 }
 
@@ -103,13 +106,13 @@ pub struct Saver {
 }
 
 impl Saver {
-    /// Adds a step. A snapshot replaces one of the same buffer that is still waiting, unless that would lose something.
-    pub fn push(&self, step: Step) {
+    /// Adds a job. A snapshot replaces one of the same buffer that is still waiting, unless that would lose something.
+    pub fn push(&self, job: Job) {
         let mut queue = self.queue.lock();
-        if let Step::Save(new, snapshot, requests) = &step {
-            let mut waiting = queue.waiting.iter_mut().rev().map(|(_, step)| step);
-            let last = waiting.find(|step| matches!(step, Step::Save(old, ..) if old.buffer == new.buffer));
-            if let Some(Step::Save(old, replaced, waiters)) = last
+        if let Job::Save(new, snapshot, requests) = &job {
+            let mut waiting = queue.waiting.iter_mut().rev().map(|(_, job)| job);
+            let last = waiting.find(|job| matches!(job, Job::Save(old, ..) if old.buffer == new.buffer));
+            if let Some(Job::Save(old, replaced, waiters)) = last
                 && (old.intent.writes(), &old.id, &old.epoch) == (new.intent.writes(), &new.id, &new.epoch)
                 && old.intent.min(new.intent) != Intent::Baseline
             {
@@ -119,16 +122,16 @@ impl Saver {
         }
         queue.last_serial += 1;
         let serial = queue.last_serial;
-        queue.waiting.push_back((serial, step));
+        queue.waiting.push_back((serial, job));
         self.changed.notify_all();
     }
 
-    /// The number of the last step so far.
+    /// The number of the last job so far.
     pub fn serial(&self) -> u64 {
         self.queue.lock().last_serial
     }
 
-    /// Waits for the steps up to `serial`, or only for those among them that write the chat `id`.
+    /// Waits for the jobs up to `serial`, or only for those among them that write the chat `id`.
     pub fn wait_for(&self, serial: u64, id: Option<&str>, patience: Duration) {
         let counts = |(at, saved): (u64, Option<Snapshot>)| {
             at <= serial && id.is_none_or(|id| saved.is_some_and(|(save, _)| save.id == id && save.intent.writes()))
@@ -147,12 +150,12 @@ impl Saver {
         let mut queue = self.queue.lock();
         loop {
             let is_due = buffers.retry.is_some_and(|(at, _)| at <= Instant::now());
-            match (queue.waiting.pop_front().or(is_due.then_some((0, Step::Retry))), buffers.retry) {
+            match (queue.waiting.pop_front().or(is_due.then_some((0, Job::Retry))), buffers.retry) {
                 (None, Some((at, _))) => _ = self.changed.wait_until(&mut queue, at),
                 (None, None) => self.changed.wait(&mut queue),
-                (Some((serial, step)), _) => {
-                    queue.current = Some((serial, step.snapshot()));
-                    MutexGuard::unlocked(&mut queue, || buffers.work(step));
+                (Some((serial, job)), _) => {
+                    queue.current = Some((serial, job.snapshot()));
+                    MutexGuard::unlocked(&mut queue, || buffers.work(job));
                     queue.current = None;
                     self.changed.notify_all();
                 }
@@ -180,9 +183,9 @@ struct Buffers<'a> {
 }
 
 impl Buffers<'_> {
-    fn work(&mut self, step: Step) {
-        match step {
-            Step::Save(save, snapshot, requests) => {
+    fn work(&mut self, job: Job) {
+        match job {
+            Job::Save(save, snapshot, requests) => {
                 if save.intent == Intent::Watch && !save.was_stored {
                     self.keep_session_out(&snapshot);
                 }
@@ -195,25 +198,25 @@ impl Buffers<'_> {
                 let result = || error.clone().map(Error::Refused).map_or(Ok(()), Err);
                 requests.into_iter().for_each(|request| request.answer(result()));
             }
-            Step::Restored(key, link) => self.open.entry(key).or_default().link = *link,
-            Step::Read(key, answer) => {
+            Job::Restored(key, link) => self.open.entry(key).or_default().link = *link,
+            Job::Read(key, answer) => {
                 if let Some(Buffer { link, .. }) = self.open.get_mut(&key) {
-                    let _ = answer.send(guarded(|| link.as_if_saved(&self.runtime.history().keeper())));
+                    let _ = answer.send(guarded(|| link.as_if_saved(self.runtime.history())));
                 }
             }
-            Step::Closed(key, request) => {
+            Job::Closed(key, request) => {
                 self.open.entry(key).or_default().closing = Some(request);
                 self.finish_closing(key);
             }
-            Step::Deleted(id) => {
+            Job::Deleted(id) => {
                 for (key, buffer) in self.open.iter_mut().filter(|(_, buffer)| buffer.link.id() == id) {
                     buffer.link.take_as_saved();
                     buffer.failed = buffer.failed.map(|_| Intent::Auto);
                     buffer.unsent_file.take().map(|file| files::remove(&file));
-                    self.runtime.rescuer.note_safe(*key, &buffer.link);
+                    self.runtime.rescuer.on_safe(*key, &buffer.link);
                 }
             }
-            Step::Retry => {
+            Job::Retry => {
                 let pause = self.retry.map_or(FIRST_RETRY, |(_, pause)| (pause * 2).min(SLOWEST_RETRY));
                 for key in self.failed() {
                     self.save(key, Intent::Auto);
@@ -226,8 +229,8 @@ impl Buffers<'_> {
 
     /// A chat that autosave leaves out must not get into the store as a copy of its agent's session.
     fn keep_session_out(&self, chat: &Chat) {
-        if chat.session().is_some() && chat.prompts().next().is_some() {
-            let dismissed = self.runtime.history().keeper().store.dismiss_sessions(chat);
+        if chat.get(ACP_SESSION).is_some() && chat.prompts().next().is_some() {
+            let dismissed = self.runtime.history().store.dismiss_sessions(chat);
             dismissed.unwrap_or_else(|error| self.runtime.events.trouble(error));
         }
     }
@@ -241,20 +244,20 @@ impl Buffers<'_> {
         let (runtime, buffer) = (self.runtime, self.open.entry(key).or_default());
         let intent = intent.max(buffer.failed.take().unwrap_or(intent));
         if intent == Intent::Unsent && buffer.keep_unsent(runtime).unwrap_or(false) {
-            runtime.rescuer.note_safe(key, &buffer.link);
+            runtime.rescuer.on_safe(key, &buffer.link);
             return None;
         }
-        let result = guarded(|| buffer.link.save(&runtime.history().keeper(), intent == Intent::Manual));
-        runtime.rescuer.note_removed(key, buffer.link.removed());
+        let result = guarded(|| buffer.link.save(runtime.history(), intent == Intent::Manual));
+        runtime.rescuer.on_removed(key, buffer.link.removed());
         if let Err(Error::Io { .. } | Error::Locked(_)) = &result {
             buffer.failed = Some(intent.max(Intent::Auto));
             self.retry.get_or_insert((Instant::now() + FIRST_RETRY, FIRST_RETRY));
         }
         if result.is_ok() {
             buffer.unsent_file.take().map(|file| files::remove(&file));
-            runtime.rescuer.note_safe(key, &buffer.link);
+            runtime.rescuer.on_safe(key, &buffer.link);
         } else {
-            runtime.rescuer.note_failure(key);
+            runtime.rescuer.on_failure(key);
         }
         if let Ok(Outcome::Saved { .. } | Outcome::Unchanged) = &result {
             let kept = runtime.history().save_unsaved_record(buffer.link.id());
@@ -266,7 +269,6 @@ impl Buffers<'_> {
                 wanted.expiry |= is_new;
             });
         }
-        runtime.pass_on_index_work();
         let (error, will_retry) = (result.as_ref().err().map(Error::to_string), buffer.failed.is_some());
         let is_empty = matches!(result, Ok(Outcome::Empty));
         runtime.events.send(Event::Save { buffer: key, result: result.ok(), error: error.clone(), will_retry });

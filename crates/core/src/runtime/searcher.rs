@@ -5,9 +5,10 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use serde::Deserialize;
 
-use super::{Request, Runtime, guarded};
-use crate::query::pieces::Pieces;
-use crate::query::row::{self, Row};
+use super::{Request, Runtime};
+use crate::guarded;
+use crate::query::lists::prompts_and_code::PromptsOrCode;
+use crate::query::lists::row::{self, Row};
 use crate::query::search;
 
 /// A chat saved a moment ago is worth this short a wait. If it takes longer, the picker is told when it lands.
@@ -22,7 +23,7 @@ pub struct Query {
     /// The cells that a row may take.
     width: usize,
     /// Those to list instead of chats.
-    pieces: Option<Pieces>,
+    pieces: Option<PromptsOrCode>,
 }
 
 /// The editor's end of the thread.
@@ -52,7 +53,6 @@ impl Searcher {
                 Some(pieces) => runtime.history().finder().pieces(pieces, &request, width, is_stale),
                 None => Ok(row::rows(runtime.history().finder().search(&request, is_stale)?, &request.query, width)),
             });
-            runtime.pass_on_index_work();
             asked.answer(rows);
         }
     }

@@ -31,12 +31,12 @@ impl StoreWatcher {
                 Change::Unknown => _ = restart.send(()),
                 Change::Entry(path) => {
                     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-                    if let Some(id) = Folder::BY_ID.iter().find_map(|folder| folder.name_of(name)) {
+                    if let Some(id) = Folder::by_id().find_map(|folder| folder.name_of(name)) {
                         hearer.indexer.want(|wanted| _ = wanted.ids.insert(id.into()));
                     }
                 }
             };
-            let _watcher = Watcher::start(|| watches(runtime.history().keeper().store), report);
+            let _watcher = Watcher::start(|| watches(&runtime.history().store), report);
             // A change between two watchers went unheard. At the first start, the indexer checks every file anyway.
             if self.has_started.set(()).is_err() {
                 runtime.indexer.want(|wanted| wanted.everything = true);

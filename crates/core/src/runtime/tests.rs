@@ -8,9 +8,9 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::chat::TitleSource;
+use crate::ops::save::Epoch;
+use crate::ops::save::tests::{chat, notation};
 use crate::query::search;
-use crate::store::link::Epoch;
-use crate::store::tests::{chat, notation};
 
 const DEADLINE: Duration = Duration::from_secs(60);
 
@@ -60,7 +60,7 @@ fn work_on_a_chat_comes_after_its_saves_and_in_order() {
     let (runtime, release) = hung(&folder);
     save(&runtime, 1, Intent::Auto, chat("a b"), 0);
     for title in ["First", "Second", "Last"] {
-        runtime.in_turn("1".into(), move |history| history.keeper().retitle("1", title, TitleSource::User, true));
+        runtime.in_turn("1".into(), move |history| history.retitle("1", title, TitleSource::User, true));
     }
     drop(release);
     assert_eq!(answer(runtime.after_all(|history| history.finder().chat("1"))).unwrap().title(), "Last");

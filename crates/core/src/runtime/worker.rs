@@ -4,14 +4,15 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use super::saver::Step;
+use super::saver::Job;
 use super::{Runtime, Settings};
 use crate::chat::Chat;
-use crate::chat::entry::Entry;
-use crate::store::link::Link;
-use crate::store::trash::Item;
-use crate::store::{Folder, Fork, Forking, Witnessed, rescue, start_anew};
-use crate::{Error, History, Result, Subject, id, time};
+use crate::chat::Entry;
+use crate::code::edits::Witnessed;
+use crate::code::project::Project;
+use crate::ops::{ForkPoint, Link, Resumed, Subject};
+use crate::store::{Folder, Item, rescue};
+use crate::{Error, History, Result, id, time};
 
 /// What a request runs.
 pub trait Work<T>: FnOnce(&Worker) -> Result<T> + Send + 'static {}
@@ -52,66 +53,69 @@ impl Worker<'_> {
         Ok(Some((queued.is_empty().then_some(revision), entries)))
     }
 
+    /// The end of a long chat, if that can be drawn before [`Worker::restore`] has read the whole.
+    pub fn tail(&self, id: &str, here: &Project) -> Option<Chat> {
+        self.recover_from(&self.runtime.settings.rescue, id);
+        self.finder().tail(id).filter(|tail| here.former_root(tail).is_none())
+    }
+
+    /// Reads the chat `id` for `buffer`, whose later saves go to it. If its project has moved `here`, so does it.
+    pub fn restore(&self, buffer: u64, id: &str, here: &Project) -> Result<Arc<Chat>> {
+        self.recover_from(&self.runtime.settings.rescue, id);
+        // A chat that cannot be rewritten still opens.
+        let _held = self.relocate(id, here);
+        Ok(self.attach(buffer, Link::restored(self, id, None)?))
+    }
+
+    /// Finds our copy of a chat that the host's `/resume` has put in `buffer`, whose later saves then go to it.
+    pub fn resume(&self, buffer: u64, chat: &Chat, stem: Option<&str>) -> Result<Option<Resumed>> {
+        let Some((resumed, link)) = History::resume(self, chat, stem)? else { return Ok(None) };
+        link.map(|link| self.attach(buffer, link));
+        Ok(Some(resumed))
+    }
+
+    fn attach(&self, buffer: u64, link: Link) -> Arc<Chat> {
+        let chat = link.held().expect("a link for a buffer to show holds its chat");
+        self.runtime.saver.push(Job::Restored(buffer, Box::new(link)));
+        chat
+    }
+
     /// Takes in what an editor that died has left of the chat `id`, since this one started.
-    pub fn take_in(&self, id: &str) {
-        self.take_in_from(&self.runtime.settings.rescue, id);
-    }
-
-    fn take_in_from(&self, folder: &Path, id: &str) {
+    fn recover_from(&self, folder: &Path, id: &str) {
         if !self.runtime.rescuer.has_file_of(id) {
-            self.keeper().take_in(folder, Some(id)).into_iter().for_each(|error| self.runtime.events.trouble(error));
+            self.recover(folder, Some(id)).into_iter().for_each(|error| self.runtime.events.trouble(error));
         }
-    }
-
-    /// Reads the chat `id` for `buffer`, whose later saves go to it. If the buffer shows other messages than the
-    /// file's, `shown` is their fingerprint.
-    pub fn link(&self, buffer: u64, id: &str, shown: Option<u64>) -> Result<Arc<Chat>> {
-        let link = Link::restored(&self.keeper(), id, shown)?;
-        let stored = link.held().expect("a restored link holds its chat");
-        self.runtime.saver.push(Step::Restored(buffer, Box::new(link)));
-        Ok(stored)
     }
 
     /// The chat `id` as it stands in `buffer`, whose snapshot is on its way, for work that must not store it.
     pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &Witnessed) -> Result<Subject> {
         let (answer, answered) = mpsc::channel();
-        self.runtime.saver.push(Step::Read(buffer, answer));
+        self.runtime.saver.push(Job::Read(buffer, answer));
         let shown = answered.recv().map_err(|_| Error::Refused("the chat has been closed".into()))??;
         self.unsaved(id, shown, witnessed)
     }
 
-    /// Forks a chat for `buffer`, and stores nothing. Returns the fork's id too.
-    pub fn fork_unsaved(&self, parent: &Subject, forking: &Forking, buffer: u64) -> Result<(String, Fork)> {
-        let (id, mut fork) = (id::generate(), self.keeper().store.fork_of(parent, forking)?);
-        start_anew(&mut fork.conversation.chat);
-        fork.conversation.chat.set("save_id", id.as_str());
-        if !fork.record.is_empty() {
-            self.unsaved_records.put(&id, &fork.conversation.chat, fork.record.clone());
-        }
-        self.runtime.saver.push(Step::Restored(buffer, Box::new(Link::unstored(&id, &fork.conversation))));
-        Ok((id, fork))
+    /// Forks a chat for `buffer`, and stores nothing. Also returns whether a handoff had to shorten it.
+    pub fn fork_unsaved(&self, parent: &Subject, point: &ForkPoint, buffer: u64) -> Result<(Arc<Chat>, bool)> {
+        let (link, is_shortened) = self.fork_in_memory(parent, point)?;
+        Ok((self.attach(buffer, link), is_shortened))
     }
 
     /// Removes an item from the trash for good, with whatever an editor that died has left of it.
     pub fn purge(&self, item: &Item) -> Result<()> {
         let Settings { root, rescue, .. } = &self.runtime.settings;
         let folders = rescue::all_folders(std::slice::from_ref(rescue), root);
-        folders.iter().for_each(|folder| self.take_in_from(folder, &item.id));
-        self.keeper().purge(item)
+        folders.iter().for_each(|folder| self.recover_from(folder, &item.id));
+        History::purge(self, item)
     }
 
     /// Moves a chat or a summary to the trash, or past it if the trash keeps nothing.
     pub fn delete(&self, folder: Folder, id: &str) -> Result<()> {
-        let item = self.keeper().delete(folder, id)?;
+        let item = History::delete(self, folder, id)?;
         if folder == Folder::Chats {
-            self.runtime.saver.push(Step::Deleted(id.into()));
+            self.runtime.saver.push(Job::Deleted(id.into()));
         }
         if self.runtime.settings.retention.trash_days == 0.0 { self.purge(&item) } else { Ok(()) }
-    }
-
-    /// Has the limit on the number of chats applied, since there is one more.
-    pub fn count_chats(&self) {
-        self.runtime.indexer.want(|wanted| wanted.expiry = true);
     }
 
     /// Waits for the index to have every change so far.

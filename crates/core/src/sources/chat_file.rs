@@ -1,20 +1,19 @@
 //! One file from a store's `chats` folder, ours or the original's.
 
-use super::{Found, Reader};
+use super::{Conversion, Converted, Format, SourceFile};
 use crate::chat::Chat;
-use crate::export::bundle::{Bundle, portable};
 use crate::id;
 
 pub(super) struct ChatFile;
 
-impl Reader for ChatFile {
-    fn claims(&self, file: &Found) -> bool {
+impl Format for ChatFile {
+    fn claims(&self, file: &SourceFile) -> bool {
         file.has("save_id")
     }
 
-    fn read(&self, Found { stem, json, time, .. }: Found) -> Result<Bundle, String> {
+    fn read(&self, SourceFile { stem, json, time, .. }: SourceFile) -> Conversion {
         // As in a store, the file's name is the id.
         let id = id::check(stem).map_or_else(|_| id::foreign_id(None, "file", stem), |()| stem.into());
-        Ok(Bundle::of(id, portable(Chat::from_value(&json)?, time)))
+        Ok(Some(Converted { id, chat: Chat::from_value(&json)?.portable(time), withdrawn: Vec::new() }))
     }
 }

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Found, Reader, foreign};
-use crate::chat::message::text_of;
-use crate::export::bundle::Bundle;
+use super::{Conversion, Format, SourceFile, foreign};
+use crate::chat::text_of;
 use crate::json::{MAX_TABLES, Refusal};
 
 /// No adapter has this name, so the editor asks where the chat may go before it sends anything.
@@ -14,20 +13,20 @@ const LEAST_KEY_BYTES: usize = 8;
 
 pub(super) struct Grok;
 
-impl Reader for Grok {
-    fn claims(&self, file: &Found) -> bool {
+impl Format for Grok {
+    fn claims(&self, file: &SourceFile) -> bool {
         file.has("session") || file.has("metadata")
     }
 
-    fn read(&self, file: Found) -> Result<Bundle, String> {
+    fn read(&self, file: SourceFile) -> Conversion {
         conversation(file.json, file.stem, file.time)
     }
 }
 
 /// Converts one conversation, from a file with this `name` and time.
-fn conversation(mut file: Value, name: &str, file_time: i64) -> Result<Bundle, String> {
+fn conversation(mut file: Value, name: &str, file_time: i64) -> Conversion {
     // A tool may have printed the key, as `env` does.
-    for key in crate::chat::secrets::values(&file["session"]["config"]) {
+    for key in crate::chat::credentials::values(&file["session"]["config"]) {
         if key.len() >= LEAST_KEY_BYTES {
             blot_out(&mut file, &key);
         }

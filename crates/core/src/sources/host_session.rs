@@ -2,10 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Found, Reader, foreign};
+use super::{Conversion, Format, SourceFile, foreign};
 use crate::chat::{integer, seconds};
-use crate::export::bundle::Bundle;
-use crate::store::files;
+use crate::files;
 
 /// How the name of a session's main file ends.
 pub const CHAT_ENDING: &str = "_chat.json";
@@ -15,12 +14,12 @@ const SCHEMA_VERSION: i64 = 1;
 
 pub(super) struct HostSession;
 
-impl Reader for HostSession {
-    fn claims(&self, file: &Found) -> bool {
+impl Format for HostSession {
+    fn claims(&self, file: &SourceFile) -> bool {
         file.has("schema_version") || file.stem.ends_with("_chat")
     }
 
-    fn read(&self, file: Found) -> Result<Bundle, String> {
+    fn read(&self, file: SourceFile) -> Conversion {
         let name = file.stem.strip_suffix("_chat").unwrap_or(file.stem);
         let meta = files::read_json(&file.path.with_file_name(name.to_owned() + META_ENDING));
         convert(file.json, &meta.map_err(|error| error.to_string())?.unwrap_or_default(), name, file.time)
@@ -28,7 +27,7 @@ impl Reader for HostSession {
 }
 
 /// `meta` is null if that file is missing.
-fn convert(file: Value, meta: &Value, name: &str, file_time: i64) -> Result<Bundle, String> {
+fn convert(file: Value, meta: &Value, name: &str, file_time: i64) -> Conversion {
     if let Some(version) = integer(&file["schema_version"]).filter(|&version| version > SCHEMA_VERSION) {
         return Err(format!("it is a session of schema_version {version}; only {SCHEMA_VERSION} is known"));
     }

@@ -1,66 +1,139 @@
 //! `archive/<id>.jsonl`: the messages that the host removed from a chat, one to a line.
 
-use std::path::Path;
+use std::collections::HashSet;
 
-use super::{Folder, Store, files};
-use crate::chat::message::Message;
-use crate::json;
-use crate::{Error, Result};
+use serde_json::value::RawValue;
+
+use super::side::{Origin, Parsed, SideFile};
+use super::{Location, Store};
+use crate::chat::{Chat, Message};
+use crate::mask::Pass;
+use crate::{Result, json};
+
+/// A chat's archive, oldest first.
+#[derive(Debug, Default)]
+pub struct Archive {
+    /// A line that is no message is kept as its text, and costs only itself.
+    lines: Vec<std::result::Result<Message, String>>,
+    damage: Option<String>,
+}
+
+impl Archive {
+    pub fn new(messages: &[Message]) -> Self {
+        Self { lines: messages.iter().cloned().map(Ok).collect(), damage: None }
+    }
+
+    pub fn messages(&self) -> Vec<Message> {
+        self.lines.iter().flatten().cloned().collect()
+    }
+}
+
+impl SideFile for Archive {
+    const FOLDER: &str = "archive";
+    const SUFFIX: &str = ".jsonl";
+
+    fn parse(bytes: &[u8]) -> Parsed<Self> {
+        json::check(bytes).map_err(|cause| cause.to_string())?;
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let text = json::without_lone_surrogates(&text);
+        // As a whole first, since a JSON tool may have spread each message over several lines.
+        let whole: serde_json::Result<Vec<&RawValue>> = serde_json::Deserializer::from_str(&text).into_iter().collect();
+        let (values, mut damage): (Vec<&str>, Option<json::Refusal>) = match whole {
+            Ok(values) => (values.into_iter().map(RawValue::get).collect(), None),
+            Err(error) => (text.lines().filter(|line| !line.trim().is_empty()).collect(), Some(error.into())),
+        };
+        let line = |value: &str| {
+            let parsed = serde_json::from_str(value).map_err(Into::into).and_then(Message::parse);
+            parsed.map_err(|cause| _ = damage.get_or_insert(cause)).ok().flatten().ok_or_else(|| value.to_owned())
+        };
+        let lines = values.into_iter().map(line).collect();
+        Ok(Self { lines, damage: damage.map(|cause| cause.to_string()) })
+    }
+
+    fn to_bytes(&self) -> Parsed<Vec<u8>> {
+        let lines = self.lines.iter().map(|line| line.as_ref().map_or_else(String::as_str, Message::json));
+        let bytes = lines.flat_map(|line| [line, "\n"]).collect::<String>().into_bytes();
+        json::check(&bytes).map(|()| bytes).map_err(|cause| cause.to_string())
+    }
+
+    fn mask(&mut self, pass: &mut Pass) -> bool {
+        let mask = |line: &std::result::Result<_, String>| match line {
+            Ok(message) => Ok(pass.message(message)),
+            Err(text) => Err(pass.text(text).into()),
+        };
+        let masked = self.lines.iter().map(mask).collect();
+        std::mem::replace(&mut self.lines, masked) != self.lines
+    }
+
+    /// A fork gets nothing from after its last turn, and nothing that it still holds itself.
+    fn keep_for_copy(&mut self, fork: Option<&Chat>) {
+        let Some(fork) = fork else { return };
+        let last_turn = fork.messages.iter().rfind(|message| message.is_said()).map(Message::cycle);
+        let held: HashSet<_> = fork.messages.iter().map(|message| (message.cycle(), message.identity())).collect();
+        let belongs = |message: &Message| {
+            last_turn.is_some_and(|last| last.is_none() || message.cycle() <= last)
+                && !held.contains(&(message.cycle(), message.identity()))
+        };
+        self.lines.retain(|line| line.as_ref().is_ok_and(belongs));
+    }
+
+    fn join(&mut self, mut other: Self, origin: Origin) -> bool {
+        if origin == Origin::ReplacedCopy {
+            let messages = from_elsewhere(&self.messages(), &other.messages());
+            other.lines.retain(|line| line.is_err() && !self.lines.contains(line));
+            other.lines.splice(..0, messages.into_iter().map(Ok));
+        }
+        // A save that stopped between the archive and the chat is tried again, perhaps with more to add.
+        let added = (0..=other.lines.len()).rfind(|&count| self.lines.ends_with(&other.lines[..count])).unwrap_or(0);
+        let has_news = added < other.lines.len();
+        self.lines.extend(other.lines.drain(added..));
+        has_news
+    }
+
+    fn damage(&self) -> Option<String> {
+        self.damage.clone()
+    }
+
+    fn to_backup(&self) -> Parsed<String> {
+        Ok(format!("[{}]", self.lines.iter().flatten().map(Message::json).collect::<Vec<_>>().join(",")))
+    }
+
+    fn from_backup(json: &str) -> Parsed<Self> {
+        let read = || -> std::result::Result<Vec<_>, json::Refusal> {
+            json::check(json.as_bytes())?;
+            let values: Vec<&RawValue> = serde_json::from_str(json)?;
+            values.into_iter().filter_map(|value| Message::parse(value).transpose()).collect()
+        };
+        read().map(|messages| Self::new(&messages)).map_err(|cause| cause.to_string())
+    }
+}
+
+/// Those of `messages` that are not `archived` yet. The same words can be said twice, and so the time counts too.
+pub fn not_yet<'a>(archived: &[Message], messages: impl IntoIterator<Item = &'a Message>) -> Vec<Message> {
+    let key = |message: &Message| (message.identity(), message.said_at());
+    let known: HashSet<_> = archived.iter().map(key).collect();
+    messages.into_iter().filter(|message| !known.contains(&key(message))).cloned().collect()
+}
+
+/// Like [`not_yet`], for messages from an agent's own record. They get cycle 0, so that the chat's turns keep the
+/// numbers under which their edits are recorded.
+pub fn from_elsewhere<'a>(archived: &[Message], messages: impl IntoIterator<Item = &'a Message>) -> Vec<Message> {
+    not_yet(archived, messages).iter().map(|message| message.with_meta("cycle", 0)).collect()
+}
 
 impl Store {
     /// A chat's archived messages, oldest first.
-    pub fn archive(&self, id: &str) -> Result<Vec<Message>> {
-        read(&self.path(Folder::Archive, id)?)
+    pub fn archive<'a>(&self, chat: impl Into<Location<'a>>) -> Result<Vec<Message>> {
+        Ok(self.side_file::<Archive>(chat)?.messages())
     }
 
-    /// Fails, naming the file, if [`Store::archive`] passes over any of its lines.
-    pub(crate) fn check_archive(&self, id: &str) -> Result<()> {
-        let path = self.path(Folder::Archive, id)?;
-        let text = files::read_text(&path)?.unwrap_or_default();
-        json::parse_each(&text).map(drop).map_err(|cause| Error::unreadable(&path, cause))
+    /// Adds to a chat's archive. The caller holds the chat's lock, unless its id is new.
+    pub fn extend_archive<'a>(&self, chat: impl Into<Location<'a>>, messages: &[Message]) -> Result<()> {
+        if messages.is_empty() {
+            return Ok(());
+        }
+        let chat = chat.into();
+        let mut archive: Archive = self.side_file(chat)?;
+        if archive.join(Archive::new(messages), Origin::Own) { self.write_side_file(chat, &archive) } else { Ok(()) }
     }
-
-    /// Adds to a chat's archive. The caller holds the chat's lock, unless the id is new.
-    pub fn extend_archive(&self, id: &str, messages: &[Message]) -> Result<()> {
-        extend(&self.path(Folder::Archive, id)?, messages)
-    }
-}
-
-pub(super) fn extend(path: &Path, messages: &[Message]) -> Result<()> {
-    append(path, messages.iter().map(Message::json))
-}
-
-/// Adds lines as they are.
-pub(super) fn append<'a>(path: &Path, lines: impl Iterator<Item = &'a str>) -> Result<()> {
-    let added: String = lines.flat_map(|line| [line, "\n"]).collect();
-    if added.is_empty() {
-        return Ok(());
-    }
-    let mut text = files::read_text(path)?.unwrap_or_default();
-    if !text.is_empty() && !text.ends_with('\n') {
-        text.push('\n');
-    }
-    // A save that stopped between the archive and the chat is tried again, perhaps with more to add.
-    let mut line_ends = added.rmatch_indices('\n').map(|(at, _)| at + 1);
-    match &added[line_ends.find(|&end| text.ends_with(&added[..end])).unwrap_or(0)..] {
-        "" => Ok(()),
-        rest => files::write_readable(path, (text + rest).as_bytes()),
-    }
-}
-
-/// A line that cannot be read stays in the file and costs only itself.
-pub(super) fn read(path: &Path) -> Result<Vec<Message>> {
-    let text = files::read_text(path)?.unwrap_or_default();
-    json::check(text.as_bytes()).map_err(|cause| Error::unreadable(path, cause))?;
-    let text = json::mended(&text);
-    let whole = serde_json::Deserializer::from_str(&text).into_iter().collect::<std::result::Result<Vec<_>, _>>();
-    let values = whole.unwrap_or_else(|_| text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect());
-    Ok(values.into_iter().filter_map(|value| Message::parse(value).ok()?).collect())
-}
-
-/// The lines that [`read`] passes over because they are not JSON.
-pub(super) fn unreadable_lines(path: &Path) -> Result<Vec<String>> {
-    let text = files::read_text(path)?.filter(|text| json::parse_each(text).is_err()).unwrap_or_default();
-    let is_unreadable = |line: &&str| !line.trim().is_empty() && json::parse::<serde_json::Value>(line).is_err();
-    Ok(text.lines().filter(is_unreadable).map(Into::into).collect())
 }

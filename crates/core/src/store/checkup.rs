@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::trash::Item;
-use super::{Folder, Store, files};
+use super::{Folder, Store};
+use crate::files;
 use crate::{Error, Result};
 
 /// What a check of the files found.
@@ -19,7 +20,7 @@ impl Store {
     /// Checks every file, and changes none.
     pub fn check_files(&self) -> Result<Checkup> {
         let mut results = Vec::new();
-        for folder in Folder::ALL {
+        for folder in Folder::all() {
             results.extend(self.list(folder)?.iter().map(|(name, _)| self.check_file(folder, name)));
         }
         for path in [self.index_json_path(), self.summary_index_path()].iter().filter(|path| path.exists()) {
@@ -40,8 +41,7 @@ impl Store {
         match folder {
             Folder::Chats => self.find_chat(name).map(drop),
             Folder::Summaries => self.summary(name).map(drop),
-            Folder::Archive => self.check_archive(name),
-            Folder::Edits => self.edits(name).map(drop),
+            Folder::Side(side) => self.check_side_file(side, name).1,
             Folder::Trash => match Item::parse(name)? {
                 item if item.folder == Folder::Chats => self.trashed_conversation(&item).map(drop),
                 item => self.trashed_summary(&item).map(drop),

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::files;
+use crate::files;
 use crate::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(3);

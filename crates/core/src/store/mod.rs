@@ -1,24 +1,17 @@
-//! Keeping: the store's files, which are the truth. [`Store`] reads them, and [`Keeper`] changes them. Nothing here
-//! knows of the index, which hears of each change as an [`Observer`].
+//! The store's files, which are the truth: where each is, and how it is read and written. Nothing here knows of the
+//! index, so every change goes through `ops/`, which tells the index.
 
-mod archive;
-mod changes;
+pub(crate) mod archive;
+pub(crate) mod backup;
+mod bundle;
 mod checkup;
-mod copies;
-mod deleting;
 mod edits;
-mod expiry;
-pub mod files;
-mod forks;
-pub mod link;
-pub mod lock;
-pub mod recovery;
-pub mod redaction;
+pub(crate) mod lock;
 pub(crate) mod rescue;
-pub mod summaries;
-#[cfg(test)]
-pub(crate) mod tests;
-pub mod trash;
+mod sessions;
+pub(crate) mod side;
+mod summaries;
+pub(crate) mod trash;
 
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
@@ -26,21 +19,20 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-pub use changes::{Keeper, Observer};
+pub(crate) use bundle::Bundle;
 pub use checkup::Checkup;
-pub use edits::Witnessed;
-pub use expiry::Retention;
-pub(crate) use forks::start_anew;
-pub use forks::{Fork, Forking};
+pub use side::Side;
+pub(crate) use side::{Origin, SideFiles};
+pub use summaries::SummaryEntry;
+pub use trash::Item;
 
-use crate::agent::Agent;
-use crate::chat::Chat;
-use crate::chat::conversation::Conversation;
-use crate::chat::entry::Entry;
-use crate::{Error, Result, id};
+use crate::chat::fields::SAVE_ID;
+use crate::chat::{Chat, Conversation, Entry};
+use crate::sources::Agent;
+use crate::{Error, Result, files, id};
 use lock::Locks;
 
-/// How much of each end of a file [`Store::ending`] reads.
+/// How much of each end of a file [`Store::tail`] reads.
 const END_BYTES: usize = 400_000;
 
 /// One of the store's folders.
@@ -50,33 +42,48 @@ pub enum Folder {
     Chats,
     /// `summaries/<id>.md`
     Summaries,
-    /// `archive/<id>.jsonl`
-    Archive,
-    /// `trash/<name>`; see [`trash::Item`].
+    /// `trash/<name>`; see [`Item`].
     Trash,
-    /// `edits/<id>.zstd`
-    Edits,
+    /// That of one kind of side file.
+    Side(Side),
 }
 
 impl Folder {
-    /// Every folder.
-    pub const ALL: [Self; 5] = [Self::Chats, Self::Summaries, Self::Archive, Self::Trash, Self::Edits];
+    /// Those whose files are named for a chat's id, the chats' first.
+    pub(crate) fn by_id() -> impl Iterator<Item = Self> {
+        [Self::Chats, Self::Summaries].into_iter().chain(Self::Chats.side_files())
+    }
 
-    /// Those whose files are named for a chat's id.
-    pub const BY_ID: [Self; 4] = [Self::Chats, Self::Summaries, Self::Archive, Self::Edits];
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        Self::by_id().chain([Self::Trash])
+    }
 
     /// The folders of the files that go wherever one of this folder's does.
-    fn side_files(self) -> &'static [Self] {
-        if self == Self::Chats { &[Self::Archive, Self::Edits] } else { &[] }
+    pub(crate) fn side_files(self) -> impl Iterator<Item = Self> {
+        Side::all().filter(move |_| self == Self::Chats).map(Self::Side)
+    }
+
+    /// The number by which the index knows it.
+    pub(crate) fn number(self) -> usize {
+        self.describe().0
     }
 
     /// Its name in the store.
-    pub fn name(self) -> &'static str {
-        ["chats", "summaries", "archive", "trash", "edits"][self as usize]
+    pub(crate) fn name(self) -> &'static str {
+        self.describe().1
     }
 
     fn suffix(self) -> &'static str {
-        [".json", ".md", ".jsonl", "", ".zstd"][self as usize]
+        self.describe().2
+    }
+
+    fn describe(self) -> (usize, &'static str, &'static str) {
+        match self {
+            Self::Chats => (0, "chats", ".json"),
+            Self::Summaries => (1, "summaries", ".md"),
+            Self::Trash => (2, "trash", ""),
+            Self::Side(side) => (3 + side.0, side.folder(), side.suffix()),
+        }
     }
 
     fn file_name(self, name: &str) -> String {
@@ -85,11 +92,11 @@ impl Folder {
     }
 
     fn is_copy(self, name: &str) -> bool {
-        self == Self::Chats && Agent::of(name).is_some()
+        self == Self::Chats && Agent::of_chat(name).is_some()
     }
 
     /// The name under which a file is in this folder, if it belongs there.
-    pub fn name_of(self, file_name: &str) -> Option<&str> {
+    pub(crate) fn name_of(self, file_name: &str) -> Option<&str> {
         let packed = file_name.strip_suffix(files::COMPRESSED).and_then(|rest| rest.strip_suffix(self.suffix()));
         let plain = || file_name.strip_suffix(self.suffix()).filter(|name| !self.is_copy(name));
         packed.filter(|name| self.is_copy(name)).or_else(plain).filter(|name| self.check(name).is_ok())
@@ -103,9 +110,29 @@ impl Folder {
     }
 }
 
+/// Which of a chat's sets of files is meant.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Location<'a> {
+    /// Those under its id.
+    Stored(&'a str),
+    Trashed(&'a Item),
+}
+
+impl<'a> From<&'a str> for Location<'a> {
+    fn from(id: &'a str) -> Self {
+        Self::Stored(id)
+    }
+}
+
+impl<'a> From<&'a Item> for Location<'a> {
+    fn from(item: &'a Item) -> Self {
+        Self::Trashed(item)
+    }
+}
+
 /// A folder of chats in the original's format.
 #[derive(Debug)]
-pub struct Store {
+pub(crate) struct Store {
     root: PathBuf,
     /// The locks that go with it.
     pub locks: Locks,
@@ -147,6 +174,14 @@ impl Store {
         Ok(if folder.is_copy(name) { self.copies_folder() } else { self.folder(folder) }.join(folder.file_name(name)))
     }
 
+    /// The path of a chat's file that belongs in `folder`, or came from there.
+    pub fn locate(&self, chat: Location, folder: Folder) -> Result<PathBuf> {
+        match chat {
+            Location::Stored(id) => self.path(folder, id),
+            Location::Trashed(item) => Ok(self.trash_path(item, folder)),
+        }
+    }
+
     /// The file system's facts about a file, if it is there.
     pub fn metadata(&self, folder: Folder, name: &str) -> Option<Metadata> {
         fs::metadata(self.path(folder, name).ok()?).ok()
@@ -173,7 +208,7 @@ impl Store {
     pub fn find_chat(&self, id: &str) -> Result<Option<Chat>> {
         let (path, stamp) = (self.path(Folder::Chats, id)?, self.stamp(Folder::Chats, id));
         let held = self.held.lock().iter().filter(|held| Some(held.0) == stamp).find_map(|held| held.1.upgrade());
-        match held.filter(|chat| chat.get("save_id") == id) {
+        match held.filter(|chat| chat.get(SAVE_ID) == Some(id)) {
             Some(chat) => Ok(Some(Chat::clone(&chat))),
             None => read_chat(&path, id),
         }
@@ -193,11 +228,12 @@ impl Store {
     }
 
     /// A long chat with only its last messages, if its file allows reading those alone.
-    pub fn ending(&self, id: &str) -> Option<Chat> {
+    pub fn tail(&self, id: &str) -> Option<Chat> {
         self.metadata(Folder::Chats, id).filter(|file| file.is_file() && file.len() > 4 * END_BYTES as u64)?;
         let [start, end] =
-            files::read_ends(&self.path(Folder::Chats, id).ok()?, crate::chat::file::NOTES_START, END_BYTES).ok()?;
-        Chat::parse_ending(&start, &end).filter(|chat| chat.get("save_id") == id)
+            files::read_ends(&self.path(Folder::Chats, id).ok()?, crate::chat::file::ANNOTATIONS_START, END_BYTES)
+                .ok()?;
+        Chat::parse_tail(&start, &end).filter(|chat| chat.get(SAVE_ID) == Some(id))
     }
 
     /// A chat that must exist.
@@ -227,8 +263,8 @@ impl Store {
     }
 
     /// Writes a chat, and returns it as [`Store::hold_chat`] would. The caller holds its lock, unless the id is new.
-    fn write_chat(&self, id: &str, mut chat: Chat) -> Result<Arc<Chat>> {
-        chat.set("save_id", id);
+    pub fn write_chat(&self, id: &str, mut chat: Chat) -> Result<Arc<Chat>> {
+        chat.set(SAVE_ID, id);
         self.make_folders_private();
         Ok(self.hold(write_chat(&self.path(Folder::Chats, id)?, &chat)?, chat))
     }
@@ -257,7 +293,7 @@ impl Store {
 
     /// Every folder in the store that holds chats or their side files.
     pub fn subfolders(&self) -> impl Iterator<Item = PathBuf> {
-        Folder::ALL.map(|folder| self.folder(folder)).into_iter().chain([self.copies_folder()])
+        Folder::all().map(|folder| self.folder(folder)).chain([self.copies_folder()])
     }
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
@@ -274,14 +310,15 @@ impl Store {
 }
 
 /// Reads a chat file. Its name is its id whatever it says inside, so a sync tool's copy is a chat of its own.
-pub fn read_chat(path: &Path, id: &str) -> Result<Option<Chat>> {
+pub(crate) fn read_chat(path: &Path, id: &str) -> Result<Option<Chat>> {
     let Some(text) = files::read_text(path)? else { return Ok(None) };
     let mut chat = Chat::parse(&text).map_err(|cause| Error::unreadable(path, cause))?;
-    chat.set("save_id", id);
+    chat.set(SAVE_ID, id);
     Ok(Some(chat))
 }
 
-fn write_chat(path: &Path, chat: &Chat) -> Result<i64> {
+/// Writes a chat file, unless that could not be read again. Returns its stamp.
+pub(crate) fn write_chat(path: &Path, chat: &Chat) -> Result<i64> {
     chat.check_limits().map_err(|cause| Error::Refused(format!("cannot write {}: {cause}", path.display())))?;
     files::write_with(path, |out| chat.write(out))
 }

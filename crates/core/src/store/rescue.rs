@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::files;
 use crate::Result;
+use crate::files;
 
 /// The extension of a label, which holds the store's path.
 const LABEL: &str = "store";

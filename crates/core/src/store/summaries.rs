@@ -6,11 +6,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Folder, Keeper, Store, files};
-use crate::chat::Chat;
-use crate::chat::entry::Entry;
-use crate::mask::Pass;
-use crate::{Result, time};
+use super::{Folder, Store};
+use crate::chat::Entry;
+use crate::{Result, files};
 
 /// A summary's entry in `summaries_index.json`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -72,7 +70,7 @@ impl Store {
     }
 
     /// Keeps the title in a summary's entry the same as its chat's.
-    pub(super) fn retitle_summary(&self, id: &str, title: &str) -> Result<()> {
+    pub fn retitle_summary(&self, id: &str, title: &str) -> Result<()> {
         if self.metadata(Folder::Summaries, id).is_none() {
             return Ok(());
         }
@@ -88,58 +86,4 @@ impl Store {
     pub fn summary_index_path(&self) -> PathBuf {
         self.root.join("summaries_index.json")
     }
-}
-
-/// The field of a summary's entry that records what was summarised.
-const COVERS: &str = "fingerprint";
-
-/// A summary that has just been stored.
-#[derive(Debug, Serialize)]
-pub struct SavedSummary {
-    /// Its entry.
-    #[serde(flatten)]
-    pub entry: SummaryEntry,
-    /// Its text.
-    pub content: String,
-    /// Its file.
-    pub path: PathBuf,
-}
-
-impl Keeper<'_> {
-    /// Stores `content` as the summary of `chat`, in place of any earlier one.
-    pub fn save_summary(&self, id: &str, chat: &Chat, content: &str) -> Result<SavedSummary> {
-        let path = self.store.path(Folder::Summaries, id)?;
-        // The chat may have been renamed while the LLM was writing.
-        let stored = self.store.chat_or_deleted(id).ok().flatten();
-        // Or a secret may have been taken out of it, which the buffer still held.
-        let removed = self.store.removed_secrets(chat, stored.as_ref())?;
-        let content = &*Pass::new(&removed).text(content);
-        let entry = SummaryEntry {
-            summary_id: id.into(),
-            chat_id: id.into(),
-            chat_title: Pass::new(&removed).title(stored.as_ref().unwrap_or(chat)),
-            generated_at: time::now(),
-            project_root: chat.text("project_root").map(Into::into),
-        };
-        self.change(id, |_| {
-            files::write(&path, content.as_bytes())?;
-            self.store.edit_summary_index(|index| {
-                entry.merge_into(index);
-                index[id][COVERS] = fingerprint(chat).into();
-            })
-        })?;
-        Ok(SavedSummary { entry, content: content.into(), path })
-    }
-
-    /// Whether the stored summary was made from exactly these messages.
-    pub fn has_current_summary(&self, id: &str, chat: &Chat) -> bool {
-        let index = self.store.summary_index().unwrap_or_default();
-        let covers = index.get(id).is_some_and(|entry| entry[COVERS] == fingerprint(chat));
-        covers && self.store.metadata(Folder::Summaries, id).is_some()
-    }
-}
-
-/// As text, since JSON tools round large numbers.
-pub(super) fn fingerprint(chat: &Chat) -> String {
-    format!("{:016x}", chat.lasting_fingerprint())
 }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{Folder, Store, archive, files};
+use super::{Folder, Store};
 use crate::chat::Chat;
-use crate::chat::conversation::Conversation;
-use crate::chat::message::Message;
+use crate::chat::Conversation;
+use crate::chat::Message;
+use crate::files;
 use crate::{Error, Result};
 
 /// How an [`Item::key`] starts.
@@ -38,7 +39,7 @@ impl Item {
         self.file_name(self.folder)
     }
 
-    /// How it is named to a [`super::Observer`]. No id has a slash.
+    /// How the index names it. No id has a slash, so this is no chat's id.
     pub fn key(&self) -> String {
         format!("{KEY_PREFIX}{}", self.name())
     }
@@ -50,10 +51,10 @@ impl Item {
 
 impl Store {
     /// Moves a chat, with its side files, or a summary to the trash. The caller holds the chat's lock.
-    pub(super) fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
+    pub fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
         let item = self.unused_item(Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), folder });
         files::rename(&self.path(folder, id)?, &self.trash_path(&item, folder))?;
-        for &side in folder.side_files() {
+        for side in folder.side_files() {
             files::rename(&self.path(side, id)?, &self.trash_path(&item, side))?;
         }
         Ok(item)
@@ -69,7 +70,7 @@ impl Store {
 
     /// Writes a deleted chat after adding `archived` to its archive. The caller holds the chat's lock.
     pub fn write_trashed(&self, item: &Item, chat: &Chat, archived: &[Message]) -> Result<()> {
-        archive::extend(&self.trash_path(item, Folder::Archive), archived)?;
+        self.extend_archive(item, archived)?;
         super::write_chat(&self.trash_path(item, Folder::Chats), chat).map(drop)
     }
 
@@ -90,7 +91,7 @@ impl Store {
     /// A deleted chat with its archive.
     pub fn trashed_conversation(&self, item: &Item) -> Result<Conversation> {
         let chat = self.trashed_chat(item)?;
-        Ok(Conversation { chat, archived: archive::read(&self.trash_path(item, Folder::Archive))? })
+        Ok(Conversation { chat, archived: self.archive(item)? })
     }
 
     /// A deleted chat.
@@ -99,7 +100,7 @@ impl Store {
     }
 
     /// A chat, or else its latest copy in the trash.
-    pub(super) fn chat_or_deleted(&self, id: &str) -> Result<Option<Chat>> {
+    pub fn chat_or_deleted(&self, id: &str) -> Result<Option<Chat>> {
         if let Some(chat) = self.find_chat(id)? {
             return Ok(Some(chat));
         }
@@ -116,7 +117,7 @@ impl Store {
 
     /// Removes an item's files for good.
     pub fn remove_from_trash(&self, item: &Item) -> Result<()> {
-        item.folder.side_files().iter().try_for_each(|&side| files::remove(&self.trash_path(item, side)))?;
+        item.folder.side_files().try_for_each(|side| files::remove(&self.trash_path(item, side)))?;
         if item.folder == Folder::Summaries {
             files::remove(&self.trash_entry_path(item))?;
         }
@@ -128,7 +129,7 @@ impl Store {
         self.trash_path(item, Folder::Summaries).with_extension("entry")
     }
 
-    pub(super) fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
+    pub fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
         self.folder(Folder::Trash).join(item.file_name(part))
     }
 }

@@ -2,34 +2,40 @@
 
 use std::path::PathBuf;
 
-use cch_core::agent::Agent;
-use cch_core::sources::agents::Home;
+use cch_core::Result;
+use cch_core::sources::Agent;
+use cch_core::sources::Home;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Exports, Store};
+use crate::refused;
 use crate::to_lua::Plain;
 
 /// An entry of the option `agents`.
 #[derive(Deserialize)]
 struct Followed {
-    agent: Agent,
+    agent: String,
     dir: Option<PathBuf>,
 }
 
 impl Followed {
-    fn home(self) -> Option<Home> {
-        Some(Home { agent: self.agent, path: self.dir.or_else(|| self.agent.home())? })
+    /// None if the agent has no folder, for want of a home folder.
+    fn home(self) -> Result<Option<Home>> {
+        let agent = Agent::named(&self.agent).ok_or_else(|| refused(format!("there is no agent {:?}", self.agent)))?;
+        Ok(self.dir.map(|path| Home { agent, path }).or_else(|| Home::usual(agent)))
     }
 }
 
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
-    module.add("agent_of", |(), call| Ok(Agent::of(&call.text(0)?).map(Agent::name)))
+    module.add("agent_names", |(), _| Ok(Agent::all().map(|agent| agent.name).collect::<Vec<_>>()))?;
+    module.add("agent_of", |(), call| Ok(Agent::of_chat(&call.text(0)?).map(|agent| agent.name)))
 }
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.add("watch_agents", |runtime, call| {
-        runtime.watch_agents(call.arg::<Vec<Followed>>(0)?.into_iter().filter_map(Followed::home).collect());
+        let homes = call.arg::<Vec<Followed>>(0)?.into_iter().filter_map(|followed| followed.home().transpose());
+        runtime.watch_agents(homes.collect::<Result<_>>()?);
         Ok(true)
     })?;
     store.add("check_agents", |runtime, _| {
@@ -37,7 +43,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(true)
     })?;
     store.shaped("agents", Plain, |runtime, _| {
-        let usual = Home::usual();
+        let usual = Vec::from_iter(Agent::all().filter_map(Home::usual));
         Ok(runtime.spawn(move |history| {
             let used: Vec<_> = usual.into_iter().filter(Home::has_sessions).collect();
             Ok(json!({ "used": used, "problems": history.empty_sessions() }))

@@ -1,19 +1,14 @@
 //! Functions that save, restore, change and delete.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use cch_core::History;
-use cch_core::chat::conversation::Conversation;
-use cch_core::chat::message::Message;
-use cch_core::chat::transcript::{self, Detail};
-use cch_core::chat::{Chat, TitleSource, plan};
-use cch_core::project::Project;
-use cch_core::query::resumed::{Resumed, with_later_turns};
+use cch_core::chat::fields::{self, SAVE_ID};
+use cch_core::chat::{Chat, Message, TitleSource};
+use cch_core::ops::{Epoch, ForkPoint, Link};
+use cch_core::render::plain;
 use cch_core::runtime::Worker;
-use cch_core::store::link::{Epoch, Link};
-use cch_core::store::trash::Item;
-use cch_core::store::{Folder, Forking};
+use cch_core::store::{Folder, Item};
 use serde_json::{Value, json};
 
 use super::{Exports, Store};
@@ -23,20 +18,17 @@ use crate::to_lua::{Exact, Plain};
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("mirror", |(), _| Ok(Mirror::default()))?;
     module.add("title_replaces", |(), call| Ok(call.arg::<TitleSource>(0)?.replaces(call.arg(1)?)))?;
-    module.add("transcript", |(), call| {
-        let mut chat = Chat::clone(&*call.chat(0)?);
-        chat.fit(None);
-        Ok(transcript::body(&Conversation::new(chat, Vec::new()), Detail::Full))
-    })?;
+    module.add("fields_by_part", |(), _| Ok(Plain(fields::by_buffer_part())))?;
+    module.add("briefing", |(), call| Ok(Chat::clone(&*call.chat(0)?).briefing(call.arg(1)?)))?;
     module.add("in_plain_text", |(), call| {
-        let plain =
-            |message| Message::from_value(message).as_ref().and_then(plan::in_plain_text).unwrap_or(false.into());
-        Ok(Plain(call.arg::<Vec<Value>>(0)?.into_iter().map(plain).collect::<Vec<_>>()))
+        let convert =
+            |message| Message::from_value(message).as_ref().and_then(plain::for_any_provider).unwrap_or(false.into());
+        Ok(Plain(call.arg::<Vec<Value>>(0)?.into_iter().map(convert).collect::<Vec<_>>()))
     })?;
-    module.add("rehearse", |(), call| {
+    module.add("round_trip", |(), call| {
         let (folder, mut link) = (call.arg::<PathBuf>(1)?, Link::default());
         link.observe("check", call.chat(0)?, Epoch::default());
-        link.save(&History::new(&folder, &folder).keeper(), true)?;
+        link.save(&History::new(&folder, &folder), true)?;
         Ok(Plan::new(History::new(&folder, &folder).finder().chat("check")?, false))
     })
 }
@@ -44,31 +36,26 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.done("save", |runtime, call| Ok(runtime.save(call.arg(0)?, call.chat(1)?)))?;
     store.done("close", |runtime, call| Ok(runtime.close(call.arg(0)?)))?;
-    store.request("ending", |runtime, call| {
-        let (id, here): (_, Project) = (call.text(0)?, call.arg(1)?);
-        Ok(runtime.in_turn(id.clone(), move |history| {
-            history.take_in(&id);
-            let ending = history.finder().ending(&id).filter(|ending| here.former_root(ending).is_none());
-            Ok(ending.map(|ending| Plan::new(ending, false)))
-        }))
+    store.request("tail", |runtime, call| {
+        let (id, here) = (call.text(0)?, call.arg(1)?);
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.tail(&id, &here).map(|tail| Plan::new(tail, false)))))
     })?;
     store.request("restore", |runtime, call| {
         let (id, buffer, here) = (call.text(0)?, call.arg(1)?, call.arg(2)?);
         Ok(runtime.in_turn(id.clone(), move |history| {
-            // A chat that cannot be rewritten still opens.
-            let _held = history.follow(&id, &here);
-            let stored = history.link(buffer, &id, None)?;
+            let stored = history.restore(buffer, &id, &here)?;
             Ok(Plan::new(Chat::clone(&stored), history.finder().has(Folder::Summaries, &id)))
         }))
     })?;
     store.request("resume", |runtime, call| {
-        let (chat, buffer, stem) = (call.chat(0)?, call.arg(1)?, call.arg(2)?);
-        Ok(runtime.after_all(move |history| resume(history, &chat, buffer, stem)))
+        let (chat, buffer, stem): (_, _, Option<String>) = (call.chat(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime
+            .after_all(move |history| Ok(history.resume(buffer, &chat, stem.as_deref())?.as_ref().map(Exact::of))))
     })?;
 
     store.done("retitle", |runtime, call| {
         let (id, title, source, is_asked) = (call.text(0)?, call.text(1)?, call.arg(2)?, call.arg(3)?);
-        Ok(runtime.in_turn(id.clone(), move |history| match history.keeper().retitle(&id, &title, source, is_asked) {
+        Ok(runtime.in_turn(id.clone(), move |history| match history.retitle(&id, &title, source, is_asked) {
             // An LLM's title may come for a chat that was never saved, or has been deleted.
             Err(cch_core::Error::NotFound { .. }) if source == TitleSource::Llm => Ok(()),
             result => result,
@@ -76,34 +63,29 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     })?;
     store.done("pin", |runtime, call| {
         let (id, pinned) = (call.text(0)?, call.arg(1)?);
-        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().pin(&id, pinned)))
+        Ok(runtime.in_turn(id.clone(), move |history| history.pin(&id, pinned)))
     })?;
     store.request("duplicate", |runtime, call| {
         let (id, title): (_, Option<String>) = (call.text(0)?, call.arg(1)?);
-        Ok(runtime.in_turn(id.clone(), move |history| {
-            history.keeper().duplicate(&id, title.as_deref()).inspect(|_| history.count_chats())
-        }))
+        Ok(runtime.in_turn(id.clone(), move |history| history.duplicate(&id, title.as_deref())))
     })?;
     store.request("fork", |runtime, call| {
-        let (id, forking): (_, Forking) = (call.text(0)?, call.arg(1)?);
+        let (id, point): (_, ForkPoint) = (call.text(0)?, call.arg(1)?);
         Ok(runtime.in_turn(id.clone(), move |history| {
-            let (fork, is_shortened) = history.keeper().fork(&id, &forking)?;
-            history.count_chats();
+            let (fork, is_shortened) = history.fork(&id, &point)?;
             Ok(Plain(json!({ "id": fork, "is_shortened": is_shortened })))
         }))
     })?;
     store.request("fork_unsaved", |runtime, call| {
-        let (parent, forking, buffer): (_, Forking, _) = (call.target(0)?, call.arg(1)?, call.arg(2)?);
+        let (parent, point, buffer): (_, ForkPoint, _) = (call.target(0)?, call.arg(1)?, call.arg(2)?);
         Ok(runtime.in_turn(parent.id.clone(), move |history| {
-            let (id, fork) = history.fork_unsaved(&parent.find(history)?, &forking, buffer)?;
-            Ok(Plan::new(fork.conversation.chat, false).with("id", id).with("is_shortened", fork.is_shortened))
+            let (fork, is_shortened) = history.fork_unsaved(&parent.find(history)?, &point, buffer)?;
+            Ok(Plan::new(Chat::clone(&fork), false).with("id", fork.get(SAVE_ID)).with("is_shortened", is_shortened))
         }))
     })?;
     store.request("merge", |runtime, call| {
         let (ids, title): (Vec<String>, Option<String>) = (call.arg(0)?, call.arg(1)?);
-        Ok(runtime.after_all(move |history| {
-            history.keeper().merge(&ids, title.as_deref()).inspect(|_| history.count_chats())
-        }))
+        Ok(runtime.after_all(move |history| history.merge(&ids, title.as_deref())))
     })?;
     deleting(store)
 }
@@ -113,17 +95,17 @@ fn deleting(store: &Store) -> mlua::Result<()> {
         let (folder, id) = (call.folder(0)?, call.text(1)?);
         Ok(runtime.in_turn(id.clone(), move |history| history.delete(folder, &id)))
     })?;
-    let bring_back = |history: &Worker, item: Item| {
-        let id = history.keeper().bring_back(&item)?;
+    let undelete = |history: &Worker, item: Item| {
+        let id = history.undelete(&item)?;
         Ok(Plain(json!({ "id": id, "is_summary": item.folder == Folder::Summaries })))
     };
     store.request("undelete", move |runtime, call| {
         let (folder, id) = (call.folder(0)?, call.text(1)?);
-        Ok(runtime.in_turn(id.clone(), move |history| bring_back(history, history.finder().in_trash(folder, &id)?)))
+        Ok(runtime.in_turn(id.clone(), move |history| undelete(history, history.finder().in_trash(folder, &id)?)))
     })?;
-    store.request("bring_back", move |runtime, call| {
+    store.request("undelete_item", move |runtime, call| {
         let item = Item::parse(&call.text(0)?)?;
-        Ok(runtime.in_turn(item.id.clone(), move |history| bring_back(history, item)))
+        Ok(runtime.in_turn(item.id.clone(), move |history| undelete(history, item)))
     })?;
     store.request("purge", |runtime, call| {
         let item = Item::parse(&call.text(0)?)?;
@@ -131,30 +113,10 @@ fn deleting(store: &Store) -> mlua::Result<()> {
     })?;
     store.request("leaves_summary", |runtime, call| {
         let id = call.text(0)?;
-        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.keeper().leaves_summary(&id))))
+        Ok(runtime.in_turn(id.clone(), move |history| Ok(history.leaves_summary(&id))))
     })?;
     store.done("purge_summaries", |runtime, call| {
         let id = call.text(0)?;
-        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().purge_summaries(&id)))
+        Ok(runtime.in_turn(id.clone(), move |history| history.purge_summaries(&id)))
     })
-}
-
-/// `stem` names the host's own files; an agent's session has none.
-fn resume(history: &Worker, chat: &Arc<Chat>, buffer: u64, stem: Option<String>) -> cch_core::Result<Option<Exact>> {
-    let found = match &stem {
-        Some(stem) => Some(history.finder().find_host_session(chat, stem)?),
-        None => history.finder().find_agent_session(chat)?,
-    };
-    let Some(Resumed { id, stored }) = found else { return Ok(None) };
-    let Some(stored) = stored else { return Ok(Some(Exact::of(&json!({ "id": id })))) };
-    // The host's copy may be behind ours, and must then fork when it goes on. An agent's is never behind.
-    history.link(buffer, &id, stem.as_ref().map(|_| chat.fingerprint()))?;
-    let mut found = json!({ "id": id, "title": stored.title(), "title_source": stored.title_source() });
-    for field in ["cwd", "project_root"] {
-        found[field] = stored.text(field).unwrap_or_default().into();
-    }
-    if stem.is_none() {
-        found["messages"] = with_later_turns(stored, chat).iter().map(Message::to_value).collect();
-    }
-    Ok(Some(Exact::of(&found)))
 }

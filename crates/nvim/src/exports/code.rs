@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cch_core::edits::{Observed, Turn};
-use cch_core::project::Project;
-use cch_core::rewind::Circumstances;
+use cch_core::chat::{self, TurnId};
+use cch_core::code::edits::{Observed, Witnessed};
+use cch_core::code::project::Project;
+use cch_core::code::rewind::RewindOptions;
 use cch_core::runtime::Worker;
-use cch_core::store::Witnessed;
 use mlua::{UserData, UserDataRef, UserDataRefMut};
 use serde_json::json;
 
@@ -42,7 +42,11 @@ impl Call<'_> {
 }
 
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
-    module.add("turn", |(), call| Ok(Plain(Turn::last(&call.chat(0)?.messages))))?;
+    module.add("turn", |(), call| Ok(Plain(TurnId::last(&call.chat(0)?.messages))))?;
+    module.add("path_to_observe", |(), call| {
+        let function = json!({ "name": call.text(0)?, "arguments": call.arg::<serde_json::Value>(1)? });
+        Ok(chat::Call(json!({ "function": function })).path_to_observe())
+    })?;
     module.add("observe", |(), call| Ok(Handle(Arc::new(Observed::before(&call.arg::<PathBuf>(0)?)))))?;
     module.add("finish_observing", |(), call| {
         Arc::make_mut(&mut call.raw::<UserDataRefMut<Handle>>(0)?.0).finish(call.arg(1)?, call.bytes(2)?);
@@ -66,7 +70,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     })?;
     store.request("record_edits", |runtime, call| {
         let (id, witnessed) = (call.text(0)?, call.witnessed(1)?);
-        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().record_edits(&id, &witnessed)))
+        Ok(runtime.in_turn(id.clone(), move |history| history.record_edits(&id, &witnessed)))
     })?;
     store.shaped("blame", Plain, |runtime, call| {
         let (path, lines): (PathBuf, _) = (call.arg(0)?, call.arg(1)?..=call.arg(2)?);
@@ -90,22 +94,20 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.shaped("changes", Plain, |runtime, call| {
         let chat = call.target(0)?;
         Ok(runtime.in_turn(chat.id.clone(), move |history| {
-            let changes = history.finder().changes(&chat.find(history)?)?;
+            let changes = history.changes(&chat.find(history)?)?;
             Ok(json!({ "diff": changes.diff(), "ran_commands": changes.last_command.is_some() }))
         }))
     })?;
     store.shaped("rewind_points", Plain, |runtime, call| {
         let chat = call.target(0)?;
-        Ok(runtime.in_turn(chat.id.clone(), move |history| {
-            Ok(history.finder().changes(&chat.find(history)?)?.rewind_points())
-        }))
+        Ok(runtime.in_turn(chat.id.clone(), move |history| Ok(history.changes(&chat.find(history)?)?.rewind_points())))
     })?;
     store.shaped("rewind", Plain, |runtime, call| {
-        let (chat, index, circumstances): (_, _, Circumstances) = (call.target(0)?, call.arg(1)?, call.arg(2)?);
-        Ok(runtime.in_turn(chat.id.clone(), move |history| history.rewind(&chat.find(history)?, index, &circumstances)))
+        let (chat, index, options): (_, _, RewindOptions) = (call.target(0)?, call.arg(1)?, call.arg(2)?);
+        Ok(runtime.in_turn(chat.id.clone(), move |history| history.rewind(&chat.find(history)?, index, &options)))
     })?;
     store.shaped("undo_rewind", Plain, |runtime, call| {
-        let (id, circumstances): (Option<String>, Circumstances) = (call.arg(0)?, call.arg(1)?);
-        Ok(runtime.after_all(move |history: &Worker| history.undo_rewind(id.as_deref(), &circumstances)))
+        let (id, options): (Option<String>, RewindOptions) = (call.arg(0)?, call.arg(1)?);
+        Ok(runtime.after_all(move |history: &Worker| history.undo_rewind(id.as_deref(), &options)))
     })
 }

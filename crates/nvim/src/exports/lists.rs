@@ -1,7 +1,7 @@
 //! Functions for the browser's lists other than of saved files.
 
-use cch_core::query::preview::Preview;
-use cch_core::query::table::{self, Item};
+use cch_core::query::lists::preview::Preview;
+use cch_core::query::lists::table::{self, Item};
 
 use super::{Exports, Store};
 use crate::to_lua::Plain;

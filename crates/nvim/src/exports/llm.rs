@@ -7,8 +7,8 @@ use cch_core::llm::endpoint::Endpoint;
 use cch_core::llm::order::Ordered;
 use cch_core::llm::title::{self, Refresh};
 use cch_core::llm::{Prompt, answer};
-use cch_core::query::memory;
 use cch_core::query::recall::Scope;
+use cch_core::query::recall::memory;
 use cch_core::store::Folder;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -66,12 +66,12 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
             // A chat that was deleted, or never saved, is to leave nothing in the store.
             Ok(history.finder().has(Folder::Chats, &id)
                 && chat.prompts().count().checked_rem(every) == Some(0)
-                && !history.keeper().has_current_summary(&id, &chat))
+                && !history.has_current_summary(&id, &chat))
         }))
     })?;
     store.shaped("save_summary", Plain, |runtime, call| {
         let (id, chat, content) = (call.text(0)?, call.chat(1)?, call.text(2)?);
-        Ok(runtime.in_turn(id.clone(), move |history| history.keeper().save_summary(&id, &chat, &content)))
+        Ok(runtime.in_turn(id.clone(), move |history| history.save_summary(&id, &chat, &content)))
     })?;
     store.shaped("call_memory_tool", Plain, |runtime, call| {
         let ToolCall { name, arguments, default_count, scope, found } = call.arg(0)?;

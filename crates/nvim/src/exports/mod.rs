@@ -14,9 +14,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cch_core::query::Collection;
-use cch_core::runtime::{Request, Runtime, guarded};
+use cch_core::runtime::{Request, Runtime};
 use cch_core::store::Folder;
-use cch_core::{Result, chat::Chat};
+use cch_core::{Result, chat::Chat, guarded};
 use mlua::{IntoLua, Lua, Table, Value, Variadic};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -31,7 +31,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let module = Exports { lua, table: lua.create_table()?, context: () };
     module.table.set("version", env!("CARGO_PKG_VERSION"))?;
     module.add("new_id", |(), _| Ok(cch_core::id::generate()))?;
-    module.add("project_root", |(), call| Ok(Plain(cch_core::project::root(&call.arg::<PathBuf>(0)?))))?;
+    module.add("project_root", |(), call| Ok(Plain(cch_core::code::project::root(&call.arg::<PathBuf>(0)?))))?;
     // No input is known to cause one, so this is how a build shows that it survives a panic.
     module.add("panic", |(), _| -> Result<bool> { panic!("a panic was asked for") })?;
     module.add("open", |(), call| open(call))?;
@@ -76,7 +76,7 @@ fn upkeep(store: &Store) -> mlua::Result<()> {
         runtime.trim_memory();
         Ok(true)
     })?;
-    store.request("opened", |runtime, _| Ok(runtime.spawn(|history| Ok(history.finder().root().exists()))))?;
+    store.request("opened", |runtime, _| Ok(runtime.spawn(|history| Ok(history.root().exists()))))?;
     store.done("retry", |runtime, _| Ok(runtime.retry()))?;
     store.done("flush", |runtime, call| Ok(runtime.flush(call.arg(0)?)))?;
     store.request("rescue", |runtime, _| Ok(runtime.rescue()))?;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cch_core::project::Project;
+use cch_core::code::project::Project;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::SearchRequest;
-use cch_core::query::{filters, search::syntax::Query};
+use cch_core::query::search::{filters, syntax::Query};
 use cch_core::store::Folder;
-use cch_core::store::summaries::SummaryEntry;
+use cch_core::store::SummaryEntry;
 use serde_json::json;
 
 use super::{Exports, Store};
@@ -78,13 +78,13 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.spawn(move |history| history.finder().recall(&question, limit, &scope)))
     })?;
     store.shaped("attachments", Plain, |runtime, call| {
-        let request: cch_core::query::attachment::Request = call.arg(0)?;
+        let request: cch_core::query::recall::attachment::AttachRequest = call.arg(0)?;
         Ok(runtime.after_all(move |history| history.finder().attachments(&request)))
     })?;
     store.shaped("stats", Plain, |runtime, _| {
         Ok(runtime.after_all(|history| {
-            let (stats, index) = (history.finder().stats()?, history.index());
-            let index = json!({ "folder": index.folder().to_string_lossy(), "bytes": index.size() });
+            let (stats, (folder, bytes)) = (history.finder().stats()?, history.index_files());
+            let index = json!({ "folder": folder.to_string_lossy(), "bytes": bytes });
             Ok(json!({ "report": stats.to_string(), "figures": stats, "index": index }))
         }))
     })?;

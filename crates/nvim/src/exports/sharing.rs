@@ -1,10 +1,10 @@
 //! Functions that export chats, and take secrets out of them.
 
-use cch_core::chat::message::Message;
-use cch_core::export::{self, Format};
+use cch_core::chat::Message;
 use cch_core::mask::{Detector, Pass, Removed};
+use cch_core::ops::export::{ExportRequest, Format};
+use cch_core::ops::redact::RedactRequest;
 use cch_core::runtime::{Work, Worker};
-use cch_core::store::redaction;
 use serde_json::{Value, json};
 
 use super::{Call, Exports, Store};
@@ -47,7 +47,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         }))
     })?;
     store.shaped("redact", Plain, |runtime, call| {
-        let request: redaction::Request = call.arg(0)?;
+        let request: RedactRequest = call.arg(0)?;
         Ok(runtime.after_all(move |history| {
             let redacted = history.redact(&request, || ())?;
             let lines: Vec<_> = redacted.chats.iter().map(ToString::to_string).collect();
@@ -57,13 +57,13 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
 }
 
 /// A pattern that is invalid must not stand in the way of a backup, which is never masked.
-fn export_request(call: &Call) -> cch_core::Result<impl Work<export::Request> + use<>> {
-    let mut request: export::Request = call.arg(0)?;
+fn export_request(call: &Call) -> cch_core::Result<impl Work<ExportRequest> + use<>> {
+    let mut request: ExportRequest = call.arg(0)?;
     if request.format() != Format::Json {
         request.redact = call.arg(1)?;
     }
     let unsaved = call.args.get(2).filter(|chat| !chat.is_nil()).map(|_| call.target(2)).transpose()?;
     Ok(move |history: &Worker| {
-        Ok(export::Request { unsaved: unsaved.map(|chat| chat.find(history)).transpose()?, ..request })
+        Ok(ExportRequest { unsaved: unsaved.map(|chat| chat.find(history)).transpose()?, ..request })
     })
 }

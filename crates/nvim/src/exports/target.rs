@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use cch_core::Result;
+use cch_core::code::edits::Witnessed;
+use cch_core::ops::Subject;
 use cch_core::runtime::Worker;
-use cch_core::store::Witnessed;
-use cch_core::{Result, Subject};
 use mlua::{UserData, Value};
 
 use super::{Call, Exports};

@@ -79,7 +79,7 @@ local M = {}
 
 ---@class CCH.Option
 ---@field default any
----@field expected string what a value must be, in words
+---@field expected string|(fun(): string) what a value must be, in words
 ---@field read fun(value: any): any the value as the code uses it; nil if it is not acceptable
 
 ---@param default any
@@ -190,14 +190,18 @@ local function absolute(folder)
   return vim.fs.normalize(vim.fs.abspath(vim.fs.normalize(folder)))
 end
 
-local AGENTS = { "claude", "codex", "gemini", "opencode" }
+---@return string[]? names nil if the native library is missing, in which case no agent is followed anyway
+local function agent_names()
+  return require("codecompanion._extensions.history.native").get().agent_names()
+end
 
 ---@type CCH.Option
 local agents = {
   default = {},
-  expected = ('a list of "%s", each alone or as in `{ "codex", dir = "~/codex" }`'):format(
-    table.concat(AGENTS, '", "')
-  ),
+  expected = function()
+    local names = table.concat(agent_names() or { "claude" }, '", "')
+    return ('a list of "%s", each alone or as in `{ "codex", dir = "~/codex" }`'):format(names)
+  end,
   read = function(value)
     if not vim.islist(value) then
       return nil
@@ -206,7 +210,8 @@ local agents = {
     for at, given in ipairs(value) do
       local entry = type(given) == "table" and given or { given }
       local has_dir = type(entry.dir) == "string" and entry.dir ~= ""
-      if not vim.list_contains(AGENTS, entry[1]) or vim.tbl_count(entry) ~= (has_dir and 2 or 1) then
+      local is_known = type(entry[1]) == "string" and vim.list_contains(agent_names() or { entry[1] }, entry[1])
+      if not is_known or vim.tbl_count(entry) ~= (has_dir and 2 or 1) then
         return nil
       end
       followed[at] = { agent = entry[1], dir = has_dir and absolute(entry.dir) or nil }
@@ -332,7 +337,8 @@ local function merge(group, given, path)
     elseif given[name] ~= nil then
       merged[name] = spec.read(given[name])
       if merged[name] == nil then
-        table.insert(M.problems, ("Option `%s%s` must be %s; using the default"):format(path, name, spec.expected))
+        local expected = type(spec.expected) == "function" and spec.expected() or spec.expected
+        table.insert(M.problems, ("Option `%s%s` must be %s; using the default"):format(path, name, expected))
       end
     end
     if merged[name] == nil then

@@ -9,10 +9,12 @@ local library = require("codecompanion-history.library")
 ---@field version string
 ---@field new_id fun(): string?
 ---@field project_root fun(path: string): string?
+---@field agent_names fun(): string[]?
 ---@field agent_of fun(id: string): string? the agent's name, if the chat is a copy of an agent's session
 ---@field panic fun(): nil, string
 ---@field open fun(settings: table, wake_pipe: integer): CCH.Store?, string?
 ---@field turn fun(chat: CCH.Mirror): table? identifies the turn of its last prompt
+---@field path_to_observe fun(tool: string, arguments: any): string? the file that the call may change
 ---@field observe fun(path: string): CCH.Observed?, string?
 ---@field finish_observing fun(file: CCH.Observed, turn: table?, typed: string?): true?, string?
 ---@field correct_observed fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
@@ -20,11 +22,12 @@ local library = require("codecompanion-history.library")
 ---@field unsaved fun(id: string, buffer: integer, root: string, cwd: string, edits: CCH.Observed[], command: table?): userdata?
 ---@field mirror fun(): CCH.Mirror?
 ---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
----@field transcript fun(chat: CCH.Mirror): string?, string?
+---@field fields_by_part fun(): table<string, { level: "top"|"ours", name: string }[]>? what is read from each part of a buffer
+---@field briefing fun(missed: CCH.Mirror, has_heard_any: boolean): string?, string? for an agent's session
 ---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
 ---@field lay_out fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
----@field rehearse fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
+---@field round_trip fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
 ---@field task fun(order: table, chat: CCH.Mirror, redact: CCH.Redact): userdata?, string?
 ---@field without_removed fun(removed: table, messages: table[]): (table|false)[]?, string? false for unchanged messages
 ---@field find_removed fun(removed: table, text: string): [integer, integer, string][]?, string? offsets and labels
@@ -55,21 +58,21 @@ local library = require("codecompanion-history.library")
 ---@field stop_indexing fun(): CCH.Request
 ---@field save fun(save: table, chat: CCH.Mirror): CCH.Request
 ---@field close fun(buffer: integer): CCH.Request
----@field ending fun(id: string, here: string): CCH.Request a `CCH.RestorePlan` with a long chat's last messages, or nothing
+---@field tail fun(id: string, here: string): CCH.Request a `CCH.RestorePlan` with a long chat's last messages, or nothing
 ---@field restore fun(id: string, buffer: integer, here: string): CCH.Request a `CCH.RestorePlan`
 ---@field resume fun(chat: CCH.Mirror, buffer: integer, stem: string?): CCH.Request our copy's details, or nothing
 ---@field retitle fun(id: string, title: string, source: CCH.TitleSource, is_asked: boolean): CCH.Request
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
----@field fork fun(id: string, forking: CCH.Forking): CCH.Request the fork's `id`, and whether it `is_shortened`
----@field fork_unsaved fun(parent: CCH.NativeTarget, forking: CCH.Forking, buffer: integer): CCH.Request as `fork`, in a `CCH.RestorePlan`
+---@field fork fun(id: string, point: CCH.ForkPoint): CCH.Request the fork's `id`, and whether it `is_shortened`
+---@field fork_unsaved fun(parent: CCH.NativeTarget, point: CCH.ForkPoint, buffer: integer): CCH.Request as `fork`, in a `CCH.RestorePlan`
 ---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
 ---@field attachments fun(request: table): CCH.Request each chat's `label`, `content` and `is_whole`
 ---@field piece fun(pieces: CCH.PromptsOrCode, id: string, name: string): CCH.Request its `text` and `language`
 ---@field family fun(id: string): CCH.Request entries, each with `indent`, `parted_at` and `message_index`
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
----@field bring_back fun(name: string): CCH.Request as `undelete`
+---@field undelete_item fun(name: string): CCH.Request as `undelete`
 ---@field purge fun(name: string): CCH.Request whether it was a chat
 ---@field leaves_summary fun(id: string): CCH.Request whether a summary still holds a deleted chat's title
 ---@field purge_summaries fun(id: string): CCH.Request
@@ -113,16 +116,16 @@ local library = require("codecompanion-history.library")
 
 ---Rust's copy of a chat.
 ---@class CCH.Mirror
----@field update fun(self, fields: table, parts: { message: table?, note: table?, first: integer?, last: integer? }[]): true?, string?
+---@field update fun(self, fields: table, parts: { message: table?, annotation: table?, first: integer?, last: integer? }[]): true?, string?
 ---@field copy fun(self): CCH.Mirror
 ---@field release fun(self): integer empties it, and returns the bytes that it held
 ---@field fields fun(self): table all but the messages
 ---@field messages fun(self): table[][] in batches
----@field page fun(self, ending: CCH.Place, style: table): CCH.Page?
+---@field page fun(self, ending: CCH.Offset, style: table): CCH.Page?
 
----@alias CCH.Place { messages: integer, bytes: integer } a position, counted back from the end of a chat
+---@alias CCH.Offset { messages: integer, bytes: integer } a position, counted back from the end of a chat
 
----@alias CCH.Page { shown: CCH.Shown[], start: CCH.Place, is_first: boolean }
+---@alias CCH.Page { shown: CCH.Shown[], start: CCH.Offset, is_first: boolean }
 
 ---@class CCH.Shown
 ---@field role string the role at its end

@@ -1,18 +1,15 @@
 //! Who is named for a line, and when nobody is.
 
-use std::ops::ControlFlow;
-
 use serde_json::{Value, json};
 
 use crate::chat::Chat;
-use crate::project::tests::git_at;
-use crate::rewind::tests::Scene;
+use crate::ops::relocate::tests::git_at;
+use crate::ops::rewind::tests::Scene;
 
 const LINE: &str = "let total = price * quantity;";
 
 /// Each chat that is named for the line, with its prompt.
 fn writers(scene: &Scene, name: &str, line: usize) -> Vec<String> {
-    scene.history.index().refresh(|_| ControlFlow::Continue(())).unwrap();
     let found = scene.history.finder().blame(&scene.root.join(name), line..=line, None).unwrap();
     found.iter().map(|blame| format!("{}: {}", blame.hit.name, blame.prompt)).collect()
 }
@@ -26,7 +23,7 @@ fn add_told(scene: &Scene, id: &str, time: i64, (tool, arguments): (&str, Value)
         {"role": "tool", "content": result, "tools": {"call_id": "c"}, "history": {"at": time}},
     ]);
     let chat = Chat::from_value(&json!({"cwd": scene.root, "project_root": scene.root, "messages": messages}));
-    scene.history.keeper().write(id, chat.unwrap(), &[]).unwrap();
+    scene.history.write(id, chat.unwrap(), &[]).unwrap();
 }
 
 fn edit(old: &str, new: &str) -> (&'static str, Value) {
@@ -45,7 +42,7 @@ fn a_line_is_its_writers_wherever_it_moves_and_a_twin_is_not() {
     scene.write("a", "fn mine() {\n}\n");
     scene.tool_of("1", 2, "a", Some(&format!("fn mine() {{\n}}\nfn sum() {{\n{LINE}\n}}\n")));
     scene.tool_of("2", 1, "a", Some(&format!("fn mine() {{\n}}\nfn sum() {{\n{LINE}\n}}\n// of the second chat\n")));
-    scene.history.keeper().fork("1", &crate::store::Forking::After { message: None }).unwrap();
+    scene.history.fork("1", &crate::ops::ForkPoint::After { message: None }).unwrap();
     scene.write("a", &format!("top\n{LINE}\n{}", scene.read("a").unwrap().replace(LINE, &format!("\t{LINE}"))));
     let named: Vec<_> = (1..=8).map(|line| writers(&scene, "a", line).join("|")).collect();
     assert_eq!(named, ["", "", "", "", "1: prompt 2", "1: prompt 2", "", "2: prompt 1"]);

@@ -6,10 +6,10 @@ use super::Scope;
 use super::postings::{self, DocumentHits, MAX_POSTINGS, Postings, TermHits};
 use super::question::Question;
 use super::ranking::Counts;
-use crate::chat::passages::Field;
 use crate::index::block::{BlockId, Key, Tier};
-use crate::index::catalog::{Catalog, Record};
+use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::FullText;
+use crate::index::passages::Field;
 use crate::store::Folder;
 use crate::{Result, time};
 
@@ -30,7 +30,7 @@ const MIN_SHARE_OF_BEST: f64 = 0.9;
 
 /// A chat to read and rerank.
 pub struct Candidate {
-    pub record: Record,
+    pub record: CatalogRow,
     /// The question's words that the postings show in the chat's talk, as a bit set.
     pub words: u64,
     /// The blocks to read.
@@ -86,7 +86,7 @@ impl<'a> Retriever<'a> {
         let talk_idfs = postings::idfs(self.fulltext, &self.postings, self.total, Field::is_talk)?;
         let talk = TermHits::new(&self.postings, &talk_idfs, |field| f64::from(field.is_talk()));
         let tool = TermHits::new(&self.postings, &self.overall_idfs, |field| f64::from(!field.is_talk()));
-        let mut chosen: BTreeMap<Key, (Record, Vec<BlockId>)> = BTreeMap::new();
+        let mut chosen: BTreeMap<Key, (CatalogRow, Vec<BlockId>)> = BTreeMap::new();
         for (document, record) in self.in_scope(self.by_talk(&talk)?, limit.saturating_add(EXTRA_CANDIDATES))? {
             chosen.insert(document.key(), (record, Vec::new()));
         }
@@ -126,7 +126,7 @@ impl<'a> Retriever<'a> {
         &self,
         ranked: Vec<(f64, DocumentHits<'f>)>,
         count: usize,
-    ) -> Result<Vec<(DocumentHits<'f>, Record)>> {
+    ) -> Result<Vec<(DocumentHits<'f>, CatalogRow)>> {
         let admitted = |document: DocumentHits<'f>| {
             let Some(name) = self.fulltext.name(document.key())? else { return Ok(None) };
             let record = self.catalog.get(Folder::Chats, &name)?.filter(|record| self.scope.admits(&record.entry));

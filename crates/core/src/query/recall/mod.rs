@@ -2,7 +2,9 @@
 //! [`ranking`] reranks them from their text. *Talk* is a chat's title, summary, prompts and replies; *tool text* is its
 //! reasoning, tool calls, tool output and attachments.
 
+pub mod attachment;
 mod candidates;
+pub mod memory;
 pub(super) mod postings;
 pub(super) mod question;
 mod ranking;
@@ -13,10 +15,11 @@ use super::Finder;
 use super::search::Hit;
 use super::search::snippet::{Match, Snippet};
 use crate::Result;
-use crate::chat::passages::Field;
+use crate::index::Needs;
 use crate::index::block::{BlockId, PassageOrigin};
-use crate::index::catalog::{Catalog, Record};
+use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::FullText;
+use crate::index::passages::Field;
 use candidates::{Candidate, Retriever};
 use postings::Postings;
 use question::Question;
@@ -27,7 +30,7 @@ use ranking::{ChatCounts, Counts, Ranked, idf};
 #[serde(default)]
 pub struct Scope {
     /// Only this project's chats.
-    pub project_root: Option<crate::project::Project>,
+    pub project_root: Option<crate::code::project::Project>,
     /// The id of the chat that asks, which is left out.
     pub except: Option<String>,
     /// Masks secrets in the memory tools' answers.
@@ -35,7 +38,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub(super) fn admits(&self, entry: &crate::chat::entry::Entry) -> bool {
+    pub(super) fn admits(&self, entry: &crate::chat::Entry) -> bool {
         self.except.as_ref() != Some(&entry.save_id)
             && self.project_root.as_ref().is_none_or(|project| project.holds(entry))
     }
@@ -58,7 +61,7 @@ impl Finder<'_> {
     }
 
     pub(super) fn recall_with_quotes(&self, question: &Question, limit: usize, scope: &Scope) -> Result<Vec<Recalled>> {
-        self.index.with_repair(|| {
+        self.index.read(Needs::Text, || {
             let (catalog, fulltext) = (self.index.catalog_to_read()?, self.index.fulltext_so_far()?);
             Recall { catalog, fulltext, question, scope }.run(limit)
         })
@@ -124,7 +127,7 @@ impl Recall<'_> {
     /// Lists the passages worth quoting, and takes the snippet from the first.
     fn with_quotes(
         &self,
-        record: &Record,
+        record: &CatalogRow,
         chat: &ChatCounts,
         origins: &Origins,
         rank: &Ranked,

@@ -2,9 +2,9 @@
 
 use super::ranking::idf;
 use crate::Result;
-use crate::chat::passages::Field;
 use crate::index::block::{BlockId, Key, Tier};
 use crate::index::fulltext::{ALL_KEYS, FullText};
+use crate::index::passages::Field;
 use crate::query::search::term::Term;
 use crate::store::Folder;
 
@@ -30,7 +30,7 @@ impl Postings {
     ) -> Result<()> {
         let found = fulltext.matches(&term.expression(folder, tiers), ALL_KEYS, MAX_POSTINGS)?;
         self.truncated_at = found.get(MAX_POSTINGS - 1).map(|id| id.key()).into_iter().chain(self.truncated_at).min();
-        self.add(found.into_iter().filter(|id| id.field() != Field::Borrowed), boost);
+        self.add(found.into_iter().filter(|id| id.field() != Field::Incidental), boost);
         Ok(())
     }
 

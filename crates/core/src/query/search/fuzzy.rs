@@ -4,9 +4,9 @@
 use super::spelling::Similarity;
 use super::term::Term;
 use crate::Result;
-use crate::chat::passages::Field;
 use crate::index::block::Tier;
 use crate::index::fulltext::FullText;
+use crate::index::passages::Field;
 use crate::query::recall::postings::{self, DocumentHits, Postings, TermHits};
 use crate::store::Folder;
 

@@ -8,9 +8,9 @@ use std::ops::RangeInclusive;
 
 use super::term::Term;
 use crate::Result;
-use crate::chat::passages::Field;
 use crate::index::block::{BlockId, Key, Tier};
 use crate::index::fulltext::{ALL_KEYS, FullText};
+use crate::index::passages::Field;
 use crate::store::Folder;
 
 /// The postings of several terms. Those of a phrase are only candidates until their text is read.
@@ -91,11 +91,11 @@ impl<'a> Matches<'a> {
         (0..self.terms.len()).map(|term| Ok(self.best_field(term, key)?.map(Field::penalty))).sum()
     }
 
-    /// Whether a document has any term outside [`Field::Borrowed`]. Otherwise excluding a word of a rules file would
+    /// Whether a document has any term outside [`Field::Incidental`]. Otherwise excluding a word of a rules file would
     /// exclude a whole project.
     pub fn has_any(&self, key: Key) -> Result<bool> {
         for term in 0..self.terms.len() {
-            if self.best_field(term, key)?.is_some_and(|field| field != Field::Borrowed) {
+            if self.best_field(term, key)?.is_some_and(|field| field != Field::Incidental) {
                 return Ok(true);
             }
         }

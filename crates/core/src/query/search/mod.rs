@@ -1,6 +1,7 @@
 //! Search as you type, for the browser and the command line: exact matches first, then the title match if there are
 //! none, then fuzzy search if there are few.
 
+pub mod filters;
 mod fuzzy;
 mod matches;
 pub(super) mod snippet;
@@ -16,14 +17,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::filters::Subject;
 use super::{Collection, Finder};
-use crate::chat::entry::Entry;
+use crate::chat::Entry;
+use crate::index::Needs;
 use crate::index::block::Key;
-use crate::index::catalog::{Catalog, Record};
+use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 use crate::{Result, time};
+use filters::FilterInput;
 use matches::Matches;
 use snippet::{Match, Scan, Snippet};
 use syntax::Query;
@@ -45,7 +47,7 @@ pub struct SearchRequest {
     /// The most hits to return.
     pub limit: usize,
     /// Only this project's chats.
-    pub project_root: Option<crate::project::Project>,
+    pub project_root: Option<crate::code::project::Project>,
     /// Only these ids.
     #[serde(skip)]
     pub allowed: Option<Arc<HashSet<String>>>,
@@ -84,7 +86,7 @@ pub struct Hit {
 
 impl Hit {
     /// The hit for a row, with its title as its snippet.
-    pub(super) fn new(catalog: &Catalog, Record { name, entry, .. }: Record) -> Result<Self> {
+    pub(super) fn new(catalog: &Catalog, CatalogRow { name, entry, .. }: CatalogRow) -> Result<Self> {
         let has_summary = catalog.stamp(Folder::Summaries, &name)?.is_some();
         Ok(Self { snippet: entry.title.clone(), entry, name, has_summary, message_index: None, near: false })
     }
@@ -100,7 +102,7 @@ impl Finder<'_> {
     /// The best matches, from the index as it stands. Once `is_stale` says so, it returns what it has.
     pub fn search(&self, request: &SearchRequest, is_stale: impl Fn() -> bool) -> Result<Vec<Hit>> {
         let (query, folder) = (Query::parse(&request.query, time::now()), request.collection.into());
-        self.index.with_repair(|| {
+        self.index.read(if request.query.is_empty() { Needs::Rows } else { Needs::Text }, || {
             let (catalog, fulltext) = (self.index.catalog_to_read()?, OnceCell::new());
             let mut search = Search {
                 finder: self,
@@ -264,22 +266,22 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn offer(&mut self, record: Record) -> Result<Option<&mut Hit>> {
+    fn offer(&mut self, record: CatalogRow) -> Result<Option<&mut Hit>> {
         (self.hits.len() < self.request.limit && self.admits(&record)?).then(|| self.add(record)).transpose()
     }
 
-    fn add(&mut self, record: Record) -> Result<&mut Hit> {
+    fn add(&mut self, record: CatalogRow) -> Result<&mut Hit> {
         self.offered.insert(record.name.clone());
         self.hits.push(Hit::new(self.catalog, record)?);
         Ok(self.hits.last_mut().expect("there is one now"))
     }
 
-    fn admitted(&self, name: &str) -> Result<Option<Record>> {
+    fn admitted(&self, name: &str) -> Result<Option<CatalogRow>> {
         let Some(record) = self.catalog.get(self.folder, name)? else { return Ok(None) };
         Ok(self.admits(&record)?.then_some(record))
     }
 
-    fn admits(&self, Record { name, entry, .. }: &Record) -> Result<bool> {
+    fn admits(&self, CatalogRow { name, entry, .. }: &CatalogRow) -> Result<bool> {
         let failure = OnceCell::new();
         let has_summary = || self.catalog.stamp(Folder::Summaries, name).is_ok_and(|stamp| stamp.is_some());
         let facet = |facet: &str| {
@@ -288,7 +290,7 @@ impl<'a> Search<'a> {
         };
         let passes = !self.offered.contains(name)
             && self.request.covers(entry)
-            && self.query.admits(&Subject { entry, has_summary: &has_summary, facet: &facet });
+            && self.query.admits(&FilterInput { entry, has_summary: &has_summary, facet: &facet });
         failure.into_inner().map_or(Ok(()), Err)?;
         let Some(excluded) = self.excluded.as_ref().filter(|_| passes) else { return Ok(passes) };
         Ok(!self.fulltext()?.find(self.folder, name)?.map_or(Ok(false), |(key, _)| excluded.has_any(key))?)

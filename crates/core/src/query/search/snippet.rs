@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::term::{Term, visit_occurrences};
 use crate::Result;
-use crate::chat::conversation::Conversation;
-use crate::chat::passages::{Field, passages};
+use crate::chat::Conversation;
 use crate::index::block::{BlockId, Key, PassageOrigin};
 use crate::index::fulltext::FullText;
+use crate::index::passages::{Field, passages};
 use crate::text;
 
 /// At most this many of a chat's blocks are read for its snippet.
@@ -79,7 +79,7 @@ pub enum Scan {
 impl Snippet {
     /// Reads a document's first blocks from `field` on, without using postings.
     pub fn scan(fulltext: &FullText, terms: &[Term], key: Key, field: Field) -> Result<Scan> {
-        let (own, all) = (fulltext.blocks(key, field..=Field::Borrowed)?, terms.len() as u32);
+        let (own, all) = (fulltext.blocks(key, field..=Field::Incidental)?, terms.len() as u32);
         Ok(match Self::of_blocks(fulltext, terms, &Vec::from_iter(own.iter().map(|&id| (id, all))))? {
             Some(snippet) if snippet.terms == all => Scan::Found(snippet),
             None if own.len() <= BLOCKS_READ => Scan::Absent,

@@ -2,8 +2,8 @@
 
 use super::term::Term;
 use crate::index::tokens;
-use crate::query::filters::{self, Filter, Piece, Subject};
 use crate::query::recall::question::is_stop_word;
+use crate::query::search::filters::{self, Filter, FilterInput, Parsed};
 use crate::text;
 
 /// What follows this many characters, or this many words, is ignored.
@@ -40,13 +40,13 @@ impl Query {
                 piece.strip_prefix('-').filter(|rest| rest.starts_with(|c: char| c == '"' || c.is_alphanumeric()));
             let body = negated.unwrap_or(piece);
             match filters::parse(body, now) {
-                Piece::Filter(filter) => query.filters.push((filter, negated.is_none())),
-                Piece::Unfinished => {}
-                Piece::Impossible(hint) => {
+                Parsed::Filter(filter) => query.filters.push((filter, negated.is_none())),
+                Parsed::Unfinished => {}
+                Parsed::Impossible(hint) => {
                     query.filters.push((Box::new(|_| false), true));
                     query.hint = Some(hint);
                 }
-                Piece::Text(hint) => {
+                Parsed::Text(hint) => {
                     query.hint = query.hint.or(hint);
                     match Term::of(body) {
                         Some(term) if negated.is_some() => query.excluded.push(term),
@@ -98,7 +98,7 @@ impl Query {
     }
 
     /// Whether a chat passes the filters.
-    pub fn admits(&self, chat: &Subject) -> bool {
+    pub fn admits(&self, chat: &FilterInput) -> bool {
         self.filters.iter().all(|(filter, wanted)| filter(chat) == *wanted)
     }
 }

@@ -129,6 +129,18 @@ pub fn occurrences(terms: &[Term], text: &str) -> Vec<(usize, Range<usize>)> {
     found
 }
 
+/// `text` in runs, each with whether it is an occurrence of a term. None is empty.
+pub fn split_at_matches<'a>(terms: &[Term], text: &'a str) -> Vec<(&'a str, bool)> {
+    let (mut runs, mut at) = (Vec::new(), 0);
+    for (_, span) in occurrences(terms, text) {
+        if span.start >= at {
+            runs.extend([(&text[at..span.start], false), (&text[span.clone()], true)]);
+            at = span.end;
+        }
+    }
+    runs.into_iter().chain([(&text[at..], false)]).filter(|(run, _)| !run.is_empty()).collect()
+}
+
 /// Visits the [`occurrences`], until soon after `visit` returns false.
 pub fn visit_occurrences(terms: &[Term], text: &str, mut visit: impl FnMut(usize, Range<usize>) -> bool) {
     let Some(from) = earliest(terms, text) else { return };

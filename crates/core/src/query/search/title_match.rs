@@ -4,7 +4,7 @@ use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
 
 use crate::Result;
-use crate::index::catalog::{Catalog, Record};
+use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::tokens;
 use crate::store::Folder;
 
@@ -12,7 +12,7 @@ use crate::store::Folder;
 const MIN_SCORE_SHARE: f32 = 0.7;
 
 /// The records whose titles match every word, closest first and then newest first.
-pub fn find(catalog: &Catalog, folder: Folder, words: &[String]) -> Result<Vec<Record>> {
+pub fn find(catalog: &Catalog, folder: Folder, words: &[String]) -> Result<Vec<CatalogRow>> {
     if words.is_empty() {
         return Ok(Vec::new());
     }
@@ -24,7 +24,7 @@ pub fn find(catalog: &Catalog, folder: Folder, words: &[String]) -> Result<Vec<R
         (atom, least)
     };
     let needles: Vec<(Atom, f32)> = words.iter().map(needle).collect();
-    let scored = |record: Record| {
+    let scored = |record: CatalogRow| {
         let close =
             |(atom, least): &(Atom, f32)| score(atom, &record.entry.title).filter(|&got| f32::from(got) >= *least);
         Some((needles.iter().map(close).map(|got| got.map(u32::from)).sum::<Option<u32>>()?, record))

@@ -5,41 +5,54 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::lines;
-use super::log::{Log, items, note};
-use crate::agent::Agent;
-use crate::chat::message::text_of;
-use crate::export::bundle::Bundle;
-use crate::sources::{Found, Reader, file_name};
-use crate::store::files;
+use super::builder::{Builder, items, set_text};
+use super::{Agent, Reader, in_home, jsonl, variable};
+use crate::chat::text_of;
+use crate::files;
+use crate::sources::{SourceFile, file_name};
 
 const REWIND: &str = "$rewindTo";
 /// What the agent makes the model say after a summary.
 const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the additional context!";
 
-pub struct Gemini;
+pub static AGENT: Agent = Agent {
+    name: "gemini",
+    title: "Gemini CLI",
+    adapter: "gemini_cli",
+    home: || variable("GEMINI_CLI_HOME").map(|home| home.join(".gemini")).or_else(|| in_home(".gemini")),
+    folders: &["tmp"],
+    depth: 7,
+    watched_depth: 2,
+    is_session_file: |path| {
+        let (name, is_in_chats) = (file_name(path), path.ancestors().skip(1).take(2).any(|it| it.ends_with("chats")));
+        (is_in_chats && name.ends_with(".jsonl")) || (name.starts_with("session-") && name.ends_with(".json"))
+    },
+    reader: &Gemini,
+};
+
+struct Gemini;
 
 impl Reader for Gemini {
-    fn claims(&self, file: &Found) -> bool {
+    fn claims(&self, file: &SourceFile) -> bool {
         file.records().iter().any(|record| record["sessionId"].is_string() && record["projectHash"].is_string())
     }
 
-    fn read(&self, file: Found) -> Result<Bundle, String> {
-        let (mut log, mut replay) = (Log::default(), Replay::default());
+    fn read(&self, file: SourceFile) -> Result<Builder, String> {
+        let (mut chat, mut replay) = (Builder::default(), Replay::default());
         let mut marks = file.path.ancestors().skip(2).take(2).map(|folder| folder.join(".project_root"));
-        log.in_folder(&marks.find_map(|mark| files::read_text(&mark).ok()?).as_deref().map(str::trim).into());
+        chat.in_folder(&marks.find_map(|mark| files::read_text(&mark).ok()?).as_deref().map(str::trim).into());
         if file.json.is_object() {
-            replay.add(&mut log, file.json);
+            replay.add(&mut chat, file.json);
         } else if file_name(file.path).ends_with(".json") {
-            replay.add(&mut log, files::read_json(file.path).map_err(|error| error.to_string())?.unwrap_or_default());
+            replay.add(&mut chat, files::read_json(file.path).map_err(|error| error.to_string())?.unwrap_or_default());
         } else {
-            lines::each(file.path, 0..u64::MAX, |record| replay.add(&mut log, record)).map_err(|it| it.to_string())?;
+            jsonl::each(file.path, 0..u64::MAX, |record| replay.add(&mut chat, record)).map_err(|it| it.to_string())?;
         }
-        if log.facts.is_subagent {
-            (log.facts.session, log.in_subagent) = (file.path.parent().map(file_name), true);
+        if chat.facts.is_subagent {
+            (chat.facts.session, chat.in_subagent) = (file.path.parent().map(file_name), true);
         }
-        replay.messages.iter().for_each(|message| add(&mut log, message));
-        log.finish(Agent::Gemini, file.time)
+        replay.messages.iter().for_each(|message| add(&mut chat, message));
+        Ok(chat)
     }
 }
 
@@ -52,16 +65,16 @@ struct Replay {
 }
 
 impl Replay {
-    fn add(&mut self, log: &mut Log, record: Value) {
+    fn add(&mut self, chat: &mut Builder, record: Value) {
         if record[REWIND].is_string() {
             self.messages.push(record);
         } else if record["id"].is_string() {
             self.put(record);
         } else {
             let header = record.get("$set").unwrap_or(&record);
-            note(&mut log.facts.session, &header["sessionId"]);
-            note(&mut log.facts.title, &header["summary"]);
-            log.facts.is_subagent |= header["kind"] == "subagent";
+            set_text(&mut chat.facts.session, &header["sessionId"]);
+            set_text(&mut chat.facts.title, &header["summary"]);
+            chat.facts.is_subagent |= header["kind"] == "subagent";
             for message in items(&header["messages"]) {
                 if message["id"].as_str().is_some_and(|id| !self.places.contains_key(id)) {
                     self.put(message.clone());
@@ -79,34 +92,34 @@ impl Replay {
     }
 }
 
-fn add(log: &mut Log, message: &Value) {
-    log.at(&message["timestamp"]);
+fn add(chat: &mut Builder, message: &Value) {
+    chat.at(&message["timestamp"]);
     let said = text(message.get("displayContent").filter(|shown| !shown.is_null()).unwrap_or(&message["content"]));
     match message["type"].as_str().unwrap_or_default() {
-        "user" if said.contains("<state_snapshot>") => log.compacted(&said),
+        "user" if said.contains("<state_snapshot>") => chat.compacted(&said),
         "user" => {
             let typed = said.split_once("--- Content from referenced files ---").map_or(&*said, |(typed, _)| typed);
-            log.prompt_after(typed, message["id"].as_str());
+            chat.prompt_after(typed, message["id"].as_str());
         }
-        "gemini" if said != ACKNOWLEDGEMENT => add_reply(log, message, &said),
-        _ => message[REWIND].as_str().into_iter().for_each(|id| log.withdraw(id)),
+        "gemini" if said != ACKNOWLEDGEMENT => add_reply(chat, message, &said),
+        _ => message[REWIND].as_str().into_iter().for_each(|id| chat.withdraw(id)),
     }
 }
 
-fn add_reply(log: &mut Log, message: &Value, said: &str) {
-    note(&mut log.facts.model, &message["model"]);
+fn add_reply(chat: &mut Builder, message: &Value, said: &str) {
+    set_text(&mut chat.facts.model, &message["model"]);
     for thought in items(&message["thoughts"]) {
-        log.reasoning(format!("{}\n{}", text_of(&thought["subject"]), text_of(&thought["description"])).trim());
+        chat.reasoning(format!("{}\n{}", text_of(&thought["subject"]), text_of(&thought["description"])).trim());
     }
-    log.reply(said);
+    chat.reply(said);
     for call in items(&message["toolCalls"]) {
-        log.call(&call["id"], &call["name"], &call["args"]);
+        chat.call(&call["id"], &call["name"], &call["args"]);
         let response = &call["result"][0]["functionResponse"]["response"];
         let output = [&response["output"], &response["error"], &call["result"]].into_iter().find(|it| !it.is_null());
-        output.inspect(|output| log.result(&call["id"], &text_of(output), call["status"] != "success"));
+        output.inspect(|output| chat.result(&call["id"], &text_of(output), call["status"] != "success"));
     }
     let tokens = &message["tokens"];
-    log.usage(&text_of(&message["id"]), &[&tokens["input"]], &[&tokens["output"], &tokens["thoughts"]]);
+    chat.usage(&text_of(&message["id"]), &[&tokens["input"]], &[&tokens["output"], &tokens["thoughts"]]);
 }
 
 fn text(content: &Value) -> String {

@@ -7,22 +7,37 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Row};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::log::{Log, items, note};
-use crate::agent::Agent;
-use crate::chat::message::text_of;
-use crate::export::bundle::Bundle;
-use crate::sources::{Found, Listed, Reader, file_name};
-use crate::store::files;
+use super::builder::{Builder, items, set_text};
+use super::{Agent, Listed, Reader, in_home, variable};
+use crate::chat::text_of;
+use crate::files;
+use crate::sources::{SourceFile, file_name};
 
 /// The table of sessions and the table whose rows change as one goes on: in opencode 2, and in opencode 1.
 const GENERATIONS: [(&str, &str); 2] = [("session_v2", "session_message"), ("session", "part")];
 /// The most sub-agents that start one another.
 const NESTING: usize = 16;
 
-pub struct Opencode;
+pub static AGENT: Agent = Agent {
+    name: "opencode",
+    title: "opencode",
+    adapter: "opencode",
+    home: || {
+        let folder = variable("XDG_DATA_HOME").or_else(|| in_home(".local/share"))?.join("opencode");
+        Some(variable("OPENCODE_DB").map(|database| folder.join(database)).unwrap_or(folder))
+    },
+    folders: &[],
+    // Beside its database, opencode keeps snapshots of whole projects.
+    depth: 1,
+    watched_depth: 0,
+    is_session_file: |path| file_name(path).starts_with("opencode") && is_database(path),
+    reader: &Opencode,
+};
+
+struct Opencode;
 
 impl Reader for Opencode {
-    fn claims(&self, file: &Found) -> bool {
+    fn claims(&self, file: &SourceFile) -> bool {
         let is_export = |record: &Value| record["info"]["id"].is_string() && record["messages"].is_array();
         is_database(file.path) || file.records().iter().any(is_export)
     }
@@ -54,55 +69,57 @@ impl Reader for Opencode {
         Ok(listed)
     }
 
-    fn read(&self, file: Found) -> Result<Bundle, String> {
+    fn read(&self, file: SourceFile) -> Result<Builder, String> {
         let export = match file.json {
             Value::Null if is_database(file.path) => exported(file.path, file.part).map_err(|it| it.to_string())?,
             Value::Null => files::read_json(file.path).map_err(|error| error.to_string())?.unwrap_or_default(),
             export => export,
         };
-        let (mut log, info) = (Log::default(), &export["info"]);
-        note(&mut log.facts.session, &info["id"]);
-        note(&mut log.facts.title, &info["title"]);
-        log.in_folder(&info["directory"]);
+        let (mut chat, info) = (Builder::default(), &export["info"]);
+        set_text(&mut chat.facts.session, &info["id"]);
+        set_text(&mut chat.facts.title, &info["title"]);
+        chat.in_folder(&info["directory"]);
         if info["root"].is_string() {
-            note(&mut log.facts.session, &info["root"]);
-            (log.facts.is_subagent, log.in_subagent) = (true, true);
+            set_text(&mut chat.facts.session, &info["root"]);
+            (chat.facts.is_subagent, chat.in_subagent) = (true, true);
         }
-        items(&export["messages"]).iter().for_each(|message| add(&mut log, &message["info"], items(&message["parts"])));
+        items(&export["messages"])
+            .iter()
+            .for_each(|message| add(&mut chat, &message["info"], items(&message["parts"])));
         // What `/undo` has taken back stays in the tables until the next prompt.
-        info["revert"]["messageID"].as_str().inspect(|prompt| log.withdraw(prompt));
-        log.finish(Agent::Opencode, file.time)
+        info["revert"]["messageID"].as_str().inspect(|prompt| chat.withdraw(prompt));
+        Ok(chat)
     }
 }
 
-fn add(log: &mut Log, info: &Value, parts: &[Value]) {
-    log.at(&info["time"]["created"]);
-    log.in_folder(&info["path"]["cwd"]);
+fn add(chat: &mut Builder, info: &Value, parts: &[Value]) {
+    chat.at(&info["time"]["created"]);
+    chat.in_folder(&info["path"]["cwd"]);
     let is_said = |part: &&Value| part["type"] == "text" && part["synthetic"] != true && part["ignored"] != true;
     let said = || parts.iter().filter(is_said).map(|part| text_of(&part["text"])).collect::<Vec<_>>().join("\n");
     match info["role"].as_str().unwrap_or_default() {
-        "user" => return log.prompt_after(&said(), info["id"].as_str()),
-        "assistant" if info["summary"] == true => return log.compacted(&said()),
-        "assistant" => note(&mut log.facts.model, info.get("modelID").unwrap_or(&info["model"]["id"])),
+        "user" => return chat.prompt_after(&said(), info["id"].as_str()),
+        "assistant" if info["summary"] == true => return chat.compacted(&said()),
+        "assistant" => set_text(&mut chat.facts.model, info.get("modelID").unwrap_or(&info["model"]["id"])),
         _ => return,
     }
     for part in parts {
         let (state, id) = (&part["state"], part.get("callID").unwrap_or(&part["id"]));
-        log.at(&state["time"]["start"]);
+        chat.at(&state["time"]["start"]);
         match part["type"].as_str().unwrap_or_default() {
-            "text" if is_said(&part) => log.reply(&text_of(&part["text"])),
-            "reasoning" => log.reasoning(&text_of(&part["text"])),
+            "text" if is_said(&part) => chat.reply(&text_of(&part["text"])),
+            "reasoning" => chat.reasoning(&text_of(&part["text"])),
             "tool" => {
-                log.call(id, part.get("tool").unwrap_or(&part["name"]), &state["input"]);
+                chat.call(id, part.get("tool").unwrap_or(&part["name"]), &state["input"]);
                 let output = ["output", "error", "content"].iter().find_map(|field| state.get(field));
-                output.inspect(|output| log.result(id, &text_of(output), state["status"] != "completed"));
+                output.inspect(|output| chat.result(id, &text_of(output), state["status"] != "completed"));
             }
             _ => {}
         }
     }
     let (tokens, cache) = (&info["tokens"], &info["tokens"]["cache"]);
     let input = [&tokens["input"], &cache["read"], &cache["write"]];
-    log.usage(&text_of(&info["id"]), &input, &[&tokens["output"], &tokens["reasoning"]]);
+    chat.usage(&text_of(&info["id"]), &input, &[&tokens["output"], &tokens["reasoning"]]);
 }
 
 /// A session as `opencode export` would print it. A sub-agent's also has the `root` session that led to it.

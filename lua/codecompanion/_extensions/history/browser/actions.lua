@@ -238,12 +238,12 @@ M.scope = {
   end,
 }
 
-M.bring_back = {
+M.undelete = {
   description = "Bring back",
   takes = "several",
   run = function(controller, entries)
     local back = vim.tbl_filter(function(entry)
-      return trash.bring_back(entry.name) and true or false
+      return trash.undelete_item(entry.name) and true or false
     end, entries)
     if #back > 0 then
       notify.info("Brought back " .. describe(back, "items"))

@@ -94,7 +94,7 @@ M.trash = stored("trash", {
   title = "Trash",
   when_empty = "The trash is empty",
   actions = {
-    open = actions.bring_back,
+    open = actions.undelete,
     delete = actions.purge,
     help = actions.help,
   },

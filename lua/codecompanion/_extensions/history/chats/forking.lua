@@ -7,11 +7,11 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----See `Forking` in `crates/core/src/store/forks.rs`.
----@alias CCH.Forking { kind: "after"|"edit", message: integer? }|{ kind: "handoff", target: table }
+---See `ForkPoint` in `crates/core/src/ops/fork.rs`.
+---@alias CCH.ForkPoint { kind: "after"|"edit", message: integer? }|{ kind: "handoff", target: table }
 
 ---@param parent CCH.Target
----@param forking CCH.Forking
+---@param forking CCH.ForkPoint
 ---@param opened? fun(chat: CCH.Chat, is_shortened: boolean)
 ---@return string? id
 ---@return string? err

@@ -109,10 +109,10 @@ function M.open_stored(id, opts)
     return finish()
   end
   return (
-    service.wait(service.store().ending(id, here), function(ending)
+    service.wait(service.store().tail(id, here), function(tail)
       request = service.store().restore(id, key, here)
-      if ending then
-        return finish(ending, function()
+      if tail then
+        return finish(tail, function()
           assert(blocking.wait(request, LOAD_TIMEOUT_MS), "the store does not respond")
           return assert(request:take())
         end)

@@ -80,8 +80,8 @@ end
 
 ---@param name string of an item in the trash
 ---@return string? id of the undeleted item
-function M.bring_back(name)
-  return (service.call(service.store().bring_back(name), on_undeleted))
+function M.undelete_item(name)
+  return (service.call(service.store().undelete_item(name), on_undeleted))
 end
 
 ---@param collection "chats"|"summaries"

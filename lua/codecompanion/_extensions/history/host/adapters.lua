@@ -9,9 +9,6 @@ local M = {}
 ---Keys of `config.adapters.http` and `.acp` that are not adapters.
 local NOT_ADAPTERS = { opts = true, extend = true }
 
----The `history` fields that describe the adapter.
-local EXTRAS = { "unset_settings", "model_unlisted", "acp_session", "acp_model", "acp_options", "acp_command" }
-
 ---@return table<string, true>
 function M.configured()
   local keys, all = {}, require("codecompanion.config").adapters
@@ -54,16 +51,6 @@ function M.set_model(adapter, model)
     adapter.schema.model.default = model
     require("codecompanion.adapters").set_model({ adapter = adapter })
   end
-end
-
----@param stored table
----@return table part of it that describes the adapter
-function M.part_of(stored)
-  local part = { adapter = stored.adapter, settings = stored.settings, history = {} }
-  for _, name in ipairs(EXTRAS) do
-    part.history[name] = stored.history[name]
-  end
-  return part
 end
 
 ---@param chat CCH.Chat
@@ -220,10 +207,9 @@ end
 ---Blocks the prompts of a chat whose adapter is gone, until the user has chosen another.
 ---@param chat CCH.Chat whose adapter is inert
 ---@param state CCH.HostState
----@param stored table
-function M.require_choice(chat, state, stored)
+function M.require_choice(chat, state)
   local placeholder = chat.adapter
-  state.lost_adapter = { part = M.part_of(stored), placeholder = placeholder }
+  state.lost_adapter = { part = state.parts.adapter, placeholder = placeholder }
   notify.warn(
     ("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(placeholder.name)
   )

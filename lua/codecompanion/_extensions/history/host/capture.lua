@@ -4,6 +4,7 @@ local compat = require("codecompanion._extensions.history.host.compat")
 local context = require("codecompanion._extensions.history.host.context")
 local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local drafts = require("codecompanion._extensions.history.host.drafts")
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local screen = require("codecompanion._extensions.history.host.screen")
 local tools = require("codecompanion._extensions.history.host.tools")
@@ -71,17 +72,19 @@ local PARTS = {
 ---@param stored table
 ---@return table<string, table>
 function M.parts_of(stored)
-  local extras = stored.history
-  return {
-    adapter = adapters.part_of(stored),
-    context = { context_items = stored.context_items, history = { watched = extras.watched } },
-    draft = { history = { draft = extras.draft } },
-    tools = {
-      schemas = stored.schemas,
-      in_use = stored.in_use,
-      history = { groups = extras.groups, flags = extras.flags },
-    },
-  }
+  local parts = {}
+  for name, fields in pairs(assert(native.get().fields_by_part())) do
+    local part = { history = {} }
+    for _, field in ipairs(fields) do
+      if field.level == "top" then
+        part[field.name] = stored[field.name]
+      else
+        part.history[field.name] = stored.history[field.name]
+      end
+    end
+    parts[name] = PARTS[name] and part
+  end
+  return parts
 end
 
 ---@param chat CCH.Chat
@@ -115,7 +118,7 @@ function M.unsent(chat, state)
   return (ok and part.history.draft or "") .. struck_out .. ((M.partial_reply(chat, state) or {}).content or "")
 end
 
----See `Epoch` in `crates/core/src/store/link.rs`.
+---See `Epoch` in `crates/core/src/ops/save/mod.rs`.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@return { compaction: string, discards: integer }

@@ -1,12 +1,10 @@
 -- Reports the file edits of the host's tools and of agents. The host's `FileEdited` event would not do: it names no
 -- chat, comes too late to read the old content, and is not fired for a deletion.
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local proxy = require("codecompanion._extensions.history.host.acp.proxy")
 
 local M = {}
-
----A tool counts as one that changes its file if its name holds one of these.
-local VERBS = { "edit", "create", "delete", "write", "replace", "remove" }
 
 ---@class CCH.EditListener
 ---@field writing fun(chat: CCH.Chat, path: string): fun()? returns what to call if the write succeeds
@@ -38,13 +36,9 @@ end
 ---@param tool table
 ---@return string?
 local function written_path(tool)
-  local args = type(tool.args) == "table" and tool.args or {}
-  local path = args.filepath or args.file_path or args.path
-  local writes = vim.iter(VERBS):any(function(verb)
-    return tostring(tool.name):lower():find(verb, 1, true) ~= nil
-  end)
+  local path = native.get().path_to_observe(tostring(tool.name), tool.args)
   -- Resolve the path as the host's tools do.
-  return writes and type(path) == "string" and vim.fs.abspath(vim.fs.normalize(path)) or nil
+  return path and vim.fs.abspath(vim.fs.normalize(path))
 end
 
 ---@param listener CCH.EditListener

@@ -101,7 +101,7 @@ function Mirror:parts_after(kept, messages)
     if not is_unchanged(message, self.shadows[number]) then
       run = {}
       local is_present = message ~= nil and message ~= vim.NIL
-      parts[#parts + 1] = is_present and { message = message, note = annotations.checked(message) } or nil
+      parts[#parts + 1] = is_present and { message = message, annotation = annotations.checked(message) } or nil
     elseif run.last == number - 1 then
       run.last = number
     else

@@ -13,11 +13,11 @@ local PREFETCHED_PAGES, PAUSE_MS = 9, 50
 ---@class CCH.Pages
 ---@field mirror CCH.Mirror the chat as it was restored
 ---@field count integer its messages
----@field start CCH.Place of what is drawn
+---@field start CCH.Offset of what is drawn
 ---@field mark integer an extmark on the "more" line
 
 ---@param mirror CCH.Mirror
----@param ending? CCH.Place
+---@param ending? CCH.Offset
 ---@return CCH.Page
 function M.page(mirror, ending)
   local style = { tools = tool_lines.style(), shows_reasoning = decorations.shows_reasoning() }
@@ -133,7 +133,7 @@ end
 ---@param state CCH.HostState
 ---@param mirror CCH.Mirror
 ---@param count integer its messages
----@param start CCH.Place of that page
+---@param start CCH.Offset of that page
 ---@param row integer at which it starts
 function M.lazy_load_rest(chat, state, mirror, count, start, row)
   if start.messages >= count then

@@ -177,7 +177,7 @@ function M.open(first, args, load, attach)
   end
   attach(chat, state, stored.project_root)
   if not adapter then
-    adapters.require_choice(chat, state, stored)
+    adapters.require_choice(chat, state)
   end
   if not adapter or adapter.type == "acp" then
     step("agent", require("codecompanion._extensions.history.host.acp").restore, chat, state, stored)

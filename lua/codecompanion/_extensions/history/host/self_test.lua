@@ -87,7 +87,7 @@ local OPERATIONS = {
 local function saved_and_read(stored, folder)
   local mirror = assert(Mirror.new())
   assert(mirror:update(stored))
-  return assert(native.get().rehearse(mirror.copy, folder))
+  return assert(native.get().round_trip(mirror.copy, folder))
 end
 
 ---@param plan CCH.RestorePlan

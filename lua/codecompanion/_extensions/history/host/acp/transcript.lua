@@ -112,12 +112,9 @@ function M.text(chat, session, own)
     first = 1
   end
   local mirror = first and require("codecompanion._extensions.history.host.mirror").new()
-  local transcript = mirror
-    and mirror:update({ messages = vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first)) })
-    and require("codecompanion._extensions.history.native").get().transcript(mirror.copy)
-  if transcript and transcript ~= "" then
-    local where = knows_earlier_prompts and "went on in another" or "began in an earlier"
-    return ("This conversation %s session. What was said:\n\n<transcript>\n%s\n</transcript>"):format(where, transcript)
+  local missed = mirror and vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first))
+  if mirror and mirror:update({ messages = missed }) then
+    return (require("codecompanion._extensions.history.native").get().briefing(mirror.copy, knows_earlier_prompts))
   end
 end
 

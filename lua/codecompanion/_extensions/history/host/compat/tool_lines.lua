@@ -5,7 +5,7 @@ local M = {}
 
 local HOST_MODULE = "interactions.chat.ui.tool_calls"
 
----@return "lines"|"output" see `ToolStyle` in `crates/core/src/chat/restore.rs`
+---@return "lines"|"output" see `ToolStyle` in `crates/core/src/render/buffer.rs`
 function M.style()
   return compat.module(HOST_MODULE) and "lines" or "output"
 end

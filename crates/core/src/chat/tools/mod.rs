@@ -1,0 +1,187 @@
+//! Tool calls, and the one table of what each tool does: the host's tools and those of every agent.
+
+mod edits;
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+pub use edits::{Change, FileEdit, Replacement};
+
+use crate::{json, text};
+
+/// Our tool through which an LLM finds other chats.
+pub const SEARCH_TOOL: &str = "history_search";
+/// Our tool through which it reads one.
+pub const READ_TOOL: &str = "history_read";
+
+/// By name, in any case. One name can be several programs'.
+const TOOLS: &[(Action, &[&str])] = &[
+    (Action::Read, &["read_file", "read", "view"]),
+    (Action::Create, &["create_file"]),
+    (Action::Write, &["write", "write_file"]),
+    (Action::Edit, &["insert_edit_into_file", "edit_file", "edit", "multiedit", "notebookedit", "replace"]),
+    (Action::Delete, &["delete_file"]),
+    (Action::Patch, &["apply_patch", "patch"]),
+    (Action::Run, &["run_command", "cmd_runner", "bash", "run_shell_command"]),
+    (Action::RunOrPatch, &["shell", "shell_command", "exec_command", "local_shell"]),
+    (Action::Recall, &[SEARCH_TOOL, READ_TOOL]),
+    (Action::Memory, &["memory"]),
+];
+/// A tool that is not in the table, such as a user's own, may change its file if its name holds one of these.
+const CHANGING_VERBS: [&str; 6] = ["edit", "create", "delete", "write", "replace", "remove"];
+/// Claude Code's tools have this before their names when it is driven through ACP.
+const ACP_PREFIX: &str = "mcp__acp__";
+const DESCRIPTION_CHARS: usize = 200;
+
+/// What a tool does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    /// Reads a file.
+    Read,
+    /// Writes a file that is not there yet.
+    Create,
+    /// Writes a whole file, which may be there.
+    Write,
+    /// Replaces parts of a file.
+    Edit,
+    /// Removes a file.
+    Delete,
+    /// Applies a patch in OpenAI's format.
+    Patch,
+    /// Runs a shell command.
+    Run,
+    /// Codex's shell, in which `apply_patch` is a command.
+    RunOrPatch,
+    /// Quotes other chats.
+    Recall,
+    /// The original's tool for recall, or the host's of that name, which keeps notes in files outside the project.
+    Memory,
+}
+
+impl Action {
+    /// The action of the tool `name`; none if it is not in the table.
+    pub fn of(name: &str) -> Option<Self> {
+        let name = name.trim_start_matches(ACP_PREFIX);
+        let row = TOOLS.iter().find(|(_, names)| names.iter().any(|known| known.eq_ignore_ascii_case(name)));
+        row.map(|(action, _)| *action)
+    }
+
+    /// Whether the tool's output comes from other chats.
+    pub fn recalls(self) -> bool {
+        matches!(self, Self::Recall | Self::Memory)
+    }
+
+    /// Whether it runs a shell command, which may change any file.
+    pub fn runs_command(self) -> bool {
+        matches!(self, Self::Run | Self::RunOrPatch)
+    }
+
+    /// Whether it writes a whole file only where there is none.
+    pub fn never_overwrites(self) -> bool {
+        matches!(self, Self::Create | Self::Patch | Self::RunOrPatch)
+    }
+}
+
+/// One tool call, in the host's shape.
+#[derive(Debug, Clone)]
+pub struct Call(pub Value);
+
+impl Call {
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        self.0["function"]["name"].as_str().unwrap_or("tool")
+    }
+
+    /// What the tool does, if that is known.
+    pub fn action(&self) -> Option<Action> {
+        Action::of(self.name())
+    }
+
+    /// Whether its result comes from other chats.
+    pub fn recalls(&self) -> bool {
+        self.action().is_some_and(Action::recalls)
+    }
+
+    /// Whether it may write, edit or delete a file that it names.
+    pub fn may_edit(&self) -> bool {
+        use Action::*;
+        matches!(self.action(), Some(Create | Write | Edit | Delete | Patch))
+            || self.arguments().contains(edits::PATCH_START)
+    }
+
+    /// The file that the editor should read before and after the call, to record what it changed.
+    pub fn path_to_observe(&self) -> Option<String> {
+        let name = self.name().to_lowercase();
+        let sounds_like_an_edit = self.action().is_none() && CHANGING_VERBS.iter().any(|verb| name.contains(verb));
+        self.path().filter(|_| sounds_like_an_edit || self.may_edit())
+    }
+
+    /// The arguments, as JSON text.
+    pub fn arguments(&self) -> Cow<'_, str> {
+        match &self.0["function"]["arguments"] {
+            Value::Null => "".into(),
+            Value::String(text) => text.into(),
+            other => other.to_string().into(),
+        }
+    }
+
+    /// The arguments without JSON's escapes, in which `\n` would stick to the word after it.
+    pub fn plain_arguments(&self) -> Cow<'_, str> {
+        let arguments = self.arguments();
+        json::parse(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
+    }
+
+    /// What it was called with, on one short line.
+    pub fn description(&self) -> String {
+        text::headline(&self.plain_arguments(), DESCRIPTION_CHARS)
+    }
+
+    /// Its ids. OpenAI's responses format has a second, which results carry.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        ["id", "call_id"].into_iter().filter_map(|field| self.0[field].as_str())
+    }
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{name}: {}", plain(value))).collect::<Vec<_>>().join(", ")
+        }
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_tool_is_known_by_its_name_in_any_case_and_an_unknown_one_by_its_verb() {
+        for (name, action, is_observed) in [
+            ("read_file", Some(Action::Read), false),
+            ("mcp__acp__Read", Some(Action::Read), false),
+            ("mcp__acp__Bash", Some(Action::Run), false),
+            ("Write", Some(Action::Write), true),
+            ("delete_file", Some(Action::Delete), true),
+            ("memory", Some(Action::Memory), false),
+            ("my_Rewrite_tool", None, true),
+            ("weather", None, false),
+        ] {
+            let call = Call(json!({"function": {"name": name, "arguments": {"path": "a\nb"}}}));
+            assert_eq!((call.action(), call.path_to_observe().is_some()), (action, is_observed), "{name}");
+            assert_eq!(call.description(), "path: a b");
+        }
+    }
+
+    #[test]
+    fn no_name_is_in_the_table_twice() {
+        for (action, names) in TOOLS {
+            names.iter().for_each(|name| assert_eq!(Action::of(name), Some(*action), "{name}"));
+        }
+    }
+}

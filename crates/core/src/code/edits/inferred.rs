@@ -1,0 +1,77 @@
+//! Infers edits from tool calls and their results. Those say less than a record does: seldom what else was in the file.
+
+use std::path::PathBuf;
+
+use memchr::memmem;
+
+use super::{Edit, Record, State};
+use crate::chat::tools::{Change, FileEdit, Replacement};
+use crate::chat::{Action, Call, Chat, Exchange, Message, TurnId};
+use crate::code::project::Paths;
+
+/// The host marks no result as a failure, so a success is known by these words in its first line.
+const SUCCESSES: [&str; 7] = [
+    "Edited `",
+    "Created file `",
+    "Deleted file `",
+    "was created successfully",
+    "**Insert Edit Into File Tool**: `",
+    "File created successfully",
+    "has been updated",
+];
+/// By these, Claude Code and Gemini CLI say that the file that they wrote is new.
+const CREATIONS: [&str; 2] = ["File created successfully", "Successfully created"];
+/// What the host's tool takes for the start or the end of the file, in place of a text to replace.
+const ANCHORS: [&str; 5] = ["", "^", "$", "<<START>>", "<<END>>"];
+const MASK: &[u8] = b"[REDACTED";
+
+/// The edits of those calls of one turn that succeeded. Their contents go into `record`.
+pub fn edits(chat: &Chat, turn: TurnId, exchanges: &[Exchange], record: &mut Record) -> Vec<Edit> {
+    let (paths, mut edits) = (Paths::of(chat), Vec::new());
+    for Exchange { call, reply: (_, reply), result } in exchanges {
+        let Some((_, result)) = result else { continue };
+        for (path, before, after, is_part) in of_call(call, result) {
+            // An agent can change its directory between calls.
+            let folder = reply.details()["_meta"]["cwd"].as_str().map(PathBuf::from);
+            let path = paths.in_project(&folder.unwrap_or_default().join(path).to_string_lossy());
+            // A chat that has been redacted must not put its labels into the file.
+            let is_masked = before.content().is_some_and(|text| memmem::find(text, MASK).is_some());
+            let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
+            let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
+            edits.push(Edit { path, turn, at_ms, before, after, is_part });
+        }
+    }
+    edits
+}
+
+/// Each path, what was there, what is there now, and whether those are only parts of the file.
+fn of_call(call: &Call, result: &Message) -> Vec<(String, State, State, bool)> {
+    let asked = if call.action() == Some(Action::Memory) { Vec::new() } else { call.file_edits() };
+    if asked.is_empty() {
+        return Vec::new();
+    }
+    let text = result.text();
+    let says = |words: &[&str]| text.trim_start().lines().take(1).any(|line| words.iter().any(|it| line.contains(it)));
+    if result.details()["tools"]["is_error"].as_bool().unwrap_or_else(|| !says(&SUCCESSES)) {
+        return Vec::new();
+    }
+    let is_new = says(&CREATIONS) || call.action().is_some_and(Action::never_overwrites);
+    let mut edits = Vec::new();
+    for FileEdit { mut path, moved_to, change } in asked {
+        if let Some(new_path) = moved_to {
+            edits.push((std::mem::replace(&mut path, new_path), State::Unknown, State::Absent, false));
+            edits.push((path.clone(), State::Absent, State::Unknown, false));
+        }
+        match change {
+            Change::Written(content) => {
+                edits.push((path, if is_new { State::Absent } else { State::Unknown }, State::of(content), false));
+            }
+            Change::Deleted => edits.push((path, State::Unknown, State::Absent, false)),
+            Change::Replaced(parts) => edits.extend(parts.into_iter().map(|Replacement { old, new, .. }| {
+                let before = if ANCHORS.contains(&old.as_str()) { State::Unknown } else { State::of(old) };
+                (path.clone(), before, State::of(new), true)
+            })),
+        }
+    }
+    edits
+}

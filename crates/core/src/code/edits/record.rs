@@ -1,0 +1,258 @@
+//! The file that keeps a chat's edits and rewinds: a zstd frame of JSON that lists them, then a frame for each content.
+//! A content is compressed once, and unpacked only when it is needed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Content, Edit, MAX_FILE_BYTES, State};
+use crate::chat::TurnId;
+use crate::code::project;
+
+const FORMAT: u64 = 1;
+/// Past this many compressed bytes, the contents of the oldest edits are dropped. A rewind's never are.
+const MAX_BYTES: usize = if cfg!(test) { 1 << 20 } else { 32 << 20 };
+const MAX_LIST_BYTES: u64 = 64 << 20;
+
+/// What a rewind did to one file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RewoundFile {
+    /// As in an [`Edit`].
+    pub path: String,
+    /// What it found.
+    pub before: Content,
+    /// What it left.
+    pub after: Content,
+    /// The [`Edit::key`]s that it took back.
+    pub edits: Vec<String>,
+}
+
+/// A rewind that can be undone. It is written down before it touches any file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    /// When, in Unix milliseconds; 0 once an attempt to undo it has met only conflicts.
+    pub at_ms: i64,
+    /// A file leaves this list when its rewind is undone.
+    pub files: Vec<RewoundFile>,
+    /// False while it, or its undoing, is changing files; and so also after a crash.
+    pub is_finished: bool,
+}
+
+/// All of a record but the contents.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct List {
+    format: u64,
+    /// Oldest first.
+    pub edits: Vec<Edit>,
+    /// Oldest first.
+    pub rewinds: Vec<Rewind>,
+    /// The edits that were taken back before this chat was forked or copied from another.
+    pub inherited: Vec<String>,
+    /// The last turn in which an agent said that it ran a command.
+    pub last_command: Option<TurnId>,
+    /// The project roots in which the edits were seen to happen. An import drops them, since anyone can claim one.
+    pub witnessed_in: BTreeSet<String>,
+    /// The repository's other worktrees and clones in which edits were made. Those edits have absolute paths.
+    pub checkouts: BTreeSet<String>,
+    /// The hash and the compressed length of each frame that follows.
+    frames: Vec<(String, usize)>,
+}
+
+impl List {
+    /// The [`Edit::key`] of each edit that has been taken back.
+    pub fn taken_back(&self) -> impl Iterator<Item = &String> {
+        self.rewinds.iter().flat_map(|rewind| &rewind.files).flat_map(|file| &file.edits).chain(&self.inherited)
+    }
+
+    /// An edit's path from the root of the checkout in which it was made.
+    pub fn in_project(&self, path: &str) -> String {
+        in_any(&self.checkouts, path)
+    }
+}
+
+fn in_any(roots: &BTreeSet<String>, path: &str) -> String {
+    let inside = roots.iter().rev().find_map(|root| Path::new(path).strip_prefix(root).ok());
+    inside.map_or_else(|| path.into(), project::with_slashes)
+}
+
+#[derive(Debug, Clone)]
+enum Stored {
+    Plain(Vec<u8>),
+    Packed(Vec<u8>),
+}
+
+/// A chat's recorded edits and rewinds, with each content once.
+#[derive(Debug, Clone, Default)]
+pub struct Record {
+    /// The edits and rewinds.
+    pub list: List,
+    contents: HashMap<String, Stored>,
+}
+
+fn hash(bytes: &[u8]) -> String {
+    format!("{:032x}", xxh3_128(bytes))
+}
+
+impl Record {
+    /// Reads the file, or says what is wrong with it.
+    pub fn unpack(bytes: &[u8]) -> Result<Self, String> {
+        let damaged = |cause: &dyn std::fmt::Display| format!("it is not a record of edits: {cause}");
+        let mut first = zstd::Decoder::with_buffer(bytes).map_err(|error| damaged(&error))?.single_frame();
+        let mut json = Vec::new();
+        (&mut first).take(MAX_LIST_BYTES).read_to_end(&mut json).map_err(|error| damaged(&error))?;
+        let mut list: List = serde_json::from_slice(&json).map_err(|error| damaged(&error))?;
+        if list.format > FORMAT {
+            return Err("it is from a newer codecompanion-history; update the plugin".into());
+        }
+        let (mut rest, mut contents) = (first.finish(), HashMap::new());
+        for (hash, length) in std::mem::take(&mut list.frames) {
+            let frame = rest.split_off(..length).ok_or_else(|| damaged(&"it is cut short"))?;
+            contents.insert(hash, Stored::Packed(frame.into()));
+        }
+        Ok(Self { list, contents })
+    }
+
+    /// The file, less the contents that nothing needs and those that are past the limit.
+    pub fn pack(&self) -> io::Result<Vec<u8>> {
+        let rewound = self.list.rewinds.iter().flat_map(|rewind| &rewind.files);
+        let rewound = rewound.flat_map(|file| [(&file.before, true), (&file.after, true)]);
+        let edited = self.list.edits.iter().rev().flat_map(|edit| [(&edit.before, false), (&edit.after, false)]);
+        let (mut frames, mut size) = (BTreeMap::new(), 0);
+        for (content, is_essential) in rewound.chain(edited) {
+            let Some((hash, stored)) = content.content().and_then(|hash| self.contents.get_key_value(hash)) else {
+                continue;
+            };
+            if !frames.contains_key(hash) && (is_essential || size < MAX_BYTES) {
+                let frame = match stored {
+                    Stored::Plain(bytes) => zstd::bulk::compress(bytes, 0)?,
+                    Stored::Packed(frame) => frame.clone(),
+                };
+                size += if is_essential { 0 } else { frame.len() };
+                frames.insert(hash, frame);
+            }
+        }
+        let lengths = frames.iter().map(|(hash, frame)| (String::clone(hash), frame.len())).collect();
+        let list = List { format: FORMAT, frames: lengths, ..self.list.clone() };
+        let mut bytes = zstd::bulk::compress(&serde_json::to_vec(&list)?, 0)?;
+        frames.values().for_each(|frame| bytes.extend(frame));
+        Ok(bytes)
+    }
+
+    /// Whether there is nothing to keep.
+    pub fn is_empty(&self) -> bool {
+        let List { edits, rewinds, inherited, last_command, .. } = &self.list;
+        edits.is_empty() && rewinds.is_empty() && inherited.is_empty() && last_command.is_none()
+    }
+
+    /// Takes in a state, and returns the name for it.
+    pub fn keep(&mut self, state: &State) -> Content {
+        state.converted(|bytes| {
+            let hash = (bytes.len() <= MAX_FILE_BYTES).then(|| hash(bytes))?;
+            self.contents.entry(hash.clone()).or_insert_with(|| Stored::Plain(bytes.clone()));
+            Some(hash)
+        })
+    }
+
+    /// The state of that name. It is unknown if its content has been dropped or is damaged.
+    pub fn state(&self, content: &Content) -> State {
+        content.converted(|name| self.bytes(name))
+    }
+
+    fn bytes(&self, name: &str) -> Option<Vec<u8>> {
+        match self.contents.get(name)? {
+            Stored::Plain(bytes) => Some(bytes.clone()),
+            Stored::Packed(frame) => zstd::bulk::decompress(frame, MAX_FILE_BYTES).ok().filter(|it| hash(it) == name),
+        }
+    }
+
+    /// Drops each content that `is_unwanted`, and says how many. A masked one would put the mask into the user's file.
+    pub fn forget(&mut self, mut is_unwanted: impl FnMut(&[u8]) -> bool) -> usize {
+        let names = self.contents.keys().filter(|name| self.bytes(name).is_some_and(|bytes| is_unwanted(&bytes)));
+        let names: Vec<String> = names.cloned().collect();
+        names.iter().filter_map(|name| self.contents.remove(name)).count()
+    }
+
+    /// Gives every file the path that `renamed` makes of its own. What was taken back stays so.
+    pub fn rename(&mut self, renamed: impl Fn(&str) -> String) {
+        let mut keys = HashMap::new();
+        for edit in &mut self.list.edits {
+            let old = edit.key();
+            edit.path = renamed(&edit.path);
+            keys.insert(old, edit.key());
+        }
+        let rekey = |list: &mut [String]| list.iter_mut().for_each(|key| *key = keys.get(key).unwrap_or(key).clone());
+        rekey(&mut self.list.inherited);
+        for file in self.list.rewinds.iter_mut().flat_map(|rewind| &mut rewind.files) {
+            file.path = renamed(&file.path);
+            rekey(&mut file.edits);
+        }
+    }
+
+    /// What was edited in a worktree that has been removed is now to be found in the chat's own folder, if anywhere.
+    pub fn without_gone_checkouts(mut self) -> Self {
+        let (kept, gone) = std::mem::take(&mut self.list.checkouts).into_iter().partition(|it| Path::new(it).exists());
+        self.list.checkouts = kept;
+        if !gone.is_empty() {
+            self.rename(|path| in_any(&gone, path));
+        }
+        self
+    }
+
+    /// Keeps what a copy of the chat has done, up to any `last` turn. Rewinds stay with the original, to be undone once.
+    pub fn keep_until(&mut self, last: Option<TurnId>) {
+        self.list.inherited = self.list.taken_back().cloned().collect();
+        self.list.rewinds.clear();
+        if let Some(last) = last {
+            self.list.edits.retain(|edit| edit.turn <= last);
+            self.list.last_command = self.list.last_command.map(|turn| turn.min(last));
+        }
+    }
+
+    /// Takes over the rewinds of a record that is about to go, so that they can still be undone.
+    pub fn take_over_rewinds(&mut self, other: Self) {
+        for rewind in other.list.rewinds {
+            if !self.list.rewinds.contains(&rewind) {
+                self.list.rewinds.push(rewind);
+            }
+        }
+        self.list.rewinds.sort_by_key(|rewind| rewind.at_ms);
+        self.contents.extend(other.contents);
+    }
+
+    /// Adds all of another record of the same chat, which was made on this machine.
+    pub fn absorb(&mut self, mut other: Self) {
+        let known: BTreeSet<_> = self.list.edits.iter().map(Edit::key).collect();
+        self.list.edits.extend(other.list.edits.drain(..).filter(|edit| !known.contains(&edit.key())));
+        self.list.edits.sort_by_key(|edit| edit.at_ms);
+        self.list.inherited.append(&mut other.list.inherited);
+        self.list.last_command = self.list.last_command.max(other.list.last_command);
+        self.list.witnessed_in.append(&mut other.list.witnessed_in);
+        self.list.checkouts.append(&mut other.list.checkouts);
+        self.take_over_rewinds(other);
+    }
+
+    /// Adds the edits of a record from elsewhere that this one lacks.
+    pub fn import(&mut self, other: Self) {
+        let (before, known) = (self.list.clone(), self.list.edits.iter().map(Edit::key).collect::<BTreeSet<_>>());
+        let taken_back: BTreeSet<_> = self.list.taken_back().cloned().collect();
+        if self.is_empty() {
+            // So that a rewind can be undone after a store is restored from its backup.
+            (self.list.rewinds, self.list.inherited) = (other.list.rewinds, other.list.inherited);
+        } else {
+            self.list.inherited.extend(other.list.inherited.into_iter().filter(|key| !taken_back.contains(key)));
+        }
+        self.list.edits.extend(other.list.edits.into_iter().filter(|edit| !known.contains(&edit.key())));
+        self.list.last_command = self.list.last_command.max(other.list.last_command);
+        if self.list == before {
+            return;
+        }
+        self.list.checkouts.extend(other.list.checkouts);
+        // What came from elsewhere must not pass for what was seen here.
+        self.list.witnessed_in.clear();
+        other.contents.into_iter().for_each(|(name, stored)| _ = self.contents.entry(name).or_insert(stored));
+    }
+}

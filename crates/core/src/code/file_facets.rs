@@ -1,0 +1,96 @@
+//! What the index keeps of a chat's dealings with files, so that finding them needs none of the store's files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::edits::{Changes, Content, State};
+use super::line_hashes::{self, Print};
+use super::project::{self, Paths};
+use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT};
+use crate::chat::{Action, Conversation, Kind, Message, TurnId, context_name};
+use crate::text;
+
+/// The facet of the files that a chat read, had attached or edited.
+pub const FILE: &str = "file";
+/// The facet of those that it edited.
+pub const EDITED: &str = "edited";
+const PROMPT_CHARS: usize = 300;
+
+/// The lines that one edit wrote.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Writing {
+    /// From the project's root, or absolute if it is outside.
+    pub path: String,
+    /// The prompt that led to it.
+    pub turn: TurnId,
+    /// That prompt's number (from 1), unless it is archived.
+    pub message_index: Option<usize>,
+    /// Its start, on one line.
+    pub prompt: String,
+    /// The earliest and the latest that it can have been made, in Unix seconds.
+    pub between: [i64; 2],
+    /// Whether it replaced a whole file whose content is not known, and so may have only repeated the lines.
+    #[serde(default)]
+    pub is_overwrite: bool,
+    /// The lines.
+    pub lines: Vec<Print>,
+}
+
+/// The facet that lists, as JSON, a chat's [`Writing`]s in the files that have the name of this one.
+pub fn writings_facet(path: &str) -> String {
+    format!("wrote/{}", project::name(path))
+}
+
+/// Each facet's name and its text.
+pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -> Vec<(String, String)> {
+    let in_project = |path: &str| changes.record.list.in_project(path);
+    let edited: BTreeSet<String> = changes.edits.iter().map(|edit| in_project(&edit.path)).collect();
+    let seen = seen(conversation).into_iter().chain(edited.iter().cloned()).collect();
+    let lists = [(FILE, seen), (EDITED, edited)].into_iter().filter(|(_, paths)| !paths.is_empty());
+    let lists = lists.map(|(name, paths)| (name.into(), format!("\n{}\n", Vec::from_iter(paths).join("\n"))));
+
+    let created_at = conversation.chat.get(CREATED_AT).unwrap_or(0);
+    let mut writings: BTreeMap<String, Vec<Writing>> = BTreeMap::new();
+    for edit in changes.standing() {
+        let (before, after) = (changes.record.state(&edit.before), changes.record.state(&edit.after));
+        // An edit whose start has been dropped from the record may have written any line, or none.
+        let is_blind = before == State::Unknown && edit.before != Content::Unknown;
+        let Some(after) = after.content().filter(|_| !is_blind) else { continue };
+        let prompt = changes.prompt_of(edit.turn);
+        writings.entry(writings_facet(&edit.path)).or_default().push(Writing {
+            path: in_project(&edit.path),
+            turn: edit.turn,
+            message_index: prompt.and_then(|prompt| prompt.message_index),
+            prompt: prompt.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS)).unwrap_or_default(),
+            between: edit.at_ms.map_or([created_at, updated_at], |at_ms| [at_ms / 1000; 2]),
+            is_overwrite: before == State::Unknown && !edit.is_part,
+            lines: line_hashes::written(before.content().map_or(&[], Vec::as_slice), after, edit.is_part),
+        });
+    }
+    let writings = writings.into_iter().filter_map(|(name, list)| Some((name, serde_json::to_string(&list).ok()?)));
+    lists.chain(writings).collect()
+}
+
+/// The files that were attached to a chat, or that its tools asked to read.
+fn seen(conversation: &Conversation) -> Vec<String> {
+    let attached = |item: &Value| {
+        let id = item["id"].as_str().filter(|id| id.starts_with("<file>") || id.starts_with("<buf>"));
+        let path = item["buffer_name"].as_str().or(item["path"].as_str()).or(id.map(context_name));
+        path.filter(|path| !path.is_empty()).map(String::from)
+    };
+    let read = |message: &Message| {
+        let calls = message.calls().filter(|call| call.action() == Some(Action::Read));
+        calls.filter_map(|call| call.path())
+    };
+    let items = conversation.chat.get(CONTEXT_ITEMS).as_array().into_iter().flatten();
+    let own = conversation.own_messages().map(|(_, message)| message);
+    let named = own.flat_map(|message| {
+        let is_attached = message.kind() == Kind::Context;
+        read(message).chain(is_attached.then(|| attached(&message.details()["context"])).flatten())
+    });
+    let paths = Paths::of(&conversation.chat);
+    let is_rules = |item: &&Value| item["id"].as_str().is_some_and(|id| id.starts_with("<rules>"));
+    items.filter(|item| !is_rules(item)).filter_map(attached).chain(named).map(|path| paths.in_project(&path)).collect()
+}

@@ -1,0 +1,9 @@
+//! A chat's ties to the user's code: its project, the edits that its tools made, and taking those back.
+
+pub mod edits;
+pub(crate) mod file_facets;
+pub(crate) mod git;
+pub(crate) mod git_blame;
+pub(crate) mod line_hashes;
+pub mod project;
+pub mod rewind;

@@ -1,0 +1,138 @@
+//! Which project a folder belongs to. A project is a repository wherever it is checked out, or else a plain folder.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+
+use super::git;
+use crate::chat::fields::{BRANCH, CWD, FORMER_ROOTS, PROJECT_ROOT, REPOSITORY};
+use crate::chat::{Chat, Entry};
+
+/// In order of precedence: a `.git` far up beats a `package.json` nearby.
+const MARKERS: [&str; 8] =
+    [".git", "package.json", "Cargo.toml", "pyproject.toml", "go.mod", "pom.xml", ".gitignore", "README.md"];
+
+/// The nearest ancestor of `path`, itself included, with the first marker that any ancestor has; else `path`.
+pub fn root(path: &Path) -> PathBuf {
+    let marked = MARKERS.iter().find_map(|marker| path.ancestors().find(|folder| folder.join(marker).exists()));
+    marked.unwrap_or(path).to_owned()
+}
+
+/// The short name by which a project root is shown.
+pub fn name(root: &str) -> &str {
+    root.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(root)
+}
+
+/// The project at a root. Git is asked about it when that is first needed, and so never by the thread that names it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(from = "String")]
+pub struct Project {
+    root: String,
+    repository: OnceLock<git::Repository>,
+}
+
+impl From<String> for Project {
+    fn from(root: String) -> Self {
+        Self { root, repository: OnceLock::new() }
+    }
+}
+
+impl Project {
+    /// The folder that it was named by.
+    pub fn root(&self) -> &str {
+        &self.root
+    }
+
+    /// Whether a chat was had here, in another worktree, or in any other copy of the repository.
+    pub fn holds(&self, entry: &Entry) -> bool {
+        entry.is_in(&self.root)
+            || self.has_any(entry.repository.as_deref())
+            || self.worktrees().any(|root| entry.is_in(root))
+    }
+
+    /// The root that a chat is filed under, if the repository has left that for here.
+    pub fn former_root<'a>(&self, chat: &'a Chat) -> Option<&'a str> {
+        let (root, marks) = (chat.project()?, chat.get(REPOSITORY));
+        // The folder may be there again, empty or with another repository.
+        (self.is_other_checkout_of(chat) && !Self::from(root.to_owned()).has_any(marks)).then_some(root)
+    }
+
+    /// Whether this is the chat's repository in another folder than the chat's.
+    pub fn is_other_checkout_of(&self, chat: &Chat) -> bool {
+        chat.project() != Some(&self.root) && self.has_any(chat.get(REPOSITORY))
+    }
+
+    fn has_any(&self, marks: Option<&str>) -> bool {
+        let mut marks = marks.into_iter().flat_map(|marks| marks.split(' '));
+        marks.any(|mark| self.repository().marks.iter().any(|own| own == mark))
+    }
+
+    /// The roots of the repository's worktrees on this machine.
+    pub(crate) fn worktrees(&self) -> impl Iterator<Item = &str> {
+        self.repository().worktrees.iter().map(String::as_str)
+    }
+
+    fn repository(&self) -> &git::Repository {
+        self.repository.get_or_init(|| git::Repository::at(Path::new(&self.root)))
+    }
+}
+
+/// Files a chat from another program under the project that holds its working directory.
+pub(crate) fn set_from_cwd(chat: &mut Chat) {
+    let root = chat.get(CWD).map(Path::new).map(|cwd| if cwd.is_dir() { root(cwd) } else { cwd.into() });
+    chat.set(PROJECT_ROOT, root.as_deref().and_then(Path::to_str));
+    set_repository(chat);
+}
+
+/// Records in a chat which repository its folder holds, if it holds one.
+pub(crate) fn set_repository(chat: &mut Chat) {
+    let marks = chat.get(PROJECT_ROOT).map(|root| git::Repository::at(Path::new(root)).marks);
+    if let Some(marks) = marks.filter(|marks| !marks.is_empty()) {
+        chat.set(REPOSITORY, &*marks.join(" "));
+    }
+}
+
+/// Records the repository, and the branch that is checked out, in a chat that is being continued.
+pub(crate) fn set_checkout(chat: &mut Chat) {
+    let checkout = chat.get(PROJECT_ROOT).and_then(|root| git::Checkout::if_quick(Path::new(root)));
+    let Some(git::Checkout { mut marks, branch }) = checkout else { return };
+    // If another repository has taken its folder's name, the chat now belongs to both.
+    for earlier in chat.get(REPOSITORY).unwrap_or_default().split_whitespace() {
+        if !marks.iter().any(|mark| mark == earlier) {
+            marks.push(earlier.into());
+        }
+    }
+    chat.set(REPOSITORY, (!marks.is_empty()).then_some(&*marks.join(" ")));
+    if let Some(branch) = branch {
+        chat.set(BRANCH, &*branch);
+    }
+}
+
+/// Turns the paths that a chat names into those that its edits are kept by: from the project's root if they are inside
+/// it, so that they follow it, and else absolute.
+pub struct Paths<'a> {
+    cwd: Option<&'a str>,
+    /// Its root, then those that it had before it was moved.
+    roots: Vec<&'a str>,
+}
+
+impl<'a> Paths<'a> {
+    /// For the paths in `chat`.
+    pub fn of(chat: &'a Chat) -> Self {
+        let former = chat.get(FORMER_ROOTS).as_array().into_iter().flatten().filter_map(|root| root.as_str());
+        Self { cwd: chat.get(CWD), roots: chat.project().into_iter().chain(former).collect() }
+    }
+
+    /// `path`, which may be relative to the chat's working directory.
+    pub fn in_project(&self, path: &str) -> String {
+        let whole = path_clean::clean(Path::new(self.cwd.unwrap_or("")).join(path));
+        let inside = self.roots.iter().find_map(|root| whole.strip_prefix(root).ok());
+        with_slashes(inside.unwrap_or(&whole))
+    }
+}
+
+/// A path as text that is the same on every system.
+pub(crate) fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}

@@ -1,0 +1,107 @@
+//! The only code that writes the user's files.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use super::{FileChange, Obstacle};
+use crate::code::edits::{State, real_path};
+
+/// Makes a file what is wanted, if it is still what was found.
+pub fn change(FileChange { path, found, wanted, .. }: &FileChange) -> Result<(), Obstacle> {
+    // An earlier step may have brought back a link among its folders.
+    if real_path(path) != *path || !State::read(path).is_same(found) {
+        return Err(Obstacle::Replaced);
+    }
+    let changed = match (found, wanted) {
+        (_, State::Unknown) => return Err(Obstacle::NotKept),
+        (_, State::Absent) => fs::remove_file(path),
+        (State::File { content: old, .. }, State::File { content, .. }) => {
+            rewrite(path, old, content, wanted.mode().filter(|_| wanted.differs_in_mode(found)))
+        }
+        (State::Absent, _) => create(path, wanted),
+        _ => fs::remove_file(path).and_then(|()| create(path, wanted)),
+    };
+    changed.map_err(|error| Obstacle::Failed(error.to_string()))
+}
+
+/// Whether `found` is what a crash leaves of writing one of these states.
+pub fn is_half_written(found: &State, states: [&State; 2]) -> bool {
+    let mut wholes = states.into_iter().filter_map(State::content);
+    found.content().is_some_and(|part| wholes.any(|whole| whole.starts_with(part)))
+}
+
+fn create(path: &Path, state: &State) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    match state {
+        State::File { content, mode } => Ok(beside(path, content, *mode)?.persist_noclobber(path).map(drop)?),
+        #[cfg(unix)]
+        State::Link(target) => std::os::unix::fs::symlink(target, path),
+        _ => Err(io::ErrorKind::Unsupported.into()),
+    }
+}
+
+/// A new file takes the old one's place in one step, unless that would part it from its other names or its owner.
+#[cfg_attr(not(unix), allow(unused_variables))]
+fn rewrite(path: &Path, old: &[u8], content: &[u8], new_mode: Option<u32>) -> io::Result<()> {
+    // First, so that what was private is never there for all to read. Its owner must still be able to write it.
+    #[cfg(unix)]
+    if let Some(mode) = new_mode {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777 | 0o200))?;
+    }
+    let file = File::options().write(true).open(path)?.metadata()?;
+    match beside(path, content, Some(0o600)) {
+        Ok(new) if can_stand_for(&new.as_file().metadata()?, &file) => {
+            new.as_file().set_permissions(file.permissions())?;
+            return Ok(new.persist(path).map(drop)?);
+        }
+        Err(error) if error.kind() != io::ErrorKind::PermissionDenied => return Err(error),
+        _ => {}
+    }
+    let write = |bytes| File::create(path).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+    write(content).inspect_err(|_| _ = write(old))
+}
+
+/// A temporary file in the folder of `path`. With no mode, it has that of any new file.
+#[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
+fn beside(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<NamedTempFile> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    let permissions = |mode: u32| std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777);
+    #[cfg(unix)]
+    builder.permissions(permissions(mode.unwrap_or(0o666)));
+    let mut file = builder.prefix(".cch-").tempfile_in(path.parent().unwrap_or(path))?;
+    #[cfg(unix)]
+    if let Some(mode) = mode {
+        // The umask has had its say above.
+        file.as_file().set_permissions(permissions(mode))?;
+    }
+    file.write_all(content)?;
+    file.as_file().sync_all().map(|()| file)
+}
+
+#[cfg(unix)]
+fn can_stand_for(new: &Metadata, old: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    old.nlink() == 1 && (new.uid(), new.gid()) == (old.uid(), old.gid())
+}
+
+#[cfg(not(unix))]
+fn can_stand_for(_: &Metadata, _: &Metadata) -> bool {
+    false
+}
+
+/// Whether two paths are hard links to one file.
+#[cfg(unix)]
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path: &Path| path.symlink_metadata().ok().map(|file| (file.dev(), file.ino()));
+    identity(a).is_some_and(|a| identity(b) == Some(a))
+}
+
+#[cfg(not(unix))]
+pub fn is_same_file(_: &Path, _: &Path) -> bool {
+    false
+}

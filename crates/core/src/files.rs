@@ -1,0 +1,217 @@
+//! Reading files within a limit, and writing them durably.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, BufRead, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::Serialize;
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use crate::json::{self, MAX_BYTES, Refusal};
+use crate::{Error, Result};
+
+/// How the name of a file ends that is compressed with zstd. Reading unpacks it, and writing packs it.
+pub const COMPRESSED: &str = ".zst";
+
+const WRITE_BUFFER: usize = 120 << 10;
+const TEMPORARY_PREFIX: &str = ".cch-";
+/// No write takes this long, so an older temporary file was left by a process that died.
+const TEMPORARY_LIFE: Duration = Duration::from_secs(600);
+
+/// A file's bytes; none if it does not exist.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    read_up_to(path, MAX_BYTES as u64)
+}
+
+/// A file as text, less any byte order mark; none if it does not exist. Bytes that are not UTF-8 become U+FFFD.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    Ok(read(path)?.map(decode))
+}
+
+/// Like [`read_text`], without the limit of [`MAX_BYTES`].
+pub fn read_text_of_any_size(path: &Path) -> Result<Option<String>> {
+    Ok(read_up_to(path, u64::MAX)?.map(decode))
+}
+
+fn decode(bytes: Vec<u8>) -> String {
+    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
+}
+
+fn read_up_to(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    match unless_absent(fs::metadata(path)).map_err(Error::io("read", path))? {
+        None => return Ok(None),
+        Some(file) if !file.is_file() => return Err(Error::unreadable(path, "it is not a regular file")),
+        Some(file) if file.len() > limit => return Err(Error::unreadable(path, Refusal::Size)),
+        Some(_) => {}
+    }
+    let bytes = unless_absent(fs::read(path)).map_err(Error::io("read", path))?;
+    bytes.map(|bytes| if is_compressed(path) { unpack(&bytes, path) } else { Ok(bytes) }).transpose()
+}
+
+/// Whether a file's name ends in [`COMPRESSED`].
+pub fn is_compressed(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(COMPRESSED.as_bytes())
+}
+
+fn unpack(packed: &[u8], path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = zstd::Decoder::new(packed).and_then(|it| it.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    match read.map_err(|cause| Error::unreadable(path, format!("it cannot be unpacked ({cause})")))? {
+        size if size > MAX_BYTES => Err(Error::unreadable(path, Refusal::Size)),
+        _ => Ok(bytes),
+    }
+}
+
+/// The first line of a file, with the second if it ends in `goes_on`; and the last `bytes`.
+pub fn read_ends(path: &Path, goes_on: &str, bytes: usize) -> io::Result<[String; 2]> {
+    let (mut file, mut start, mut end) = (io::BufReader::new(File::open(path)?), String::new(), vec![0; bytes]);
+    file.by_ref().take(bytes as u64).read_line(&mut start)?;
+    if start.ends_with(goes_on) {
+        file.by_ref().take(json::MAX_BYTES as u64).read_line(&mut start)?;
+    }
+    file.seek(SeekFrom::End(-(bytes as i64))).and_then(|_| file.read_exact(&mut end))?;
+    Ok([start, String::from_utf8_lossy(&end).into_owned()])
+}
+
+/// A JSON file; none if it does not exist.
+pub fn read_json(path: &Path) -> Result<Option<Value>> {
+    read_text(path)?.map(|text| parse_json(&text, path)).transpose()
+}
+
+/// Parses `text`, which came from `path`.
+pub fn parse_json(text: &str, path: &Path) -> Result<Value> {
+    json::parse(text).map_err(|cause| Error::unreadable(path, cause))
+}
+
+/// Writes `value` as JSON; see [`write`].
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, &serde_json::to_vec(value).map_err(|error| Error::io("write", path)(error.into()))?)
+}
+
+/// See [`write_with`].
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    if bytes.len() > MAX_BYTES {
+        return Err(Error::Refused(format!("{} would be larger than the limit of 256 MB", path.display())));
+    }
+    write_with(path, |out| out.write_all(bytes)).map(drop)
+}
+
+/// Replaces a file so that, whenever the process or the power stops, it is whole, old or new. Returns its [`stamp`].
+pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<i64> {
+    let folder = folder_of(path);
+    make_folder(folder)?;
+    let write = || {
+        let mut temporary = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).suffix(".tmp").tempfile_in(folder)?;
+        // Tells `Store::tidy` that it is in use. On Windows a lock would keep readers out.
+        #[cfg(unix)]
+        let _ = temporary.as_file().try_lock();
+        let mut out = BufWriter::with_capacity(WRITE_BUFFER, temporary.as_file_mut());
+        if is_compressed(path) {
+            let mut packer = zstd::Encoder::new(&mut out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+            packer.include_checksum(true)?;
+            content(&mut packer)?;
+            packer.finish()?;
+        } else {
+            content(&mut out)?;
+        }
+        out.into_inner()?;
+        temporary.as_file().sync_all()?;
+        replace(temporary, path)?.metadata()
+    };
+    let written = write().map_err(Error::io("write", path))?;
+    // Windows and some network file systems cannot sync a folder; the file itself is safe by now.
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+    Ok(stamp(&written))
+}
+
+/// Gives a temporary file the name `path`. On Windows tempfile's own `persist` fails while anyone, even our indexer,
+/// has the old file open; the standard library's rename does not.
+pub fn replace(temporary: NamedTempFile, path: &Path) -> io::Result<File> {
+    let (file, name) = temporary.keep()?;
+    fs::rename(&name, path).inspect_err(|_| drop(fs::remove_file(&name)))?;
+    Ok(file)
+}
+
+/// Moves a file within the store. Says whether it was there.
+pub fn rename(from: &Path, to: &Path) -> Result<bool> {
+    if !from.exists() {
+        return Ok(false);
+    }
+    make_folder(folder_of(to))?;
+    fs::rename(from, to).map_err(Error::io("move", from))?;
+    Ok(true)
+}
+
+/// Removes a file if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    unless_absent(fs::remove_file(path)).map(drop).map_err(Error::io("remove", path))
+}
+
+/// Makes a folder and its parents, for the owner alone.
+pub fn make_folder(folder: &Path) -> Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(Error::io("create", folder))
+}
+
+/// What is in a folder, by name, following links; nothing if there is no such folder.
+pub fn list(folder: &Path) -> Result<Vec<(String, Metadata)>> {
+    let entries = unless_absent(fs::read_dir(folder)).map_err(Error::io("list", folder))?;
+    let described = entries.into_iter().flatten().flatten().filter_map(|entry| {
+        let linked = entry.file_type().ok()?.is_symlink();
+        let metadata = if linked { fs::metadata(entry.path()) } else { entry.metadata() };
+        Some((entry.file_name().into_string().ok()?, metadata.ok()?))
+    });
+    Ok(described.collect())
+}
+
+/// Takes away what others may do with a file or folder. It grants nothing, so a read-only store stays so.
+#[cfg(unix)]
+pub fn make_private(path: &Path, metadata: &Metadata) {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = metadata.permissions().mode();
+    if mode & 0o077 != 0 {
+        // Some file systems have no modes, which is no reason to stop saving.
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(mode & 0o700));
+    }
+}
+
+/// Files under a Windows profile inherit its private access list.
+#[cfg(not(unix))]
+pub fn make_private(_: &Path, _: &Metadata) {}
+
+/// Whether a folder entry is a temporary file that its writer has abandoned.
+pub fn is_stray(name: &str, metadata: &Metadata) -> bool {
+    let age = metadata.modified().ok().and_then(|time| time.elapsed().ok());
+    name.starts_with(TEMPORARY_PREFIX) && age.is_some_and(|age| age > TEMPORARY_LIFE)
+}
+
+/// When a file was last changed.
+pub fn modified(metadata: &Metadata) -> Duration {
+    metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default()
+}
+
+/// A number that changes when the file does. It is never 0, and small enough to be summed.
+pub fn stamp(metadata: &Metadata) -> i64 {
+    // A replaced file has a new inode, even within one tick of the clock.
+    #[cfg(unix)]
+    let inode = std::os::unix::fs::MetadataExt::ino(metadata);
+    #[cfg(not(unix))]
+    let inode = 0;
+    let facts = [metadata.len(), modified(metadata).as_nanos() as u64, inode].map(u64::to_le_bytes);
+    (xxhash_rust::xxh3::xxh3_64(facts.as_flattened()) >> 8) as i64 | 1
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

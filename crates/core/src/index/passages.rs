@@ -1,0 +1,124 @@
+//! What of a chat can be searched, and how much each part says about it.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use crate::chat::{Conversation, Kind, Message};
+use crate::render::plain::{self, Calls};
+use crate::text;
+
+/// Of a longer tool output, half this much from its start and half from its end is indexed.
+pub const TOOL_OUTPUT_CAP: usize = 128 << 10;
+
+/// Where in a chat a word stands, from the most telling place to the least.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Field {
+    Title,
+    Prompt,
+    Reply,
+    Summary,
+    Reasoning,
+    /// Tool calls: their names and arguments.
+    Call,
+    /// Tool output and attachments.
+    ToolOutput,
+    /// Rules files and discarded replies, which do not speak for the chat.
+    Incidental,
+    /// A second copy of [`crate::chat::code_blocks`], for its own list. No search of chats reads it.
+    Code,
+}
+
+impl Field {
+    /// Every field, in the order of their numbers.
+    pub const ALL: [Self; 9] = {
+        use Field::*;
+        [Title, Prompt, Reply, Summary, Reasoning, Call, ToolOutput, Incidental, Code]
+    };
+
+    /// How far down a match here ranks.
+    pub fn penalty(self) -> u16 {
+        [0, 1, 2, 2, 3, 3, 4, 5, 5][self as usize]
+    }
+
+    /// Whether it is what was said in the chat or about it, as against the work done on the way.
+    pub fn is_talk(self) -> bool {
+        self <= Self::Summary
+    }
+}
+
+/// One text of a message.
+#[derive(Debug)]
+pub struct Passage<'a> {
+    /// The message's position in its conversation.
+    pub position: usize,
+    /// What kind of text it is.
+    pub field: Field,
+    /// The text.
+    pub text: Cow<'a, str>,
+}
+
+/// Each text that is searched. What was recalled from other chats is not among them.
+pub fn passages(conversation: &Conversation) -> impl Iterator<Item = Passage<'_>> {
+    sources(conversation).flat_map(Source::passages)
+}
+
+/// A message whose texts have yet to be read.
+#[derive(Debug, Clone, Copy)]
+pub struct Source<'a> {
+    /// Its position in its conversation.
+    pub position: usize,
+    /// The message.
+    pub message: &'a Message,
+    is_own: bool,
+}
+
+/// The messages that [`passages`] are from.
+pub fn sources(conversation: &Conversation) -> impl Iterator<Item = Source<'_>> {
+    let mut own = conversation.own_messages().map(|(position, _)| position).peekable();
+    let source = move |(position, message)| Source { position, message, is_own: own.next_if_eq(&position).is_some() };
+    conversation.messages().map(source)
+}
+
+impl<'a> Source<'a> {
+    /// Its texts.
+    pub fn passages(self) -> impl Iterator<Item = Passage<'a>> {
+        let Self { position, message, is_own } = self;
+        let texts = match message.kind() {
+            Kind::Binary => Vec::new(),
+            _ if message.is_rules() || message.is_discarded() => {
+                vec![(Field::Incidental, plain::text(message, Calls::Shown).into())]
+            }
+            Kind::Reply => vec![
+                (Field::Reasoning, message.reasoning().unwrap_or_default().into()),
+                (Field::Reply, message.text()),
+                (Field::Call, calls(message).into()),
+            ],
+            _ if !is_own => Vec::new(),
+            Kind::Prompt => vec![(Field::Prompt, message.text())],
+            Kind::ToolOutput => vec![(Field::ToolOutput, capped(message.text()))],
+            _ => vec![(Field::ToolOutput, message.text())],
+        };
+        let written = texts.into_iter().filter(|(_, text)| !text.is_empty());
+        written.map(move |(field, text)| Passage { position, field, text })
+    }
+}
+
+fn calls(message: &Message) -> String {
+    let own = message.calls().filter(|call| !call.recalls());
+    own.map(|call| format!("{} {}", call.name(), call.plain_arguments())).collect::<Vec<_>>().join("\n")
+}
+
+fn capped(whole: Cow<'_, str>) -> Cow<'_, str> {
+    if whole.len() <= TOOL_OUTPUT_CAP {
+        return whole;
+    }
+    let head = &whole[..text::boundary(&whole, TOOL_OUTPUT_CAP / 2)];
+    format!("{head}\n{}", &whole[text::boundary(&whole, whole.len() - TOOL_OUTPUT_CAP / 2)..]).into()
+}
+
+/// The lists that filters ask about, each under the name by which [`crate::query::search::filters`] knows it.
+pub fn facets(conversation: &Conversation) -> Vec<(&'static str, BTreeSet<String>)> {
+    let calls = conversation.messages().flat_map(|(_, message)| message.calls());
+    vec![("tool", calls.map(|call| call.name().to_lowercase()).collect())]
+}

@@ -1,0 +1,141 @@
+//! Deleting, undeleting and purging.
+
+use serde_json::Value;
+
+use super::History;
+use crate::chat::Chat;
+use crate::chat::fields::RESTORED_AT;
+use crate::store::{Folder, Item};
+use crate::{Error, Result, files, id, time};
+
+/// Why a chat leaves the store.
+pub(super) enum Reason<'a> {
+    /// The user has deleted this chat, or it has expired. It goes to the trash, and its sessions are not taken in again.
+    Deleted(&'a Chat),
+    /// All that it held is under another id now, or it held nothing. Its files go for good.
+    Superseded,
+}
+
+impl History {
+    /// Moves a chat or a summary to the trash. A file that cannot be read is refused, and stays where it is.
+    pub fn delete(&self, folder: Folder, id: &str) -> Result<Item> {
+        let _lock = self.store.locks.chat(id)?;
+        if folder == Folder::Chats {
+            return Ok(self.remove(id, Reason::Deleted(&self.store.chat(id)?))?.expect("it has gone to the trash"));
+        }
+        self.store.summary(id)?.ok_or_else(|| Error::NotFound { what: "summary", id: id.into() })?;
+        self.trash_summary(id)
+    }
+
+    /// The one way in which a chat and its side files leave their place. Returns its item, if it has gone to the trash.
+    /// The caller holds its lock.
+    pub(super) fn remove(&self, id: &str, reason: Reason) -> Result<Option<Item>> {
+        if let Reason::Deleted(chat) = reason {
+            self.store.dismiss_sessions(chat)?;
+            return self.move_to_trash(Folder::Chats, id).map(Some);
+        }
+        let mut folders = Folder::Chats.side_files().chain([Folder::Chats]);
+        self.change(id, |_| folders.try_for_each(|folder| files::remove(&self.store.path(folder, id)?))).map(|()| None)
+    }
+
+    fn trash_summary(&self, id: &str) -> Result<Item> {
+        let item = self.move_to_trash(Folder::Summaries, id)?;
+        let mut entry = None;
+        self.store.edit_summary_index(|index| entry = index.remove(id))?;
+        entry.map_or(Ok(()), |entry| files::write_json(&self.store.trash_entry_path(&item), &entry))?;
+        Ok(item)
+    }
+
+    fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
+        self.change(id, |changed| self.store.move_to_trash(folder, id).inspect(|item| changed.push(item.key())))
+    }
+
+    /// Takes an item out of the trash, and returns its id: a new one if a chat has taken the old.
+    pub fn undelete(&self, item: &Item) -> Result<String> {
+        let _lock = self.store.locks.chat(&item.id)?;
+        self.undelete_locked(item)
+    }
+
+    pub(super) fn undelete_locked(&self, item: &Item) -> Result<String> {
+        let taken = self.store.metadata(item.folder, &item.id).is_some();
+        let id = if taken { id::generate() } else { item.id.clone() };
+        if item.folder == Folder::Chats {
+            let mut chat = self.store.trashed_chat(item)?;
+            chat.set(RESTORED_AT, time::now());
+            self.rank_first(&mut chat);
+            self.write_with_side_files(&id, chat, &self.store.side_files(item)?)?;
+        } else if taken {
+            return Err(Error::Refused(format!("chat {} has a newer summary; delete that first", item.id)));
+        } else {
+            self.change(&id, |_| {
+                files::write(&self.store.path(Folder::Summaries, &id)?, self.store.trashed_summary(item)?.as_bytes())?;
+                let Ok(Some(entry)) = files::read_json(&self.store.trash_entry_path(item)) else { return Ok(()) };
+                self.store.edit_summary_index(|index| drop(index.insert(id.clone(), entry)))
+            })?;
+        }
+        self.remove_from_trash(item)?;
+        Ok(id)
+    }
+
+    /// Makes the summaries of `id` those of `successor`, so that they are redacted and purged with it. If that has a
+    /// summary of its own, the other goes to the trash. The caller holds both locks.
+    pub(super) fn hand_over_summaries(&self, id: &str, successor: &str) -> Result<()> {
+        let has_summary = |id| self.store.metadata(Folder::Summaries, id).is_some();
+        let current = has_summary(id).then(|| self.trash_summary(id)).transpose()?;
+        for item in self.store.trash()?.into_iter().filter(|item| item.folder == Folder::Summaries && item.id == id) {
+            let moved = self.store.unused_item(Item { id: successor.into(), ..item.clone() });
+            if let Ok(Some(Value::Object(mut entry))) = files::read_json(&self.store.trash_entry_path(&item)) {
+                entry.extend(["summary_id", "chat_id"].map(|field| (field.into(), successor.into())));
+                files::write_json(&self.store.trash_entry_path(&moved), &entry)?;
+            }
+            self.change(successor, |changed| {
+                changed.push(moved.key());
+                let [from, to] = [&item, &moved].map(|item| self.store.trash_path(item, Folder::Summaries));
+                files::rename(&from, &to)
+            })?;
+            self.remove_from_trash(&item)?;
+            if current.as_ref() == Some(&item) && !has_summary(successor) {
+                self.undelete_locked(&moved)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes an item for good. Its words leave the index when that is next brought up to date.
+    pub fn purge(&self, item: &Item) -> Result<()> {
+        let _lock = self.store.locks.chat(&item.id)?;
+        if item.folder == Folder::Chats {
+            // Another program may have put it in the trash. A damaged chat must still go.
+            self.store.trashed_chat(item).iter().try_for_each(|chat| self.store.dismiss_sessions(chat))?;
+            if self.store.metadata(Folder::Chats, &item.id).is_none() {
+                self.store.locks.set_purged(&item.id, true);
+            }
+        }
+        self.remove_from_trash(item).inspect(|()| self.index.mark_purge())
+    }
+
+    fn remove_from_trash(&self, item: &Item) -> Result<()> {
+        self.change(&item.id, |changed| {
+            changed.push(item.key());
+            self.store.remove_from_trash(item)
+        })
+    }
+
+    /// Whether the chat `id` is deleted, while a summary of it, in the trash or not, still has its title.
+    pub fn leaves_summary(&self, id: &str) -> bool {
+        let has = |folder| self.store.metadata(folder, id).is_some();
+        !has(Folder::Chats) && (has(Folder::Summaries) || self.store.find_in_trash(Folder::Summaries, id).is_ok())
+    }
+
+    /// Removes a chat's summary for good, and any earlier ones in the trash.
+    pub fn purge_summaries(&self, id: &str) -> Result<()> {
+        if self.store.metadata(Folder::Summaries, id).is_some() {
+            self.delete(Folder::Summaries, id)?;
+        }
+        let trash = self.store.trash()?;
+        trash
+            .iter()
+            .filter(|item| item.folder == Folder::Summaries && item.id == id)
+            .try_for_each(|item| self.purge(item))
+    }
+}

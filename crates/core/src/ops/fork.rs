@@ -1,0 +1,153 @@
+//! Forks and duplicates: new chats that start as a part or the whole of another.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::handoff::Target;
+use super::{History, Link, Subject};
+use crate::chat::fields::*;
+use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, exchanges};
+use crate::code::edits::Record;
+use crate::index::Chore;
+use crate::store::SideFiles;
+use crate::store::archive::Archive;
+use crate::{Error, Result, id, time};
+
+/// Where a fork parts from its chat. Messages are numbered from 1, and none means the last.
+#[derive(Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum ForkPoint {
+    /// It ends at this message.
+    After { message: Option<usize> },
+    /// It ends just before the prompt of this message's turn, which becomes its draft.
+    Edit { message: Option<usize> },
+    /// It has everything, the draft too, and goes on with another adapter.
+    Handoff { target: Target },
+}
+
+impl History {
+    /// Stores a fork of the chat `id`. Returns its id, and whether a handoff had to shorten it.
+    pub fn fork(&self, id: &str, point: &ForkPoint) -> Result<(String, bool)> {
+        let (chat, side_files, is_shortened) = self.plan_fork(&id.into(), point)?;
+        Ok((self.add_new(id::generate(), chat, &side_files)?, is_shortened))
+    }
+
+    /// Like [`History::fork`], but stores nothing. Returns the link for the buffer that is to show the fork.
+    pub(crate) fn fork_in_memory(&self, parent: &Subject, point: &ForkPoint) -> Result<(Link, bool)> {
+        let (id, (mut chat, mut side_files, is_shortened)) = (id::generate(), self.plan_fork(parent, point)?);
+        start_anew(&mut chat);
+        chat.set(SAVE_ID, &*id);
+        let (record, archived) = (side_files.take::<Record>()?, side_files.take::<Archive>()?.messages());
+        if !record.is_empty() {
+            self.unsaved_records.put(&id, &chat, record);
+        }
+        Ok((Link::unstored(&id, Conversation { chat, archived }), is_shortened))
+    }
+
+    /// Copies a chat, and returns the copy's id.
+    pub fn duplicate(&self, id: &str, title: Option<&str>) -> Result<String> {
+        let mut copy = self.store.chat(id)?;
+        let numbered = format!("{} (1)", copy.title());
+        copy.set_title(title.filter(|title| !title.trim().is_empty()).unwrap_or(&numbered), TitleSource::User);
+        let side_files = Subject::from(id).side_files_for_copy(&self.store, None)?;
+        self.add_new(id::generate(), copy, &side_files)
+    }
+
+    /// Stores a chat that was made from others, as a new one.
+    pub(super) fn add_new(&self, id: String, mut chat: Chat, side_files: &SideFiles) -> Result<String> {
+        start_anew(&mut chat);
+        self.rank_first(&mut chat);
+        self.write_with_side_files(&id, chat, side_files)?;
+        self.index.call_for(Chore::Expire);
+        Ok(id)
+    }
+
+    fn plan_fork(&self, parent: &Subject, point: &ForkPoint) -> Result<(Chat, SideFiles, bool)> {
+        let mut chat = parent.conversation(&self.store)?.chat;
+        let (count, mut is_shortened) = (chat.messages.len(), false);
+        let checked = |number: &Option<usize>| match number.filter(|number| !(1..=count).contains(number)) {
+            Some(wrong) => Err(Error::Refused(format!("chat {} has no message {wrong}: it has {count}", parent.id))),
+            None => Ok(number.unwrap_or(count)),
+        };
+        match point {
+            ForkPoint::After { message } => {
+                end_at(&mut chat, checked(message)?);
+                chat.set(DRAFT, None);
+                if !chat.has_content() {
+                    let cause = "nothing has been said by that message, so there is nothing to fork";
+                    return Err(Error::Refused(cause.into()));
+                }
+            }
+            ForkPoint::Edit { message } => {
+                let is_prompt = |message: &Message| message.kind() == Kind::Prompt && message.is_said();
+                let at = chat.messages[..checked(message)?].iter().rposition(is_prompt);
+                let at = at.ok_or_else(|| Error::Refused("there is no prompt by that message to edit".into()))?;
+                take_back(&mut chat, at);
+            }
+            ForkPoint::Handoff { target } => is_shortened = chat.hand_to(target),
+        }
+        chat.set(PARENT, &*parent.id);
+        chat.set_title(&format!("{} (fork)", chat.title()), chat.title_source());
+        let side_files = parent.side_files_for_copy(&self.store, Some(&chat))?;
+        Ok((chat, side_files, is_shortened))
+    }
+}
+
+/// Dates a copy, and drops what only the chat that it was made from can have.
+pub(super) fn start_anew(copy: &mut Chat) {
+    copy.drop_fields_for_fork();
+    copy.set(UPDATED_AT, time::now());
+    copy.set(CREATED_AT, time::now());
+    copy.messages = copy.messages.iter().map(Message::without_sent_to).collect();
+}
+
+/// Drops what follows message number `last` (from 1), but never parts a tool call from its result.
+fn end_at(chat: &mut Chat, last: usize) {
+    let made = exchanges(chat.messages.iter().enumerate()).into_iter().filter(|exchange| exchange.reply.0 < last);
+    let results: HashSet<usize> = made.filter_map(|exchange| Some(exchange.result?.0)).collect();
+    let (count, mut dropped) = (chat.messages.len(), Vec::new());
+    for (at, message) in (last..).zip(chat.messages.split_off(last)) {
+        // An attachment that came later is no part of the fork, but a tool still is, and needs its system prompt.
+        if results.contains(&at) || message.kind() == Kind::System { &mut chat.messages } else { &mut dropped }
+            .push(message);
+    }
+    if chat.messages.len() == count {
+        return;
+    }
+    let context_ids = |messages: &[Message]| -> HashSet<Value> {
+        messages.iter().map(|message| message.details()["context"]["id"].clone()).collect()
+    };
+    let (kept, gone) = (context_ids(&chat.messages), context_ids(&dropped));
+    let mut items = chat.get(CONTEXT_ITEMS).as_array().cloned().unwrap_or_default();
+    items.retain(|item| kept.contains(&item["id"]) || !gone.contains(&item["id"]));
+    chat.set(CONTEXT_ITEMS, Value::from(items));
+    let mut watched = chat.get(WATCHED).as_object().cloned().unwrap_or_default();
+    for id in gone.iter().filter_map(Value::as_str) {
+        // If the attachment stays and its changes go, the LLM gets all of its text with the next prompt.
+        if watched.remove(id).is_some() && kept.contains(&id.into()) {
+            watched.insert(id.into(), "".into());
+        }
+    }
+    chat.set(WATCHED, (!watched.is_empty()).then_some(watched.into()));
+    chat.set(TOKENS, None);
+}
+
+/// Goes back to just before the prompt at `position` (from 0) was sent: it is the draft again.
+fn take_back(chat: &mut Chat, position: usize) {
+    let prompt = chat.messages[position].clone();
+    // The attachments that it brought along will come again when it is sent.
+    let before = chat.messages[..position].iter().enumerate().rev().filter(|(_, m)| m.kind() != Kind::System);
+    let attached = before.take_while(|(_, message)| message.is_attachment());
+    let first = attached.take(prompt.annotation().brought).last().map_or(position, |(at, _)| at);
+    end_at(chat, first);
+    chat.set(DRAFT, &*prompt.text());
+    let cycle = prompt.cycle().unwrap_or(1);
+    chat.set(CYCLE, cycle);
+    // The turns that follow are the fork's own, although they have the numbers of those that were dropped.
+    for field in [OTHER_PROVIDER_UNTIL, MERGED_UNTIL] {
+        chat.set(field, chat.get(field).map(|last| last.min(cycle - 1)));
+    }
+}

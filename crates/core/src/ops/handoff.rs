@@ -1,0 +1,176 @@
+//! Readies a chat to go on with another LLM, which has to be told all that it is to know and may have less room.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::chat::fields::{ADAPTER, CYCLE, OTHER_PROVIDER_UNTIL, SETTINGS, TOKENS};
+use crate::chat::{ANNOTATION, Chat, Conversation, Kind, Message, align, exchanges};
+use crate::render::transcript::{self, Detail};
+use crate::text;
+
+/// The tokens that a model is taken to have room for, if its adapter does not say.
+const USUAL_WINDOW: usize = 128_000;
+const BYTES_PER_TOKEN: usize = 3;
+/// What a message costs besides its text, and what an image costs whatever its size.
+const FRAME_BYTES: usize = 60;
+const IMAGE_BYTES: usize = 5000;
+const SHORTENED: &str = "Parts of this conversation, the oldest first, have been left out for lack of room.";
+
+/// Where a chat is to go on.
+#[derive(Debug, Deserialize)]
+pub struct Target {
+    /// The adapter's name.
+    pub adapter: String,
+    /// How many tokens its model takes, if that is known.
+    pub window: Option<usize>,
+}
+
+impl Chat {
+    /// Moves the chat to `target`, and says whether it had to be shortened for that.
+    pub(super) fn hand_to(&mut self, target: &Target) -> bool {
+        let answered = self.messages.iter().rposition(|message| message.kind() == Kind::Reply).unwrap_or(0);
+        // An agent gets these in the transcript, and the host would send it each one that is not marked as well.
+        for message in self.messages[..answered].iter_mut().filter(|message| message.details()["role"] == "user") {
+            *message = message.with_meta("sent", true);
+        }
+        if self.get(ADAPTER) != Some(&target.adapter) {
+            self.drop_fields_for_handoff();
+            self.set(ADAPTER, &*target.adapter);
+            self.set(SETTINGS, json!({}));
+            let replies = self.messages.iter().filter(|message| message.kind() == Kind::Reply);
+            let last_turn = replies.filter_map(Message::cycle).max().unwrap_or(0);
+            self.set(OTHER_PROVIDER_UNTIL, last_turn);
+            self.set(CYCLE, self.get(CYCLE).unwrap_or(1).max(last_turn.saturating_add(1)));
+        }
+        self.set(TOKENS, None);
+        self.fit(target.window)
+    }
+
+    /// These messages as a briefing: what an agent's session that has missed them is told before the next prompt. The
+    /// session `has_heard_any` of the chat, or is new to it. None if they say nothing.
+    pub fn briefing(mut self, has_heard_any: bool) -> Option<String> {
+        self.fit(None);
+        let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full);
+        let ([open, close], place) =
+            (align::BRIEFING_TAGS, if has_heard_any { "went on in another" } else { "began in an earlier" });
+        (!said.is_empty())
+            .then(|| format!("This conversation {place} session. What was said:\n\n{open}\n{said}\n{close}"))
+    }
+
+    /// Leaves out what does not fit in half of a `window` of tokens, so that the chat has the other half to go on in:
+    /// first the use of tools, then what was said, each from the oldest. Says whether that was anything.
+    fn fit(&mut self, window: Option<usize>) -> bool {
+        let room = window.unwrap_or(USUAL_WINDOW).saturating_mul(BYTES_PER_TOKEN) / 2;
+        let (system, rest): (Vec<_>, Vec<_>) = self.messages.iter().cloned().partition(|it| it.kind() == Kind::System);
+        let Some(excess) = rest.iter().map(size).sum::<usize>().checked_sub(room + 1) else { return false };
+        let kept = latest(without_oldest_tools(rest, excess + 1), room);
+        let meta = json!({ "sent": true, "cycle": kept.first().and_then(Message::cycle) });
+        let notice = json!({ "role": "user", "content": SHORTENED, "opts": { "visible": false }, "_meta": meta });
+        self.messages = system.into_iter().chain(Message::from_value(notice)).chain(kept).collect();
+        true
+    }
+}
+
+fn size(message: &Message) -> usize {
+    let calls: usize = message.calls().map(|call| call.name().len() + call.arguments().len()).sum();
+    FRAME_BYTES + if message.kind() == Kind::Binary { IMAGE_BYTES } else { message.sent_text().len() + calls }
+}
+
+/// Drops tool calls, each with its results, until `excess` bytes have gone.
+fn without_oldest_tools(messages: Vec<Message>, mut excess: usize) -> Vec<Message> {
+    let mut results = HashMap::<usize, Vec<usize>>::new();
+    for exchange in exchanges(messages.iter().enumerate()) {
+        results.entry(exchange.reply.0).or_default().extend(exchange.result.map(|(at, _)| at));
+    }
+    let mut kept: Vec<_> = messages.iter().cloned().map(Some).collect();
+    for (at, reply) in messages.iter().enumerate().filter(|(_, message)| message.has_calls()) {
+        if excess == 0 {
+            break;
+        }
+        kept[at] = Some(reply.edited(|fields| _ = fields.remove("tools"))).filter(Message::is_said);
+        let of_results: usize = results[&at].iter().filter_map(|&result| kept[result].take()).map(|it| size(&it)).sum();
+        excess = excess.saturating_sub(size(reply) - kept[at].as_ref().map_or(0, size) + of_results);
+    }
+    kept.into_iter().flatten().collect()
+}
+
+/// The last messages that there is `room` for. The first of them may have lost its start.
+fn latest(messages: Vec<Message>, mut room: usize) -> Vec<Message> {
+    let mut kept = Vec::new();
+    for message in messages.into_iter().rev() {
+        if let Some(left) = room.checked_sub(size(&message)) {
+            room = left;
+            kept.push(message);
+            continue;
+        }
+        if message.is_said() && room > 2 * FRAME_BYTES {
+            let whole = message.sent_text();
+            let end = &whole[text::boundary(&whole, whole.len().saturating_sub(room - 2 * FRAME_BYTES))..];
+            kept.push(message.edited(|fields| {
+                fields.remove(ANNOTATION);
+                fields.insert("content".into(), format!("…{end}").into());
+            }));
+        }
+        break;
+    }
+    kept.reverse();
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Three turns, each with 3,000 bytes of tool output and a reply of 900.
+    fn chat() -> Chat {
+        let turn = |n: usize| {
+            let call = json!({"id": format!("c{n}"), "function": {"name": "read", "arguments": "{}"}});
+            [
+                json!({"role": "user", "content": format!("Prompt {n}"), "_meta": {"cycle": n}}),
+                json!({"role": "llm", "tools": {"calls": [call]}, "_meta": {"cycle": n}}),
+                json!({"role": "tool", "content": "x".repeat(3000), "tools": {"call_id": format!("c{n}")}}),
+                json!({"role": "llm", "content": "語".repeat(300), "_meta": {"cycle": n}}),
+            ]
+        };
+        let messages = [json!({"role": "system", "content": "Be terse"})].into_iter().chain((1..=3).flat_map(turn));
+        Chat::from_value(&json!({"adapter": "a", "settings": {"model": "m"}, "messages": Vec::from_iter(messages)}))
+            .unwrap()
+    }
+
+    #[test]
+    fn tools_go_before_talk_and_the_oldest_first() {
+        let counts = |window| {
+            let mut chat = chat();
+            let is_short = chat.fit(Some(window));
+            let answered =
+                chat.messages.iter().filter_map(|it| it.details()["tools"]["call_id"].as_str().map(String::from));
+            (is_short, chat.prompts().count(), answered.collect::<Vec<_>>())
+        };
+        assert_eq!(counts(10_000), (false, 3, vec!["c1".into(), "c2".into(), "c3".into()]));
+        assert_eq!(counts(5000), (true, 3, vec!["c3".into()]));
+        assert_eq!(counts(1000), (true, 1, vec![]));
+    }
+
+    #[test]
+    fn any_window_is_kept_to_with_the_system_prompt_and_a_result_for_each_call() {
+        for window in (0..10_000).step_by(37) {
+            let mut chat = chat();
+            let added = 1 + usize::from(chat.fit(Some(window)));
+            let calls = chat.messages.iter().filter(|message| message.has_calls()).count();
+            assert_eq!(calls, chat.messages.iter().filter(|message| message.kind() == Kind::ToolOutput).count());
+            assert_eq!(chat.messages[0].kind(), Kind::System);
+            assert!(chat.messages[added..].iter().map(size).sum::<usize>() <= window * 3 / 2, "{window}");
+        }
+    }
+
+    #[test]
+    fn only_another_adapter_costs_the_settings() {
+        for (adapter, expected) in [("a", json!([{"model": "m"}, null])), ("b", json!([{}, 3]))] {
+            let mut chat = chat();
+            chat.hand_to(&Target { adapter: adapter.into(), window: None });
+            assert_eq!(json!([chat.get(SETTINGS), chat.get(OTHER_PROVIDER_UNTIL)]), expected);
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Adds chats from elsewhere to the store. Nothing that the store holds is lost, and a second import adds nothing.
+
+mod bundles;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::History;
+use super::intake::reconcile;
+use crate::chat::fields::UPDATED_AT;
+use crate::chat::{Chat, Conversation, Message, align};
+use crate::id::Taken;
+use crate::mask::{Pass, Removed};
+use crate::sources::Agent;
+use crate::store::archive::Archive;
+use crate::store::{Bundle, Folder, Origin, SideFiles};
+use crate::{Error, Result, files, text};
+
+/// Leaves room, within the limit on ids, for a hash.
+const STEM_BYTES: usize = 200;
+
+/// What an import did. Its `Display` is the report, less the problems.
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    /// The chats that are new to the store.
+    pub added: Vec<String>,
+    /// The chats that had gone on at their source since an earlier import.
+    pub updated: Vec<String>,
+    /// How many chats the store had already.
+    pub unchanged: usize,
+    /// How many summaries are new.
+    pub summaries: usize,
+    /// How many of an agent's sessions have given no message.
+    pub empty: usize,
+    /// For each thing that could not be read, its file and the cause.
+    pub problems: Vec<String>,
+}
+
+impl Imported {
+    /// Whether anything at the source could be read, or nothing there was at fault.
+    pub fn has_read_anything(&self) -> bool {
+        self.added.len() + self.updated.len() + self.unchanged + self.summaries > 0 || self.problems.is_empty()
+    }
+}
+
+impl fmt::Display for Imported {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Imported {}", text::counted(self.added.len(), "chat", "chats"))?;
+        if self.summaries > 0 {
+            write!(out, " and {}", text::counted(self.summaries, "summary", "summaries"))?;
+        }
+        let others = [
+            (self.updated.len(), "brought up to date"),
+            (self.unchanged, "already there"),
+            (self.empty, "with no message, which `cc-history doctor` names"),
+        ];
+        others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(out, "; {count} {what}"))
+    }
+}
+
+/// A summary that waits for the end of the import, so that `summaries_index.json` is rewritten once.
+struct NewSummary {
+    content: String,
+    entry: Map<String, Value>,
+}
+
+impl History {
+    /// Imports whatever `path` holds, calling `step` after each chat. What cannot be read costs only itself.
+    pub fn import(&self, path: &Path, mut step: impl FnMut()) -> Result<Imported> {
+        if let Some(imported) = self.import_sessions(path, &mut step) {
+            return imported;
+        }
+        let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
+        let mut taken = Taken::new(self.store.ids()?);
+        let read = bundles::read(path, &mut |bundle| {
+            step();
+            let bundle = bundle.map(|bundle| Bundle { id: taken.admit(bundle.id), ..bundle });
+            match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
+                // A chat can pass a limit only as it is written, with the fields that we add.
+                Err(error) | Ok(Err(error @ (Error::Refused(_) | Error::Unreadable { .. }))) => {
+                    imported.problems.push(error.to_string())
+                }
+                Ok(summary) => summaries.extend(summary?),
+            }
+            Ok(())
+        });
+        imported.summaries = summaries.len();
+        // Also after a failure, for the chats that did come in.
+        let finished = self.add_summaries(summaries);
+        read.and(finished).map(|()| imported)
+    }
+
+    fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
+        let Bundle { mut id, chat, mut side_files, mut summary, mut summary_entry, left_out } = bundle;
+        imported.problems.extend(left_out);
+        if let Some(chat) = chat {
+            let removed = self.store.removed_secrets(&chat, None)?;
+            // The archive is compared and written together with the chat.
+            let (title, archive) = (chat.title(), side_files.take::<Archive>()?.messages());
+            let (chat, archive) = reconcile::without_removed(removed.clone(), chat, &archive);
+            if !removed.is_empty() {
+                let mut pass = Pass::new(&removed);
+                side_files.mask(&mut pass)?;
+                summary = summary.map(|text| pass.text(&text).into());
+                if let Some(Value::String(quoted)) = summary_entry.as_mut().and_then(|it| it.get_mut("chat_title")) {
+                    // A title can end in half a secret, which only its chat shows to be one.
+                    *quoted = if *quoted == title { chat.title() } else { pass.text(quoted).into() };
+                }
+            }
+            // Another chat may have this id. The next to try comes from the chat's first words, so that it stays the
+            // same while the chat grows, and the last from all its messages. So a second import finds the first's.
+            let whole = Conversation::new(chat.clone(), archive.clone());
+            let opening = whole.messages().find(|(_, message)| message.is_said()).map(|(_, message)| message.text());
+            let hashes = [xxh3_64(opening.unwrap_or_default().as_bytes()), chat.lasting_fingerprint()];
+            drop(whole);
+            let stem = &id[..text::boundary(&id, STEM_BYTES)];
+            let mut other_ids = hashes.map(|hash| format!("{stem}-{:08x}", hash as u32)).into_iter();
+            while !self.import_chat(&id, &chat, &archive, imported)? {
+                let Some(other) = other_ids.next() else {
+                    imported.unchanged += 1;
+                    break;
+                };
+                id = other;
+            }
+            self.import_side_files(&id, &side_files)?;
+        }
+        let content = summary.filter(|_| self.store.metadata(Folder::Summaries, &id).is_none());
+        Ok(content.map(|content| (id, NewSummary { content, entry: summary_entry.unwrap_or_default() })))
+    }
+
+    /// Makes `id` hold what the chat says, unless something else is there. Says whether it does now.
+    fn import_chat(&self, id: &str, chat: &Chat, archive: &[Message], imported: &mut Imported) -> Result<bool> {
+        let _lock = self.store.locks.chat(id)?;
+        let stored = match self.store.conversation(id) {
+            Err(Error::NotFound { .. }) => {
+                self.write(id, chat.clone(), archive)?;
+                imported.added.push(id.into());
+                return Ok(true);
+            }
+            Err(Error::Unreadable { .. }) => return Ok(false),
+            stored => stored?,
+        };
+        let incoming = Conversation::new(chat.clone(), archive.into());
+        let date = |chat: &Chat| chat.get(UPDATED_AT);
+        if has_all_of(&stored, &incoming) {
+            imported.unchanged += 1;
+        } else if has_all_of(&incoming, &stored) && date(chat) >= date(&stored.chat) {
+            // An archive only grows.
+            if align::common_start(archive, &stored.archived) < stored.archived.len() {
+                return Ok(false);
+            }
+            let mut newer = chat.clone();
+            newer.keep_local_fields(&stored.chat);
+            self.write(id, newer, &archive[stored.archived.len()..])?;
+            imported.updated.push(id.into());
+        } else if Agent::of_chat(id).is_some() {
+            // Two copies of one session can differ in their wording, and are still one chat.
+            let (read, withdrawn) = reconcile::without_removed(Removed::of(&stored.chat), chat.clone(), archive);
+            match reconcile::updated_copy(&stored, read, &withdrawn).filter(|_| date(chat) > date(&stored.chat)) {
+                Some((copy, archive)) => {
+                    self.write(id, copy, &archive)?;
+                    imported.updated.push(id.into());
+                }
+                None => imported.unchanged += 1,
+            }
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn import_side_files(&self, id: &str, side_files: &SideFiles) -> Result<()> {
+        if side_files.is_empty() {
+            return Ok(());
+        }
+        let _lock = self.store.locks.chat(id)?;
+        self.change(id, |_| self.store.join_side_files(id, side_files, Origin::Imported))
+    }
+
+    /// The entries are written before the files. If this stops in between, an entry without a file does no harm, and
+    /// the next import adds the file.
+    fn add_summaries(&self, summaries: HashMap<String, NewSummary>) -> Result<()> {
+        if summaries.is_empty() {
+            return Ok(());
+        }
+        self.store.edit_summary_index(|index| {
+            for (id, NewSummary { entry, .. }) in summaries.iter().filter(|(_, summary)| !summary.entry.is_empty()) {
+                index.insert(id.clone(), entry.clone().into());
+                for field in ["summary_id", "chat_id"] {
+                    index[id][field] = id.as_str().into();
+                }
+            }
+        })?;
+        let write = |(id, summary): (String, NewSummary)| {
+            self.change(&id, |_| files::write(&self.store.path(Folder::Summaries, &id)?, summary.content.as_bytes()))
+        };
+        summaries.into_iter().try_for_each(write)
+    }
+}
+
+fn has_all_of(whole: &Conversation, part: &Conversation) -> bool {
+    let [part, whole] = [part, whole].map(|conversation| conversation.messages().map(|(_, message)| message));
+    align::messages(part, whole).only_ours.is_empty()
+}

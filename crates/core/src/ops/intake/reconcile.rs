@@ -1,0 +1,162 @@
+//! Joins what has just been read of a session with what the store has of it, so that nothing is lost or doubled.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::chat::align::{self, Alignment};
+use crate::chat::{Chat, Conversation, Kind, Message, Turn, exchanges};
+use crate::mask::{Removal, Removed};
+use crate::sources::agents::{Facts, prompts};
+use crate::store::archive;
+
+/// Our copy with the news from `read`, and what to add to its archive; none if `read` is from an older file.
+pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) -> Option<(Chat, Vec<Message>)> {
+    let (before, facts) = (Facts::of(&stored.chat), Facts::of(&read));
+    if facts.updated < before.updated {
+        return None;
+    }
+    let mut archived = archive::not_yet(&stored.archived, withdrawn);
+    let (ours, theirs) = (stored.chat.turns(), read.turns());
+    let Alignment { shared, only_ours: mut gone, .. } = align::turns(&ours, &theirs, prompts::typed);
+    // The agent's record replaces what a buffer has saved of a turn. But if both are its own, and at two times, then
+    // the first was taken back and the prompt sent again.
+    let sent_at = |turn: &Turn| turn.prompt.and_then(|(_, prompt)| prompt.said_at());
+    if before.describes(&stored.chat) {
+        gone.extend(shared.iter().filter(|(own, their)| sent_at(own) != sent_at(their)).map(|(own, _)| own));
+    }
+    gone.retain(|turn| turn.prompt.is_some());
+    gone.sort_by_key(|turn| turn.id);
+    let lost = gone.iter().flat_map(|turn| turn.iter()).filter(|message| !message.is_subagents());
+    archived.extend(archive::not_yet(&[&stored.archived, withdrawn].concat(), lost));
+
+    let mut copy = read.clone();
+    copy.messages = with_subagents_edits(read.messages, &stored.chat.messages);
+    // A session has only some of a chat's fields.
+    copy.fill_fields_from(&stored.chat);
+    copy.keep_local_fields(&stored.chat);
+    facts.attach(&mut copy);
+    Some((copy, archived))
+}
+
+/// A session and its withdrawn messages, less the `removed` secrets, which the session then lists. Its source still
+/// has them.
+pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (Chat, Vec<Message>) {
+    let mut removal = Removal::new(removed);
+    let mut masked = Chat::clone(&removal.chat(&Arc::new(read)));
+    removal.removed().add_to(&mut masked);
+    (masked, removal.messages(withdrawn))
+}
+
+/// The copy with the edits from a sub-agent's own file.
+pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
+    let facts = Facts::of(&copy);
+    let was_as_read = facts.describes(&copy);
+    copy.messages = with_subagents_edits(std::mem::take(&mut copy.messages), &subagent.messages);
+    if was_as_read {
+        facts.attach(&mut copy);
+    }
+    copy
+}
+
+/// What a chat that was had through the editor lacks of its agent's session.
+#[derive(Debug, Default)]
+pub struct Missed {
+    /// For its archive: what came before its last prompt.
+    pub earlier: Vec<Message>,
+    /// For its end.
+    pub later: Vec<Message>,
+}
+
+/// Finds what was said in `session`, as in a terminal, and not in `ours`.
+pub fn missed(ours: &Conversation, session: &Chat) -> Missed {
+    let (own, theirs) = (ours.chat.turns(), session.turns());
+    let Alignment { shared, only_theirs, .. } = align::turns(&own, &theirs, prompts::typed);
+    // A command such as `/compact` is in no session.
+    let is_typed = |turn: &&Turn| turn.prompt.is_some_and(|(_, prompt)| prompts::typed(&prompt.sent_text()).is_some());
+    let last_typed = own.iter().rfind(is_typed).map(|turn| turn.id);
+    // Until the session has our last prompt, nothing of it is known to come after that.
+    let last = shared.last().filter(|(turn, _)| Some(turn.id) >= last_typed);
+    let prompted = only_theirs.into_iter().filter(|turn| turn.prompt.is_some());
+    let (later, earlier): (Vec<_>, Vec<_>) = prompted.partition(|turn| last.is_some_and(|(_, last)| turn.id > last.id));
+
+    // Our last turn may have been taken from the session while it was still being answered.
+    let rest = last.filter(|(turn, their)| {
+        own.last().is_some_and(|last| last.id == turn.id)
+            && align::common_start(turn.iter(), their.iter()) == turn.messages.len()
+    });
+    let rest = rest.into_iter().flat_map(|(turn, their)| their.iter().skip(turn.messages.len()));
+    let last_cycle = ours.chat.messages.iter().filter_map(Message::cycle).max().unwrap_or(0);
+    let mut missed = Missed {
+        earlier: archive::from_elsewhere(&ours.archived, earlier.iter().flat_map(|turn| turn.iter())),
+        later: rest.map(|message| message.with_meta("cycle", last_cycle)).collect(),
+    };
+    for (number, turn) in (1..).zip(later) {
+        missed.later.extend(turn.iter().map(|message| message.with_meta("cycle", last_cycle.saturating_add(number))));
+    }
+    missed
+}
+
+/// `messages` with the sub-agents' finished edits from `other` that it lacks, each at its time.
+fn with_subagents_edits(messages: Vec<Message>, other: &[Message]) -> Vec<Message> {
+    let held: HashSet<_> = messages.iter().filter(|message| message.has_calls()).map(Message::identity).collect();
+    let found = exchanges(other.iter().enumerate().filter(|(_, message)| message.is_subagents()));
+    let finished = found.iter().filter_map(|exchange| Some([exchange.reply.1, exchange.result?.1]));
+    let mut edits = finished.filter(|[call, _]| !held.contains(&call.identity())).peekable();
+    let mut joined: Vec<Message> = Vec::new();
+    for next in messages.into_iter().map(Some).chain([None]) {
+        let is_due = |[call, _]: &[&Message; 2]| {
+            next.as_ref().is_none_or(|next| match next.kind() {
+                Kind::ToolOutput => false,
+                // Within one second, an edit comes after the call that started it and before the reply.
+                Kind::Reply if !next.has_calls() => call.said_at() <= next.said_at(),
+                _ => call.said_at() < next.said_at(),
+            })
+        };
+        while let Some(edit) = edits.next_if(is_due) {
+            let cycle = joined.last().and_then(Message::cycle).unwrap_or(1);
+            joined.extend(edit.map(|message| message.with_meta("cycle", cycle)));
+        }
+        joined.extend(next);
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chat::notation::{chat, words};
+
+    #[test]
+    fn a_chat_gets_each_turn_of_the_terminal_once() {
+        for (ours, session, earlier, later) in [
+            ("OK done", "LOOK_at_the_tests seen OK done", "LOOK_at_the_tests seen", ""),
+            ("A a", "A a B b C c", "", "B b C c"),
+            ("A a B b", "A a T t B b U u", "T t", "U u"),
+            ("A a Unheard", "A a T t", "T t", ""),
+            ("A a B", "A a B c(1) =1 b C c", "", "c(1) =1 b C c"),
+            ("A one\ntwo", "A one c(1) =1 two", "", ""),
+            ("Ok a", "Ok a Ok b", "", "Ok b"),
+        ] {
+            let mut ours = Conversation::new(chat(ours), Vec::new());
+            let found = missed(&ours, &chat(session));
+            assert_eq!([words(&found.earlier), words(&found.later)], [earlier, later], "{session}");
+            ours.archived.extend(found.earlier);
+            ours.chat.messages.extend(found.later);
+            assert!(ours.chat.messages.iter().map(Message::cycle).is_sorted());
+            let again = missed(&ours, &chat(session));
+            assert_eq!([again.earlier, again.later].concat(), [], "{session}");
+        }
+    }
+
+    #[test]
+    fn a_copy_archives_each_turn_that_its_session_lacks() {
+        for (copy, session, archived) in [
+            ("A a OK b", "A a LOOK c", "OK b"),
+            ("A a Ok b Ok c", "A a Ok b", "Ok c"),
+            ("A a @file B b", "A a Sharing_file\nB c(1) =1 b", ""),
+        ] {
+            let (updated, gone) = updated_copy(&Conversation::new(chat(copy), Vec::new()), chat(session), &[]).unwrap();
+            assert_eq!([words(&updated.messages), words(&gone)], [session, archived]);
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Operations: everything that changes the store. Each is a method of [`History`], is synchronous, is safe beside other
+//! threads and processes, and tells the index what it has changed.
+
+mod delete;
+mod expire;
+pub mod export;
+mod fork;
+mod handoff;
+mod import;
+mod intake;
+mod merge;
+pub(crate) mod recovery;
+pub mod redact;
+pub(crate) mod relocate;
+mod resume;
+pub(crate) mod rewind;
+pub(crate) mod save;
+pub mod summarize;
+mod unsaved;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use expire::Retention;
+pub use fork::ForkPoint;
+pub use import::Imported;
+pub use relocate::ProjectLocation;
+pub use resume::Resumed;
+pub use save::{Epoch, Link};
+pub use unsaved::Subject;
+
+use crate::Result;
+use crate::index::{Index, Notice, Upkeep};
+use crate::query::Finder;
+use crate::store::Store;
+use unsaved::UnsavedRecords;
+
+/// One user's saved chats, with their index.
+pub struct History {
+    pub(crate) store: Arc<Store>,
+    pub(crate) index: Index,
+    unsaved_records: UnsavedRecords,
+    /// Whether a change has left `index.json` out of date.
+    owes_derived_files: AtomicBool,
+}
+
+impl History {
+    /// The history in `root`, indexed under Neovim's cache folder `cache`. Nothing is read or created yet. Each
+    /// [`History::finder`] brings the index up to date as far as it needs, and `index.json` is written at the end.
+    pub fn new(root: &Path, cache: &Path) -> Self {
+        Self::reporting(root, cache, |_| ())
+    }
+
+    /// Like [`History::new`], and tells `report` how that upkeep goes.
+    pub fn reporting(root: &Path, cache: &Path, report: impl Fn(Notice) + Send + Sync + 'static) -> Self {
+        Self::with_upkeep(root, cache, Upkeep::OnDemand(Box::new(report)))
+    }
+
+    pub(crate) fn with_upkeep(root: &Path, cache: &Path, upkeep: Upkeep) -> Self {
+        let store = Arc::new(Store::new(root.into()));
+        let index = Index::new(Arc::clone(&store), cache, upkeep);
+        Self { store, index, unsaved_records: UnsavedRecords::default(), owes_derived_files: AtomicBool::new(false) }
+    }
+
+    /// Refuses a folder that holds no store.
+    pub fn existing(self) -> Result<Self> {
+        self.store.check_exists().map(|()| self)
+    }
+
+    /// For reading and searching.
+    pub fn finder(&self) -> Finder<'_> {
+        Finder::new(&self.store, &self.index)
+    }
+
+    /// Where the store is.
+    pub fn root(&self) -> &Path {
+        self.store.root()
+    }
+
+    /// Where the index is, and its size in bytes.
+    pub fn index_files(&self) -> (&Path, u64) {
+        (self.index.folder(), self.index.size())
+    }
+
+    /// Builds the index and `index.json` anew from the chats.
+    pub fn reindex(&self) -> Result<()> {
+        self.index.discard()?;
+        self.finder().prepare_to_search()?;
+        self.index.write_derived_files()
+    }
+
+    /// Clears away what ended processes have left, in the store and beside the index.
+    pub(crate) fn tidy(&self) -> Result<()> {
+        self.index.tidy();
+        self.store.tidy()
+    }
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        if self.owes_derived_files.load(Ordering::Relaxed) {
+            self.index.finish();
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Rewinding a chat's edits and undoing that, with the record in the store or, for an unsaved chat, in memory.
+
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::cmp::Reverse;
+
+use super::{History, Subject};
+use crate::chat::Chat;
+use crate::code::edits::Record;
+use crate::code::rewind::{self, Report, RewindOptions, nothing_to_undo};
+use crate::store::{Folder, Side};
+use crate::{Error, Result};
+
+impl History {
+    /// Takes back what the chat's tools have done since the prompt that is, or led to, message number `message_index`.
+    pub fn rewind(&self, chat: &Subject, message_index: usize, options: &RewindOptions) -> Result<Report> {
+        let (id, store, is_unsaved) = (&chat.id, &self.store, chat.unsaved.is_some());
+        let _lock = (!options.dry_run && !is_unsaved).then(|| store.locks.chat(id)).transpose()?;
+        let (conversation, changes) = chat.changes(store)?;
+        let write_down = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
+        rewind::rewind((&conversation.chat, changes), message_index, options, write_down)
+    }
+
+    /// Undoes the last rewind of the chat `id`, or of any chat. A file that is left can be tried again.
+    pub fn undo_rewind(&self, id: Option<&str>, options: &RewindOptions) -> Result<Report> {
+        let id = &id.map_or_else(|| self.last_rewound(), |id| Ok(id.to_owned()))?;
+        let store = &self.store;
+        let unsaved = self.unsaved_records.get(id).filter(|(_, record)| !record.list.rewinds.is_empty());
+        let is_unsaved = unsaved.is_some();
+        let _lock = (!is_unsaved).then(|| store.locks.chat(id)).transpose()?;
+        let (chat, record) = match unsaved {
+            Some(unsaved) => unsaved,
+            None => (store.chat(id)?, store.edits(id)?),
+        };
+        let write_down = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&chat), record);
+        rewind::undo((&chat, record), options, write_down)
+    }
+
+    /// Writes a record whose rewinds have changed. Those of an `unsaved` chat stay in memory.
+    fn write_rewinds(&self, id: &str, unsaved: Option<&Chat>, record: &Record) -> Result<()> {
+        let Some(chat) = unsaved else { return self.write_edits(id, record) };
+        let (stored, mut record) = (self.store.edits(id)?.list.rewinds, record.clone());
+        record.list.rewinds.retain(|rewind| stored.iter().all(|stored| stored.at_ms != rewind.at_ms));
+        // The buffer brings its own edits each time, and the store has the saved ones.
+        let from_parent = self.unsaved_records.get(id).unwrap_or_default().1.list;
+        (record.list.edits, record.list.inherited) = (from_parent.edits, from_parent.inherited);
+        self.unsaved_records.put(id, chat, record);
+        Ok(())
+    }
+
+    /// The id of the chat with the latest rewind that can be undone.
+    fn last_rewound(&self) -> Result<String> {
+        let last_of =
+            |(id, (_, record)): (&String, &(Chat, Record))| Some((record.list.rewinds.last()?.at_ms, id.clone()));
+        let (store, mut latest) = (&self.store, self.unsaved_records.0.lock().iter().filter_map(last_of).max());
+        let edits = Folder::Side(Side::of::<Record>());
+        let written = store.list(edits)?.into_iter().map(|(id, _)| (store.written_at(edits, &id), id));
+        let mut written: Vec<_> = written.collect();
+        written.sort_unstable_by_key(|(at, _)| Reverse(*at));
+        for (written_at, id) in written {
+            if latest.as_ref().is_some_and(|(at_ms, _)| at_ms / 1000 > written_at + 1) {
+                break;
+            }
+            let rewinds = store.edits(&id).unwrap_or_default().list.rewinds;
+            latest = latest.max(rewinds.last().map(|rewind| (rewind.at_ms, id)));
+        }
+        let is_later = |at_ms: i64| latest.as_ref().is_none_or(|(latest, _)| at_ms > *latest);
+        for item in store.trash()?.iter().filter(|item| item.folder == Folder::Chats && is_later(item.deleted_ms)) {
+            let rewinds = store.side_file::<Record>(item).unwrap_or_default().list.rewinds;
+            if rewinds.last().is_some_and(|rewind| is_later(rewind.at_ms)) {
+                return Err(Error::Refused(format!(
+                    "the last rewind was of {}, which is in the trash; bring that chat back first",
+                    item.id
+                )));
+            }
+        }
+        latest.map(|(_, id)| id).ok_or_else(nothing_to_undo)
+    }
+}

@@ -1,0 +1,85 @@
+//! A chat's relatives: the chat that it was forked from, that one's other forks, and so on.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use crate::chat::Entry;
+use crate::chat::align;
+use crate::index::Needs;
+use crate::index::catalog::Catalog;
+use crate::query::Finder;
+use crate::store::Folder;
+use crate::{Result, text};
+
+const LISTED_FORKS: usize = 10;
+const MAX_INDENT_CHARS: usize = 60;
+
+/// One row of a family tree.
+#[derive(Debug, Serialize)]
+pub struct Relative {
+    /// Its entry.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// The branches that lead to it.
+    pub indent: String,
+    /// Its first prompt that its parent lacks, or else its draft. A chat with no parent has its first prompt here.
+    pub parted_at: String,
+    /// The number (from 1) of that prompt among its messages.
+    pub message_index: Option<usize>,
+}
+
+impl Finder<'_> {
+    /// The family of `id`: each chat followed by its forks, oldest first. A deleted chat still joins its forks.
+    pub fn family(&self, id: &str) -> Result<Vec<Relative>> {
+        let tree = self.index.read(Needs::Rows, || tree(&self.index.current_catalog()?, id))?;
+        let said = |id: &str| self.store.conversation(id).unwrap_or_default();
+        let describe = |(entry, indent): (Entry, String)| {
+            let (own, parent) = (said(&entry.save_id), entry.parent.as_deref().map(said).unwrap_or_default());
+            let [prompts, parents] =
+                [&own, &parent].map(|it| Vec::from_iter(it.turns().iter().filter_map(|turn| turn.prompt)));
+            let shared = align::common_start(prompts.iter().map(|it| it.1), parents.iter().map(|it| it.1));
+            let parting = prompts.get(shared).copied();
+            let text = parting.map(|(_, prompt)| prompt.text()).or(own.chat.draft().map(Into::into));
+            let message_index = parting.and_then(|(position, _)| own.message_index(position));
+            Relative { entry, indent, parted_at: text::label(&text.unwrap_or_default()), message_index }
+        };
+        Ok(tree.into_iter().map(describe).collect())
+    }
+
+    /// For a preview: puts the title of the parent in place of its id, and returns the titles of the forks.
+    pub(super) fn name_relatives(&self, entry: &mut Entry) -> Option<String> {
+        let catalog = self.index.catalog().ok()?;
+        if let Some(parent) = entry.parent.as_deref().and_then(|id| catalog.get(Folder::Chats, id).ok()?) {
+            entry.parent = Some(text::label(&parent.entry.title));
+        }
+        let forks = catalog.forks(&entry.save_id).ok().filter(|forks| !forks.is_empty())?;
+        let titles = forks.iter().take(LISTED_FORKS).map(|fork| text::label(&fork.entry.title));
+        let more = (forks.len() > LISTED_FORKS).then(|| format!("{} more", forks.len() - LISTED_FORKS));
+        Some(titles.chain(more).collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// Each member with its indent. Files can be edited, so a chat may well be its own ancestor.
+fn tree(catalog: &Catalog, id: &str) -> Result<Vec<(Entry, String)>> {
+    let (mut root, mut seen) = (id.to_owned(), HashSet::new());
+    while let Some(parent) = catalog.get(Folder::Chats, &root)?.and_then(|record| record.entry.parent) {
+        if !seen.insert(std::mem::replace(&mut root, parent)) {
+            break;
+        }
+    }
+    seen.clear();
+    let (mut rows, mut waiting) = (Vec::new(), vec![(root, String::new(), String::new())]);
+    while let Some((id, indent, stem)) = waiting.pop() {
+        rows.extend(catalog.get(Folder::Chats, &id)?.map(|record| (record.entry, indent)));
+        let mut forks = catalog.forks(&id)?;
+        seen.insert(id);
+        forks.retain(|fork| !seen.contains(&fork.name));
+        for (from_end, fork) in forks.into_iter().rev().enumerate() {
+            let (branch, trunk) = if from_end == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            let below = text::cut(&format!("{stem}{trunk}"), MAX_INDENT_CHARS, "").into_owned();
+            waiting.push((fork.name, format!("{stem}{branch}"), below));
+        }
+    }
+    Ok(rows)
+}

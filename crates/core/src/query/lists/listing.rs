@@ -1,0 +1,115 @@
+//! Lists what is in the store, and reads one thing from it.
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use crate::Result;
+use crate::chat::Chat;
+use crate::chat::Conversation;
+use crate::chat::Entry;
+use crate::files;
+use crate::index::Needs;
+use crate::query::Finder;
+use crate::sources::Agent;
+use crate::store::Item;
+use crate::store::{Checkup, Folder};
+
+impl Finder<'_> {
+    /// Every readable file in a folder, by name.
+    pub fn entries(&self, folder: Folder) -> Result<Vec<Entry>> {
+        self.index.prepare(Needs::Rows)?;
+        self.index.entries(folder)
+    }
+
+    /// The catalog's revision and every chat; none if that revision is still `known`.
+    pub fn chats_since(&self, known: Option<i64>) -> Result<Option<(i64, Vec<Entry>)>> {
+        self.index.read(Needs::Rows, || {
+            let catalog = self.index.current_catalog()?;
+            let revision = catalog.revision()?;
+            if known == Some(revision) {
+                return Ok(None);
+            }
+            Ok(Some((revision, catalog.all(Folder::Chats)?.into_iter().map(|record| record.entry).collect())))
+        })
+    }
+
+    /// One file's entry, as last seen.
+    pub fn entry(&self, folder: Folder, name: &str) -> Result<Option<Entry>> {
+        self.index.read(Needs::Rows, || Ok(self.index.current_catalog()?.get(folder, name)?.map(|record| record.entry)))
+    }
+
+    /// The id of the chat last continued, of those that `admits` lets through. No agent's session counts.
+    pub fn latest(&self, admits: impl Fn(&Entry) -> bool) -> Result<Option<String>> {
+        self.index.read(Needs::Rows, || {
+            let mut latest = None;
+            self.index.current_catalog()?.newest_first(Folder::Chats, |record| {
+                latest =
+                    (Agent::of_chat(&record.entry.save_id).is_none() && admits(&record.entry)).then_some(record.name);
+                Ok(if latest.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
+            Ok(latest)
+        })
+    }
+
+    /// A message, naming the file and the cause, for each file that could not be read when last seen.
+    pub fn damage(&self) -> Result<Vec<String>> {
+        self.index.read(Needs::Rows, || self.index.catalog()?.damage())
+    }
+
+    /// Whether there is such a file.
+    pub fn has(&self, folder: Folder, name: &str) -> bool {
+        self.store.metadata(folder, name).is_some()
+    }
+
+    /// A chat as its file holds it.
+    pub fn chat(&self, id: &str) -> Result<Chat> {
+        self.store.chat(id)
+    }
+
+    /// A chat as JSON text; none if it has no file. A file that is known to need no change is passed on unparsed.
+    pub fn chat_json(&self, id: &str) -> Result<Option<String>> {
+        let Some(text) = files::read_text(&self.store.path(Folder::Chats, id)?)? else { return Ok(None) };
+        let row = self.index.catalog().and_then(|catalog| catalog.get(Folder::Chats, id)).ok().flatten();
+        // A chat without messages may spell them as an object.
+        let row = row.filter(|row| row.entry.message_count > 0);
+        let is_sound = row.is_some_and(|row| Some(row.stamp) == self.store.stamp(Folder::Chats, id));
+        let is_value = |at: usize| text[..at].trim_end().ends_with([':', ',', '[']);
+        // Only `Chat` knows which nulls are absent fields.
+        if is_sound && !memchr::memmem::find_iter(text.as_bytes(), "null").any(is_value) {
+            let mended =
+                if let Cow::Owned(mended) = crate::json::without_lone_surrogates(&text) { Some(mended) } else { None };
+            return Ok(mended.or(Some(text)));
+        }
+        Ok(self.store.find_chat(id)?.map(|chat| chat.to_json()))
+    }
+
+    /// A long chat with only its last messages, if those can be read sooner than the whole.
+    pub fn tail(&self, id: &str) -> Option<Chat> {
+        self.store.tail(id)
+    }
+
+    /// A chat that a buffer holds, with the archive of `id`.
+    pub fn with_archive(&self, id: &str, chat: Chat) -> Result<Conversation> {
+        Ok(Conversation::new(chat, self.store.archive(id)?))
+    }
+
+    /// A chat with its archive, and its entry, all from the files.
+    pub fn conversation(&self, id: &str) -> Result<(Entry, Conversation)> {
+        self.store.described_conversation(id)
+    }
+
+    /// A summary's text; none if the chat has none.
+    pub fn summary(&self, id: &str) -> Result<Option<String>> {
+        self.store.summary(id)
+    }
+
+    /// The most recently deleted chat or summary with this id.
+    pub fn in_trash(&self, folder: Folder, id: &str) -> Result<Item> {
+        self.store.find_in_trash(folder, id)
+    }
+
+    /// Reads every file to find the damaged ones.
+    pub fn check_files(&self) -> Result<Checkup> {
+        self.store.check_files()
+    }
+}

@@ -1,0 +1,84 @@
+//! From what a person types to the chat or the project that they mean.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::chat::Entry;
+use crate::code::project;
+use crate::query::Finder;
+use crate::store::Folder;
+use crate::store::Item;
+use crate::{Error, Result, id, text};
+
+const EXAMPLES: usize = 3;
+
+impl Finder<'_> {
+    /// The id that is `typed`, or else the only one that starts with it, or else that of the only chat with this title.
+    pub fn complete_id(&self, folder: Folder, typed: &str) -> Result<String> {
+        // Where names ignore case, only the listing tells a file's own spelling.
+        if cfg!(target_os = "linux") && self.store.metadata(folder, typed).is_some() {
+            return Ok(typed.into());
+        }
+        let ids = self.store.list(folder)?.into_iter().map(|(name, _)| name).collect();
+        the_one(if folder == Folder::Summaries { "summary" } else { "chat" }, typed, ids, || self.entries(folder))
+    }
+
+    /// Likewise for the trash: the most recently deleted chat or summary of that id.
+    pub fn complete_deleted(&self, folder: Folder, typed: &str) -> Result<Item> {
+        let items: Vec<Item> = self.store.trash()?.into_iter().filter(|item| item.folder == folder).collect();
+        let entries = || items.iter().filter_map(|item| self.entry(Folder::Trash, &item.name()).transpose()).collect();
+        let id = the_one("item in the trash", typed, items.iter().map(|item| item.id.clone()).collect(), entries)?;
+        self.in_trash(folder, &id)
+    }
+
+    /// [`Finder::complete_id`] for several chats, each once.
+    pub fn complete_ids(&self, typed: &[String]) -> Result<Vec<String>> {
+        let mut ids = typed.iter().map(|typed| self.complete_id(Folder::Chats, typed)).collect::<Result<Vec<_>>>()?;
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
+    }
+
+    /// The project that holds `folder`. A folder that is gone still names the chats that were had in it.
+    pub fn project_at(&self, folder: &Path) -> Result<project::Project> {
+        let absolute = std::path::absolute(folder).map_err(Error::io("find", folder))?;
+        let as_typed = |project: &&str| Path::new(project) == absolute;
+        let (entries, is_gone) = (self.entries(Folder::Chats)?, !absolute.exists());
+        let telling = entries.iter().filter(|entry| is_gone || entry.project_root.is_some());
+        if let Some(project) = telling.filter_map(|entry| entry.project()).find(as_typed) {
+            return Ok(project.to_owned().into());
+        }
+        let real = dunce::canonicalize(folder).map_err(Error::io("find the project", folder))?;
+        Ok(project::root(&real).to_string_lossy().into_owned().into())
+    }
+}
+
+/// Which of `ids` is meant by `typed`. A title must be whole, since what is done with the answer may be a deletion.
+fn the_one(
+    what: &'static str,
+    typed: &str,
+    ids: BTreeSet<String>,
+    entries: impl FnOnce() -> Result<Vec<Entry>>,
+) -> Result<String> {
+    let starting: Vec<&String> = ids.iter().filter(|id| !typed.is_empty() && id.starts_with(typed)).collect();
+    if let Some(id) = ids.get(typed).or(starting.first().copied().filter(|_| starting.len() == 1)) {
+        return Ok(id.clone());
+    }
+    let plain = |title: &str| text::one_line(title).to_lowercase();
+    let titled = entries()?.into_iter().filter(|entry| plain(&entry.title) == plain(typed));
+    let titled: BTreeSet<String> = titled.map(|entry| entry.save_id).collect();
+    let (found, how) = if titled.is_empty() {
+        (starting, "ids start with")
+    } else {
+        (Vec::from_iter(&titled), "chats have the title")
+    };
+    match found[..] {
+        [] => id::check(typed).and(Err(Error::NotFound { what, id: typed.into() })),
+        [only] => Ok(only.clone()),
+        _ => {
+            let examples = found.iter().take(EXAMPLES).map(|id| id.as_str()).collect::<Vec<_>>().join(", ");
+            let more = if found.len() > EXAMPLES { ", …" } else { "" };
+            Err(Error::Refused(format!("{} {how} {typed:?}: {examples}{more}", found.len())))
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! The lists of prompts and of code: pieces of chats, newest first and each once, from the text index alone.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::row::Row;
+use super::table::{self, Item};
+use crate::chat::Entry;
+use crate::chat::code_blocks::Code;
+use crate::index::Needs;
+use crate::index::block::{BlockId, Key, PassageOrigin, Tier};
+use crate::index::fulltext::{ALL_KEYS, FullText};
+use crate::index::passages::Field;
+use crate::query::Finder;
+use crate::query::search::SearchRequest;
+use crate::query::search::filters::FilterInput;
+use crate::query::search::snippet::Match;
+use crate::query::search::syntax::Query;
+use crate::store::Folder;
+use crate::{Error, Result, markdown, text, time};
+
+const CHAT_CELLS: usize = 24;
+
+/// Which pieces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PromptsOrCode {
+    /// What the user has sent, as it was typed.
+    Prompts,
+    /// See [`crate::chat::code_blocks`].
+    Code,
+}
+
+/// One of them, whole.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs, reason = "the names say it")]
+pub struct Piece {
+    pub text: String,
+    pub language: String,
+}
+
+struct Found {
+    name: u64,
+    item: Item,
+    chat: Entry,
+    place: PassageOrigin,
+}
+
+impl PromptsOrCode {
+    fn field(self) -> Field {
+        if self == Self::Code { Field::Code } else { Field::Prompt }
+    }
+
+    fn read(self, passage: &str) -> Code {
+        if self == Self::Code { Code::unpack(passage) } else { Code { text: passage.trim().into(), ..Code::default() } }
+    }
+
+    fn item(self, code: &Code, chat: &Entry, query: &Query, time: i64) -> Item {
+        let line = match Match::find(&query.required, &code.text) {
+            Some(found) if self == Self::Code || found.span.start > CHAT_CELLS => found.line(&code.text),
+            _ if self == Self::Code => text::label(code.text.trim_start().lines().next().unwrap_or_default()),
+            _ => text::label(&code.text),
+        };
+        let file = code.path.rsplit(['/', '\\']).next().filter(|name| !name.is_empty());
+        let kind =
+            (self == Self::Code).then(|| (text::clip(file.unwrap_or(&code.language), CHAT_CELLS), "mark".into()));
+        let details = kind.into_iter().chain([(text::clip(&text::label(&chat.title), CHAT_CELLS), "project".into())]);
+        Item { title: line, details: details.collect(), time: Some(time), ..Item::default() }
+    }
+}
+
+impl Finder<'_> {
+    /// The rows of the pieces that hold every word, in chats that pass the filters. Once `is_stale` says so, it returns
+    /// what it has.
+    pub fn pieces(
+        &self,
+        pieces: PromptsOrCode,
+        request: &SearchRequest,
+        width: usize,
+        is_stale: impl Fn() -> bool,
+    ) -> Result<Vec<Row>> {
+        let query = Query::parse(&request.query, time::now());
+        let found = self.index.read(Needs::Text, || self.newest_pieces(pieces, request, &query, &is_stale))?;
+        let columns = table::columns(&Vec::from_iter(found.iter().map(|found| &found.item)), &query.required, width);
+        let row = |(Found { name, item, chat, place }, columns)| Row {
+            save_id: chat.save_id,
+            name: name.to_string(),
+            title: item.title,
+            pinned: chat.pinned,
+            message_index: place.message_index,
+            near: false,
+            columns,
+        };
+        Ok(found.into_iter().zip(columns).map(row).collect())
+    }
+
+    /// The piece of the chat `id` that has this `name` in its row.
+    pub fn piece(&self, pieces: PromptsOrCode, id: &str, name: &str) -> Result<Piece> {
+        let found = self.index.read(Needs::Text, || {
+            let fulltext = self.index.fulltext_so_far()?;
+            let Some((key, _)) = fulltext.find(Folder::Chats, id)? else { return Ok(None) };
+            for block in fulltext.blocks(key, pieces.field()..=pieces.field())?.into_iter().rev() {
+                let block = fulltext.block(block)?;
+                let mut all = block.passages().map(|(_, passage)| pieces.read(passage));
+                if let Some(code) = all.find(|code| name_of(code).to_string() == name) {
+                    return Ok(Some(code));
+                }
+            }
+            Ok(None)
+        })?;
+        let Code { text, language, .. } =
+            found.ok_or_else(|| Error::Refused(format!("chat {id} no longer has that text")))?;
+        Ok(match pieces {
+            PromptsOrCode::Code => Piece { text, language },
+            // It is bound for a chat's buffer.
+            PromptsOrCode::Prompts => Piece { text: markdown::parser_safe(&text), language: "markdown".into() },
+        })
+    }
+
+    fn newest_pieces(
+        &self,
+        pieces: PromptsOrCode,
+        request: &SearchRequest,
+        query: &Query,
+        is_stale: &dyn Fn() -> bool,
+    ) -> Result<Vec<Found>> {
+        let (catalog, fulltext) = (self.index.catalog_to_read()?, self.index.fulltext_so_far()?);
+        let (keys, matching) = candidates(&fulltext, pieces, query)?;
+        let mut newest = Newest { limit: request.limit, ..Newest::default() };
+        fulltext.newest_first(Folder::Chats, &keys, |key, id| {
+            let Some(chat) = catalog.get(Folder::Chats, id)?.map(|record| record.entry) else {
+                return Ok(ControlFlow::Continue(()));
+            };
+            // Nothing in this chat, or in those to come, was said after its date.
+            if is_stale() || !newest.has_room_at(chat.updated_at) {
+                return Ok(ControlFlow::Break(()));
+            }
+            let has_summary = || catalog.stamp(Folder::Summaries, id).is_ok_and(|stamp| stamp.is_some());
+            let facet = |facet: &str| fulltext.facet(Folder::Chats, id, facet).unwrap_or_default();
+            if !request.covers(&chat)
+                || !query.admits(&FilterInput { entry: &chat, has_summary: &has_summary, facet: &facet })
+            {
+                return Ok(ControlFlow::Continue(()));
+            }
+            let blocks = match &matching {
+                Some(all) => {
+                    all[all.partition_point(|id| id.key() < key)..all.partition_point(|id| id.key() <= key)].to_vec()
+                }
+                None => fulltext.blocks(key, pieces.field()..=pieces.field())?,
+            };
+            // A message from before times were kept is dated by the next that has one.
+            let mut time = chat.updated_at;
+            for block in blocks.into_iter().rev() {
+                if !newest.has_room_at(time) {
+                    break;
+                }
+                let block = fulltext.block(block)?;
+                let sent = block.passages().filter(|(place, _)| place.position.is_some());
+                for (place, passage) in Vec::from_iter(sent).into_iter().rev() {
+                    time = place.said_at.map_or(time, |said_at| time.min(said_at.into()));
+                    if newest.has_room_at(time) && holds(query, passage) {
+                        let code = pieces.read(passage);
+                        let name = name_of(&code);
+                        newest.offer(name, time, || Found {
+                            name,
+                            item: pieces.item(&code, &chat, query, time),
+                            chat: chat.clone(),
+                            place,
+                        });
+                    }
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(newest.ranked.into_values().collect())
+    }
+}
+
+/// Greater is older; of two from the same second, the one that was met later is.
+type Rank = (Reverse<i64>, usize);
+
+/// The newest `limit` different pieces of those offered.
+#[derive(Default)]
+struct Newest {
+    limit: usize,
+    offered: usize,
+    ranked: BTreeMap<Rank, Found>,
+    ranks: HashMap<u64, Rank>,
+}
+
+impl Newest {
+    fn has_room_at(&self, time: i64) -> bool {
+        self.ranked.len() < self.limit || self.ranked.last_key_value().is_some_and(|((oldest, _), _)| oldest.0 < time)
+    }
+
+    fn offer(&mut self, name: u64, time: i64, found: impl FnOnce() -> Found) {
+        self.offered += 1;
+        let rank = (Reverse(time), self.offered);
+        if self.ranks.get(&name).is_none_or(|held| rank < *held) {
+            self.ranks.insert(name, rank).and_then(|older| self.ranked.remove(&older));
+            self.ranked.insert(rank, found());
+        }
+        if self.ranked.len() > self.limit {
+            self.ranked.pop_last();
+        }
+    }
+}
+
+/// The chats to look in; and for prompts, the blocks that have all the words.
+fn candidates(fulltext: &FullText, pieces: PromptsOrCode, query: &Query) -> Result<(Vec<Key>, Option<Vec<BlockId>>)> {
+    if query.required.is_empty() {
+        return Ok(((0..=fulltext.last_key()?).collect(), None));
+    }
+    let find = |expression: &str| fulltext.matches(expression, ALL_KEYS, usize::MAX);
+    let keys_of = |blocks: &[BlockId]| blocks.chunk_by(|a, b| a.key() == b.key()).map(|own| own[0].key()).collect();
+    if pieces == PromptsOrCode::Prompts {
+        let each = query.required.iter().map(|term| format!("({})", term.expression(Folder::Chats, &[Tier::Prompt])));
+        let blocks = find(&Vec::from_iter(each).join(" AND "))?;
+        return Ok((keys_of(&blocks), Some(blocks)));
+    }
+    // The words of code are listed only with the reply or the call that it is from, which may take several blocks.
+    let mut common: Option<Vec<Key>> = None;
+    for term in &query.required {
+        let mut blocks = find(&term.expression(Folder::Chats, &[Tier::Reply, Tier::Tool]))?;
+        blocks.retain(|id| matches!(id.field(), Field::Reply | Field::Call));
+        blocks.retain(|id| common.as_ref().is_none_or(|keys| keys.binary_search(&id.key()).is_ok()));
+        common = Some(keys_of(&blocks));
+    }
+    Ok((common.unwrap_or_default(), None))
+}
+
+fn holds(query: &Query, passage: &str) -> bool {
+    // A query of symbols alone has no terms.
+    let has_symbols = !query.required.is_empty() || query.title_words.iter().all(|symbols| passage.contains(symbols));
+    has_symbols
+        && !passage.trim().is_empty()
+        && query.required.iter().all(|term| term.is_in(passage))
+        && !query.excluded.iter().any(|term| term.is_in(passage))
+}
+
+fn name_of(code: &Code) -> u64 {
+    xxh3_64(code.text.as_bytes())
+}

@@ -1,0 +1,103 @@
+//! A hit as a line of aligned columns, the same in every picker.
+
+use serde::Serialize;
+
+use super::table::{AGE_CELLS, age, marked};
+use crate::code::project;
+use crate::query::search::Hit;
+use crate::query::search::syntax::Query;
+use crate::sources::Agent;
+use crate::{text, time};
+
+const MARKS_CELLS: usize = 5;
+const TOKENS_CELLS: usize = 6;
+const PROJECT_CELLS: usize = 14;
+const TITLE_CELLS: usize = 60;
+/// Narrower than this, a row has no room for the token estimate and the project.
+const ROOMY: usize = 56;
+/// Titles are cut only to leave a snippet this much. The token estimate and the project go before that.
+const LEAST_SNIPPET_CELLS: usize = 24;
+/// What stands before the title of a near match.
+pub const NEAR_MARK: &str = "≈ ";
+
+/// One line of a picker.
+#[derive(Debug, Serialize)]
+#[allow(missing_docs, reason = "as in `Hit`")]
+pub struct Row {
+    pub save_id: String,
+    pub name: String,
+    pub title: String,
+    pub pinned: bool,
+    pub message_index: Option<usize>,
+    pub near: bool,
+    /// Each column's text and what kind of thing it is.
+    pub columns: Vec<(String, String)>,
+}
+
+/// Lays out the hits of `typed` in `width` cells.
+pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
+    let now = time::now();
+    let query = Query::parse(typed, now);
+    let (terms, has_snippet) = ([false, true].map(|is_near| query.highlighted(is_near)), !query.required.is_empty());
+    let cells = |hit: &Hit| text::width(&lead(hit)) + text::width(&text::label(&hit.entry.title));
+    let widest = || hits.iter().map(cells).max().unwrap_or(0).min(TITLE_CELLS * 3 / 2);
+    let (wanted, fixed) = (if has_snippet { widest() } else { TITLE_CELLS }, MARKS_CELLS + AGE_CELLS);
+    let roomy =
+        if has_snippet { fixed + wanted + TOKENS_CELLS + PROJECT_CELLS + 2 * LEAST_SNIPPET_CELLS } else { ROOMY };
+    let has_details = width >= roomy;
+    let details = if has_details { TOKENS_CELLS + PROJECT_CELLS } else { 0 };
+    let free = width.saturating_sub(fixed + details).max(12);
+    let title_cells = wanted.min(if has_snippet { free - LEAST_SNIPPET_CELLS.min(free / 2) } else { free });
+    let row = |hit: Hit| {
+        let (lead, terms) = (lead(&hit), &terms[usize::from(hit.near)]);
+        let (entry, mut columns) = (hit.entry, marked(&lead, "mark", &[]));
+        let title = text::label(&entry.title);
+        columns.extend(marked(&fit_title(&title, title_cells.saturating_sub(text::width(&lead))), "title", terms));
+        let mark = |shown, sign| if shown { sign } else { "  " };
+        columns.push((format!(" {}{}", mark(entry.pinned, "📌"), mark(hit.has_summary, "📝")), "mark".into()));
+        let tokens = format!("{:>TOKENS_CELLS$}", abbreviate(entry.token_estimate));
+        columns.extend(has_details.then(|| (tokens, "tokens".into())));
+        columns.push(age(entry.updated_at, now));
+        let project = text::fit(&text::label(entry.project().map_or("", project::name)), PROJECT_CELLS - 2);
+        columns.extend(has_details.then(|| (format!("  {project}"), "project".into())));
+        if has_snippet && hit.snippet != entry.title {
+            columns.extend(marked(&text::clip(&format!("  {}", hit.snippet), free - title_cells), "snippet", terms));
+        }
+        Row {
+            save_id: entry.save_id,
+            name: hit.name,
+            title,
+            pinned: entry.pinned,
+            message_index: hit.message_index,
+            near: hit.near,
+            columns,
+        }
+    };
+    hits.into_iter().map(row).collect()
+}
+
+/// What stands before the title.
+fn lead(hit: &Hit) -> String {
+    let agent = Agent::of_chat(&hit.entry.save_id).map(|agent| format!("[{}] ", agent.name));
+    format!("{}{}", if hit.near { NEAR_MARK } else { "" }, agent.unwrap_or_default())
+}
+
+/// A title that must be cut keeps an ending such as ` (fork)` or ` (1)`, which is all that tells a copy from its source.
+fn fit_title(title: &str, cells: usize) -> String {
+    let ending = title.rfind(" (").filter(|_| title.ends_with(')')).map_or("", |at| &title[at..]);
+    match cells.checked_sub(text::width(ending)).filter(|&left| left >= cells / 2) {
+        Some(left) => text::fit(&(text::clip(&title[..title.len() - ending.len()], left) + ending), cells),
+        None => text::fit(title, cells),
+    }
+}
+
+/// A count in at most five cells, such as `~12k`.
+fn abbreviate(count: i64) -> String {
+    match count {
+        ..1000 => format!("~{count}"),
+        1000..9950 => format!("~{:.1}k", count as f64 / 1e3),
+        9950..999_500 => format!("~{:.0}k", count as f64 / 1e3),
+        999_500..9_950_000 => format!("~{:.1}M", count as f64 / 1e6),
+        _ => format!("~{:.0}M", count as f64 / 1e6),
+    }
+}

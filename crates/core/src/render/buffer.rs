@@ -1,0 +1,277 @@
+//! What a restored chat's buffer shows, a page at a time from the end. What is sent to the LLM is never made from this.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::blocks::{self, Arguments, Block};
+use super::transcript;
+use crate::chat::annotation::{CallLine, Fold};
+use crate::chat::{Annotation, Exchange, Kind, Message, exchanges};
+use crate::markdown::{closed, open_block, parser_safe};
+use crate::text;
+
+/// Stands between a prompt that got no answer and the next.
+const NO_REPLY: &str = "_No reply was completed._";
+/// Neovim and the host take about 40 ms to draw and parse this much.
+const PAGE_BYTES: usize = 100_000;
+/// A line costs as much as this many bytes of text.
+const LINE_BYTES: usize = 30;
+const LABEL_CHARS: usize = 200;
+
+/// How the host shows the use of tools.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStyle {
+    /// What each tool returned.
+    Output,
+    /// A line for each call, with the output a key away.
+    Lines,
+}
+
+/// How the host is set to draw, for messages whose lines were not kept.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[allow(missing_docs, reason = "the names say it")]
+pub struct Style {
+    pub tools: ToolStyle,
+    pub shows_reasoning: bool,
+}
+
+/// A part of the buffer.
+#[derive(Debug, Default, Serialize)]
+#[allow(missing_docs, reason = "`CCH.Shown` in the Lua describes the fields")]
+pub struct Shown {
+    pub role: &'static str,
+    /// Markdown that leaves no block open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    pub is_verbatim: bool,
+    pub folds: Vec<Fold>,
+    pub marks: Vec<Value>,
+    pub calls: Vec<Value>,
+    /// The position of its message.
+    #[serde(skip)]
+    position: usize,
+    /// From the message's annotation. `calls` is made of these.
+    #[serde(skip)]
+    call_lines: Vec<CallLine>,
+}
+
+/// Where a page ends. It is counted from the chat's end, so that it is the same whether or not the start has been read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Offset {
+    /// How many messages lie wholly after it.
+    pub messages: usize,
+    /// How many bytes of the message before those lie after it.
+    pub bytes: usize,
+}
+
+/// As much as can be drawn without a wait.
+#[derive(Debug, Serialize)]
+pub struct Page {
+    /// In order.
+    pub shown: Vec<Shown>,
+    /// Where it starts.
+    pub start: Offset,
+    /// Whether no message comes before it.
+    pub is_first: bool,
+}
+
+/// The page that ends at `end`. The last page ends with something that is not the user's.
+pub fn page(messages: &[Message], end: Offset, style: Style) -> Page {
+    let (mut shown, mut start, mut room) = (Vec::<Shown>::new(), end, PAGE_BYTES);
+    for at in (0..messages.len().saturating_sub(end.messages)).rev() {
+        let mut part = as_it_was(&messages[at]).unwrap_or_else(|| from_message(&messages[at], style));
+        let whole = part.content.take().unwrap_or_default();
+        let text = &whole[..whole.len().saturating_sub(start.bytes)];
+        let fitting = fitting_end(text, room);
+        if fitting.len() < text.len() && !shown.is_empty() {
+            break;
+        }
+        if style.tools == ToolStyle::Lines && start.bytes == 0 && !part.is_verbatim && messages[at].has_calls() {
+            // With no content, it stands for the message's calls until `with_calls` has them.
+            shown.push(Shown { position: at, ..Shown::default() });
+        }
+        if fitting.len() < whole.len() {
+            // A part of a message may start inside any kind of block, so it is shown as plain text.
+            let cut = if messages[at].kind() == Kind::ToolOutput { output(fitting) } else { plain(fitting) };
+            shown.extend((!fitting.trim().is_empty()).then_some(Shown { role: part.role, position: at, ..cut }));
+        } else if !whole.trim().is_empty() {
+            shown.push(Shown { content: Some(safe(&whole)), position: at, ..part });
+        }
+        if fitting.len() < text.len() {
+            start.bytes += fitting.len();
+            break;
+        }
+        start = Offset { messages: start.messages + 1, bytes: 0 };
+        let lines = if fitting.is_empty() && !messages[at].has_calls() { 0 } else { fitting.lines().count() + 4 };
+        room = room.saturating_sub(fitting.len() + lines * LINE_BYTES);
+        if room == 0 {
+            break;
+        }
+    }
+    shown.reverse();
+    let mut shown = with_calls(shown, messages);
+    if end == Offset::default() && shown.last().is_some_and(|last| last.role == "user") {
+        shown.push(Shown { role: "llm", content: Some(NO_REPLY.into()), ..Shown::default() });
+    }
+    Page { shown, start, is_first: start.messages >= messages.len() }
+}
+
+fn safe(markdown: &str) -> String {
+    let markdown = parser_safe(markdown);
+    if open_block(&markdown).is_some() { closed(&markdown) } else { markdown }
+}
+
+/// The lines that the buffer had for a message.
+fn as_it_was(message: &Message) -> Option<Shown> {
+    let annotation = message.annotation();
+    let (content, Annotation { folds, marks, calls: call_lines, .. }) = (annotation.screen(message)?, annotation);
+    // A reply that was stopped is among the lines of its prompt.
+    let after_prompt = content.rsplit_once(message.text().trim()).map_or("", |(_, after)| after);
+    let is_users = matches!(message.kind(), Kind::Prompt | Kind::Context) && !after_prompt.contains("\n## ");
+    let role = if is_users { "user" } else { "llm" };
+    Some(Shown { role, content: Some(content), is_verbatim: true, folds, marks, call_lines, ..Shown::default() })
+}
+
+/// The nearest to the host's own drawing that a message allows by itself.
+fn from_message(message: &Message, style: Style) -> Shown {
+    let is_drawn = message.is_visible() && (message.kind() != Kind::ToolOutput || style.tools == ToolStyle::Output);
+    let (mut reasoning, mut text) = (None, String::new());
+    for block in
+        (is_drawn || message.kind() == Kind::Reply).then(|| blocks::of(message, Arguments::Json)).into_iter().flatten()
+    {
+        match block {
+            Block::Reasoning(thought) if style.shows_reasoning => reasoning = Some(thought),
+            Block::Text(said) | Block::Output(said) if is_drawn => text = said,
+            _ => {}
+        }
+    }
+    match message.kind() {
+        Kind::Prompt | Kind::Context => Shown { role: "user", content: Some(text), ..Shown::default() },
+        Kind::Reply => reply(reasoning.as_deref(), &text),
+        Kind::ToolOutput if !text.trim().is_empty() => output(&text),
+        _ => Shown::default(),
+    }
+}
+
+fn reply(reasoning: Option<&str>, text: &str) -> Shown {
+    let Some(reasoning) = reasoning.map(safe) else {
+        return Shown { role: "llm", content: Some(text.into()), ..Shown::default() };
+    };
+    let fold = Fold { first: 2, last: reasoning.lines().count() + 3, kind: Some("reasoning".into()), label: None };
+    let content = format!("### Reasoning\n\n{reasoning}\n\n### Response\n\n{text}").trim_end().into();
+    Shown { role: "llm", content: Some(content), folds: vec![fold], ..Shown::default() }
+}
+
+fn plain(text: &str) -> Shown {
+    Shown { role: "llm", content: Some(parser_safe(&transcript::fenced(text))), ..Shown::default() }
+}
+
+/// All that a tool returned, folded unless it is one line.
+fn output(text: &str) -> Shown {
+    let label = text::headline(text.trim_start().lines().next().unwrap_or_default(), LABEL_CHARS);
+    let last = text.trim_end().lines().count() + 2;
+    let fold = Fold { first: 1, last, kind: Some("tool".into()), label: Some(label) };
+    Shown { folds: Vec::from_iter((last > 3).then_some(fold)), ..plain(text) }
+}
+
+/// As much of the end of `text` as there is `room` for.
+fn fitting_end(text: &str, room: usize) -> &str {
+    let by_bytes = &text[text::boundary(text, text.len().saturating_sub(room))..];
+    let by_lines = by_bytes.rmatch_indices(['\n', '\r']).nth(room / LINE_BYTES);
+    by_lines.map_or(by_bytes, |(at, _)| &by_bytes[at + 1..])
+}
+
+/// Gives the parts of a page their tool calls and results.
+fn with_calls(shown: Vec<Shown>, messages: &[Message]) -> Vec<Shown> {
+    let Some((first, last)) = shown.first().zip(shown.last()) else { return shown };
+    // A page can start after a call and end before its result. The rest of a long chat is not read for that.
+    let from = messages[..=first.position].iter().rposition(Message::has_calls).unwrap_or(first.position);
+    let later = (last.position + 1..messages.len()).skip_while(|&at| messages[at].has_calls());
+    let to = later.take_while(|&at| !messages[at].has_calls()).last().unwrap_or(last.position);
+    let all = exchanges((from..=to).map(|at| (at, &messages[at])));
+    let output = |exchange: &Exchange| exchange.result.map(|(_, result)| result.text().into_owned());
+    let filled = shown.into_iter().flat_map(|mut part| {
+        let so_far = &all[..all.partition_point(|exchange| exchange.reply.0 <= part.position)];
+        if part.content.is_none() {
+            let own = &so_far[so_far.partition_point(|exchange| exchange.reply.0 < part.position)..];
+            let line = |exchange @ Exchange { call, .. }: &Exchange| {
+                let (id, name, detail) = (call.ids().last().unwrap_or_default(), call.name(), call.description());
+                let line = json!({ "line": 1, "id": id, "name": name, "detail": detail, "call": call.0, "output": output(exchange) });
+                Shown { role: "llm", calls: vec![line], ..Shown::default() }
+            };
+            return own.iter().map(line).collect();
+        }
+        let line = |CallLine { line, id, agent }: &CallLine| {
+            let found = so_far.iter().rfind(|exchange| exchange.call.ids().any(|own| own == id));
+            let (call, output) = (found.map(|exchange| &exchange.call.0), found.and_then(output));
+            json!({ "line": line, "id": id, "agent": agent, "call": call, "output": output })
+        };
+        part.calls = part.call_lines.iter().map(line).collect();
+        vec![part]
+    });
+    filled.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chat::Chat;
+
+    const OUTPUT: Style = Style { tools: ToolStyle::Output, shows_reasoning: true };
+
+    fn messages(list: Value) -> Vec<Message> {
+        Chat::from_value(&json!({ "messages": list })).unwrap().messages
+    }
+
+    #[test]
+    fn a_call_line_stands_where_its_output_would() {
+        let call = json!({"id": "c1", "function": {"name": "weather", "arguments": "{\"city\":\"Oslo\"}"}});
+        let messages = messages(json!([
+            {"role": "llm", "opts": {"visible": false}, "tools": {"calls": [call]}},
+            {"role": "tool", "content": "Rain", "tools": {"call_id": "c1"}},
+            {"role": "llm", "content": "Wet."},
+        ]));
+        let shown = json!(page(&messages, Offset::default(), Style { tools: ToolStyle::Lines, ..OUTPUT }).shown);
+        assert_eq!(
+            json!([shown[0]["calls"][0]["detail"], shown[0]["calls"][0]["output"]]),
+            json!(["city: Oslo", "Rain"])
+        );
+        assert_eq!(json!([shown[1]["content"], shown[2]]), json!(["Wet.", null]));
+    }
+
+    #[test]
+    fn kept_lines_are_shown_as_they_were_and_others_are_made_from_the_message() {
+        let screen = json!(["\n## Me\n\n", {"from": "typed"}]);
+        let messages = messages(json!([
+            {"role": "user", "content": "the clock tool", "history": {"typed": "@{clock}", "screen": screen}},
+            {"role": "tool", "content": "Hidden", "history": {"screen": []}},
+            {"role": "tool", "content": "12\n34"},
+            {"role": "llm", "content": "Noon.", "reasoning": {"content": "Hm"}, "history": {"screen": 7}},
+        ]));
+        let shown = page(&messages, Offset::default(), OUTPUT).shown.into_iter();
+        let shown = shown.map(|part| json!([part.content, part.folds.first().map(|fold| [fold.first, fold.last])]));
+        let expected = json!([
+            ["\n## Me\n\n@{clock}", null],
+            ["```text\n12\n34\n```", [1, 4]],
+            ["### Reasoning\n\nHm\n\n### Response\n\nNoon.", [2, 4]],
+        ]);
+        assert_eq!(shown.collect::<Value>(), expected);
+    }
+
+    #[test]
+    fn the_pages_together_hold_every_word_once_and_none_is_large() {
+        let mut texts = vec!["§ é\n".repeat(30); 400];
+        texts.extend(["§é".repeat(200_000), "§\n".repeat(20_000), "§".into()]);
+        let messages = messages(texts.iter().map(|text| json!({"role": "llm", "content": text})).collect());
+        let (mut offset, mut marks) = (Offset::default(), 0);
+        while offset.messages < messages.len() {
+            let page = page(&messages, offset, OUTPUT);
+            let drawn = json!(page.shown).to_string();
+            assert!(drawn.len() < PAGE_BYTES + 200 && drawn.matches("\\n").count() < 2 * PAGE_BYTES / LINE_BYTES);
+            (offset, marks) = (page.start, marks + drawn.matches('§').count());
+        }
+        assert_eq!(marks, texts.concat().matches('§').count());
+    }
+}

@@ -1,0 +1,108 @@
+//! What a note or a page shows of a chat: the part that was asked for, with its secrets masked.
+
+use std::collections::BTreeSet;
+
+use unicode_normalization::char::is_combining_mark;
+
+use super::blocks::{self, Block, Section};
+use crate::chat::fields::CREATED_AT;
+use crate::chat::{Conversation, Entry};
+use crate::mask::{Masker, Pass};
+use crate::{Error, Result, text};
+
+/// With an id and a number after it, a name still fits the usual 255 bytes.
+const SLUG_BYTES: usize = 80;
+
+/// One chat on its way out.
+pub struct Document<'a> {
+    pub entry: Entry,
+    pub created_at: Option<i64>,
+    pub summary: Option<String>,
+    pub sections: Vec<Section<'a>>,
+    /// The numbers of its first and last message, if it is not the whole chat.
+    pub range: Option<[usize; 2]>,
+    /// Each different secret that was masked.
+    pub secrets: BTreeSet<String>,
+}
+
+/// Which part of a chat a document has.
+pub struct Selection {
+    /// Whether it has tool calls and their output.
+    pub tools: bool,
+    /// The numbers (from 1) of its first and last message; none for the whole chat.
+    pub range: Option<[usize; 2]>,
+}
+
+impl<'a> Document<'a> {
+    /// Fails if a range of messages has nothing to show. Only a whole chat has its summary and its draft.
+    pub fn new(
+        (mut entry, conversation): (Entry, &'a Conversation),
+        summary: Option<String>,
+        Selection { tools, range }: Selection,
+        masker: &Masker,
+    ) -> Result<Self> {
+        let mut sections = blocks::sections(conversation, |position, block| {
+            let number = conversation.message_index(position);
+            range.is_none_or(|[first, last]| number.is_some_and(|number| (first..=last).contains(&number)))
+                && (tools || !matches!(block, Block::Output(_) | Block::Call { .. } | Block::Edit { .. }))
+        });
+        if let Some([first, last]) = range.filter(|_| sections.is_empty()) {
+            let count = conversation.chat.messages.len();
+            return Err(Error::Refused(format!("messages {first} to {last} of {count} hold nothing to export")));
+        }
+        sections.extend(blocks::draft(conversation).filter(|_| range.is_none()));
+        let (mut summary, mut pass) = (summary.filter(|_| range.is_none()), Pass::new(masker));
+        entry.title = pass.title(&conversation.chat);
+        let texts = sections.iter_mut().flat_map(|it| it.blocks.iter_mut().flat_map(Block::texts));
+        texts.chain(&mut summary).for_each(|text| pass.in_place(text));
+        let created_at = conversation.chat.get(CREATED_AT);
+        Ok(Self { entry, created_at, summary, sections, range, secrets: pass.found.into_keys().collect() })
+    }
+
+    /// File names for it, best first, without end and without an extension.
+    pub fn stems(&self) -> impl Iterator<Item = String> {
+        let range = self.range.map_or(String::new(), |[first, last]| format!("-{first}-{last}"));
+        let title = slug(&self.entry.title) + &range;
+        let with_id = format!("{title}-{}", slug(&self.entry.save_id));
+        [title, with_id.clone()].into_iter().chain((2..).map(move |number| format!("{with_id}-{number}")))
+    }
+}
+
+/// Lower-case words joined by hyphens: a name that every file system and shell takes as it is.
+fn slug(title: &str) -> String {
+    let lower = title.to_lowercase();
+    let words = lower.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c));
+    let joined = words.filter(|word| word.contains(char::is_alphanumeric)).collect::<Vec<_>>().join("-");
+    let slug = joined[..text::boundary(&joined, SLUG_BYTES)].trim_end_matches('-');
+    let is_windows_device = match slug.trim_end_matches(char::is_numeric) {
+        "com" | "lpt" => true,
+        _ => matches!(slug, "con" | "prn" | "aux" | "nul"),
+    };
+    match slug {
+        "" => "chat".into(),
+        _ if is_windows_device => format!("{slug}-chat"),
+        _ => slug.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn titles_become_plain_file_names() {
+        for (title, name) in [
+            ("LRU Cache: eviction?", "lru-cache-eviction"),
+            ("../../etc/passwd", "etc-passwd"),
+            ("-rf $(x) `y`", "rf-x-y"),
+            ("画像の色 🎨", "画像の色"),
+            ("हिन्दी", "हिन्दी"),
+            ("❤️", "chat"),
+            ("CON", "con-chat"),
+            ("lpt1", "lpt1-chat"),
+        ] {
+            assert_eq!(slug(title), name);
+        }
+        assert_eq!(slug(&"語".repeat(200)), "語".repeat(SLUG_BYTES / 3));
+    }
+}

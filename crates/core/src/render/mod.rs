@@ -1,0 +1,17 @@
+//! Turns a conversation into text. Every format starts from the same [`blocks`], and adds only its own layout.
+//!
+//! | Format | Module |
+//! | --- | --- |
+//! | Markdown, for previews, the terminal and agents | [`transcript`] |
+//! | Text for an LLM: titles, summaries, recall and another provider | [`plain`] |
+//! | A restored chat's buffer | [`buffer`], with [`restore`] for the rest of opening it |
+//! | An exported note or page | [`note`] and [`html`], from a masked [`document`] |
+
+pub(crate) mod blocks;
+pub mod buffer;
+pub(crate) mod document;
+pub(crate) mod html;
+pub(crate) mod note;
+pub mod plain;
+pub mod restore;
+pub mod transcript;

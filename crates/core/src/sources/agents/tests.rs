@@ -1,0 +1,62 @@
+//! What every agent in the table must have, so that a new one cannot lack any of it unnoticed.
+
+use std::fs;
+
+use super::*;
+use crate::chat::Conversation;
+use crate::code::edits::{Changes, Record};
+
+/// Calls that start a sub-agent. They do nothing to files themselves, and so need no row in the table of tools.
+const DELEGATING: [&str; 4] = ["Agent", "spawn_agent", "invoke_agent", "task"];
+
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+}
+
+#[test]
+fn each_agent_has_a_sample_that_is_found_and_recognised_and_whose_tools_are_known() {
+    for agent in Agent::all() {
+        let (mut path, scratch) = (root().join("tests/fixtures/agents").join(agent.name), tempfile::tempdir().unwrap());
+        // A database is kept as a dump.
+        if let Ok(dump) = fs::read_to_string(path.join(format!("{}.sql", agent.name))) {
+            path = scratch.path().into();
+            let database = rusqlite::Connection::open(path.join(format!("{}.db", agent.name))).unwrap();
+            database.execute_batch(&format!("PRAGMA foreign_keys = OFF; {dump}")).unwrap();
+        }
+        let read = |files: Vec<SessionFile>| -> Vec<_> {
+            let sessions = files.iter().flat_map(|file| file.sessions().unwrap().into_iter().map(move |it| (file, it)));
+            sessions.filter_map(|(file, listed)| file.read(&listed.part, None).unwrap()).collect()
+        };
+        let sessions = read(Home { agent, path: path.clone() }.files());
+        assert!(
+            !sessions.is_empty(),
+            "{} needs a copy of the agent's folder, with a turn that writes a file",
+            path.display()
+        );
+        let recognised = read(session_files_at(&path));
+        let is_its = |id: &str| Agent::of_chat(id).is_some_and(|claimant| claimant.name == agent.name);
+        assert!(
+            recognised.len() == sessions.len() && recognised.iter().all(|it| is_its(&it.id)),
+            "{agent:?} must claim it"
+        );
+
+        for call in sessions.iter().flat_map(|session| &session.chat.messages).flat_map(|message| message.calls()) {
+            let is_known = call.action().is_some() || DELEGATING.contains(&call.name());
+            assert!(is_known, "chat/tools/mod.rs does not have {agent:?}'s tool {}", call.name());
+        }
+        let edits = |chat| Changes::new(&Conversation::new(chat, Vec::new()), Record::default()).edits;
+        assert!(
+            sessions.into_iter().any(|it| !edits(it.chat).is_empty()),
+            "chat/tools/edits.rs reads no edit of {agent:?}"
+        );
+    }
+}
+
+#[test]
+fn each_agent_has_a_name_of_its_own_and_is_in_the_manual() {
+    let page = fs::read_to_string(root().join("doc/agents.md")).unwrap();
+    for agent in Agent::all() {
+        assert!(std::ptr::eq(Agent::of_chat(&agent.chat_id("a@b")).unwrap(), agent));
+        assert!(page.contains(&format!("| `{}` |", agent.name)), "doc/agents.md has no row for {agent:?}");
+    }
+}
