@@ -9,10 +9,9 @@ mod output;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use arguments::{Arguments, Command};
 use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
-
-use arguments::{Arguments, Command};
 use commands::{code, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer, upkeep};
 
 const USAGE_ERROR: u8 = 2;

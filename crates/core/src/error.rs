@@ -37,14 +37,14 @@ impl Error {
     }
 
     /// Whether it only means that someone else is using a lock or the index, and so will pass.
-    pub fn is_busy(&self) -> bool {
+    pub(crate) fn is_busy(&self) -> bool {
         let code = if let Self::Index(error) = self { error.sqlite_error_code() } else { None };
         matches!(self, Self::Locked(_))
             || matches!(code, Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | OutOfMemory))
     }
 
     /// A file that is there but cannot be understood.
-    pub fn unreadable(path: &Path, cause: impl ToString) -> Self {
+    pub(crate) fn unreadable(path: &Path, cause: impl ToString) -> Self {
         Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
     }
 }

@@ -181,7 +181,7 @@ pub fn make_private(path: &Path, metadata: &Metadata) {
 
 /// Files under a Windows profile inherit its private access list.
 #[cfg(not(unix))]
-pub fn make_private(_: &Path, _: &Metadata) {}
+pub(crate) fn make_private(_: &Path, _: &Metadata) {}
 
 /// Whether a folder entry is a temporary file that its writer has abandoned.
 pub fn is_stray(name: &str, metadata: &Metadata) -> bool {

@@ -19,7 +19,7 @@ pub fn generate() -> String {
 }
 
 /// An id like our own for a chat from another program, the same at every import.
-pub fn foreign_id(created_at: Option<i64>, program: &str, name: &str) -> String {
+pub(crate) fn foreign_id(created_at: Option<i64>, program: &str, name: &str) -> String {
     let hash = xxh3_64(format!("{program}/{name}").as_bytes()) >> 20;
     format!("{:010}-{hash:011x}", created_at.unwrap_or(0).max(0))
 }
@@ -30,7 +30,7 @@ pub fn check(id: &str) -> Result<()> {
 }
 
 /// Refuses an id that no system's store can have: one that is not a plain, visible file name.
-pub fn check_plain(id: &str) -> Result<()> {
+pub(crate) fn check_plain(id: &str) -> Result<()> {
     let odd = |c: char| c == '/' || c == '\\' || c.is_control();
     let is_plain = (1..=MAX_BYTES).contains(&id.len()) && !id.starts_with('.') && !id.contains(odd);
     if is_plain { Ok(()) } else { Err(invalid(id)) }
@@ -62,7 +62,7 @@ impl Taken {
     }
 
     /// `id` if it can have a file of its own; otherwise another, the same at every import.
-    pub fn admit(&mut self, id: String) -> String {
+    pub(crate) fn admit(&mut self, id: String) -> String {
         if self.exact.contains(&id) || (check(&id).is_ok() && self.folded.insert(fold(&id))) {
             self.exact.insert(id.clone());
             return id;

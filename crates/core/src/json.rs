@@ -56,7 +56,7 @@ impl Shape {
     }
 
     /// The shape of a list or object that holds this.
-    pub fn enclosed(self) -> Self {
+    pub(crate) fn enclosed(self) -> Self {
         Self { values: self.values + 1, tables: self.tables + 1, depth: self.depth + 1 }
     }
 

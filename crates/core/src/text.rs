@@ -15,7 +15,7 @@ pub fn cut<'a>(text: &'a str, limit: usize, mark: &str) -> Cow<'a, str> {
 }
 
 /// The nearest character boundary at or before the byte `index`.
-pub fn boundary(text: &str, index: usize) -> usize {
+pub(crate) fn boundary(text: &str, index: usize) -> usize {
     (0..=index.min(text.len())).rev().find(|&at| text.is_char_boundary(at)).unwrap_or(0)
 }
 
@@ -76,7 +76,7 @@ pub fn fit(text: &str, cells: usize) -> String {
 }
 
 /// One line of at most `limit` characters, cut between words where that loses little.
-pub fn headline(text: &str, limit: usize) -> String {
+pub(crate) fn headline(text: &str, limit: usize) -> String {
     let line = one_line(&cut(text.trim_start(), limit * 20, ""));
     if line.chars().count() <= limit {
         return line;

@@ -45,7 +45,7 @@ pub fn parse_span(text: &str) -> Option<i64> {
 
 /// The start of a local day, month or year (`today`, `yesterday`, `2026-03-14`, `2026-03`, `2026`), or a span
 /// before `now`.
-pub fn parse_moment(text: &str, now: i64) -> Option<i64> {
+pub(crate) fn parse_moment(text: &str, now: i64) -> Option<i64> {
     if let Some(span) = parse_span(text) {
         return now.checked_sub(span);
     }

@@ -5,10 +5,11 @@ use std::fs;
 use std::path::Path;
 
 use cch_core::History;
+use cch_core::query::Collection;
+use cch_core::query::lists::row;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::SearchRequest;
 use cch_core::query::search::term::Term;
-use cch_core::query::{Collection, lists::row};
 use cch_core::render::{buffer, restore};
 use fastrand::Rng;
 use serde_json::{Value, json};

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use cch_core::chat::{ANNOTATION, Chat, Message};
-use cch_core::guarded;
 use cch_core::render::{buffer, restore};
-use cch_core::{Error, Result};
+use cch_core::{Error, Result, guarded};
 use mlua::{IntoLua, Lua, LuaSerdeExt, Table, UserData, UserDataMethods, Value};
 use serde_json::json;
 

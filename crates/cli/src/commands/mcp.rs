@@ -4,8 +4,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cch_core::query::recall::Scope;
-use cch_core::query::recall::memory;
+use cch_core::query::recall::{Scope, memory};
 use cch_core::{Error, History, Result, json};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,

@@ -61,7 +61,7 @@ pub struct CallLine {
 
 impl Annotation {
     /// The lines that the chat's buffer had for `message`, if they are known.
-    pub fn screen(&self, message: &Message) -> Option<String> {
+    pub(crate) fn screen(&self, message: &Message) -> Option<String> {
         let text = |part: &Part| match part {
             Part::Text(text) => text.clone(),
             Part::Field { from } if from == "content" => message.string_content().unwrap_or_default().into(),

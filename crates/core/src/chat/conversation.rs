@@ -40,7 +40,7 @@ impl Conversation {
     }
 
     /// [`Conversation::messages`] less rules files, images, discarded replies and what was recalled from other chats.
-    pub fn own_messages(&self) -> impl Iterator<Item = Positioned<'_>> {
+    pub(crate) fn own_messages(&self) -> impl Iterator<Item = Positioned<'_>> {
         let all: Vec<_> = self.messages().collect();
         // Pairing parses every call, so it is left out for the many chats that never recall.
         let has_recalled = all.iter().any(|(_, message)| message.count_recalls().0 > 0);
@@ -61,7 +61,7 @@ impl Conversation {
     }
 
     /// The number (from 1) in the chat's `messages` of the message at `position`; none if it is archived.
-    pub fn message_index(&self, position: usize) -> Option<usize> {
+    pub(crate) fn message_index(&self, position: usize) -> Option<usize> {
         (position + 1).checked_sub(self.archived.len()).filter(|&number| number > 0)
     }
 }

@@ -65,12 +65,12 @@ impl Entry {
     }
 
     /// Where in its project it was had, unless that is the root.
-    pub fn subfolder(&self) -> Option<&str> {
+    pub(crate) fn subfolder(&self) -> Option<&str> {
         Path::new(self.cwd.as_deref()?).strip_prefix(self.project()?).ok()?.to_str().filter(|path| !path.is_empty())
     }
 
     /// Whether the chat was had in the project folder `root`.
-    pub fn is_in(&self, root: &str) -> bool {
+    pub(crate) fn is_in(&self, root: &str) -> bool {
         match &self.project_root {
             Some(own) => own == root,
             None => self.cwd.as_deref().is_some_and(|cwd| Path::new(cwd).starts_with(root)),

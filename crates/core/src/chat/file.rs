@@ -80,7 +80,7 @@ impl Chat {
     }
 
     /// The chat with only its last messages, from the `start` and the `end` of a file that we have written.
-    pub fn parse_tail(start: &str, end: &str) -> Option<Self> {
+    pub(crate) fn parse_tail(start: &str, end: &str) -> Option<Self> {
         let head = &start[..start.find(LIST_START)? + LIST_START.len()];
         let (_, whole_lines) = end.split_once('\n')?;
         Self::parse_part(&[head, whole_lines].concat(), true).ok().filter(|chat| !chat.messages.is_empty())
@@ -92,7 +92,7 @@ impl Chat {
     }
 
     /// Refuses a chat that could not be read again.
-    pub fn check_limits(&self) -> Result<(), Refusal> {
+    pub(crate) fn check_limits(&self) -> Result<(), Refusal> {
         // Apart from its message, an annotation takes a checksum too.
         let annotated = if self.messages.iter().any(Message::has_annotation) { self.messages.len() + 1 } else { 0 };
         if self.size() + self.head(None).len() + 4 + annotated * 24 > json::MAX_BYTES {
@@ -116,7 +116,7 @@ impl Chat {
     }
 
     /// The text of its file.
-    pub fn to_json(&self) -> String {
+    pub(crate) fn to_json(&self) -> String {
         let mut bytes = Vec::with_capacity(self.size());
         self.write(&mut bytes).expect("memory takes every write");
         String::from_utf8(bytes).expect("it is made of strings")

@@ -194,7 +194,7 @@ impl Message {
     }
 
     /// When it was said, in Unix seconds, if that is known.
-    pub fn said_at(&self) -> Option<i64> {
+    pub(crate) fn said_at(&self) -> Option<i64> {
         seconds(&serde_json::from_str::<Value>(self.annotation_json()?).ok()?["at"])
     }
 
@@ -224,7 +224,7 @@ impl Message {
     }
 
     /// A copy with these changes to its fields.
-    pub fn edited(&self, edit: impl FnOnce(&mut Map<String, Value>)) -> Self {
+    pub(crate) fn edited(&self, edit: impl FnOnce(&mut Map<String, Value>)) -> Self {
         let mut fields = serde_json::from_str(self.json()).unwrap_or_default();
         edit(&mut fields);
         Self::new(fields)
@@ -250,12 +250,12 @@ impl Message {
     }
 
     /// What makes two messages the same: role, content and tool calls. The host's own ids repeat.
-    pub fn identity(&self) -> u64 {
+    pub(crate) fn identity(&self) -> u64 {
         self.digest().identity
     }
 
     /// The length of its content, if that is a string.
-    pub fn content_bytes(&self) -> usize {
+    pub(crate) fn content_bytes(&self) -> usize {
         self.digest().content_bytes
     }
 
@@ -265,44 +265,44 @@ impl Message {
     }
 
     /// The host's number for the turn that it belongs to.
-    pub fn cycle(&self) -> Option<i64> {
+    pub(crate) fn cycle(&self) -> Option<i64> {
         self.0.cycle
     }
 
     /// Whether the host shows it in the chat buffer.
-    pub fn is_visible(&self) -> bool {
+    pub(crate) fn is_visible(&self) -> bool {
         self.0.is_visible
     }
 
     /// Whether it is a prompt or a reply with something in it.
-    pub fn is_said(&self) -> bool {
+    pub(crate) fn is_said(&self) -> bool {
         let spoken = matches!(self.kind(), Kind::Prompt | Kind::Reply) || self.0.is_summary;
         let start = self.0.content_at.and_then(|at| self.json().as_bytes().get(at as usize + 1));
         spoken && (self.has_calls() || start.is_some_and(u8::is_ascii_alphanumeric) || !self.text().trim().is_empty())
     }
 
     /// Whether it is a file, an image or other context that goes with a prompt.
-    pub fn is_attachment(&self) -> bool {
+    pub(crate) fn is_attachment(&self) -> bool {
         matches!(self.kind(), Kind::Context | Kind::Binary) && !self.0.is_summary
     }
 
     /// Whether it is a rules file, which is the same in every chat of a project.
-    pub fn is_rules(&self) -> bool {
+    pub(crate) fn is_rules(&self) -> bool {
         self.0.is_rules
     }
 
     /// Whether it only stands for text that the host removed to save tokens.
-    pub fn is_placeholder(&self) -> bool {
+    pub(crate) fn is_placeholder(&self) -> bool {
         self.0.is_placeholder
     }
 
     /// Whether it is an archived reply that the user stopped or regenerated.
-    pub fn is_discarded(&self) -> bool {
+    pub(crate) fn is_discarded(&self) -> bool {
         self.0.is_discarded
     }
 
     /// The message with the mark that [`Message::is_discarded`] reads.
-    pub fn as_discarded(&self) -> Self {
+    pub(crate) fn as_discarded(&self) -> Self {
         self.with_meta(DISCARDED, true)
     }
 
@@ -321,7 +321,7 @@ impl Message {
     }
 
     /// The content as text to be read, without colour codes; from content in parts, the parts that are text.
-    pub fn sent_text(&self) -> Cow<'_, str> {
+    pub(crate) fn sent_text(&self) -> Cow<'_, str> {
         match self.string_content() {
             Some(Cow::Borrowed(text)) => crate::text::uncoloured(text),
             Some(text) if !text.contains('\u{1b}') => text,
@@ -331,7 +331,7 @@ impl Message {
     }
 
     /// What the LLM thought before it answered, if the provider let that be read.
-    pub fn reasoning(&self) -> Option<String> {
+    pub(crate) fn reasoning(&self) -> Option<String> {
         let details = self.details_with(r#""reasoning":"#)?;
         Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
     }
@@ -342,12 +342,12 @@ impl Message {
     }
 
     /// The agent's session to which a prompt went, if that may not be the chat's present one.
-    pub fn sent_to(&self) -> Option<String> {
+    pub(crate) fn sent_to(&self) -> Option<String> {
         self.details_with(SENT_TO)?["_meta"][SENT_TO]["id"].as_str().map(Into::into)
     }
 
     /// The message without the mark that [`Message::sent_to`] reads.
-    pub fn without_sent_to(&self) -> Self {
+    pub(crate) fn without_sent_to(&self) -> Self {
         match self.details_with(SENT_TO).filter(|details| !details["_meta"][SENT_TO].is_null()) {
             Some(_) => self.edited(|fields| drop(object_at(fields, "_meta").remove(SENT_TO))),
             None => self.clone(),
@@ -361,12 +361,12 @@ impl Message {
     }
 
     /// Whether it calls any tool.
-    pub fn has_calls(&self) -> bool {
+    pub(crate) fn has_calls(&self) -> bool {
         self.0.calls > 0
     }
 
     /// The tool calls that it makes.
-    pub fn calls(&self) -> impl Iterator<Item = Call> + use<> {
+    pub(crate) fn calls(&self) -> impl Iterator<Item = Call> + use<> {
         let calls = self.has_calls().then(|| self.details()["tools"]["calls"].take());
         let calls = if let Some(Value::Array(calls)) = calls { calls } else { Vec::new() };
         calls.into_iter().map(Call)

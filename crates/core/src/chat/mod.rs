@@ -20,21 +20,20 @@ mod upgrade;
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Map, Value, json};
-
 pub use annotation::Annotation;
 pub use conversation::Conversation;
 pub use entry::Entry;
+use fields::*;
+use fingerprint::Hasher;
 pub use message::{ANNOTATION, Kind, Message};
 pub(crate) use message::{context_name, text_of};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value, json};
 pub use tools::{Action, Call};
 pub(crate) use turns::exchanges;
 pub use turns::{Exchange, Positioned, Turn, TurnId};
 
 use crate::text;
-use fields::*;
-use fingerprint::Hasher;
 
 /// The version of what we keep under a chat's `history` key.
 const FORMAT: u64 = 1;
@@ -127,7 +126,7 @@ impl Chat {
     }
 
     /// The ids of all the agents' sessions that it has had. It gets a new one when an agent cannot load the old.
-    pub fn sessions(&self) -> BTreeSet<String> {
+    pub(crate) fn sessions(&self) -> BTreeSet<String> {
         let earlier = self.messages.iter().filter_map(Message::sent_to);
         self.get(ACP_SESSION).map(Into::into).into_iter().chain(earlier).collect()
     }
@@ -138,7 +137,7 @@ impl Chat {
     }
 
     /// The prompt that was being typed.
-    pub fn draft(&self) -> Option<&str> {
+    pub(crate) fn draft(&self) -> Option<&str> {
         self.get(DRAFT).map(str::trim)
     }
 
@@ -148,12 +147,12 @@ impl Chat {
     }
 
     /// A hash of what the messages say, blind to the host's bookkeeping.
-    pub fn fingerprint(&self) -> u64 {
+    pub(crate) fn fingerprint(&self) -> u64 {
         self.messages.iter().map(Message::identity).fold(&mut Hasher::default(), Hasher::number).finish()
     }
 
     /// A slower [`Chat::fingerprint`] with other values, which summaries' entries and imported chats' ids hold.
-    pub fn lasting_fingerprint(&self) -> u64 {
+    pub(crate) fn lasting_fingerprint(&self) -> u64 {
         let mut hasher = Hasher::default();
         for message in self.messages.iter().map(Message::to_value) {
             // The 3 is the number of values that follow.
@@ -174,7 +173,7 @@ impl Chat {
     }
 
     /// When it was last continued or brought back from the trash, given its `updated_at`. Expiry counts from here.
-    pub fn touched_at(&self, updated_at: i64) -> i64 {
+    pub(crate) fn touched_at(&self, updated_at: i64) -> i64 {
         [self.get(RESTORED_AT), self.get(TOUCHED_AT)].into_iter().flatten().fold(updated_at, i64::max)
     }
 
@@ -188,7 +187,7 @@ impl Chat {
     }
 
     /// Who gave the title.
-    pub fn title_source(&self) -> TitleSource {
+    pub(crate) fn title_source(&self) -> TitleSource {
         match self.get(TITLE) {
             Some(_) => TitleSource::deserialize(self.get(TITLE_SOURCE)).unwrap_or(TitleSource::Llm),
             None => TitleSource::Local,
@@ -196,7 +195,7 @@ impl Chat {
     }
 
     /// Sets the title and who gave it.
-    pub fn set_title(&mut self, title: &str, source: TitleSource) {
+    pub(crate) fn set_title(&mut self, title: &str, source: TitleSource) {
         self.set(TITLE, title);
         self.set(TITLE_SOURCE, json!(source));
     }
@@ -208,7 +207,7 @@ pub fn seconds(value: &Value) -> Option<i64> {
 }
 
 /// A count, however a JSON tool has rewritten the number.
-pub fn integer(value: &Value) -> Option<i64> {
+pub(crate) fn integer(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.as_f64().map(|number| number as i64))
 }
 

@@ -45,6 +45,6 @@ pub fn chat(words: &str) -> Chat {
 }
 
 /// The words of these messages, without their cycles.
-pub fn words<'a>(messages: impl IntoIterator<Item = &'a Message>) -> String {
+pub(crate) fn words<'a>(messages: impl IntoIterator<Item = &'a Message>) -> String {
     messages.into_iter().map(|message| message.text().replace(' ', "_")).collect::<Vec<_>>().join(" ")
 }

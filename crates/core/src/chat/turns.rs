@@ -53,12 +53,12 @@ impl<'a> Turn<'a> {
     }
 
     /// What the LLM answered.
-    pub fn replies(&self) -> impl DoubleEndedIterator<Item = &'a Message> {
+    pub(crate) fn replies(&self) -> impl DoubleEndedIterator<Item = &'a Message> {
         self.iter().filter(|message| message.kind() == Kind::Reply)
     }
 
     /// Its tool calls with their results.
-    pub fn exchanges(&self) -> Vec<Exchange<'a>> {
+    pub(crate) fn exchanges(&self) -> Vec<Exchange<'a>> {
         exchanges(self.messages.iter().copied())
     }
 }

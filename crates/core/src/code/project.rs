@@ -52,14 +52,14 @@ impl Project {
     }
 
     /// The root that a chat is filed under, if the repository has left that for here.
-    pub fn former_root<'a>(&self, chat: &'a Chat) -> Option<&'a str> {
+    pub(crate) fn former_root<'a>(&self, chat: &'a Chat) -> Option<&'a str> {
         let (root, marks) = (chat.project()?, chat.get(REPOSITORY));
         // The folder may be there again, empty or with another repository.
         (self.is_other_checkout_of(chat) && !Self::from(root.to_owned()).has_any(marks)).then_some(root)
     }
 
     /// Whether this is the chat's repository in another folder than the chat's.
-    pub fn is_other_checkout_of(&self, chat: &Chat) -> bool {
+    pub(crate) fn is_other_checkout_of(&self, chat: &Chat) -> bool {
         chat.project() != Some(&self.root) && self.has_any(chat.get(REPOSITORY))
     }
 
@@ -125,7 +125,7 @@ impl<'a> Paths<'a> {
     }
 
     /// `path`, which may be relative to the chat's working directory.
-    pub fn in_project(&self, path: &str) -> String {
+    pub(crate) fn in_project(&self, path: &str) -> String {
         let whole = path_clean::clean(Path::new(self.cwd.unwrap_or("")).join(path));
         let inside = self.roots.iter().find_map(|root| whole.strip_prefix(root).ok());
         with_slashes(inside.unwrap_or(&whole))

@@ -74,7 +74,7 @@ impl Tier {
     /// Every tier, best first.
     pub const ALL: [Self; 4] = [Self::Title, Self::Prompt, Self::Reply, Self::Tool];
     /// The tiers of the fields that are [`Field::is_talk`].
-    pub const TALK: [Self; 3] = [Self::Title, Self::Prompt, Self::Reply];
+    pub(crate) const TALK: [Self; 3] = [Self::Title, Self::Prompt, Self::Reply];
 
     /// The tier of a field. Code has none: its words are indexed with the message that it is from.
     pub fn of(field: Field) -> Option<Self> {
@@ -88,7 +88,7 @@ impl Tier {
     }
 
     /// The character put before each token in FTS5, which keeps tiers and folders apart.
-    pub fn tag(self, folder: Folder) -> char {
+    pub(crate) fn tag(self, folder: Folder) -> char {
         char::from_digit((folder.number() * Self::ALL.len() + self as usize) as u32, 36).expect("there are few folders")
     }
 }

@@ -6,9 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
-use crate::Result;
-use crate::files;
 use crate::store::lock::Locks;
+use crate::{Result, files};
 
 const LAYOUT: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;";
 const FACTS: &str = "CREATE TABLE facts(name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;";

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Index;
-use crate::Result;
 use crate::chat::Entry;
-use crate::files;
 use crate::sources::Agent;
-use crate::store::Folder;
-use crate::store::SummaryEntry;
+use crate::store::{Folder, SummaryEntry};
+use crate::{Result, files};
 
 impl Index {
     /// The entry of every readable file in a folder, by name.

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::block::{Block, BlockId, MAX_BLOCKS, PassageOrigin, Tier};
-use crate::chat::Conversation;
-use crate::chat::code_blocks;
+use crate::chat::{Conversation, code_blocks};
 use crate::index::passages::{Field, Passage, Source, facets, sources};
 use crate::store::Folder;
 use crate::text;

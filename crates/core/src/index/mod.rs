@@ -24,8 +24,10 @@ mod writing;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use catalog::Catalog;
+use database::{Database, Remedy};
+use fulltext::FullText;
 use parking_lot::Mutex;
-
 pub use text::Progress;
 pub use upkeep::Notice;
 pub(crate) use upkeep::{Chore, Needs, Upkeep};
@@ -33,9 +35,6 @@ pub(crate) use upkeep::{Chore, Needs, Upkeep};
 use crate::store::Store;
 use crate::store::lock::Locks;
 use crate::{Error, Result};
-use catalog::Catalog;
-use database::{Database, Remedy};
-use fulltext::FullText;
 
 /// The index of one store.
 pub(crate) struct Index {

@@ -37,12 +37,12 @@ impl Field {
     };
 
     /// How far down a match here ranks.
-    pub fn penalty(self) -> u16 {
+    pub(crate) fn penalty(self) -> u16 {
         [0, 1, 2, 2, 3, 3, 4, 5, 5][self as usize]
     }
 
     /// Whether it is what was said in the chat or about it, as against the work done on the way.
-    pub fn is_talk(self) -> bool {
+    pub(crate) fn is_talk(self) -> bool {
         self <= Self::Summary
     }
 }

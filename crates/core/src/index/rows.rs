@@ -10,11 +10,9 @@ use serde_json::{Map, Value};
 use super::catalog::{Catalog, CatalogRow};
 use super::stale::{Stage, Stale};
 use super::{Chore, Index};
-use crate::chat::Entry;
-use crate::chat::{Chat, seconds};
-use crate::files;
+use crate::chat::{Chat, Entry, seconds};
 use crate::store::{Folder, trash};
-use crate::{Result, text};
+use crate::{Result, files, text};
 
 /// With more files to read than this, a listing believes `index.json` and leaves them for the background.
 const BORROW_ABOVE: usize = 500;

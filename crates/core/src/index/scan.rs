@@ -4,9 +4,8 @@ use super::catalog::Catalog;
 use super::rows::files_of;
 use super::stale::Stage;
 use super::{Chore, Index};
-use crate::Result;
-use crate::files;
 use crate::store::{Folder, trash};
+use crate::{Result, files};
 
 /// A store of up to this many files is simply compared with the catalog before each listing. A larger one is trusted
 /// while its folders' times stand, and relies on the editor's watcher for files that are rewritten in place.

@@ -19,7 +19,8 @@ use super::vocabulary::NewWords;
 use super::{Index, machine};
 use crate::Result;
 use crate::chat::Conversation;
-use crate::code::{edits::Changes, file_facets};
+use crate::code::edits::Changes;
+use crate::code::file_facets;
 use crate::index::passages::Field;
 use crate::store::{Folder, trash};
 

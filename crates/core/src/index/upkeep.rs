@@ -64,7 +64,10 @@ impl Index {
             *checked = Some(Needs::Rows);
         }
         if *checked < Some(needs) {
-            let updated = self.update(true, |progress| ControlFlow::Continue(report(Notice::Indexing(progress))));
+            let updated = self.update(true, |progress| {
+                report(Notice::Indexing(progress));
+                ControlFlow::Continue(())
+            });
             [Notice::Indexed].into_iter().chain(self.take_warning().map(Notice::Warning)).for_each(report);
             *checked = updated.map(|()| Some(needs))?;
         }

@@ -11,8 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Prompt, Step, Task, answer};
-use crate::chat;
-use crate::{Error, Result, text};
+use crate::{Error, Result, chat, text};
 
 const ATTEMPTS: u32 = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);

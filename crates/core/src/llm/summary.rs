@@ -3,8 +3,7 @@
 use serde::Deserialize;
 
 use super::{Step, Task, ask, quoting, unless_empty, without_thinking};
-use crate::chat::Conversation;
-use crate::chat::Kind;
+use crate::chat::{Conversation, Kind};
 use crate::render::plain::{self, Calls};
 use crate::{Error, Result, text};
 

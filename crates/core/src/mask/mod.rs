@@ -11,15 +11,12 @@ mod tokens;
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use pass::Pass;
 use regex_lite::Regex;
+pub use removed::{Removal, Removed};
 use serde::Deserialize;
 
-pub use pass::Pass;
-pub use removed::{Removal, Removed};
-
-use crate::chat::Chat;
-use crate::chat::Conversation;
-use crate::chat::Message;
+use crate::chat::{Chat, Conversation, Message};
 use crate::{Error, Result};
 
 const LABEL_START: &str = "[REDACTED:";

@@ -6,10 +6,8 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::Detector;
-use crate::chat::Conversation;
 use crate::chat::fields::TITLE;
-use crate::chat::{Chat, LOCAL_TITLE_CHARS, TitleSource};
-use crate::chat::{Kind, Message};
+use crate::chat::{Chat, Conversation, Kind, LOCAL_TITLE_CHARS, Message, TitleSource};
 use crate::{json, text};
 
 /// Fields that are never masked, except in a tool's arguments: a chat's structure, and what only a provider reads.
@@ -38,14 +36,14 @@ impl<'a> Pass<'a> {
     }
 
     /// Masks `text` in place.
-    pub fn in_place(&mut self, text: &mut String) {
+    pub(crate) fn in_place(&mut self, text: &mut String) {
         if let Some(masked) = self.field("", text) {
             *text = masked;
         }
     }
 
     /// Whether a file's content holds a secret.
-    pub fn finds_any(&mut self, content: &[u8]) -> bool {
+    pub(crate) fn finds_any(&mut self, content: &[u8]) -> bool {
         self.field("", &String::from_utf8_lossy(content)).is_some()
     }
 

@@ -9,9 +9,8 @@ use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CUSTOM, Detector, Masker, Pass, Secret, tokens};
-use crate::chat::Chat;
-use crate::chat::Message;
 use crate::chat::fields::REDACTED;
+use crate::chat::{Chat, Message};
 
 /// A secret's first bytes have a hash of their own, to find cheaply where it may start.
 const START_BYTES: usize = 4;
@@ -47,7 +46,7 @@ pub struct Removed(Vec<HashedSecret>);
 
 impl Removed {
     /// The length in bytes of the shortest secret that can be remembered.
-    pub const SHORTEST: usize = START_BYTES;
+    pub(crate) const SHORTEST: usize = START_BYTES;
 
     /// The set that is stored in `chat`.
     pub fn of(chat: &Chat) -> Self {
@@ -55,14 +54,14 @@ impl Removed {
     }
 
     /// Replaces the set that is stored in `chat`.
-    pub fn attach(&self, chat: &mut Chat) {
+    pub(crate) fn attach(&self, chat: &mut Chat) {
         if *self != Self::of(chat) {
             chat.set(REDACTED, (!self.is_empty()).then(|| json!(self)));
         }
     }
 
     /// Adds these secrets to the set that is stored in `chat`.
-    pub fn add_to(&self, chat: &mut Chat) {
+    pub(crate) fn add_to(&self, chat: &mut Chat) {
         let mut all = Self::of(chat);
         if all.extend(self.clone()) {
             all.attach(chat);
@@ -144,7 +143,7 @@ impl Removal {
     }
 
     /// Adds secrets to mask, and says whether any was new.
-    pub fn learn(&mut self, removed: Removed) -> bool {
+    pub(crate) fn learn(&mut self, removed: Removed) -> bool {
         self.removed.extend(removed).then(|| self.last = None).is_some()
     }
 

@@ -11,11 +11,11 @@ fn drawn(seed: u64, alphabet: &str, length: usize) -> String {
     (0..length).map(|_| alphabet.as_bytes()[random.usize(..alphabet.len())] as char).collect()
 }
 
-pub fn noise(length: usize) -> String {
+pub(crate) fn noise(length: usize) -> String {
     drawn(length as u64, ALPHANUMERIC, length)
 }
 
-pub fn github_token() -> String {
+pub(crate) fn github_token() -> String {
     ["gh", "p_", &noise(36)].concat()
 }
 

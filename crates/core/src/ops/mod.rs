@@ -30,12 +30,12 @@ pub use relocate::ProjectLocation;
 pub use resume::Resumed;
 pub use save::{Epoch, Link};
 pub use unsaved::Subject;
+use unsaved::UnsavedRecords;
 
 use crate::Result;
 use crate::index::{Index, Notice, Upkeep};
 use crate::query::Finder;
 use crate::store::Store;
-use unsaved::UnsavedRecords;
 
 /// One user's saved chats, with their index.
 pub struct History {

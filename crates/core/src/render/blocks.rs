@@ -176,7 +176,7 @@ impl Block {
 
 impl FileEdit {
     /// The path, and whatever [`FileEdit::code`] cannot show.
-    pub fn caption(&self) -> String {
+    pub(crate) fn caption(&self) -> String {
         let remark = match &self.change {
             Change::Deleted => " (deleted)",
             Change::Written(text) if lacks_line_end(text) => " (no newline at the end)",

@@ -76,10 +76,10 @@ impl AgentsWatcher {
                 watcher = (!homes.is_empty()).then(|| start_watching(runtime, &homes));
             }
             live = LiveFiles::of(&homes);
-            if !homes.is_empty() {
-                if let Err(error) = guarded(|| runtime.history().follow_agents(&homes, || ())) {
-                    runtime.events.trouble(format!("The agents' sessions cannot be taken in: {error}"));
-                }
+            if !homes.is_empty()
+                && let Err(error) = guarded(|| runtime.history().follow_agents(&homes, || ()))
+            {
+                runtime.events.trouble(format!("The agents' sessions cannot be taken in: {error}"));
             }
             pause = (LEAST_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MOST_PAUSE);
         }

@@ -10,9 +10,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Event, Runtime};
 use crate::chat::Chat;
-use crate::guarded;
 use crate::index::Progress;
-use crate::{Error, Result, time};
+use crate::{Error, Result, guarded, time};
 
 /// A turn saves several times, and a sync tool brings many files; this gathers them into one round.
 const GATHER: Duration = Duration::from_millis(60);

@@ -18,23 +18,21 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use serde::Deserialize;
-
+use events::Events;
 pub use events::{Event, Request};
+use parking_lot::Mutex;
+use saver::Job;
 pub use saver::{Intent, Save};
 pub use searcher::Query;
+use serde::Deserialize;
 pub use worker::{Work, Worker};
 
 use crate::chat::Chat;
-use crate::files;
 use crate::index::{Chore, Upkeep};
 use crate::ops::Retention;
 use crate::sources::Home;
 use crate::store::{Folder, rescue};
-use crate::{Error, History, Result, guarded};
-use events::Events;
-use saver::Job;
+use crate::{Error, History, Result, files, guarded};
 
 /// For waits on a thread of ours. It is the editor that decides how long it waits itself.
 const FOREVER: Duration = Duration::MAX;

@@ -10,13 +10,11 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::events::Events;
 use super::saver::{Intent, Save};
-use crate::Result;
 use crate::chat::Chat;
-use crate::files;
-use crate::guarded;
 use crate::mask::Removed;
 use crate::ops::recovery;
 use crate::ops::save::{Epoch, Link};
+use crate::{Result, files, guarded};
 
 /// How long text may be in memory alone after the editor has asked for it to be saved.
 const OVERDUE: Duration = Duration::from_millis(1500);

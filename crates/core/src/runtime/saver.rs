@@ -9,15 +9,12 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::Deserialize;
 
 use super::{Event, Request, Runtime};
-use crate::chat::Chat;
-use crate::chat::Conversation;
 use crate::chat::fields::ACP_SESSION;
-use crate::files;
-use crate::guarded;
+use crate::chat::{Chat, Conversation};
 use crate::mask::Removed;
 use crate::ops::recovery;
 use crate::ops::save::{Epoch, Link, NOTHING_SAID, Outcome};
-use crate::{Error, Result};
+use crate::{Error, Result, files, guarded};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(4);

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use super::saver::Job;
 use super::{Runtime, Settings};
-use crate::chat::Chat;
-use crate::chat::Entry;
+use crate::chat::{Chat, Entry};
 use crate::code::edits::Witnessed;
 use crate::code::project::Project;
 use crate::ops::{ForkPoint, Link, Resumed, Subject};

@@ -7,16 +7,15 @@ mod host_session;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
 pub use agents::{Agent, Home};
+use host_session::{CHAT_ENDING, META_ENDING};
+use serde_json::{Value, json};
 
 use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT, IN_USE, SCHEMAS, SETTINGS};
 use crate::chat::{Chat, Message};
 use crate::code::project;
 use crate::id::foreign_id;
 use crate::{Error, Result, files};
-use host_session::{CHAT_ENDING, META_ENDING};
 
 /// A chat from another program.
 pub(crate) struct Converted {

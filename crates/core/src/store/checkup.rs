@@ -4,8 +4,7 @@ use serde_json::Value;
 
 use super::trash::Item;
 use super::{Folder, Store};
-use crate::files;
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 /// What a check of the files found.
 #[derive(Debug, Default)]

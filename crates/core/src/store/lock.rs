@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::files;
-use crate::{Error, Result};
+use crate::{Error, Result, files};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -140,7 +139,8 @@ fn name_for(purpose: &str, id: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::SeqCst;
 
     use super::*;
 

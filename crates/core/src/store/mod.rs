@@ -17,10 +17,10 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
-
 pub(crate) use bundle::Bundle;
 pub use checkup::Checkup;
+use lock::Locks;
+use parking_lot::Mutex;
 pub use side::Side;
 pub(crate) use side::{Origin, SideFiles};
 pub use summaries::SummaryEntry;
@@ -30,7 +30,6 @@ use crate::chat::fields::SAVE_ID;
 use crate::chat::{Chat, Conversation, Entry};
 use crate::sources::Agent;
 use crate::{Error, Result, files, id};
-use lock::Locks;
 
 /// How much of each end of a file [`Store::tail`] reads.
 const END_BYTES: usize = 400_000;

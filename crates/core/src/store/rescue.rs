@@ -6,8 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::Result;
-use crate::files;
+use crate::{Result, files};
 
 /// The extension of a label, which holds the store's path.
 const LABEL: &str = "store";

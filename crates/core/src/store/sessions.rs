@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use super::Store;
 use crate::chat::Chat;
 use crate::chat::fields::ACP_SESSION;
-use crate::files;
 use crate::mask::Removed;
-use crate::{Error, Result, id};
+use crate::{Error, Result, files, id};
 
 /// The folder's name in the store.
 const FOLDER: &str = "agents";

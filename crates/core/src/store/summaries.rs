@@ -36,7 +36,7 @@ impl From<Entry> for SummaryEntry {
 
 impl SummaryEntry {
     /// Writes this entry over the one in `index`, keeping any fields that we do not know.
-    pub fn merge_into(&self, index: &mut Map<String, Value>) {
+    pub(crate) fn merge_into(&self, index: &mut Map<String, Value>) {
         match (index.get_mut(&self.summary_id), json!(self)) {
             (Some(Value::Object(known)), Value::Object(fields)) => known.extend(fields),
             (_, fields) => drop(index.insert(self.summary_id.clone(), fields)),

@@ -3,11 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Folder, Store};
-use crate::chat::Chat;
-use crate::chat::Conversation;
-use crate::chat::Message;
-use crate::files;
-use crate::{Error, Result};
+use crate::chat::{Chat, Conversation, Message};
+use crate::{Error, Result, files};
 
 /// How an [`Item::key`] starts.
 pub const KEY_PREFIX: &str = "trash/";

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use cch_core::Result;
-use cch_core::sources::Agent;
-use cch_core::sources::Home;
+use cch_core::sources::{Agent, Home};
 use serde::Deserialize;
 use serde_json::json;
 

@@ -13,10 +13,11 @@ mod target;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cch_core::chat::Chat;
 use cch_core::query::Collection;
 use cch_core::runtime::{Request, Runtime};
 use cch_core::store::Folder;
-use cch_core::{Result, chat::Chat, guarded};
+use cch_core::{Result, guarded};
 use mlua::{IntoLua, Lua, Table, Value, Variadic};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;

@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use cch_core::code::project::Project;
 use cch_core::query::recall::Scope;
-use cch_core::query::search::SearchRequest;
-use cch_core::query::search::{filters, syntax::Query};
-use cch_core::store::Folder;
-use cch_core::store::SummaryEntry;
+use cch_core::query::search::syntax::Query;
+use cch_core::query::search::{SearchRequest, filters};
+use cch_core::store::{Folder, SummaryEntry};
 use serde_json::json;
 
 use super::{Exports, Store};

@@ -53,7 +53,7 @@ impl Call {
     }
 
     /// The files that it writes, edits or deletes. None for other tools, and for arguments that cannot be read.
-    pub fn file_edits(&self) -> Vec<FileEdit> {
+    pub(crate) fn file_edits(&self) -> Vec<FileEdit> {
         let arguments = || json::parse(&self.arguments()).unwrap_or_else(|_| Value::from(self.arguments()));
         match self.action() {
             Some(Action::Create | Action::Write) => Vec::from_iter(written(&arguments(), "content")),

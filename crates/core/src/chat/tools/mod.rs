@@ -4,9 +4,8 @@ mod edits;
 
 use std::borrow::Cow;
 
-use serde_json::Value;
-
 pub use edits::{Change, FileEdit, Replacement};
+use serde_json::Value;
 
 use crate::{json, text};
 
@@ -68,17 +67,17 @@ impl Action {
     }
 
     /// Whether the tool's output comes from other chats.
-    pub fn recalls(self) -> bool {
+    pub(crate) fn recalls(self) -> bool {
         matches!(self, Self::Recall | Self::Memory)
     }
 
     /// Whether it runs a shell command, which may change any file.
-    pub fn runs_command(self) -> bool {
+    pub(crate) fn runs_command(self) -> bool {
         matches!(self, Self::Run | Self::RunOrPatch)
     }
 
     /// Whether it writes a whole file only where there is none.
-    pub fn never_overwrites(self) -> bool {
+    pub(crate) fn never_overwrites(self) -> bool {
         matches!(self, Self::Create | Self::Patch | Self::RunOrPatch)
     }
 }
@@ -94,17 +93,17 @@ impl Call {
     }
 
     /// What the tool does, if that is known.
-    pub fn action(&self) -> Option<Action> {
+    pub(crate) fn action(&self) -> Option<Action> {
         Action::of(self.name())
     }
 
     /// Whether its result comes from other chats.
-    pub fn recalls(&self) -> bool {
+    pub(crate) fn recalls(&self) -> bool {
         self.action().is_some_and(Action::recalls)
     }
 
     /// Whether it may write, edit or delete a file that it names.
-    pub fn may_edit(&self) -> bool {
+    pub(crate) fn may_edit(&self) -> bool {
         use Action::*;
         matches!(self.action(), Some(Create | Write | Edit | Delete | Patch))
             || self.arguments().contains(edits::PATCH_START)
@@ -127,7 +126,7 @@ impl Call {
     }
 
     /// The arguments without JSON's escapes, in which `\n` would stick to the word after it.
-    pub fn plain_arguments(&self) -> Cow<'_, str> {
+    pub(crate) fn plain_arguments(&self) -> Cow<'_, str> {
         let arguments = self.arguments();
         json::parse(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
     }

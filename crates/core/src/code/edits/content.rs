@@ -36,7 +36,7 @@ pub type Content = Held<String>;
 
 impl<Bytes: PartialEq> Held<Bytes> {
     /// Whether both are known, and differ at most in their mode.
-    pub fn is_same(&self, other: &Self) -> bool {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { content: ours, .. }, Self::File { content: theirs, .. }) => ours == theirs,
             _ => self == other && *self != Self::Unknown,
@@ -44,12 +44,12 @@ impl<Bytes: PartialEq> Held<Bytes> {
     }
 
     /// A file's permissions, if they were seen.
-    pub fn mode(&self) -> Option<u32> {
+    pub(crate) fn mode(&self) -> Option<u32> {
         if let Self::File { mode, .. } = self { *mode } else { None }
     }
 
     /// Whether both are files that were seen with different permissions.
-    pub fn differs_in_mode(&self, other: &Self) -> bool {
+    pub(crate) fn differs_in_mode(&self, other: &Self) -> bool {
         self.mode().zip(other.mode()).is_some_and(|(ours, theirs)| ours != theirs)
     }
 

@@ -9,13 +9,12 @@ mod record;
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
-
 pub(crate) use capture::replace_once;
 pub use capture::{Observed, ReportedDiff, Witnessed};
 pub(crate) use content::{Content, Held, MAX_FILE_BYTES, State, real_path};
 pub(crate) use record::{Record, Rewind, RewoundFile};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::chat::fields::MERGED_UNTIL;
 use crate::chat::{Action, Conversation, Message, TurnId};
@@ -97,13 +96,13 @@ impl Changes {
     }
 
     /// The edits that no rewind has taken back.
-    pub fn standing(&self) -> impl Iterator<Item = &Edit> {
+    pub(crate) fn standing(&self) -> impl Iterator<Item = &Edit> {
         let taken_back: HashSet<&String> = self.record.list.taken_back().collect();
         self.edits.iter().filter(move |edit| taken_back.is_empty() || !taken_back.contains(&edit.key()))
     }
 
     /// The prompt that led to what happened in `turn`.
-    pub fn prompt_of(&self, turn: TurnId) -> Option<&Prompt> {
+    pub(crate) fn prompt_of(&self, turn: TurnId) -> Option<&Prompt> {
         self.prompts[..self.prompts.partition_point(|prompt| prompt.turn <= turn)].last()
     }
 }

@@ -64,12 +64,12 @@ pub struct List {
 
 impl List {
     /// The [`Edit::key`] of each edit that has been taken back.
-    pub fn taken_back(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn taken_back(&self) -> impl Iterator<Item = &String> {
         self.rewinds.iter().flat_map(|rewind| &rewind.files).flat_map(|file| &file.edits).chain(&self.inherited)
     }
 
     /// An edit's path from the root of the checkout in which it was made.
-    pub fn in_project(&self, path: &str) -> String {
+    pub(crate) fn in_project(&self, path: &str) -> String {
         in_any(&self.checkouts, path)
     }
 }
@@ -117,7 +117,7 @@ impl Record {
     }
 
     /// The file, less the contents that nothing needs and those that are past the limit.
-    pub fn pack(&self) -> io::Result<Vec<u8>> {
+    pub(crate) fn pack(&self) -> io::Result<Vec<u8>> {
         let rewound = self.list.rewinds.iter().flat_map(|rewind| &rewind.files);
         let rewound = rewound.flat_map(|file| [(&file.before, true), (&file.after, true)]);
         let edited = self.list.edits.iter().rev().flat_map(|edit| [(&edit.before, false), (&edit.after, false)]);
@@ -158,7 +158,7 @@ impl Record {
     }
 
     /// The state of that name. It is unknown if its content has been dropped or is damaged.
-    pub fn state(&self, content: &Content) -> State {
+    pub(crate) fn state(&self, content: &Content) -> State {
         content.converted(|name| self.bytes(name))
     }
 
@@ -170,7 +170,7 @@ impl Record {
     }
 
     /// Drops each content that `is_unwanted`, and says how many. A masked one would put the mask into the user's file.
-    pub fn forget(&mut self, mut is_unwanted: impl FnMut(&[u8]) -> bool) -> usize {
+    pub(crate) fn forget(&mut self, mut is_unwanted: impl FnMut(&[u8]) -> bool) -> usize {
         let names = self.contents.keys().filter(|name| self.bytes(name).is_some_and(|bytes| is_unwanted(&bytes)));
         let names: Vec<String> = names.cloned().collect();
         names.iter().filter_map(|name| self.contents.remove(name)).count()
@@ -193,7 +193,7 @@ impl Record {
     }
 
     /// What was edited in a worktree that has been removed is now to be found in the chat's own folder, if anywhere.
-    pub fn without_gone_checkouts(mut self) -> Self {
+    pub(crate) fn without_gone_checkouts(mut self) -> Self {
         let (kept, gone) = std::mem::take(&mut self.list.checkouts).into_iter().partition(|it| Path::new(it).exists());
         self.list.checkouts = kept;
         if !gone.is_empty() {
@@ -203,7 +203,7 @@ impl Record {
     }
 
     /// Keeps what a copy of the chat has done, up to any `last` turn. Rewinds stay with the original, to be undone once.
-    pub fn keep_until(&mut self, last: Option<TurnId>) {
+    pub(crate) fn keep_until(&mut self, last: Option<TurnId>) {
         self.list.inherited = self.list.taken_back().cloned().collect();
         self.list.rewinds.clear();
         if let Some(last) = last {
@@ -213,7 +213,7 @@ impl Record {
     }
 
     /// Takes over the rewinds of a record that is about to go, so that they can still be undone.
-    pub fn take_over_rewinds(&mut self, other: Self) {
+    pub(crate) fn take_over_rewinds(&mut self, other: Self) {
         for rewind in other.list.rewinds {
             if !self.list.rewinds.contains(&rewind) {
                 self.list.rewinds.push(rewind);
@@ -224,7 +224,7 @@ impl Record {
     }
 
     /// Adds all of another record of the same chat, which was made on this machine.
-    pub fn absorb(&mut self, mut other: Self) {
+    pub(crate) fn absorb(&mut self, mut other: Self) {
         let known: BTreeSet<_> = self.list.edits.iter().map(Edit::key).collect();
         self.list.edits.extend(other.list.edits.drain(..).filter(|edit| !known.contains(&edit.key())));
         self.list.edits.sort_by_key(|edit| edit.at_ms);

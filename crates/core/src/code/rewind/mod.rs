@@ -8,14 +8,14 @@ mod reverse;
 
 use std::path::PathBuf;
 
+use bounds::Bounds;
+pub use points::Point;
 use serde::{Deserialize, Serialize};
 
 use super::edits::{self, Changes, Edit, Held, Record, Rewind, RewoundFile, State};
 use super::project::Project;
 use crate::chat::Chat;
 use crate::{Error, Result};
-use bounds::Bounds;
-pub use points::Point;
 
 /// What the editor knows, and what the user has allowed.
 #[derive(Debug, Clone, Deserialize)]

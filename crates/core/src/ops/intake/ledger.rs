@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::files;
 use crate::sources::Agent;
 use crate::store::{Folder, Store};
+use crate::{Result, files};
 
 /// The name carries a version, to be raised when a reader learns to find more.
 const FILE: &str = "agents-1.json";

@@ -8,6 +8,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use ledger::{Ledger, Seen, named};
+use reconcile::Missed;
+
 use super::delete::Reason;
 use super::{History, Imported};
 use crate::chat::fields::UPDATED_AT;
@@ -16,8 +19,6 @@ use crate::sources::agents::{Facts, Listed, SessionFile, session_files_at};
 use crate::sources::{Converted, Home};
 use crate::store::{Folder, Origin};
 use crate::{Error, Result, files, guarded};
-use ledger::{Ledger, Seen, named};
-use reconcile::Missed;
 
 const NO_MESSAGE: &str = "no message was found in it";
 /// How much work a quit in the middle can cost.

@@ -8,6 +8,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
+use chat_file::{ChatFile, FileRef, Renames};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,7 +16,6 @@ use super::{History, recovery};
 use crate::mask::{Detector, Masker, Pass, Removed, Secret};
 use crate::store::{Folder, Store, rescue};
 use crate::{Error, Result, files, id, text};
-use chat_file::{ChatFile, FileRef, Renames};
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
 

@@ -12,7 +12,7 @@ use crate::code::git;
 use crate::code::project::{Paths, set_checkout};
 
 /// Runs git as someone with no configuration, at `time`.
-pub fn git_at(time: i64, root: &Path, arguments: &str) {
+pub(crate) fn git_at(time: i64, root: &Path, arguments: &str) {
     let mut git = std::process::Command::new("git");
     git.current_dir(root).args(["-c", "user.name=Ada", "-c", "user.email=ada@example.com"]).args(arguments.split(' '));
     git.env("GIT_CONFIG_GLOBAL", "/dev/null");

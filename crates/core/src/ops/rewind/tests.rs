@@ -8,8 +8,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
-use crate::chat::Chat;
-use crate::chat::TurnId;
+use crate::chat::{Chat, TurnId};
 use crate::code::edits::{self, Observed, ReportedDiff, Witnessed};
 use crate::ops::ForkPoint;
 use crate::ops::export::ExportRequest;
@@ -57,7 +56,7 @@ impl Scene {
     }
 
     /// A tool of the chat `id` writes a file, or deletes it, in answer to the prompt of that number.
-    pub fn tool_of(&self, id: &str, prompt: usize, name: &str, text: Option<&str>) {
+    pub(crate) fn tool_of(&self, id: &str, prompt: usize, name: &str, text: Option<&str>) {
         let mut observed = Observed::before(&self.root.join(name));
         text.map_or_else(|| fs::remove_file(self.root.join(name)).unwrap(), |text| self.write(name, text));
         observed.finish(TurnId { cycle: 0, prompt: prompt as u32 }, None);

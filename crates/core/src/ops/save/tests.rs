@@ -4,6 +4,9 @@ use std::fs;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use serde_json::json;
+use tempfile::TempDir;
+
 use super::{Epoch, Link, Outcome};
 use crate::chat::fields::*;
 use crate::chat::{Chat, Message, TitleSource};
@@ -13,8 +16,6 @@ use crate::store::archive::Archive;
 use crate::store::{Folder, Side, Store};
 use crate::time::{DAY, now};
 use crate::{History, files};
-use serde_json::json;
-use tempfile::TempDir;
 
 const MONTH_OF_TRASH: Retention = Retention { expiration_days: 0.0, max_chats: 0, trash_days: 30.0 };
 
@@ -41,7 +42,7 @@ fn observe(link: &mut Link, id: &str, texts: &[&str], discards: u64) {
 fn saved(history: &History, id: &str, texts: &[&str]) -> Link {
     let mut link = Link::default();
     observe(&mut link, id, texts, 0);
-    link.save(&history, false).unwrap();
+    link.save(history, false).unwrap();
     link
 }
 
@@ -76,7 +77,7 @@ pub fn chat(notation: &str) -> Chat {
     Chat::from_value(&json!({"messages": messages, "history": {"draft": draft}})).unwrap()
 }
 
-pub fn notation(chat: &Chat) -> String {
+pub(crate) fn notation(chat: &Chat) -> String {
     let said = chat.messages.iter().map(|message| message.text().into_owned());
     said.chain(chat.draft().map(|draft| format!("+{draft}"))).collect::<Vec<_>>().join(" ")
 }
@@ -97,7 +98,7 @@ fn after_saving(before: &str, meanwhile: &str, after: &str) -> [String; 3] {
 }
 
 /// Has something happen to the chat "1". Any other word is the [`notation`] of what another program writes there.
-pub fn befall(history: &History, what: &str) {
+pub(crate) fn befall(history: &History, what: &str) {
     let path = history.store.path(Folder::Chats, "1").unwrap();
     match what {
         "nothing" => {}
@@ -110,7 +111,7 @@ pub fn befall(history: &History, what: &str) {
 }
 
 /// What the chat "1", any other chat and the trash hold.
-pub fn contents(store: &Store) -> [String; 3] {
+pub(crate) fn contents(store: &Store) -> [String; 3] {
     let read = |id: &str| store.find_chat(id).map_or("damaged".into(), |chat| chat.iter().map(notation).collect());
     let others = store.list(Folder::Chats).unwrap().into_iter().filter(|(id, _)| id != "1");
     let trashed = store.trash().unwrap().into_iter().map(|item| notation(&store.trashed_chat(&item).unwrap()));

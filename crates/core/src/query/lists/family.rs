@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::chat::Entry;
-use crate::chat::align;
+use crate::chat::{Entry, align};
 use crate::index::Needs;
 use crate::index::catalog::Catalog;
 use crate::query::Finder;

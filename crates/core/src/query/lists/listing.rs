@@ -3,16 +3,12 @@
 use std::borrow::Cow;
 use std::ops::ControlFlow;
 
-use crate::Result;
-use crate::chat::Chat;
-use crate::chat::Conversation;
-use crate::chat::Entry;
-use crate::files;
+use crate::chat::{Chat, Conversation, Entry};
 use crate::index::Needs;
 use crate::query::Finder;
 use crate::sources::Agent;
-use crate::store::Item;
-use crate::store::{Checkup, Folder};
+use crate::store::{Checkup, Folder, Item};
+use crate::{Result, files};
 
 impl Finder<'_> {
     /// Every readable file in a folder, by name.
@@ -22,7 +18,7 @@ impl Finder<'_> {
     }
 
     /// The catalog's revision and every chat; none if that revision is still `known`.
-    pub fn chats_since(&self, known: Option<i64>) -> Result<Option<(i64, Vec<Entry>)>> {
+    pub(crate) fn chats_since(&self, known: Option<i64>) -> Result<Option<(i64, Vec<Entry>)>> {
         self.index.read(Needs::Rows, || {
             let catalog = self.index.current_catalog()?;
             let revision = catalog.revision()?;
@@ -89,7 +85,7 @@ impl Finder<'_> {
     }
 
     /// A chat that a buffer holds, with the archive of `id`.
-    pub fn with_archive(&self, id: &str, chat: Chat) -> Result<Conversation> {
+    pub(crate) fn with_archive(&self, id: &str, chat: Chat) -> Result<Conversation> {
         Ok(Conversation::new(chat, self.store.archive(id)?))
     }
 

@@ -6,8 +6,7 @@ use std::path::Path;
 use crate::chat::Entry;
 use crate::code::project;
 use crate::query::Finder;
-use crate::store::Folder;
-use crate::store::Item;
+use crate::store::{Folder, Item};
 use crate::{Error, Result, id, text};
 
 const EXAMPLES: usize = 3;

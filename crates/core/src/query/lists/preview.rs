@@ -2,9 +2,7 @@
 
 use serde::Serialize;
 
-use crate::chat::Conversation;
-use crate::chat::Entry;
-use crate::chat::{Kind, Message};
+use crate::chat::{Conversation, Entry, Kind, Message};
 use crate::index::passages::Field;
 use crate::query::search::snippet::{Match, best_message};
 use crate::query::search::syntax::Query;

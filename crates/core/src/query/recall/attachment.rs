@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::memory::{enclose, line, shorten};
-use crate::chat::Conversation;
-use crate::chat::Entry;
-use crate::chat::Kind;
+use crate::chat::{Conversation, Entry, Kind};
 use crate::mask::Masker;
 use crate::query::Finder;
 use crate::query::search::snippet::{Match, best_message};

@@ -8,10 +8,8 @@ use serde_json::{Value, json};
 
 use super::question::Question;
 use super::{Recalled, Scope};
-use crate::chat::Conversation;
-use crate::chat::Entry;
-use crate::chat::Message;
 use crate::chat::tools::{READ_TOOL, SEARCH_TOOL};
+use crate::chat::{Conversation, Entry, Message};
 use crate::mask::Masker;
 use crate::query::Finder;
 use crate::query::blame::{Blame, FileHit};
@@ -26,7 +24,7 @@ pub const SEARCH: &str = SEARCH_TOOL;
 /// The name of the tool that reads one.
 pub const READ: &str = READ_TOOL;
 /// Neither answers with more than this: 6,000 tokens at four bytes each.
-pub const BUDGET_BYTES: usize = 24_000;
+pub(crate) const BUDGET_BYTES: usize = 24_000;
 const MAX_COUNT: usize = 25;
 /// No chat gets more of a search's budget than this; the other tool reads on.
 const CHAT_BYTES: usize = 6000;

@@ -9,6 +9,10 @@ pub(super) mod postings;
 pub(super) mod question;
 mod ranking;
 
+use candidates::{Candidate, Retriever};
+use postings::Postings;
+use question::Question;
+use ranking::{ChatCounts, Counts, Ranked, idf};
 use serde::Deserialize;
 
 use super::Finder;
@@ -20,10 +24,6 @@ use crate::index::block::{BlockId, PassageOrigin};
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::FullText;
 use crate::index::passages::Field;
-use candidates::{Candidate, Retriever};
-use postings::Postings;
-use question::Question;
-use ranking::{ChatCounts, Counts, Ranked, idf};
 
 /// Which chats may be recalled.
 #[derive(Debug, Clone, Default, Deserialize)]

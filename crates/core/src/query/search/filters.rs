@@ -2,8 +2,7 @@
 //! can take from [`crate::index::passages::facets`].
 
 use crate::chat::Entry;
-use crate::code::file_facets;
-use crate::code::project;
+use crate::code::{file_facets, project};
 use crate::sources::Agent;
 use crate::time;
 

@@ -15,7 +15,11 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use filters::FilterInput;
+use matches::Matches;
 use serde::{Deserialize, Serialize};
+use snippet::{Match, Scan, Snippet};
+use syntax::Query;
 
 use super::{Collection, Finder};
 use crate::chat::Entry;
@@ -25,10 +29,6 @@ use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 use crate::{Result, time};
-use filters::FilterInput;
-use matches::Matches;
-use snippet::{Match, Scan, Snippet};
-use syntax::Query;
 
 /// With this many hits, fuzzy ones would only be noise.
 const ENOUGH_HITS: usize = 5;

@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use super::term::{Term, visit_occurrences};
-use crate::Result;
 use crate::chat::Conversation;
 use crate::index::block::{BlockId, Key, PassageOrigin};
 use crate::index::fulltext::FullText;
 use crate::index::passages::{Field, passages};
-use crate::text;
+use crate::{Result, text};
 
 /// At most this many of a chat's blocks are read for its snippet.
 const BLOCKS_READ: usize = 6;

@@ -75,7 +75,7 @@ impl Query {
     }
 
     /// The terms for fuzzy search: each unquoted word but for stop words.
-    pub fn fuzzy_terms(&self) -> Vec<Term> {
+    pub(crate) fn fuzzy_terms(&self) -> Vec<Term> {
         let mut words: Vec<&String> = Vec::new();
         for word in self.required.iter().filter(|term| !self.quoted.contains(term)).flat_map(Term::words) {
             // A single character of a script without spaces is in nearly every chat in that script.
@@ -87,7 +87,7 @@ impl Query {
     }
 
     /// Whether every exclusion may be a pasted number or flag, such as `-1` or `-rf`.
-    pub fn may_exclude_by_accident(&self) -> bool {
+    pub(crate) fn may_exclude_by_accident(&self) -> bool {
         let is_flag = |word: &String| word.len() <= 2 || word.bytes().all(|byte| byte.is_ascii_digit());
         !self.excluded.is_empty() && self.excluded.iter().flat_map(Term::words).all(is_flag)
     }
@@ -98,7 +98,7 @@ impl Query {
     }
 
     /// Whether a chat passes the filters.
-    pub fn admits(&self, chat: &FilterInput) -> bool {
+    pub(crate) fn admits(&self, chat: &FilterInput) -> bool {
         self.filters.iter().all(|(filter, wanted)| filter(chat) == *wanted)
     }
 }

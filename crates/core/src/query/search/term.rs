@@ -37,7 +37,7 @@ impl Term {
     }
 
     /// The term for every word that starts with `token`.
-    pub fn prefix(token: &str) -> Self {
+    pub(crate) fn prefix(token: &str) -> Self {
         Self { variants: vec![vec![token.into()]], mode: Mode::Prefix }
     }
 
@@ -64,12 +64,12 @@ impl Term {
     }
 
     /// Whether the term has several tokens. The index has no positions, so a match must be confirmed in the text.
-    pub fn is_phrase(&self) -> bool {
+    pub(crate) fn is_phrase(&self) -> bool {
         self.variants.iter().any(|tokens| tokens.len() > 1)
     }
 
     /// The FTS5 expression for these tiers. Tokens have no quotes, so the user's text cannot become syntax.
-    pub fn expression(&self, folder: Folder, tiers: &[Tier]) -> String {
+    pub(crate) fn expression(&self, folder: Folder, tiers: &[Tier]) -> String {
         let all_of = |tag: char, tokens: &[String]| {
             let (last, others) = tokens.split_last().expect("a spelling has tokens");
             let last = match block::initial(last) {
@@ -84,7 +84,7 @@ impl Term {
     }
 
     /// Whether the term occurs in `text`.
-    pub fn is_in(&self, text: &str) -> bool {
+    pub(crate) fn is_in(&self, text: &str) -> bool {
         let mut is_found = false;
         visit_occurrences(std::slice::from_ref(self), text, |_, _| {
             is_found = true;
@@ -120,7 +120,7 @@ fn earliest(terms: &[Term], text: &str) -> Option<usize> {
 }
 
 /// Where `terms` occur in `text`: each occurrence's term number and bytes, in the order in which they end.
-pub fn occurrences(terms: &[Term], text: &str) -> Vec<(usize, Range<usize>)> {
+pub(crate) fn occurrences(terms: &[Term], text: &str) -> Vec<(usize, Range<usize>)> {
     let mut found = Vec::new();
     visit_occurrences(terms, text, |term, span| {
         found.push((term, span));
@@ -142,7 +142,7 @@ pub fn split_at_matches<'a>(terms: &[Term], text: &'a str) -> Vec<(&'a str, bool
 }
 
 /// Visits the [`occurrences`], until soon after `visit` returns false.
-pub fn visit_occurrences(terms: &[Term], text: &str, mut visit: impl FnMut(usize, Range<usize>) -> bool) {
+pub(crate) fn visit_occurrences(terms: &[Term], text: &str, mut visit: impl FnMut(usize, Range<usize>) -> bool) {
     let Some(from) = earliest(terms, text) else { return };
     let variants: Vec<(usize, &[String])> =
         terms.iter().enumerate().flat_map(|(n, term)| term.variants.iter().map(move |it| (n, &it[..]))).collect();

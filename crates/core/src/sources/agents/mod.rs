@@ -18,12 +18,11 @@ mod tests;
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
-use serde::{Serialize, Serializer};
-
 use builder::Builder;
 pub use builder::Facts;
 pub use folders::{Home, SessionFile, session_files_at};
 pub use live::LiveFiles;
+use serde::{Serialize, Serializer};
 
 use super::{Conversion, Format, SourceFile};
 use crate::files;
