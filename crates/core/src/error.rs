@@ -36,14 +36,14 @@ impl Error {
         move |source| Self::Io { action, path: path.to_owned(), source }
     }
 
-    /// Whether it only means that someone else is using a lock or the index, and so will pass.
+    /// Whether the failure is temporary: someone else is using a lock or the index.
     pub(crate) fn is_busy(&self) -> bool {
         let code = if let Self::Index(error) = self { error.sqlite_error_code() } else { None };
         matches!(self, Self::Locked(_))
             || matches!(code, Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | OutOfMemory))
     }
 
-    /// A file that is there but cannot be understood.
+    /// The error for a file that exists but cannot be parsed.
     pub(crate) fn unreadable(path: &Path, cause: impl ToString) -> Self {
         Self::Unreadable { path: path.to_owned(), cause: cause.to_string() }
     }

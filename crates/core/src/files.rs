@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use crate::json::{self, MAX_BYTES, Refusal};
 use crate::{Error, Result};
 
-/// How the name of a file ends that is compressed with zstd. Reading unpacks it, and writing packs it.
+/// The ending of a zstd-compressed file's name. Reading such a file decompresses it, and writing compresses it.
 pub const COMPRESSED: &str = ".zst";
 
 const WRITE_BUFFER: usize = 120 << 10;
@@ -50,7 +50,6 @@ fn read_up_to(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     bytes.map(|bytes| if is_compressed(path) { unpack(&bytes, path) } else { Ok(bytes) }).transpose()
 }
 
-/// Whether a file's name ends in [`COMPRESSED`].
 pub fn is_compressed(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(COMPRESSED.as_bytes())
 }
@@ -64,7 +63,7 @@ fn unpack(packed: &[u8], path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-/// The first line of a file, with the second if it ends in `goes_on`; and the last `bytes`.
+/// A file's first line (with the second, if the first ends in `goes_on`), and its last `bytes`.
 pub fn read_ends(path: &Path, goes_on: &str, bytes: usize) -> io::Result<[String; 2]> {
     let (mut file, mut start, mut end) = (io::BufReader::new(File::open(path)?), String::new(), vec![0; bytes]);
     file.by_ref().take(bytes as u64).read_line(&mut start)?;
@@ -80,17 +79,16 @@ pub fn read_json(path: &Path) -> Result<Option<Value>> {
     read_text(path)?.map(|text| parse_json(&text, path)).transpose()
 }
 
-/// Parses `text`, which came from `path`.
 pub fn parse_json(text: &str, path: &Path) -> Result<Value> {
     json::parse(text).map_err(|cause| Error::unreadable(path, cause))
 }
 
-/// Writes `value` as JSON; see [`write`].
+/// Writes `value` as JSON; see [`write_with`].
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, &serde_json::to_vec(value).map_err(|error| Error::io("write", path)(error.into()))?)
 }
 
-/// See [`write_with`].
+/// Like [`write_with`], but refuses bytes that could not be read back.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::Refused(format!("{} would be larger than the limit of 256 MB", path.display())));
@@ -98,13 +96,13 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |out| out.write_all(bytes)).map(drop)
 }
 
-/// Replaces a file so that, whenever the process or the power stops, it is whole, old or new. Returns its [`stamp`].
+/// Replaces a file atomically: after a crash or a power cut it is whole, either old or new. Returns its [`stamp`].
 pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<i64> {
     let folder = folder_of(path);
     make_folder(folder)?;
     let write = || {
         let mut temporary = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).suffix(".tmp").tempfile_in(folder)?;
-        // Tells `Store::tidy` that it is in use. On Windows a lock would keep readers out.
+        // Tells the store's clean-up that the file is in use. On Windows a lock would keep readers out.
         #[cfg(unix)]
         let _ = temporary.as_file().try_lock();
         let mut out = BufWriter::with_capacity(WRITE_BUFFER, temporary.as_file_mut());
@@ -134,7 +132,7 @@ pub fn replace(temporary: NamedTempFile, path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Moves a file within the store. Says whether it was there.
+/// Moves a file within the store. Returns whether the file existed.
 pub fn rename(from: &Path, to: &Path) -> Result<bool> {
     if !from.exists() {
         return Ok(false);
@@ -157,7 +155,7 @@ pub fn make_folder(folder: &Path) -> Result<()> {
     builder.recursive(true).create(folder).map_err(Error::io("create", folder))
 }
 
-/// What is in a folder, by name, following links; nothing if there is no such folder.
+/// A folder's entries with their names, following links; empty if there is no such folder.
 pub fn list(folder: &Path) -> Result<Vec<(String, Metadata)>> {
     let entries = unless_absent(fs::read_dir(folder)).map_err(Error::io("list", folder))?;
     let described = entries.into_iter().flatten().flatten().filter_map(|entry| {
@@ -168,7 +166,7 @@ pub fn list(folder: &Path) -> Result<Vec<(String, Metadata)>> {
     Ok(described.collect())
 }
 
-/// Takes away what others may do with a file or folder. It grants nothing, so a read-only store stays so.
+/// Removes the group's and others' permissions. It grants none, so a read-only store stays read-only.
 #[cfg(unix)]
 pub fn make_private(path: &Path, metadata: &Metadata) {
     use std::os::unix::fs::PermissionsExt;
@@ -181,7 +179,7 @@ pub fn make_private(path: &Path, metadata: &Metadata) {
 
 /// Files under a Windows profile inherit its private access list.
 #[cfg(not(unix))]
-pub(crate) fn make_private(_: &Path, _: &Metadata) {}
+pub fn make_private(_: &Path, _: &Metadata) {}
 
 /// Whether a folder entry is a temporary file that its writer has abandoned.
 pub fn is_stray(name: &str, metadata: &Metadata) -> bool {
@@ -189,7 +187,7 @@ pub fn is_stray(name: &str, metadata: &Metadata) -> bool {
     name.starts_with(TEMPORARY_PREFIX) && age.is_some_and(|age| age > TEMPORARY_LIFE)
 }
 
-/// When a file was last changed.
+/// A file's modification time, since the Unix epoch.
 pub fn modified(metadata: &Metadata) -> Duration {
     metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default()
 }

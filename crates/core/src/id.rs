@@ -11,14 +11,14 @@ use crate::{Error, Result, text};
 /// Leaves room, within the usual 255 bytes, for a suffix and the trash's prefix.
 const MAX_BYTES: usize = 230;
 
-/// A new id. It starts with Unix seconds, as the original's do, so that all ids sort by time.
+/// A new id. It starts with Unix seconds, as the original plugin's do, so that all ids sort by time.
 pub fn generate() -> String {
     let now = chrono::Utc::now();
     let random = RandomState::new().hash_one(std::process::id()) as u32;
     format!("{}-{:03}{random:08x}", now.timestamp(), now.timestamp_subsec_millis())
 }
 
-/// An id like our own for a chat from another program, the same at every import.
+/// An id in our usual form for another program's chat, the same at every import.
 pub(crate) fn foreign_id(created_at: Option<i64>, program: &str, name: &str) -> String {
     let hash = xxh3_64(format!("{program}/{name}").as_bytes()) >> 20;
     format!("{:010}-{hash:011x}", created_at.unwrap_or(0).max(0))
@@ -29,7 +29,7 @@ pub fn check(id: &str) -> Result<()> {
     if cfg!(windows) && is_reserved_on_windows(id) { Err(invalid(id)) } else { check_plain(id) }
 }
 
-/// Refuses an id that no system's store can have: one that is not a plain, visible file name.
+/// Refuses an id that is invalid on every system: anything but a plain, visible file name.
 pub(crate) fn check_plain(id: &str) -> Result<()> {
     let odd = |c: char| c == '/' || c == '\\' || c.is_control();
     let is_plain = (1..=MAX_BYTES).contains(&id.len()) && !id.starts_with('.') && !id.contains(odd);
@@ -40,7 +40,7 @@ fn invalid(id: &str) -> Error {
     Error::InvalidId(text::cut(id, 80, "…").into_owned())
 }
 
-/// Whether Windows forbids a character of it, or takes it for a device whatever extension follows.
+/// Whether Windows forbids a character in `id`, or takes `id` for a device whatever extension follows.
 fn is_reserved_on_windows(id: &str) -> bool {
     let stem = id.split('.').next().unwrap_or(id).trim_end().to_lowercase();
     let is_port = matches!(stem.strip_suffix(char::is_numeric), Some("com" | "lpt"));
@@ -48,20 +48,19 @@ fn is_reserved_on_windows(id: &str) -> bool {
     is_device || id.contains(['<', '>', ':', '"', '|', '?', '*'])
 }
 
-/// A store's ids, for keeping new ones apart from them. On macOS and Windows two that differ only in case would share
-/// a file. They are kept apart on Linux too, since a store may be synced.
-pub struct Taken {
+/// A store's ids, for detecting collisions with new ids. On macOS and Windows, ids that differ only in case would share
+/// a file. They count as colliding on Linux too, since a store may be synced.
+pub(crate) struct UsedIds {
     exact: HashSet<String>,
     folded: HashSet<String>,
 }
 
-impl Taken {
-    /// Starts from the ids that a store has.
+impl UsedIds {
     pub fn new(ids: Vec<String>) -> Self {
         Self { folded: ids.iter().map(|id| fold(id)).collect(), exact: ids.into_iter().collect() }
     }
 
-    /// `id` if it can have a file of its own; otherwise another, the same at every import.
+    /// Returns `id` if it can have a file of its own; otherwise a substitute, the same at every import.
     pub(crate) fn admit(&mut self, id: String) -> String {
         if self.exact.contains(&id) || (check(&id).is_ok() && self.folded.insert(fold(&id))) {
             self.exact.insert(id.clone());
@@ -71,7 +70,7 @@ impl Taken {
     }
 }
 
-/// macOS also ignores whether an accent is part of its letter or follows it.
+/// Folds case, and Unicode normalization too, since macOS ignores both in file names.
 fn fold(id: &str) -> String {
     id.to_uppercase().to_lowercase().nfd().collect()
 }

@@ -1,4 +1,4 @@
-//! Reading JSON, whoever wrote it, within limits that keep memory in proportion.
+//! Reads untrusted JSON within limits that bound its memory use.
 
 use std::borrow::Cow;
 use std::ops::Add;
@@ -13,7 +13,7 @@ pub const MAX_BYTES: usize = 256 << 20;
 pub const MAX_DEPTH: usize = 128;
 /// The most values in one text. Two bytes of JSON can take fifty of memory.
 pub const MAX_VALUES: usize = 2_000_000;
-/// The most of those that are objects or lists, which take up to 700 bytes each. A message has three to seven.
+/// The most objects and lists (Lua's tables) in one text. Each takes up to 700 bytes; a message has three to seven.
 pub const MAX_TABLES: usize = 500_000;
 
 /// Why JSON is refused. Each message completes "cannot read this file: ".
@@ -38,29 +38,26 @@ impl From<serde_json::Error> for Refusal {
     }
 }
 
-/// What the limits count in a value.
+/// The counts of a JSON value that the limits apply to.
 #[derive(Debug, Clone, Copy, Default)]
-#[allow(missing_docs, reason = "each has its limit above")]
-pub struct Shape {
+pub(crate) struct Shape {
     pub values: u32,
     pub tables: u32,
     pub depth: u32,
 }
 
 impl Shape {
-    /// Counts `value`.
     pub fn of(value: &Value) -> Self {
-        let (items, fields) = (value.as_array().into_iter().flatten(), value.as_object().into_iter().flatten());
-        let inner = items.chain(fields.map(|(_, field)| field)).map(Self::of).fold(Self::default(), Add::add);
+        let fields = value.as_object().into_iter().flatten().map(|(_, field)| field);
+        let inner = items(value).iter().chain(fields).map(Self::of).fold(Self::default(), Add::add);
         if value.is_array() || value.is_object() { inner.enclosed() } else { Self { values: 1, ..inner } }
     }
 
-    /// The shape of a list or object that holds this.
+    /// The shape of a list or object around these values.
     pub(crate) fn enclosed(self) -> Self {
         Self { values: self.values + 1, tables: self.tables + 1, depth: self.depth + 1 }
     }
 
-    /// Refuses what is past a limit.
     pub fn check(self) -> Result<(), Refusal> {
         match self {
             _ if self.depth as usize >= MAX_DEPTH => Err(Refusal::Depth),
@@ -71,7 +68,7 @@ impl Shape {
     }
 }
 
-/// Two values side by side.
+/// The shape of two sibling values.
 impl Add for Shape {
     type Output = Self;
 
@@ -81,13 +78,18 @@ impl Add for Shape {
     }
 }
 
+/// The items of a list; empty if `value` is anything else.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
 /// Reads JSON that is within the limits. Half of a surrogate pair reads as U+FFFD.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Refusal> {
     check(text.as_bytes())?;
     Ok(serde_json::from_str(&without_lone_surrogates(text))?)
 }
 
-/// Refuses JSON of too many bytes or values, without building anything.
+/// Fails if JSON has too many bytes or values. It only scans, and allocates nothing.
 pub fn check(json: &[u8]) -> Result<(), Refusal> {
     if json.len() > MAX_BYTES {
         return Err(Refusal::Size);
@@ -118,7 +120,7 @@ pub fn check(json: &[u8]) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Where the string that goes on at `at` ends. A line's end counts, so that one broken line hides no others.
+/// The end of the string that contains offset `at`. A newline ends it too, so that a broken line hides no others.
 fn string_end(json: &[u8], mut at: usize) -> usize {
     while let Some(offset) = memchr3(b'"', b'\\', b'\n', &json[at..]) {
         at += offset;
@@ -135,16 +137,16 @@ fn string_end(json: &[u8], mut at: usize) -> usize {
 pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let is_escape = |at: usize| text[..at].bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 0;
-    let (mut mended, mut pair_end) = (Cow::Borrowed(text), 0);
+    let (mut repaired, mut pair_end) = (Cow::Borrowed(text), 0);
     for at in memmem::find_iter(text.as_bytes(), "\\u") {
         match unit(at) {
             _ if at < pair_end || !is_escape(at) => {}
             Some(0xd800..=0xdbff) if matches!(unit(at + 6), Some(0xdc00..=0xdfff)) => pair_end = at + 12,
-            Some(0xd800..=0xdfff) => mended.to_mut().replace_range(at..at + 6, "\\ufffd"),
+            Some(0xd800..=0xdfff) => repaired.to_mut().replace_range(at..at + 6, "\\ufffd"),
             _ => {}
         }
     }
-    mended
+    repaired
 }
 
 #[cfg(test)]

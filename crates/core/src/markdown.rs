@@ -1,11 +1,13 @@
-//! Makes stored text fit to draw: it leaves no block open, and neither crashes nor stalls the tree-sitter parsers with
+//! Makes stored text safe to draw: it leaves no block open, and neither crashes nor stalls the tree-sitter parsers with
 //! which Neovim highlights Markdown.
 
 use pulldown_cmark::{Event, Parser, Tag};
 
+use crate::text::lacks_line_end;
+
 /// The Markdown and YAML parsers write past a buffer at 255 nested blocks, and each block takes a column or more.
 const MAX_LEAD_COLUMNS: usize = 240;
-/// After a digit, the parser looks a character up in a table of 256. One this high can be in memory that is not there.
+/// After a digit, the parser looks the next character up in a table of 256. From here up, it can read unmapped memory.
 const FIRST_FATAL_DIGIT: char = '\u{40000}';
 /// A code block of Markdown is parsed again, with all those inside it.
 const MAX_NESTED_DOCUMENTS: usize = 8;
@@ -13,8 +15,8 @@ const MARKDOWN_NAMES: [&str; 4] = ["markdown", "md", "pandoc", "quarto"];
 
 const MAX_HIGHLIGHTED_BYTES: usize = 100_000;
 const MAX_PARAGRAPH_BYTES: usize = 16_000;
-/// Any two marks in a paragraph, such as `*` or `[`, may belong together, and the parser tries them all.
-const MAX_MARK_PAIRS: usize = 60_000;
+/// Any two delimiters in a paragraph, such as `*` or `[`, may belong together, and the parser tries every pair.
+const MAX_DELIMITER_PAIRS: usize = 60_000;
 
 /// The text with a backslash wherever the parser would fail, and no other change. Code blocks get no exception: the
 /// parser's idea of where one ends is not always ours.
@@ -34,7 +36,7 @@ pub fn parser_safe(text: &str) -> String {
     parser_safe
 }
 
-/// Where a line's indentation, quote marks and list markers end; or as the error, where a backslash must go.
+/// The offset at which a line's indentation, quote marks and list markers end. The error is where a backslash must go.
 fn lead(line: &str) -> Result<usize, usize> {
     let (mut at, mut columns) = (0, 0);
     loop {
@@ -60,13 +62,14 @@ fn lead(line: &str) -> Result<usize, usize> {
     }
 }
 
-/// What the parser may take for a list item's number: it asks C's `isdigit`, which past ASCII answers at random.
+/// What the parser may take for a list item's number: it asks C's `isdigit`, whose answer past ASCII is arbitrary.
 fn number(text: &str) -> &str {
     let after = text.trim_start_matches(|c: char| c.is_ascii_digit() || !c.is_ascii());
     if text.starts_with(|c: char| c.is_ascii_digit()) { &text[..text.len() - after.len()] } else { "" }
 }
 
-/// Keeps in `fences` those that have opened a code block of Markdown. For one too many, says where its language is.
+/// Tracks in `fences` the open code blocks whose language is Markdown. If `line` opens one too many, returns the offset
+/// of its language.
 fn nested_document<'a>(line: &'a str, lead: usize, fences: &mut Vec<&'a str>) -> Option<usize> {
     let language = line[lead..].trim_start_matches(['`', '~']);
     let fence = Some(&line[..line.len() - language.len()]).filter(|fence| fence.len() >= lead + 3)?;
@@ -89,19 +92,27 @@ pub fn is_quick_to_highlight(lines: &[String]) -> bool {
             && !["- ", "* "].iter().any(|item| line.strip_prefix(item).is_some_and(|text| !text.trim().is_empty()))
     };
     let bytes = |lines: &[String]| lines.iter().map(String::len).sum::<usize>();
-    let pairs = |paragraph: &[String]| paragraph.iter().map(|line| marks(line.as_bytes())).sum::<usize>().pow(2);
+    let pairs =
+        |paragraph: &[String]| paragraph.iter().map(|line| count_delimiters(line.as_bytes())).sum::<usize>().pow(2);
     bytes(lines) <= MAX_HIGHLIGHTED_BYTES
         && lines.chunk_by(goes_on).all(|paragraph| bytes(paragraph) <= MAX_PARAGRAPH_BYTES)
-        && lines.chunk_by(goes_on).map(pairs).sum::<usize>() <= MAX_MARK_PAIRS
+        && lines.chunk_by(goes_on).map(pairs).sum::<usize>() <= MAX_DELIMITER_PAIRS
 }
 
-fn marks(line: &[u8]) -> usize {
+fn count_delimiters(line: &[u8]) -> usize {
     let is_letter = |at: usize| line.get(at).is_some_and(u8::is_ascii_alphanumeric);
     let is_in_name = |at: usize| line[at] == b'_' && is_letter(at.wrapping_sub(1)) && is_letter(at + 1);
     (0..line.len()).filter(|&at| b"*_~[".contains(&line[at]) && !is_in_name(at)).count()
 }
 
-/// Markdown after which a heading is a heading: a code fence or HTML block left open would swallow it.
+/// `code`, byte for byte, in a code block that nothing inside it can end.
+pub fn code_block(info: &str, code: &str) -> String {
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{info}\n{code}{}{fence}", if lacks_line_end(code) { "\n" } else { "" })
+}
+
+/// Closes any code fence or HTML block that is left open, since it would swallow the next heading.
 pub fn closed(markdown: &str) -> String {
     let markdown = markdown.trim_end();
     match open_block(markdown) {

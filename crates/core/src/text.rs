@@ -25,24 +25,28 @@ pub fn one_line(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-/// Like [`one_line`], for a title or name that is only shown: no screen has room for more than its start.
+/// Like [`one_line`], but cut to 1000 characters: for a title or name that is only displayed.
 pub fn label(text: &str) -> String {
     one_line(&cut(text.trim_start(), 1000, "…"))
 }
 
-/// The text with nothing that a terminal would obey; line feeds and tabs stay.
-pub fn harmless(text: &str) -> String {
+/// Replaces the control characters that a terminal would obey; line feeds and tabs stay.
+pub fn terminal_safe(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
-/// The text without a program's colour and cursor codes, which would stick to the word after them. Other escape
-/// sequences stay: one that is never ended would take the rest of the text with it.
+/// The text without ANSI colour and cursor codes, which would stick to the word after them. Other escape sequences
+/// stay, since an unterminated one would take the rest of the text with it.
 pub fn uncoloured(text: &str) -> Cow<'_, str> {
     if !text.contains('\x1b') {
         return text.into();
     }
     let kept = AnsiCodeIterator::new(text).filter(|(piece, is_code)| !(*is_code && piece.starts_with("\x1b[")));
     kept.map(|(piece, _)| piece).collect()
+}
+
+pub(crate) fn lacks_line_end(text: &str) -> bool {
+    !text.is_empty() && !text.ends_with('\n')
 }
 
 /// A number with its noun, such as `1 chat`.

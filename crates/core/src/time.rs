@@ -5,7 +5,7 @@ use chrono::{DateTime, Local, NaiveDate, NaiveTime};
 /// Seconds in a day.
 pub const DAY: i64 = 86_400;
 
-/// The present.
+/// The current time.
 pub fn now() -> i64 {
     chrono::Utc::now().timestamp()
 }

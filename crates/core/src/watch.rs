@@ -1,4 +1,4 @@
-//! Hears of changes in folders from the system, without polling. Starting a watch reads the disk, and so may hang with it.
+//! File system notifications for folders, without polling. Starting a watch reads the disk, and so can hang.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use notify::event::ModifyKind;
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
-/// No path is followed through more links than this, so that a circle of them ends.
+/// The most symbolic links followed for one path, so that a cycle ends.
 const MAX_LINKS: usize = 8;
 
 /// What matters in a watched folder.
@@ -15,21 +15,20 @@ const MAX_LINKS: usize = 8;
 enum Interest {
     /// Any change to an entry whose name starts with this.
     Entries(String),
-    /// The coming or going of the folder with this name.
+    /// The creation or removal of the subfolder with this name.
     Folder(OsString),
 }
 
-/// What to watch, by each folder's real path, which is the one that macOS reports.
+/// What to watch, keyed by each folder's real path, since macOS reports real paths.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Watches(BTreeMap<PathBuf, BTreeSet<Interest>>);
 
-/// What a [`Watcher`] has heard.
 #[derive(Debug, PartialEq)]
 pub enum Change {
-    /// This entry of a folder has come, changed or gone.
+    /// This entry of a folder was created, changed or removed.
     Entry(PathBuf),
-    /// A watched folder has come or gone, or the system has dropped events. Anything may have changed, and the watcher
-    /// must be started again, since a watch ends with its folder.
+    /// A watched folder was created or removed, or the system dropped events. Anything may have changed, and the
+    /// watcher must be started again, since a watch ends with its folder.
     Unknown,
 }
 
@@ -39,7 +38,7 @@ impl Watches {
         self.add(folder, Interest::Entries(prefix.into()));
     }
 
-    /// Watches for the folder `path` to come or go, from the nearest folder above it. For a link, its target counts too.
+    /// Watches the nearest existing parent for the folder `path` to be created or removed. A link's target counts too.
     pub fn presence(&mut self, path: &Path) {
         let target = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
         for path in std::iter::successors(Some(path.to_owned()), target).take(MAX_LINKS) {
@@ -51,7 +50,7 @@ impl Watches {
         }
     }
 
-    /// Says whether there is such a folder.
+    /// Returns whether `folder` exists.
     fn add(&mut self, folder: &Path, interest: Interest) -> bool {
         let real = dunce::canonicalize(folder).ok().filter(|real| real.is_dir());
         real.map(|real| self.0.entry(real).or_default().insert(interest)).is_some()
@@ -60,7 +59,7 @@ impl Watches {
     fn changes(&self, event: notify::Result<notify::Event>) -> Vec<Change> {
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else { return vec![Change::Unknown] };
         let is_move = match event.kind {
-            // Our own reading would otherwise call for more reading.
+            // Our own reads would otherwise trigger more reads.
             EventKind::Access(_) => return Vec::new(),
             EventKind::Modify(kind) => matches!(kind, ModifyKind::Name(_)),
             _ => true,
@@ -82,23 +81,22 @@ impl Watches {
 /// Reports changes until it is dropped.
 pub struct Watcher {
     _system: Option<RecommendedWatcher>,
-    /// What it was asked to watch.
     pub watches: Watches,
-    /// Why some of that is not watched, such as the system's limit on watches.
+    /// Why some folders are not watched, such as the system's limit on watches.
     pub failure: Option<String>,
 }
 
 impl Watcher {
-    /// Starts on what `wanted` gives. If the folders change while it starts, it reports [`Change::Unknown`].
+    /// Watches what `wanted` returns. If the folders change during the start, reports [`Change::Unknown`].
     pub fn start(wanted: impl Fn() -> Watches, report: impl Fn(Change) + Clone + Send + 'static) -> Self {
         let (watches, mut errors) = (wanted(), Vec::new());
         let (known, pass_on) = (watches.clone(), report.clone());
         let system = notify::recommended_watcher(move |event| known.changes(event).into_iter().for_each(&pass_on));
         let mut system = system.map_err(|error| errors.push(error)).ok();
-        // All at once, since macOS starts over for each change to the list.
+        // Add all folders in one batch, since macOS restarts its stream for each change to the list.
         if let Some(mut paths) = system.as_mut().map(|system| system.paths_mut()) {
             for folder in watches.0.keys() {
-                // The folder may have been removed and made again in this very moment.
+                // Try twice: the folder may have just been removed and created again.
                 let mut add = || paths.add(folder, RecursiveMode::NonRecursive);
                 errors.extend(add().or_else(|_| add()).err().filter(|_| folder.exists()));
             }

@@ -125,7 +125,7 @@ fn any_file_is_either_a_chat_or_reported_by_name() {
                 let chat = chat.upgraded();
                 let style = buffer::Style { tools: buffer::ToolStyle::Output, shows_reasoning: true };
                 let page = buffer::page(&chat.messages, Default::default(), style);
-                assert!(!matches!(page.shown.last(), Some(buffer::Shown { role: "user", .. })));
+                assert!(!matches!(page.shown.last(), Some(buffer::Chunk { role: "user", .. })));
                 assert!(
                     restore::Plan::new(chat.clone()).unanswered.iter().all(|open| open.after <= chat.messages.len())
                 );

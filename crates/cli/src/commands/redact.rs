@@ -54,7 +54,7 @@ pub fn redact(history: &History, request: RedactRequest) -> Result<Redacted> {
 
 /// A line for each chat.
 pub fn list(redacted: &Redacted) -> Result<()> {
-    redacted.chats.iter().try_for_each(|finding| output::line(text::harmless(&finding.to_string())))
+    redacted.chats.iter().try_for_each(|finding| output::line(text::terminal_safe(&finding.to_string())))
 }
 
 fn given(argument: String) -> Result<String> {

@@ -42,7 +42,7 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
             output::inform("The chat has no code");
             return Ok(());
         }
-        return output::line(text::harmless(&blocks.join("\n\n")));
+        return output::line(text::terminal_safe(&blocks.join("\n\n")));
     }
     let detail = if options.full { Detail::Full } else { Detail::Folded };
     print_markdown(&[transcript::header(&entry, &conversation), transcript::body(&conversation, detail)].join("\n\n"))
@@ -50,8 +50,8 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
 
 fn print_markdown(markdown: &str) -> Result<()> {
     // A file's CRLF stays, which no terminal minds.
-    let harmless = markdown.split("\r\n").map(text::harmless).collect::<Vec<_>>().join("\r\n");
-    harmless.split_terminator('\n').enumerate().try_for_each(|(number, line)| {
+    let safe = markdown.split("\r\n").map(text::terminal_safe).collect::<Vec<_>>().join("\r\n");
+    safe.split_terminator('\n').enumerate().try_for_each(|(number, line)| {
         output::line(match line.trim_end_matches(" (archived)") {
             _ if number == 0 => style(line).bold(),
             "## Me" | "## Me (not sent)" => style(line).green().bold(),

@@ -82,14 +82,14 @@ pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
             // A note keeps the control characters of the files in it.
             let mut note = Vec::new();
             let exported = history.export(&request, Some(&mut note))?;
-            output::line(text::harmless(String::from_utf8_lossy(&note).trim_end())).map(|()| exported)?
+            output::line(text::terminal_safe(String::from_utf8_lossy(&note).trim_end())).map(|()| exported)?
         } else {
             history.export(&request, Some(&mut BufWriter::new(io::stdout())))?
         }
     } else {
         history.export(&request, None)?
     };
-    exported.paths.iter().try_for_each(|path| output::line(text::harmless(&path.to_string_lossy())))?;
+    exported.paths.iter().try_for_each(|path| output::line(text::terminal_safe(&path.to_string_lossy())))?;
     if exported.masked() > 0 {
         output::inform(format!("Masked {}", text::counted(exported.masked(), "secret", "secrets")));
     }

@@ -29,7 +29,7 @@ pub fn doctor(history: &History, patterns: &Patterns) -> Result<ExitCode> {
     )?;
     let checkup = history.finder().check_files()?;
     let facts = format!("Store  {}\nIndex  {}", history.root().display(), history.index_files().0.display());
-    output::line(text::harmless(&facts))?;
+    output::line(text::terminal_safe(&facts))?;
     if !secrets.chats.is_empty() {
         redact::list(&secrets)?;
         output::line(format!("Found what looks like {}; see cc-history redact --help", secrets.total()))?;

@@ -1,8 +1,8 @@
-//! Compares two conversations: what they share, and what only one of them has. Nothing else decides that.
+//! Compares two conversations: what they share, and what only one of them has. No other module decides this.
 //!
-//! [`messages`] is for two versions of a chat, whose shared messages are the same to the letter. [`turns`] is for a
-//! chat and an agent's own record of it, which words the same turn differently. Both pair each item at most once, so
-//! what was said twice counts twice.
+//! [`messages`] is for two versions of a chat, whose shared messages are identical. [`turns`] is for a chat and an
+//! agent's session, which word the same turn differently. Both pair each item at most once, so a repeated message
+//! counts twice.
 
 use std::hash::Hash;
 use std::ops::Range;
@@ -12,17 +12,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Kind, Message, Turn};
 
-/// The tags around the transcript that an agent gets before a prompt, if it has missed part of a chat.
+/// The tags around a briefing: the transcript that an agent gets before a prompt if it has missed part of a chat.
 pub const BRIEFING_TAGS: [&str; 2] = ["<transcript>", "</transcript>"];
 
 /// The result of a comparison. Each list is in its conversation's order.
 #[derive(Debug)]
 pub struct Alignment<T> {
-    /// Ours and theirs.
+    /// Each pair is our item, then theirs.
     pub shared: Vec<(T, T)>,
-    /// What they lack.
     pub only_ours: Vec<T>,
-    /// What we lack.
     pub only_theirs: Vec<T>,
 }
 
@@ -34,8 +32,8 @@ pub fn common_start<'a>(
     ours.into_iter().zip(theirs).take_while(|(ours, theirs)| ours.identity() == theirs.identity()).count()
 }
 
-/// Pairs equal messages, leaving out system prompts and placeholders. If our last is a reply that was still coming in,
-/// it pairs with their longer one.
+/// Pairs equal messages, leaving out system prompts and placeholders. If our last message is a reply that was still
+/// streaming, it pairs with their longer version.
 pub fn messages<'a>(
     ours: impl IntoIterator<Item = &'a Message>,
     theirs: impl IntoIterator<Item = &'a Message>,
@@ -44,7 +42,7 @@ pub fn messages<'a>(
     let (ours, theirs): (Vec<_>, Vec<_>) =
         (ours.into_iter().filter(counts).collect(), theirs.into_iter().filter(counts).collect());
     let mut pairs = Pairs::new(&ours, &theirs);
-    // Among equal messages, the cycle tells which is which.
+    // The cycle tells repeated messages apart.
     pairs.in_order(|message| Some((message.identity(), message.cycle())));
     pairs.in_order(|message| Some(message.identity()));
     pairs.by_test(|own, their| ours.last().is_some_and(|last| std::ptr::eq(last, own)) && has_grown(own, their));
@@ -65,22 +63,24 @@ pub fn turns<'t, 'a>(
     theirs: &'t [Turn<'a>],
     typed: impl Fn(&str) -> Option<String>,
 ) -> Alignment<&'t Turn<'a>> {
-    let [own, their] = [ours, theirs].map(|turns| turns.iter().map(|turn| Gist::of(turn, &typed)).collect::<Vec<_>>());
+    let [own, their] =
+        [ours, theirs].map(|turns| turns.iter().map(|turn| TurnKey::of(turn, &typed)).collect::<Vec<_>>());
     let (mut precise, mut plain) = (Pairs::new(&own, &their), Pairs::new(&own, &their));
-    // Among equal prompts, the time or the reply tells which is which, unless that is a coincidence that costs pairs.
-    precise.in_order(|gist| gist.prompt.as_ref().zip(gist.sent_at));
-    precise.in_order(|gist| gist.prompt.as_ref().zip(gist.ending.as_ref()));
+    // The time or the reply tells repeated prompts apart. Either can match by chance, so keep the plain pairing if it
+    // finds more pairs.
+    precise.in_order(|key| key.prompt.as_ref().zip(key.sent_at));
+    precise.in_order(|key| key.prompt.as_ref().zip(key.ending.as_ref()));
     precise.by_test(|own, their| own.ends_like(their) && own.is_part_of(their));
     for pairs in [&mut precise, &mut plain] {
-        pairs.in_order(|gist| gist.prompt.as_ref());
-        pairs.by_test(Gist::is_part_of);
+        pairs.in_order(|key| key.prompt.as_ref());
+        pairs.by_test(TurnKey::is_part_of);
     }
     let pairs = if plain.count() > precise.count() { plain } else { precise };
     pairs.apply(&Vec::from_iter(ours), &Vec::from_iter(theirs))
 }
 
-/// What two records of one turn have in common.
-struct Gist {
+/// The parts of a turn by which the editor's version is matched with the agent's.
+struct TurnKey {
     prompt: Option<String>,
     sent_at: Option<i64>,
     /// The last line of the last reply. The editor joins replies that an agent keeps apart.
@@ -88,7 +88,7 @@ struct Gist {
     has_attachments: bool,
 }
 
-impl Gist {
+impl TurnKey {
     fn of(turn: &Turn, typed: impl Fn(&str) -> Option<String>) -> Self {
         let prompt = turn.prompt.map(|(_, prompt)| {
             let sent = prompt.sent_text();
@@ -108,7 +108,7 @@ impl Gist {
         self.ending.as_ref().zip(theirs.ending.as_ref()).is_some_and(|(own, their)| own.ends_with(their))
     }
 
-    /// Whether the agent got our prompt as a part of `theirs`. Containing it is not enough: "look" contains "ok".
+    /// Whether the agent got our prompt as a part of `theirs`. A substring is not enough: "look" contains "ok".
     fn is_part_of(&self, theirs: &Self) -> bool {
         let Some((part, whole)) = self.prompt.as_ref().zip(theirs.prompt.as_ref()) else { return false };
         match (self.has_attachments, self.ends_like(theirs)) {
@@ -120,7 +120,7 @@ impl Gist {
     }
 }
 
-/// Two lists, and for each of our items the index of the one of theirs that it is paired with so far.
+/// Two lists being paired. `partners` has, for each of our items, the index of its partner among theirs.
 struct Pairs<'a, T> {
     ours: &'a [T],
     theirs: &'a [T],
@@ -136,7 +136,7 @@ impl<'a, T> Pairs<'a, T> {
         self.partners.iter().flatten().count()
     }
 
-    /// The stretches between two pairs in which both lists have items.
+    /// The unpaired ranges between two pairs, where neither list's range is empty.
     fn gaps(&self) -> Vec<(Range<usize>, Range<usize>)> {
         let paired = self.partners.iter().enumerate().filter_map(|(own, their)| Some((own, (*their)?)));
         let mut start = (0, 0);
@@ -154,7 +154,7 @@ impl<'a, T> Pairs<'a, T> {
                 range.filter_map(|at| Some((at, key(&items[at])?))).collect()
             };
             let (own, their) = (keyed(self.ours, own), keyed(self.theirs, their));
-            // Left in, items with no equal would make the diff give up on the frequent ones among them.
+            // Drop items with no equal first: they would make the diff's heuristics discard frequent items too.
             let (own, their) = (with_equal_in(&own, &their), with_equal_in(&their, &own));
             let mut input = InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(own.len()) };
             input.update_before(own.iter().map(|(_, key)| key));
@@ -176,7 +176,7 @@ impl<'a, T> Pairs<'a, T> {
         }
     }
 
-    /// Pairs the items that are left by their keys, wherever they are. No other step can follow this one.
+    /// Pairs the remaining items by key, in any order. This must be the last step, since the others need ordered pairs.
     fn in_any_order(&mut self, key: impl Fn(&T) -> u64) {
         let mut free = FxHashMap::<u64, Vec<usize>>::default();
         self.unpaired_theirs().for_each(|at| free.entry(key(&self.theirs[at])).or_default().push(at));
@@ -190,7 +190,7 @@ impl<'a, T> Pairs<'a, T> {
         (0..self.theirs.len()).filter(move |at| !paired.contains(at))
     }
 
-    /// Sorts two lists that match ours and theirs item for item.
+    /// Applies the pairing to two lists that are parallel to `self.ours` and `self.theirs`.
     fn apply<Item: Copy>(&self, ours: &[Item], theirs: &[Item]) -> Alignment<Item> {
         let pairs = ours.iter().copied().zip(&self.partners);
         Alignment {

@@ -1,4 +1,4 @@
-//! What we know about a message that the host does not keep: when it was said, how it was typed, and how it looked.
+//! What we keep about a message beyond the host's fields: its time, how it was typed, and how it looked in the buffer.
 //! `doc/store.md` describes the fields.
 
 use serde::{Deserialize, Serialize};
@@ -6,26 +6,24 @@ use serde_json::Value;
 
 use super::message::Message;
 
-/// The annotation of one message.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Annotation {
-    /// When it was said, in Unix seconds.
+    /// When the message was sent, in Unix seconds.
     pub at: Option<i64>,
     /// The tokens in the chat after this reply, as the provider counted them.
     pub tokens: Option<i64>,
-    /// How many of the attachments just before this prompt came with it, as that of `#{buffer}` does.
+    /// How many of the attachments just before this prompt were added by its text, as `#{buffer}` does.
     pub brought: usize,
     screen: Option<Vec<Part>>,
-    /// The folds among its lines.
     pub folds: Vec<Fold>,
-    /// The host's icons on its lines, which only Lua reads.
+    /// The host's icons (extmarks) on the message's lines. Only Lua reads them.
     pub marks: Vec<Value>,
-    /// Those of its lines that stand for a tool call.
+    /// The lines that stand for a tool call.
     pub calls: Vec<CallLine>,
 }
 
-/// A part of a message's lines. What the message itself holds is not stored twice.
+/// A piece of a message's buffer text: literal text, or a reference to a field so that it is not stored twice.
 #[derive(Debug, Deserialize)]
 #[serde(untagged)]
 enum Part {
@@ -33,29 +31,27 @@ enum Part {
     Field { from: String },
 }
 
-/// A fold, by lines counted from 1 within what it belongs to.
+/// A fold. Its lines count from 1 within its message.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[allow(missing_docs, reason = "the names say it")]
 pub struct Fold {
     pub first: usize,
     pub last: usize,
     /// "tool", "reasoning" or "context", if the host made it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// What stands for it when it is closed, unless that is its first line.
+    /// The text of the closed fold, unless that is its first line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
 }
 
-/// The line on which a host shows a tool call.
+/// The buffer line on which the host shows a tool call.
 #[derive(Debug, Deserialize)]
 pub struct CallLine {
-    /// From 1.
+    /// Counted from 1 within the message.
     pub line: usize,
-    /// The call's id.
     pub id: String,
-    /// An agent's call, of which there is no other record.
+    /// The call itself if an agent made it, since no message holds such a call.
     pub agent: Option<Value>,
 }
 
@@ -65,17 +61,15 @@ impl Annotation {
         let text = |part: &Part| match part {
             Part::Text(text) => text.clone(),
             Part::Field { from } if from == "content" => message.string_content().unwrap_or_default().into(),
-            Part::Field { from } if from == "reasoning" => reasoning(message).unwrap_or_default(),
+            Part::Field { from } if from == "reasoning" => {
+                let reasoning = &message.details()["reasoning"];
+                reasoning.as_str().or(reasoning["content"].as_str()).unwrap_or_default().into()
+            }
             Part::Field { .. } => message.text().into(),
         };
-        // Each field is there once, so that a small file cannot stand for a huge text.
-        let is_sound = |parts: &&Vec<Part>| parts.iter().filter(|part| matches!(part, Part::Field { .. })).count() <= 2;
-        self.screen.as_ref().filter(is_sound).map(|parts| parts.iter().map(text).collect())
+        // Allow two references at most, so that a small file cannot expand to a huge text.
+        let is_bounded =
+            |parts: &&Vec<Part>| parts.iter().filter(|part| matches!(part, Part::Field { .. })).count() <= 2;
+        self.screen.as_ref().filter(is_bounded).map(|parts| parts.iter().map(text).collect())
     }
-}
-
-/// The reasoning of a reply, as far as it is text.
-pub(super) fn reasoning(message: &Message) -> Option<String> {
-    let reasoning = &message.details()["reasoning"];
-    reasoning.as_str().or(reasoning["content"].as_str()).map(Into::into)
 }

@@ -6,18 +6,19 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use super::tools::Change;
 use super::{Conversation, Kind, Message};
+use crate::markdown::code_block;
 use crate::text;
 
 const LANGUAGE_CHARS: usize = 20;
 
-/// One code block or file.
+/// A code block from a reply, or a file that a tool wrote.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Code {
     /// One word: what the fence names, or the file's extension. It may be empty.
     pub language: String,
-    /// The file, on one line; empty for a code block.
+    /// The file's path, on one line; empty for a code block.
     pub path: String,
-    /// The code, without the last line's end.
+    /// The code, without the final newline.
     pub text: String,
 }
 
@@ -28,12 +29,12 @@ impl Code {
         Self { language, path: text::label(path), text: text.into() }
     }
 
-    /// As one text, in which its language and its path can be searched for too.
+    /// Language, path and code as one text, so that the index can search all three.
     pub(crate) fn packed(&self) -> String {
         format!("{} {}\n{}", self.language, self.path, self.text)
     }
 
-    /// The code that was [`Code::packed`] so.
+    /// The inverse of [`Code::packed`].
     pub(crate) fn unpack(packed: &str) -> Self {
         let (head, text) = packed.split_once('\n').unwrap_or_default();
         let (language, path) = head.split_once(' ').unwrap_or_default();
@@ -44,18 +45,17 @@ impl Code {
 /// As a Markdown code block, with any path after the language.
 impl fmt::Display for Code {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let longest = self.text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let (fence, info) = ("`".repeat(longest.max(2) + 1), format!("{} {}", self.language, self.path));
-        write!(out, "{fence}{}\n{}\n{fence}", info.trim().replace('`', "'"), self.text)
+        let info = format!("{} {}", self.language, self.path).trim().replace('`', "'");
+        out.write_str(&code_block(&info, &format!("{}\n", self.text)))
     }
 }
 
-/// All of it in order, each with the position of its message.
+/// All the code in a conversation, in order, each with the position of its message.
 pub fn all(conversation: &Conversation) -> impl Iterator<Item = (usize, Code)> {
     conversation.messages().flat_map(|(position, message)| of(message).into_iter().map(move |code| (position, code)))
 }
 
-/// That of one message.
+/// The code in one message.
 pub fn of(message: &Message) -> Vec<Code> {
     if message.kind() != Kind::Reply || message.is_discarded() {
         return Vec::new();

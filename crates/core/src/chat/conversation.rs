@@ -1,11 +1,11 @@
-//! Everything ever said in a chat: what search, previews, exports and summaries read.
+//! A chat together with its archive: what search, previews, exports and summaries read.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::turns::{Positioned, Turn, exchanges, turns};
 use super::{Chat, Kind, Message};
 
-/// A chat in today's shape, with the messages that the host took out of it.
+/// A chat in the current host's format, with the messages that the host removed from it.
 #[derive(Debug, Default, Clone)]
 pub struct Conversation {
     /// The chat as it would be continued.
@@ -15,7 +15,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// Joins a chat with its archive.
+    /// Joins a chat with its archive, and upgrades the chat to the current host's format.
     pub fn new(chat: Chat, archived: Vec<Message>) -> Self {
         Self { chat: chat.upgraded(), archived }
     }
@@ -29,13 +29,13 @@ impl Conversation {
             .filter(|(_, message)| message.kind() != Kind::System && !message.is_placeholder())
             .collect();
         if !self.archived.is_empty() {
-            put_back_in_turn(&mut shown, self.archived.len());
+            sort_archived(&mut shown, self.archived.len());
         }
         shown.into_iter()
     }
 
-    /// Its turns, archived ones too.
-    pub fn turns(&self) -> Vec<Turn<'_>> {
+    /// The turns, archived ones too.
+    pub(crate) fn turns(&self) -> Vec<Turn<'_>> {
         turns(self.messages())
     }
 
@@ -55,7 +55,7 @@ impl Conversation {
         })
     }
 
-    /// The message at `position`.
+    /// The message at a position that [`Conversation::messages`] gave.
     pub fn message(&self, position: usize) -> &Message {
         self.archived.get(position).unwrap_or_else(|| &self.chat.messages[position - self.archived.len()])
     }
@@ -66,9 +66,9 @@ impl Conversation {
     }
 }
 
-/// Compaction archives whole turns, which belong first. Context editing archives a tool's output, which belongs after
-/// its call, and a discarded reply belongs at the end of its turn.
-fn put_back_in_turn(messages: &mut [Positioned], archived: usize) {
+/// Sorts archived messages back into place. Compaction archives whole turns, which belong first. Context editing
+/// archives a tool's output, which belongs after its call. A discarded reply belongs at the end of its turn.
+fn sort_archived(messages: &mut [Positioned], archived: usize) {
     let kept = || messages.iter().copied().filter(|(_, message)| !message.is_discarded());
     let calls: HashMap<_, _> = exchanges(kept()).iter().filter_map(|it| Some((it.result?.0, it.reply.0))).collect();
     let turn_ends: BTreeMap<_, _> = kept().filter_map(|(at, message)| Some((message.cycle()?, at))).collect();

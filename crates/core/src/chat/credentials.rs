@@ -8,7 +8,7 @@ const SECRET_ENDINGS: [&str; 15] = [
     "apikey", "apikeys", "accesskey", "secretkey", "privatekey", "subscriptionkey", "secret", "password", "passphrase",
     "token", "authorization", "cookie", "credential", "credentials", "headers",
 ];
-/// After one of these words, "token" means a piece of a model's text.
+/// After one of these words, "token" means a unit of a model's text and not a credential.
 #[rustfmt::skip]
 const TEXT_TOKENS: [&str; 18] = [
     "stop", "start", "end", "bos", "eos", "eot", "eom", "pad", "padding", "unk", "sep", "cls", "mask", "prefix",
@@ -31,7 +31,7 @@ pub fn remove(settings: &mut Value) {
     }
 }
 
-/// The texts that [`remove`] would take out by their own names.
+/// The values of the string settings whose names mark them as credentials.
 pub fn values(settings: &Value) -> Vec<String> {
     let within = |(name, value): (&String, &Value)| match value {
         Value::String(text) if is_secret(name, value) => vec![text.clone()],
@@ -49,13 +49,13 @@ fn is_secret(name: &str, value: &Value) -> bool {
         && (joined == "env" || SECRET_ENDINGS.iter().any(|ending| joined.ends_with(ending)))
 }
 
-/// By whole words, so that `backend_token` is not taken for an `end_token`.
+/// Matches whole words, so that `backend_token` is not taken for an `end_token`.
 fn names_text_token(name: &str) -> bool {
     let words = heck::AsSnakeCase(name).to_string();
     words.rsplit('_').nth(1).is_some_and(|word| TEXT_TOKENS.contains(&word)) && words.ends_with("_token")
 }
 
-/// Whether `text` is like `<|im_end|>` or `[INST]`, as no credential is.
+/// Whether `text` is a special token such as `<|im_end|>` or `[INST]`. No credential looks like that.
 fn is_marker(text: &str) -> bool {
     let inner = [('<', '>'), ('[', ']')].iter().find_map(|&(open, close)| text.strip_prefix(open)?.strip_suffix(close));
     inner.is_some_and(|inner| inner.len() <= 24 && inner.chars().all(|c| c.is_alphabetic() || "|/_".contains(c)))

@@ -64,12 +64,12 @@ impl Entry {
         self.project_root.as_deref().or(self.cwd.as_deref())
     }
 
-    /// Where in its project it was had, unless that is the root.
+    /// The working directory relative to the project's root; none at the root itself.
     pub(crate) fn subfolder(&self) -> Option<&str> {
         Path::new(self.cwd.as_deref()?).strip_prefix(self.project()?).ok()?.to_str().filter(|path| !path.is_empty())
     }
 
-    /// Whether the chat was had in the project folder `root`.
+    /// Whether the chat belongs to the project folder `root`.
     pub(crate) fn is_in(&self, root: &str) -> bool {
         match &self.project_root {
             Some(own) => own == root,

@@ -8,8 +8,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{Chat, FORMAT, TitleSource, integer, object_at, seconds};
+use crate::json::items;
 
-/// The key under which our own fields are. The original's are at the top level.
+/// The key that holds our own fields. The original plugin's are at the top level.
 pub(super) const OURS: &str = "history";
 
 macro_rules! table {
@@ -84,7 +85,7 @@ table! {
 struct Policy {
     key: Key,
     save: Save,
-    /// For a fork or a duplicate. An agent's session is dropped, since it would hear both continuations.
+    /// For a fork or a duplicate. The agent's session id is dropped, or both chats would continue one session.
     fork: Carry,
     merge: Merge,
     /// For a move to another adapter.
@@ -118,11 +119,11 @@ enum Carry {
     Drop,
 }
 
-/// What a merge of several chats gets.
+/// Which value a merge of several chats gets.
 #[derive(Clone, Copy)]
 enum Merge {
     First,
-    /// The entries of all their objects. Of two with one name, the earlier chat's wins.
+    /// The entries of all the chats' objects. If a key repeats, the earlier chat's value wins.
     Union,
     Drop,
 }
@@ -156,7 +157,7 @@ pub struct Field<T>(Key, PhantomData<T>);
 
 /// How a field's JSON is read and written. A value of another type reads as absent.
 pub trait Type {
-    /// What [`Chat::get`] gives.
+    /// What [`Chat::get`] returns.
     type Read<'a>;
     /// What [`Chat::set`] takes.
     type Written<'a>: Into<Value>;
@@ -196,7 +197,7 @@ types! {
 }
 
 impl Chat {
-    /// A field's value.
+    /// Reads a field. A value of the wrong type reads as absent.
     pub fn get<T: Type>(&self, field: Field<T>) -> T::Read<'_> {
         T::read(self.raw(field.0))
     }
@@ -206,12 +207,11 @@ impl Chat {
         self.set_raw(field.0, value.into().into());
     }
 
-    /// Gives a field the value that it has in `other`.
     pub(crate) fn copy_field<T>(&mut self, field: Field<T>, other: &Chat) {
         self.set_raw(field.0, other.raw(field.0).clone());
     }
 
-    /// For a save: takes the fields that a buffer decides from its `snapshot`.
+    /// For a save: copies the fields that come from the buffer out of its `snapshot`.
     pub(crate) fn take_buffer_fields(&mut self, snapshot: &Chat) {
         let is_copy = !self.get(SOURCE).is_null();
         for Policy { key, save, .. } in POLICIES {
@@ -221,7 +221,7 @@ impl Chat {
         }
     }
 
-    /// For a fork or a duplicate: drops the fields that only the original may have.
+    /// For a fork or a duplicate: drops the fields that only the source chat may have.
     pub(crate) fn drop_fields_for_fork(&mut self) {
         POLICIES.iter().filter(|it| it.fork == Carry::Drop).for_each(|it| self.set_raw(it.key, Value::Null));
     }
@@ -247,7 +247,7 @@ impl Chat {
         chat
     }
 
-    /// For an import of this chat over its older version, `stored`: keeps what the user has done to that here.
+    /// For an import of this chat over its older version, `stored`: keeps the user's local changes, such as a pin.
     pub(crate) fn keep_local_fields(&mut self, stored: &Chat) {
         if stored.title_source() == TitleSource::User || !self.title_source().replaces(stored.title_source()) {
             self.set_title(&stored.title(), stored.title_source());
@@ -255,7 +255,7 @@ impl Chat {
         self.take_local_fields(stored, true);
     }
 
-    /// For a chat that replaces the `copy` of its agent's session: adds what the user has done to the copy.
+    /// For a chat that replaces the `copy` of its agent's session: inherits the user's changes to the copy.
     pub(crate) fn inherit_local_fields(&mut self, copy: &Chat) {
         if copy.title_source() == TitleSource::User && self.title_source() != TitleSource::User {
             self.set_title(&copy.title(), TitleSource::User);
@@ -269,7 +269,7 @@ impl Chat {
             let value = match import {
                 Import::Ours if other_wins || own.is_null() => others.clone(),
                 Import::Both => {
-                    let [own, others] = [own, others].map(|list| list.as_array().map_or(&[][..], Vec::as_slice));
+                    let (own, others) = (items(own), items(others));
                     others.iter().chain(own.iter().filter(|item| !others.contains(item))).cloned().collect()
                 }
                 Import::Ours | Import::Theirs => continue,
@@ -302,7 +302,7 @@ impl Chat {
     }
 }
 
-/// For the editor: by part of a buffer, the keys of the fields that are read from it.
+/// For the editor: the keys of the fields that are read from each part of a buffer.
 pub fn by_buffer_part() -> impl Serialize {
     let mut parts = BTreeMap::<Part, Vec<Key>>::new();
     for Policy { key, save, .. } in POLICIES {

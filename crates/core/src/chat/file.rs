@@ -1,5 +1,5 @@
-//! A chat to and from JSON. We write the other fields on the first line and then a message to a line, so that the end
-//! of a long chat can be read without the rest. The messages' annotations, if there are any, are the second line.
+//! A chat to and from JSON. The first line has the fields, the second has the annotations if there are any, and then
+//! each message has a line, so that the end of a long chat can be read without the rest.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -14,17 +14,17 @@ use crate::json::{self, Refusal, Shape};
 const LIST_START: &str = "\"messages\":[\n";
 /// The field of `history` that has an annotation for each message, in their order.
 pub(super) const ANNOTATIONS: &str = "notes";
-/// How the first line ends if the second is the annotations.
+/// How a file's first line ends if its second line holds the annotations.
 pub(crate) const ANNOTATIONS_START: &str = "\"notes\":[\n";
 
-type Raw<'a> = BTreeMap<String, &'a RawValue>;
+pub(super) type RawFields<'a> = BTreeMap<String, &'a RawValue>;
 
-fn decoded(raw: Raw) -> serde_json::Result<Map<String, Value>> {
+pub(super) fn decoded(raw: RawFields) -> serde_json::Result<Map<String, Value>> {
     raw.into_iter().map(|(name, value)| Ok((name, serde_json::from_str(value.get())?))).collect()
 }
 
 impl Chat {
-    /// Joins messages with the other fields, or says what is wrong. A null reads as an absent field.
+    /// Builds a chat from its fields and messages; fails if its format is too new. A null reads as an absent field.
     pub fn new(mut fields: Map<String, Value>, messages: Vec<Message>) -> Result<Self, String> {
         if let Some(format) = fields.get("history").and_then(|ours| ours["format"].as_u64()).filter(|&n| n > FORMAT) {
             return Err(format!("it has format {format}, from a newer codecompanion-history; update the plugin"));
@@ -40,16 +40,16 @@ impl Chat {
         Self::parse_part(text, false)
     }
 
-    /// If `is_tail`, the first messages are missing from `text`, though their annotations are not.
+    /// With `is_tail`, `text` lacks the first messages but still has all the annotations.
     fn parse_part(text: &str, is_tail: bool) -> Result<Self, String> {
         let refused = |refusal: Refusal| refusal.to_string();
         let invalid = |error: serde_json::Error| refused(error.into());
         json::check(text.as_bytes()).map_err(refused)?;
         let text = json::without_lone_surrogates(text);
-        let mut raw: Raw = serde_json::from_str(&text)
+        let mut raw: RawFields = serde_json::from_str(&text)
             .map_err(|error| if error.is_data() { "it is not a JSON object".into() } else { invalid(error) })?;
         let list = raw.remove("messages").map_or("", RawValue::get);
-        let mut ours = raw.get("history").and_then(|ours| serde_json::from_str::<Raw>(ours.get()).ok());
+        let mut ours = raw.get("history").and_then(|ours| serde_json::from_str::<RawFields>(ours.get()).ok());
         let annotations = ours.as_mut().and_then(|ours| ours.remove(ANNOTATIONS));
         let annotations: Vec<&RawValue> =
             annotations.and_then(|annotations| serde_json::from_str(annotations.get()).ok()).unwrap_or_default();
@@ -58,7 +58,7 @@ impl Chat {
         fields.extend(ours.map(decoded).transpose().map_err(invalid)?.map(|ours| ("history".into(), ours.into())));
         let mut chat = Self::new(fields, Vec::new())?;
         // Lua cannot tell an empty list from an empty object.
-        let is_empty = serde_json::from_str::<BTreeMap<String, &RawValue>>(list).is_ok_and(|fields| fields.is_empty());
+        let is_empty = serde_json::from_str::<RawFields>(list).is_ok_and(|fields| fields.is_empty());
         let list: Vec<&RawValue> =
             serde_json::from_str(if is_empty { "[]" } else { list }).map_err(|_| "it has no list of messages")?;
         let mut annotations =
@@ -86,14 +86,14 @@ impl Chat {
         Self::parse_part(&[head, whole_lines].concat(), true).ok().filter(|chat| !chat.messages.is_empty())
     }
 
-    /// The bytes that its messages take.
+    /// The size of the messages' JSON, in bytes.
     pub fn size(&self) -> usize {
         self.messages.iter().map(|message| message.json().len() + 2).sum()
     }
 
-    /// Refuses a chat that could not be read again.
+    /// Fails if the chat's file would be over a limit, and so could not be read back.
     pub(crate) fn check_limits(&self) -> Result<(), Refusal> {
-        // Apart from its message, an annotation takes a checksum too.
+        // In the file, each annotation also has a checksum.
         let annotated = if self.messages.iter().any(Message::has_annotation) { self.messages.len() + 1 } else { 0 };
         if self.size() + self.head(None).len() + 4 + annotated * 24 > json::MAX_BYTES {
             return Err(Refusal::Size);
@@ -105,7 +105,7 @@ impl Chat {
         self.fields.values().fold(messages.enclosed(), |sum, field| sum + Shape::of(field)).enclosed().check()
     }
 
-    /// Writes the text of its file.
+    /// Writes the chat's file.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(self.head(self.stored_annotations()).as_bytes())?;
         for (at, message) in self.messages.iter().enumerate() {
@@ -115,14 +115,13 @@ impl Chat {
         out.write_all(b"\n]}")
     }
 
-    /// The text of its file.
     pub(crate) fn to_json(&self) -> String {
         let mut bytes = Vec::with_capacity(self.size());
         self.write(&mut bytes).expect("memory takes every write");
         String::from_utf8(bytes).expect("it is made of strings")
     }
 
-    /// The items of [`ANNOTATIONS`]; none if no message has an annotation.
+    /// The items of the [`ANNOTATIONS`] list as JSON; none if no message has an annotation.
     pub(super) fn stored_annotations(&self) -> Option<String> {
         let annotations =
             self.messages.iter().map(|message| message.stored_annotation().unwrap_or_else(|| "{}".into()));
@@ -137,7 +136,7 @@ impl Chat {
     }
 }
 
-/// An object of these fields, to which another can be added.
+/// These fields as a JSON object that is not closed yet, so that more can follow.
 fn left_open<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> String {
     fields.fold("{".into(), |text, (name, value)| text + &format!("{}:{value},", Value::from(name.as_str())))
 }

@@ -4,7 +4,6 @@
 use serde_json::{Number, Value};
 use xxhash_rust::xxh3::Xxh3;
 
-/// XXH3 over numbers, texts and JSON values.
 #[derive(Default)]
 pub struct Hasher(Xxh3);
 
@@ -14,7 +13,7 @@ impl Hasher {
         self.bytes(&number.to_le_bytes())
     }
 
-    /// Adds a text that may be absent.
+    /// Adds a text, tagged so that absent differs from empty.
     pub fn optional_text(&mut self, text: Option<&str>) -> &mut Self {
         match text {
             Some(text) => self.number(1).text(text),
@@ -39,12 +38,11 @@ impl Hasher {
         }
     }
 
-    /// The hash of all that has been added.
     pub fn finish(&self) -> u64 {
         self.0.digest()
     }
 
-    /// A byte that UTF-8 never has marks the end.
+    /// Adds a text, ended by a byte that UTF-8 never has.
     fn text(&mut self, text: &str) -> &mut Self {
         self.bytes(text.as_bytes()).bytes(&[0xff])
     }
@@ -76,7 +74,7 @@ mod tests {
         assert_eq!(copy.get(SOURCE)["fingerprint"], copy.fingerprint().to_string());
     }
 
-    /// The values are those that format 1 stores hold.
+    /// Format 1 stores hold these values.
     #[test]
     fn fingerprints_never_change() {
         let chat = Chat::parse(

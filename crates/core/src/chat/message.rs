@@ -1,8 +1,7 @@
-//! One of the host's messages. It is kept as JSON text, which takes a third of the memory of a tree and is written
-//! out as it is, and it is shared, so that a copy of a chat costs next to nothing.
+//! One of the host's messages, kept as JSON text: that takes a third of the memory of a parsed tree, and is written out
+//! as it is. The text is shared, so cloning a chat is cheap.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Serialize, Serializer};
@@ -10,13 +9,14 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::file::{RawFields, decoded};
 use super::fingerprint::Hasher;
 use super::{Action, Annotation, Call, drop_nulls, integer, object_at, seconds, upgrade};
-use crate::json::{Refusal, Shape};
+use crate::json::{Refusal, Shape, items};
 
 const DISCARDED: &str = "discarded";
 const SENT_TO: &str = "sent_to";
-/// The field that holds a message's [`Annotation`] while it is not in a chat's file.
+/// The field that holds a message's [`Annotation`] in memory. A chat's file keeps annotations apart.
 pub const ANNOTATION: &str = "history";
 const ANNOTATION_START: &str = r#"{"history":"#;
 const CONTENT_KEY: &str = r#""content":"#;
@@ -38,18 +38,18 @@ pub enum Kind {
     ToolOutput,
 }
 
-/// A message, read as host v18 and later shape it.
+/// A message, in the format of host v18 and later.
 #[derive(Debug, Clone)]
 pub struct Message(Arc<Packed>);
 
-/// The text, and what is asked of every message too often to parse it each time.
+/// A message's JSON, with the properties that are needed too often to parse it each time.
 #[derive(Debug)]
 struct Packed {
-    /// One line. Content that is a string comes last, so that it can be read without the rest and the other way round.
+    /// One line. String content comes last, so that content and other fields can each be read without the other.
     json: Box<str>,
-    /// Where the value of such content starts.
+    /// The offset of the content's value, if that is a string.
     content_at: Option<u32>,
-    /// Where the value of its annotation ends. That comes first, so that it can be cut off.
+    /// The offset at which the annotation ends. The annotation comes first, so that it can be cut off.
     annotation_end: Option<u32>,
     /// A prompt as it was typed, if the host has changed it.
     typed: Option<Box<str>>,
@@ -77,7 +77,7 @@ struct Digest {
 }
 
 impl Message {
-    /// Packs the fields of a message. A null reads as an absent field.
+    /// Builds a message from its fields. A null reads as an absent field.
     pub fn new(mut fields: Map<String, Value>) -> Self {
         let content = fields.get("content").is_some_and(Value::is_string).then(|| fields.remove("content")).flatten();
         Self::pack(fields, content.map(|content| content.to_string()).as_deref())
@@ -88,13 +88,13 @@ impl Message {
         if let Value::Object(fields) = value { Some(Self::new(fields)) } else { None }
     }
 
-    /// Like [`Message::from_value`], from JSON text. Content, which is most of it, is copied without being decoded.
+    /// Like [`Message::from_value`], from JSON text. The content, which is most of the text, is copied undecoded.
     pub fn parse(json: &RawValue) -> Result<Option<Self>, Refusal> {
         Self::parse_with(json, None)
     }
 
-    /// Like [`Message::parse`], for a message whose annotation is stored apart. An annotation that was made for another is left out:
-    /// programs that know nothing of annotations rewrite the messages too.
+    /// Like [`Message::parse`], with an annotation from the file's list. The annotation is dropped if its checksum is
+    /// another message's: programs that know nothing of annotations rewrite the messages too.
     pub(super) fn parse_annotated(json: &RawValue, annotation: &RawValue) -> Result<Option<Self>, Refusal> {
         let mut annotation: Map<String, Value> = serde_json::from_str(annotation.get()).unwrap_or_default();
         let Some(checksum) = annotation.remove("of").as_ref().and_then(integer) else { return Self::parse(json) };
@@ -108,12 +108,12 @@ impl Message {
         if !json.get().starts_with('{') {
             return Ok(None);
         }
-        let mut raw: BTreeMap<String, &RawValue> = serde_json::from_str(json.get())?;
+        let mut raw: RawFields = serde_json::from_str(json.get())?;
         let is_text = raw.get("content").is_some_and(|content| content.get().starts_with('"'));
         let content = is_text.then(|| raw.remove("content")).flatten();
-        let fields = raw.into_iter().map(|(name, value)| Ok((name, serde_json::from_str(value.get())?)));
-        let fields = fields.chain(annotation.map(|annotation| Ok((ANNOTATION.into(), annotation.into()))));
-        Ok(Some(Self::pack(fields.collect::<Result<_, Refusal>>()?, content.map(RawValue::get))))
+        let mut fields = decoded(raw)?;
+        fields.extend(annotation.map(|annotation| (ANNOTATION.into(), annotation.into())));
+        Ok(Some(Self::pack(fields, content.map(RawValue::get))))
     }
 
     fn pack(mut fields: Map<String, Value>, content: Option<&str>) -> Self {
@@ -146,7 +146,7 @@ impl Message {
             _ => Kind::Reply,
         };
         let recalls = |name: &Value| name.as_str().map(|name| Action::of(name).is_some_and(Action::recalls));
-        let calls = rest["tools"]["calls"].as_array().map_or(&[][..], Vec::as_slice);
+        let calls = items(&rest["tools"]["calls"]);
         Self(Arc::new(Packed {
             json: json.into(),
             content_at: content_at.map(|at| at as u32),
@@ -188,12 +188,12 @@ impl Message {
         Some(&self.json()[ANNOTATION_START.len()..self.0.annotation_end? as usize])
     }
 
-    /// What we know of it beyond what the host keeps. One that cannot be read is as good as none.
-    pub fn annotation(&self) -> Annotation {
+    /// What we keep about the message beyond the host's fields. An unreadable annotation counts as empty.
+    pub(crate) fn annotation(&self) -> Annotation {
         self.annotation_json().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 
-    /// When it was said, in Unix seconds, if that is known.
+    /// When the message was sent, in Unix seconds, if known.
     pub(crate) fn said_at(&self) -> Option<i64> {
         seconds(&serde_json::from_str::<Value>(self.annotation_json()?).ok()?["at"])
     }
@@ -211,19 +211,19 @@ impl Message {
         self.0.shape
     }
 
-    /// All of its fields.
+    /// The message parsed, with its annotation.
     pub fn to_value(&self) -> Value {
         serde_json::from_str(self.json()).unwrap_or_default()
     }
 
-    /// Its fields, less any content that is a string.
+    /// The fields without string content, which is cheaper than parsing the whole message.
     pub fn details(&self) -> Value {
         let Some(at) = self.0.content_at else { return self.to_value() };
         let open = self.json()[..at as usize - CONTENT_KEY.len()].trim_end_matches(',');
         serde_json::from_str(&format!("{open}}}")).unwrap_or_default()
     }
 
-    /// A copy with these changes to its fields.
+    /// A clone with `edit` applied to its fields.
     pub(crate) fn edited(&self, edit: impl FnOnce(&mut Map<String, Value>)) -> Self {
         let mut fields = serde_json::from_str(self.json()).unwrap_or_default();
         edit(&mut fields);
@@ -249,64 +249,63 @@ impl Message {
         })
     }
 
-    /// What makes two messages the same: role, content and tool calls. The host's own ids repeat.
+    /// A hash of role, content and tool calls, by which messages are compared. The host's own ids repeat.
     pub(crate) fn identity(&self) -> u64 {
         self.digest().identity
     }
 
-    /// The length of its content, if that is a string.
+    /// The length of the content; 0 unless it is a string.
     pub(crate) fn content_bytes(&self) -> usize {
         self.digest().content_bytes
     }
 
-    /// The part that the message plays.
-    pub fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> Kind {
         self.0.kind
     }
 
-    /// The host's number for the turn that it belongs to.
+    /// The host's number for the message's turn.
     pub(crate) fn cycle(&self) -> Option<i64> {
         self.0.cycle
     }
 
-    /// Whether the host shows it in the chat buffer.
+    /// Whether the host shows the message in the chat buffer.
     pub(crate) fn is_visible(&self) -> bool {
         self.0.is_visible
     }
 
-    /// Whether it is a prompt or a reply with something in it.
+    /// Whether this is a prompt, a reply or a compaction summary, and has text or tool calls.
     pub(crate) fn is_said(&self) -> bool {
         let spoken = matches!(self.kind(), Kind::Prompt | Kind::Reply) || self.0.is_summary;
         let start = self.0.content_at.and_then(|at| self.json().as_bytes().get(at as usize + 1));
         spoken && (self.has_calls() || start.is_some_and(u8::is_ascii_alphanumeric) || !self.text().trim().is_empty())
     }
 
-    /// Whether it is a file, an image or other context that goes with a prompt.
+    /// Whether this is a file, an image or other context that goes with a prompt.
     pub(crate) fn is_attachment(&self) -> bool {
         matches!(self.kind(), Kind::Context | Kind::Binary) && !self.0.is_summary
     }
 
-    /// Whether it is a rules file, which is the same in every chat of a project.
+    /// Whether this is a rules file, which every chat of a project repeats.
     pub(crate) fn is_rules(&self) -> bool {
         self.0.is_rules
     }
 
-    /// Whether it only stands for text that the host removed to save tokens.
+    /// Whether this only stands in for text that the host removed to save tokens.
     pub(crate) fn is_placeholder(&self) -> bool {
         self.0.is_placeholder
     }
 
-    /// Whether it is an archived reply that the user stopped or regenerated.
+    /// Whether this is an archived reply that the user stopped or regenerated.
     pub(crate) fn is_discarded(&self) -> bool {
         self.0.is_discarded
     }
 
-    /// The message with the mark that [`Message::is_discarded`] reads.
+    /// A clone for which [`Message::is_discarded`] is true.
     pub(crate) fn as_discarded(&self) -> Self {
         self.with_meta(DISCARDED, true)
     }
 
-    /// A copy with one of the host's bookkeeping fields, under `_meta`, set.
+    /// A clone with one of the host's bookkeeping fields, under `_meta`, set.
     pub(crate) fn with_meta(&self, key: &str, value: impl Into<Value>) -> Self {
         self.edited(|fields| drop(object_at(fields, "_meta").insert(key.into(), value.into())))
     }
@@ -315,12 +314,12 @@ impl Message {
         self.0.is_outdated
     }
 
-    /// What it says to a person: a prompt as it was typed, and otherwise [`Message::sent_text`].
+    /// The text to show to a person: a prompt as it was typed, and otherwise the text that was sent.
     pub fn text(&self) -> Cow<'_, str> {
         self.0.typed.as_deref().map_or_else(|| self.sent_text(), crate::text::uncoloured)
     }
 
-    /// The content as text to be read, without colour codes; from content in parts, the parts that are text.
+    /// The content as text, without colour codes. Of content in parts, only the text parts count.
     pub(crate) fn sent_text(&self) -> Cow<'_, str> {
         match self.string_content() {
             Some(Cow::Borrowed(text)) => crate::text::uncoloured(text),
@@ -330,23 +329,23 @@ impl Message {
         }
     }
 
-    /// What the LLM thought before it answered, if the provider let that be read.
+    /// The LLM's reasoning, if the provider gave it as readable text.
     pub(crate) fn reasoning(&self) -> Option<String> {
         let details = self.details_with(r#""reasoning":"#)?;
         Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// Whether it is a sub-agent's edit, or the result of one, in a copy of an agent's session.
+    /// Whether this is a sub-agent's edit, or its result, in a copy of an agent's session.
     pub(crate) fn is_subagents(&self) -> bool {
         self.details_with("subagent").is_some_and(|details| details["_meta"]["subagent"] == true)
     }
 
-    /// The agent's session to which a prompt went, if that may not be the chat's present one.
+    /// The id of the agent's session that got this prompt. Only recorded if the chat's session may have changed since.
     pub(crate) fn sent_to(&self) -> Option<String> {
         self.details_with(SENT_TO)?["_meta"][SENT_TO]["id"].as_str().map(Into::into)
     }
 
-    /// The message without the mark that [`Message::sent_to`] reads.
+    /// A clone for which [`Message::sent_to`] is none.
     pub(crate) fn without_sent_to(&self) -> Self {
         match self.details_with(SENT_TO).filter(|details| !details["_meta"][SENT_TO].is_null()) {
             Some(_) => self.edited(|fields| drop(object_at(fields, "_meta").remove(SENT_TO))),
@@ -354,35 +353,33 @@ impl Message {
         }
     }
 
-    /// [`Message::details`], if their text holds `key`. Looking for that is far quicker than parsing.
+    /// [`Message::details`], if their JSON contains `key`. Searching is far quicker than parsing.
     fn details_with(&self, key: &str) -> Option<Value> {
         let head = &self.json()[..self.0.content_at.map_or(self.json().len(), |at| at as usize)];
         head.contains(key).then(|| self.details())
     }
 
-    /// Whether it calls any tool.
     pub(crate) fn has_calls(&self) -> bool {
         self.0.calls > 0
     }
 
-    /// The tool calls that it makes.
     pub(crate) fn calls(&self) -> impl Iterator<Item = Call> + use<> {
         let calls = self.has_calls().then(|| self.details()["tools"]["calls"].take());
         let calls = if let Some(Value::Array(calls)) = calls { calls } else { Vec::new() };
         calls.into_iter().map(Call)
     }
 
-    /// How many of its calls recall other chats, and how many do something else.
+    /// How many of the message's calls recall other chats, and how many do something else.
     pub(super) fn count_recalls(&self) -> (u32, u32) {
         (self.0.recall_calls, self.0.calls - self.0.recall_calls)
     }
 
-    /// Whether it is the result of a tool that recalls other chats; none if it does not name its tool.
+    /// Whether this is the result of a tool that recalls other chats; none if the result does not name its tool.
     pub(super) fn is_recalled(&self) -> Option<bool> {
         self.0.is_recalled
     }
 
-    /// The id of the call that it answers.
+    /// The id of the call that this result answers.
     pub(super) fn call_id(&self) -> Option<String> {
         self.details()["tools"]["call_id"].as_str().map(Into::into)
     }
@@ -394,7 +391,7 @@ impl PartialEq for Message {
     }
 }
 
-/// As the host has it, with no annotation.
+/// Serializes the host's fields only, without the annotation.
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fields: Value = serde_json::from_str(&format!("{{{}", self.host_fields())).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! For tests: messages from a word each.
+//! For tests: a short notation in which each word is a message.
 //!
 //! | Word | Message |
 //! | --- | --- |
@@ -38,6 +38,11 @@ pub fn messages(words: &str) -> Vec<Message> {
         Message::from_value(fields).unwrap()
     };
     words.split(' ').filter(|word| !word.is_empty()).map(message).collect()
+}
+
+/// For messages that the notation cannot express.
+pub fn from_json(list: Value) -> Vec<Message> {
+    Chat::from_value(&json!({ "messages": list })).unwrap().messages
 }
 
 pub fn chat(words: &str) -> Chat {

@@ -9,7 +9,7 @@ use super::{Call, Kind, Message};
 /// A message with its position, from 0, in its chat or conversation.
 pub type Positioned<'a> = (usize, &'a Message);
 
-/// Names a turn in a way that survives compaction and inserted messages. Later turns have greater ids.
+/// A turn's id, which survives compaction and inserted messages. Later turns have greater ids.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TurnId {
     /// The host's number for the turn.
@@ -34,30 +34,28 @@ impl TurnId {
     }
 }
 
-/// A prompt with its attachments, and everything that answered it. Only the first turn, and a last one that is just
+/// A prompt with its attachments, replies and tool results. Only the first turn, and a last one that is just
 /// attachments, can lack a prompt.
 #[derive(Debug, Default)]
 pub struct Turn<'a> {
-    /// A turn with no prompt has the id of the one before.
+    /// A turn with no prompt has the id of the turn before.
     pub id: TurnId,
     /// What the user typed.
     pub prompt: Option<Positioned<'a>>,
-    /// All of its messages, in order.
+    /// All of the turn's messages, in order, the prompt too.
     pub messages: Vec<Positioned<'a>>,
 }
 
 impl<'a> Turn<'a> {
-    /// Its messages without their positions.
+    /// The messages without their positions.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &'a Message> + Clone {
         self.messages.iter().map(|(_, message)| *message)
     }
 
-    /// What the LLM answered.
     pub(crate) fn replies(&self) -> impl DoubleEndedIterator<Item = &'a Message> {
         self.iter().filter(|message| message.kind() == Kind::Reply)
     }
 
-    /// Its tool calls with their results.
     pub(crate) fn exchanges(&self) -> Vec<Exchange<'a>> {
         exchanges(self.messages.iter().copied())
     }
@@ -69,19 +67,20 @@ pub fn turns<'a>(messages: impl IntoIterator<Item = Positioned<'a>>) -> Vec<Turn
     for (position, message) in messages.into_iter().filter(|(_, message)| message.kind() != Kind::System) {
         if message.kind() == Kind::Prompt {
             let last = turns.last_mut().expect("there is always one");
-            let next = Turn { id: last.id.next(message), prompt: Some((position, message)), messages: waiting(last) };
+            let next =
+                Turn { id: last.id.next(message), prompt: Some((position, message)), messages: take_unsent(last) };
             turns.push(next);
         }
         turns.last_mut().expect("there is always one").messages.push((position, message));
     }
-    let unsent = turns.last_mut().map(|last| Turn { id: last.id, prompt: None, messages: waiting(last) });
+    let unsent = turns.last_mut().map(|last| Turn { id: last.id, prompt: None, messages: take_unsent(last) });
     turns.extend(unsent);
     turns.retain(|turn| !turn.messages.is_empty());
     turns
 }
 
-/// Takes the attachments that were added after a turn was answered, and so go with the next prompt.
-fn waiting<'a>(turn: &mut Turn<'a>) -> Vec<Positioned<'a>> {
+/// Removes and returns the attachments that were added after a turn was answered, and so go with the next prompt.
+fn take_unsent<'a>(turn: &mut Turn<'a>) -> Vec<Positioned<'a>> {
     match turn.messages.iter().rposition(|(_, message)| !message.is_attachment()) {
         Some(last) if turn.messages[last].1.kind() == Kind::Prompt => Vec::new(),
         last => turn.messages.split_off(last.map_or(0, |last| last + 1)),
@@ -91,9 +90,8 @@ fn waiting<'a>(turn: &mut Turn<'a>) -> Vec<Positioned<'a>> {
 /// A tool call and its result.
 #[derive(Debug)]
 pub struct Exchange<'a> {
-    /// The call.
     pub call: Call,
-    /// The reply that made it.
+    /// The reply that made the call.
     pub reply: Positioned<'a>,
     /// None if the tool never answered.
     pub result: Option<Positioned<'a>>,
@@ -103,7 +101,7 @@ pub struct Exchange<'a> {
 /// the provider repeats its ids.
 pub fn exchanges<'a>(messages: impl IntoIterator<Item = Positioned<'a>>) -> Vec<Exchange<'a>> {
     let mut all: Vec<Exchange> = Vec::new();
-    // Indexes into `all`: the calls by id, with the next to be answered last; and those of the latest reply.
+    // Indexes into `all`: the calls of each id, with the next to be answered last; and the latest reply's calls.
     let (mut by_id, mut latest) = (HashMap::<String, Vec<usize>>::new(), 0..0);
     // The archive comes first in a conversation, so an archived result can come before its call.
     let mut early = HashMap::<(Option<i64>, String), VecDeque<Positioned>>::new();

@@ -1,10 +1,10 @@
-//! Brings a chat saved on host v17 to the shape that later hosts read. Only the copy in memory changes.
+//! Upgrades a chat saved on host v17 to the format that later hosts read. The file does not change.
 
 use serde_json::{Map, Value, json};
 
 use super::{Chat, drop_nulls, object_at};
 
-/// A field's old name, and its group and name today.
+/// A field's old name, then the object that holds it today and its name there.
 type Move = (&'static str, &'static str, &'static str);
 
 const FROM_TOP: [Move; 4] = [
@@ -23,7 +23,7 @@ const FROM_OPTS: [Move; 6] = [
 ];
 
 impl Chat {
-    /// The same chat in today's shape.
+    /// The chat in the current host's format.
     pub fn upgraded(mut self) -> Self {
         if let Some(items) = self.fields.remove("refs") {
             self.fields.entry("context_items").or_insert(items);

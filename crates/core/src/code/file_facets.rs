@@ -1,4 +1,5 @@
-//! What the index keeps of a chat's dealings with files, so that finding them needs none of the store's files.
+//! File facets: what the index keeps about the files that a chat read and edited, so that finding a chat by file reads
+//! nothing from the store.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,44 +7,42 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::edits::{Changes, Content, State};
-use super::line_hashes::{self, Print};
+use super::line_hashes::{self, LineContext};
 use super::project::{self, Paths};
 use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT};
 use crate::chat::{Action, Conversation, Kind, Message, TurnId, context_name};
-use crate::text;
+use crate::{json, text};
 
 /// The facet of the files that a chat read, had attached or edited.
 pub const FILE: &str = "file";
-/// The facet of those that it edited.
+/// The facet of the files that a chat edited.
 pub const EDITED: &str = "edited";
 const PROMPT_CHARS: usize = 300;
 
 /// The lines that one edit wrote.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Writing {
-    /// From the project's root, or absolute if it is outside.
+pub struct WrittenLines {
+    /// Relative to the project's root, or absolute if the file is outside it.
     pub path: String,
-    /// The prompt that led to it.
     pub turn: TurnId,
-    /// That prompt's number (from 1), unless it is archived.
+    /// The number (from 1) of the turn's prompt, unless it is archived.
     pub message_index: Option<usize>,
-    /// Its start, on one line.
+    /// The start of the prompt, on one line.
     pub prompt: String,
-    /// The earliest and the latest that it can have been made, in Unix seconds.
+    /// The earliest and the latest possible time of the edit, in Unix seconds.
     pub between: [i64; 2],
-    /// Whether it replaced a whole file whose content is not known, and so may have only repeated the lines.
+    /// Whether the edit overwrote a file whose content is not known, and so may have only repeated the lines.
     #[serde(default)]
     pub is_overwrite: bool,
-    /// The lines.
-    pub lines: Vec<Print>,
+    pub lines: Vec<LineContext>,
 }
 
-/// The facet that lists, as JSON, a chat's [`Writing`]s in the files that have the name of this one.
-pub fn writings_facet(path: &str) -> String {
+/// The name of the facet that lists, as JSON, a chat's [`WrittenLines`] in all files with the same file name as `path`.
+pub fn written_lines_facet(path: &str) -> String {
     format!("wrote/{}", project::name(path))
 }
 
-/// Each facet's name and its text.
+/// A chat's file facets, each as a name and a text.
 pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -> Vec<(String, String)> {
     let in_project = |path: &str| changes.record.list.in_project(path);
     let edited: BTreeSet<String> = changes.edits.iter().map(|edit| in_project(&edit.path)).collect();
@@ -52,14 +51,14 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
     let lists = lists.map(|(name, paths)| (name.into(), format!("\n{}\n", Vec::from_iter(paths).join("\n"))));
 
     let created_at = conversation.chat.get(CREATED_AT).unwrap_or(0);
-    let mut writings: BTreeMap<String, Vec<Writing>> = BTreeMap::new();
-    for edit in changes.standing() {
+    let mut written: BTreeMap<String, Vec<WrittenLines>> = BTreeMap::new();
+    for edit in changes.active_edits() {
         let (before, after) = (changes.record.state(&edit.before), changes.record.state(&edit.after));
-        // An edit whose start has been dropped from the record may have written any line, or none.
-        let is_blind = before == State::Unknown && edit.before != Content::Unknown;
-        let Some(after) = after.content().filter(|_| !is_blind) else { continue };
+        // If the record has dropped the content before an edit, the edit may have written any line, or none.
+        let is_dropped = before == State::Unknown && edit.before != Content::Unknown;
+        let Some(after) = after.content().filter(|_| !is_dropped) else { continue };
         let prompt = changes.prompt_of(edit.turn);
-        writings.entry(writings_facet(&edit.path)).or_default().push(Writing {
+        written.entry(written_lines_facet(&edit.path)).or_default().push(WrittenLines {
             path: in_project(&edit.path),
             turn: edit.turn,
             message_index: prompt.and_then(|prompt| prompt.message_index),
@@ -69,8 +68,8 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
             lines: line_hashes::written(before.content().map_or(&[], Vec::as_slice), after, edit.is_part),
         });
     }
-    let writings = writings.into_iter().filter_map(|(name, list)| Some((name, serde_json::to_string(&list).ok()?)));
-    lists.chain(writings).collect()
+    let written = written.into_iter().filter_map(|(name, list)| Some((name, serde_json::to_string(&list).ok()?)));
+    lists.chain(written).collect()
 }
 
 /// The files that were attached to a chat, or that its tools asked to read.
@@ -84,7 +83,7 @@ fn seen(conversation: &Conversation) -> Vec<String> {
         let calls = message.calls().filter(|call| call.action() == Some(Action::Read));
         calls.filter_map(|call| call.path())
     };
-    let items = conversation.chat.get(CONTEXT_ITEMS).as_array().into_iter().flatten();
+    let items = json::items(conversation.chat.get(CONTEXT_ITEMS)).iter();
     let own = conversation.own_messages().map(|(_, message)| message);
     let named = own.flat_map(|message| {
         let is_attached = message.kind() == Kind::Context;

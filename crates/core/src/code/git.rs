@@ -1,4 +1,4 @@
-//! What git knows of a folder. Without git, or outside a repository, that is nothing.
+//! Asks git about a folder. Without git, or outside a repository, every answer is empty.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -13,75 +13,74 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::files;
 
-/// The marks of each repository, with the stamp of its configuration. Finding a first commit walks the whole history.
-static KNOWN: Mutex<BTreeMap<PathBuf, (i64, Vec<String>)>> = Mutex::new(BTreeMap::new());
+/// Caches each repository's ids, with the stamp of its config file. Finding a first commit walks the whole history.
+static CACHED_IDS: Mutex<BTreeMap<PathBuf, (i64, Vec<String>)>> = Mutex::new(BTreeMap::new());
 /// The worktrees for which [`Checkout::if_quick`] is still waiting for git.
 static PENDING: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// Git is stopped after this long.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// How long a save waits for git.
-const SAVE_PATIENCE: Duration = Duration::from_secs(1);
+const SAVE_WAIT: Duration = Duration::from_secs(1);
 
-/// What a save notes of a worktree.
+/// What a save records about a worktree.
 pub struct Checkout {
-    /// See [`Repository::marks`].
-    pub marks: Vec<String>,
+    /// See [`Repository::ids`].
+    pub ids: Vec<String>,
     pub branch: Option<String>,
 }
 
 impl Checkout {
-    /// None if git is slow, as in a huge repository. It then goes on by itself, and a later save gets its answer.
+    /// None if git is slow, as in a huge repository. Git then runs on, and a later save gets its answer.
     pub fn if_quick(root: &Path) -> Option<Self> {
         if !PENDING.lock().insert(root.into()) {
             return None;
         }
         let ((answer, answered), asked) = (mpsc::channel(), root.to_owned());
         let ask = move || {
-            let checkout = Self { marks: Repository::at(&asked).marks, branch: branch(&asked) };
+            let checkout = Self { ids: Repository::at(&asked).ids, branch: branch(&asked) };
             PENDING.lock().remove(&asked);
             answer.send(checkout)
         };
         std::thread::Builder::new().name("cch-git".into()).spawn(ask).map_err(|_| PENDING.lock().remove(root)).ok()?;
-        answered.recv_timeout(SAVE_PATIENCE).ok()
+        answered.recv_timeout(SAVE_WAIT).ok()
     }
 }
 
 /// A repository, as seen from one of its worktrees.
 #[derive(Debug, Clone, Default)]
 pub struct Repository {
-    /// What every copy of it has: its first commit, and for the sake of shallow clones a hash of its origin.
-    pub marks: Vec<String>,
+    /// The ids that every clone shares: the first commit, and a hash of the origin's address for shallow clones.
+    pub ids: Vec<String>,
     pub worktrees: Vec<String>,
 }
 
 impl Repository {
-    /// The repository whose worktree is `root`.
     pub fn at(root: &Path) -> Self {
         let Some(own) = git_folder(root) else { return Self::default() };
-        let shared = pointed_at(&own, "commondir", "").unwrap_or(own);
+        let shared = read_pointer(&own, "commondir", "").unwrap_or(own);
         let linked = files::list(&shared.join("worktrees")).unwrap_or_default().into_iter();
-        let linked = linked.filter_map(|(name, _)| pointed_at(&shared.join("worktrees").join(name), "gitdir", ""));
+        let linked = linked.filter_map(|(name, _)| read_pointer(&shared.join("worktrees").join(name), "gitdir", ""));
         let dot_gits = linked.chain([shared.clone()]).filter(|path| path.ends_with(".git"));
         let worktrees = dot_gits.filter_map(|path| Some(path.parent()?.to_str()?.to_owned())).collect();
-        Self { marks: marks(root, shared), worktrees }
+        Self { ids: ids(root, shared), worktrees }
     }
 }
 
-fn marks(root: &Path, shared: PathBuf) -> Vec<String> {
+fn ids(root: &Path, shared: PathBuf) -> Vec<String> {
     let Ok(stamp) = fs::metadata(shared.join("config")).map(|file| files::stamp(&file)) else { return Vec::new() };
-    if let Some((_, marks)) = KNOWN.lock().get(&shared).filter(|(known, _)| *known == stamp) {
-        return marks.clone();
+    if let Some((_, ids)) = CACHED_IDS.lock().get(&shared).filter(|(known, _)| *known == stamp) {
+        return ids.clone();
     }
     let first = run(root, &["rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]);
     let origin = run(root, &["config", "--get", "remote.origin.url"]).and_then(|url| address(url.trim()));
     let origin = origin.map(|address| format!("{:016x}", xxh3_64(address.as_bytes())));
-    let marks: Vec<_> = first.iter().map(|commit| commit.chars().take(16).collect()).chain(origin).collect();
-    // A repository with no commit will soon have one.
+    let ids: Vec<_> = first.iter().map(|commit| commit.chars().take(16).collect()).chain(origin).collect();
+    // Do not cache a repository with no commit: it will soon have one.
     if first.is_some() {
-        KNOWN.lock().insert(shared, (stamp, marks.clone()));
+        CACHED_IDS.lock().insert(shared, (stamp, ids.clone()));
     }
-    marks
+    ids
 }
 
 /// A remote's host and path, the same over SSH and HTTPS and without any password; none for a local folder.
@@ -94,11 +93,10 @@ pub fn address(url: &str) -> Option<String> {
     Some(format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase())
 }
 
-/// The branch that is checked out at `root`.
 fn branch(root: &Path) -> Option<String> {
     let head = files::read_text(&git_folder(root)?.join("HEAD")).ok()??;
     match head.trim().strip_prefix("ref: refs/heads/")? {
-        // What the file says when the refs are kept in a reftable.
+        // `HEAD` says this when the refs are kept in a reftable.
         ".invalid" => run(root, &["branch", "--show-current"]).map(|name| name.trim().into()),
         name => Some(name.into()),
     }
@@ -113,16 +111,16 @@ pub fn tracks(path: &Path) -> bool {
 
 fn git_folder(root: &Path) -> Option<PathBuf> {
     let folder = dunce::canonicalize(root.join(".git")).ok()?;
-    if folder.is_dir() { Some(folder) } else { pointed_at(root, ".git", "gitdir: ") }
+    if folder.is_dir() { Some(folder) } else { read_pointer(root, ".git", "gitdir: ") }
 }
 
-/// The path that one of git's small files holds.
-fn pointed_at(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
+/// Reads the path in one of git's pointer files, such as `commondir`.
+fn read_pointer(folder: &Path, file: &str, prefix: &str) -> Option<PathBuf> {
     let text = files::read_text(&folder.join(file)).ok()??;
     dunce::canonicalize(folder.join(text.trim().strip_prefix(prefix)?)).ok()
 }
 
-/// Git, to be run on the worktree at `root` and on no other that the environment or a parent folder may name.
+/// A git command for the worktree at `root`, whichever other one the environment or a parent folder may name.
 pub fn command(root: &Path, arguments: &[&str]) -> Command {
     let mut git = Command::new("git");
     git.current_dir(root).args(["--git-dir=.git", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(arguments);

@@ -1,4 +1,4 @@
-//! When, by git's account, each line of a file can have been written. Commit messages are never read.
+//! Uses `git blame` to bound the time at which each line of a file was written. Commit messages are never read.
 
 use std::collections::HashMap;
 use std::io::{Seek, Write};
@@ -9,14 +9,14 @@ use super::{git, line_hashes};
 
 /// What git knows of one line.
 #[derive(Debug)]
-pub struct Origin {
-    /// The file's name in the commit that brought the line.
+pub struct BlamedLine {
+    /// The file's path in the commit that added the line.
     pub path: String,
-    /// The time of that commit. A later edit cannot have written it.
+    /// The time of that commit. A later edit cannot have written the line.
     pub committed: Option<i64>,
-    /// If the file had such a line before, when it was last committed so. An earlier edit wrote that one.
+    /// If the file already had an equal line, the time of its previous commit. Earlier edits wrote the old line.
     pub copied_after: Option<i64>,
-    /// Whether the file had as many such lines before, so that this one has only been moved or indented.
+    /// Whether the file already had as many equal lines, so that this line has only been moved or indented.
     pub was_there: bool,
 }
 
@@ -24,18 +24,18 @@ pub struct Origin {
 struct Commit {
     path: String,
     time: i64,
-    /// The commit before, and the file's name there.
+    /// The previous commit, and the file's path there.
     previous: Option<(String, String)>,
 }
 
 /// The file as it was before a commit.
 struct Earlier {
-    keys: Vec<u32>,
+    hashes: Vec<u32>,
     time: Option<i64>,
 }
 
-/// The origins of some lines (from 1) of `text`, the content of `path`; none outside git or for an untracked file.
-pub fn of_lines(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) -> HashMap<usize, Origin> {
+/// Blames a range of lines (from 1) of `text`, the content of `path`. Empty outside git or for an untracked file.
+pub fn of_lines(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) -> HashMap<usize, BlamedLine> {
     let report = blame(root, path, text, range).unwrap_or_default();
     let (mut commits, mut numbers): (HashMap<&str, Commit>, Vec<(usize, &str)>) = Default::default();
     for (name, value) in report.lines().filter(|line| !line.starts_with('\t')).filter_map(|line| line.split_once(' ')) {
@@ -51,36 +51,36 @@ pub fn of_lines(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usi
             _ => {}
         }
     }
-    let (all, now): (Vec<_>, _) = (text.split(|&byte| byte == b'\n').collect(), line_hashes::keys(text));
+    let (all, now): (Vec<_>, _) = (text.split(|&byte| byte == b'\n').collect(), line_hashes::hashes(text));
     let mut earlier = HashMap::new();
-    let origins = numbers.into_iter().filter_map(|(number, id)| {
-        let (commit, key) = (commits.get(id)?, line_hashes::key(all.get(number.checked_sub(1)?)?)?);
+    let blamed = numbers.into_iter().filter_map(|(number, id)| {
+        let (commit, hash) = (commits.get(id)?, line_hashes::hash(all.get(number.checked_sub(1)?)?)?);
         let is_committed = id.bytes().any(|digit| digit != b'0');
         let before = earlier.entry(id).or_insert_with(|| Earlier::of(root, is_committed.then_some(id), commit));
-        let count = |keys: &[u32]| keys.iter().filter(|&&other| other == key).count();
-        // A line that has only been moved or indented since the last commit is still the line that it was.
+        let count = |hashes: &[u32]| hashes.iter().filter(|&&other| other == hash).count();
+        // A line that has only been moved or indented since the last commit does not count as a copy.
         let is_copy =
-            |before: &&Earlier| before.keys.contains(&key) && (is_committed || count(&now) > count(&before.keys));
+            |before: &&Earlier| before.hashes.contains(&hash) && (is_committed || count(&now) > count(&before.hashes));
         let copied_after = before.as_ref().filter(is_copy).and_then(|before| before.time);
-        let was_there = before.as_ref().is_some_and(|before| count(&before.keys) >= count(&now));
+        let was_there = before.as_ref().is_some_and(|before| count(&before.hashes) >= count(&now));
         let committed = is_committed.then_some(commit.time);
-        Some((number, Origin { path: commit.path.clone(), committed, copied_after, was_there }))
+        Some((number, BlamedLine { path: commit.path.clone(), committed, copied_after, was_there }))
     });
-    origins.collect()
+    blamed.collect()
 }
 
 impl Earlier {
     /// None for a new file, and for a commit that changed only its white space, as a formatter's does.
     fn of(root: &Path, id: Option<&str>, commit: &Commit) -> Option<Self> {
-        let keys = |id: &str, path: &str| {
+        let hashes = |id: &str, path: &str| {
             git::run(root, &["cat-file", "blob", &format!("{id}:{path}")])
-                .map(|text| line_hashes::keys(text.as_bytes()))
+                .map(|text| line_hashes::hashes(text.as_bytes()))
         };
         let (previous, path) = commit.previous.as_ref()?;
-        let keys =
-            keys(previous, path).filter(|before| id.and_then(|id| keys(id, &commit.path)).as_ref() != Some(before))?;
+        let hashes = hashes(previous, path)
+            .filter(|before| id.and_then(|id| hashes(id, &commit.path)).as_ref() != Some(before))?;
         let time = git::run(root, &["rev-list", "-1", "--format=%at", previous, "--", path]);
-        Some(Self { keys, time: time.and_then(|text| text.lines().last()?.parse().ok()) })
+        Some(Self { hashes, time: time.and_then(|text| text.lines().last()?.parse().ok()) })
     }
 }
 

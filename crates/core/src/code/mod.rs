@@ -1,4 +1,4 @@
-//! A chat's ties to the user's code: its project, the edits that its tools made, and taking those back.
+//! A chat's ties to the user's code: its project, the edits that its tools made, and rewinding those edits.
 
 pub mod edits;
 pub(crate) mod file_facets;

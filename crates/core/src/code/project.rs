@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::git;
 use crate::chat::fields::{BRANCH, CWD, FORMER_ROOTS, PROJECT_ROOT, REPOSITORY};
 use crate::chat::{Chat, Entry};
+use crate::json;
 
 /// In order of precedence: a `.git` far up beats a `package.json` nearby.
 const MARKERS: [&str; 8] =
@@ -24,7 +25,7 @@ pub fn name(root: &str) -> &str {
     root.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(root)
 }
 
-/// The project at a root. Git is asked about it when that is first needed, and so never by the thread that names it.
+/// The project at a root. Git is asked on first use, so that the thread which creates the project never waits for it.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "String")]
 pub struct Project {
@@ -39,23 +40,23 @@ impl From<String> for Project {
 }
 
 impl Project {
-    /// The folder that it was named by.
+    /// The folder that the project was created from.
     pub fn root(&self) -> &str {
         &self.root
     }
 
-    /// Whether a chat was had here, in another worktree, or in any other copy of the repository.
+    /// Whether a chat belongs to this folder, to another worktree, or to any other clone of the repository.
     pub fn holds(&self, entry: &Entry) -> bool {
         entry.is_in(&self.root)
             || self.has_any(entry.repository.as_deref())
             || self.worktrees().any(|root| entry.is_in(root))
     }
 
-    /// The root that a chat is filed under, if the repository has left that for here.
+    /// The chat's stored root, if its repository has moved from there to here.
     pub(crate) fn former_root<'a>(&self, chat: &'a Chat) -> Option<&'a str> {
-        let (root, marks) = (chat.project()?, chat.get(REPOSITORY));
-        // The folder may be there again, empty or with another repository.
-        (self.is_other_checkout_of(chat) && !Self::from(root.to_owned()).has_any(marks)).then_some(root)
+        let (root, ids) = (chat.project()?, chat.get(REPOSITORY));
+        // The old folder may exist again, empty or with another repository.
+        (self.is_other_checkout_of(chat) && !Self::from(root.to_owned()).has_any(ids)).then_some(root)
     }
 
     /// Whether this is the chat's repository in another folder than the chat's.
@@ -63,9 +64,9 @@ impl Project {
         chat.project() != Some(&self.root) && self.has_any(chat.get(REPOSITORY))
     }
 
-    fn has_any(&self, marks: Option<&str>) -> bool {
-        let mut marks = marks.into_iter().flat_map(|marks| marks.split(' '));
-        marks.any(|mark| self.repository().marks.iter().any(|own| own == mark))
+    fn has_any(&self, ids: Option<&str>) -> bool {
+        let mut ids = ids.into_iter().flat_map(|ids| ids.split(' '));
+        ids.any(|id| self.repository().ids.iter().any(|own| own == id))
     }
 
     /// The roots of the repository's worktrees on this machine.
@@ -78,53 +79,52 @@ impl Project {
     }
 }
 
-/// Files a chat from another program under the project that holds its working directory.
+/// Sets the project of another program's chat from its working directory.
 pub(crate) fn set_from_cwd(chat: &mut Chat) {
     let root = chat.get(CWD).map(Path::new).map(|cwd| if cwd.is_dir() { root(cwd) } else { cwd.into() });
     chat.set(PROJECT_ROOT, root.as_deref().and_then(Path::to_str));
     set_repository(chat);
 }
 
-/// Records in a chat which repository its folder holds, if it holds one.
+/// Records in a chat the ids of the repository at its root, if there is one.
 pub(crate) fn set_repository(chat: &mut Chat) {
-    let marks = chat.get(PROJECT_ROOT).map(|root| git::Repository::at(Path::new(root)).marks);
-    if let Some(marks) = marks.filter(|marks| !marks.is_empty()) {
-        chat.set(REPOSITORY, &*marks.join(" "));
+    let ids = chat.get(PROJECT_ROOT).map(|root| git::Repository::at(Path::new(root)).ids);
+    if let Some(ids) = ids.filter(|ids| !ids.is_empty()) {
+        chat.set(REPOSITORY, &*ids.join(" "));
     }
 }
 
 /// Records the repository, and the branch that is checked out, in a chat that is being continued.
 pub(crate) fn set_checkout(chat: &mut Chat) {
     let checkout = chat.get(PROJECT_ROOT).and_then(|root| git::Checkout::if_quick(Path::new(root)));
-    let Some(git::Checkout { mut marks, branch }) = checkout else { return };
-    // If another repository has taken its folder's name, the chat now belongs to both.
+    let Some(git::Checkout { mut ids, branch }) = checkout else { return };
+    // Keep the old ids: if another repository has taken the folder's name, the chat now belongs to both.
     for earlier in chat.get(REPOSITORY).unwrap_or_default().split_whitespace() {
-        if !marks.iter().any(|mark| mark == earlier) {
-            marks.push(earlier.into());
+        if !ids.iter().any(|id| id == earlier) {
+            ids.push(earlier.into());
         }
     }
-    chat.set(REPOSITORY, (!marks.is_empty()).then_some(&*marks.join(" ")));
+    chat.set(REPOSITORY, (!ids.is_empty()).then_some(&*ids.join(" ")));
     if let Some(branch) = branch {
         chat.set(BRANCH, &*branch);
     }
 }
 
-/// Turns the paths that a chat names into those that its edits are kept by: from the project's root if they are inside
-/// it, so that they follow it, and else absolute.
-pub struct Paths<'a> {
+/// Converts the paths in a chat to the form in which edits are stored: relative to the project's root if they are
+/// inside it, so that they survive a move, and otherwise absolute.
+pub(crate) struct Paths<'a> {
     cwd: Option<&'a str>,
-    /// Its root, then those that it had before it was moved.
+    /// The project's root, then the roots that it had before it was moved.
     roots: Vec<&'a str>,
 }
 
 impl<'a> Paths<'a> {
-    /// For the paths in `chat`.
     pub fn of(chat: &'a Chat) -> Self {
-        let former = chat.get(FORMER_ROOTS).as_array().into_iter().flatten().filter_map(|root| root.as_str());
+        let former = json::items(chat.get(FORMER_ROOTS)).iter().filter_map(|root| root.as_str());
         Self { cwd: chat.get(CWD), roots: chat.project().into_iter().chain(former).collect() }
     }
 
-    /// `path`, which may be relative to the chat's working directory.
+    /// Converts `path`, which may be relative to the chat's working directory.
     pub(crate) fn in_project(&self, path: &str) -> String {
         let whole = path_clean::clean(Path::new(self.cwd.unwrap_or("")).join(path));
         let inside = self.roots.iter().find_map(|root| whole.strip_prefix(root).ok());
@@ -132,7 +132,7 @@ impl<'a> Paths<'a> {
     }
 }
 
-/// A path as text that is the same on every system.
+/// A path as text with forward slashes on every system.
 pub(crate) fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

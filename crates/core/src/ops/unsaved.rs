@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::History;
 use crate::chat::{Chat, Conversation};
-use crate::code::edits::{Changes, Record, Witnessed};
+use crate::code::edits::{Changes, PendingEdits, Record};
 use crate::store::archive::Archive;
 use crate::store::{Bundle, Folder, SideFiles, Store};
 use crate::{Error, Result};
@@ -102,7 +102,7 @@ impl History {
     }
 
     /// The chat `id` as a save of its `buffer` would leave it, with the edits that have been `witnessed` since the last.
-    pub(crate) fn unsaved(&self, id: &str, buffer: Conversation, witnessed: &Witnessed) -> Result<Subject> {
+    pub(crate) fn unsaved(&self, id: &str, buffer: Conversation, witnessed: &PendingEdits) -> Result<Subject> {
         let (store, Conversation { chat, archived }) = (&self.store, buffer);
         let deleted = store.metadata(Folder::Chats, id).is_none().then(|| store.find_in_trash(Folder::Chats, id).ok());
         let (saved_archive, record) = match deleted.flatten() {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use super::History;
 use crate::chat::fields::{PINNED, TOUCHED_AT, UPDATED_AT};
 use crate::chat::{Chat, Message, TitleSource};
-use crate::code::edits::{Record, Witnessed};
+use crate::code::edits::{PendingEdits, Record};
 use crate::sources::Agent;
 use crate::store::{Folder, Origin, SideFiles};
 use crate::{Error, Result, files, time};
@@ -80,7 +80,7 @@ impl History {
     }
 
     /// Adds to a chat's record what an editor has seen its tools do. Returns false, and does not, if it is not saved.
-    pub fn record_edits(&self, id: &str, witnessed: &Witnessed) -> Result<bool> {
+    pub fn record_edits(&self, id: &str, witnessed: &PendingEdits) -> Result<bool> {
         let _lock = self.store.locks.chat(id)?;
         if self.store.stamp(Folder::Chats, id).is_none() {
             return Ok(false);

@@ -1,4 +1,4 @@
-//! What there is to show of a conversation, in no format yet: each message is a [`Section`] of [`Block`]s.
+//! The first step of every rendering: each message becomes a [`Section`] of [`Block`]s, in no output format yet.
 
 use std::path::Path;
 
@@ -8,36 +8,47 @@ use serde_json::Value;
 use crate::chat::fields::DRAFT;
 use crate::chat::tools::{Change, FileEdit, Replacement};
 use crate::chat::{Call, Conversation, Kind, Message, Positioned, context_name};
+use crate::text::lacks_line_end;
 use crate::{json, text, time};
 
 /// Diffing takes quadratic time, so in a longer replacement all lines count as changed.
 const MAX_COMPARED_LINES: usize = 2000;
 
-/// One part of a message.
 #[derive(Debug)]
-#[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Block {
     /// Markdown.
     Text(String),
-    /// What the LLM thought first, as Markdown.
+    /// The LLM's reasoning, as Markdown.
     Reasoning(String),
     /// A file or other text that went with a prompt.
-    Attachment { name: String, text: String },
+    Attachment {
+        name: String,
+        text: String,
+    },
     /// An image, or else a document.
-    Binary { name: String, is_image: bool },
+    Binary {
+        name: String,
+        is_image: bool,
+    },
     /// What a tool returned.
     Output(String),
     /// A tool call. See [`Arguments`] for what `arguments` and `long` hold.
-    Call { tool: String, arguments: String, long: Vec<(String, String)> },
-    /// What a tool call does to one file.
-    Edit { tool: String, edit: FileEdit },
+    Call {
+        tool: String,
+        arguments: String,
+        long: Vec<(String, String)>,
+    },
+    Edit {
+        tool: String,
+        edit: FileEdit,
+    },
 }
 
-/// How a tool call's arguments are given.
+/// How a tool call's arguments are rendered.
 #[derive(Debug, Clone, Copy)]
 pub enum Arguments {
-    /// For a person. A call that changes files is a [`Block::Edit`] for each. Of any other call, the arguments of
-    /// several lines are in `long`, by name, and the rest in `arguments`, as JSON.
+    /// For a person. A call that changes files becomes one [`Block::Edit`] a file. Any other call has its multi-line
+    /// arguments in `long`, by name, and the rest in `arguments`, as JSON.
     LaidOut,
     /// All in `arguments`, without JSON's quotes and escapes.
     Plain,
@@ -47,15 +58,15 @@ pub enum Arguments {
 
 /// One message, or the draft.
 pub struct Section<'a> {
-    /// Who speaks; none if that is as in the section before.
+    /// The speaker; none if it is the same as in the section before.
     pub heading: Option<String>,
     pub blocks: Vec<Block>,
     /// None for the draft.
     pub message: Option<&'a Message>,
 }
 
-/// A conversation for a person to read, with the blocks that `is_wanted` by their message's position. A message with
-/// none is left out.
+/// The sections of a conversation, for a person to read. `is_wanted` gets each block with its message's position, and a
+/// message with no wanted block is left out.
 pub fn sections(conversation: &Conversation, is_wanted: impl Fn(usize, &Block) -> bool) -> Vec<Section<'_>> {
     let mut headings = Headings::new(conversation);
     let section = |(position, message)| {
@@ -77,7 +88,7 @@ pub fn draft(conversation: &Conversation) -> Option<Section<'_>> {
     Some(Section { heading: Some("Me (not sent)".into()), blocks, message: None })
 }
 
-/// Names the speaker of each message in a row, whenever that changes.
+/// Gives a heading to each message whose speaker differs from the previous message's.
 pub struct Headings {
     archived: usize,
     last: Option<String>,
@@ -105,14 +116,13 @@ impl Headings {
     }
 }
 
-/// For the reply that ends a turn: when that was, and the tokens that the provider counted.
+/// For the reply that ends a turn: its time, and the tokens that the provider counted.
 pub fn footer(message: &Message) -> Option<Block> {
     let annotation = (message.kind() == Kind::Reply && !message.has_calls()).then(|| message.annotation())?;
     let tokens = annotation.tokens.map(|tokens| format!(" · {tokens} tokens")).unwrap_or_default();
     Some(Block::Text(format!("_{}{tokens}_", time::date_time(annotation.at?))))
 }
 
-/// The blocks of one message.
 pub fn of(message: &Message, arguments: Arguments) -> Vec<Block> {
     let (name, text) = (|| attachment_name(message), || message.text().into_owned());
     match message.kind() {
@@ -154,7 +164,7 @@ fn of_call(call: &Call, arguments: Arguments) -> Vec<Block> {
 }
 
 impl Block {
-    /// Every text in it that comes from the chat.
+    /// Every text in the block that comes from the chat, for masking.
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
             Self::Text(text) | Self::Reasoning(text) | Self::Output(text) | Self::Binary { name: text, .. } => {
@@ -186,7 +196,7 @@ impl FileEdit {
         format!("{}{}{remark}", self.path, self.moved_to.as_ref().map_or(String::new(), |path| format!(" → {path}")))
     }
 
-    /// The language and the text of the file as written, or of a diff.
+    /// A language and a text: the whole file as written, or a diff.
     pub fn code(&self) -> Option<(&str, String)> {
         match &self.change {
             Change::Written(text) => Some((language(&self.path), text.clone())),
@@ -198,19 +208,14 @@ impl FileEdit {
     }
 }
 
-/// Whether `text` ends in the middle of a line.
-pub fn lacks_line_end(text: &str) -> bool {
-    !text.is_empty() && !text.ends_with('\n')
-}
-
-/// Highlighters know a language by its files' extension too.
+/// The language of a file, as its extension, which highlighters accept as a name.
 fn language(path: &str) -> &str {
     let extension = Path::new(path).extension().and_then(|extension| extension.to_str());
     let is_plain = |name: &&str| (1..=12).contains(&name.len()) && name.bytes().all(|it| it.is_ascii_alphanumeric());
     extension.filter(is_plain).unwrap_or("text")
 }
 
-/// Every line of both sides. There are no line numbers, since a call does not say where in the file it is.
+/// A diff with every line of both sides. It has no line numbers, since a call does not give any.
 fn diff(Replacement { old, new, .. }: &Replacement) -> String {
     let [old, new] = [old, new].map(|side| side.clone() + if lacks_line_end(side) { "\n" } else { "" });
     let marked = |mark: &str, text: &str| text.split_inclusive('\n').flat_map(|line| [mark, line]).collect::<String>();

@@ -1,4 +1,4 @@
-//! What a restored chat's buffer shows, a page at a time from the end. What is sent to the LLM is never made from this.
+//! The text of a restored chat's buffer, a page at a time from the end. It is for display only, and never sent.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -10,11 +10,11 @@ use crate::chat::{Annotation, Exchange, Kind, Message, exchanges};
 use crate::markdown::{closed, open_block, parser_safe};
 use crate::text;
 
-/// Stands between a prompt that got no answer and the next.
+/// Shown after a prompt that got no answer, to keep it apart from the next prompt.
 const NO_REPLY: &str = "_No reply was completed._";
 /// Neovim and the host take about 40 ms to draw and parse this much.
 const PAGE_BYTES: usize = 100_000;
-/// A line costs as much as this many bytes of text.
+/// Drawing a line costs as much as drawing this many bytes of text.
 const LINE_BYTES: usize = 30;
 const LABEL_CHARS: usize = 200;
 
@@ -24,11 +24,11 @@ const LABEL_CHARS: usize = 200;
 pub enum ToolStyle {
     /// What each tool returned.
     Output,
-    /// A line for each call, with the output a key away.
+    /// A line for each call, whose output opens with a key.
     Lines,
 }
 
-/// How the host is set to draw, for messages whose lines were not kept.
+/// The host's display settings, used for messages whose buffer lines were not kept.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[allow(missing_docs, reason = "the names say it")]
 pub struct Style {
@@ -36,68 +36,68 @@ pub struct Style {
     pub shows_reasoning: bool,
 }
 
-/// A part of the buffer.
+/// A run of buffer lines: a message, a piece of a long message, or a tool call.
 #[derive(Debug, Default, Serialize)]
 #[allow(missing_docs, reason = "`CCH.Shown` in the Lua describes the fields")]
-pub struct Shown {
+pub struct Chunk {
     pub role: &'static str,
     /// Markdown that leaves no block open.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
     pub is_verbatim: bool,
-    pub folds: Vec<Fold>,
-    pub marks: Vec<Value>,
-    pub calls: Vec<Value>,
-    /// The position of its message.
+    folds: Vec<Fold>,
+    marks: Vec<Value>,
+    calls: Vec<Value>,
+    /// The position of the chunk's message.
     #[serde(skip)]
     position: usize,
-    /// From the message's annotation. `calls` is made of these.
+    /// From the message's annotation; `calls` is built from them.
     #[serde(skip)]
     call_lines: Vec<CallLine>,
 }
 
-/// Where a page ends. It is counted from the chat's end, so that it is the same whether or not the start has been read.
+/// A boundary between pages. It counts from the chat's end, so it is the same whether or not the start has been read.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Offset {
-    /// How many messages lie wholly after it.
+    /// How many messages lie wholly after the boundary.
     pub messages: usize,
-    /// How many bytes of the message before those lie after it.
+    /// How many bytes of the message that the boundary cuts lie after it.
     pub bytes: usize,
 }
 
-/// As much as can be drawn without a wait.
+/// As much of a chat as can be drawn without a noticeable wait.
 #[derive(Debug, Serialize)]
 pub struct Page {
-    /// In order.
-    pub shown: Vec<Shown>,
-    /// Where it starts.
+    /// The page's chunks, in order.
+    pub shown: Vec<Chunk>,
+    /// Where the page starts, and so where the page before it ends.
     pub start: Offset,
-    /// Whether no message comes before it.
+    /// Whether no message comes before the page.
     pub is_first: bool,
 }
 
-/// The page that ends at `end`. The last page ends with something that is not the user's.
+/// The page that ends at `end`. The last page never ends with the user's text.
 pub fn page(messages: &[Message], end: Offset, style: Style) -> Page {
-    let (mut shown, mut start, mut room) = (Vec::<Shown>::new(), end, PAGE_BYTES);
+    let (mut shown, mut start, mut room) = (Vec::<Chunk>::new(), end, PAGE_BYTES);
     for at in (0..messages.len().saturating_sub(end.messages)).rev() {
-        let mut part = as_it_was(&messages[at]).unwrap_or_else(|| from_message(&messages[at], style));
-        let whole = part.content.take().unwrap_or_default();
+        let mut chunk = from_annotation(&messages[at]).unwrap_or_else(|| from_message(&messages[at], style));
+        let whole = chunk.content.take().unwrap_or_default();
         let text = &whole[..whole.len().saturating_sub(start.bytes)];
         let fitting = fitting_end(text, room);
         if fitting.len() < text.len() && !shown.is_empty() {
             break;
         }
-        if style.tools == ToolStyle::Lines && start.bytes == 0 && !part.is_verbatim && messages[at].has_calls() {
-            // With no content, it stands for the message's calls until `with_calls` has them.
-            shown.push(Shown { position: at, ..Shown::default() });
+        if style.tools == ToolStyle::Lines && start.bytes == 0 && !chunk.is_verbatim && messages[at].has_calls() {
+            // A chunk with no content is a placeholder, which `with_calls` replaces with the message's calls.
+            shown.push(Chunk { position: at, ..Chunk::default() });
         }
         if fitting.len() < whole.len() {
             // A part of a message may start inside any kind of block, so it is shown as plain text.
             let cut = if messages[at].kind() == Kind::ToolOutput { output(fitting) } else { plain(fitting) };
-            shown.extend((!fitting.trim().is_empty()).then_some(Shown { role: part.role, position: at, ..cut }));
+            shown.extend((!fitting.trim().is_empty()).then_some(Chunk { role: chunk.role, position: at, ..cut }));
         } else if !whole.trim().is_empty() {
-            shown.push(Shown { content: Some(safe(&whole)), position: at, ..part });
+            shown.push(Chunk { content: Some(safe(&whole)), position: at, ..chunk });
         }
         if fitting.len() < text.len() {
             start.bytes += fitting.len();
@@ -113,7 +113,7 @@ pub fn page(messages: &[Message], end: Offset, style: Style) -> Page {
     shown.reverse();
     let mut shown = with_calls(shown, messages);
     if end == Offset::default() && shown.last().is_some_and(|last| last.role == "user") {
-        shown.push(Shown { role: "llm", content: Some(NO_REPLY.into()), ..Shown::default() });
+        shown.push(Chunk { role: "llm", content: Some(NO_REPLY.into()), ..Chunk::default() });
     }
     Page { shown, start, is_first: start.messages >= messages.len() }
 }
@@ -123,19 +123,19 @@ fn safe(markdown: &str) -> String {
     if open_block(&markdown).is_some() { closed(&markdown) } else { markdown }
 }
 
-/// The lines that the buffer had for a message.
-fn as_it_was(message: &Message) -> Option<Shown> {
+/// The lines that the buffer had for a message, if its annotation kept them.
+fn from_annotation(message: &Message) -> Option<Chunk> {
     let annotation = message.annotation();
     let (content, Annotation { folds, marks, calls: call_lines, .. }) = (annotation.screen(message)?, annotation);
-    // A reply that was stopped is among the lines of its prompt.
+    // A stopped reply is stored among the lines of its prompt.
     let after_prompt = content.rsplit_once(message.text().trim()).map_or("", |(_, after)| after);
     let is_users = matches!(message.kind(), Kind::Prompt | Kind::Context) && !after_prompt.contains("\n## ");
     let role = if is_users { "user" } else { "llm" };
-    Some(Shown { role, content: Some(content), is_verbatim: true, folds, marks, call_lines, ..Shown::default() })
+    Some(Chunk { role, content: Some(content), is_verbatim: true, folds, marks, call_lines, ..Chunk::default() })
 }
 
-/// The nearest to the host's own drawing that a message allows by itself.
-fn from_message(message: &Message, style: Style) -> Shown {
+/// Imitates how the host draws a message whose buffer lines were not kept.
+fn from_message(message: &Message, style: Style) -> Chunk {
     let is_drawn = message.is_visible() && (message.kind() != Kind::ToolOutput || style.tools == ToolStyle::Output);
     let (mut reasoning, mut text) = (None, String::new());
     for block in
@@ -148,32 +148,32 @@ fn from_message(message: &Message, style: Style) -> Shown {
         }
     }
     match message.kind() {
-        Kind::Prompt | Kind::Context => Shown { role: "user", content: Some(text), ..Shown::default() },
+        Kind::Prompt | Kind::Context => Chunk { role: "user", content: Some(text), ..Chunk::default() },
         Kind::Reply => reply(reasoning.as_deref(), &text),
         Kind::ToolOutput if !text.trim().is_empty() => output(&text),
-        _ => Shown::default(),
+        _ => Chunk::default(),
     }
 }
 
-fn reply(reasoning: Option<&str>, text: &str) -> Shown {
+fn reply(reasoning: Option<&str>, text: &str) -> Chunk {
     let Some(reasoning) = reasoning.map(safe) else {
-        return Shown { role: "llm", content: Some(text.into()), ..Shown::default() };
+        return Chunk { role: "llm", content: Some(text.into()), ..Chunk::default() };
     };
     let fold = Fold { first: 2, last: reasoning.lines().count() + 3, kind: Some("reasoning".into()), label: None };
     let content = format!("### Reasoning\n\n{reasoning}\n\n### Response\n\n{text}").trim_end().into();
-    Shown { role: "llm", content: Some(content), folds: vec![fold], ..Shown::default() }
+    Chunk { role: "llm", content: Some(content), folds: vec![fold], ..Chunk::default() }
 }
 
-fn plain(text: &str) -> Shown {
-    Shown { role: "llm", content: Some(parser_safe(&transcript::fenced(text))), ..Shown::default() }
+fn plain(text: &str) -> Chunk {
+    Chunk { role: "llm", content: Some(parser_safe(&transcript::fenced(text))), ..Chunk::default() }
 }
 
 /// All that a tool returned, folded unless it is one line.
-fn output(text: &str) -> Shown {
+fn output(text: &str) -> Chunk {
     let label = text::headline(text.trim_start().lines().next().unwrap_or_default(), LABEL_CHARS);
     let last = text.trim_end().lines().count() + 2;
     let fold = Fold { first: 1, last, kind: Some("tool".into()), label: Some(label) };
-    Shown { folds: Vec::from_iter((last > 3).then_some(fold)), ..plain(text) }
+    Chunk { folds: Vec::from_iter((last > 3).then_some(fold)), ..plain(text) }
 }
 
 /// As much of the end of `text` as there is `room` for.
@@ -183,23 +183,23 @@ fn fitting_end(text: &str, room: usize) -> &str {
     by_lines.map_or(by_bytes, |(at, _)| &by_bytes[at + 1..])
 }
 
-/// Gives the parts of a page their tool calls and results.
-fn with_calls(shown: Vec<Shown>, messages: &[Message]) -> Vec<Shown> {
+/// Fills in the tool calls and results of a page's chunks.
+fn with_calls(shown: Vec<Chunk>, messages: &[Message]) -> Vec<Chunk> {
     let Some((first, last)) = shown.first().zip(shown.last()) else { return shown };
-    // A page can start after a call and end before its result. The rest of a long chat is not read for that.
+    // A page can start after a call and end before its result, so look just past both ends, not through the whole chat.
     let from = messages[..=first.position].iter().rposition(Message::has_calls).unwrap_or(first.position);
     let later = (last.position + 1..messages.len()).skip_while(|&at| messages[at].has_calls());
     let to = later.take_while(|&at| !messages[at].has_calls()).last().unwrap_or(last.position);
     let all = exchanges((from..=to).map(|at| (at, &messages[at])));
     let output = |exchange: &Exchange| exchange.result.map(|(_, result)| result.text().into_owned());
-    let filled = shown.into_iter().flat_map(|mut part| {
-        let so_far = &all[..all.partition_point(|exchange| exchange.reply.0 <= part.position)];
-        if part.content.is_none() {
-            let own = &so_far[so_far.partition_point(|exchange| exchange.reply.0 < part.position)..];
+    let filled = shown.into_iter().flat_map(|mut chunk| {
+        let so_far = &all[..all.partition_point(|exchange| exchange.reply.0 <= chunk.position)];
+        if chunk.content.is_none() {
+            let own = &so_far[so_far.partition_point(|exchange| exchange.reply.0 < chunk.position)..];
             let line = |exchange @ Exchange { call, .. }: &Exchange| {
                 let (id, name, detail) = (call.ids().last().unwrap_or_default(), call.name(), call.description());
                 let line = json!({ "line": 1, "id": id, "name": name, "detail": detail, "call": call.0, "output": output(exchange) });
-                Shown { role: "llm", calls: vec![line], ..Shown::default() }
+                Chunk { role: "llm", calls: vec![line], ..Chunk::default() }
             };
             return own.iter().map(line).collect();
         }
@@ -208,8 +208,8 @@ fn with_calls(shown: Vec<Shown>, messages: &[Message]) -> Vec<Shown> {
             let (call, output) = (found.map(|exchange| &exchange.call.0), found.and_then(output));
             json!({ "line": line, "id": id, "agent": agent, "call": call, "output": output })
         };
-        part.calls = part.call_lines.iter().map(line).collect();
-        vec![part]
+        chunk.calls = chunk.call_lines.iter().map(line).collect();
+        vec![chunk]
     });
     filled.collect()
 }
@@ -217,18 +217,14 @@ fn with_calls(shown: Vec<Shown>, messages: &[Message]) -> Vec<Shown> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::chat::Chat;
+    use crate::chat::notation::from_json;
 
     const OUTPUT: Style = Style { tools: ToolStyle::Output, shows_reasoning: true };
-
-    fn messages(list: Value) -> Vec<Message> {
-        Chat::from_value(&json!({ "messages": list })).unwrap().messages
-    }
 
     #[test]
     fn a_call_line_stands_where_its_output_would() {
         let call = json!({"id": "c1", "function": {"name": "weather", "arguments": "{\"city\":\"Oslo\"}"}});
-        let messages = messages(json!([
+        let messages = from_json(json!([
             {"role": "llm", "opts": {"visible": false}, "tools": {"calls": [call]}},
             {"role": "tool", "content": "Rain", "tools": {"call_id": "c1"}},
             {"role": "llm", "content": "Wet."},
@@ -244,14 +240,14 @@ mod tests {
     #[test]
     fn kept_lines_are_shown_as_they_were_and_others_are_made_from_the_message() {
         let screen = json!(["\n## Me\n\n", {"from": "typed"}]);
-        let messages = messages(json!([
+        let messages = from_json(json!([
             {"role": "user", "content": "the clock tool", "history": {"typed": "@{clock}", "screen": screen}},
             {"role": "tool", "content": "Hidden", "history": {"screen": []}},
             {"role": "tool", "content": "12\n34"},
             {"role": "llm", "content": "Noon.", "reasoning": {"content": "Hm"}, "history": {"screen": 7}},
         ]));
         let shown = page(&messages, Offset::default(), OUTPUT).shown.into_iter();
-        let shown = shown.map(|part| json!([part.content, part.folds.first().map(|fold| [fold.first, fold.last])]));
+        let shown = shown.map(|chunk| json!([chunk.content, chunk.folds.first().map(|fold| [fold.first, fold.last])]));
         let expected = json!([
             ["\n## Me\n\n@{clock}", null],
             ["```text\n12\n34\n```", [1, 4]],
@@ -264,7 +260,7 @@ mod tests {
     fn the_pages_together_hold_every_word_once_and_none_is_large() {
         let mut texts = vec!["§ é\n".repeat(30); 400];
         texts.extend(["§é".repeat(200_000), "§\n".repeat(20_000), "§".into()]);
-        let messages = messages(texts.iter().map(|text| json!({"role": "llm", "content": text})).collect());
+        let messages = from_json(texts.iter().map(|text| json!({"role": "llm", "content": text})).collect());
         let (mut offset, mut marks) = (Offset::default(), 0);
         while offset.messages < messages.len() {
             let page = page(&messages, offset, OUTPUT);

@@ -1,4 +1,4 @@
-//! What a note or a page shows of a chat: the part that was asked for, with its secrets masked.
+//! What an export, a note or an HTML page, shows of a chat: the selected part, with its secrets masked.
 
 use std::collections::BTreeSet;
 
@@ -10,26 +10,25 @@ use crate::chat::{Conversation, Entry};
 use crate::mask::{Masker, Pass};
 use crate::{Error, Result, text};
 
-/// With an id and a number after it, a name still fits the usual 255 bytes.
+/// Short enough that a file name with an id and a number added still fits the usual 255 bytes.
 const SLUG_BYTES: usize = 80;
 
-/// One chat on its way out.
+/// One chat, ready to export.
 pub struct Document<'a> {
     pub entry: Entry,
     pub created_at: Option<i64>,
     pub summary: Option<String>,
     pub sections: Vec<Section<'a>>,
-    /// The numbers of its first and last message, if it is not the whole chat.
+    /// The numbers of the first and last message, unless the whole chat is exported.
     pub range: Option<[usize; 2]>,
-    /// Each different secret that was masked.
+    /// The distinct secrets that were masked.
     pub secrets: BTreeSet<String>,
 }
 
-/// Which part of a chat a document has.
 pub struct Selection {
-    /// Whether it has tool calls and their output.
+    /// Whether to include tool calls and their output.
     pub tools: bool,
-    /// The numbers (from 1) of its first and last message; none for the whole chat.
+    /// The numbers (from 1) of the first and last message; none for the whole chat.
     pub range: Option<[usize; 2]>,
 }
 
@@ -59,7 +58,7 @@ impl<'a> Document<'a> {
         Ok(Self { entry, created_at, summary, sections, range, secrets: pass.found.into_keys().collect() })
     }
 
-    /// File names for it, best first, without end and without an extension.
+    /// An endless list of file names to try, best first, without an extension.
     pub fn stems(&self) -> impl Iterator<Item = String> {
         let range = self.range.map_or(String::new(), |[first, last]| format!("-{first}-{last}"));
         let title = slug(&self.entry.title) + &range;

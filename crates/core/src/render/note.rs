@@ -8,13 +8,13 @@ use super::document::Document;
 use super::transcript::{self, Detail};
 use crate::{markdown, text, time};
 
-/// JSON lets these stand bare. YAML refuses them, or takes them for the end of a line.
+/// JSON allows these unescaped. YAML refuses them, or reads them as line ends.
 const UNFIT_FOR_YAML: [char; 5] = ['\u{2028}', '\u{2029}', '\u{feff}', '\u{fffe}', '\u{ffff}'];
 
-/// The file's content. Its first two lines say which chat it is.
+/// The note's content. Its first two lines identify the chat.
 pub fn write(document: &Document) -> String {
     let (entry, moment) = (&document.entry, |time| time::format(time, "%Y-%m-%dT%H:%M:%S%:z"));
-    let facts = [
+    let fields = [
         ("id", json!(entry.save_id)),
         ("title", json!(text::one_line(&entry.title))),
         ("created", json!(document.created_at.map(moment))),
@@ -26,25 +26,25 @@ pub fn write(document: &Document) -> String {
         ("forked_from", json!(entry.parent)),
         ("messages", json!(document.range)),
     ];
-    let front_matter: String = facts.iter().map(|(name, value)| fact(name, value)).collect();
+    let front_matter: String = fields.iter().map(|(name, value)| yaml_line(name, value)).collect();
     let quote = |summary: &String| markdown::closed(summary).lines().map(|line| format!("> {line}\n")).collect();
     let summary = document.summary.as_ref().map(quote).map(|quoted: String| format!("## Summary\n\n{quoted}"));
     let mut blocks = vec![format!("# {}", literal(&entry.title))];
-    blocks.extend(summary.map(|summary| text::harmless(summary.trim_end())));
+    blocks.extend(summary.map(|summary| text::terminal_safe(summary.trim_end())));
     for section in &document.sections {
         blocks.extend(section.heading.as_ref().map(|heading| format!("## {heading}")));
         blocks.extend(section.blocks.iter().map(|block| match block {
             Block::Edit { .. } => transcript::markdown(block, Detail::Full),
             // Tags are escaped first: a fence right after a live tag counts as HTML, and would be closed wrongly.
-            Block::Text(said) => markdown::closed(&without_html(text::harmless(said))),
-            _ => text::harmless(&transcript::markdown(block, Detail::Full)),
+            Block::Text(said) => markdown::closed(&without_html(text::terminal_safe(said))),
+            _ => text::terminal_safe(&transcript::markdown(block, Detail::Full)),
         }));
     }
-    format!("---\n{}---\n\n{}\n", text::harmless(&front_matter), without_html(blocks.join("\n\n")))
+    format!("---\n{}---\n\n{}\n", text::terminal_safe(&front_matter), without_html(blocks.join("\n\n")))
 }
 
-/// JSON's quoting is also YAML's.
-fn fact(name: &str, value: &Value) -> String {
+/// One line of front matter; empty for a null. JSON's quoting is valid YAML.
+fn yaml_line(name: &str, value: &Value) -> String {
     let line = if value.is_null() { String::new() } else { format!("{name}: {value}\n") };
     UNFIT_FOR_YAML.iter().fold(line, |line, &unfit| line.replace(unfit, &format!("\\u{:04x}", unfit as u32)))
 }
@@ -55,16 +55,16 @@ fn literal(plain: &str) -> String {
     text::one_line(plain).chars().flat_map(escape).collect()
 }
 
-/// A viewer would hide `Vec<String>` and run `<script>`. Code blocks and spans are left as they are.
+/// Escapes HTML outside code blocks and spans, since a viewer would hide `Vec<String>` and run `<script>`.
 pub(super) fn without_html(mut markdown: String) -> String {
-    // Text after a disarmed block is parsed differently, and can turn out to be HTML itself.
+    // Text after an escaped block is parsed differently, and can turn out to be HTML itself.
     loop {
         let (mut escaped, mut at, mut is_fenced) = (String::new(), 0, false);
         for (event, range) in Parser::new(&markdown).into_offset_iter() {
             let html = markdown[range.clone()].trim_start();
-            let disarmed = match event {
+            let replacement = match event {
                 Event::InlineHtml(_) => markdown[range.clone()].replace('<', "&lt;"),
-                // Only what opens a block: the next pass sees which of the rest is code.
+                // Escape only the tag that opens the block: the next pass sees which of the rest is code.
                 Event::Html(_) if html.starts_with('<') && !is_fenced => {
                     markdown[range.clone()].replacen('<', "&lt;", 1)
                 }
@@ -75,7 +75,7 @@ pub(super) fn without_html(mut markdown: String) -> String {
             };
             if range.start >= at {
                 escaped += &markdown[at..range.start];
-                escaped += &disarmed;
+                escaped += &replacement;
                 at = range.end;
             }
         }

@@ -1,4 +1,4 @@
-//! Messages as plain text for an LLM to read. It never has reasoning or images.
+//! Messages as plain text for an LLM to read, without reasoning or images.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ pub(crate) enum Calls {
     Hidden,
 }
 
-/// Who or what speaks in a message.
+/// The label for a message's author, such as `User`.
 pub(crate) fn speaker(message: &Message) -> String {
     match message.kind() {
         Kind::Prompt => "User".into(),
@@ -23,7 +23,6 @@ pub(crate) fn speaker(message: &Message) -> String {
     }
 }
 
-/// What a message says.
 pub(crate) fn text(message: &Message, calls: Calls) -> String {
     let call = |tool, arguments| (calls == Calls::Shown).then(|| format!("{tool} {arguments}"));
     lines(message, Arguments::Plain, call)

@@ -10,13 +10,13 @@ use crate::markdown::parser_safe;
 /// What the editor needs to open a chat: `CCH.RestorePlan` in the Lua.
 #[derive(Debug, Serialize)]
 pub struct Plan {
-    /// In today's shape, with a draft and context ids that are safe to put in a buffer. What it says is unchanged.
+    /// Upgraded, with a draft and context ids that are safe to draw. The messages' text is unchanged.
     #[serde(skip)]
     pub chat: Chat,
     title: String,
     title_source: TitleSource,
     tokens: i64,
-    /// The tool calls that were still running when it was saved, in order. Providers reject a call with no result.
+    /// The tool calls that were still running at the save, in order. Providers reject a call with no result.
     pub unanswered: Vec<Unanswered>,
 }
 
@@ -24,7 +24,7 @@ pub struct Plan {
 #[derive(Debug, Serialize)]
 pub struct Unanswered {
     call: Value,
-    /// The number (from 1) of the message after which its result belongs.
+    /// The number (from 1) of the message after which the result belongs.
     pub after: usize,
 }
 
@@ -43,7 +43,7 @@ fn safe_to_draw(mut chat: Chat) -> Chat {
     }
     let safe = |id: &Value| {
         let line = id.as_str()?.replace(['\n', '\r'], " ");
-        // At the start, or the host would read only a part of the line back.
+        // The backslash goes at the start, or the host would read only a part of the line back.
         Some(Value::from(if parser_safe(&line) == line { line } else { format!("\\{line}") })).filter(|safe| safe != id)
     };
     let mut items = chat.get(CONTEXT_ITEMS).as_array().cloned().unwrap_or_default();
@@ -76,14 +76,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    fn messages(list: Value) -> Vec<Message> {
-        Chat::from_value(&json!({ "messages": list })).unwrap().messages
-    }
+    use crate::chat::notation::from_json;
 
     #[test]
     fn results_are_matched_by_either_id_or_by_order() {
-        let messages = messages(json!([
+        let messages = from_json(json!([
             {"role": "llm", "tools": {"calls": [{"id": "fc_1", "call_id": "c1"}, {"id": "fc_2", "call_id": "c2"}]}},
             {"role": "tool", "tools": {"call_id": "c1"}},
             {"role": "llm", "tools": {"calls": [{"n": 1}, {"n": 2}]}},

@@ -1,10 +1,10 @@
 //! A conversation as Markdown, for previews, exports, the terminal and agents that have lost their session.
 
-use super::blocks::{self, Block, Section, lacks_line_end};
+use super::blocks::{self, Block, Section};
 use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT};
 use crate::chat::{Conversation, Entry, context_name};
-use crate::markdown::closed;
-use crate::{text, time};
+use crate::markdown::{closed, code_block};
+use crate::{json, text, time};
 
 const FOLDED_LINES: usize = 6;
 const FOLDED_CODE_LINES: usize = 40;
@@ -28,7 +28,7 @@ impl Detail {
 /// The title, then the model, project, dates and context.
 pub fn header(entry: &Entry, conversation: &Conversation) -> String {
     let chat = &conversation.chat;
-    let items = chat.get(CONTEXT_ITEMS).as_array().into_iter().flatten();
+    let items = json::items(chat.get(CONTEXT_ITEMS)).iter();
     let listed = items.filter(|item| item["opts"]["visible"] != false).filter_map(|item| item["id"].as_str());
     let context = listed.map(context_name).collect::<Vec<_>>().join(", ");
     let facts = [
@@ -52,13 +52,11 @@ pub fn body(conversation: &Conversation, detail: Detail) -> String {
     sections.map(|it| section(&it, detail)).collect::<Vec<_>>().join("\n\n")
 }
 
-/// A section under its heading.
 pub(crate) fn section(Section { heading, blocks, .. }: &Section, detail: Detail) -> String {
     let blocks = blocks.iter().filter(|block| detail.shows(block)).map(|block| markdown(block, detail));
     heading.iter().map(|heading| format!("## {heading}")).chain(blocks).collect::<Vec<_>>().join("\n\n")
 }
 
-/// One block.
 pub(crate) fn markdown(block: &Block, detail: Detail) -> String {
     let label = |kind: &str, name: &str| format!("> {kind}: {}", text::one_line(name));
     match (block, detail) {
@@ -93,7 +91,7 @@ pub(crate) fn markdown(block: &Block, detail: Detail) -> String {
     }
 }
 
-/// What the LLM thought, set apart from what it answered.
+/// The LLM's reasoning as a block quote, to set it apart from the answer.
 pub(crate) fn quoted_reasoning(reasoning: &str) -> String {
     let lines = closed(reasoning)
         .lines()
@@ -110,14 +108,7 @@ fn folded(output: &str) -> String {
     fenced(&shown.chain(omission).collect::<Vec<_>>().join("\n"))
 }
 
-/// `text` in a code block that nothing inside it can end.
+/// `text`, less trailing white space, in a code block that nothing inside it can end.
 pub(crate) fn fenced(text: &str) -> String {
     code_block("text", &format!("{}\n", text.trim_end()))
-}
-
-/// Like [`fenced`], but every byte stays.
-fn code_block(language: &str, code: &str) -> String {
-    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}{language}\n{code}{}{fence}", if lacks_line_end(code) { "\n" } else { "" })
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::saver::Job;
 use super::{Runtime, Settings};
 use crate::chat::{Chat, Entry};
-use crate::code::edits::Witnessed;
+use crate::code::edits::PendingEdits;
 use crate::code::project::Project;
 use crate::ops::{ForkPoint, Link, Resumed, Subject};
 use crate::store::{Folder, Item, rescue};
@@ -87,7 +87,7 @@ impl Worker<'_> {
     }
 
     /// The chat `id` as it stands in `buffer`, whose snapshot is on its way, for work that must not store it.
-    pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &Witnessed) -> Result<Subject> {
+    pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &PendingEdits) -> Result<Subject> {
         let (answer, answered) = mpsc::channel();
         self.runtime.saver.push(Job::Read(buffer, answer));
         let shown = answered.recv().map_err(|_| Error::Refused("the chat has been closed".into()))??;

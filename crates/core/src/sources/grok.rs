@@ -4,37 +4,26 @@ use serde_json::{Value, json};
 
 use super::{Conversion, Format, SourceFile, foreign};
 use crate::chat::text_of;
-use crate::json::{MAX_TABLES, Refusal};
+use crate::json::{MAX_TABLES, Refusal, items};
 
 /// No adapter has this name, so the editor asks where the chat may go before it sends anything.
 const ADAPTER: &str = "grok-cli";
-/// A shorter value is a placeholder, and blotting it out would damage ordinary words.
+/// A shorter value is a placeholder, and redacting it would damage ordinary words.
 const LEAST_KEY_BYTES: usize = 8;
 
-pub(super) struct Grok;
+pub(super) const FORMAT: Format = Format { claims: |file| file.has("session") || file.has("metadata"), read };
 
-impl Format for Grok {
-    fn claims(&self, file: &SourceFile) -> bool {
-        file.has("session") || file.has("metadata")
-    }
-
-    fn read(&self, file: SourceFile) -> Conversion {
-        conversation(file.json, file.stem, file.time)
-    }
-}
-
-/// Converts one conversation, from a file with this `name` and time.
-fn conversation(mut file: Value, name: &str, file_time: i64) -> Conversion {
+fn read(SourceFile { json: mut file, stem, time, .. }: SourceFile) -> Conversion {
     // A tool may have printed the key, as `env` does.
     for key in crate::chat::credentials::values(&file["session"]["config"]) {
         if key.len() >= LEAST_KEY_BYTES {
-            blot_out(&mut file, &key);
+            redact_key(&mut file, &key);
         }
     }
     let (session, metadata) = (&file["session"], &file["metadata"]);
     let turns = file["messages"].as_array().ok_or("it has no list of messages")?;
-    // Converting makes this many objects of each turn and call, however little they hold.
-    let tables = |turn: &Value| 3 + 7 * turn["toolCalls"].as_array().map_or(0, Vec::len);
+    // Converting builds this many JSON objects for each message and call, however little they hold.
+    let tables = |turn: &Value| 3 + 7 * items(&turn["toolCalls"]).len();
     if turns.iter().map(tables).sum::<usize>() > MAX_TABLES {
         return Err(Refusal::Tables.to_string());
     }
@@ -55,10 +44,10 @@ fn conversation(mut file: Value, name: &str, file_time: i64) -> Conversion {
         "cwd": session["cwd"].as_str().or(metadata["cwd"].as_str()),
         "updated_at": moment(&metadata["lastUpdateTime"]).or(times().max()).or(created_at),
     });
-    foreign(chat, ADAPTER, session["id"].as_str().unwrap_or(name), created_at, file_time)
+    foreign(chat, ADAPTER, session["id"].as_str().unwrap_or(stem), created_at, time)
 }
 
-/// The host keeps what is said, the tool calls and each result in messages of their own.
+/// Converts one of Grok's messages. The host keeps the text, the tool calls and each result in separate messages.
 fn convert(turn: &Value, number: usize) -> Result<Vec<Value>, String> {
     let role = match turn["role"].as_str() {
         Some("assistant") => "llm",
@@ -69,7 +58,7 @@ fn convert(turn: &Value, number: usize) -> Result<Vec<Value>, String> {
     if !text.trim().is_empty() {
         messages.push(json!({ "role": role, "content": text, "opts": { "visible": role != "system" } }));
     }
-    let used = turn["toolCalls"].as_array().into_iter().flatten().enumerate();
+    let used = items(&turn["toolCalls"]).iter().enumerate();
     let (calls, results): (Vec<_>, Vec<_>) =
         used.map(|(at, call)| tool_use(call, &format!("call_{number}_{at}"))).unzip();
     if !calls.is_empty() {
@@ -92,18 +81,18 @@ fn tool_use(call: &Value, id: &str) -> (Value, Value) {
     )
 }
 
-/// ISO 8601, in which a time with no zone is local.
+/// Parses ISO 8601, in which a time with no zone is local.
 fn moment(value: &Value) -> Option<i64> {
     let text = value.as_str()?;
     let local = || text.parse::<chrono::NaiveDateTime>().ok()?.and_local_timezone(chrono::Local).earliest();
     Some(text.parse().ok().or_else(local)?.timestamp())
 }
 
-fn blot_out(value: &mut Value, key: &str) {
+fn redact_key(value: &mut Value, key: &str) {
     match value {
         Value::String(text) if text.contains(key) => *text = text.replace(key, "[key]"),
-        Value::Array(items) => items.iter_mut().for_each(|item| blot_out(item, key)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| blot_out(field, key)),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_key(item, key)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| redact_key(field, key)),
         _ => {}
     }
 }

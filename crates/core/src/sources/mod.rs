@@ -19,38 +19,38 @@ use crate::{Error, Result, files};
 
 /// A chat from another program.
 pub(crate) struct Converted {
-    /// The id that it gets here, the same at every reading.
+    /// The chat's id in our store, the same at every read.
     pub id: String,
     pub chat: Chat,
-    /// The turns that the user took back in that program.
+    /// The turns that the user undid in that program.
     pub withdrawn: Vec<Message>,
 }
 
-/// None if nothing was said. The error completes "cannot read this file: ".
+/// None if the file has no content. The error completes "cannot read this file: ".
 type Conversion = std::result::Result<Option<Converted>, String>;
 
-/// A format in which a chat is one JSON object, and that is not an agent's.
-trait Format {
-    /// Whether the file is in this format.
-    fn claims(&self, file: &SourceFile) -> bool;
-    fn read(&self, file: SourceFile) -> Conversion;
+/// A format in which a chat is one JSON object.
+struct Format {
+    /// Whether a file is in this format.
+    claims: fn(&SourceFile) -> bool,
+    read: fn(SourceFile) -> Conversion,
 }
 
-/// The first that claims a file reads it.
-const FORMATS: [&dyn Format; 4] = [&chat_file::ChatFile, &agents::AnyAgent, &host_session::HostSession, &grok::Grok];
+/// A file is read in the first format that claims it.
+const FORMATS: [Format; 4] = [chat_file::FORMAT, agents::EXPORT_FORMAT, host_session::FORMAT, grok::FORMAT];
 
-/// A file to be read.
+/// Another program's file, with what a reader needs to convert it.
 struct SourceFile<'a> {
     path: &'a Path,
-    /// Its name, less `.json` or `.jsonl`.
+    /// The file's name without `.json` or `.jsonl`.
     stem: &'a str,
-    /// The file, if it has been read as one JSON object; for telling its format, it may be a list of its first records.
+    /// The content, if it has been read as one JSON object. For detecting the format, it may list the first records.
     json: Value,
-    /// When it was written: the date of a chat that has none.
+    /// The file's modification time, used as the date of a chat that has none.
     time: i64,
-    /// Which of its sessions is meant; empty if it holds just one.
+    /// Which of the file's sessions to read; empty if it holds just one.
     part: &'a str,
-    /// Our copy of the session, from which a reader may go on.
+    /// Our copy of the session, from which a reader may resume.
     earlier: Option<&'a Chat>,
 }
 
@@ -68,7 +68,8 @@ impl SourceFile<'_> {
 const INDEXES: [&str; 3] = ["conversations.json", "index.json", "summaries_index.json"];
 const UNKNOWN: &str = "it is not a backup, a chat, a CodeCompanion session or a Grok CLI conversation";
 
-/// The JSON files that `path` stands for: those in a folder that may be chats, or the one that has a file's messages.
+/// The JSON files to import for `path`: a folder's possible chats, or the file itself. A host session's meta file
+/// stands for its chat file.
 pub(crate) fn json_files_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         let main = file_name(path).strip_suffix(META_ENDING).map(|name| name.to_owned() + CHAT_ENDING);
@@ -82,17 +83,17 @@ pub(crate) fn json_files_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(names.iter().map(|name| path.join(name)).collect())
 }
 
-/// Converts a file that is one JSON object with this `text`. None if nothing was said in it.
+/// Converts a file that is one JSON object with this `text`. None if it has no content.
 pub(crate) fn convert(path: &Path, text: &str) -> Result<Option<Converted>> {
     let (json, name) = (files::parse_json(text, path)?, file_name(path));
     let time = path.metadata().map_or(0, |metadata| files::modified(&metadata).as_secs() as i64);
     let stem = name.strip_suffix(".json").unwrap_or(&name);
     let file = SourceFile { path, stem, json, time, part: "", earlier: None };
-    let format = FORMATS.into_iter().find(|format| file.has("messages") && format.claims(&file));
-    format.map_or(Err(UNKNOWN.into()), |format| format.read(file)).map_err(|cause| Error::unreadable(path, cause))
+    let format = FORMATS.into_iter().find(|format| file.has("messages") && (format.claims)(&file));
+    format.map_or(Err(UNKNOWN.into()), |format| (format.read)(file)).map_err(|cause| Error::unreadable(path, cause))
 }
 
-/// A chat in the shape of our files, which another `program` calls `name`.
+/// Finishes a conversion: `chat` is JSON in our file format, which the other `program` calls `name`.
 fn foreign(chat: Value, program: &str, name: &str, created_at: Option<i64>, file_time: i64) -> Conversion {
     let mut chat = Chat::from_value(&chat)?.portable(file_time);
     if !chat.has_content() {
@@ -100,7 +101,7 @@ fn foreign(chat: Value, program: &str, name: &str, created_at: Option<i64>, file
     }
     chat.set(CREATED_AT, created_at);
     project::set_from_cwd(&mut chat);
-    // The original takes these for granted, and a user may go back to it.
+    // The original plugin needs these fields, and a user may go back to it.
     for (field, empty) in [(SETTINGS, json!({})), (CONTEXT_ITEMS, json!([])), (SCHEMAS, json!({})), (IN_USE, json!({}))]
     {
         if chat.get(field).is_null() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cch_core::chat::{self, TurnId};
-use cch_core::code::edits::{Observed, Witnessed};
+use cch_core::code::edits::{Observed, PendingEdits};
 use cch_core::code::project::Project;
 use cch_core::code::rewind::RewindOptions;
 use cch_core::runtime::Worker;
@@ -31,9 +31,9 @@ impl Call<'_> {
     }
 
     /// The four arguments from `index` on: a project's root, the working directory, edits, and the turn of a command.
-    pub(super) fn witnessed(&self, index: usize) -> cch_core::Result<Witnessed> {
+    pub(super) fn witnessed(&self, index: usize) -> cch_core::Result<PendingEdits> {
         let edits = self.raw::<Vec<UserDataRef<Handle>>>(index + 2)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
-        Ok(Witnessed { root: self.arg(index)?, cwd: self.arg(index + 1)?, edits, command: self.arg(index + 3)? })
+        Ok(PendingEdits { root: self.arg(index)?, cwd: self.arg(index + 1)?, edits, command: self.arg(index + 3)? })
     }
 
     fn bytes(&self, index: usize) -> cch_core::Result<Option<Vec<u8>>> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cch_core::Result;
-use cch_core::code::edits::Witnessed;
+use cch_core::code::edits::PendingEdits;
 use cch_core::ops::Subject;
 use cch_core::runtime::Worker;
 use mlua::{UserData, Value};
@@ -14,7 +14,7 @@ use super::{Call, Exports};
 #[derive(Clone)]
 pub(super) struct Target {
     pub id: String,
-    buffer: Option<(u64, Arc<Witnessed>)>,
+    buffer: Option<(u64, Arc<PendingEdits>)>,
 }
 
 impl UserData for Target {}

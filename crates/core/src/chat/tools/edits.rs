@@ -1,5 +1,5 @@
-//! What a tool call asks to write or change in files, read from its arguments. Only the call's result tells whether that
-//! was done.
+//! The file edits that a tool call asks for, read from its arguments. Only the call's result says whether they were
+//! made.
 
 use serde_json::Value;
 
@@ -16,50 +16,46 @@ pub(super) const PATCH_START: &str = "*** Begin Patch";
 /// What one call does to one file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FileEdit {
-    /// As the call gives it: absolute, or from the chat's folder.
+    /// As the call gives it: absolute, or relative to the chat's working directory.
     pub path: String,
     /// The file's new path, if the call also moves it.
     pub moved_to: Option<String>,
-    /// What becomes of its text.
     pub change: Change,
 }
 
-/// What becomes of a file's text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
-    /// This is all of it now.
+    /// The file's whole new content.
     Written(String),
     /// These parts are replaced, in order.
     Replaced(Vec<Replacement>),
-    /// The file is removed.
     Deleted,
 }
 
-/// One text put in place of another. Both may hold unchanged lines, which say where it goes.
+/// One text put in place of another. Both may include unchanged lines as context.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Replacement {
     /// Empty if the call only adds text, or does not say what it replaces.
     pub old: String,
-    /// What takes its place.
     pub new: String,
     /// Whether every occurrence of `old` is meant.
     pub is_everywhere: bool,
 }
 
 impl Call {
-    /// The file that its arguments name, whatever it does with that.
+    /// The file that the arguments name, whatever the tool does with it.
     pub fn path(&self) -> Option<String> {
         text(&json::parse(&self.arguments()).ok()?, &PATH).map(Into::into)
     }
 
-    /// The files that it writes, edits or deletes. None for other tools, and for arguments that cannot be read.
+    /// The files that the call writes, edits or deletes. Empty for other tools, and for unreadable arguments.
     pub(crate) fn file_edits(&self) -> Vec<FileEdit> {
         let arguments = || json::parse(&self.arguments()).unwrap_or_else(|_| Value::from(self.arguments()));
         match self.action() {
             Some(Action::Create | Action::Write) => Vec::from_iter(written(&arguments(), "content")),
             Some(Action::Edit) => edited(&arguments()),
             Some(Action::Delete) => Vec::from_iter(edit(&arguments(), Change::Deleted)),
-            Some(Action::Memory) => Vec::from_iter(remembered(&arguments())),
+            Some(Action::Memory) => Vec::from_iter(memory_edit(&arguments())),
             Some(Action::Patch) => {
                 let arguments = arguments();
                 patch_in(&arguments).map_or_else(|| reported(&arguments["changes"]), |patch| read_patch(patch, None))
@@ -108,8 +104,8 @@ fn edited(arguments: &Value) -> Vec<FileEdit> {
     Vec::from_iter(edit(arguments, change))
 }
 
-/// The host's `memory` tool keeps notes in files.
-fn remembered(arguments: &Value) -> Option<FileEdit> {
+/// The edit made by the host's `memory` tool, which keeps its memories in files.
+fn memory_edit(arguments: &Value) -> Option<FileEdit> {
     match arguments["command"].as_str()? {
         "create" => written(arguments, "file_text"),
         "str_replace" | "insert" => edit(arguments, Change::Replaced(vec![replacement(arguments)?])),
@@ -122,7 +118,7 @@ fn patch_in(arguments: &Value) -> Option<&str> {
     arguments.as_str().or_else(|| text(arguments, &["input", "patchText", "patch"]))
 }
 
-/// What Codex says by path of a patch that it has applied.
+/// The edits in Codex's report of a patch that it has applied, which is keyed by path.
 fn reported(changes: &Value) -> Vec<FileEdit> {
     let edit = |(path, report): (&String, &Value)| {
         let change = match report["type"].as_str()? {

@@ -11,10 +11,10 @@ use crate::{json, text};
 
 /// Our tool through which an LLM finds other chats.
 pub const SEARCH_TOOL: &str = "history_search";
-/// Our tool through which it reads one.
+/// Our tool through which an LLM reads another chat.
 pub const READ_TOOL: &str = "history_read";
 
-/// By name, in any case. One name can be several programs'.
+/// The tools' names for each action, matched in any case. Several programs may use the same name.
 const TOOLS: &[(Action, &[&str])] = &[
     (Action::Read, &["read_file", "read", "view"]),
     (Action::Create, &["create_file"]),
@@ -27,34 +27,30 @@ const TOOLS: &[(Action, &[&str])] = &[
     (Action::Recall, &[SEARCH_TOOL, READ_TOOL]),
     (Action::Memory, &["memory"]),
 ];
-/// A tool that is not in the table, such as a user's own, may change its file if its name holds one of these.
+/// A tool that is not in the table, such as a user's own, may change files if its name contains one of these.
 const CHANGING_VERBS: [&str; 6] = ["edit", "create", "delete", "write", "replace", "remove"];
-/// Claude Code's tools have this before their names when it is driven through ACP.
+/// Claude Code's tools have this prefix when it runs through ACP.
 const ACP_PREFIX: &str = "mcp__acp__";
 const DESCRIPTION_CHARS: usize = 200;
 
-/// What a tool does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    /// Reads a file.
     Read,
-    /// Writes a file that is not there yet.
+    /// Writes a file that does not exist yet.
     Create,
-    /// Writes a whole file, which may be there.
+    /// Writes a whole file, which may exist.
     Write,
     /// Replaces parts of a file.
     Edit,
-    /// Removes a file.
     Delete,
     /// Applies a patch in OpenAI's format.
     Patch,
-    /// Runs a shell command.
     Run,
     /// Codex's shell, in which `apply_patch` is a command.
     RunOrPatch,
     /// Quotes other chats.
     Recall,
-    /// The original's tool for recall, or the host's of that name, which keeps notes in files outside the project.
+    /// The original plugin's recall tool, or the host's tool of the same name, which writes files outside the project.
     Memory,
 }
 
@@ -71,38 +67,35 @@ impl Action {
         matches!(self, Self::Recall | Self::Memory)
     }
 
-    /// Whether it runs a shell command, which may change any file.
+    /// Whether the tool runs a shell command, which may change any file.
     pub(crate) fn runs_command(self) -> bool {
         matches!(self, Self::Run | Self::RunOrPatch)
     }
 
-    /// Whether it writes a whole file only where there is none.
+    /// Whether the tool writes a whole file only where none exists.
     pub(crate) fn never_overwrites(self) -> bool {
         matches!(self, Self::Create | Self::Patch | Self::RunOrPatch)
     }
 }
 
-/// One tool call, in the host's shape.
+/// One tool call, in the host's format.
 #[derive(Debug, Clone)]
 pub struct Call(pub Value);
 
 impl Call {
-    /// The tool's name.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.0["function"]["name"].as_str().unwrap_or("tool")
     }
 
-    /// What the tool does, if that is known.
     pub(crate) fn action(&self) -> Option<Action> {
         Action::of(self.name())
     }
 
-    /// Whether its result comes from other chats.
     pub(crate) fn recalls(&self) -> bool {
         self.action().is_some_and(Action::recalls)
     }
 
-    /// Whether it may write, edit or delete a file that it names.
+    /// Whether the call may write, edit or delete a file that it names.
     pub(crate) fn may_edit(&self) -> bool {
         use Action::*;
         matches!(self.action(), Some(Create | Write | Edit | Delete | Patch))
@@ -131,12 +124,12 @@ impl Call {
         json::parse(&arguments).map_or(arguments, |parsed| plain(&parsed).into())
     }
 
-    /// What it was called with, on one short line.
+    /// The arguments on one short line.
     pub fn description(&self) -> String {
         text::headline(&self.plain_arguments(), DESCRIPTION_CHARS)
     }
 
-    /// Its ids. OpenAI's responses format has a second, which results carry.
+    /// The call's ids. OpenAI's Responses API adds a second id, which results carry.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
         ["id", "call_id"].into_iter().filter_map(|field| self.0[field].as_str())
     }

@@ -1,4 +1,4 @@
-//! Works out an edit from what the editor saw of a file before and after a tool, and from what an agent says it did.
+//! Works out an edit from the file's state before and after a tool ran, and from the diffs that an agent reports.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,9 +19,9 @@ const CLOCK_TICK: Duration = Duration::from_millis(20);
 /// One of the diffs in an agent's tool call. Agents send either the whole file or the part that they changed.
 #[derive(Debug, Clone, Deserialize)]
 pub struct ReportedDiff {
-    /// None if it wrote the whole file, which may or may not have been there.
+    /// The replaced text; none if the agent wrote the whole file, which may or may not have existed.
     pub old: Option<String>,
-    /// What it wrote.
+    /// The text that the agent wrote.
     pub new: String,
 }
 
@@ -29,15 +29,15 @@ pub struct ReportedDiff {
 #[derive(Debug, Clone)]
 pub struct Observed {
     path: PathBuf,
-    /// If the path is a link: what it says, and the file that it leads to, which is what a tool writes.
+    /// If the path is a symbolic link: the link itself, and its target, which is the file that a tool writes.
     link: Option<(State, PathBuf)>,
     before: State,
     after: State,
-    /// When the file was created, as of the first look. Writing by a rename resets that time.
-    born: Option<SystemTime>,
-    /// When it was emptied, if it was empty.
+    /// The file's creation time at the first read. Writing by a rename resets that time.
+    created: Option<SystemTime>,
+    /// The file's modification time, if it was empty at the first read.
     emptied: Option<SystemTime>,
-    /// Used instead of those two when the whole file cannot be told.
+    /// The agent's diffs, used instead of `before` and `after` when the whole file's change is not known.
     parts: Vec<ReportedDiff>,
     turn: TurnId,
     at_ms: i64,
@@ -52,15 +52,15 @@ impl Observed {
             link = Some((std::mem::replace(&mut before, State::read(&target)), target));
         }
         let file = path.metadata().ok();
-        let born = file.as_ref().and_then(|file| file.created().ok());
+        let created = file.as_ref().and_then(|file| file.created().ok());
         let is_empty = before.content().is_some_and(Vec::is_empty);
         let emptied = file.filter(|_| is_empty).and_then(|file| file.modified().ok());
         let (parts, turn, at_ms) = Default::default();
-        Self { path, link, before, after: State::Unknown, born, emptied, parts, turn, at_ms }
+        Self { path, link, before, after: State::Unknown, created, emptied, parts, turn, at_ms }
     }
 
-    /// Reads the file again, now that the tool has succeeded. If it has saved a buffer in which the user had `typed`,
-    /// that text is what it started from.
+    /// Reads the file again, now that the tool has succeeded. If the tool saved a buffer with unsaved changes, `typed`
+    /// is that buffer's text, and counts as the state before.
     pub fn finish(&mut self, turn: TurnId, typed: Option<Vec<u8>>) {
         (self.turn, self.at_ms) = (turn, chrono::Utc::now().timestamp_millis());
         match self.link.take() {
@@ -74,23 +74,23 @@ impl Observed {
         }
     }
 
-    /// Whether both left the same content in the same file.
+    /// Whether both edits left the same content in the same file.
     pub fn ends_like(&self, other: &Self) -> bool {
         self.path == other.path && self.after.is_same(&other.after)
     }
 
-    /// Goes by what an agent that writes files itself says of them. The first look may have come after its write, or
-    /// before the user's own while it waited for permission. `since_ms` is when it was given its prompt.
+    /// Corrects the states by the diffs of an agent that writes files itself. Our first read may have come after its
+    /// write, or before a write by the user while it waited for permission. `since_ms` is when it got its prompt.
     pub fn correct(&mut self, reported: Vec<ReportedDiff>, since_ms: u64) {
         let has_seen_change = !self.before.is_same(&self.after);
         if let [ReportedDiff { old: None, new }] = reported.as_slice() {
             let since = UNIX_EPOCH + Duration::from_millis(since_ms).saturating_sub(CLOCK_TICK);
-            let was_there = self.born.is_none_or(|at| at < since);
+            let was_there = self.created.is_none_or(|at| at < since);
             let State::File { content, .. } = &mut self.after else { return };
             let new = super::diff::with_line_ends_of(content, new.as_bytes());
-            // A write begins by emptying the file, and the first look may have come just then.
+            // A write begins by emptying the file, and our first read may have come just then.
             if !has_seen_change || self.emptied.is_some_and(|at| at >= since) {
-                // The agent was first, and may have gone on since; or else it never wrote this.
+                // Either the agent wrote before our first read (and may have edited since), or it never wrote this.
                 if was_there && *content != *new {
                     return;
                 }
@@ -99,12 +99,12 @@ impl Observed {
             return;
         }
         let parts: Vec<_> = reported.into_iter().filter(|part| part.old.is_some()).collect();
-        let unmade = self.after.content().filter(|_| !parts.is_empty()).and_then(|after| {
+        let reversed = self.after.content().filter(|_| !parts.is_empty()).and_then(|after| {
             parts.iter().rev().try_fold(after.clone(), |text, ReportedDiff { old, new }| {
                 replace_once(&text, new.as_bytes(), old.as_deref()?.as_bytes())
             })
         });
-        match unmade {
+        match reversed {
             _ if self.before == State::Absent && has_seen_change => {}
             Some(before) => self.before = State::of(before),
             None if has_seen_change => {}
@@ -130,8 +130,8 @@ impl Observed {
             }
         };
         if self.parts.is_empty() {
-            // A file that was there at the first look counts as new only for being young, which a replaced one is too.
-            let was_replaced = self.before == State::Absent && self.born.is_some() && git::tracks(&self.path);
+            // The file may look new only by its creation time, which replacing it resets too. Git can tell.
+            let was_replaced = self.before == State::Absent && self.created.is_some() && git::tracks(&self.path);
             add(if was_replaced { &State::Unknown } else { &self.before }, &self.after, false);
         }
         for ReportedDiff { old, new } in &self.parts {
@@ -140,20 +140,19 @@ impl Observed {
     }
 }
 
-/// What an editor has seen a chat's tools do, and has yet to record.
-pub struct Witnessed {
-    /// The project that the chat names.
+/// The edits and commands that the editor has seen a chat's tools make, and has yet to record.
+pub struct PendingEdits {
+    /// The project root that the chat names.
     pub root: PathBuf,
-    /// The folder in which its tools ran.
+    /// The folder in which the tools ran.
     pub cwd: PathBuf,
-    /// The files that they changed.
+    /// The files that the tools changed.
     pub edits: Vec<Arc<Observed>>,
-    /// The turn in which one ran a shell command.
+    /// The last turn in which a tool ran a shell command.
     pub command: Option<TurnId>,
 }
 
-impl Witnessed {
-    /// Adds it to the record of `chat`.
+impl PendingEdits {
     pub(crate) fn add_to(&self, record: &mut Record, chat: Option<&Chat>) {
         let here = dunce::canonicalize(project::root(&self.cwd)).ok();
         let checkout = here.as_ref().and_then(|here| here.to_str()).map(|here| Project::from(here.to_owned()));
@@ -169,14 +168,14 @@ impl Witnessed {
         }
         record.list.edits.sort_by_key(|edit| edit.at_ms);
         record.list.last_command = record.list.last_command.max(self.command);
-        // An imported chat can name any folder, and to continue it elsewhere is not to vouch for that.
+        // An imported chat can name any root, so trust the root only if the tools really ran in it.
         let has_seen_any = !self.edits.is_empty() || self.command.is_some();
-        let vouched = root.filter(|root| has_seen_any && here.as_ref() == Some(root));
-        record.list.witnessed_in.extend(vouched.map(|root| root.to_string_lossy().into_owned()));
+        let trusted = root.filter(|root| has_seen_any && here.as_ref() == Some(root));
+        record.list.witnessed_in.extend(trusted.map(|root| root.to_string_lossy().into_owned()));
     }
 }
 
-/// `text` with `from` replaced by `to`; none unless it is there exactly once. Tools spell line ends as `\n`.
+/// `text` with `from` replaced by `to`; none unless `from` occurs exactly once. Tools spell line ends as `\n`.
 pub(crate) fn replace_once(text: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
     let [from, to] = [from, to].map(|part| super::diff::with_line_ends_of(text, part));
     let at = memmem::find(text, &from).filter(|&at| memmem::rfind(text, &from) == Some(at))?;

@@ -1,4 +1,4 @@
-//! What is at a path at one moment.
+//! The state of a path at one moment: a file with its content, a link, or nothing.
 
 use std::fs::{self, File, Metadata};
 use std::io::{ErrorKind, Read};
@@ -9,33 +9,30 @@ use serde::{Deserialize, Serialize};
 /// The content of a larger file is not kept. The host's own tool edits none that is larger.
 pub const MAX_FILE_BYTES: usize = 2 << 20;
 
-/// What is at a path. `Bytes` is how a file's content is held.
+/// What is at a path. `Bytes` is a file's content, or a hash that stands for it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Held<Bytes> {
-    /// Nothing.
+pub enum PathState<Bytes> {
     Absent,
-    /// Something that was not seen, is too large, or is no regular file.
+    /// Not seen, too large, or not a regular file.
     Unknown,
-    /// A symbolic link to this.
+    /// A symbolic link, with its target.
     Link(PathBuf),
-    /// A regular file.
     File {
-        /// What it holds.
         content: Bytes,
-        /// Its Unix permissions, if they were seen.
+        /// The Unix permissions, if they were seen.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         mode: Option<u32>,
     },
 }
 
-/// With the bytes themselves.
-pub type State = Held<Vec<u8>>;
-/// With the hash under which a [`super::Record`] keeps them.
-pub type Content = Held<String>;
+/// A state with the file's bytes.
+pub type State = PathState<Vec<u8>>;
+/// A state with the hash under which a [`super::Record`] keeps the file's bytes.
+pub type Content = PathState<String>;
 
-impl<Bytes: PartialEq> Held<Bytes> {
-    /// Whether both are known, and differ at most in their mode.
+impl<Bytes: PartialEq> PathState<Bytes> {
+    /// Whether both states are known, and differ at most in their mode.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { content: ours, .. }, Self::File { content: theirs, .. }) => ours == theirs,
@@ -43,7 +40,6 @@ impl<Bytes: PartialEq> Held<Bytes> {
         }
     }
 
-    /// A file's permissions, if they were seen.
     pub(crate) fn mode(&self) -> Option<u32> {
         if let Self::File { mode, .. } = self { *mode } else { None }
     }
@@ -53,19 +49,18 @@ impl<Bytes: PartialEq> Held<Bytes> {
         self.mode().zip(other.mode()).is_some_and(|(ours, theirs)| ours != theirs)
     }
 
-    /// A file's content.
     pub fn content(&self) -> Option<&Bytes> {
         if let Self::File { content, .. } = self { Some(content) } else { None }
     }
 
-    /// The same with its content held in another way. It is unknown if `convert` gives none.
-    pub(super) fn converted<Other>(&self, convert: impl FnOnce(&Bytes) -> Option<Other>) -> Held<Other> {
+    /// Converts a file's content. The state becomes unknown if `convert` returns none.
+    pub(super) fn converted<Other>(&self, convert: impl FnOnce(&Bytes) -> Option<Other>) -> PathState<Other> {
         match self {
-            Self::Absent => Held::Absent,
-            Self::Unknown => Held::Unknown,
-            Self::Link(target) => Held::Link(target.clone()),
+            Self::Absent => PathState::Absent,
+            Self::Unknown => PathState::Unknown,
+            Self::Link(target) => PathState::Link(target.clone()),
             Self::File { content, mode } => {
-                convert(content).map_or(Held::Unknown, |content| Held::File { content, mode: *mode })
+                convert(content).map_or(PathState::Unknown, |content| PathState::File { content, mode: *mode })
             }
         }
     }
@@ -106,7 +101,7 @@ fn mode(_: &Metadata) -> Option<u32> {
     None
 }
 
-/// An absolute path with no link among its folders, which need not exist. Its last part may still be a link.
+/// Resolves the symbolic links among the folders of `path`, which need not exist. The last component may stay a link.
 pub fn real_path(path: &Path) -> PathBuf {
     let existing = path.ancestors().skip(1).find_map(|folder| Some((folder, dunce::canonicalize(folder).ok()?)));
     let real = existing.and_then(|(folder, real)| Some(real.join(path.strip_prefix(folder).ok()?)));

@@ -6,9 +6,9 @@ use super::{Changes, State, by_file, joined};
 use crate::text;
 
 impl Changes {
-    /// All that the chat has changed, and that has not been rewound.
+    /// The diff of all the chat's edits that have not been rewound.
     pub fn diff(&self) -> String {
-        let edits = by_file(self.standing()).into_iter().flat_map(|(_, edits)| joined(&edits));
+        let edits = by_file(self.active_edits()).into_iter().flat_map(|(_, edits)| joined(&edits));
         let diffs = edits.map(|edit| {
             let (before, after) = (self.record.state(&edit.before), self.record.state(&edit.after));
             if edit.is_part { of_part(&edit.path, &before, &after) } else { of_file(&edit.path, &before, &after) }
@@ -17,7 +17,7 @@ impl Changes {
     }
 }
 
-/// The diff of a whole file, under its names.
+/// The diff of a whole file, with its `---` and `+++` header.
 pub(crate) fn of_file(path: &str, before: &State, after: &State) -> String {
     if before.is_same(after) {
         return String::new();
@@ -36,7 +36,7 @@ pub(crate) fn of_file(path: &str, before: &State, after: &State) -> String {
     format!("--- {}\n+++ {}\n{hunks}", name("a", before), name("b", after))
 }
 
-/// The diff of a part whose place in the file is not known, so that line numbers would mislead.
+/// The diff of a part of a file, without line numbers, since the part's place is not known.
 fn of_part(path: &str, before: &State, after: &State) -> String {
     let [before, after] = [before, after].map(|part| match part.content() {
         Some(text) if !text.is_empty() && !text.ends_with(b"\n") => State::of([text, &b"\n"[..]].concat()),
@@ -61,7 +61,7 @@ fn uses_crlf(text: &[u8]) -> Option<bool> {
     ends.next().filter(|&first| ends.all(|other| other == first))
 }
 
-/// `text` with the line ends that `model` has throughout.
+/// `text` with the line ends of `model`; unchanged if either mixes LF and CRLF.
 pub(crate) fn with_line_ends_of<'a>(model: &[u8], text: &'a [u8]) -> Cow<'a, [u8]> {
     let Some((wanted, _)) = uses_crlf(model).zip(uses_crlf(text)).filter(|(wanted, has)| wanted != has) else {
         return text.into();

@@ -1,4 +1,4 @@
-//! Infers edits from tool calls and their results. Those say less than a record does: seldom what else was in the file.
+//! Infers edits from tool calls and their results. Unlike a recorded edit, an inferred one seldom has the whole file.
 
 use std::path::PathBuf;
 
@@ -19,13 +19,13 @@ const SUCCESSES: [&str; 7] = [
     "File created successfully",
     "has been updated",
 ];
-/// By these, Claude Code and Gemini CLI say that the file that they wrote is new.
+/// With these words, Claude Code and Gemini CLI say that the file that they wrote is new.
 const CREATIONS: [&str; 2] = ["File created successfully", "Successfully created"];
 /// What the host's tool takes for the start or the end of the file, in place of a text to replace.
 const ANCHORS: [&str; 5] = ["", "^", "$", "<<START>>", "<<END>>"];
 const MASK: &[u8] = b"[REDACTED";
 
-/// The edits of those calls of one turn that succeeded. Their contents go into `record`.
+/// The inferred edits of one turn's successful calls. The files' contents are added to `record`.
 pub fn edits(chat: &Chat, turn: TurnId, exchanges: &[Exchange], record: &mut Record) -> Vec<Edit> {
     let (paths, mut edits) = (Paths::of(chat), Vec::new());
     for Exchange { call, reply: (_, reply), result } in exchanges {
@@ -44,7 +44,7 @@ pub fn edits(chat: &Chat, turn: TurnId, exchanges: &[Exchange], record: &mut Rec
     edits
 }
 
-/// Each path, what was there, what is there now, and whether those are only parts of the file.
+/// For each edit of a call: the path, the states before and after, and whether the states are only parts of the file.
 fn of_call(call: &Call, result: &Message) -> Vec<(String, State, State, bool)> {
     let asked = if call.action() == Some(Action::Memory) { Vec::new() } else { call.file_edits() };
     if asked.is_empty() {

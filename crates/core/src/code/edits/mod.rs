@@ -10,8 +10,8 @@ mod record;
 use std::collections::HashSet;
 
 pub(crate) use capture::replace_once;
-pub use capture::{Observed, ReportedDiff, Witnessed};
-pub(crate) use content::{Content, Held, MAX_FILE_BYTES, State, real_path};
+pub use capture::{Observed, PendingEdits, ReportedDiff};
+pub(crate) use content::{Content, MAX_FILE_BYTES, PathState, State, real_path};
 pub(crate) use record::{Record, Rewind, RewoundFile};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -19,62 +19,56 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::chat::fields::MERGED_UNTIL;
 use crate::chat::{Action, Conversation, Message, TurnId};
 
-/// One change to one file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Edit {
-    /// From the project's root, or absolute if it is outside.
+pub(crate) struct Edit {
+    /// Relative to the project's root, or absolute if the file is outside it.
     pub path: String,
-    /// The prompt that led to it.
     pub turn: TurnId,
-    /// When, in Unix milliseconds, if that is known.
+    /// In Unix milliseconds, if known.
     pub at_ms: Option<i64>,
-    /// What was there.
     pub before: Content,
-    /// What it left.
     pub after: Content,
-    /// Whether those are only the text that was replaced and its replacement, and not the whole file.
+    /// Whether `before` and `after` are only the replaced text and its replacement, and not the whole file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_part: bool,
 }
 
 impl Edit {
-    /// The name by which a rewind says that it took this edit back.
+    /// The id under which a rewind lists this edit.
     pub fn key(&self) -> String {
         let json = serde_json::to_vec(&(&self.path, self.turn, self.at_ms, &self.before, &self.after));
         format!("{:016x}", xxh3_64(&json.unwrap_or_default()))
     }
 }
 
-/// A prompt, by which edits are listed.
+/// The prompt of a turn, under which the turn's edits are listed.
 #[derive(Debug)]
-pub struct Prompt {
-    /// Its name in an [`Edit`].
+pub(crate) struct Prompt {
     pub turn: TurnId,
-    /// Its number (from 1) in the chat's messages; none if it is archived.
+    /// The prompt's number (from 1) in the chat's messages; none if it is archived.
     pub message_index: Option<usize>,
-    /// The prompt.
     pub message: Message,
 }
 
-/// All that one chat has done to files.
+/// Everything that one chat has done to files.
 #[derive(Debug)]
 pub struct Changes {
-    /// In order, with those that have been rewound.
-    pub edits: Vec<Edit>,
+    /// In order, rewound edits too.
+    pub(crate) edits: Vec<Edit>,
     /// In order.
-    pub prompts: Vec<Prompt>,
-    /// It has the contents of all these edits.
-    pub record: Record,
-    /// The last turn that ran a shell command, whose changes nobody saw.
+    pub(crate) prompts: Vec<Prompt>,
+    /// Holds the contents of all the `edits`, inferred ones too.
+    pub(crate) record: Record,
+    /// The last turn that ran a shell command, whose changes to files are not known.
     pub last_command: Option<TurnId>,
 }
 
 impl Changes {
-    /// Joins what was recorded with what the tool calls of the other turns imply.
+    /// Joins the recorded edits with those inferred for the turns that have no record.
     pub(crate) fn new(conversation: &Conversation, mut record: Record) -> Self {
         let (mut prompts, mut edits, mut last_command) = (Vec::new(), Vec::new(), record.list.last_command);
         let recorded: HashSet<TurnId> = record.list.edits.iter().map(|edit| edit.turn).collect();
-        // What was done in the turns of a merge stays with their sources, which know in which folder it was done.
+        // The edits of merged turns stay with the source chats, which know in which folder they were made.
         let merged_until = conversation.chat.get(MERGED_UNTIL);
         for turn in conversation.turns() {
             prompts.extend(turn.prompt.map(|(position, message)| Prompt {
@@ -95,13 +89,13 @@ impl Changes {
         Self { edits, prompts, record, last_command }
     }
 
-    /// The edits that no rewind has taken back.
-    pub(crate) fn standing(&self) -> impl Iterator<Item = &Edit> {
-        let taken_back: HashSet<&String> = self.record.list.taken_back().collect();
-        self.edits.iter().filter(move |edit| taken_back.is_empty() || !taken_back.contains(&edit.key()))
+    /// The edits that have not been rewound.
+    pub(crate) fn active_edits(&self) -> impl Iterator<Item = &Edit> {
+        let rewound: HashSet<&String> = self.record.list.rewound().collect();
+        self.edits.iter().filter(move |edit| rewound.is_empty() || !rewound.contains(&edit.key()))
     }
 
-    /// The prompt that led to what happened in `turn`.
+    /// The prompt of `turn`, or the nearest before it.
     pub(crate) fn prompt_of(&self, turn: TurnId) -> Option<&Prompt> {
         self.prompts[..self.prompts.partition_point(|prompt| prompt.turn <= turn)].last()
     }
@@ -120,7 +114,7 @@ pub(crate) fn by_file<'a>(edits: impl IntoIterator<Item = &'a Edit>) -> Vec<(&'a
     files
 }
 
-/// One file's edits, with each run between which nobody else changed the file joined into one.
+/// Joins one file's consecutive edits into one, wherever nobody else changed the file between them.
 pub(crate) fn joined(edits: &[&Edit]) -> Vec<Edit> {
     let follows = |a: &&Edit, b: &&Edit| {
         !a.is_part && !b.is_part && a.after.is_same(&b.before) && !a.after.differs_in_mode(&b.before)

@@ -1,5 +1,5 @@
-//! The file that keeps a chat's edits and rewinds: a zstd frame of JSON that lists them, then a frame for each content.
-//! A content is compressed once, and unpacked only when it is needed.
+//! The side file that keeps a chat's edits and rewinds: a zstd frame of JSON that lists them, then a frame for each
+//! file content. A content is compressed once, and decompressed only when it is needed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Read};
@@ -13,35 +13,32 @@ use crate::chat::TurnId;
 use crate::code::project;
 
 const FORMAT: u64 = 1;
-/// Past this many compressed bytes, the contents of the oldest edits are dropped. A rewind's never are.
+/// Past this many compressed bytes, the contents of the oldest edits are dropped. A rewind's contents are always kept.
 const MAX_BYTES: usize = if cfg!(test) { 1 << 20 } else { 32 << 20 };
 const MAX_LIST_BYTES: u64 = 64 << 20;
 
-/// What a rewind did to one file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RewoundFile {
-    /// As in an [`Edit`].
+    /// In the same form as [`Edit::path`].
     pub path: String,
-    /// What it found.
     pub before: Content,
-    /// What it left.
     pub after: Content,
-    /// The [`Edit::key`]s that it took back.
+    /// The [`Edit::key`]s of the rewound edits.
     pub edits: Vec<String>,
 }
 
-/// A rewind that can be undone. It is written down before it touches any file.
+/// A rewind that can be undone. It is saved before any file changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rewind {
-    /// When, in Unix milliseconds; 0 once an attempt to undo it has met only conflicts.
+    /// In Unix milliseconds; 0 once an attempt to undo the rewind has met only conflicts.
     pub at_ms: i64,
     /// A file leaves this list when its rewind is undone.
     pub files: Vec<RewoundFile>,
-    /// False while it, or its undoing, is changing files; and so also after a crash.
+    /// False while the rewind or its undo is changing files, and so also after a crash.
     pub is_finished: bool,
 }
 
-/// All of a record but the contents.
+/// A record without the files' contents.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct List {
@@ -50,11 +47,11 @@ pub struct List {
     pub edits: Vec<Edit>,
     /// Oldest first.
     pub rewinds: Vec<Rewind>,
-    /// The edits that were taken back before this chat was forked or copied from another.
+    /// The keys of the edits that were rewound before this chat was forked or duplicated from another.
     pub inherited: Vec<String>,
     /// The last turn in which an agent said that it ran a command.
     pub last_command: Option<TurnId>,
-    /// The project roots in which the edits were seen to happen. An import drops them, since anyone can claim one.
+    /// The project roots in which we saw the edits happen. An import drops them, since a file can claim any root.
     pub witnessed_in: BTreeSet<String>,
     /// The repository's other worktrees and clones in which edits were made. Those edits have absolute paths.
     pub checkouts: BTreeSet<String>,
@@ -63,12 +60,12 @@ pub struct List {
 }
 
 impl List {
-    /// The [`Edit::key`] of each edit that has been taken back.
-    pub(crate) fn taken_back(&self) -> impl Iterator<Item = &String> {
+    /// The [`Edit::key`] of each rewound edit.
+    pub(crate) fn rewound(&self) -> impl Iterator<Item = &String> {
         self.rewinds.iter().flat_map(|rewind| &rewind.files).flat_map(|file| &file.edits).chain(&self.inherited)
     }
 
-    /// An edit's path from the root of the checkout in which it was made.
+    /// An edit's path relative to the root of the checkout in which it was made.
     pub(crate) fn in_project(&self, path: &str) -> String {
         in_any(&self.checkouts, path)
     }
@@ -87,8 +84,7 @@ enum Stored {
 
 /// A chat's recorded edits and rewinds, with each content once.
 #[derive(Debug, Clone, Default)]
-pub struct Record {
-    /// The edits and rewinds.
+pub(crate) struct Record {
     pub list: List,
     contents: HashMap<String, Stored>,
 }
@@ -98,7 +94,7 @@ fn hash(bytes: &[u8]) -> String {
 }
 
 impl Record {
-    /// Reads the file, or says what is wrong with it.
+    /// Parses the side file, or says what is wrong with it.
     pub fn unpack(bytes: &[u8]) -> Result<Self, String> {
         let damaged = |cause: &dyn std::fmt::Display| format!("it is not a record of edits: {cause}");
         let mut first = zstd::Decoder::with_buffer(bytes).map_err(|error| damaged(&error))?.single_frame();
@@ -116,7 +112,7 @@ impl Record {
         Ok(Self { list, contents })
     }
 
-    /// The file, less the contents that nothing needs and those that are past the limit.
+    /// The side file's bytes, without the contents that nothing refers to or that are past [`MAX_BYTES`].
     pub(crate) fn pack(&self) -> io::Result<Vec<u8>> {
         let rewound = self.list.rewinds.iter().flat_map(|rewind| &rewind.files);
         let rewound = rewound.flat_map(|file| [(&file.before, true), (&file.after, true)]);
@@ -142,13 +138,12 @@ impl Record {
         Ok(bytes)
     }
 
-    /// Whether there is nothing to keep.
     pub fn is_empty(&self) -> bool {
         let List { edits, rewinds, inherited, last_command, .. } = &self.list;
         edits.is_empty() && rewinds.is_empty() && inherited.is_empty() && last_command.is_none()
     }
 
-    /// Takes in a state, and returns the name for it.
+    /// Stores a state's bytes, and returns the state with their hash instead.
     pub fn keep(&mut self, state: &State) -> Content {
         state.converted(|bytes| {
             let hash = (bytes.len() <= MAX_FILE_BYTES).then(|| hash(bytes))?;
@@ -157,7 +152,7 @@ impl Record {
         })
     }
 
-    /// The state of that name. It is unknown if its content has been dropped or is damaged.
+    /// The inverse of [`Record::keep`]. The state is unknown if its bytes have been dropped or are damaged.
     pub(crate) fn state(&self, content: &Content) -> State {
         content.converted(|name| self.bytes(name))
     }
@@ -169,14 +164,15 @@ impl Record {
         }
     }
 
-    /// Drops each content that `is_unwanted`, and says how many. A masked one would put the mask into the user's file.
+    /// Drops each content that `is_unwanted`, and returns the count. Masking instead would let a rewind write the mask
+    /// into the user's file.
     pub(crate) fn forget(&mut self, mut is_unwanted: impl FnMut(&[u8]) -> bool) -> usize {
         let names = self.contents.keys().filter(|name| self.bytes(name).is_some_and(|bytes| is_unwanted(&bytes)));
         let names: Vec<String> = names.cloned().collect();
         names.iter().filter_map(|name| self.contents.remove(name)).count()
     }
 
-    /// Gives every file the path that `renamed` makes of its own. What was taken back stays so.
+    /// Maps every path through `renamed`. Rewound edits stay rewound, although their keys change.
     pub fn rename(&mut self, renamed: impl Fn(&str) -> String) {
         let mut keys = HashMap::new();
         for edit in &mut self.list.edits {
@@ -192,7 +188,7 @@ impl Record {
         }
     }
 
-    /// What was edited in a worktree that has been removed is now to be found in the chat's own folder, if anywhere.
+    /// Makes the paths in removed worktrees relative, so that those files are looked for in the chat's own folder.
     pub(crate) fn without_gone_checkouts(mut self) -> Self {
         let (kept, gone) = std::mem::take(&mut self.list.checkouts).into_iter().partition(|it| Path::new(it).exists());
         self.list.checkouts = kept;
@@ -202,9 +198,10 @@ impl Record {
         self
     }
 
-    /// Keeps what a copy of the chat has done, up to any `last` turn. Rewinds stay with the original, to be undone once.
+    /// For a fork or a duplicate: keeps the edits up to the `last` turn, if given. Rewinds stay with the source chat,
+    /// so that each can be undone only once.
     pub(crate) fn keep_until(&mut self, last: Option<TurnId>) {
-        self.list.inherited = self.list.taken_back().cloned().collect();
+        self.list.inherited = self.list.rewound().cloned().collect();
         self.list.rewinds.clear();
         if let Some(last) = last {
             self.list.edits.retain(|edit| edit.turn <= last);
@@ -212,7 +209,7 @@ impl Record {
         }
     }
 
-    /// Takes over the rewinds of a record that is about to go, so that they can still be undone.
+    /// Takes over the rewinds of a record that is about to be removed, so that they can still be undone.
     pub(crate) fn take_over_rewinds(&mut self, other: Self) {
         for rewind in other.list.rewinds {
             if !self.list.rewinds.contains(&rewind) {
@@ -223,7 +220,7 @@ impl Record {
         self.contents.extend(other.contents);
     }
 
-    /// Adds all of another record of the same chat, which was made on this machine.
+    /// Merges in another record of the same chat, which was made on this machine and so is trusted.
     pub(crate) fn absorb(&mut self, mut other: Self) {
         let known: BTreeSet<_> = self.list.edits.iter().map(Edit::key).collect();
         self.list.edits.extend(other.list.edits.drain(..).filter(|edit| !known.contains(&edit.key())));
@@ -235,15 +232,15 @@ impl Record {
         self.take_over_rewinds(other);
     }
 
-    /// Adds the edits of a record from elsewhere that this one lacks.
+    /// Adds the edits of an imported record that this record lacks.
     pub fn import(&mut self, other: Self) {
         let (before, known) = (self.list.clone(), self.list.edits.iter().map(Edit::key).collect::<BTreeSet<_>>());
-        let taken_back: BTreeSet<_> = self.list.taken_back().cloned().collect();
+        let rewound: BTreeSet<_> = self.list.rewound().cloned().collect();
         if self.is_empty() {
             // So that a rewind can be undone after a store is restored from its backup.
             (self.list.rewinds, self.list.inherited) = (other.list.rewinds, other.list.inherited);
         } else {
-            self.list.inherited.extend(other.list.inherited.into_iter().filter(|key| !taken_back.contains(key)));
+            self.list.inherited.extend(other.list.inherited.into_iter().filter(|key| !rewound.contains(key)));
         }
         self.list.edits.extend(other.list.edits.into_iter().filter(|edit| !known.contains(&edit.key())));
         self.list.last_command = self.list.last_command.max(other.list.last_command);
@@ -251,7 +248,7 @@ impl Record {
             return;
         }
         self.list.checkouts.extend(other.list.checkouts);
-        // What came from elsewhere must not pass for what was seen here.
+        // Imported edits must not pass for edits that we saw happen.
         self.list.witnessed_in.clear();
         other.contents.into_iter().for_each(|(name, stored)| _ = self.contents.entry(name).or_insert(stored));
     }

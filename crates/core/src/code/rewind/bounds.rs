@@ -1,14 +1,14 @@
-//! Which files a rewind may touch. A chat may have been imported, so neither its paths nor its root are taken on trust.
+//! Which files a rewind may touch. A chat may have been imported, so neither its paths nor its root are trusted.
 
 use std::path::{Component, Path, PathBuf};
 
-use super::{FileChange, Obstacle, Report, RewindOptions};
+use super::{FileChange, Report, RewindOptions, SkipReason};
 use crate::chat::Chat;
 use crate::code::edits::{Record, State, real_path};
 use crate::code::project::Project;
 
 pub struct Bounds {
-    /// Where the chat says that its project is, if there is such a folder.
+    /// The chat's project root, if that folder exists.
     root: Option<PathBuf>,
     /// The folders that can be written without a confirmation.
     trusted: Vec<PathBuf>,
@@ -17,70 +17,70 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// A chat's root is believed if its edits were seen to happen there, or if the user is working in it now.
+    /// A chat's root is trusted if we saw its edits happen there, or if the user is working in it now.
     pub fn new(chat: &Chat, record: &Record, options: &RewindOptions) -> Self {
         let real = |path: &str| dunce::canonicalize(path).ok().filter(|_| Path::new(path).is_absolute());
         let folders =
             |project: &Project| project.worktrees().chain([project.root()]).filter_map(real).collect::<Vec<_>>();
         let here = &options.here;
         let root = here.former_root(chat).map(|_| here.root()).or(chat.project()).and_then(real);
-        // To be in one's home folder is not to be working on everything in it.
+        // The home folder and its parents are no project: working there must not make every file writable.
         let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
         let is_project = |root: &Path| root.parent().is_some() && !home.as_ref().is_some_and(|it| it.starts_with(root));
-        let believed = root.as_deref().filter(|root| is_project(root)).and_then(Path::to_str);
-        let believed =
-            believed.filter(|&root| record.list.witnessed_in.contains(root) || folders(here).contains(&root.into()));
-        let mut trusted = believed.map(|root| folders(&root.to_owned().into())).unwrap_or_default();
+        let trusted_root = root.as_deref().filter(|root| is_project(root)).and_then(Path::to_str);
+        let trusted_root = trusted_root
+            .filter(|&root| record.list.witnessed_in.contains(root) || folders(here).contains(&root.into()));
+        let mut trusted = trusted_root.map(|root| folders(&root.to_owned().into())).unwrap_or_default();
         trusted.extend(real(here.root()).filter(|root| is_project(root) && here.is_other_checkout_of(chat)));
         let unsaved = options.unsaved.iter().map(|path| followed(real_path(path))).collect();
         Self { root, trusted, allows_outside: options.outside, unsaved }
     }
 
-    /// Where the file that the record calls `name` really is.
+    /// The real path of the file that the record calls `name`.
     pub fn path(&self, name: &str, follows_link: bool) -> Option<PathBuf> {
         let whole = if Path::new(name).is_absolute() { name.into() } else { self.root.as_ref()?.join(name) };
         let path = real_path(&path_clean::clean(whole));
         Some(if follows_link { followed(path) } else { path })
     }
 
-    /// Reads a file and works out what it should become. If it has to be left, the report says why.
+    /// Reads a file and works out what it should become. If the file must be skipped, adds the reason to `report`.
     pub fn plan(
         &self,
         name: &str,
         follows_link: bool,
-        wanted: impl FnOnce(&State) -> Result<State, Obstacle>,
+        wanted: impl FnOnce(&State) -> Result<State, SkipReason>,
         report: &mut Report,
     ) -> Option<FileChange> {
         let Some(path) = self.path(name, follows_link) else {
-            report.leave(name.into(), &Obstacle::NoFolder);
+            report.skip(name.into(), &SkipReason::NoFolder);
             return None;
         };
         let found = State::read(&path);
-        let wanted = if found == State::Unknown { Err(Obstacle::Unreadable) } else { wanted(&found) };
-        match wanted
-            .and_then(|wanted| if wanted.is_same(&found) { Ok(wanted) } else { self.admit(&path).map(|()| wanted) })
-        {
+        let wanted = if found == State::Unknown { Err(SkipReason::Unreadable) } else { wanted(&found) };
+        match wanted.and_then(|wanted| {
+            if wanted.is_same(&found) { Ok(wanted) } else { self.check_writable(&path).map(|()| wanted) }
+        }) {
             Ok(wanted) => Some(FileChange { name: name.into(), path, found, wanted }),
-            Err(obstacle) => {
-                report.leave(path.to_string_lossy().into_owned(), &obstacle);
+            Err(reason) => {
+                report.skip(path.to_string_lossy().into_owned(), &reason);
                 None
             }
         }
     }
 
-    fn admit(&self, path: &Path) -> Result<(), Obstacle> {
-        let is_gits = |part: Component| part.as_os_str().eq_ignore_ascii_case(".git");
+    fn check_writable(&self, path: &Path) -> Result<(), SkipReason> {
+        let is_git_folder = |part: Component| part.as_os_str().eq_ignore_ascii_case(".git");
         let is_unsaved = |other: &PathBuf| other == path || super::disk::is_same_file(other, path);
-        if path.components().any(is_gits) {
-            Err(Obstacle::Git)
+        if path.components().any(is_git_folder) {
+            Err(SkipReason::Git)
         } else if self.unsaved.iter().any(is_unsaved) {
-            Err(Obstacle::Unsaved)
+            Err(SkipReason::Unsaved)
         } else if path.symlink_metadata().is_ok_and(|file| file.permissions().readonly()) {
-            Err(Obstacle::ReadOnly)
+            Err(SkipReason::ReadOnly)
         } else if self.allows_outside || self.trusted.iter().any(|root| path.starts_with(root)) {
             Ok(())
         } else {
-            Err(Obstacle::Outside)
+            Err(SkipReason::Outside)
         }
     }
 }

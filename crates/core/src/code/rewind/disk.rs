@@ -6,17 +6,17 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use super::{FileChange, Obstacle};
+use super::{FileChange, SkipReason};
 use crate::code::edits::{State, real_path};
 
-/// Makes a file what is wanted, if it is still what was found.
-pub fn change(FileChange { path, found, wanted, .. }: &FileChange) -> Result<(), Obstacle> {
-    // An earlier step may have brought back a link among its folders.
+/// Puts a file into its `wanted` state, if it is still as it was `found`.
+pub fn change(FileChange { path, found, wanted, .. }: &FileChange) -> Result<(), SkipReason> {
+    // An earlier change may have restored a symbolic link among the file's folders.
     if real_path(path) != *path || !State::read(path).is_same(found) {
-        return Err(Obstacle::Replaced);
+        return Err(SkipReason::Replaced);
     }
     let changed = match (found, wanted) {
-        (_, State::Unknown) => return Err(Obstacle::NotKept),
+        (_, State::Unknown) => return Err(SkipReason::NotKept),
         (_, State::Absent) => fs::remove_file(path),
         (State::File { content: old, .. }, State::File { content, .. }) => {
             rewrite(path, old, content, wanted.mode().filter(|_| wanted.differs_in_mode(found)))
@@ -24,10 +24,10 @@ pub fn change(FileChange { path, found, wanted, .. }: &FileChange) -> Result<(),
         (State::Absent, _) => create(path, wanted),
         _ => fs::remove_file(path).and_then(|()| create(path, wanted)),
     };
-    changed.map_err(|error| Obstacle::Failed(error.to_string()))
+    changed.map_err(|error| SkipReason::Failed(error.to_string()))
 }
 
-/// Whether `found` is what a crash leaves of writing one of these states.
+/// Whether `found` could be one of these states, cut short by a crash while it was written.
 pub fn is_half_written(found: &State, states: [&State; 2]) -> bool {
     let mut wholes = states.into_iter().filter_map(State::content);
     found.content().is_some_and(|part| wholes.any(|whole| whole.starts_with(part)))
@@ -43,17 +43,17 @@ fn create(path: &Path, state: &State) -> io::Result<()> {
     }
 }
 
-/// A new file takes the old one's place in one step, unless that would part it from its other names or its owner.
+/// Replaces a file atomically, or writes it in place if replacing would break a hard link or change its owner.
 #[cfg_attr(not(unix), allow(unused_variables))]
 fn rewrite(path: &Path, old: &[u8], content: &[u8], new_mode: Option<u32>) -> io::Result<()> {
-    // First, so that what was private is never there for all to read. Its owner must still be able to write it.
+    // Set the mode first, so that private content is never readable by all. The owner must still be able to write.
     #[cfg(unix)]
     if let Some(mode) = new_mode {
         fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode & 0o777 | 0o200))?;
     }
     let file = File::options().write(true).open(path)?.metadata()?;
     match beside(path, content, Some(0o600)) {
-        Ok(new) if can_stand_for(&new.as_file().metadata()?, &file) => {
+        Ok(new) if can_replace(&new.as_file().metadata()?, &file) => {
             new.as_file().set_permissions(file.permissions())?;
             return Ok(new.persist(path).map(drop)?);
         }
@@ -64,7 +64,7 @@ fn rewrite(path: &Path, old: &[u8], content: &[u8], new_mode: Option<u32>) -> io
     write(content).inspect_err(|_| _ = write(old))
 }
 
-/// A temporary file in the folder of `path`. With no mode, it has that of any new file.
+/// A temporary file in the folder of `path`. With no `mode`, it gets the default permissions.
 #[cfg_attr(not(unix), allow(unused_variables, unused_mut))]
 fn beside(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
@@ -75,7 +75,7 @@ fn beside(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<NamedTem
     let mut file = builder.prefix(".cch-").tempfile_in(path.parent().unwrap_or(path))?;
     #[cfg(unix)]
     if let Some(mode) = mode {
-        // The umask has had its say above.
+        // The umask may have cleared some bits when the file was created.
         file.as_file().set_permissions(permissions(mode))?;
     }
     file.write_all(content)?;
@@ -83,13 +83,13 @@ fn beside(path: &Path, content: &[u8], mode: Option<u32>) -> io::Result<NamedTem
 }
 
 #[cfg(unix)]
-fn can_stand_for(new: &Metadata, old: &Metadata) -> bool {
+fn can_replace(new: &Metadata, old: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
     old.nlink() == 1 && (new.uid(), new.gid()) == (old.uid(), old.gid())
 }
 
 #[cfg(not(unix))]
-fn can_stand_for(_: &Metadata, _: &Metadata) -> bool {
+fn can_replace(_: &Metadata, _: &Metadata) -> bool {
     false
 }
 
@@ -102,6 +102,6 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
 }
 
 #[cfg(not(unix))]
-pub(crate) fn is_same_file(_: &Path, _: &Path) -> bool {
+pub fn is_same_file(_: &Path, _: &Path) -> bool {
     false
 }

@@ -1,5 +1,5 @@
-//! Takes a chat's edits out of the user's files, and puts them back. Nothing may be lost by either: all that is to
-//! happen is worked out first, then written down with the files as they are, and only then done.
+//! Rewinds a chat's edits in the user's files, and undoes a rewind. So that neither can lose anything, the changes are
+//! planned first, then saved with the files' present contents, and only then made.
 
 mod bounds;
 mod disk;
@@ -12,7 +12,7 @@ use bounds::Bounds;
 pub use points::Point;
 use serde::{Deserialize, Serialize};
 
-use super::edits::{self, Changes, Edit, Held, Record, Rewind, RewoundFile, State};
+use super::edits::{self, Changes, Edit, PathState, Record, Rewind, RewoundFile, State};
 use super::project::Project;
 use crate::chat::Chat;
 use crate::{Error, Result};
@@ -28,14 +28,13 @@ pub struct RewindOptions {
     /// Whether the user has agreed to changes outside the chat's project.
     #[serde(default)]
     pub outside: bool,
-    /// Whether only to say what would happen.
+    /// Whether only to report what would happen.
     #[serde(default)]
     pub dry_run: bool,
 }
 
-/// Why a file is left as it is.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-enum Obstacle {
+enum SkipReason {
     #[error("it has been changed in the same lines since")]
     Conflict,
     #[error("it has been changed since it was created")]
@@ -64,29 +63,29 @@ enum Obstacle {
     Failed(String),
 }
 
-/// A file that was left as it is.
+/// A file that a rewind or an undo did not change.
 #[derive(Debug, Serialize)]
-pub struct Left {
+pub struct SkippedFile {
     /// Absolute, unless the chat's folder is gone.
     pub path: String,
-    /// Why, in words.
+    /// Worded for the user.
     pub reason: String,
-    /// Whether [`RewindOptions::outside`] is all that it lacks.
+    /// Whether [`RewindOptions::outside`] would allow the change.
     pub outside: bool,
-    /// Whether the user can clear the way without changing what the file holds.
+    /// Whether the user can remove the cause without changing the file's content.
     #[serde(skip)]
-    can_pass: bool,
+    is_temporary: bool,
 }
 
-/// What a rewind or its undoing did, or would do. Paths are absolute.
+/// What a rewind or an undo did, or would do. Paths are absolute.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
-    /// The files that have other content now, or are there again.
+    /// The files that were rewritten or created again.
     pub restored: Vec<String>,
-    /// The files that are gone now.
+    /// The files that were deleted.
     pub removed: Vec<String>,
-    /// The files that are as they were.
-    pub left: Vec<Left>,
+    /// The files that were skipped.
+    pub left: Vec<SkippedFile>,
     /// Whether the chat ran shell commands, whose changes are not covered.
     pub ran_commands: bool,
     /// For a dry run: the changes, as a unified diff.
@@ -94,34 +93,34 @@ pub struct Report {
 }
 
 impl Report {
-    fn leave(&mut self, path: String, obstacle: &Obstacle) {
-        let outside = *obstacle == Obstacle::Outside;
-        let can_pass = outside || matches!(obstacle, Obstacle::Unsaved | Obstacle::ReadOnly | Obstacle::Failed(_));
-        self.left.push(Left { path, reason: obstacle.to_string(), outside, can_pass });
+    fn skip(&mut self, path: String, reason: &SkipReason) {
+        let outside = *reason == SkipReason::Outside;
+        let is_temporary =
+            outside || matches!(reason, SkipReason::Unsaved | SkipReason::ReadOnly | SkipReason::Failed(_));
+        self.left.push(SkippedFile { path, reason: reason.to_string(), outside, is_temporary });
     }
 }
 
-/// What is to happen to one file.
+/// The planned change to one file.
 struct FileChange {
-    /// As the record has it.
+    /// The path as the record has it.
     name: String,
     path: PathBuf,
     found: State,
     wanted: State,
 }
 
-/// Takes back the `changes` since the prompt that is, or led to, message number `message_index` of `chat`.
-/// `write_down` stores the record.
+/// Rewinds the `changes` made since the turn of message number `message_index` began. `save` stores the record.
 pub(crate) fn rewind(
     (chat, mut changes): (&Chat, Changes),
     message_index: usize,
     options: &RewindOptions,
-    write_down: impl Fn(&Record) -> Result<()>,
+    save: impl Fn(&Record) -> Result<()>,
 ) -> Result<Report> {
     let since = changes.turn_at(message_index, chat.messages.len())?;
     let bounds = Bounds::new(chat, &changes.record, options);
-    settle(&mut changes.record, &bounds);
-    let edits: Vec<Edit> = changes.standing().filter(|edit| edit.turn >= since).cloned().collect();
+    resolve_unfinished(&mut changes.record, &bounds);
+    let edits: Vec<Edit> = changes.active_edits().filter(|edit| edit.turn >= since).cloned().collect();
     let mut report = Report { ran_commands: changes.last_command.is_some(), ..Report::default() };
     let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
     for (name, edits) in edits::by_file(&edits) {
@@ -136,23 +135,23 @@ pub(crate) fn rewind(
         }
     }
     if options.dry_run || steps.is_empty() {
-        carry_out(&steps, options.dry_run, &mut report);
+        apply(&steps, options.dry_run, &mut report);
         return Ok(report);
     }
     record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, is_finished: false });
-    write_down(&record)?;
-    carry_out(&steps, false, &mut report);
-    settle(&mut record, &bounds);
-    // The files have changed, which the caller must hear. An unfinished rewind can be undone just as well.
-    let _ = write_down(&record);
+    save(&record)?;
+    apply(&steps, false, &mut report);
+    resolve_unfinished(&mut record, &bounds);
+    // Ignore a failure: the caller must learn that files have changed, and an unfinished rewind can still be undone.
+    let _ = save(&record);
     Ok(report)
 }
 
-/// Undoes the last rewind in the record of `chat`, which `write_down` stores. A file that is left can be tried again.
+/// Undoes the last rewind in the record of `chat`, which `save` stores. A skipped file can be tried again.
 pub(crate) fn undo(
     (chat, mut record): (&Chat, Record),
     options: &RewindOptions,
-    write_down: impl Fn(&Record) -> Result<()>,
+    save: impl Fn(&Record) -> Result<()>,
 ) -> Result<Report> {
     let mut rewind = record.list.rewinds.pop().ok_or_else(nothing_to_undo)?;
     let (bounds, mut report) = (Bounds::new(chat, &record, options), Report::default());
@@ -166,28 +165,28 @@ pub(crate) fn undo(
         steps.extend(bounds.plan(path, keeps_file(&before, &after), undo, &mut report));
     }
     if options.dry_run {
-        carry_out(&steps, true, &mut report);
+        apply(&steps, true, &mut report);
         return Ok(report);
     }
     let was_finished = std::mem::replace(&mut rewind.is_finished, false);
     record.list.rewinds.push(rewind.clone());
-    write_down(&record)?;
-    let done = carry_out(&steps, false, &mut report);
+    save(&record)?;
+    let done = apply(&steps, false, &mut report);
     rewind.is_finished = was_finished && done.len() == steps.len();
     rewind.files.retain(|file| !done.contains(&file.path.as_str()));
     record.list.rewinds.pop();
-    if done.is_empty() && !report.left.iter().any(|left| left.can_pass) {
-        // It goes to the back, so that it does not stand in the way of earlier ones for ever.
+    if done.is_empty() && !report.left.iter().any(|left| left.is_temporary) {
+        // Move the rewind to the oldest place, so that it does not block the undoing of earlier rewinds for ever.
         record.list.rewinds.insert(0, Rewind { at_ms: 0, ..rewind });
     } else if !rewind.files.is_empty() {
         record.list.rewinds.push(rewind);
     }
-    let _ = write_down(&record);
+    let _ = save(&record);
     Ok(report)
 }
 
 /// Whether a change was only to a file's content, and so also applies through a link that has taken the file's place.
-fn keeps_file<Bytes: PartialEq>(before: &Held<Bytes>, after: &Held<Bytes>) -> bool {
+fn keeps_file<Bytes: PartialEq>(before: &PathState<Bytes>, after: &PathState<Bytes>) -> bool {
     before.content().is_some() && after.content().is_some()
 }
 
@@ -196,15 +195,15 @@ pub(crate) fn nothing_to_undo() -> Error {
 }
 
 /// Changes the files, unless it is a dry run, and returns the names of those that are now as wanted.
-fn carry_out<'a>(steps: &'a [FileChange], is_dry_run: bool, report: &mut Report) -> Vec<&'a str> {
+fn apply<'a>(steps: &'a [FileChange], is_dry_run: bool, report: &mut Report) -> Vec<&'a str> {
     let diffs = steps.iter().map(|step| edits::diff::of_file(&step.name, &step.found, &step.wanted));
     report.diff = is_dry_run.then(|| diffs.collect());
     let mut done = Vec::new();
     for step in steps {
         let path = step.path.to_string_lossy().into_owned();
         if !step.found.is_same(&step.wanted) {
-            if let Some(Err(obstacle)) = (!is_dry_run).then(|| disk::change(step)) {
-                report.leave(path, &obstacle);
+            if let Some(Err(reason)) = (!is_dry_run).then(|| disk::change(step)) {
+                report.skip(path, &reason);
                 continue;
             }
             if step.wanted == State::Absent { &mut report.removed } else { &mut report.restored }.push(path);
@@ -214,8 +213,8 @@ fn carry_out<'a>(steps: &'a [FileChange], is_dry_run: bool, report: &mut Report)
     done
 }
 
-/// Takes out of each unfinished rewind the files that it never changed, whose edits therefore still stand.
-fn settle(record: &mut Record, bounds: &Bounds) {
+/// Removes from each unfinished rewind the files that it never changed, so that their edits count as active again.
+fn resolve_unfinished(record: &mut Record, bounds: &Bounds) {
     let mut rewinds = std::mem::take(&mut record.list.rewinds);
     for rewind in rewinds.iter_mut().filter(|rewind| !rewind.is_finished) {
         let mut is_whole = true;

@@ -1,4 +1,4 @@
-//! The prompts that a chat can be taken back to.
+//! The prompts that a chat's files can be rewound to.
 
 use serde::Serialize;
 
@@ -13,20 +13,20 @@ const NAMED_FILES: usize = 8;
 /// A prompt, and what has changed since it was sent.
 #[derive(Debug, Serialize)]
 pub struct Point {
-    /// Its number (from 1) in the chat's messages.
+    /// The prompt's number (from 1) in the chat's messages.
     pub message_index: usize,
-    /// Its start, on one line.
+    /// The start of the prompt, on one line.
     pub prompt: String,
-    /// The first few files that the chat has changed since, its own turn's first.
+    /// The first few files changed since the prompt, starting with those of its own turn.
     pub files: Vec<String>,
-    /// How many there are in all.
+    /// How many files have changed in all.
     pub file_count: usize,
 }
 
 impl Changes {
-    /// The prompts that the chat still holds, the latest first.
+    /// The prompts that are not archived, the latest first.
     pub fn rewind_points(&self) -> Vec<Point> {
-        let (mut edits, mut files): (Vec<_>, Vec<&str>) = (self.standing().collect(), Vec::new());
+        let (mut edits, mut files): (Vec<_>, Vec<&str>) = (self.active_edits().collect(), Vec::new());
         let points = self.prompts.iter().rev().filter_map(|prompt| {
             while let Some(edit) = edits.pop_if(|edit| edit.turn >= prompt.turn) {
                 files.retain(|path| *path != edit.path);
@@ -42,7 +42,7 @@ impl Changes {
         points.collect()
     }
 
-    /// The turn of message number `index` of `count`.
+    /// The turn of message number `index` (from 1), in a chat of `count` messages.
     pub(super) fn turn_at(&self, index: usize, count: usize) -> Result<TurnId> {
         if !(1..=count).contains(&index) {
             return Err(Error::Refused(format!("the chat has no message {index}: it has {count}")));

@@ -14,7 +14,7 @@ use super::History;
 use super::intake::reconcile;
 use crate::chat::fields::UPDATED_AT;
 use crate::chat::{Chat, Conversation, Message, align};
-use crate::id::Taken;
+use crate::id::UsedIds;
 use crate::mask::{Pass, Removed};
 use crate::sources::Agent;
 use crate::store::archive::Archive;
@@ -76,7 +76,7 @@ impl History {
             return imported;
         }
         let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
-        let mut taken = Taken::new(self.store.ids()?);
+        let mut taken = UsedIds::new(self.store.ids()?);
         let read = bundles::read(path, &mut |bundle| {
             step();
             let bundle = bundle.map(|bundle| Bundle { id: taken.admit(bundle.id), ..bundle });

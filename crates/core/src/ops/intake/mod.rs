@@ -15,7 +15,7 @@ use super::delete::Reason;
 use super::{History, Imported};
 use crate::chat::fields::UPDATED_AT;
 use crate::chat::{Chat, Conversation, Message};
-use crate::sources::agents::{Facts, Listed, SessionFile, session_files_at};
+use crate::sources::agents::{Listed, SessionFile, SessionInfo, session_files_at};
 use crate::sources::{Converted, Home};
 use crate::store::{Folder, Origin};
 use crate::{Error, Result, files, guarded};
@@ -82,7 +82,7 @@ impl History {
             }
             match intake.read(session) {
                 // Their edits go into the session that started them, which has to be there first.
-                Ok(Some(read)) if Facts::of(&read.chat).is_subagent => {
+                Ok(Some(read)) if SessionInfo::of(&read.chat).is_subagent => {
                     subagents.push((session, Some(read)));
                     Ok(())
                 }
@@ -166,7 +166,7 @@ impl Intake<'_> {
                 seen.problem = Some(NO_MESSAGE.into());
                 return Ok(());
             };
-            seen.is_subagent = Facts::of(&chat).is_subagent;
+            seen.is_subagent = SessionInfo::of(&chat).is_subagent;
             if !self.store(&id, chat, withdrawn)? {
                 seen.stamp = 0;
             }
@@ -187,7 +187,7 @@ impl Intake<'_> {
 
     /// Says whether that is done, or has to wait.
     fn store(&mut self, id: &str, read: Chat, withdrawn: Vec<Message>) -> Result<bool> {
-        let (store, is_subagent) = (&self.history.store, Facts::of(&read).is_subagent);
+        let (store, is_subagent) = (&self.history.store, SessionInfo::of(&read).is_subagent);
         let _lock = store.locks.chat(id)?;
         if let Some(ours) = self.owners.get(session_in(id)).cloned() {
             return if is_subagent { Ok(true) } else { self.join(&ours, id, read) };

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use crate::chat::align::{self, Alignment};
 use crate::chat::{Chat, Conversation, Kind, Message, Turn, exchanges};
 use crate::mask::{Removal, Removed};
-use crate::sources::agents::{Facts, prompts};
+use crate::sources::agents::{SessionInfo, prompts};
 use crate::store::archive;
 
 /// Our copy with the news from `read`, and what to add to its archive; none if `read` is from an older file.
 pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) -> Option<(Chat, Vec<Message>)> {
-    let (before, facts) = (Facts::of(&stored.chat), Facts::of(&read));
+    let (before, facts) = (SessionInfo::of(&stored.chat), SessionInfo::of(&read));
     if facts.updated < before.updated {
         return None;
     }
@@ -49,7 +49,7 @@ pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (
 
 /// The copy with the edits from a sub-agent's own file.
 pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
-    let facts = Facts::of(&copy);
+    let facts = SessionInfo::of(&copy);
     let was_as_read = facts.describes(&copy);
     copy.messages = with_subagents_edits(std::mem::take(&mut copy.messages), &subagent.messages);
     if was_as_read {

@@ -9,13 +9,13 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::chat::{Chat, TurnId};
-use crate::code::edits::{self, Observed, ReportedDiff, Witnessed};
+use crate::code::edits::{self, Observed, PendingEdits, ReportedDiff};
 use crate::ops::ForkPoint;
 use crate::ops::export::ExportRequest;
 use crate::ops::save::tests::messages;
 
-fn witnessed(root: &std::path::Path, edit: Observed) -> Witnessed {
-    Witnessed { root: root.into(), cwd: root.into(), edits: vec![edit.into()], command: None }
+fn witnessed(root: &std::path::Path, edit: Observed) -> PendingEdits {
+    PendingEdits { root: root.into(), cwd: root.into(), edits: vec![edit.into()], command: None }
 }
 
 const PROMPTS: usize = 6;
@@ -205,7 +205,7 @@ fn to_continue_a_chat_elsewhere_is_not_to_vouch_for_its_project() {
     scene.tool(1, "a", "new");
     scene.change_record(|record| record.list.witnessed_in.clear());
     let (root, cwd) = (scene.root.clone(), other.root.clone());
-    let command = Witnessed { root, cwd, edits: Vec::new(), command: Some(TurnId::default()) };
+    let command = PendingEdits { root, cwd, edits: Vec::new(), command: Some(TurnId::default()) };
     scene.history.record_edits("1", &command).unwrap();
     let report = scene.history.rewind(&"1".into(), 1, &other.here()).unwrap();
     assert_eq!(reasons(&report), [("a", "it is outside the chat's project")]);
@@ -217,7 +217,7 @@ fn to_run_a_command_in_its_project_is_to_vouch_for_it() {
     scene.tool(1, "a", "new");
     scene.change_record(|record| record.list.witnessed_in.clear());
     let (root, cwd) = (scene.root.clone(), scene.root.clone());
-    let command = Witnessed { root, cwd, edits: Vec::new(), command: Some(TurnId::default()) };
+    let command = PendingEdits { root, cwd, edits: Vec::new(), command: Some(TurnId::default()) };
     scene.history.record_edits("1", &command).unwrap();
     scene.history.rewind(&"1".into(), 1, &other.here()).unwrap();
     assert_eq!(scene.read("a"), None);
@@ -280,7 +280,7 @@ fn the_record_goes_with_its_chat() {
     let scene = Scene::new();
     (1..=3).for_each(|prompt| scene.tool(prompt, &prompt.to_string(), "new"));
     let history = &scene.history;
-    let edited = |id: &str| scene.history.changes(&id.into()).unwrap().standing().count();
+    let edited = |id: &str| scene.history.changes(&id.into()).unwrap().active_edits().count();
     assert_eq!(
         [3, 4].map(|last| edited(&history.fork("1", &ForkPoint::After { message: Some(last) }).unwrap().0)),
         [1, 2]

@@ -182,7 +182,7 @@ impl Link {
             *self = Self { id: id.into(), ..Self::default() };
         }
         if let Some((before, earlier)) = self.latest.as_ref().filter(|(_, earlier)| *earlier != epoch) {
-            let mut gone = snapshot.lacks_of(before);
+            let mut gone = snapshot.missing_messages(before);
             let is_last_reply =
                 |message: &mut Message| message.kind() == Kind::Reply && before.messages.last() == Some(message);
             let discarded = gone.pop_if(|message| earlier.discards != epoch.discards && is_last_reply(message));
@@ -312,7 +312,7 @@ impl Link {
     fn keeps_all_of(&self, file: &Chat, snapshot: &Chat) -> bool {
         // A live buffer knows whether the file is its own. For a recovered chat, only the messages can tell.
         let archived = if self.left_ms.is_some() { &self.unarchived[..] } else { &[] };
-        align::messages(&snapshot.lacks_of(file), archived).only_ours.is_empty()
+        align::messages(&snapshot.missing_messages(file), archived).only_ours.is_empty()
     }
 
     /// The secrets that have been taken out of this chat's file, or out of its agent's session by way of any chat.

@@ -12,9 +12,9 @@ use super::Finder;
 use super::search::Hit;
 use crate::chat::Entry;
 use crate::code::edits::{MAX_FILE_BYTES, State, real_path};
-use crate::code::file_facets::{self, Writing};
-use crate::code::git_blame::{self, Origin};
-use crate::code::line_hashes::{self, Print, UNSEEN};
+use crate::code::file_facets::{self, WrittenLines};
+use crate::code::git_blame::{self, BlamedLine};
+use crate::code::line_hashes::{self, LineContext, UNSEEN};
 use crate::code::project::{self, Project};
 use crate::index::Needs;
 use crate::store::Folder;
@@ -80,7 +80,7 @@ impl Target {
 struct Claim {
     /// Its place among the writings.
     writing: usize,
-    print: Print,
+    print: LineContext,
 }
 
 impl Finder<'_> {
@@ -104,10 +104,10 @@ impl Finder<'_> {
         let writings = self.writings(&target, &names)?;
 
         let (numbers, keys): (Vec<usize>, Vec<u32>) =
-            (1..).zip(&all).filter_map(|(n, it)| Some((n, line_hashes::key(it)?))).unzip();
-        let (mut equals, mut claims): (HashMap<u32, Vec<Print>>, Vec<Claim>) = Default::default();
-        (0..keys.len()).for_each(|at| equals.entry(keys[at]).or_default().push(line_hashes::print(&keys, at)));
-        for (writing, (_, Writing { lines, .. })) in writings.iter().enumerate() {
+            (1..).zip(&all).filter_map(|(n, it)| Some((n, line_hashes::hash(it)?))).unzip();
+        let (mut equals, mut claims): (HashMap<u32, Vec<LineContext>>, Vec<Claim>) = Default::default();
+        (0..keys.len()).for_each(|at| equals.entry(keys[at]).or_default().push(line_hashes::context(&keys, at)));
+        for (writing, (_, WrittenLines { lines, .. })) in writings.iter().enumerate() {
             claims.extend(lines.iter().map(|&print| Claim { writing, print }));
         }
         claims.sort_by_key(|claim| claim.print[1]);
@@ -123,7 +123,7 @@ impl Finder<'_> {
                 let (hit, writing) = &writings[claim.writing];
                 is_possible(writing, origins.get(&number)).then_some((fit, hit, writing))
             };
-            let (print, twins) = (line_hashes::print(&keys, at), &equals[&keys[at]]);
+            let (print, twins) = (line_hashes::context(&keys, at), &equals[&keys[at]]);
             let fitting = |claim: &Claim| uphold(claim, fit(claim.print, print, twins, is_telling)?);
             let mut upheld: Vec<_> = claims_on(keys[at]).filter_map(fitting).collect();
             if upheld.is_empty() && is_telling && !claims.is_empty() {
@@ -162,11 +162,11 @@ impl Finder<'_> {
     }
 
     /// The edits of the file under any of its `names`.
-    fn writings(&self, target: &Target, names: &[&str]) -> Result<Vec<(Hit, Writing)>> {
+    fn writings(&self, target: &Target, names: &[&str]) -> Result<Vec<(Hit, WrittenLines)>> {
         let mut writings = Vec::new();
         for name in names {
-            for (hit, list) in self.with_facet(&file_facets::writings_facet(name), "")? {
-                let listed: Vec<Writing> = serde_json::from_str(&list).unwrap_or_default();
+            for (hit, list) in self.with_facet(&file_facets::written_lines_facet(name), "")? {
+                let listed: Vec<WrittenLines> = serde_json::from_str(&list).unwrap_or_default();
                 let own = listed.into_iter().filter(|writing| target.is(name, &hit.entry, &writing.path));
                 writings.extend(own.map(|writing| (hit.clone(), writing)));
             }
@@ -190,8 +190,8 @@ impl Finder<'_> {
 
 /// How well a line that an edit `wrote` fits the `line` in question; none if not well enough. `twins` are all the lines
 /// of the file that read the same.
-fn fit(wrote: Print, line: Print, twins: &[Print], is_telling: bool) -> Option<usize> {
-    let agreeing = |other: &Print| [0, 2].into_iter().filter(|&side| wrote[side] == other[side]).count();
+fn fit(wrote: LineContext, line: LineContext, twins: &[LineContext], is_telling: bool) -> Option<usize> {
+    let agreeing = |other: &LineContext| [0, 2].into_iter().filter(|&side| wrote[side] == other[side]).count();
     let (own, unseen) = (agreeing(&line), [wrote[0], wrote[2]].iter().filter(|&&key| key == UNSEEN).count());
     if twins.len() == 1 {
         return (is_telling || own > 0 || unseen == 2).then_some(0);
@@ -201,7 +201,7 @@ fn fit(wrote: Print, line: Print, twins: &[Print], is_telling: bool) -> Option<u
 }
 
 /// Whether git's account of a line leaves room for this edit to have written it.
-fn is_possible(writing: &Writing, origin: Option<&Origin>) -> bool {
+fn is_possible(writing: &WrittenLines, origin: Option<&BlamedLine>) -> bool {
     let [earliest, latest] = writing.between;
     origin.is_none_or(|origin| {
         origin.committed.is_none_or(|time| earliest <= time.saturating_add(ROUNDING))
@@ -211,9 +211,9 @@ fn is_possible(writing: &Writing, origin: Option<&Origin>) -> bool {
 }
 
 /// The best fit first, and of those the latest. A fork or a copy has the edits of its original, which speaks for both.
-fn ranked<'a>(mut claims: Vec<(usize, &'a Hit, &'a Writing)>) -> Vec<(&'a Hit, &'a Writing)> {
+fn ranked<'a>(mut claims: Vec<(usize, &'a Hit, &'a WrittenLines)>) -> Vec<(&'a Hit, &'a WrittenLines)> {
     claims.sort_by_key(|&(fit, hit, writing)| (Reverse((fit, writing.between[1], writing.turn)), &hit.name));
-    let is_inherited = |hit: &Hit, writing: &Writing| {
+    let is_inherited = |hit: &Hit, writing: &WrittenLines| {
         let is_original = |other: &Hit| hit.entry.parent.as_ref() == Some(&other.name);
         claims.iter().any(|(_, other, theirs)| {
             is_original(other) && (theirs.turn, &theirs.lines) == (writing.turn, &writing.lines)
@@ -226,7 +226,7 @@ fn ranked<'a>(mut claims: Vec<(usize, &'a Hit, &'a Writing)>) -> Vec<(&'a Hit, &
         .collect()
 }
 
-fn credit(found: &mut Vec<Blame>, hit: &Hit, writing: &Writing, line: usize) {
+fn credit(found: &mut Vec<Blame>, hit: &Hit, writing: &WrittenLines, line: usize) {
     let is_known = |blame: &&mut Blame| {
         (&blame.hit.name, blame.hit.message_index, &blame.prompt) == (&hit.name, writing.message_index, &writing.prompt)
     };

@@ -89,7 +89,7 @@ impl Preview {
     /// Joins two texts; the place to scroll to is the best match in the second.
     fn new(before: &str, rest: &str, terms: &[Term]) -> Self {
         let (before, rest) =
-            (markdown::parser_safe(&text::harmless(before)), markdown::parser_safe(&text::harmless(rest)));
+            (markdown::parser_safe(&text::terminal_safe(before)), markdown::parser_safe(&text::terminal_safe(rest)));
         let lines_in = |text: &str| text.matches('\n').count();
         let line = Match::find(terms, &rest).map_or(0, |found| lines_in(&before) + lines_in(&rest[..found.span.start]));
         let lines: Vec<String> = (before + &rest).lines().map(Into::into).collect();

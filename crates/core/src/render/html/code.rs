@@ -1,15 +1,14 @@
-//! Code blocks, with classes for `style.css` to colour. Comments, strings, numbers, keywords and calls are told apart
-//! by their look, in one pass: the grammar engines are heavy to build, and are not linear in the text.
+//! Highlights code blocks with classes for `style.css` to colour. One pass guesses comments, strings, numbers, keywords
+//! and calls: grammar engines are heavy to build, and do not run in linear time.
 
 use super::escaped;
 
-/// What a family of languages has in common.
 struct Family {
-    /// With their files' extensions.
+    /// The languages' names and file extensions, separated by spaces.
     names: &'static str,
     /// How each kind of comment starts and ends.
     comments: &'static [(&'static str, &'static str)],
-    /// Only the longer ones, and the backtick, can hold a line break.
+    /// String delimiters. Only triple quotes and the backtick can span lines.
     quotes: &'static [&'static str],
 }
 
@@ -76,7 +75,7 @@ impl Family {
         html + &escaped(&code[plain_from..])
     }
 
-    /// The length and the class of what `rest` starts with.
+    /// The length and the CSS class of the token at the start of `rest`.
     fn token(&self, before: &str, rest: &str) -> (usize, Option<&'static str>) {
         // Not the `//` of an address, the `#` of `$#`, or the apostrophe of "don't".
         let is_apart = !before.ends_with(|last| is_in_word(last) || matches!(last, ':' | '$' | '\\'));
@@ -100,7 +99,7 @@ impl Family {
     }
 }
 
-/// One that is not closed ends with its line, if it cannot hold a line break.
+/// The length of the string literal at the start of `code`. An unclosed one-line string ends with its line.
 fn string_length(code: &str, quote: &str) -> usize {
     let (bytes, mut at) = (code.as_bytes(), quote.len());
     while at < bytes.len() {

@@ -1,4 +1,4 @@
-//! A chat as one HTML file that needs nothing else. It has no script, and its policy forbids any.
+//! A chat as one self-contained HTML file. It has no script, and its content security policy forbids any.
 
 mod code;
 mod prose;
@@ -19,7 +19,7 @@ const HINT_CHARS: usize = 120;
 /// A longer file or diff starts collapsed.
 const OPEN_LINES: usize = 60;
 
-/// The file's content. Its first two lines say which chat it is.
+/// The HTML file's content. Its first two lines identify the chat.
 pub fn write(document: &Document) -> String {
     let entry = &document.entry;
     let (id, title) = (escaped(&entry.save_id), escaped(&text::one_line(&entry.title)));
@@ -90,7 +90,7 @@ fn html(block: &Block, message: Option<&Message>) -> String {
     }
 }
 
-/// A line that unfolds to `html`, if there is any.
+/// A line that unfolds to show `html`; a plain line if `html` is empty.
 fn details(label: &str, hint: &str, is_open: bool, html: &str) -> String {
     let line = format!("<b>{}</b> {}", escaped(label), escaped(hint));
     match html {
@@ -99,7 +99,7 @@ fn details(label: &str, hint: &str, is_open: bool, html: &str) -> String {
     }
 }
 
-/// The kind comes from the data, and not from what the chat claims.
+/// An image's `data:` URL. The type is detected from the data, since the chat's own claim is not trusted.
 fn image_address(message: &Message) -> Option<String> {
     let data: String = message.string_content()?.split_ascii_whitespace().collect();
     let (_, kind) = IMAGES.iter().find(|(start, _)| data.starts_with(start))?;
@@ -107,9 +107,9 @@ fn image_address(message: &Message) -> Option<String> {
     is_base64.then(|| format!("data:image/{kind};base64,{data}"))
 }
 
-/// Text for an element or a quoted attribute.
+/// Escapes text for an element or a quoted attribute.
 fn escaped(plain: &str) -> String {
     let mut html = String::new();
-    escape_html(&mut html, &text::harmless(plain)).expect("memory takes every write");
+    escape_html(&mut html, &text::terminal_safe(plain)).expect("memory takes every write");
     html
 }

@@ -1,4 +1,4 @@
-//! A chat's Markdown as HTML in which only Markdown's own marks have an effect.
+//! A chat's Markdown as HTML, in which only Markdown syntax has an effect and embedded HTML has none.
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
@@ -11,12 +11,12 @@ const SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 
 /// HTML in `markdown` is shown as text, an image becomes a link, and a link that is not to the web becomes text.
 pub fn html(markdown: &str) -> String {
-    let (mut markdown, mut events) = (text::harmless(markdown), Vec::new());
+    let (mut markdown, mut events) = (text::terminal_safe(markdown), Vec::new());
     // HTML ends at a blank line, which would cut in two a code block that follows a tag.
     if Parser::new(&markdown).any(|event| matches!(event, Event::Html(line) if line.trim_start().starts_with("```"))) {
         markdown = without_html(markdown);
     }
-    // For each link that is open, its address if that is to be shown as text.
+    // For each open link, its address if the link is to be shown as text.
     let mut links = Vec::new();
     let mut parser = Parser::new_ext(&markdown, OPTIONS);
     while let Some(event) = parser.next() {
@@ -52,7 +52,7 @@ pub fn html(markdown: &str) -> String {
                 events.push(Event::Start(Tag::Heading { level: lowered(level), id: None, classes, attrs }));
             }
             Event::End(TagEnd::Heading(level)) => events.push(Event::End(TagEnd::Heading(lowered(level)))),
-            // In a chat, as in its buffer, a line ends where it was ended.
+            // Keep line breaks, as the chat buffer does.
             Event::SoftBreak => events.push(Event::HardBreak),
             other => events.push(other),
         }
@@ -62,7 +62,7 @@ pub fn html(markdown: &str) -> String {
     html
 }
 
-/// Reads to the end of a block that holds no others.
+/// Consumes the text of a code or HTML block, up to its end.
 fn text_of_block(parser: &mut Parser) -> String {
     let lines = parser.map_while(|event| match event {
         Event::Text(line) | Event::Html(line) => Some(line.into_string()),
@@ -71,7 +71,7 @@ fn text_of_block(parser: &mut Parser) -> String {
     lines.collect()
 }
 
-/// Below the title and the speakers.
+/// Moves a heading below the levels of the title and the speakers.
 fn lowered(level: HeadingLevel) -> HeadingLevel {
     HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6)
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::builder::{Builder, items, set_text};
+use super::builder::{Builder, set_text};
 use super::{Agent, Reader, in_home, jsonl, variable};
+use crate::json::items;
 use crate::sources::{SourceFile, file_name};
 
 pub static AGENT: Agent = Agent {
@@ -16,7 +17,7 @@ pub static AGENT: Agent = Agent {
     folders: &["projects"],
     depth: 7,
     watched_depth: 1,
-    // A workflow's journal lies among its sub-agents' files.
+    // A workflow's journal is among its sub-agents' files, but is no session.
     is_session_file: |path| file_name(path).ends_with(".jsonl") && !path.ends_with("journal.jsonl"),
     reader: &Claude,
 };
@@ -33,79 +34,79 @@ impl Reader for Claude {
 
     fn read(&self, file: SourceFile) -> Result<Builder, String> {
         let is_subagent = file.stem.starts_with("agent-");
-        // Each names the last record that it covers, which may be another session's.
+        // Summaries by the id of the last record that each covers, which may be another session's.
         let mut summaries = HashMap::new();
-        let mut chat = jsonl::grow(&file, |chat, record| {
-            set_text(&mut chat.facts.session, &record["sessionId"]);
+        let mut builder = jsonl::read_appended(&file, |builder, record| {
+            set_text(&mut builder.info.session, &record["sessionId"]);
             if let Some(leaf) = record["leafUuid"].as_str() {
                 summaries.insert(leaf.to_owned(), record["summary"].clone());
             } else if let Some(summary) = record["uuid"].as_str().and_then(|id| summaries.get(id)) {
-                set_text(&mut chat.facts.title, summary);
+                set_text(&mut builder.info.title, summary);
             }
-            chat.in_subagent = is_subagent || record["isSidechain"] == true;
-            add(chat, &record);
+            builder.in_subagent = is_subagent || record["isSidechain"] == true;
+            add(builder, &record);
         })?;
-        chat.facts.is_subagent = is_subagent;
+        builder.info.is_subagent = is_subagent;
         // A fork's records may still name the session that they were copied from.
-        if !is_subagent && (is_uuid(file.stem) || chat.facts.session.is_none()) {
-            chat.facts.session = Some(file.stem.into());
+        if !is_subagent && (is_uuid(file.stem) || builder.info.session.is_none()) {
+            builder.info.session = Some(file.stem.into());
         }
-        Ok(chat)
+        Ok(builder)
     }
 }
 
-fn add(chat: &mut Builder, record: &Value) {
-    chat.at(&record["timestamp"]);
-    chat.in_folder(&record["cwd"]);
-    set_text(&mut chat.facts.branch, &record["gitBranch"]);
+fn add(builder: &mut Builder, record: &Value) {
+    builder.at(&record["timestamp"]);
+    builder.in_folder(&record["cwd"]);
+    set_text(&mut builder.info.branch, &record["gitBranch"]);
     match record["type"].as_str().unwrap_or_default() {
-        "user" => add_user(chat, record),
-        "assistant" => add_reply(chat, record),
-        "ai-title" => set_text(&mut chat.facts.title, &record["aiTitle"]),
-        "custom-title" => set_text(&mut chat.facts.given_title, &record["customTitle"]),
+        "user" => add_user(builder, record),
+        "assistant" => add_reply(builder, record),
+        "ai-title" => set_text(&mut builder.info.title, &record["aiTitle"]),
+        "custom-title" => set_text(&mut builder.info.given_title, &record["customTitle"]),
         "attachment" if record["attachment"]["type"] == "queued_command" => {
-            chat.prompt(&text(&record["attachment"]["prompt"]));
+            builder.prompt(&text(&record["attachment"]["prompt"]));
         }
         "progress" if record["data"]["type"] == "agent_progress" => {
-            chat.in_subagent = true;
-            add(chat, &record["data"]["message"]);
+            builder.in_subagent = true;
+            add(builder, &record["data"]["message"]);
         }
         _ => {}
     }
 }
 
-fn add_user(chat: &mut Builder, record: &Value) {
+fn add_user(builder: &mut Builder, record: &Value) {
     let content = &record["message"]["content"];
     for block in items(content).iter().filter(|block| block["type"] == "tool_result") {
-        chat.result(&block["tool_use_id"], &text(&block["content"]), block["is_error"] == true);
+        builder.result(&block["tool_use_id"], &text(&block["content"]), block["is_error"] == true);
     }
     if record["isCompactSummary"] == true {
-        chat.compacted(&text(content));
+        builder.compacted(&text(content));
     } else if record["isMeta"] != true {
-        chat.prompt_after(&text(content), record["parentUuid"].as_str());
+        builder.prompt_after(&text(content), record["parentUuid"].as_str());
     }
 }
 
-fn add_reply(chat: &mut Builder, record: &Value) {
+fn add_reply(builder: &mut Builder, record: &Value) {
     let (message, usage) = (&record["message"], &record["message"]["usage"]);
     // Notices and errors, which no model wrote.
     if message["model"] == "<synthetic>" {
         return;
     }
-    if !chat.in_subagent {
-        set_text(&mut chat.facts.model, &message["model"]);
+    if !builder.in_subagent {
+        set_text(&mut builder.info.model, &message["model"]);
     }
-    chat.reply(message["content"].as_str().unwrap_or_default());
+    builder.reply(message["content"].as_str().unwrap_or_default());
     for block in items(&message["content"]) {
         match block["type"].as_str().unwrap_or_default() {
-            "text" => chat.reply(block["text"].as_str().unwrap_or_default()),
-            "thinking" => chat.reasoning(block["thinking"].as_str().unwrap_or_default()),
-            "tool_use" => chat.call(&block["id"], &block["name"], &block["input"]),
+            "text" => builder.reply(block["text"].as_str().unwrap_or_default()),
+            "thinking" => builder.reasoning(block["thinking"].as_str().unwrap_or_default()),
+            "tool_use" => builder.call(&block["id"], &block["name"], &block["input"]),
             _ => {}
         }
     }
     let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(|name| &usage[name]);
-    chat.usage(message["id"].as_str().unwrap_or_default(), &input, &[&usage["output_tokens"]]);
+    builder.usage(message["id"].as_str().unwrap_or_default(), &input, &[&usage["output_tokens"]]);
 }
 
 fn text(content: &Value) -> String {

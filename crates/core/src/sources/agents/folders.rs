@@ -12,17 +12,17 @@ use crate::files;
 use crate::sources::{Conversion, SourceFile, file_name};
 use crate::watch::Watches;
 
-/// How many levels are searched of a folder that may be any agent's.
+/// How many levels deep to search a folder whose agent is not known.
 const ANY_DEPTH: usize = 7;
-/// A file's format is told from the records in this much of its start.
+/// A file's format is detected from the records in this many bytes at its start.
 const OPENING_BYTES: u64 = 1 << 20;
 
-/// An agent's folder.
+/// The folder in which an agent keeps its data.
 #[derive(Debug, Clone, Serialize)]
 pub struct Home {
-    /// Whose it is.
+    /// The agent that owns the folder.
     pub agent: &'static Agent,
-    /// Where it is.
+    /// The folder, or the single file that the user has named.
     pub path: PathBuf,
 }
 
@@ -32,12 +32,12 @@ impl Home {
         Some(Self { agent, path: (agent.home)()? })
     }
 
-    /// Whether the agent has kept any session there.
+    /// Whether the folder holds any session file.
     pub fn has_sessions(&self) -> bool {
         !self.files().is_empty()
     }
 
-    /// Adds the folders in which a change may mean that a session has gone on.
+    /// Adds the folders in which a change may mean that a session has grown.
     pub(crate) fn add_watches(&self, watches: &mut Watches) {
         for root in self.roots() {
             watches.presence(&root);
@@ -45,14 +45,14 @@ impl Home {
             walk(&root, self.agent.watched_depth, &mut |path, found| {
                 _ = found.is_dir().then(|| watches.entries(path, ""))
             });
-            // The user has named a database, and its log lies beside it.
+            // The user has named a database, whose write-ahead log is beside it.
             if let Some(folder) = root.parent().filter(|_| root.is_file()) {
                 watches.entries(folder, &file_name(&root));
             }
         }
     }
 
-    /// The folders that hold its sessions. The user may have named one of those, or a file, instead of the agent's own.
+    /// The folders that hold the sessions. The user may have named such a folder, or a file, as the home.
     pub(crate) fn roots(&self) -> Vec<PathBuf> {
         let folders = self.agent.folders;
         match folders.is_empty() || self.path.is_file() || folders.contains(&&*file_name(&self.path)) {
@@ -76,7 +76,7 @@ pub struct SessionFile {
 }
 
 impl SessionFile {
-    /// A number that changes when any of its sessions does.
+    /// A number that changes when any session in the file does.
     pub fn stamp(&self) -> i64 {
         self.agent.reader.stamp(&self.path)
     }
@@ -85,7 +85,7 @@ impl SessionFile {
         self.agent.reader.list(&self.path)
     }
 
-    /// Reads the session of this [`Listed::part`]. The reader may go on from the `earlier` copy.
+    /// Reads the session with this [`Listed::part`]. The reader may resume from the `earlier` copy.
     pub fn read(&self, part: &str, earlier: Option<&Chat>) -> Conversion {
         let (name, time) = (file_name(&self.path), files::modified(&self.metadata).as_secs() as i64);
         let stem = name.rsplit_once(".json").map_or(&*name, |(stem, _)| stem);
@@ -93,7 +93,7 @@ impl SessionFile {
     }
 }
 
-/// The agents' files in a folder or file that the user has named; none if it is not an agent's.
+/// The session files in a folder or file that the user has named; empty if no agent's are there.
 pub fn session_files_at(path: &Path) -> Vec<SessionFile> {
     let homes = Agent::all().map(|agent| Home { agent, path: path.into() });
     let is_its = |file: &SessionFile| recognise(&file.path).is_some_and(|agent| agent.name == file.agent.name);
@@ -101,7 +101,7 @@ pub fn session_files_at(path: &Path) -> Vec<SessionFile> {
     in_home.unwrap_or_else(|| {
         let found = files_below(path, ANY_DEPTH, |path| Agent::all().any(|agent| (agent.is_session_file)(path)));
         let agents: Vec<_> = found.iter().map(|(path, _)| recognise(path)).collect();
-        // A file that no reader knows is taken for one like its neighbours, so that it is reported.
+        // A file that no reader recognises is given to its neighbours' agent, so that it is reported.
         let usual = agents.iter().flatten().next().copied();
         let file =
             |((path, metadata), agent): (_, &Option<_>)| Some(SessionFile { path, metadata, agent: agent.or(usual)? });
@@ -109,7 +109,7 @@ pub fn session_files_at(path: &Path) -> Vec<SessionFile> {
     })
 }
 
-/// `root` and the files below it, where they are wanted. A database that the user names may have any name.
+/// The wanted files at or below `root`. A database that the user names may have any name.
 fn files_below(root: &Path, depth: usize, is_wanted: fn(&Path) -> bool) -> Vec<(PathBuf, Metadata)> {
     let mut found = Vec::new();
     let mut consider = |path: &Path, metadata: &Metadata| {
@@ -123,8 +123,8 @@ fn files_below(root: &Path, depth: usize, is_wanted: fn(&Path) -> bool) -> Vec<(
     found
 }
 
-/// Visits what is in `folder`, and `depth - 1` levels of folders below it. Links are followed only at the top, so
-/// that none can lead in a circle.
+/// Visits the entries of `folder` and of `depth - 1` levels of subfolders. Symbolic links are followed only at the top,
+/// so that they cannot form a cycle.
 fn walk(folder: &Path, depth: usize, visit: &mut dyn FnMut(&Path, &Metadata)) {
     let mut level = vec![folder.to_owned()];
     for reached in 0..depth {
@@ -138,7 +138,7 @@ fn walk(folder: &Path, depth: usize, visit: &mut dyn FnMut(&Path, &Metadata)) {
     }
 }
 
-/// Whose format a file is in, by its first records.
+/// The agent whose format a file is in, judged by its first records.
 fn recognise(path: &Path) -> Option<&'static Agent> {
     let mut records = Vec::new();
     let _ = jsonl::each(path, 0..OPENING_BYTES, |record| records.extend((records.len() < 20).then_some(record)));

@@ -5,14 +5,15 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::builder::{Builder, items, set_text};
+use super::builder::{Builder, set_text};
 use super::{Agent, Reader, in_home, jsonl, variable};
 use crate::chat::text_of;
 use crate::files;
+use crate::json::items;
 use crate::sources::{SourceFile, file_name};
 
 const REWIND: &str = "$rewindTo";
-/// What the agent makes the model say after a summary.
+/// The reply that Gemini CLI inserts after a compaction summary.
 const ACKNOWLEDGEMENT: &str = "Got it. Thanks for the additional context!";
 
 pub static AGENT: Agent = Agent {
@@ -38,26 +39,29 @@ impl Reader for Gemini {
     }
 
     fn read(&self, file: SourceFile) -> Result<Builder, String> {
-        let (mut chat, mut replay) = (Builder::default(), Replay::default());
-        let mut marks = file.path.ancestors().skip(2).take(2).map(|folder| folder.join(".project_root"));
-        chat.in_folder(&marks.find_map(|mark| files::read_text(&mark).ok()?).as_deref().map(str::trim).into());
+        let (mut builder, mut replay) = (Builder::default(), Replay::default());
+        let mut pointers = file.path.ancestors().skip(2).take(2).map(|folder| folder.join(".project_root"));
+        builder
+            .in_folder(&pointers.find_map(|pointer| files::read_text(&pointer).ok()?).as_deref().map(str::trim).into());
         if file.json.is_object() {
-            replay.add(&mut chat, file.json);
+            replay.add(&mut builder, file.json);
         } else if file_name(file.path).ends_with(".json") {
-            replay.add(&mut chat, files::read_json(file.path).map_err(|error| error.to_string())?.unwrap_or_default());
+            replay
+                .add(&mut builder, files::read_json(file.path).map_err(|error| error.to_string())?.unwrap_or_default());
         } else {
-            jsonl::each(file.path, 0..u64::MAX, |record| replay.add(&mut chat, record)).map_err(|it| it.to_string())?;
+            jsonl::each(file.path, 0..u64::MAX, |record| replay.add(&mut builder, record))
+                .map_err(|it| it.to_string())?;
         }
-        if chat.facts.is_subagent {
-            (chat.facts.session, chat.in_subagent) = (file.path.parent().map(file_name), true);
+        if builder.info.is_subagent {
+            (builder.info.session, builder.in_subagent) = (file.path.parent().map(file_name), true);
         }
-        replay.messages.iter().for_each(|message| add(&mut chat, message));
-        Ok(chat)
+        replay.messages.iter().for_each(|message| add(&mut builder, message));
+        Ok(builder)
     }
 }
 
-/// The last form of each message, with the rewinds between them. What the agent does to save tokens (`$patch`, and
-/// setting `messages` anew) takes nothing away.
+/// The last version of each message, with the rewinds between them. The records with which the agent saves tokens
+/// (`$patch`, and setting `messages` anew) remove nothing.
 #[derive(Default)]
 struct Replay {
     messages: Vec<Value>,
@@ -65,16 +69,16 @@ struct Replay {
 }
 
 impl Replay {
-    fn add(&mut self, chat: &mut Builder, record: Value) {
+    fn add(&mut self, builder: &mut Builder, record: Value) {
         if record[REWIND].is_string() {
             self.messages.push(record);
         } else if record["id"].is_string() {
             self.put(record);
         } else {
             let header = record.get("$set").unwrap_or(&record);
-            set_text(&mut chat.facts.session, &header["sessionId"]);
-            set_text(&mut chat.facts.title, &header["summary"]);
-            chat.facts.is_subagent |= header["kind"] == "subagent";
+            set_text(&mut builder.info.session, &header["sessionId"]);
+            set_text(&mut builder.info.title, &header["summary"]);
+            builder.info.is_subagent |= header["kind"] == "subagent";
             for message in items(&header["messages"]) {
                 if message["id"].as_str().is_some_and(|id| !self.places.contains_key(id)) {
                     self.put(message.clone());
@@ -92,34 +96,34 @@ impl Replay {
     }
 }
 
-fn add(chat: &mut Builder, message: &Value) {
-    chat.at(&message["timestamp"]);
+fn add(builder: &mut Builder, message: &Value) {
+    builder.at(&message["timestamp"]);
     let said = text(message.get("displayContent").filter(|shown| !shown.is_null()).unwrap_or(&message["content"]));
     match message["type"].as_str().unwrap_or_default() {
-        "user" if said.contains("<state_snapshot>") => chat.compacted(&said),
+        "user" if said.contains("<state_snapshot>") => builder.compacted(&said),
         "user" => {
             let typed = said.split_once("--- Content from referenced files ---").map_or(&*said, |(typed, _)| typed);
-            chat.prompt_after(typed, message["id"].as_str());
+            builder.prompt_after(typed, message["id"].as_str());
         }
-        "gemini" if said != ACKNOWLEDGEMENT => add_reply(chat, message, &said),
-        _ => message[REWIND].as_str().into_iter().for_each(|id| chat.withdraw(id)),
+        "gemini" if said != ACKNOWLEDGEMENT => add_reply(builder, message, &said),
+        _ => message[REWIND].as_str().into_iter().for_each(|id| builder.withdraw(id)),
     }
 }
 
-fn add_reply(chat: &mut Builder, message: &Value, said: &str) {
-    set_text(&mut chat.facts.model, &message["model"]);
+fn add_reply(builder: &mut Builder, message: &Value, said: &str) {
+    set_text(&mut builder.info.model, &message["model"]);
     for thought in items(&message["thoughts"]) {
-        chat.reasoning(format!("{}\n{}", text_of(&thought["subject"]), text_of(&thought["description"])).trim());
+        builder.reasoning(format!("{}\n{}", text_of(&thought["subject"]), text_of(&thought["description"])).trim());
     }
-    chat.reply(said);
+    builder.reply(said);
     for call in items(&message["toolCalls"]) {
-        chat.call(&call["id"], &call["name"], &call["args"]);
+        builder.call(&call["id"], &call["name"], &call["args"]);
         let response = &call["result"][0]["functionResponse"]["response"];
         let output = [&response["output"], &response["error"], &call["result"]].into_iter().find(|it| !it.is_null());
-        output.inspect(|output| chat.result(&call["id"], &text_of(output), call["status"] != "success"));
+        output.inspect(|output| builder.result(&call["id"], &text_of(output), call["status"] != "success"));
     }
     let tokens = &message["tokens"];
-    chat.usage(&text_of(&message["id"]), &[&tokens["input"]], &[&tokens["output"], &tokens["thoughts"]]);
+    builder.usage(&text_of(&message["id"]), &[&tokens["input"]], &[&tokens["output"], &tokens["thoughts"]]);
 }
 
 fn text(content: &Value) -> String {

@@ -8,21 +8,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::builder::{Builder, Facts};
+use super::builder::{Builder, SessionInfo};
 use crate::files;
 use crate::json::{self, MAX_BYTES};
 use crate::sources::SourceFile;
 
-/// A file is taken to have only grown if this much before the cursor is as it was.
+/// A file is assumed to have only grown if this many bytes before the cursor are unchanged.
 const CHECKED_BYTES: u64 = 4096;
-/// The most that is unpacked of a compressed session.
+/// The most bytes that are decompressed of one session.
 const UNPACKED_BYTES: u64 = 4 << 30;
 
 /// How far a file has been read.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {
     offset: u64,
-    /// A hash of what comes just before, as text.
+    /// A hash of the bytes just before `offset`, as text.
     check: String,
 }
 
@@ -34,28 +34,28 @@ impl Cursor {
         Ok(Self { offset, check: xxh3_64(&before).to_string() })
     }
 
-    /// Whether it has read nothing.
     pub fn is_at_start(&self) -> bool {
         self.offset == 0
     }
 }
 
-/// The session in a file that only ever grows. `add` gets each record that the earlier copy does not have.
-pub fn grow(file: &SourceFile, mut add: impl FnMut(&mut Builder, Value)) -> Result<Builder, String> {
-    let earlier = file.earlier.map(|copy| (Facts::of(copy), copy)).filter(|(facts, copy)| {
-        Cursor::at(file.path, facts.cursor.offset).is_ok_and(|now| now == facts.cursor && !now.is_at_start())
-            && facts.describes(copy)
+/// Reads the session in an append-only file. `add` gets each record that the earlier copy does not have.
+pub fn read_appended(file: &SourceFile, mut add: impl FnMut(&mut Builder, Value)) -> Result<Builder, String> {
+    let earlier = file.earlier.map(|copy| (SessionInfo::of(copy), copy)).filter(|(info, copy)| {
+        Cursor::at(file.path, info.cursor.offset).is_ok_and(|now| now == info.cursor && !now.is_at_start())
+            && info.describes(copy)
     });
-    let mut chat = earlier.map_or_else(Builder::default, |(facts, copy)| Builder::resumed(facts, copy));
-    let start = chat.facts.cursor.offset;
-    let end = each(file.path, start..u64::MAX, |record| add(&mut chat, record)).map_err(|error| error.to_string())?;
+    let mut builder = earlier.map_or_else(Builder::default, |(info, copy)| Builder::resumed(info, copy));
+    let start = builder.info.cursor.offset;
+    let end =
+        each(file.path, start..u64::MAX, |record| add(&mut builder, record)).map_err(|error| error.to_string())?;
     if !files::is_compressed(file.path) {
-        chat.facts.cursor = Cursor::at(file.path, end).unwrap_or_default();
+        builder.info.cursor = Cursor::at(file.path, end).unwrap_or_default();
     }
-    Ok(chat)
+    Ok(builder)
 }
 
-/// Visits the records within `bytes`, and returns where the last whole line ends. A broken line costs only itself.
+/// Visits the records within `bytes`, and returns where the last whole line ends. A broken line is skipped.
 pub fn each(path: &Path, bytes: std::ops::Range<u64>, mut visit: impl FnMut(Value)) -> io::Result<u64> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(bytes.start))?;

@@ -1,5 +1,5 @@
-//! The session files that an agent may be writing now. A folder's watch is not enough for them: macOS and Windows report
-//! nothing of a file for as long as its writer keeps it open, as Codex and opencode do.
+//! The session files that an agent may be writing now. Watching their folder is not enough: macOS and Windows report
+//! no change to a file while its writer keeps it open, as Codex and opencode do.
 
 use std::cmp::Reverse;
 
@@ -14,7 +14,7 @@ const PER_AGENT: usize = 16;
 pub struct LiveFiles(Vec<(i64, SessionFile)>);
 
 impl LiveFiles {
-    /// Those in these folders, as they are now.
+    /// Finds and stamps the most recently written files in these folders.
     pub fn of(homes: &[Home]) -> Self {
         let newest = |home: &Home| {
             let mut found = home.files();
@@ -24,12 +24,11 @@ impl LiveFiles {
         Self(homes.iter().flat_map(newest).map(|file| (file.stamp(), file)).collect())
     }
 
-    /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Whether any has been written to since.
+    /// Whether any of the files has been written to since it was stamped.
     pub fn have_changed(&self) -> bool {
         self.0.iter().any(|(stamp, file)| file.stamp() != *stamp)
     }

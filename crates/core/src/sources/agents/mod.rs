@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use builder::Builder;
-pub use builder::Facts;
+pub use builder::SessionInfo;
 pub use folders::{Home, SessionFile, session_files_at};
 pub use live::LiveFiles;
 use serde::{Serialize, Serializer};
@@ -31,21 +31,21 @@ static AGENTS: &[&Agent] = &[&claude::AGENT, &codex::AGENT, &gemini::AGENT, &ope
 
 /// A program that keeps a history of its own.
 pub struct Agent {
-    /// Its name in options, ids and filters. It is part of the store's format.
+    /// The agent's name in options, ids and filters. It is part of the store's format.
     pub name: &'static str,
-    /// What its makers call it.
+    /// The name to show to the user.
     pub title: &'static str,
-    /// The host's ACP adapter for it.
+    /// The host's ACP adapter for the agent.
     adapter: &'static str,
-    /// Its folder, going by the same environment variables as it does.
+    /// Finds the agent's home folder, by the same environment variables as the agent does.
     home: fn() -> Option<PathBuf>,
-    /// The folders in that which hold its sessions; none if it holds them itself.
+    /// The subfolders of `home` that hold sessions; empty if `home` holds them itself.
     folders: &'static [&'static str],
-    /// How many levels of those are searched for sessions. With 1, only the folders themselves are.
+    /// How many levels of `folders` are searched for sessions. With 1, their subfolders are not.
     depth: usize,
     /// How many levels of subfolders are watched too, since a session's main file may be in them.
     watched_depth: usize,
-    /// Whether a file that is found there holds sessions, by its path.
+    /// Whether a file in `folders` holds sessions, judged by its path.
     is_session_file: fn(&Path) -> bool,
     reader: &'static (dyn Reader + Sync),
 }
@@ -55,7 +55,6 @@ trait Reader {
     /// Whether the file is in this format, by [`SourceFile::records`].
     fn claims(&self, file: &SourceFile) -> bool;
 
-    /// Reads one session.
     fn read(&self, file: SourceFile) -> Result<Builder, String>;
 
     /// A number that changes when any session in the file does.
@@ -69,17 +68,17 @@ trait Reader {
     }
 }
 
-/// A session in a file.
+/// A session that a file holds, before it is read.
 #[derive(Clone)]
 pub struct Listed {
-    /// Which one it is; empty if it is the whole file.
+    /// The session's id within the file; empty if the session is the whole file.
     pub part: String,
     /// Changes when the session does, and is never 0.
     pub stamp: i64,
 }
 
 impl Agent {
-    /// Every agent.
+    /// Every agent that we can read.
     pub fn all() -> impl Iterator<Item = &'static Self> {
         AGENTS.iter().copied()
     }
@@ -89,7 +88,7 @@ impl Agent {
         Self::all().find(|agent| agent.name == name)
     }
 
-    /// The agent of whose session the chat `id` is a copy, if it is one.
+    /// The agent whose session the chat `id` is a copy of; none for any other chat.
     pub fn of_chat(id: &str) -> Option<&'static Self> {
         Self::named(id.split_once('@')?.0)
     }
@@ -99,7 +98,7 @@ impl Agent {
         Self::all().find(|agent| agent.adapter == adapter)
     }
 
-    /// The id of our copy of one of its sessions.
+    /// The id of our copy of one of the agent's sessions.
     pub(crate) fn chat_id(&self, session: &str) -> String {
         format!("{}@{session}", self.name)
     }
@@ -116,7 +115,6 @@ impl fmt::Debug for Agent {
     }
 }
 
-/// As its name.
 impl Serialize for Agent {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.name.serialize(serializer)
@@ -124,17 +122,10 @@ impl Serialize for Agent {
 }
 
 /// A session that an agent has exported as one JSON object, under any name.
-pub(super) struct AnyAgent;
-
-impl Format for AnyAgent {
-    fn claims(&self, file: &SourceFile) -> bool {
-        claimant(file).is_some()
-    }
-
-    fn read(&self, file: SourceFile) -> Conversion {
-        claimant(&file).map_or(Ok(None), |agent| agent.read(file))
-    }
-}
+pub(super) const EXPORT_FORMAT: Format = Format {
+    claims: |file| claimant(file).is_some(),
+    read: |file| claimant(&file).map_or(Ok(None), |agent| agent.read(file)),
+};
 
 fn claimant(file: &SourceFile) -> Option<&'static Agent> {
     Agent::all().find(|agent| agent.reader.claims(file))

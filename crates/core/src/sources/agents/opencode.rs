@@ -1,5 +1,5 @@
-//! opencode: every session is in one SQLite file, `opencode.db`. `opencode export` prints one as JSON, and the rows are
-//! read into that shape.
+//! opencode: every session is in one SQLite file, `opencode.db`. `opencode export` prints a session as JSON, and the
+//! database's rows are converted to that format.
 
 use std::path::{Path, PathBuf};
 
@@ -7,15 +7,16 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Row};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::builder::{Builder, items, set_text};
+use super::builder::{Builder, set_text};
 use super::{Agent, Listed, Reader, in_home, variable};
 use crate::chat::text_of;
 use crate::files;
+use crate::json::items;
 use crate::sources::{SourceFile, file_name};
 
-/// The table of sessions and the table whose rows change as one goes on: in opencode 2, and in opencode 1.
+/// The table of sessions and the table whose rows change as a session grows: in opencode 2, then in opencode 1.
 const GENERATIONS: [(&str, &str); 2] = [("session_v2", "session_message"), ("session", "part")];
-/// The most sub-agents that start one another.
+/// How deeply nested sub-agents are followed to their root session.
 const NESTING: usize = 16;
 
 pub static AGENT: Agent = Agent {
@@ -42,7 +43,7 @@ impl Reader for Opencode {
         is_database(file.path) || file.records().iter().any(is_export)
     }
 
-    /// SQLite writes to a log beside the file first.
+    /// Stamps the write-ahead log too, since SQLite writes there first.
     fn stamp(&self, path: &Path) -> i64 {
         [path, &beside(path, "-wal")].iter().flat_map(|path| path.metadata()).map(|file| files::stamp(&file)).sum()
     }
@@ -75,51 +76,51 @@ impl Reader for Opencode {
             Value::Null => files::read_json(file.path).map_err(|error| error.to_string())?.unwrap_or_default(),
             export => export,
         };
-        let (mut chat, info) = (Builder::default(), &export["info"]);
-        set_text(&mut chat.facts.session, &info["id"]);
-        set_text(&mut chat.facts.title, &info["title"]);
-        chat.in_folder(&info["directory"]);
+        let (mut builder, info) = (Builder::default(), &export["info"]);
+        set_text(&mut builder.info.session, &info["id"]);
+        set_text(&mut builder.info.title, &info["title"]);
+        builder.in_folder(&info["directory"]);
         if info["root"].is_string() {
-            set_text(&mut chat.facts.session, &info["root"]);
-            (chat.facts.is_subagent, chat.in_subagent) = (true, true);
+            set_text(&mut builder.info.session, &info["root"]);
+            (builder.info.is_subagent, builder.in_subagent) = (true, true);
         }
         items(&export["messages"])
             .iter()
-            .for_each(|message| add(&mut chat, &message["info"], items(&message["parts"])));
-        // What `/undo` has taken back stays in the tables until the next prompt.
-        info["revert"]["messageID"].as_str().inspect(|prompt| chat.withdraw(prompt));
-        Ok(chat)
+            .for_each(|message| add(&mut builder, &message["info"], items(&message["parts"])));
+        // The messages that `/undo` has withdrawn stay in the tables until the next prompt.
+        info["revert"]["messageID"].as_str().inspect(|prompt| builder.withdraw(prompt));
+        Ok(builder)
     }
 }
 
-fn add(chat: &mut Builder, info: &Value, parts: &[Value]) {
-    chat.at(&info["time"]["created"]);
-    chat.in_folder(&info["path"]["cwd"]);
+fn add(builder: &mut Builder, info: &Value, parts: &[Value]) {
+    builder.at(&info["time"]["created"]);
+    builder.in_folder(&info["path"]["cwd"]);
     let is_said = |part: &&Value| part["type"] == "text" && part["synthetic"] != true && part["ignored"] != true;
     let said = || parts.iter().filter(is_said).map(|part| text_of(&part["text"])).collect::<Vec<_>>().join("\n");
     match info["role"].as_str().unwrap_or_default() {
-        "user" => return chat.prompt_after(&said(), info["id"].as_str()),
-        "assistant" if info["summary"] == true => return chat.compacted(&said()),
-        "assistant" => set_text(&mut chat.facts.model, info.get("modelID").unwrap_or(&info["model"]["id"])),
+        "user" => return builder.prompt_after(&said(), info["id"].as_str()),
+        "assistant" if info["summary"] == true => return builder.compacted(&said()),
+        "assistant" => set_text(&mut builder.info.model, info.get("modelID").unwrap_or(&info["model"]["id"])),
         _ => return,
     }
     for part in parts {
         let (state, id) = (&part["state"], part.get("callID").unwrap_or(&part["id"]));
-        chat.at(&state["time"]["start"]);
+        builder.at(&state["time"]["start"]);
         match part["type"].as_str().unwrap_or_default() {
-            "text" if is_said(&part) => chat.reply(&text_of(&part["text"])),
-            "reasoning" => chat.reasoning(&text_of(&part["text"])),
+            "text" if is_said(&part) => builder.reply(&text_of(&part["text"])),
+            "reasoning" => builder.reasoning(&text_of(&part["text"])),
             "tool" => {
-                chat.call(id, part.get("tool").unwrap_or(&part["name"]), &state["input"]);
+                builder.call(id, part.get("tool").unwrap_or(&part["name"]), &state["input"]);
                 let output = ["output", "error", "content"].iter().find_map(|field| state.get(field));
-                output.inspect(|output| chat.result(id, &text_of(output), state["status"] != "completed"));
+                output.inspect(|output| builder.result(id, &text_of(output), state["status"] != "completed"));
             }
             _ => {}
         }
     }
     let (tokens, cache) = (&info["tokens"], &info["tokens"]["cache"]);
     let input = [&tokens["input"], &cache["read"], &cache["write"]];
-    chat.usage(&text_of(&info["id"]), &input, &[&tokens["output"], &tokens["reasoning"]]);
+    builder.usage(&text_of(&info["id"]), &input, &[&tokens["output"], &tokens["reasoning"]]);
 }
 
 /// A session as `opencode export` would print it. A sub-agent's also has the `root` session that led to it.
@@ -159,7 +160,7 @@ fn messages_2(database: &Connection, session: &str) -> rusqlite::Result<Vec<Valu
     })
 }
 
-/// A row's JSON, with its id. What is broken reads as an empty object.
+/// A row's JSON, with its id added. Invalid JSON reads as an empty object.
 fn data(row: &Row) -> rusqlite::Result<Value> {
     let text = String::from_utf8_lossy(row.get_ref(1)?.as_bytes().unwrap_or_default());
     let mut fields: serde_json::Map<String, Value> = crate::json::parse(&text).unwrap_or_default();
@@ -176,7 +177,7 @@ fn query<T>(
     database.prepare_cached(sql)?.query_map(values, read)?.collect()
 }
 
-/// Those whose tables are there. With none, the last is tried all the same, for SQLite to say what is missing.
+/// The [`GENERATIONS`] whose tables exist. If none does, returns the oldest, so that SQLite says what is missing.
 fn generations(database: &Connection) -> rusqlite::Result<Vec<(&'static str, &'static str)>> {
     let tables: Vec<String> = query(database, "SELECT name FROM sqlite_schema", [], |row| row.get(0))?;
     let found: Vec<_> =
@@ -184,7 +185,7 @@ fn generations(database: &Connection) -> rusqlite::Result<Vec<(&'static str, &'s
     Ok(if found.is_empty() { vec![GENERATIONS[1]] } else { found })
 }
 
-/// Even a reader would make SQLite's two side files and write to one of them, unless it is told not to.
+/// Opens a database without writing anything. By default even a reader creates `-wal` and `-shm`, and writes to one.
 fn open(path: &Path) -> rusqlite::Result<Connection> {
     let (has_log, is_shared) = (beside(path, "-wal").exists(), beside(path, "-shm").exists());
     let options = match (has_log, is_shared) {
@@ -197,7 +198,7 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let database = Connection::open_with_flags(format!("file:{name}?{options}"), flags)?;
     if has_log && !is_shared {
-        // This keeps in memory what the missing file would hold.
+        // In this mode SQLite keeps in memory what the missing `-shm` file would hold.
         database.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
     }
     Ok(database)

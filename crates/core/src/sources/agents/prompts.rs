@@ -1,4 +1,4 @@
-//! Tells what a person typed from what an agent has put around it, and makes titles of it.
+//! Prompt clean-up: separates what a person typed from what an agent has added, and makes titles from it.
 
 use crate::chat::Chat;
 use crate::text;
@@ -28,13 +28,13 @@ const INJECTED: [&str; 22] = [
     "session_context",
     "hook_context",
 ];
-/// How a message starts that is in the user's name and not by the user.
+/// The starts of messages that have the user's role but that the user did not type.
 const NOT_TYPED: [&str; 5] =
     ["[Request interrupted", "Tool loaded.", "Operation stopped by hook", "# AGENTS.md instructions", "<skill>"];
-/// Commands that only steer the agent.
-const STEERING: [&str; 9] = ["/clear", "/exit", "/quit", "/ide", "/compact", "/model", "/login", "/resume", "/config"];
-/// How the first lines of many unrelated sessions start.
-const STOCK: [&str; 4] =
+const CONTROL_COMMANDS: [&str; 9] =
+    ["/clear", "/exit", "/quit", "/ide", "/compact", "/model", "/login", "/resume", "/config"];
+/// Boilerplate with which many unrelated sessions start.
+const BOILERPLATE: [&str; 4] =
     ["Implement the following plan", "PLEASE IMPLEMENT THIS PLAN", "This session is being continued", "New session - "];
 const TITLE_CHARS: usize = 60;
 
@@ -53,26 +53,26 @@ pub fn without_injections(text: &str) -> String {
     })
 }
 
-/// What the user typed of a prompt, if anything.
+/// The part of a prompt that the user typed, if any.
 pub fn typed(prompt: &str) -> Option<String> {
     let text = without_injections(prompt);
     let inside = |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0);
     let typed = match (inside("command-name"), inside("bash-input")) {
         _ if !text.trim_start().starts_with('<') => text.clone(),
-        (Some(command), _) if STEERING.contains(&command) => return None,
+        (Some(command), _) if CONTROL_COMMANDS.contains(&command) => return None,
         (Some(command), _) => format!("{command} {}", inside("command-args").unwrap_or_default()),
         (_, Some(command)) => format!("!{command}"),
         _ => text.clone(),
     };
     let typed = typed.trim();
-    let is_noise = NOT_TYPED.iter().any(|start| typed.starts_with(start)) || STEERING.contains(&typed);
+    let is_noise = NOT_TYPED.iter().any(|start| typed.starts_with(start)) || CONTROL_COMMANDS.contains(&typed);
     (!typed.is_empty() && !is_noise).then(|| typed.into())
 }
 
-/// A title from the start of `text`, less wrapper tags and stock words.
+/// A title from the start of `text`, without wrapper tags and boilerplate.
 pub fn title(text: &str) -> Option<String> {
     let start = text::cut(text, 4000, "");
-    let mut lines = start.lines().map(|line| without_stock(without_tags(line))).filter(|line| !line.is_empty());
+    let mut lines = start.lines().map(|line| without_boilerplate(without_tags(line))).filter(|line| !line.is_empty());
     let first = lines.next()?;
     let title = match first.strip_prefix('#').filter(|heading| heading.starts_with(['#', ' '])) {
         Some(heading) => heading.trim_start_matches(['#', ' ']).trim_start_matches("Plan: ").to_owned(),
@@ -81,13 +81,13 @@ pub fn title(text: &str) -> Option<String> {
     Some(text::headline(&title, TITLE_CHARS)).filter(|title| !title.is_empty())
 }
 
-/// A title from the first prompt that says something of its own; failing that, from a command or a reply.
+/// A title from the first meaningful prompt; failing that, from a command or a reply.
 pub fn opening(chat: &Chat) -> String {
     let is_command = |text: &str| text.starts_with('!') || (text.starts_with('/') && !text.contains(' '));
-    // A short one is an answer, such as "yes".
-    let telling = chat.prompts().filter(|prompt| prompt.content_bytes() > 6 && !is_command(&prompt.text()));
+    // A very short prompt is an answer, such as "yes".
+    let meaningful = chat.prompts().filter(|prompt| prompt.content_bytes() > 6 && !is_command(&prompt.text()));
     let others = chat.messages.iter().filter(|message| message.is_said() && message.is_visible());
-    telling.chain(others).find_map(|message| title(&message.text())).unwrap_or_else(|| "Untitled session".into())
+    meaningful.chain(others).find_map(|message| title(&message.text())).unwrap_or_else(|| "Untitled session".into())
 }
 
 fn without_tags(line: &str) -> &str {
@@ -101,8 +101,8 @@ fn without_tags(line: &str) -> &str {
     line
 }
 
-fn without_stock(line: &str) -> &str {
-    match STOCK.iter().find_map(|stock| line.strip_prefix(stock)) {
+fn without_boilerplate(line: &str) -> &str {
+    match BOILERPLATE.iter().find_map(|start| line.strip_prefix(start)) {
         Some(rest) => rest.strip_prefix(':').unwrap_or_default().trim_start(),
         None => line,
     }
