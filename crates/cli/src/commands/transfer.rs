@@ -90,8 +90,8 @@ pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
         history.export(&request, None)?
     };
     exported.paths.iter().try_for_each(|path| output::line(text::terminal_safe(&path.to_string_lossy())))?;
-    if exported.masked() > 0 {
-        output::inform(format!("Masked {}", text::counted(exported.masked(), "secret", "secrets")));
+    if exported.masked > 0 {
+        output::inform(format!("Masked {}", text::counted(exported.masked, "secret", "secrets")));
     }
     Ok(output::complain_of_each(&exported.problems))
 }

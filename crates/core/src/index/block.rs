@@ -32,7 +32,6 @@ pub type Key = i64;
 pub struct BlockId(pub(super) i64);
 
 impl BlockId {
-    /// The id of block `number` of a field.
     pub fn new(key: Key, field: Field, number: usize) -> Self {
         Self(key << KEY_SHIFT | (field as i64) << FIELD_SHIFT | number as i64)
     }
@@ -42,18 +41,15 @@ impl BlockId {
         Self(key << KEY_SHIFT)
     }
 
-    /// The block's document.
     pub fn key(self) -> Key {
         self.0 >> KEY_SHIFT
     }
 
-    /// The block's field.
     pub fn field(self) -> Field {
         let number = (self.0 & ((1 << KEY_SHIFT) - 1)) >> FIELD_SHIFT;
         Field::ALL.get(number as usize).copied().unwrap_or(Field::Incidental)
     }
 
-    /// The block's number within its field.
     pub(super) fn number(self) -> usize {
         self.0 as usize % MAX_BLOCKS
     }
@@ -119,7 +115,6 @@ pub struct Block {
 }
 
 impl Block {
-    /// Each passage's origin and text.
     pub fn passages(&self) -> impl Iterator<Item = (PassageOrigin, &str)> {
         let mut start = 0;
         self.ends.iter().map(move |&(origin, end)| (origin, &self.text[std::mem::replace(&mut start, end)..end]))

@@ -18,7 +18,6 @@ pub const NAME: &str = "catalog-5";
 /// Small, since each lookup reads a whole page.
 pub const PAGE_BYTES: usize = 4096;
 
-/// The tables.
 pub const SCHEMA: &str = "
     CREATE TABLE entries(
         folder INTEGER, name TEXT, stamp INTEGER, damage TEXT, touched_at INTEGER, written_ms INTEGER, letters INTEGER,
@@ -38,25 +37,22 @@ const REVISION: &str = "revision";
 const LAST_TOUCHED: &str = "last_touched";
 const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC";
 
-/// What the catalog holds about one file.
 #[derive(Debug, Clone, Default)]
 pub struct CatalogRow {
-    /// Its name in its folder.
     pub name: String,
-    /// The file's stamp when it was read; 0 if the row came from `index.json` and is yet to be checked.
+    /// The file's stamp when it was read; 0 for a provisional row, which came from `index.json`.
     pub stamp: i64,
-    /// When it was last continued or brought back from the trash; expiry counts from here.
+    /// When the chat was last continued or restored from the trash; expiry counts from here.
     pub touched_at: i64,
-    /// When the file was written, which orders the chats of one second.
+    /// When the file was written, which orders chats that are dated to the same second.
     pub written_ms: i64,
-    /// What listings show.
     pub entry: Entry,
     /// Why the file cannot be read. Such a row is in no listing.
     pub damage: Option<String>,
 }
 
 impl CatalogRow {
-    /// Greater for the more recent.
+    /// A sort key that is greater for newer rows.
     pub fn recency(&self) -> (i64, i64, &str) {
         (self.entry.updated_at, self.written_ms, &self.name)
     }
@@ -95,30 +91,28 @@ impl ToSql for Folder {
     }
 }
 
-/// An open catalog.
 pub struct Catalog(pub(super) Connection);
 
 impl Catalog {
-    /// Takes over a connection to a database with [`SCHEMA`].
+    /// `connection` is to a database with [`SCHEMA`].
     pub fn new(connection: Connection) -> Result<Self> {
-        // What a power cut does to it, the next scan mends.
+        // Syncing is needless: the next scan repairs what a power cut loses.
         // Without secure_delete, a purged chat's title would linger in free pages.
         connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")?;
         Ok(Self(connection))
     }
 
-    /// Runs `change` as one transaction.
+    /// Runs `change` as one transaction, and changes the [`Catalog::revision`].
     pub fn write(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
         let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
         change()?;
-        // Not a count, which would start again in a rebuilt catalog.
+        // Random, because a counter would start again in a rebuilt catalog.
         self.set_fact(REVISION, Some((RandomState::new().hash_one(0) >> 12) as i64))?;
         Ok(transaction.commit()?)
     }
 
-    /// Adds or replaces a row.
-    pub fn put(&self, folder: Folder, record: &CatalogRow) -> Result<()> {
-        let CatalogRow { name, stamp, touched_at, written_ms, entry: e, damage } = record;
+    pub fn put(&self, folder: Folder, row: &CatalogRow) -> Result<()> {
+        let CatalogRow { name, stamp, touched_at, written_ms, entry: e, damage } = row;
         let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 21].join(","));
         let meta = e.meta.as_ref().map(ToString::to_string);
         #[rustfmt::skip]
@@ -134,7 +128,7 @@ impl Catalog {
         Ok(())
     }
 
-    /// The latest [`CatalogRow::touched_at`] of any chat. It is kept as a fact, so that a save need not read every row.
+    /// The latest [`CatalogRow::touched_at`] of any chat. It is stored, so that a save need not read every row.
     pub fn last_touched(&self) -> Result<i64> {
         if self.fact(LAST_TOUCHED)?.is_none() {
             let sql = "REPLACE INTO facts SELECT ?1, coalesce(max(touched_at), 0) FROM entries WHERE folder = ?2";
@@ -143,13 +137,12 @@ impl Catalog {
         Ok(self.fact(LAST_TOUCHED)?.unwrap_or(0))
     }
 
-    /// Removes a row.
     pub fn remove(&self, folder: Folder, name: &str) -> Result<()> {
         self.0.prepare_cached("DELETE FROM entries WHERE folder = ?1 AND name = ?2")?.execute((folder, name))?;
         Ok(())
     }
 
-    /// The row of a readable file.
+    /// None if the file is absent or damaged.
     pub fn get(&self, folder: Folder, name: &str) -> Result<Option<CatalogRow>> {
         let sql = format!("SELECT {COLUMNS} FROM entries WHERE folder = ?1 AND name = ?2 AND damage IS NULL");
         Ok(self.0.prepare_cached(&sql)?.query_row((folder, name), CatalogRow::from_row).optional()?)
@@ -160,7 +153,6 @@ impl Catalog {
         self.collect("WHERE folder = ?1 AND +damage IS NULL", [folder])
     }
 
-    /// The pinned chats, newest first.
     pub fn pinned(&self, folder: Folder) -> Result<Vec<CatalogRow>> {
         self.collect(&format!("INDEXED BY pinned WHERE folder = ?1 AND pinned {NEWEST_FIRST}"), [folder])
     }
@@ -176,15 +168,15 @@ impl Catalog {
         self.collect(&clause, (folder, letters))
     }
 
-    /// Visits a folder's readable files, newest first, at no cost for those it does not reach.
+    /// Visits a folder's readable files, newest first. Rows after a break are not read.
     pub fn newest_first(
         &self,
         folder: Folder,
         mut visit: impl FnMut(CatalogRow) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let sql = format!("SELECT {COLUMNS} FROM entries WHERE folder = ?1 AND damage IS NULL {NEWEST_FIRST}");
-        for record in self.0.prepare_cached(&sql)?.query_map([folder], CatalogRow::from_row)? {
-            if visit(record?)?.is_break() {
+        for row in self.0.prepare_cached(&sql)?.query_map([folder], CatalogRow::from_row)? {
+            if visit(row?)?.is_break() {
                 break;
             }
         }
@@ -197,13 +189,12 @@ impl Catalog {
         Ok(statement.query_map([folder], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The stamp of one file.
     pub fn stamp(&self, folder: Folder, name: &str) -> Result<Option<i64>> {
         let mut statement = self.0.prepare_cached("SELECT stamp FROM entries WHERE folder = ?1 AND name = ?2")?;
         Ok(statement.query_row((folder, name), |row| row.get(0)).optional()?)
     }
 
-    /// A message, naming the file, for each that cannot be read.
+    /// For each file that cannot be read, a message that names it.
     pub fn damage(&self) -> Result<Vec<String>> {
         let mut statement = self.0.prepare("SELECT damage FROM entries WHERE damage IS NOT NULL")?;
         Ok(statement.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
@@ -214,12 +205,11 @@ impl Catalog {
         Ok(self.fact(REVISION)?.unwrap_or(0))
     }
 
-    /// A number kept beside the rows.
+    /// See [`fact`].
     pub fn fact(&self, name: &str) -> Result<Option<i64>> {
         fact(&self.0, name)
     }
 
-    /// Sets or clears a [`Catalog::fact`].
     pub fn set_fact(&self, name: &str, value: Option<i64>) -> Result<()> {
         set_fact(&self.0, name, value)
     }

@@ -28,7 +28,6 @@ impl Database {
         Self { path, schema, page_bytes, in_memory: Mutex::new(None) }
     }
 
-    /// The database's file.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -72,12 +71,10 @@ impl Database {
         Ok(())
     }
 
-    /// Whether [`Database::move_to_memory`] has been called.
     pub fn is_in_memory(&self) -> bool {
         self.in_memory.lock().is_some()
     }
 
-    /// The file's size in bytes.
     pub fn size(&self) -> u64 {
         self.path.metadata().map_or(0, |metadata| metadata.len())
     }
@@ -148,7 +145,6 @@ const FOREIGN_CONTENT: [&str; 6] =
     ["no such table", "no such column", "has no column", "already exists", "file format", "vtable constructor failed"];
 
 impl Remedy {
-    /// The remedy for `error`.
     pub fn for_error(error: &rusqlite::Error) -> Self {
         use ErrorCode::*;
         use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};

@@ -1,4 +1,4 @@
-//! The original's two index files, which we derive for it and for users' scripts.
+//! Writes `index.json` and `summaries_index.json`, which the original plugin and users' scripts read.
 
 use std::collections::BTreeMap;
 
@@ -11,10 +11,10 @@ use crate::{Result, files};
 impl Index {
     /// The entry of every readable file in a folder, by name.
     pub(crate) fn entries(&self, folder: Folder) -> Result<Vec<Entry>> {
-        self.with_repair(|| Ok(self.current_catalog()?.all(folder)?.into_iter().map(|record| record.entry).collect()))
+        self.with_repair(|| Ok(self.current_catalog()?.all(folder)?.into_iter().map(|row| row.entry).collect()))
     }
 
-    /// Rewrites `index.json` if it would differ, and mends `summaries_index.json`.
+    /// Rewrites `index.json` if it is out of date, and adds missing entries to `summaries_index.json`.
     pub fn write_derived_files(&self) -> Result<()> {
         if !self.store.root().is_dir() {
             return Ok(());
@@ -34,12 +34,12 @@ impl Index {
         if !up_to_date {
             files::write_json(&path, &wanted)?;
         }
-        // An entry is never dropped for want of its file, which a sync tool may be about to bring.
+        // An entry whose file is missing stays: a sync tool may be about to bring the file.
         let summaries = self.entries(Folder::Summaries)?;
         self.store.edit_summary_index(|index| {
             for summary in summaries.into_iter().map(SummaryEntry::from) {
                 let is_listed = index.get(&summary.summary_id).is_some_and(|entry| entry.is_object());
-                if !is_listed && self.store.metadata(Folder::Summaries, &summary.summary_id).is_some() {
+                if !is_listed && self.store.has(Folder::Summaries, &summary.summary_id) {
                     summary.merge_into(index);
                 }
             }

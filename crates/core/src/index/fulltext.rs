@@ -34,10 +34,8 @@ pub const SCHEMA: &str = r#"
         block, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_+#'");
     INSERT INTO words(words, rank) VALUES ('automerge', 8), ('crisismerge', 16);"#;
 
-/// Every key.
 pub const ALL_KEYS: RangeInclusive<Key> = 0..=1 << 40;
 
-/// An open text index.
 pub struct FullText(pub(super) Connection);
 
 impl FullText {
@@ -73,7 +71,6 @@ impl FullText {
         self.one(sql, (folder, name), |row| row.try_into())
     }
 
-    /// The name of the document with this key.
     pub fn name(&self, key: Key) -> Result<Option<String>> {
         self.one("SELECT name FROM documents WHERE key = ?1", [key], |row| row.get(0))
     }
@@ -83,7 +80,6 @@ impl FullText {
         Ok(self.one("SELECT said_bytes FROM documents WHERE key = ?1", [key], |row| row.get(0))?.unwrap_or(0))
     }
 
-    /// How many documents a folder has.
     pub fn count(&self, folder: Folder) -> Result<usize> {
         Ok(self.one("SELECT count(*) FROM documents WHERE shelf = ?1", [folder], |row| row.get(0))?.unwrap_or(0))
     }

@@ -1,8 +1,8 @@
-//! The index, a cache of the store in two SQLite files: the catalog and the text index. They are apart so that listing
-//! and saving never wait for text to be indexed.
+//! The index, a cache of the store in two SQLite files: the catalog and the text index. They are separate so that
+//! listing and saving never wait for text to be indexed.
 //!
-//! Whatever finds a file to have changed only adds its name to one set in the catalog (`stale.rs`, `scan.rs`). A
-//! listing brings those names' rows up to date (`rows.rs`), and background work their text (`text.rs`).
+//! Code that finds a changed file only marks it stale in the catalog (`stale.rs`, `scan.rs`). A listing then updates
+//! the stale rows (`rows.rs`), and background work the stale text (`text.rs`).
 
 pub(crate) mod block;
 pub(crate) mod catalog;
@@ -36,20 +36,19 @@ use crate::store::Store;
 use crate::store::lock::Locks;
 use crate::{Error, Result};
 
-/// The index of one store.
 pub(crate) struct Index {
     store: Arc<Store>,
     cache: PathBuf,
-    /// Guards making and deleting the index. It is beside the index, so that reading a store writes nothing to it.
+    /// Guard creating and deleting the index. They are in the cache, so that reading a store writes nothing to it.
     locks: Locks,
     catalog: Database,
     fulltext: Database,
-    /// Held while files are compared or read for their rows, so that two threads do not both read every one.
+    /// Held while files are compared with the catalog or read into it, so that two threads do not both read them all.
     listing: Mutex<()>,
-    /// The folders' stamp from before each change that this process is in the middle of.
+    /// For each change that this process is making, the stamp of the store's folders before it.
     changing: Mutex<Vec<i64>>,
     upkeep: Upkeep,
-    /// How much has been brought up to date on demand for the latest reader.
+    /// How much [`Index::prepare`] has brought up to date since [`Index::forget_check`].
     checked: Mutex<Option<Needs>>,
     warning: Mutex<Option<String>>,
 }
@@ -76,28 +75,26 @@ impl Index {
         }
     }
 
-    /// The folder of this store's index.
     pub fn folder(&self) -> &Path {
         &self.cache
     }
 
-    /// The index's size in bytes.
     pub fn size(&self) -> u64 {
         self.catalog.size() + self.fulltext.size()
     }
 
-    /// Throws the index away; the next use rebuilds it.
+    /// Deletes the index; the next use rebuilds it.
     pub fn discard(&self) -> Result<()> {
         let _lock = self.locks.exclusive("index")?;
         self.catalog.discard().and(self.fulltext.discard())
     }
 
-    /// What the user has yet to be told: that the index has moved to memory, and why.
+    /// The warning that the index has moved to memory, if the user has not had it yet.
     pub fn take_warning(&self) -> Option<String> {
         self.warning.lock().take()
     }
 
-    /// Clears away the lock files that ended processes have left.
+    /// Removes the lock files that ended processes have left.
     pub fn tidy(&self) {
         self.locks.sweep();
     }
@@ -110,23 +107,23 @@ impl Index {
         Ok(FullText(self.connect(&self.fulltext)?))
     }
 
-    /// [`Index::current_catalog`], for many lookups and no change.
+    /// [`Index::current_catalog`] in a read transaction, which makes many lookups cheaper.
     pub(crate) fn catalog_to_read(&self) -> Result<Catalog> {
         let catalog = self.current_catalog()?;
         database::begin_reading(&catalog.0).map(|()| catalog)
     }
 
-    /// The text index as it stands, for a reader that will not wait for it to be built.
+    /// The text index as it is, even if incomplete. Schedules its build if that has not finished.
     pub(crate) fn fulltext_so_far(&self) -> Result<FullText> {
         let fulltext = self.fulltext()?;
         database::begin_reading(&fulltext.0)?;
         if !fulltext.is_built()? {
-            self.call_for(Chore::Index);
+            self.schedule(Chore::Index);
         }
         Ok(fulltext)
     }
 
-    /// Runs `operation`, and again if the index turns out to be damaged or unusable.
+    /// Runs `operation`, and retries after rebuilding a damaged index or moving an unusable one to memory.
     pub(crate) fn with_repair<T>(&self, mut operation: impl FnMut() -> Result<T>) -> Result<T> {
         for attempt in 0..2 {
             let (remedy, error) = match operation() {
@@ -135,7 +132,7 @@ impl Index {
             };
             match remedy {
                 Remedy::Report => return Err(error),
-                // A file deleted in mid-use also fails as if the disk had, so memory is the second resort.
+                // A file deleted while in use fails like a bad disk, so retry once before moving to memory.
                 Remedy::UseMemory if attempt == 0 => {}
                 Remedy::Rebuild if attempt == 0 && self.discard().is_ok() => {}
                 _ => [&self.catalog, &self.fulltext].into_iter().try_for_each(|db| self.move_to_memory(db, &error))?,
@@ -154,7 +151,7 @@ impl Index {
     }
 
     fn move_to_memory(&self, database: &Database, cause: &Error) -> Result<()> {
-        // Both files are in one folder, so one warning does for the two.
+        // Both files are in one folder, so one warning covers both.
         if !self.catalog.is_in_memory() && !self.fulltext.is_in_memory() {
             let folder = self.cache.display();
             *self.warning.lock() =
@@ -164,7 +161,7 @@ impl Index {
     }
 }
 
-/// The same for every path to one folder, also before the folder exists.
+/// The name of a store's cache folder: the same for every path to the store, even before the store exists.
 fn key(root: &Path) -> String {
     let absolute = std::path::absolute(root).unwrap_or_else(|_| root.into());
     let real = absolute.ancestors().find_map(|ancestor| {

@@ -1,4 +1,4 @@
-//! What of a chat can be searched, and how much each part says about it.
+//! Splits a conversation into passages: the texts that are searched, each with a field that sets its rank.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -7,12 +7,11 @@ use crate::chat::{Conversation, Kind, Message};
 use crate::render::plain::{self, Calls};
 use crate::text;
 
-/// Of a longer tool output, half this much from its start and half from its end is indexed.
+/// Of a longer tool output, only the first and the last half of this many bytes are indexed.
 pub const TOOL_OUTPUT_CAP: usize = 128 << 10;
 
-/// Where in a chat a word stands, from the most telling place to the least.
+/// The part of a chat that a text is from, highest ranking first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(missing_docs, reason = "the names say it")]
 pub enum Field {
     Title,
     Prompt,
@@ -23,7 +22,7 @@ pub enum Field {
     Call,
     /// Tool output and attachments.
     ToolOutput,
-    /// Rules files and discarded replies, which do not speak for the chat.
+    /// Rules files and discarded replies, which say little about the chat's subject.
     Incidental,
     /// A second copy of [`crate::chat::code_blocks`], for its own list. No search of chats reads it.
     Code,
@@ -41,7 +40,7 @@ impl Field {
         [0, 1, 2, 2, 3, 3, 4, 5, 5][self as usize]
     }
 
-    /// Whether it is what was said in the chat or about it, as against the work done on the way.
+    /// Whether the field is the conversation or a description of it, as opposed to reasoning and tool use.
     pub(crate) fn is_talk(self) -> bool {
         self <= Self::Summary
     }
@@ -52,28 +51,23 @@ impl Field {
 pub struct Passage<'a> {
     /// The message's position in its conversation.
     pub position: usize,
-    /// What kind of text it is.
     pub field: Field,
-    /// The text.
     pub text: Cow<'a, str>,
 }
 
-/// Each text that is searched. What was recalled from other chats is not among them.
+/// Every text that is searched. Text that was recalled from other chats is left out.
 pub fn passages(conversation: &Conversation) -> impl Iterator<Item = Passage<'_>> {
     sources(conversation).flat_map(Source::passages)
 }
 
-/// A message whose texts have yet to be read.
+/// A message whose passages have not been extracted yet.
 #[derive(Debug, Clone, Copy)]
 pub struct Source<'a> {
-    /// Its position in its conversation.
     pub position: usize,
-    /// The message.
     pub message: &'a Message,
     is_own: bool,
 }
 
-/// The messages that [`passages`] are from.
 pub fn sources(conversation: &Conversation) -> impl Iterator<Item = Source<'_>> {
     let mut own = conversation.own_messages().map(|(position, _)| position).peekable();
     let source = move |(position, message)| Source { position, message, is_own: own.next_if_eq(&position).is_some() };
@@ -81,7 +75,6 @@ pub fn sources(conversation: &Conversation) -> impl Iterator<Item = Source<'_>> 
 }
 
 impl<'a> Source<'a> {
-    /// Its texts.
     pub fn passages(self) -> impl Iterator<Item = Passage<'a>> {
         let Self { position, message, is_own } = self;
         let texts = match message.kind() {
@@ -117,7 +110,7 @@ fn capped(whole: Cow<'_, str>) -> Cow<'_, str> {
     format!("{head}\n{}", &whole[text::boundary(&whole, whole.len() - TOOL_OUTPUT_CAP / 2)..]).into()
 }
 
-/// The lists that filters ask about, each under the name by which [`crate::query::search::filters`] knows it.
+/// The values that search filters match, each list under its filter's name.
 pub fn facets(conversation: &Conversation) -> Vec<(&'static str, BTreeSet<String>)> {
     let calls = conversation.messages().flat_map(|(_, message)| message.calls());
     vec![("tool", calls.map(|call| call.name().to_lowercase()).collect())]

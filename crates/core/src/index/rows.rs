@@ -1,4 +1,4 @@
-//! Brings the catalog's rows up to date with the files that are marked as changed.
+//! Brings the catalog's rows up to date with the files that are marked stale.
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
@@ -14,8 +14,8 @@ use crate::chat::{Chat, Entry, seconds};
 use crate::store::{Folder, trash};
 use crate::{Result, files, text};
 
-/// With more files to read than this, a listing believes `index.json` and leaves them for the background.
-const BORROW_ABOVE: usize = 500;
+/// With more stale files than this, a listing takes provisional rows from `index.json`, and the files are read later.
+const PROVISIONAL_ABOVE: usize = 500;
 const BATCH: usize = 1000;
 
 impl Index {
@@ -28,7 +28,7 @@ impl Index {
                 self.compare_files(&catalog)?;
             }
             if self.update_listed_rows(&catalog)? {
-                self.call_for(Chore::Index);
+                self.schedule(Chore::Index);
             }
         }
         Ok(catalog)
@@ -38,14 +38,15 @@ impl Index {
     pub(super) fn update_listed_rows(&self, catalog: &Catalog) -> Result<bool> {
         let mut stale = catalog.stale(Stage::Rows)?;
         let has_work = !stale.is_empty();
-        if stale.len() > BORROW_ABOVE {
-            self.borrow_rows(catalog, &mut stale)?;
+        if stale.len() > PROVISIONAL_ABOVE {
+            self.add_provisional_rows(catalog, &mut stale)?;
         }
         self.read_rows(catalog, &stale).map(|()| has_work)
     }
 
-    /// Fills in new chats' rows from `index.json`, and leaves in `stale` what must be read all the same.
-    fn borrow_rows(&self, catalog: &Catalog, stale: &mut Vec<Stale>) -> Result<()> {
+    /// Gives new chats provisional rows from `index.json`, and leaves in `stale` the keys whose files must still be
+    /// read.
+    fn add_provisional_rows(&self, catalog: &Catalog, stale: &mut Vec<Stale>) -> Result<()> {
         let text = files::read_text(&self.store.index_json_path()).ok().flatten().unwrap_or_default();
         let mut entries: HashMap<String, Entry> =
             serde_json::from_str(&crate::json::without_lone_surrogates(&text)).unwrap_or_default();
@@ -60,7 +61,7 @@ impl Index {
                         let (name, touched_at) = (item.key.clone(), entry.updated_at);
                         let entry = Entry { save_id: name.clone(), ..entry };
                         catalog.put(Folder::Chats, &CatalogRow { name, touched_at, entry, ..CatalogRow::default() })?;
-                        catalog.advance(&item, Stage::Borrowed)?;
+                        catalog.advance(&item, Stage::Provisional)?;
                     }
                     _ => stale.push(item),
                 }
@@ -69,20 +70,20 @@ impl Index {
         })
     }
 
-    /// Reads these keys' files into their rows, and removes the rows of those that are gone.
+    /// Reads the files of the `stale` keys into their rows, and removes the rows of files that are gone.
     pub(super) fn read_rows(&self, catalog: &Catalog, stale: &[Stale]) -> Result<()> {
         let summary_index = LazyCell::new(|| self.store.summary_index().unwrap_or_default());
         for batch in stale.chunks(BATCH) {
-            let (mut read, mut chats) = (Vec::new(), self.read_new_chats(catalog, batch)?);
+            let (mut read, mut new_chats) = (Vec::new(), self.read_new_chats(catalog, batch)?);
             for (folder, name) in batch.iter().flat_map(|stale| files_of(&stale.key)) {
                 let (file, known) = (self.store.metadata(folder, name), catalog.stamp(folder, name)?);
-                // A summary's row also holds its chat's title.
+                // A summary's row has its chat's title, so it is read again even if its own file is unchanged.
                 if file.as_ref().map(files::stamp) != known || (folder == Folder::Summaries && file.is_some()) {
                     let chat = read.last().filter(|(folder, last, _)| (*folder, *last) == (Folder::Chats, name));
                     let chat =
                         chat.map_or_else(|| catalog.get(Folder::Chats, name), |(.., row)| Ok(Option::clone(row)))?;
                     let chat = chat.filter(|chat: &CatalogRow| chat.damage.is_none()).map(|chat| chat.entry);
-                    let ahead = chats.remove(&(folder, name));
+                    let ahead = if folder == Folder::Chats { new_chats.remove(name) } else { None };
                     let row = file.map(|file| {
                         ahead.unwrap_or_else(|| self.read_row(folder, name, &file, || (chat, &*summary_index)))
                     });
@@ -104,32 +105,21 @@ impl Index {
         Ok(())
     }
 
-    /// The rows of the chats that have never been read, by two threads; nothing if those are few.
-    fn read_new_chats<'a>(
-        &self,
-        catalog: &Catalog,
-        stale: &'a [Stale],
-    ) -> Result<HashMap<(Folder, &'a str), CatalogRow>> {
+    /// By id, the rows of the chats that have never been read, made on two threads. Empty for a small batch.
+    fn read_new_chats<'a>(&self, catalog: &Catalog, stale: &'a [Stale]) -> Result<HashMap<&'a str, CatalogRow>> {
         let mut ids = Vec::new();
         for Stale { key, .. } in stale.iter().filter(|_| stale.len() >= super::text::BULK) {
             ids.extend(catalog.stamp(Folder::Chats, key)?.is_none_or(|stamp| stamp == 0).then_some(key.as_str()));
         }
-        let read = |ids: &[&'a str]| -> Vec<_> {
-            let row = |&id| {
-                Some((
-                    (Folder::Chats, id),
-                    chat_record(id, &self.store.metadata(Folder::Chats, id)?, &self.store.chat(id).ok()?),
-                ))
-            };
-            ids.iter().filter_map(row).collect()
-        };
+        let row = |id| Some(chat_row(id, &self.store.metadata(Folder::Chats, id)?, &self.store.chat(id).ok()?));
+        let read = |ids: &[&'a str]| -> Vec<_> { ids.iter().filter_map(|&id| Some((id, row(id)?))).collect() };
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
         let (ours, theirs) = ids.split_at(ids.len() / 2);
         Ok(std::thread::scope(|scope| {
             let helper = scope.spawn(|| read(theirs));
-            // Whatever is missing here, the caller reads itself.
+            // The caller reads any chat that is missing from the result.
             read(ours).into_iter().chain(helper.join().unwrap_or_default()).collect()
         }))
     }
@@ -142,17 +132,17 @@ impl Index {
         for_summary: impl FnOnce() -> (Option<Entry>, &'a Map<String, Value>),
     ) -> CatalogRow {
         let row = match folder {
-            Folder::Chats => self.store.chat(name).map(|chat| chat_record(name, file, &chat)),
-            Folder::Summaries => self.summary_record(name, for_summary(), file),
+            Folder::Chats => self.store.chat(name).map(|chat| chat_row(name, file, &chat)),
+            Folder::Summaries => self.summary_row(name, for_summary(), file),
             Folder::Side(_) => Ok(CatalogRow::default()),
-            Folder::Trash => self.trash_record(name),
+            Folder::Trash => self.trash_row(name),
         };
         let row = row.unwrap_or_else(|error| CatalogRow { damage: Some(error.to_string()), ..CatalogRow::default() });
         CatalogRow { name: name.into(), stamp: files::stamp(file), ..row }
     }
 
-    /// A summary's row, from its chat, its entry and its file, each filling in for the one before.
-    fn summary_record(
+    /// A summary's row takes each field from its chat, or else from its entry in `index`, or else from its file.
+    fn summary_row(
         &self,
         id: &str,
         (chat, index): (Option<Entry>, &Map<String, Value>),
@@ -170,8 +160,8 @@ impl Index {
     }
 
     /// A deleted item's row, dated by its deletion.
-    fn trash_record(&self, name: &str) -> Result<CatalogRow> {
-        let item = trash::Item::parse(name)?;
+    fn trash_row(&self, name: &str) -> Result<CatalogRow> {
+        let item = trash::TrashItem::parse(name)?;
         let entry = if item.folder == Folder::Chats {
             Entry::of(&item.id, &self.store.trashed_conversation(&item)?.chat, 0)
         } else {
@@ -184,8 +174,7 @@ impl Index {
     }
 }
 
-/// The row for a chat that was read from the file described.
-fn chat_record(id: &str, file: &Metadata, chat: &Chat) -> CatalogRow {
+fn chat_row(id: &str, file: &Metadata, chat: &Chat) -> CatalogRow {
     let modified = files::modified(file);
     let entry = Entry::of(id, chat, modified.as_secs() as i64);
     CatalogRow {

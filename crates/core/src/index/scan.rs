@@ -1,4 +1,4 @@
-//! Finds what has changed in the store, and marks it as out of date.
+//! Finds the files that have changed in the store, and marks them stale.
 
 use super::catalog::Catalog;
 use super::rows::files_of;
@@ -7,14 +7,14 @@ use super::{Chore, Index};
 use crate::store::{Folder, trash};
 use crate::{Result, files};
 
-/// A store of up to this many files is simply compared with the catalog before each listing. A larger one is trusted
-/// while its folders' times stand, and relies on the editor's watcher for files that are rewritten in place.
+/// A store of up to this many files is compared with the catalog before each listing. A larger one is compared only if
+/// its folders' times have changed, and relies on the editor's watcher for files that are rewritten in place.
 const SMALL_STORE: usize = 200;
-/// The stamp of a large store's folders when the catalog was last known to have heard of every change.
+/// The fact that holds the stamp of a large store's folders when the catalog last knew of every change.
 const FOLDERS: &str = "folders";
 
 impl Index {
-    /// Compares the files of these ids with their rows: a watcher has heard of them.
+    /// Marks stale those of these ids, reported by a watcher, whose files differ from their rows.
     pub fn check(&self, ids: &[String]) -> Result<()> {
         self.with_repair(|| {
             let (catalog, mut changed) = (self.catalog()?, Vec::new());
@@ -25,7 +25,7 @@ impl Index {
         })
     }
 
-    /// Compares every file with its row, trusting nothing.
+    /// Compares every file with its row, whatever the folders' times say.
     pub fn check_all(&self) -> Result<()> {
         let _listing = self.listing.lock();
         self.with_repair(|| self.compare_files(&self.catalog()?))
@@ -42,7 +42,7 @@ impl Index {
         for folder in Folder::all() {
             let (mut known, mut listed) = (catalog.stamps(folder)?, self.store.list(folder)?);
             total += listed.len();
-            // A row with the stamp 0 is borrowed, and so marked already.
+            // A row with the stamp 0 is provisional, and so is marked already.
             listed.retain(|(name, stamp)| known.remove(name).is_none_or(|known| known != *stamp && known != 0));
             let prefix = if folder == Folder::Trash { trash::KEY_PREFIX } else { "" };
             let names = listed.into_iter().map(|(name, _)| name).chain(known.into_keys());
@@ -59,8 +59,8 @@ impl Index {
         folders.map(|folder| files::stamp(&folder)).sum()
     }
 
-    /// Runs a change of ours to the files of `id`, and marks those as out of date, with any keys that `change` adds to
-    /// its argument. If the index fails, the change stands: the folders then look changed, and are compared later.
+    /// Runs `change` on the files of `id`, and marks them stale, with any keys that `change` adds to its argument. An
+    /// error of the index is ignored: the folders then look changed, and are compared later.
     pub fn track<T>(&self, id: &str, change: impl FnOnce(&mut Vec<String>) -> T) -> T {
         let (before, mut changed) = (self.folders_stamp(), vec![id.to_owned()]);
         self.changing.lock().push(before);
@@ -71,7 +71,7 @@ impl Index {
             let was_current = catalog.fact(FOLDERS)?.is_some_and(|known| self.changing.lock().contains(&known));
             if was_current { catalog.set_fact(FOLDERS, Some(self.folders_stamp())) } else { Ok(()) }
         });
-        self.call_for(Chore::Index);
+        self.schedule(Chore::Index);
         let mut changing = self.changing.lock();
         if let Some(ours) = changing.iter().position(|&stamp| stamp == before) {
             changing.swap_remove(ours);
@@ -79,13 +79,12 @@ impl Index {
         result
     }
 
-    /// Has the next update wipe what has just been removed for good from the text index's file.
+    /// Makes the next update wipe purged text from the text index's file.
     pub fn mark_purge(&self) {
         let now = chrono::Utc::now().timestamp_nanos_opt();
         let _ = self.catalog().and_then(|catalog| catalog.set_fact(super::text::LAST_PURGE, now));
     }
 
-    /// The latest [`crate::chat::Chat::touched_at`] of any chat.
     pub fn last_touched(&self) -> i64 {
         self.catalog().and_then(|catalog| catalog.last_touched()).unwrap_or(0)
     }

@@ -1,18 +1,18 @@
-//! The set of what is out of date in the index. It is a table of the catalog, so that it outlasts the process that
-//! found the change, and any other can do the work.
+//! The set of stale keys: those whose files have changed since they were indexed. It is a table of the catalog, so that
+//! it outlasts the process that found a change, and any process can do the work.
 
 use rusqlite::ToSql;
 
 use super::catalog::Catalog;
 use crate::Result;
 
-/// How much of the index is behind the files of one key.
+/// Which parts of the index are out of date for a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
-    /// Its rows and its text.
+    /// Its catalog rows and its text.
     Rows,
-    /// The same, but a row copied from `index.json` will do for a listing.
-    Borrowed,
+    /// Its rows and its text, but listings can use a provisional row copied from `index.json`.
+    Provisional,
     /// Only its text.
     Text,
 }
@@ -23,17 +23,16 @@ impl ToSql for Stage {
     }
 }
 
-/// A member of the set.
 #[derive(Debug)]
 pub(super) struct Stale {
     /// New each time the key is marked, so that work on an earlier change does not clear a later one.
     mark: i64,
-    /// A chat's id, or a [`crate::store::Item::key`].
+    /// A chat's id, or a [`crate::store::TrashItem::key`].
     pub key: String,
 }
 
 impl Catalog {
-    /// Adds keys to the set. A key that is there already never moves to a later stage by this.
+    /// Adds keys to the set. A key that is already there never moves to a later stage.
     pub(super) fn mark(&self, stage: Stage, keys: &[String]) -> Result<()> {
         let clash = if stage == Stage::Rows { "REPLACE" } else { "IGNORE" };
         let mut insert = self.0.prepare_cached(&format!("INSERT OR {clash} INTO stale(key, stage) VALUES (?1, ?2)"))?;
@@ -47,7 +46,7 @@ impl Catalog {
         Ok(found.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// Moves keys on to `stage`, unless they have been marked again. The caller has begun a transaction.
+    /// Moves a key on to `stage`, unless it has been marked again. The caller has begun a transaction.
     pub(super) fn advance(&self, done: &Stale, stage: Stage) -> Result<()> {
         let mut update = self.0.prepare_cached("UPDATE stale SET stage = max(stage, ?2) WHERE mark = ?1")?;
         Ok(update.execute((done.mark, stage)).map(drop)?)

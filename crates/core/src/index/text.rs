@@ -63,7 +63,7 @@ impl Index {
         let listing = self.listing.lock();
         self.update_listed_rows(catalog)?;
         drop(listing);
-        self.read_rows(catalog, &catalog.stale(Stage::Borrowed)?)?;
+        self.read_rows(catalog, &catalog.stale(Stage::Provisional)?)?;
         catalog.revision()
     }
 
@@ -148,7 +148,7 @@ impl Index {
     /// Reads a document, without its unreadable files: the catalog reports those, and a repair changes their stamps.
     fn document(&self, Job { folder, record, .. }: &Job, indexed: Indexed) -> Document {
         let (mut document, name) = (Document::new(*folder, indexed), &record.name);
-        let (conversation, summary) = match (folder, trash::Item::parse(name)) {
+        let (conversation, summary) = match (folder, trash::TrashItem::parse(name)) {
             (Folder::Trash, Ok(item)) if item.folder == Folder::Summaries => {
                 (None, self.store.trashed_summary(&item).ok())
             }

@@ -23,11 +23,9 @@ pub enum Role {
 /// A *folded* word: in lower case and without accents.
 #[derive(Debug)]
 pub struct Token<'a> {
-    /// The folded word.
     pub text: &'a str,
     /// The word's bytes in the source.
     pub span: Range<usize>,
-    /// Whether it is a whole word.
     pub role: Role,
 }
 

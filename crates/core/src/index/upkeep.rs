@@ -1,33 +1,32 @@
-//! Who keeps the index up to date, so that no caller has to think of it.
+//! Keeps the index up to date, on a background thread or on demand, so that callers need not.
 
 use std::ops::ControlFlow;
 
 use super::{Index, Progress};
 use crate::Result;
 
-/// The two ways.
 pub(crate) enum Upkeep {
-    /// In an editor a thread does, and readers take the index as it stands. This wakes the thread.
+    /// In an editor, a background thread updates the index, and readers use it as it is. The function wakes the thread.
     Background(Box<dyn Fn(Chore) + Send + Sync>),
-    /// Elsewhere each reader does, before it reads. This hears how that goes.
+    /// In a command, each reader updates the index before reading. The function receives progress and warnings.
     OnDemand(Box<dyn Fn(Notice) + Send + Sync>),
 }
 
-/// Work for an editor's thread.
+/// Work for the background thread.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Chore {
-    /// Something is marked as out of date.
+    /// Something has been marked stale.
     Index,
-    /// There is one more chat, which may be one too many.
+    /// A chat has been added, which may put the store over `max_chats`.
     Expire,
 }
 
-/// What a command tells its user of the upkeep.
+/// What a command tells its user while the index is updated.
 #[derive(Debug)]
 pub enum Notice {
     /// Text is being indexed.
     Indexing(Progress),
-    /// That has ended.
+    /// Indexing has ended.
     Indexed,
     /// Something went wrong that does not stop the command.
     Warning(String),
@@ -37,13 +36,13 @@ pub enum Notice {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Needs {
     Rows,
-    /// The rows too.
+    /// The text index, and the catalog's rows too.
     Text,
 }
 
 impl Index {
-    /// Wakes the editor's thread, if there is one.
-    pub(crate) fn call_for(&self, chore: Chore) {
+    /// Wakes the background thread, if there is one.
+    pub(crate) fn schedule(&self, chore: Chore) {
         if let Upkeep::Background(wake) = &self.upkeep {
             wake(chore);
         }
@@ -54,10 +53,10 @@ impl Index {
         *self.checked.lock() = None;
     }
 
-    /// Brings the index up to date for a reader, unless a thread does that or it has just been done.
+    /// Updates the index for a reader, unless a background thread does that or it has just been done.
     pub(crate) fn prepare(&self, needs: Needs) -> Result<()> {
         let Upkeep::OnDemand(report) = &self.upkeep else { return Ok(()) };
-        // Held throughout, so that readers that come together do not each build the index.
+        // Held throughout, so that concurrent readers do not each build the index.
         let mut checked = self.checked.lock();
         if checked.is_none() {
             self.check_all().and_then(|()| self.update_rows())?;
@@ -80,7 +79,7 @@ impl Index {
         self.with_repair(reader)
     }
 
-    /// Writes the derived files after a command's changes. An editor's thread writes them by itself.
+    /// Writes the derived files at the end of a command. In an editor, the background thread writes them.
     pub(crate) fn finish(&self) {
         if let Upkeep::OnDemand(report) = &self.upkeep {
             self.write_derived_files().unwrap_or_else(|error| report(Notice::Warning(error.to_string())));

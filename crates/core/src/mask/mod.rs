@@ -13,7 +13,8 @@ use std::ops::Range;
 
 pub use pass::Pass;
 use regex_lite::Regex;
-pub use removed::{Removal, Removed};
+pub(crate) use removed::Removal;
+pub use removed::Removed;
 use serde::Deserialize;
 
 use crate::chat::{Chat, Conversation, Message};

@@ -132,12 +132,10 @@ pub struct Removal {
 }
 
 impl Removal {
-    /// Starts with these secrets.
     pub fn new(removed: Removed) -> Self {
         Self { removed, last: None }
     }
 
-    /// The secrets to mask.
     pub fn removed(&self) -> &Removed {
         &self.removed
     }

@@ -1,4 +1,4 @@
-//! Which chats have had their time. The clock may be wrong, so no one reading of it removes anything for good.
+//! Expires old chats and purges the trash. The clock may be wrong, so a single reading never removes anything for good.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -11,12 +11,12 @@ use crate::chat::fields::RESTORED_AT;
 use crate::chat::{Chat, Entry};
 use crate::index::Needs;
 use crate::sources::Agent;
-use crate::store::{Folder, Item};
+use crate::store::{Folder, TrashItem};
 use crate::{Result, files, time};
 
-/// In the trash: when each item was first seen to be past its time.
+/// The file in the trash that records when each item was first seen to be overdue.
 const OVERDUE: &str = ".overdue.json";
-/// How long after that an item is kept at least, so that a wrong clock can be put right.
+/// An overdue item is kept at least this much longer, so that a wrong clock can be corrected.
 const GRACE: i64 = 7 * time::DAY;
 
 /// How long things are kept.
@@ -52,8 +52,8 @@ impl History {
         Ok(due.map(|(_, row)| (row.entry, row.touched_at)).collect())
     }
 
-    /// Moves those to the trash, telling `moved` of each, until it says to stop.
-    pub fn expire(&self, retention: &Retention, mut moved: impl FnMut(Item) -> ControlFlow<()>) -> Result<()> {
+    /// Moves the [`History::expired`] chats to the trash, and passes each to `moved`, which can stop the run.
+    pub fn expire(&self, retention: &Retention, mut moved: impl FnMut(TrashItem) -> ControlFlow<()>) -> Result<()> {
         for (Entry { save_id: id, .. }, seen) in &self.expired(retention)? {
             let lock = self.store.locks.chat(id)?;
             // Another editor may have continued, pinned or opened it since it was listed.
@@ -70,7 +70,7 @@ impl History {
         Ok(())
     }
 
-    /// Purges what is past the trash's time at `now`, and was already seen to be so a good while ago.
+    /// Purges the trash items that are overdue at `now`, and were first seen to be overdue at least [`GRACE`] ago.
     pub(crate) fn purge_old(&self, retention: &Retention, now: i64) -> Result<()> {
         let path = self.store.folder(Folder::Trash).join(OVERDUE);
         let known = files::read_json(&path).ok().flatten().and_then(|known| serde_json::from_value(known).ok());
@@ -82,7 +82,7 @@ impl History {
                 continue;
             }
             let seen = known.get(&item.name()).copied().filter(|seen| (due..=now).contains(seen)).unwrap_or(now);
-            // One that was long overdue at first sight points to a jump of the clock, and gets its whole time again.
+            // An item that was long overdue when first seen suggests a clock jump, so it waits as long again.
             if now - seen >= (seen - due).min(kept_for).max(GRACE) {
                 self.purge(&item)?;
             } else {
@@ -100,12 +100,11 @@ impl History {
         if touched_at <= time::now() + time::DAY {
             return touched_at < oldest;
         }
-        // It was ranked after a chat that is dated in the future, which must not keep it from ageing.
+        // `touched_at` only ranks this chat after one that is dated in the future, so use the chat's own dates.
         let restored_long_ago = |chat: Chat| chat.get(RESTORED_AT).is_none_or(|time| time < oldest);
         entry.updated_at < oldest && self.store.chat(&entry.save_id).is_ok_and(restored_long_ago)
     }
 
-    /// Pinned and open chats never expire.
     fn may_expire(&self, entry: &Entry) -> bool {
         !entry.pinned && !self.store.locks.is_open(&entry.save_id)
     }

@@ -1,13 +1,13 @@
-//! Which files an export makes. Nothing is replaced unless the request says so.
+//! Exports chats as notes, HTML pages or a backup. No file is replaced unless the request says so.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{self, Path, PathBuf};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use super::{History, Subject};
+use super::{ChatRef, History};
 use crate::chat::Conversation;
 use crate::mask::Masker;
 use crate::render::document::{Document, Selection};
@@ -15,7 +15,7 @@ use crate::render::{html, note};
 use crate::store::{Folder, Store, backup};
 use crate::{Error, Result, files, time};
 
-/// What an export is made of.
+/// The format of an export.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
@@ -33,9 +33,9 @@ pub enum Format {
 pub struct ExportRequest {
     /// The chats; none means all.
     pub ids: Option<Vec<String>>,
-    /// By default what the path ends in, else Markdown.
+    /// By default the format of the path's extension, or else Markdown.
     pub format: Option<Format>,
-    /// A file, or a folder in which to make up names.
+    /// A file, or a folder in which each file gets a generated name.
     pub path: PathBuf,
     /// Whether to replace the file named, or a chat's earlier note in the folder named.
     #[serde(default)]
@@ -44,44 +44,34 @@ pub struct ExportRequest {
     pub tools: bool,
     /// The numbers (from 1) of the first and the last message to export.
     pub messages: Option<[usize; 2]>,
-    /// What to mask. A backup stays whole.
+    /// Masks secrets in notes and pages. A backup is never masked.
     #[serde(skip)]
     pub redact: Masker,
-    /// Stands for the stored chat of its id.
+    /// An unsaved chat, which is exported in place of the stored chat with its id.
     #[serde(skip)]
-    pub unsaved: Option<Subject>,
+    pub unsaved: Option<ChatRef>,
 }
 
 /// What an export did.
 #[derive(Debug, Default, Serialize)]
 pub struct Exported {
-    /// The files that hold it.
+    /// The files that were written.
     pub paths: Vec<PathBuf>,
     /// Why each chat, or part of one, that was left out could not be read.
     pub problems: Vec<String>,
-    /// Each different secret that was masked. Only their number is passed on.
-    #[serde(serialize_with = "count")]
-    masked: BTreeSet<String>,
-}
-
-fn count<S: Serializer>(secrets: &BTreeSet<String>, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-    secrets.len().serialize(serializer)
+    /// How many different secrets were masked.
+    pub masked: usize,
 }
 
 impl Exported {
-    /// How many different secrets were masked.
-    pub fn masked(&self) -> usize {
-        self.masked.len()
-    }
-
-    /// Hands `write` each chat as a note or a page. Of all chats, one that cannot be read is only left out.
+    /// Passes each chat to `write` as a note or a page. An unreadable chat is an error only if it is the only one.
     fn each_file(
         store: &Store,
         ids: &[String],
         request: &ExportRequest,
         mut write: impl FnMut(&Document, String) -> Result<Option<PathBuf>>,
     ) -> Result<Self> {
-        let mut exported = Self::default();
+        let (mut exported, mut secrets) = (Self::default(), BTreeSet::new());
         for id in ids {
             let (conversation, summary) = match request.read(store, id) {
                 Err(error) if request.only_id().is_none() => {
@@ -96,14 +86,14 @@ impl Exported {
             let content =
                 if request.format() == Format::Html { html::write(&document) } else { note::write(&document) };
             exported.paths.extend(write(&document, content)?);
-            exported.masked.extend(document.secrets);
+            secrets.extend(document.secrets);
         }
-        Ok(exported)
+        Ok(Self { masked: secrets.len(), ..exported })
     }
 }
 
 impl ExportRequest {
-    /// What is made.
+    /// The format that was asked for, or the default.
     pub fn format(&self) -> Format {
         let endings = [("json", Format::Json), ("html", Format::Html), ("htm", Format::Html)];
         let by_ending = || endings.into_iter().find(|(ending, _)| self.has_extension(ending)).map(|(_, format)| format);
@@ -124,23 +114,23 @@ impl ExportRequest {
     }
 
     fn has_extension(&self, wanted: &str) -> bool {
-        !self.is_plainly_a_folder() && self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(wanted))
+        !self.is_clearly_a_folder() && self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case(wanted))
     }
 
-    fn is_plainly_a_folder(&self) -> bool {
+    fn is_clearly_a_folder(&self) -> bool {
         self.path.is_dir() || self.path.to_string_lossy().ends_with(path::is_separator)
     }
 
     fn names_a_folder(&self) -> bool {
-        self.is_plainly_a_folder() || (self.path.extension().is_none() && !self.path.exists())
+        self.is_clearly_a_folder() || (self.path.extension().is_none() && !self.path.exists())
     }
 
-    fn subject(&self, id: &str) -> Subject {
+    fn chat_ref(&self, id: &str) -> ChatRef {
         self.unsaved.clone().filter(|unsaved| unsaved.id == id).unwrap_or_else(|| id.into())
     }
 
     fn read(&self, store: &Store, id: &str) -> Result<(Conversation, Option<String>)> {
-        Ok((self.subject(id).conversation(store)?, if self.messages.is_none() { store.summary(id)? } else { None }))
+        Ok((self.chat_ref(id).conversation(store)?, if self.messages.is_none() { store.summary(id)? } else { None }))
     }
 
     fn only_id(&self) -> Option<&str> {
@@ -149,7 +139,7 @@ impl ExportRequest {
 }
 
 impl History {
-    /// Writes the files that `request` asks for; or everything to `out`, of which `request.path` is then only the name.
+    /// Writes the files that `request` asks for. With `out`, writes everything there, and `request.path` only names it.
     pub fn export(&self, request: &ExportRequest, out: Option<&mut dyn Write>) -> Result<Exported> {
         let ids = ids_to_export(&self.store, request)?;
         match out {
@@ -202,12 +192,12 @@ fn to_stream(store: &Store, ids: &[String], request: &ExportRequest, out: &mut d
     Ok(exported)
 }
 
-/// A chat that was asked for by name must be readable before anything is written.
+/// Fails if a chat that was asked for by id is unreadable, so that nothing is written.
 fn ids_to_export(store: &Store, request: &ExportRequest) -> Result<Vec<String>> {
     request.check()?;
     let mut ids = match (&request.ids, request.format()) {
         (Some(ids), _) => {
-            ids.iter().map(|id| request.subject(id).check(store).map(|()| id.clone())).collect::<Result<_>>()?
+            ids.iter().map(|id| request.chat_ref(id).check(store).map(|()| id.clone())).collect::<Result<_>>()?
         }
         (None, Format::Json) => store.ids()?,
         (None, _) => store.list(Folder::Chats)?.into_iter().map(|(id, _)| id).collect(),
@@ -226,7 +216,7 @@ fn write_backup(
 ) -> io::Result<()> {
     let summary_index = store.summary_index().unwrap_or_default();
     let read = |id: &String| {
-        let bundle = request.subject(id).bundle(store, &summary_index);
+        let bundle = request.chat_ref(id).bundle(store, &summary_index);
         let bundle = bundle.map_err(|error| problems.push(error.to_string())).ok()?;
         problems.extend(bundle.left_out.iter().cloned());
         Some(bundle)
@@ -234,7 +224,7 @@ fn write_backup(
     backup::write(out, ids.iter().filter_map(read))
 }
 
-/// Puts a note or a page in the folder under its first free name. One that is there already is not written twice.
+/// Writes a note or a page under its first free name in the folder, unless an identical file is already there.
 fn file_in_folder(document: &Document, content: &str, request: &ExportRequest) -> Result<PathBuf> {
     let ending = if request.format() == Format::Html { ".html" } else { ".md" };
     for path in document.stems().map(|stem| request.path.join(stem + ending)) {
@@ -257,7 +247,7 @@ fn free_backup_path(request: &ExportRequest) -> PathBuf {
     paths.find(|path| path.symlink_metadata().is_err()).expect("the names never run out")
 }
 
-/// The file appears whole or not at all, and is the owner's alone, as the chats are.
+/// Writes a file atomically, and readable only by its owner, as the chats are.
 fn create(path: &Path, overwrite: bool, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let refused = |why| Error::Refused(format!("{} {why}", path.display()));
     match fs::symlink_metadata(path) {

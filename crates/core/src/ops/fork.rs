@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::handoff::Target;
-use super::{History, Link, Subject};
+use super::{ChatRef, History, Link};
 use crate::chat::fields::*;
 use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, exchanges};
 use crate::code::edits::Record;
@@ -15,16 +15,16 @@ use crate::store::SideFiles;
 use crate::store::archive::Archive;
 use crate::{Error, Result, id, time};
 
-/// Where a fork parts from its chat. Messages are numbered from 1, and none means the last.
+/// Where a fork leaves its parent. Messages are numbered from 1, and none means the last.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum ForkPoint {
-    /// It ends at this message.
+    /// The fork ends with this message.
     After { message: Option<usize> },
-    /// It ends just before the prompt of this message's turn, which becomes its draft.
+    /// The fork ends before the prompt of this message's turn, and has that prompt as its draft.
     Edit { message: Option<usize> },
-    /// It has everything, the draft too, and goes on with another adapter.
+    /// The fork has everything, the draft too, and continues with another adapter.
     Handoff { target: Target },
 }
 
@@ -36,9 +36,9 @@ impl History {
     }
 
     /// Like [`History::fork`], but stores nothing. Returns the link for the buffer that is to show the fork.
-    pub(crate) fn fork_in_memory(&self, parent: &Subject, point: &ForkPoint) -> Result<(Link, bool)> {
+    pub(crate) fn fork_in_memory(&self, parent: &ChatRef, point: &ForkPoint) -> Result<(Link, bool)> {
         let (id, (mut chat, mut side_files, is_shortened)) = (id::generate(), self.plan_fork(parent, point)?);
-        start_anew(&mut chat);
+        reset_as_new(&mut chat);
         chat.set(SAVE_ID, &*id);
         let (record, archived) = (side_files.take::<Record>()?, side_files.take::<Archive>()?.messages());
         if !record.is_empty() {
@@ -52,20 +52,20 @@ impl History {
         let mut copy = self.store.chat(id)?;
         let numbered = format!("{} (1)", copy.title());
         copy.set_title(title.filter(|title| !title.trim().is_empty()).unwrap_or(&numbered), TitleSource::User);
-        let side_files = Subject::from(id).side_files_for_copy(&self.store, None)?;
+        let side_files = ChatRef::from(id).side_files_for_copy(&self.store, None)?;
         self.add_new(id::generate(), copy, &side_files)
     }
 
-    /// Stores a chat that was made from others, as a new one.
+    /// Stores a fork, duplicate or merge as a new chat.
     pub(super) fn add_new(&self, id: String, mut chat: Chat, side_files: &SideFiles) -> Result<String> {
-        start_anew(&mut chat);
-        self.rank_first(&mut chat);
+        reset_as_new(&mut chat);
+        self.mark_last_touched(&mut chat);
         self.write_with_side_files(&id, chat, side_files)?;
-        self.index.call_for(Chore::Expire);
+        self.index.schedule(Chore::Expire);
         Ok(id)
     }
 
-    fn plan_fork(&self, parent: &Subject, point: &ForkPoint) -> Result<(Chat, SideFiles, bool)> {
+    fn plan_fork(&self, parent: &ChatRef, point: &ForkPoint) -> Result<(Chat, SideFiles, bool)> {
         let mut chat = parent.conversation(&self.store)?.chat;
         let (count, mut is_shortened) = (chat.messages.len(), false);
         let checked = |number: &Option<usize>| match number.filter(|number| !(1..=count).contains(number)) {
@@ -85,9 +85,9 @@ impl History {
                 let is_prompt = |message: &Message| message.kind() == Kind::Prompt && message.is_said();
                 let at = chat.messages[..checked(message)?].iter().rposition(is_prompt);
                 let at = at.ok_or_else(|| Error::Refused("there is no prompt by that message to edit".into()))?;
-                take_back(&mut chat, at);
+                revert_to_draft(&mut chat, at);
             }
-            ForkPoint::Handoff { target } => is_shortened = chat.hand_to(target),
+            ForkPoint::Handoff { target } => is_shortened = chat.hand_off(target),
         }
         chat.set(PARENT, &*parent.id);
         chat.set_title(&format!("{} (fork)", chat.title()), chat.title_source());
@@ -96,21 +96,21 @@ impl History {
     }
 }
 
-/// Dates a copy, and drops what only the chat that it was made from can have.
-pub(super) fn start_anew(copy: &mut Chat) {
+/// Dates a fork, duplicate or merge to now, and drops the fields that only its source can have.
+pub(super) fn reset_as_new(copy: &mut Chat) {
     copy.drop_fields_for_fork();
     copy.set(UPDATED_AT, time::now());
     copy.set(CREATED_AT, time::now());
     copy.messages = copy.messages.iter().map(Message::without_sent_to).collect();
 }
 
-/// Drops what follows message number `last` (from 1), but never parts a tool call from its result.
+/// Drops what follows message number `last` (from 1), but never separates a tool call from its result.
 fn end_at(chat: &mut Chat, last: usize) {
     let made = exchanges(chat.messages.iter().enumerate()).into_iter().filter(|exchange| exchange.reply.0 < last);
     let results: HashSet<usize> = made.filter_map(|exchange| Some(exchange.result?.0)).collect();
     let (count, mut dropped) = (chat.messages.len(), Vec::new());
     for (at, message) in (last..).zip(chat.messages.split_off(last)) {
-        // An attachment that came later is no part of the fork, but a tool still is, and needs its system prompt.
+        // A later attachment is dropped, but a tool that was added later stays, and needs its system prompt.
         if results.contains(&at) || message.kind() == Kind::System { &mut chat.messages } else { &mut dropped }
             .push(message);
     }
@@ -126,7 +126,7 @@ fn end_at(chat: &mut Chat, last: usize) {
     chat.set(CONTEXT_ITEMS, Value::from(items));
     let mut watched = chat.get(WATCHED).as_object().cloned().unwrap_or_default();
     for id in gone.iter().filter_map(Value::as_str) {
-        // If the attachment stays and its changes go, the LLM gets all of its text with the next prompt.
+        // If an attachment stays but its updates are dropped, the LLM gets its whole text with the next prompt.
         if watched.remove(id).is_some() && kept.contains(&id.into()) {
             watched.insert(id.into(), "".into());
         }
@@ -135,10 +135,10 @@ fn end_at(chat: &mut Chat, last: usize) {
     chat.set(TOKENS, None);
 }
 
-/// Goes back to just before the prompt at `position` (from 0) was sent: it is the draft again.
-fn take_back(chat: &mut Chat, position: usize) {
+/// Returns the chat to just before the prompt at `position` (from 0) was sent, with that prompt as the draft.
+fn revert_to_draft(chat: &mut Chat, position: usize) {
     let prompt = chat.messages[position].clone();
-    // The attachments that it brought along will come again when it is sent.
+    // Drop the prompt's own attachments too: sending it adds them again.
     let before = chat.messages[..position].iter().enumerate().rev().filter(|(_, m)| m.kind() != Kind::System);
     let attached = before.take_while(|(_, message)| message.is_attachment());
     let first = attached.take(prompt.annotation().brought).last().map_or(position, |(at, _)| at);
@@ -146,7 +146,7 @@ fn take_back(chat: &mut Chat, position: usize) {
     chat.set(DRAFT, &*prompt.text());
     let cycle = prompt.cycle().unwrap_or(1);
     chat.set(CYCLE, cycle);
-    // The turns that follow are the fork's own, although they have the numbers of those that were dropped.
+    // The fork's next turns reuse the numbers of the dropped ones, and must not be treated like them.
     for field in [OTHER_PROVIDER_UNTIL, MERGED_UNTIL] {
         chat.set(field, chat.get(field).map(|last| last.min(cycle - 1)));
     }

@@ -1,4 +1,4 @@
-//! Readies a chat to go on with another LLM, which has to be told all that it is to know and may have less room.
+//! Prepares a chat to continue with another LLM, which knows nothing of it yet and may have a smaller context window.
 
 use std::collections::HashMap;
 
@@ -10,28 +10,27 @@ use crate::chat::{ANNOTATION, Chat, Conversation, Kind, Message, align, exchange
 use crate::render::transcript::{self, Detail};
 use crate::text;
 
-/// The tokens that a model is taken to have room for, if its adapter does not say.
-const USUAL_WINDOW: usize = 128_000;
+/// The context window, in tokens, of a model whose adapter does not give one.
+const DEFAULT_WINDOW: usize = 128_000;
 const BYTES_PER_TOKEN: usize = 3;
 /// What a message costs besides its text, and what an image costs whatever its size.
 const FRAME_BYTES: usize = 60;
 const IMAGE_BYTES: usize = 5000;
 const SHORTENED: &str = "Parts of this conversation, the oldest first, have been left out for lack of room.";
 
-/// Where a chat is to go on.
+/// The adapter with which a chat is to continue.
 #[derive(Debug, Deserialize)]
 pub struct Target {
-    /// The adapter's name.
-    pub adapter: String,
-    /// How many tokens its model takes, if that is known.
-    pub window: Option<usize>,
+    adapter: String,
+    /// The model's context window in tokens, if known.
+    window: Option<usize>,
 }
 
 impl Chat {
-    /// Moves the chat to `target`, and says whether it had to be shortened for that.
-    pub(super) fn hand_to(&mut self, target: &Target) -> bool {
+    /// Moves the chat to `target`, and says whether it had to be shortened.
+    pub(super) fn hand_off(&mut self, target: &Target) -> bool {
         let answered = self.messages.iter().rposition(|message| message.kind() == Kind::Reply).unwrap_or(0);
-        // An agent gets these in the transcript, and the host would send it each one that is not marked as well.
+        // An agent gets the answered prompts in the briefing. Unless marked as sent, the host would send them again.
         for message in self.messages[..answered].iter_mut().filter(|message| message.details()["role"] == "user") {
             *message = message.with_meta("sent", true);
         }
@@ -48,8 +47,8 @@ impl Chat {
         self.fit(target.window)
     }
 
-    /// These messages as a briefing: what an agent's session that has missed them is told before the next prompt. The
-    /// session `has_heard_any` of the chat, or is new to it. None if they say nothing.
+    /// A transcript of these messages, to send before the next prompt to an agent's session that has missed them.
+    /// `has_heard_any` is whether the session has had any of the chat. None if the messages say nothing.
     pub fn briefing(mut self, has_heard_any: bool) -> Option<String> {
         self.fit(None);
         let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full);
@@ -59,10 +58,10 @@ impl Chat {
             .then(|| format!("This conversation {place} session. What was said:\n\n{open}\n{said}\n{close}"))
     }
 
-    /// Leaves out what does not fit in half of a `window` of tokens, so that the chat has the other half to go on in:
-    /// first the use of tools, then what was said, each from the oldest. Says whether that was anything.
+    /// Shortens the chat to half of a `window` of tokens, leaving the other half to continue in. Tool exchanges are
+    /// dropped first and then other messages, each from the oldest. Says whether anything was dropped.
     fn fit(&mut self, window: Option<usize>) -> bool {
-        let room = window.unwrap_or(USUAL_WINDOW).saturating_mul(BYTES_PER_TOKEN) / 2;
+        let room = window.unwrap_or(DEFAULT_WINDOW).saturating_mul(BYTES_PER_TOKEN) / 2;
         let (system, rest): (Vec<_>, Vec<_>) = self.messages.iter().cloned().partition(|it| it.kind() == Kind::System);
         let Some(excess) = rest.iter().map(size).sum::<usize>().checked_sub(room + 1) else { return false };
         let kept = latest(without_oldest_tools(rest, excess + 1), room);
@@ -96,7 +95,7 @@ fn without_oldest_tools(messages: Vec<Message>, mut excess: usize) -> Vec<Messag
     kept.into_iter().flatten().collect()
 }
 
-/// The last messages that there is `room` for. The first of them may have lost its start.
+/// The last messages that fit in `room` bytes. The first of them may lose its start.
 fn latest(messages: Vec<Message>, mut room: usize) -> Vec<Message> {
     let mut kept = Vec::new();
     for message in messages.into_iter().rev() {
@@ -169,7 +168,7 @@ mod tests {
     fn only_another_adapter_costs_the_settings() {
         for (adapter, expected) in [("a", json!([{"model": "m"}, null])), ("b", json!([{}, 3]))] {
             let mut chat = chat();
-            chat.hand_to(&Target { adapter: adapter.into(), window: None });
+            chat.hand_off(&Target { adapter: adapter.into(), window: None });
             assert_eq!(json!([chat.get(SETTINGS), chat.get(OTHER_PROVIDER_UNTIL)]), expected);
         }
     }

@@ -1,4 +1,4 @@
-//! Makes one chat of several: what they share at their start once, and then each one's own turns.
+//! Merges several chats into one: their common first turns once, and then the remaining turns of each.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ use crate::{Error, Result, id, text};
 const TITLE_CHARS: usize = 120;
 
 impl History {
-    /// Makes one new chat of several, and returns its id. Their edits stay with them.
+    /// Stores the merge of several chats, and returns its id. Recorded edits stay with the source chats.
     pub fn merge(&self, ids: &[String], title: Option<&str>) -> Result<String> {
         let mut seen = HashSet::new();
         let ids: Vec<&String> = ids.iter().filter(|id| seen.insert(*id)).collect();
@@ -37,12 +37,13 @@ struct Merger {
     system: Vec<Message>,
     said: Vec<Message>,
     archived: Vec<Message>,
-    /// The identities of the rules files that it has, and with their cycles, those of the archived messages.
+    /// The identities of the rules files that it has.
     rules: HashSet<u64>,
-    removed: HashSet<(Option<i64>, u64)>,
+    /// The cycle and identity of each message in the sources' archives.
+    seen_archived: HashSet<(Option<i64>, u64)>,
     call_ids: HashSet<String>,
     last_cycle: i64,
-    /// The last turn that the provider would refuse as it is.
+    /// The last turn that must be sent as plain text, because the provider would refuse its tool calls or reasoning.
     plain_until: Option<i64>,
 }
 
@@ -52,7 +53,7 @@ fn merged(sources: &[Conversation]) -> Conversation {
     let (mut merger, mut chat) = (Merger::default(), Chat::with_merged_fields(&chats));
     merger.system.extend(chats[0].messages.iter().filter(|message| message.kind() == Kind::System).cloned());
     let turns: Vec<_> = chats.iter().map(|chat| chat.turns()).collect();
-    // A fork that ends in the middle of a turn adds nothing to the chat that has all of it.
+    // Drop a chat's last turn if it is cut short, as in a fork, and another chat has the whole turn.
     let whole =
         turns.iter().map(|own| &own[..own.len() - usize::from(turns.iter().any(|other| ends_within(own, other)))]);
     let whole: Vec<_> = whole.collect();
@@ -72,13 +73,13 @@ fn merged(sources: &[Conversation]) -> Conversation {
     Conversation { chat, archived: merger.archived }
 }
 
-/// How many whole turns two chats start with that are the same.
+/// How many identical turns two chats start with.
 fn shared_turns(ours: &[Turn], theirs: &[Turn]) -> usize {
     let is_same = |(own, their): &(&Turn, &Turn)| starts(own, their) && own.messages.len() == their.messages.len();
     ours.iter().zip(theirs).take_while(is_same).count()
 }
 
-/// Whether all of `ours` is the start of `theirs`, and ends in the middle of one of those turns.
+/// Whether `ours` is a prefix of `theirs` that ends in the middle of a turn.
 fn ends_within(ours: &[Turn], theirs: &[Turn]) -> bool {
     let shared = shared_turns(ours, theirs);
     shared + 1 == ours.len() && theirs.get(shared).is_some_and(|their| starts(&ours[shared], their))
@@ -118,9 +119,9 @@ impl Merger {
             self.said.push(moved(message, cycle(message), Some(position) < last_answer));
         }
         let key = |message: &Message| (message.cycle(), message.identity());
-        let own = source.archived.iter().filter(|message| !self.removed.contains(&key(message)));
+        let own = source.archived.iter().filter(|message| !self.seen_archived.contains(&key(message)));
         self.archived.extend(own.map(|message| moved(message, cycle(message), false)));
-        self.removed.extend(source.archived.iter().map(key));
+        self.seen_archived.extend(source.archived.iter().map(key));
     }
 
     fn add_tool_prompts(&mut self, source: &Chat) {
@@ -141,7 +142,7 @@ fn moved(message: &Message, cycle: i64, is_answered: bool) -> Message {
         let meta = object_at(fields, "_meta");
         meta.insert("cycle".into(), cycle.into());
         meta.remove("cumulative_tokens");
-        // An agent would take any other for a new prompt.
+        // An agent would take a user message without `sent` for a new prompt.
         if is_answered && is_users(message) {
             meta.insert("sent".into(), true.into());
         }
@@ -160,33 +161,26 @@ fn context_items(chats: &[&Chat]) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::chat::notation::{chat, words};
 
-    /// In `said`, a word in upper case is a prompt, and one with a `!` is a tool call and its own id.
-    fn chat(adapter: &str, said: &str) -> Conversation {
-        let (mut cycle, mut messages) = (0, vec![json!({"role": "system", "content": adapter})]);
-        for word in said.split(' ') {
-            let is_prompt = word.starts_with(char::is_uppercase);
-            cycle += i64::from(is_prompt);
-            let tools = word.ends_with('!').then(|| json!({"calls": [{"id": word}]}));
-            let role = if is_prompt { "user" } else { "llm" };
-            messages.push(json!({"role": role, "content": word, "tools": tools, "_meta": {"cycle": cycle}}));
-        }
-        Conversation::new(Chat::from_value(&json!({"adapter": adapter, "messages": messages})).unwrap(), Vec::new())
-    }
-
+    /// Merges chats, each given as its adapter and its notation. The adapter's name is also its system prompt.
     fn outcome(sources: &[(&str, &str)]) -> (String, Option<i64>) {
-        let chat = merged(&Vec::from_iter(sources.iter().map(|(adapter, said)| chat(adapter, said)))).chat;
+        let source = |&(adapter, said): &(&str, &str)| {
+            let mut chat = chat(&format!("${adapter} {said}"));
+            chat.set(ADAPTER, adapter);
+            Conversation::new(chat, Vec::new())
+        };
+        let chat = merged(&Vec::from_iter(sources.iter().map(source))).chat;
         assert!(chat.messages.iter().map(Message::cycle).is_sorted());
-        let said = Vec::from_iter(chat.messages.iter().map(Message::text)).join(" ");
-        (said, chat.get(OTHER_PROVIDER_UNTIL))
+        (words(&chat.messages), chat.get(OTHER_PROVIDER_UNTIL))
     }
 
     #[test]
     fn only_whole_turns_at_the_start_are_shared() {
         for (sources, said) in [
-            (["A a B b", "A a C c", "A a C c D d"], "x A a B b C c D d"),
-            (["A a", "A other", "B b A a"], "x A a A other B b A a"),
-            (["A a B", "A a B b", "A"], "x A a B b"),
+            (["A a B b", "A a C c", "A a C c D d"], "$x A a B b C c D d"),
+            (["A a", "A other", "B b A a"], "$x A a A other B b A a"),
+            (["A a B", "A a B b", "A"], "$x A a B b"),
         ] {
             assert_eq!(outcome(&sources.map(|said| ("x", said))), (said.into(), None));
         }
@@ -194,8 +188,9 @@ mod tests {
 
     #[test]
     fn turns_that_the_provider_would_refuse_are_marked_for_plain_text() {
-        assert_eq!(outcome(&[("x", "A a!"), ("y", "B b!"), ("x", "C c!")]), ("x A a! B b! C c!".into(), Some(2)));
-        assert_eq!(outcome(&[("x", "A same!"), ("x", "B same! C c")]).1, Some(2));
-        assert_eq!(outcome(&[("x", "A a!"), ("x", "A a! B b!")]).1, None);
+        let mixed = [("x", "A a(1)"), ("y", "B b(2)"), ("x", "C c(3)")];
+        assert_eq!(outcome(&mixed), ("$x A a(1) B b(2) C c(3)".into(), Some(2)));
+        assert_eq!(outcome(&[("x", "A a(same)"), ("x", "B a(same) C c")]).1, Some(2));
+        assert_eq!(outcome(&[("x", "A a(1)"), ("x", "A a(1) B b(2)")]).1, None);
     }
 }

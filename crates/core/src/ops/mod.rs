@@ -1,5 +1,5 @@
-//! Operations: everything that changes the store. Each is a method of [`History`], is synchronous, is safe beside other
-//! threads and processes, and tells the index what it has changed.
+//! Operations: everything that changes the store. Each is synchronous, is safe beside other threads and processes, and
+//! tells the index what it has changed.
 
 mod delete;
 mod expire;
@@ -29,7 +29,7 @@ pub use import::Imported;
 pub use relocate::ProjectLocation;
 pub use resume::Resumed;
 pub use save::{Epoch, Link};
-pub use unsaved::Subject;
+pub use unsaved::ChatRef;
 use unsaved::UnsavedRecords;
 
 use crate::Result;
@@ -42,18 +42,17 @@ pub struct History {
     pub(crate) store: Arc<Store>,
     pub(crate) index: Index,
     unsaved_records: UnsavedRecords,
-    /// Whether a change has left `index.json` out of date.
-    owes_derived_files: AtomicBool,
+    has_stale_derived_files: AtomicBool,
 }
 
 impl History {
     /// The history in `root`, indexed under Neovim's cache folder `cache`. Nothing is read or created yet. Each
-    /// [`History::finder`] brings the index up to date as far as it needs, and `index.json` is written at the end.
+    /// [`History::finder`] updates as much of the index as it needs, and `index.json` is written on drop.
     pub fn new(root: &Path, cache: &Path) -> Self {
         Self::reporting(root, cache, |_| ())
     }
 
-    /// Like [`History::new`], and tells `report` how that upkeep goes.
+    /// Like [`History::new`], and passes the index's progress and warnings to `report`.
     pub fn reporting(root: &Path, cache: &Path, report: impl Fn(Notice) + Send + Sync + 'static) -> Self {
         Self::with_upkeep(root, cache, Upkeep::OnDemand(Box::new(report)))
     }
@@ -61,7 +60,12 @@ impl History {
     pub(crate) fn with_upkeep(root: &Path, cache: &Path, upkeep: Upkeep) -> Self {
         let store = Arc::new(Store::new(root.into()));
         let index = Index::new(Arc::clone(&store), cache, upkeep);
-        Self { store, index, unsaved_records: UnsavedRecords::default(), owes_derived_files: AtomicBool::new(false) }
+        Self {
+            store,
+            index,
+            unsaved_records: UnsavedRecords::default(),
+            has_stale_derived_files: AtomicBool::new(false),
+        }
     }
 
     /// Refuses a folder that holds no store.
@@ -84,14 +88,14 @@ impl History {
         (self.index.folder(), self.index.size())
     }
 
-    /// Builds the index and `index.json` anew from the chats.
+    /// Rebuilds the index and `index.json` from the chats.
     pub fn reindex(&self) -> Result<()> {
         self.index.discard()?;
         self.finder().prepare_to_search()?;
         self.index.write_derived_files()
     }
 
-    /// Clears away what ended processes have left, in the store and beside the index.
+    /// Removes the temporary and lock files that ended processes have left, in the store and beside the index.
     pub(crate) fn tidy(&self) -> Result<()> {
         self.index.tidy();
         self.store.tidy()
@@ -100,7 +104,7 @@ impl History {
 
 impl Drop for History {
     fn drop(&mut self) {
-        if self.owes_derived_files.load(Ordering::Relaxed) {
+        if self.has_stale_derived_files.load(Ordering::Relaxed) {
             self.index.finish();
         }
     }

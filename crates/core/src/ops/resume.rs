@@ -1,4 +1,4 @@
-//! Finds our own copy of a chat that the host's `/resume` has opened, so that the history gets no second one.
+//! Finds the stored chat for one that the host's `/resume` has opened, so that it is not saved twice.
 
 use chrono::NaiveDateTime;
 use serde::Serialize;
@@ -13,15 +13,15 @@ use crate::sources::agents::prompts;
 use crate::store::Folder;
 use crate::{Result, time};
 
-/// Only so many files are read: those with the chat's title, and then those nearest to it in time.
+/// How many chats are read at most: first those with the same title, then the nearest in time.
 const CANDIDATES: usize = 100;
 
-/// What the editor needs to go on in our copy.
+/// What the editor needs to continue in the stored chat.
 #[derive(Debug, Serialize)]
 pub struct Resumed {
-    /// The id to save it under.
+    /// The id to save under.
     id: String,
-    /// None if that id holds nothing yet.
+    /// None if no chat has that id yet.
     #[serde(flatten)]
     stored: Option<Stored>,
 }
@@ -32,24 +32,24 @@ struct Stored {
     title_source: TitleSource,
     cwd: String,
     project_root: String,
-    /// For an agent's session: what the buffer is to hold in place of the replay.
+    /// For an agent's session: the messages that replace the agent's replay in the buffer.
     #[serde(skip_serializing_if = "Option::is_none")]
     messages: Option<Vec<Value>>,
 }
 
-/// An id, and the chat that it holds.
+/// An id, and the chat that is stored under it.
 type Found = (String, Option<Chat>);
 
 impl History {
-    /// Finds the place of a resumed `chat`, with the link for its buffer if we have a copy. `stem` is how the names of
-    /// the host's own files for it start; an agent's session has none.
+    /// Finds the id for a resumed `chat`, with a link for its buffer if the chat is stored. `stem` starts the names of
+    /// the host's own files for the chat; it is none for an agent's session.
     pub(crate) fn resume(&self, chat: &Chat, stem: Option<&str>) -> Result<Option<(Resumed, Option<Link>)>> {
         let found =
             stem.map_or_else(|| self.find_agent_session(chat), |stem| self.find_host_session(chat, stem).map(Some))?;
         let Some((id, Some(stored))) = found else {
             return Ok(found.map(|(id, _)| (Resumed { id, stored: None }, None)));
         };
-        // The host's copy may be behind ours, and must then fork when it goes on. An agent's is never behind.
+        // The host's version may be behind ours, and must then fork when it is continued. An agent's is never behind.
         let link = Link::restored(self, &id, stem.map(|_| chat.fingerprint()))?;
         let [cwd, project_root] = [CWD, PROJECT_ROOT].map(|field| stored.get(field).unwrap_or_default().into());
         let (title, title_source) = (stored.title(), stored.title_source());
@@ -61,7 +61,7 @@ impl History {
         )))
     }
 
-    /// A chat that we have never seen gets the id that an import would give it.
+    /// A chat that is not stored gets the id that an import would give it.
     fn find_host_session(&self, chat: &Chat, stem: &str) -> Result<Found> {
         let created_at = NaiveDateTime::parse_and_remainder(stem, "%Y%m%dT%H%M%S").ok();
         let created_at = created_at.map(|(time, _)| time.and_utc().timestamp());
@@ -74,7 +74,7 @@ impl History {
             let said = stored.messages().filter(|(_, message)| message.is_said() && !message.is_discarded());
             let theirs: Vec<_> = said.map(|(_, message)| message).collect();
             let shared = align::common_start(ours.iter().copied(), theirs.iter().copied());
-            // A chat that only begins alike could be its parent, so that one must have its title too.
+            // A stored chat that is only a prefix of this one could be its parent, so the titles must match too.
             let has_gone_on = shared == theirs.len() && stored.chat.title() == chat.title();
             (shared > 0 && (shared == ours.len() || has_gone_on)).then(|| theirs.len().abs_diff(ours.len()))
         })?;
@@ -92,7 +92,7 @@ impl History {
         self.best_match(chat, time::now(), |stored| is_same(stored).then_some(0))
     }
 
-    /// The chat at the least `distance`, of those for which that gives any.
+    /// The stored chat with the least `distance`, which gives none for a chat that does not match.
     fn best_match(
         &self,
         chat: &Chat,
@@ -113,7 +113,7 @@ impl History {
     }
 }
 
-/// Our messages, which have the context and reasoning that a replay lacks, and then the turns that only it has.
+/// The stored messages, which have the context and reasoning that a replay lacks, and then the replay's later turns.
 fn with_later_turns<'a>(stored: &'a Chat, replayed: &'a Chat) -> impl Iterator<Item = &'a Message> {
     let (ours, theirs) = (stored.turns(), replayed.turns());
     let last_shared = align::turns(&ours, &theirs, prompts::typed).shared.last().map(|(_, turn)| turn.id);

@@ -8,27 +8,24 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::History;
+use crate::chat::Chat;
 use crate::chat::fields::PROJECT_ROOT;
-use crate::chat::{Chat, Message};
 use crate::llm::endpoint::Endpoint;
 use crate::llm::summary::{Options, Summary};
 use crate::mask::{Masker, Pass};
 use crate::store::{Folder, SummaryEntry};
 use crate::{Result, files, time};
 
-/// The field of a summary's entry that records what was summarised.
-const COVERS: &str = "fingerprint";
+/// The field of a summary's entry that identifies the messages summarised.
+const FINGERPRINT: &str = "fingerprint";
 
 /// A summary that has just been stored.
 #[derive(Debug, Serialize)]
 pub struct SavedSummary {
-    /// Its entry.
     #[serde(flatten)]
-    pub entry: SummaryEntry,
-    /// Its text.
-    pub content: String,
-    /// Its file.
-    pub path: PathBuf,
+    entry: SummaryEntry,
+    content: String,
+    path: PathBuf,
 }
 
 impl History {
@@ -37,7 +34,7 @@ impl History {
         let path = self.store.path(Folder::Summaries, id)?;
         // The chat may have been renamed while the LLM was writing.
         let stored = self.store.chat_or_deleted(id).ok().flatten();
-        // Or a secret may have been taken out of it, which the buffer still held.
+        // A secret may also have been redacted from the file while the buffer still had it.
         let removed = self.store.removed_secrets(chat, stored.as_ref())?;
         let content = &*Pass::new(&removed).text(content);
         let entry = SummaryEntry {
@@ -51,7 +48,7 @@ impl History {
             files::write(&path, content.as_bytes())?;
             self.store.edit_summary_index(|index| {
                 entry.merge_into(index);
-                index[id][COVERS] = fingerprint(chat).into();
+                index[id][FINGERPRINT] = fingerprint(chat).into();
             })
         })?;
         Ok(SavedSummary { entry, content: content.into(), path })
@@ -60,27 +57,27 @@ impl History {
     /// Whether the stored summary was made from exactly these messages.
     pub fn has_current_summary(&self, id: &str, chat: &Chat) -> bool {
         let index = self.store.summary_index().unwrap_or_default();
-        let covers = index.get(id).is_some_and(|entry| entry[COVERS] == fingerprint(chat));
-        covers && self.store.metadata(Folder::Summaries, id).is_some()
+        let covers = index.get(id).is_some_and(|entry| entry[FINGERPRINT] == fingerprint(chat));
+        covers && self.store.has(Folder::Summaries, id)
     }
 }
 
-/// As text, since JSON tools round large numbers.
+/// A string, since JSON tools round large numbers.
 pub(super) fn fingerprint(chat: &Chat) -> String {
     format!("{:016x}", chat.lasting_fingerprint())
 }
 
-/// So many failures with no success between them are the endpoint's fault, not the chats'.
+/// After this many failures in a row, the endpoint is taken to be at fault and the batch stops.
 const GIVE_UP_AFTER: usize = 5;
 
 /// How the summaries are made.
 #[derive(Debug)]
 pub struct Batch {
-    /// Who writes them.
+    /// The LLM that writes them.
     pub endpoint: Endpoint,
     /// What goes into each.
     pub options: Options,
-    /// What is kept from the endpoint.
+    /// Masks secrets before a chat is sent.
     pub masker: Masker,
     /// How many are made at once.
     pub jobs: usize,
@@ -88,21 +85,16 @@ pub struct Batch {
 
 /// The readable chats in which something was said and that have no summary, newest first.
 pub fn unsummarized(history: &History) -> Result<Vec<String>> {
-    let finder = history.finder();
-    let summarized: HashSet<String> = finder.store.list(Folder::Summaries)?.into_iter().map(|(id, _)| id).collect();
-    let mut entries = finder.entries(Folder::Chats)?;
+    let store = &history.store;
+    let summarized: HashSet<String> = store.list(Folder::Summaries)?.into_iter().map(|(id, _)| id).collect();
+    let mut entries = history.finder().entries(Folder::Chats)?;
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.updated_at));
-    let has_talk = |id: &String| {
-        finder
-            .store
-            .conversation(id)
-            .is_ok_and(|chat| chat.messages().map(|(_, message)| message).any(Message::is_said))
-    };
-    Ok(entries.into_iter().map(|entry| entry.save_id).filter(|id| !summarized.contains(id) && has_talk(id)).collect())
+    let has_text = |id: &str| store.conversation(id).is_ok_and(|chat| chat.messages().any(|(_, it)| it.is_said()));
+    Ok(entries.into_iter().map(|entry| entry.save_id).filter(|id| !summarized.contains(id) && has_text(id)).collect())
 }
 
-/// Summarises these chats, and tells `report` of each. A summary is stored as soon as it is whole, so an
-/// interruption loses only those under way. Says how many chats were never tried.
+/// Summarises these chats, and passes each result to `report`. A summary is stored as soon as it is complete, so an
+/// interruption loses only those in progress. Returns how many chats were never tried.
 pub fn summarize(history: &History, ids: &[String], batch: &Batch, report: impl Fn(&str, Result<()>) + Sync) -> usize {
     let (waiting, failures) = (Mutex::new(ids.iter()), AtomicUsize::new(0));
     let next = || (failures.load(Ordering::Relaxed) < GIVE_UP_AFTER).then(|| waiting.lock().next()).flatten();

@@ -1,5 +1,5 @@
-//! Open chats that autosave leaves out, or that the user has deleted. They can be exported, forked and rewound like any
-//! other, but from their buffers, and none of that writes to the store.
+//! Open chats that autosave leaves out, or that the user has deleted. They are exported, forked and rewound from their
+//! buffers, without writing to the store.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,41 +14,40 @@ use crate::store::archive::Archive;
 use crate::store::{Bundle, Folder, SideFiles, Store};
 use crate::{Error, Result};
 
-/// A chat to work on, and where it is to be found.
+/// A chat to operate on: a stored one, or an unsaved one in memory.
 #[derive(Debug, Clone)]
-pub struct Subject {
-    /// Its id.
+pub struct ChatRef {
+    /// The chat's id.
     pub id: String,
     /// None for a chat that is read from the store.
     pub(super) unsaved: Option<Arc<Unsaved>>,
 }
 
-/// All of a chat that is not being saved: what its buffer has, and what the store has from any save by hand.
+/// A chat that is not being saved: its buffer's content, joined with what any manual save has stored.
 #[derive(Debug)]
 pub(super) struct Unsaved {
     conversation: Conversation,
-    /// Its record of edits, or why the stored one cannot be read. That stops only the work that needs the record.
+    /// The record of edits, or why the stored one cannot be read. That fails only the operations that need it.
     record: std::result::Result<Record, String>,
 }
 
-impl From<&str> for Subject {
+impl From<&str> for ChatRef {
     fn from(id: &str) -> Self {
         Self { id: id.into(), unsaved: None }
     }
 }
 
-impl Subject {
+impl ChatRef {
     /// Fails if the chat cannot be read.
     pub(super) fn check(&self, store: &Store) -> Result<()> {
         if self.unsaved.is_some() { Ok(()) } else { store.chat(&self.id).map(drop) }
     }
 
-    /// The chat with its archive.
     pub(crate) fn conversation(&self, store: &Store) -> Result<Conversation> {
         self.unsaved.as_ref().map_or_else(|| store.conversation(&self.id), |unsaved| Ok(unsaved.conversation.clone()))
     }
 
-    /// The chat, and what it has done to files.
+    /// The conversation, and its edits to files.
     pub(super) fn changes(&self, store: &Store) -> Result<(Conversation, Changes)> {
         let conversation = self.conversation(store)?;
         let record = self.unsaved.as_ref().map(|unsaved| unsaved.record.clone().map_err(Error::Refused));
@@ -56,21 +55,20 @@ impl Subject {
         Ok((conversation, changes))
     }
 
-    /// The side files for a `fork` of it, or for a duplicate. A damaged one stops neither, and stays with this chat.
+    /// The side files for `fork`, or for a duplicate if that is none. An unreadable side file is left out.
     pub(super) fn side_files_for_copy(&self, store: &Store, fork: Option<&Chat>) -> Result<SideFiles> {
         let mut side_files = store.readable_side_files(&self.id).0;
         self.add_unsaved(&mut side_files)?;
         side_files.keep_for_copy(fork).map(|()| side_files)
     }
 
-    /// All that belongs to it, for a backup.
     pub(super) fn bundle(&self, store: &Store, summary_index: &Map<String, Value>) -> Result<Bundle> {
         let chat = self.unsaved.as_ref().map(|unsaved| unsaved.conversation.chat.clone());
         let mut bundle = store.bundle(&self.id, chat, summary_index)?;
         self.add_unsaved(&mut bundle.side_files).map(|()| bundle)
     }
 
-    /// An unsaved chat's archive and record are ahead of the stored ones.
+    /// Replaces the stored archive and record with an unsaved chat's, which are newer.
     fn add_unsaved(&self, side_files: &mut SideFiles) -> Result<()> {
         let Some(unsaved) = &self.unsaved else { return Ok(()) };
         side_files.set(&Archive::new(&unsaved.conversation.archived))?;
@@ -78,8 +76,8 @@ impl Subject {
     }
 }
 
-/// By id, what would be in the records of unsaved chats: their rewinds, and the edits that a fork inherits. Each comes
-/// with its chat less the messages, which says where its project is.
+/// By id, the records of edits of unsaved chats: their rewinds, and the edits that a fork inherits. Each is kept with
+/// its chat's fields, without the messages, which say where the project is.
 #[derive(Debug, Default)]
 pub(super) struct UnsavedRecords(pub Mutex<HashMap<String, (Chat, Record)>>);
 
@@ -97,14 +95,14 @@ impl UnsavedRecords {
 
 impl History {
     /// What a chat has done to files.
-    pub fn changes(&self, chat: &Subject) -> Result<Changes> {
+    pub fn changes(&self, chat: &ChatRef) -> Result<Changes> {
         Ok(chat.changes(&self.store)?.1)
     }
 
-    /// The chat `id` as a save of its `buffer` would leave it, with the edits that have been `witnessed` since the last.
-    pub(crate) fn unsaved(&self, id: &str, buffer: Conversation, witnessed: &PendingEdits) -> Result<Subject> {
+    /// The chat `id` as saving its `buffer` would leave it, with the edits `witnessed` since the last save.
+    pub(crate) fn unsaved(&self, id: &str, buffer: Conversation, witnessed: &PendingEdits) -> Result<ChatRef> {
         let (store, Conversation { chat, archived }) = (&self.store, buffer);
-        let deleted = store.metadata(Folder::Chats, id).is_none().then(|| store.find_in_trash(Folder::Chats, id).ok());
+        let deleted = (!store.has(Folder::Chats, id)).then(|| store.find_in_trash(Folder::Chats, id).ok());
         let (saved_archive, record) = match deleted.flatten() {
             Some(item) => (store.archive(&item)?, store.side_file(&item)),
             None => (store.archive(id)?, store.edits(id)),
@@ -115,10 +113,10 @@ impl History {
             record
         });
         let conversation = Conversation::new(chat, [saved_archive, archived].concat());
-        Ok(Subject { id: id.into(), unsaved: Some(Arc::new(Unsaved { conversation, record })) })
+        Ok(ChatRef { id: id.into(), unsaved: Some(Arc::new(Unsaved { conversation, record })) })
     }
 
-    /// Moves into the store what was kept in memory of the record of a chat that has now been saved after all.
+    /// Moves a chat's in-memory record of edits into the store, once the chat has been saved after all.
     pub(crate) fn save_unsaved_record(&self, id: &str) -> Result<()> {
         let Some((_, kept)) = self.unsaved_records.get(id) else { return Ok(()) };
         let _lock = self.store.locks.chat(id)?;

@@ -1,4 +1,4 @@
-//! The ways in which every operation writes, and the simplest operations: renaming, pinning and recording edits.
+//! The write functions that all operations share, and the simplest operations: renaming, pinning and recording edits.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,15 +8,15 @@ use crate::chat::fields::{PINNED, TOUCHED_AT, UPDATED_AT};
 use crate::chat::{Chat, Message, TitleSource};
 use crate::code::edits::{PendingEdits, Record};
 use crate::sources::Agent;
-use crate::store::{Folder, Origin, SideFiles};
+use crate::store::{Folder, JoinSource, SideFiles};
 use crate::{Error, Result, files, time};
 
 impl History {
-    /// Changes the files of `id`, and tells the index. `change` adds to its argument the key of each item in the trash
-    /// that it touches.
+    /// Runs `change` on the files of `id`, and tells the index. `change` adds to its argument the key of each trash
+    /// item that it touches.
     pub(super) fn change<T>(&self, id: &str, change: impl FnOnce(&mut Vec<String>) -> Result<T>) -> Result<T> {
-        // `index.json` lists no agent's session.
-        self.owes_derived_files.fetch_or(Agent::of_chat(id).is_none(), Ordering::Relaxed);
+        // `index.json` does not list copies of agents' sessions.
+        self.has_stale_derived_files.fetch_or(Agent::of_chat(id).is_none(), Ordering::Relaxed);
         self.index.track(id, change)
     }
 
@@ -27,29 +27,30 @@ impl History {
 
     /// Like [`History::write`], for a chat that brings its side files along.
     pub(super) fn write_with_side_files(&self, id: &str, chat: Chat, side_files: &SideFiles) -> Result<Arc<Chat>> {
-        self.write_after(id, chat, || self.store.join_side_files(id, side_files, Origin::Own))
+        self.write_after(id, chat, || self.store.join_side_files(id, side_files, JoinSource::Own))
     }
 
-    /// The side files come first, so that a crash in between loses nothing.
+    /// The side files are written first, so that a crash before the chat is written loses nothing.
     fn write_after(&self, id: &str, chat: Chat, side_files: impl FnOnce() -> Result<()>) -> Result<Arc<Chat>> {
         self.change(id, |_| {
-            let is_absent = |folder: &Folder| self.store.stamp(*folder, id).is_none();
+            let is_absent = |folder| !self.store.has(folder, id);
             let new: Vec<_> =
-                Folder::Chats.side_files().filter(|side| is_absent(side) && is_absent(&Folder::Chats)).collect();
+                Folder::Chats.side_files().filter(|&side| is_absent(side) && is_absent(Folder::Chats)).collect();
             let written = side_files().and_then(|()| self.store.write_chat(id, chat));
             match &written {
-                // Nothing would ever show a side file without a chat, or remove it.
+                // Remove new side files: without a chat, nothing would ever show or delete them.
                 Err(_) => {
                     new.into_iter().for_each(|side| _ = self.store.path(side, id).and_then(|it| files::remove(&it)))
                 }
-                // The chat is saved whether or not this succeeds, and the next save tries it again.
+                // A failure here must not fail the save; the next save tries again.
                 Ok(chat) => _ = self.store.retitle_summary(id, &chat.title()),
             }
             written
         })
     }
 
-    /// Gives a chat a title, if that [`TitleSource::replaces`] its own or the user has asked for it.
+    /// Sets a chat's title, if the user has asked for that or `source` [replaces](TitleSource::replaces) the current
+    /// one.
     pub fn retitle(&self, id: &str, title: &str, source: TitleSource, is_asked: bool) -> Result<()> {
         if title.trim().is_empty() {
             return Err(Error::Refused("a title cannot be empty".into()));
@@ -61,12 +62,12 @@ impl History {
         })
     }
 
-    /// Pins a chat to the top of the list and saves it from expiry, or undoes that.
+    /// Pins or unpins a chat. A pinned chat is listed first and never expires.
     pub fn pin(&self, id: &str, pinned: bool) -> Result<()> {
         self.edit(id, |chat| chat.set(PINNED, pinned.then_some(true)))
     }
 
-    /// Rewrites a stored chat under its lock, if `edit` changes it. It keeps its date.
+    /// Rewrites a stored chat under its lock, if `edit` changes it. The chat keeps its date.
     pub(super) fn edit(&self, id: &str, edit: impl FnOnce(&mut Chat)) -> Result<()> {
         let _lock = self.store.locks.chat(id)?;
         let before = self.store.chat(id)?;
@@ -79,10 +80,10 @@ impl History {
         self.write(id, chat, &[]).map(drop)
     }
 
-    /// Adds to a chat's record what an editor has seen its tools do. Returns false, and does not, if it is not saved.
+    /// Adds to a chat's record the edits that an editor saw its tools make. Returns false if the chat is not stored.
     pub fn record_edits(&self, id: &str, witnessed: &PendingEdits) -> Result<bool> {
         let _lock = self.store.locks.chat(id)?;
-        if self.store.stamp(Folder::Chats, id).is_none() {
+        if !self.store.has(Folder::Chats, id) {
             return Ok(false);
         }
         let mut record = self.store.edits(id)?;
@@ -90,20 +91,20 @@ impl History {
         self.write_edits(id, &record).map(|()| true)
     }
 
-    /// Replaces a chat's record. The caller holds its lock.
+    /// The caller holds the chat's lock.
     pub(super) fn write_edits(&self, id: &str, record: &Record) -> Result<()> {
         self.change(id, |_| self.store.write_side_file(id, record))
     }
 
-    /// Dates a chat that has no date of its own by its file's time, which a rewrite would move.
+    /// Stores the file's time in a chat that has no date of its own, since a rewrite would change that time.
     pub(super) fn keep_date(&self, id: &str, chat: &mut Chat) {
-        if chat.get(UPDATED_AT).is_none() && self.store.metadata(Folder::Chats, id).is_some() {
+        if chat.get(UPDATED_AT).is_none() && self.store.has(Folder::Chats, id) {
             chat.set(UPDATED_AT, self.store.written_at(Folder::Chats, id));
         }
     }
 
-    /// Makes a chat that has just been dated count as the last touched, even if the clock is behind other chats.
-    pub(super) fn rank_first(&self, chat: &mut Chat) {
+    /// Makes a chat the last in the order of expiry, even if the clock is behind other chats' dates.
+    pub(super) fn mark_last_touched(&self, chat: &mut Chat) {
         let last = self.index.last_touched();
         chat.set(TOUCHED_AT, (last > time::now()).then(|| last.saturating_add(1)));
     }

@@ -227,7 +227,7 @@ impl Buffers<'_> {
     /// A chat that autosave leaves out must not get into the store as a copy of its agent's session.
     fn keep_session_out(&self, chat: &Chat) {
         if chat.get(ACP_SESSION).is_some() && chat.prompts().next().is_some() {
-            let dismissed = self.runtime.history().store.dismiss_sessions(chat);
+            let dismissed = self.runtime.history().store.mark_sessions_deleted(chat);
             dismissed.unwrap_or_else(|error| self.runtime.events.trouble(error));
         }
     }
@@ -262,7 +262,7 @@ impl Buffers<'_> {
         }
         if let Ok(Outcome::Saved { is_new, .. }) = &result {
             runtime.indexer.want(|wanted| {
-                wanted.held.extend(buffer.link.held().map(|chat| (key, chat)));
+                wanted.held.extend(buffer.link.cached().map(|chat| (key, chat)));
                 wanted.expiry |= is_new;
             });
         }

@@ -9,8 +9,8 @@ use super::{Runtime, Settings};
 use crate::chat::{Chat, Entry};
 use crate::code::edits::PendingEdits;
 use crate::code::project::Project;
-use crate::ops::{ForkPoint, Link, Resumed, Subject};
-use crate::store::{Folder, Item, rescue};
+use crate::ops::{ChatRef, ForkPoint, Link, Resumed};
+use crate::store::{Folder, TrashItem, rescue};
 use crate::{Error, History, Result, id, time};
 
 /// What a request runs.
@@ -74,7 +74,7 @@ impl Worker<'_> {
     }
 
     fn attach(&self, buffer: u64, link: Link) -> Arc<Chat> {
-        let chat = link.held().expect("a link for a buffer to show holds its chat");
+        let chat = link.cached().expect("a link for a buffer to show holds its chat");
         self.runtime.saver.push(Job::Restored(buffer, Box::new(link)));
         chat
     }
@@ -87,7 +87,7 @@ impl Worker<'_> {
     }
 
     /// The chat `id` as it stands in `buffer`, whose snapshot is on its way, for work that must not store it.
-    pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &PendingEdits) -> Result<Subject> {
+    pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &PendingEdits) -> Result<ChatRef> {
         let (answer, answered) = mpsc::channel();
         self.runtime.saver.push(Job::Read(buffer, answer));
         let shown = answered.recv().map_err(|_| Error::Refused("the chat has been closed".into()))??;
@@ -95,13 +95,13 @@ impl Worker<'_> {
     }
 
     /// Forks a chat for `buffer`, and stores nothing. Also returns whether a handoff had to shorten it.
-    pub fn fork_unsaved(&self, parent: &Subject, point: &ForkPoint, buffer: u64) -> Result<(Arc<Chat>, bool)> {
+    pub fn fork_unsaved(&self, parent: &ChatRef, point: &ForkPoint, buffer: u64) -> Result<(Arc<Chat>, bool)> {
         let (link, is_shortened) = self.fork_in_memory(parent, point)?;
         Ok((self.attach(buffer, link), is_shortened))
     }
 
     /// Removes an item from the trash for good, with whatever an editor that died has left of it.
-    pub fn purge(&self, item: &Item) -> Result<()> {
+    pub fn purge(&self, item: &TrashItem) -> Result<()> {
         let Settings { root, rescue, .. } = &self.runtime.settings;
         let folders = rescue::all_folders(std::slice::from_ref(rescue), root);
         folders.iter().for_each(|folder| self.recover_from(folder, &item.id));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::value::RawValue;
 
-use super::side::{Origin, Parsed, SideFile};
+use super::side::{JoinSource, Parsed, SideFile};
 use super::{Location, Store};
 use crate::chat::{Chat, Message};
 use crate::mask::Pass;
@@ -13,7 +13,7 @@ use crate::{Result, json};
 /// A chat's archive, oldest first.
 #[derive(Debug, Default)]
 pub struct Archive {
-    /// A line that is no message is kept as its text, and costs only itself.
+    /// A line that is not a message is kept as text, so that one bad line loses nothing else.
     lines: Vec<std::result::Result<Message, String>>,
     damage: Option<String>,
 }
@@ -36,7 +36,7 @@ impl SideFile for Archive {
         json::check(bytes).map_err(|cause| cause.to_string())?;
         let text = encoding_rs::UTF_8.decode(bytes).0;
         let text = json::without_lone_surrogates(&text);
-        // As a whole first, since a JSON tool may have spread each message over several lines.
+        // Try a stream of values before line by line: a JSON tool may have spread each message over several lines.
         let whole: serde_json::Result<Vec<&RawValue>> = serde_json::Deserializer::from_str(&text).into_iter().collect();
         let (values, mut damage): (Vec<&str>, Option<json::Refusal>) = match whole {
             Ok(values) => (values.into_iter().map(RawValue::get).collect(), None),
@@ -65,29 +65,29 @@ impl SideFile for Archive {
         std::mem::replace(&mut self.lines, masked) != self.lines
     }
 
-    /// A fork gets nothing from after its last turn, and nothing that it still holds itself.
+    /// A fork keeps the archived messages up to its last turn, except those that are still in its chat.
     fn keep_for_copy(&mut self, fork: Option<&Chat>) {
         let Some(fork) = fork else { return };
         let last_turn = fork.messages.iter().rfind(|message| message.is_said()).map(Message::cycle);
-        let held: HashSet<_> = fork.messages.iter().map(|message| (message.cycle(), message.identity())).collect();
+        let present: HashSet<_> = fork.messages.iter().map(|message| (message.cycle(), message.identity())).collect();
         let belongs = |message: &Message| {
             last_turn.is_some_and(|last| last.is_none() || message.cycle() <= last)
-                && !held.contains(&(message.cycle(), message.identity()))
+                && !present.contains(&(message.cycle(), message.identity()))
         };
         self.lines.retain(|line| line.as_ref().is_ok_and(belongs));
     }
 
-    fn join(&mut self, mut other: Self, origin: Origin) -> bool {
-        if origin == Origin::ReplacedCopy {
+    fn join(&mut self, mut other: Self, source: JoinSource) -> bool {
+        if source == JoinSource::ReplacedCopy {
             let messages = from_elsewhere(&self.messages(), &other.messages());
             other.lines.retain(|line| line.is_err() && !self.lines.contains(line));
             other.lines.splice(..0, messages.into_iter().map(Ok));
         }
-        // A save that stopped between the archive and the chat is tried again, perhaps with more to add.
+        // Skip what is already at the end: a save that stopped between writing the archive and the chat is retried.
         let added = (0..=other.lines.len()).rfind(|&count| self.lines.ends_with(&other.lines[..count])).unwrap_or(0);
-        let has_news = added < other.lines.len();
+        let has_changes = added < other.lines.len();
         self.lines.extend(other.lines.drain(added..));
-        has_news
+        has_changes
     }
 
     fn damage(&self) -> Option<String> {
@@ -108,21 +108,20 @@ impl SideFile for Archive {
     }
 }
 
-/// Those of `messages` that are not `archived` yet. The same words can be said twice, and so the time counts too.
+/// The `messages` that are not in `archived`. The time is compared too, since the same words can be said twice.
 pub fn not_yet<'a>(archived: &[Message], messages: impl IntoIterator<Item = &'a Message>) -> Vec<Message> {
     let key = |message: &Message| (message.identity(), message.said_at());
     let known: HashSet<_> = archived.iter().map(key).collect();
     messages.into_iter().filter(|message| !known.contains(&key(message))).cloned().collect()
 }
 
-/// Like [`not_yet`], for messages from an agent's own record. They get cycle 0, so that the chat's turns keep the
-/// numbers under which their edits are recorded.
+/// Like [`not_yet`], for messages from an agent's session. They get cycle 0, so that the chat's turns keep the numbers
+/// under which their edits are recorded.
 pub fn from_elsewhere<'a>(archived: &[Message], messages: impl IntoIterator<Item = &'a Message>) -> Vec<Message> {
     not_yet(archived, messages).iter().map(|message| message.with_meta("cycle", 0)).collect()
 }
 
 impl Store {
-    /// A chat's archived messages, oldest first.
     pub fn archive<'a>(&self, chat: impl Into<Location<'a>>) -> Result<Vec<Message>> {
         Ok(self.side_file::<Archive>(chat)?.messages())
     }
@@ -134,6 +133,10 @@ impl Store {
         }
         let chat = chat.into();
         let mut archive: Archive = self.side_file(chat)?;
-        if archive.join(Archive::new(messages), Origin::Own) { self.write_side_file(chat, &archive) } else { Ok(()) }
+        if archive.join(Archive::new(messages), JoinSource::Own) {
+            self.write_side_file(chat, &archive)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -1,5 +1,5 @@
-//! The JSON backup: `{"format": 1, "chats": [bundle, …]}`. It can be far larger than any chat, so only one bundle
-//! at a time is held as a tree.
+//! The JSON backup: `{"format": 1, "chats": [bundle, …]}`. A backup can be far larger than any chat, so only one bundle
+//! is parsed at a time.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -23,7 +23,7 @@ pub struct Backup<'a> {
     chats: &'a RawValue,
 }
 
-/// A bundle whose parts are still text. Each is read by itself, under the same limits as its file in a store.
+/// A bundle whose parts are still JSON text. Each part is parsed separately, under the limits of its file in a store.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with an id")]
 struct Parts<'a> {
@@ -63,13 +63,13 @@ fn write_bundle(
     out.write_all(b"}")
 }
 
-/// The backup in `text`, if that is one.
+/// None if `text` is not a backup.
 pub fn find(text: &str) -> Option<Backup<'_>> {
-    // serde would also take a list of two for the two fields.
+    // Without the check, serde would also accept an array of two values as the two fields.
     text.trim_start().starts_with('{').then(|| serde_json::from_str(text).ok())?
 }
 
-/// The bundles of a backup, or what is wrong with each.
+/// Each bundle of a backup, or why it cannot be read.
 pub fn read(Backup { format, chats }: Backup) -> Result<impl Iterator<Item = Result<Bundle, String>>, String> {
     match f64::deserialize(format) {
         Ok(FORMAT) => {}

@@ -1,4 +1,4 @@
-//! Everything that belongs to one id, on its way out of a store or into one.
+//! Bundles: everything that belongs to one id, as it is exported or imported.
 
 use serde_json::{Map, Value};
 
@@ -15,13 +15,12 @@ pub struct Bundle {
     pub summary: Option<String>,
     /// The summary's entry in `summaries_index.json`.
     pub summary_entry: Option<Map<String, Value>>,
-    /// For each part that it lacks because that cannot be read, the file and the cause.
+    /// The path and the cause for each file that could not be read.
     pub left_out: Vec<String>,
 }
 
 impl Store {
-    /// All that belongs to `id`, with `chat` in place of its file if that is given. A damaged side file does not keep
-    /// its chat out.
+    /// Reads all the files of `id`. A given `chat` replaces the stored one. A damaged side file is only reported.
     pub fn bundle(&self, id: &str, chat: Option<Chat>, summary_index: &Map<String, Value>) -> Result<Bundle> {
         let (summary, chat) = (self.summary(id)?, chat.map_or_else(|| self.find_chat(id), |chat| Ok(Some(chat)))?);
         if chat.is_none() && summary.is_none() {

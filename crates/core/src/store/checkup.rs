@@ -1,8 +1,8 @@
-//! Reads every file of the store to find the damaged ones, trusting nothing that the index remembers.
+//! Finds damaged files by reading the whole store, without the index.
 
 use serde_json::Value;
 
-use super::trash::Item;
+use super::trash::TrashItem;
 use super::{Folder, Store};
 use crate::{Error, Result, files};
 
@@ -16,7 +16,6 @@ pub struct Checkup {
 }
 
 impl Store {
-    /// Checks every file, and changes none.
     pub fn check_files(&self) -> Result<Checkup> {
         let mut results = Vec::new();
         for folder in Folder::all() {
@@ -41,7 +40,7 @@ impl Store {
             Folder::Chats => self.find_chat(name).map(drop),
             Folder::Summaries => self.summary(name).map(drop),
             Folder::Side(side) => self.check_side_file(side, name).1,
-            Folder::Trash => match Item::parse(name)? {
+            Folder::Trash => match TrashItem::parse(name)? {
                 item if item.folder == Folder::Chats => self.trashed_conversation(&item).map(drop),
                 item => self.trashed_summary(&item).map(drop),
             },

@@ -1,7 +1,7 @@
 //! `edits/<id>.zstd`: the [`Record`] of what a chat's tools did to files.
 
 use super::Store;
-use super::side::{Origin, Parsed, SideFile};
+use super::side::{JoinSource, Parsed, SideFile};
 use crate::Result;
 use crate::chat::{Chat, Kind, TurnId};
 use crate::code::edits::Record;
@@ -19,13 +19,13 @@ impl SideFile for Record {
         if self.is_empty() { Ok(Vec::new()) } else { self.pack().map_err(|error| error.to_string()) }
     }
 
-    /// A content that holds a secret is dropped whole: a rewind must never write a label into the user's file.
+    /// A content with a secret is dropped, not masked: a rewind must never write `[REDACTED:…]` into the user's file.
     fn mask(&mut self, pass: &mut Pass) -> bool {
         self.forget(|content| pass.finds_any(content)) > 0
     }
 
     fn keep_for_copy(&mut self, fork: Option<&Chat>) {
-        // An agent's edits can come before any of its reply, but a fork that ends in a prompt has yet to be answered.
+        // Stop at the last answered turn: an agent's edits can precede its reply, but a final prompt is yet to be run.
         let last_turn = |fork: &Chat| {
             let answered = fork.messages.iter().rposition(|message| message.kind() == Kind::Reply);
             answered.map_or(TurnId::default(), |at| TurnId::last(&fork.messages[..=at]))
@@ -33,19 +33,19 @@ impl SideFile for Record {
         self.keep_until(fork.map(last_turn));
     }
 
-    fn join(&mut self, other: Self, origin: Origin) -> bool {
+    fn join(&mut self, other: Self, source: JoinSource) -> bool {
         let before = self.list.clone();
-        match origin {
-            Origin::Own => self.absorb(other),
-            Origin::Imported => self.import(other),
-            Origin::ReplacedCopy => self.take_over_rewinds(other),
+        match source {
+            JoinSource::Own => self.absorb(other),
+            JoinSource::Imported => self.import(other),
+            JoinSource::ReplacedCopy => self.take_over_rewinds(other),
         }
         self.list != before
     }
 }
 
 impl Store {
-    /// A chat's record, which is empty if it has none.
+    /// Empty if the chat has no record.
     pub fn edits(&self, id: &str) -> Result<Record> {
         self.side_file(id).map(Record::without_gone_checkouts)
     }

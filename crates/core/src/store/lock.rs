@@ -1,7 +1,7 @@
-//! OS locks between processes, which end with their process. Each is on a file that exists only while it is needed.
+//! File locks between processes, which the OS releases when a process ends. A lock file exists only while in use.
 //!
-//! A file is removed only by someone who holds it alone. Whoever was waiting for it then holds a file that no longer
-//! has the name, so everyone checks for that after locking, and starts again.
+//! Only the exclusive holder removes a lock file. A waiter may then acquire the removed file, so everyone checks after
+//! locking that the path still names their file, and retries if not.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -12,19 +12,19 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Error, Result, files};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Held until dropped. It holds nothing if its file could not be made.
+/// Held until dropped. Locks nothing if the lock file could not be created.
 #[derive(Debug, Default)]
 pub struct Lock(Option<(File, PathBuf)>);
 
 impl Lock {
-    /// Whether others can still see it. They cannot once its folder has been removed or replaced.
+    /// Whether other processes can still see the lock, which they cannot once its folder is removed or replaced.
     pub fn is_in_place(&self) -> bool {
         self.0.as_ref().is_some_and(|(file, path)| is_at(file, path))
     }
 
-    /// For a mark from [`Locks::mark_open`]: what [`Locks::set_purged`] last said.
+    /// For a lock from [`Locks::mark_open`]: the value last given to [`Locks::set_purged`].
     pub fn is_purged(&self) -> bool {
         self.0.as_ref().is_some_and(|(file, _)| file.metadata().is_ok_and(|file| file.len() > 0))
     }
@@ -50,7 +50,7 @@ impl Locks {
         self.exclusive(&name_for("chat", id))
     }
 
-    /// Waits, within a limit, to be the only holder of `name`.
+    /// Waits up to [`LOCK_TIMEOUT`] to be the only holder of `name`.
     pub fn exclusive(&self, name: &str) -> Result<Lock> {
         self.take(name, File::try_lock)
     }
@@ -65,13 +65,13 @@ impl Locks {
         is_held(&self.0.join(name_for("open", id)))
     }
 
-    /// Tells the buffers that show this chat whether its file is gone on purpose. The mark's length is the message.
+    /// Tells the buffers that show this chat whether it has been purged. The flag is the length of the lock file.
     pub fn set_purged(&self, id: &str, is_purged: bool) {
         let mark = File::options().write(true).open(self.0.join(name_for("open", id)));
         let _ = mark.and_then(|mark| mark.set_len(is_purged.into()));
     }
 
-    /// Removes the files that ended processes have left.
+    /// Removes the lock files that ended processes have left.
     pub fn sweep(&self) {
         let listing = files::list(&self.0).unwrap_or_default();
         for (name, _) in listing.iter().filter(|(name, file)| file.is_file() && !name.starts_with('.')) {
@@ -84,7 +84,7 @@ impl Locks {
 
     fn take(&self, name: &str, try_lock: fn(&File) -> std::result::Result<(), TryLockError>) -> Result<Lock> {
         let (path, start) = (self.0.join(name), Instant::now());
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < LOCK_TIMEOUT {
             // Where locks cannot be made, or the file system has none, saving unlocked beats not saving.
             let Some(file) = self.open(&path) else { return Ok(Lock(None)) };
             match try_lock(&file) {
@@ -108,7 +108,7 @@ impl Locks {
     }
 }
 
-/// Whether anyone else has a lock on this file.
+/// Whether anyone else has a lock on the file.
 pub(super) fn is_held(path: &Path) -> bool {
     let Ok(file) = open_to_lock(path) else { return false };
     let tried = file.try_lock();

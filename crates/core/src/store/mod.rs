@@ -1,5 +1,5 @@
-//! The store's files, which are the truth: where each is, and how it is read and written. Nothing here knows of the
-//! index, so every change goes through `ops/`, which tells the index.
+//! Where each file of the store is, and how it is read and written. This module does not know the index, so every
+//! change must go through `ops/`, which updates the index.
 
 pub(crate) mod archive;
 pub(crate) mod backup;
@@ -22,9 +22,9 @@ pub use checkup::Checkup;
 use lock::Locks;
 use parking_lot::Mutex;
 pub use side::Side;
-pub(crate) use side::{Origin, SideFiles};
+pub(crate) use side::{JoinSource, SideFiles};
 pub use summaries::SummaryEntry;
-pub use trash::Item;
+pub use trash::TrashItem;
 
 use crate::chat::fields::SAVE_ID;
 use crate::chat::{Chat, Conversation, Entry};
@@ -41,14 +41,14 @@ pub enum Folder {
     Chats,
     /// `summaries/<id>.md`
     Summaries,
-    /// `trash/<name>`; see [`Item`].
+    /// `trash/<name>`; see [`TrashItem`].
     Trash,
-    /// That of one kind of side file.
+    /// The folder of one kind of side file.
     Side(Side),
 }
 
 impl Folder {
-    /// Those whose files are named for a chat's id, the chats' first.
+    /// The folders whose files are named by a chat's id, `Chats` first.
     pub(crate) fn by_id() -> impl Iterator<Item = Self> {
         [Self::Chats, Self::Summaries].into_iter().chain(Self::Chats.side_files())
     }
@@ -57,17 +57,16 @@ impl Folder {
         Self::by_id().chain([Self::Trash])
     }
 
-    /// The folders of the files that go wherever one of this folder's does.
+    /// The side files' folders for `Chats`, and none for any other folder.
     pub(crate) fn side_files(self) -> impl Iterator<Item = Self> {
         Side::all().filter(move |_| self == Self::Chats).map(Self::Side)
     }
 
-    /// The number by which the index knows it.
+    /// The folder's number in the index.
     pub(crate) fn number(self) -> usize {
         self.describe().0
     }
 
-    /// Its name in the store.
     pub(crate) fn name(self) -> &'static str {
         self.describe().1
     }
@@ -81,40 +80,40 @@ impl Folder {
             Self::Chats => (0, "chats", ".json"),
             Self::Summaries => (1, "summaries", ".md"),
             Self::Trash => (2, "trash", ""),
-            Self::Side(side) => (3 + side.0, side.folder(), side.suffix()),
+            Self::Side(side) => (3 + side.0, side.row().folder, side.row().suffix),
         }
     }
 
     fn file_name(self, name: &str) -> String {
-        let packing = if self.is_copy(name) { files::COMPRESSED } else { "" };
-        format!("{name}{}{packing}", self.suffix())
+        let compression = if self.is_copy(name) { files::COMPRESSED } else { "" };
+        format!("{name}{}{compression}", self.suffix())
     }
 
     fn is_copy(self, name: &str) -> bool {
         self == Self::Chats && Agent::of_chat(name).is_some()
     }
 
-    /// The name under which a file is in this folder, if it belongs there.
+    /// The id, or in the trash the item's name, that `file_name` stands for; none if it is not one of this folder's
+    /// files.
     pub(crate) fn name_of(self, file_name: &str) -> Option<&str> {
-        let packed = file_name.strip_suffix(files::COMPRESSED).and_then(|rest| rest.strip_suffix(self.suffix()));
+        let compressed = file_name.strip_suffix(files::COMPRESSED).and_then(|rest| rest.strip_suffix(self.suffix()));
         let plain = || file_name.strip_suffix(self.suffix()).filter(|name| !self.is_copy(name));
-        packed.filter(|name| self.is_copy(name)).or_else(plain).filter(|name| self.check(name).is_ok())
+        compressed.filter(|name| self.is_copy(name)).or_else(plain).filter(|name| self.check(name).is_ok())
     }
 
     fn check(self, name: &str) -> Result<()> {
         match self {
-            Self::Trash => trash::Item::parse(name).map(drop),
+            Self::Trash => trash::TrashItem::parse(name).map(drop),
             _ => id::check(name),
         }
     }
 }
 
-/// Which of a chat's sets of files is meant.
+/// Where a chat and its side files are.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Location<'a> {
-    /// Those under its id.
     Stored(&'a str),
-    Trashed(&'a Item),
+    Trashed(&'a TrashItem),
 }
 
 impl<'a> From<&'a str> for Location<'a> {
@@ -123,35 +122,33 @@ impl<'a> From<&'a str> for Location<'a> {
     }
 }
 
-impl<'a> From<&'a Item> for Location<'a> {
-    fn from(item: &'a Item) -> Self {
+impl<'a> From<&'a TrashItem> for Location<'a> {
+    fn from(item: &'a TrashItem) -> Self {
         Self::Trashed(item)
     }
 }
 
-/// A folder of chats in the original's format.
+/// A folder of chats in the format of the original plugin.
 #[derive(Debug)]
 pub(crate) struct Store {
     root: PathBuf,
-    /// The locks that go with it.
     pub locks: Locks,
-    /// The chats that are in memory anyway, each with its file's stamp. They need not be read again.
-    held: Mutex<Vec<(i64, Weak<Chat>)>>,
+    /// Chats that are still in memory elsewhere, each with its file's stamp, so that the file need not be read again.
+    cache: Mutex<Vec<(i64, Weak<Chat>)>>,
 }
 
 impl Store {
-    /// The store at `root`, which is not created until something is written.
+    /// The folder `root` is not created until something is written.
     pub fn new(root: PathBuf) -> Self {
-        // The store's own folder is the one place on which every editor and command agrees.
-        Self { locks: Locks(root.join(".locks")), root, held: Mutex::default() }
+        // The locks are inside the store: no other folder is common to every editor and command.
+        Self { locks: Locks(root.join(".locks")), root, cache: Mutex::default() }
     }
 
-    /// The store's folder.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// Refuses a folder that is absent, or that holds other things and nothing of a store's.
+    /// Fails if the folder is absent, or is not empty and has none of a store's subfolders.
     pub fn check_exists(&self) -> Result<()> {
         let is_store = self.subfolders().any(|folder| folder.is_dir());
         let cause = match fs::read_dir(&self.root).map(|mut entries| entries.next().is_none()) {
@@ -162,7 +159,6 @@ impl Store {
         Err(Error::Refused(format!("there is no store in {}: {cause}", self.root.display())))
     }
 
-    /// A folder's path.
     pub fn folder(&self, folder: Folder) -> PathBuf {
         self.root.join(folder.name())
     }
@@ -173,7 +169,7 @@ impl Store {
         Ok(if folder.is_copy(name) { self.copies_folder() } else { self.folder(folder) }.join(folder.file_name(name)))
     }
 
-    /// The path of a chat's file that belongs in `folder`, or came from there.
+    /// The path of the chat's file of the kind `folder`, in the store or in the trash.
     pub fn locate(&self, chat: Location, folder: Folder) -> Result<PathBuf> {
         match chat {
             Location::Stored(id) => self.path(folder, id),
@@ -181,12 +177,14 @@ impl Store {
         }
     }
 
-    /// The file system's facts about a file, if it is there.
     pub fn metadata(&self, folder: Folder, name: &str) -> Option<Metadata> {
         fs::metadata(self.path(folder, name).ok()?).ok()
     }
 
-    /// A file's [`files::stamp`], if it is there.
+    pub fn has(&self, folder: Folder, name: &str) -> bool {
+        self.metadata(folder, name).is_some()
+    }
+
     pub fn stamp(&self, folder: Folder, name: &str) -> Option<i64> {
         self.metadata(folder, name).as_ref().map(files::stamp)
     }
@@ -203,30 +201,30 @@ impl Store {
             .collect())
     }
 
-    /// A chat; none if it has no file.
     pub fn find_chat(&self, id: &str) -> Result<Option<Chat>> {
         let (path, stamp) = (self.path(Folder::Chats, id)?, self.stamp(Folder::Chats, id));
-        let held = self.held.lock().iter().filter(|held| Some(held.0) == stamp).find_map(|held| held.1.upgrade());
-        match held.filter(|chat| chat.get(SAVE_ID) == Some(id)) {
+        let cached =
+            self.cache.lock().iter().filter(|entry| Some(entry.0) == stamp).find_map(|entry| entry.1.upgrade());
+        match cached.filter(|chat| chat.get(SAVE_ID) == Some(id)) {
             Some(chat) => Ok(Some(Chat::clone(&chat))),
             None => read_chat(&path, id),
         }
     }
 
-    /// Like [`Store::chat`]. For as long as the result lives and the file stays, nobody has to read that again.
-    pub fn hold_chat(&self, id: &str) -> Result<Arc<Chat>> {
+    /// Like [`Store::chat`], and serves later reads from memory while the result is alive and the file is unchanged.
+    pub fn cached_chat(&self, id: &str) -> Result<Arc<Chat>> {
         let stamp = self.stamp(Folder::Chats, id).unwrap_or(0);
-        Ok(self.hold(stamp, self.chat(id)?))
+        Ok(self.add_to_cache(stamp, self.chat(id)?))
     }
 
-    fn hold(&self, stamp: i64, chat: Chat) -> Arc<Chat> {
-        let (chat, mut held) = (Arc::new(chat), self.held.lock());
-        held.retain(|(_, chat)| chat.strong_count() > 0);
-        held.push((stamp, Arc::downgrade(&chat)));
+    fn add_to_cache(&self, stamp: i64, chat: Chat) -> Arc<Chat> {
+        let (chat, mut cache) = (Arc::new(chat), self.cache.lock());
+        cache.retain(|(_, chat)| chat.strong_count() > 0);
+        cache.push((stamp, Arc::downgrade(&chat)));
         chat
     }
 
-    /// A long chat with only its last messages, if its file allows reading those alone.
+    /// A long chat with only its last messages. None if the file is short, or not laid out for reading from the end.
     pub fn tail(&self, id: &str) -> Option<Chat> {
         self.metadata(Folder::Chats, id).filter(|file| file.is_file() && file.len() > 4 * END_BYTES as u64)?;
         let [start, end] =
@@ -235,45 +233,42 @@ impl Store {
         Chat::parse_tail(&start, &end).filter(|chat| chat.get(SAVE_ID) == Some(id))
     }
 
-    /// A chat that must exist.
     pub fn chat(&self, id: &str) -> Result<Chat> {
         self.find_chat(id)?.ok_or_else(|| Error::NotFound { what: "chat", id: id.into() })
     }
 
-    /// A chat with its archive.
     pub fn conversation(&self, id: &str) -> Result<Conversation> {
         Ok(Conversation::new(self.chat(id)?, self.archive(id)?))
     }
 
-    /// A chat with its archive and its entry, all from the files.
+    /// A conversation with its entry, from the files and not the index.
     pub fn described_conversation(&self, id: &str) -> Result<(Entry, Conversation)> {
         let conversation = self.conversation(id)?;
         Ok((self.entry(id, &conversation.chat), conversation))
     }
 
-    /// The entry of `chat`, which is dated by its file if it has no date of its own.
+    /// A chat with no date of its own is dated by its file.
     pub(crate) fn entry(&self, id: &str, chat: &Chat) -> Entry {
         Entry::of(id, chat, self.written_at(Folder::Chats, id))
     }
 
-    /// When a file was last changed: the date of what has none of its own.
+    /// A file's modification time in Unix seconds; 0 if it is absent.
     pub fn written_at(&self, folder: Folder, name: &str) -> i64 {
         self.metadata(folder, name).map_or(0, |file| files::modified(&file).as_secs() as i64)
     }
 
-    /// Writes a chat, and returns it as [`Store::hold_chat`] would. The caller holds its lock, unless the id is new.
+    /// Writes a chat and caches it like [`Store::cached_chat`]. The caller holds the chat's lock, unless the id is new.
     pub fn write_chat(&self, id: &str, mut chat: Chat) -> Result<Arc<Chat>> {
         chat.set(SAVE_ID, id);
         self.make_folders_private();
-        Ok(self.hold(write_chat(&self.path(Folder::Chats, id)?, &chat)?, chat))
+        Ok(self.add_to_cache(write_chat(&self.path(Folder::Chats, id)?, &chat)?, chat))
     }
 
-    /// Where the original plugin lists the chats.
     pub fn index_json_path(&self) -> PathBuf {
         self.root.join("index.json")
     }
 
-    /// Clears away stray temporary and lock files, and closes to others whatever was left open to them.
+    /// Removes stray temporary and lock files, and makes the store's files and folders private to their owner.
     pub fn tidy(&self) -> Result<()> {
         self.locks.sweep();
         self.make_folders_private();
@@ -290,7 +285,6 @@ impl Store {
         Ok(())
     }
 
-    /// Every folder in the store that holds chats or their side files.
     pub fn subfolders(&self) -> impl Iterator<Item = PathBuf> {
         Folder::all().map(|folder| self.folder(folder)).chain([self.copies_folder()])
     }
@@ -308,7 +302,7 @@ impl Store {
     }
 }
 
-/// Reads a chat file. Its name is its id whatever it says inside, so a sync tool's copy is a chat of its own.
+/// Sets the chat's id to `id` whatever the file says, so that a sync tool's conflict copy is a chat of its own.
 pub(crate) fn read_chat(path: &Path, id: &str) -> Result<Option<Chat>> {
     let Some(text) = files::read_text(path)? else { return Ok(None) };
     let mut chat = Chat::parse(&text).map_err(|cause| Error::unreadable(path, cause))?;
@@ -316,7 +310,7 @@ pub(crate) fn read_chat(path: &Path, id: &str) -> Result<Option<Chat>> {
     Ok(Some(chat))
 }
 
-/// Writes a chat file, unless that could not be read again. Returns its stamp.
+/// Returns the file's stamp. Refuses a chat that is past a limit, since it could not be read again.
 pub(crate) fn write_chat(path: &Path, chat: &Chat) -> Result<i64> {
     chat.check_limits().map_err(|cause| Error::Refused(format!("cannot write {}: {cause}", path.display())))?;
     files::write_with(path, |out| chat.write(out))

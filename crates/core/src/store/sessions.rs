@@ -1,5 +1,5 @@
-//! `agents/`: our copies of other agents' sessions, which count as chats, and what the user has removed of each session.
-//! That is kept by session and not by chat, because the agent's own file outlives any chat of ours and still has it all.
+//! `agents/`: our copies of agents' sessions, which count as chats, and a record of the sessions and secrets that the
+//! user has removed. That record is kept by session and not by chat, because the agent's own file outlives our chat.
 
 use std::path::{Path, PathBuf};
 
@@ -9,33 +9,31 @@ use crate::chat::fields::ACP_SESSION;
 use crate::mask::Removed;
 use crate::{Error, Result, files, id};
 
-/// The folder's name in the store.
 const FOLDER: &str = "agents";
-/// The extension of the empty mark that keeps a session from being taken in again.
+/// The extension of the empty file that keeps a session from being imported again.
 const DELETED: &str = "deleted";
-/// The extension of the list of secrets that have been taken out of a session.
+/// The extension of the list of secrets removed from a session.
 const REDACTED: &str = "redacted";
 
 impl Store {
-    /// The folder of the copies.
     pub fn copies_folder(&self) -> PathBuf {
         self.root.join(FOLDER)
     }
 
-    /// Whether a chat that held this session of an agent has been deleted, has expired or is not being saved.
-    pub(crate) fn is_dismissed(&self, session: &str) -> bool {
+    /// Whether a chat with this session has been deleted, has expired or is not being saved.
+    pub(crate) fn is_session_deleted(&self, session: &str) -> bool {
         self.session_file(session, DELETED).is_some_and(|mark| mark.exists())
     }
 
-    /// Keeps the sessions of `chat` from being taken in again, and its removed secrets from coming back.
-    pub(crate) fn dismiss_sessions(&self, chat: &Chat) -> Result<()> {
+    /// Keeps the sessions of `chat` from being imported again, and its removed secrets from coming back.
+    pub(crate) fn mark_sessions_deleted(&self, chat: &Chat) -> Result<()> {
         self.remember_removed(chat)?;
         let marks = chat.sessions().into_iter().filter_map(|session| self.session_file(&session, DELETED));
         marks.filter(|mark| !mark.exists()).try_for_each(|mark| files::write(&mark, b""))
     }
 
-    /// The secrets to keep out of `chat`: those that its `stored` version lists, and those that have been taken out of
-    /// its session by way of any chat.
+    /// The secrets to mask in `chat`: those that its `stored` version lists, and those removed from its session in any
+    /// chat.
     pub(crate) fn removed_secrets(&self, chat: &Chat, stored: Option<&Chat>) -> Result<Removed> {
         let path = chat.get(ACP_SESSION).and_then(|session| self.session_file(session, REDACTED));
         let mut removed = path.map(|path| read_removed(&path)).transpose()?.unwrap_or_default();
@@ -43,7 +41,7 @@ impl Store {
         Ok(removed)
     }
 
-    /// Adds the removed secrets that `chat` lists to those of each of its sessions.
+    /// Adds the removed secrets that `chat` lists to the list of each of its sessions.
     pub(crate) fn remember_removed(&self, chat: &Chat) -> Result<()> {
         let removed = Removed::of(chat);
         if removed.is_empty() {

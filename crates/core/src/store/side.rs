@@ -15,68 +15,67 @@ use crate::{Error, Result, files};
 
 const SIDE_FILES: &[Row] = &[row::<super::archive::Archive>(), row::<crate::code::edits::Record>()];
 
-/// The error completes "cannot read this file: ".
+/// The error is the cause alone; the caller adds the path.
 pub type Parsed<T> = std::result::Result<T, String>;
 
 /// The content of one kind of side file. The default stands for a file that is absent.
 pub trait SideFile: Default {
-    /// Its folder in the store, and its key in a backup.
+    /// The folder's name in the store, and the file's key in a backup.
     const FOLDER: &str;
-    /// What follows the chat's id in its name. No other file of a chat may end like it, since all share the trash.
+    /// What follows the chat's id in the file's name. It must be unique among a chat's files, since all share the
+    /// trash.
     const SUFFIX: &str;
 
-    /// Reads the file.
     fn parse(bytes: &[u8]) -> Parsed<Self>;
-    /// The file; no bytes if there is nothing to keep.
+    /// Empty if there is nothing to keep, and the file is then removed.
     fn to_bytes(&self) -> Parsed<Vec<u8>>;
     /// Removes the secrets that `pass` finds, and says whether there were any.
     fn mask(&mut self, pass: &mut Pass) -> bool;
-    /// Keeps what belongs to a `fork` of the chat, or with none, to a duplicate.
+    /// Keeps what belongs to `fork`, or to a duplicate if `fork` is none.
     fn keep_for_copy(&mut self, fork: Option<&Chat>);
-    /// Adds what `other` has and this lacks, and says whether that was anything.
-    fn join(&mut self, other: Self, origin: Origin) -> bool;
+    /// Adds what only `other` has, and says whether there was anything to add.
+    fn join(&mut self, other: Self, source: JoinSource) -> bool;
 
     /// What is wrong with a file that could be read only in part.
     fn damage(&self) -> Option<String> {
         None
     }
 
-    /// The JSON text that stands for it in a backup.
+    /// The file as a JSON value in a backup.
     fn to_backup(&self) -> Parsed<String> {
         Ok(Value::from(BASE64_STANDARD.encode(self.to_bytes()?)).to_string())
     }
 
-    /// Reads what [`SideFile::to_backup`] wrote.
     fn from_backup(json: &str) -> Parsed<Self> {
         let text: String = serde_json::from_str(json).map_err(|error| error.to_string())?;
         Self::parse(&BASE64_STANDARD.decode(text).map_err(|error| error.to_string())?)
     }
 }
 
-/// Where a side file that joins a chat's own comes from.
+/// Where a side file comes from that is joined to a chat's own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub enum JoinSource {
     /// The same chat on this machine: from the trash, or from under another id.
     Own,
     /// A backup or another store, which anyone may have written.
     Imported,
-    /// The copy of an agent's session that the chat replaces. That numbers its turns differently.
+    /// The copy of an agent's session that the chat replaces. A copy numbers its turns differently.
     ReplacedCopy,
 }
 
 /// A [`SideFile`]'s functions, on bytes, so that one list can hold every kind.
-struct Row {
-    folder: &'static str,
-    suffix: &'static str,
+pub(super) struct Row {
+    pub folder: &'static str,
+    pub suffix: &'static str,
     damage: fn(&[u8]) -> Parsed<Option<String>>,
     mask: fn(&[u8], &mut Pass) -> Changed,
     keep_for_copy: fn(&[u8], Option<&Chat>) -> Parsed<Vec<u8>>,
-    join: fn(Option<&[u8]>, &[u8], Origin) -> Changed,
+    join: fn(Option<&[u8]>, &[u8], JoinSource) -> Changed,
     to_backup: fn(&[u8]) -> Parsed<String>,
     from_backup: fn(&str) -> Parsed<Vec<u8>>,
 }
 
-/// A file's new bytes; none if it stays as it is.
+/// A file's new bytes; none if it is unchanged.
 type Changed = Parsed<Option<Vec<u8>>>;
 
 const fn row<T: SideFile>() -> Row {
@@ -93,9 +92,9 @@ const fn row<T: SideFile>() -> Row {
             file.keep_for_copy(fork);
             file.to_bytes()
         },
-        join: |ours, theirs, origin| {
+        join: |ours, theirs, source| {
             let (ours, theirs) = (ours.map(T::parse).transpose()?.unwrap_or_default(), T::parse(theirs)?);
-            changed(ours, |file| file.join(theirs, origin))
+            changed(ours, |file| file.join(theirs, source))
         },
         to_backup: |bytes| T::parse(bytes)?.to_backup(),
         from_backup: |json| T::from_backup(json)?.to_bytes(),
@@ -112,24 +111,20 @@ impl Side {
     }
 
     pub(crate) fn of<T: SideFile>() -> Self {
-        Self::all().find(|side| side.folder() == T::FOLDER).expect("each side file has a row in SIDE_FILES")
+        Self::all().find(|side| side.row().folder == T::FOLDER).expect("each side file has a row in SIDE_FILES")
     }
 
-    pub(super) fn folder(self) -> &'static str {
-        SIDE_FILES[self.0].folder
-    }
-
-    pub(super) fn suffix(self) -> &'static str {
-        SIDE_FILES[self.0].suffix
+    pub(super) fn row(self) -> &'static Row {
+        &SIDE_FILES[self.0]
     }
 
     /// Fails if the file cannot be read at all, and otherwise gives its [`SideFile::damage`].
     pub(crate) fn damage(self, bytes: &[u8]) -> Parsed<Option<String>> {
-        (SIDE_FILES[self.0].damage)(bytes)
+        (self.row().damage)(bytes)
     }
 
     pub(crate) fn mask(self, bytes: &[u8], pass: &mut Pass) -> Changed {
-        (SIDE_FILES[self.0].mask)(bytes, pass)
+        (self.row().mask)(bytes, pass)
     }
 }
 
@@ -142,27 +137,23 @@ impl SideFiles {
         self.0.is_empty()
     }
 
-    /// Removes one, and returns its content.
     pub fn take<T: SideFile>(&mut self) -> Result<T> {
         let parsed = self.0.remove(&Side::of::<T>()).map(|bytes| T::parse(&bytes)).transpose();
         parsed.map(Option::unwrap_or_default).map_err(Error::Refused)
     }
 
-    /// Adds or replaces one.
     pub fn set<T: SideFile>(&mut self, file: &T) -> Result<()> {
         self.0.insert(Side::of::<T>(), file.to_bytes().map_err(Error::Refused)?);
         self.0.retain(|_, bytes| !bytes.is_empty());
         Ok(())
     }
 
-    /// See [`SideFile::mask`].
     pub fn mask(&mut self, pass: &mut Pass) -> Result<()> {
         self.update(|side, bytes| side.mask(bytes, pass))
     }
 
-    /// See [`SideFile::keep_for_copy`].
     pub fn keep_for_copy(&mut self, fork: Option<&Chat>) -> Result<()> {
-        self.update(|side, bytes| (SIDE_FILES[side.0].keep_for_copy)(bytes, fork).map(Some))
+        self.update(|side, bytes| (side.row().keep_for_copy)(bytes, fork).map(Some))
     }
 
     fn update(&mut self, mut change: impl FnMut(Side, &[u8]) -> Changed) -> Result<()> {
@@ -173,14 +164,14 @@ impl SideFiles {
         Ok(())
     }
 
-    /// Each one's key and JSON text in a backup.
+    /// Each file's key and JSON value in a backup.
     pub(super) fn to_backup(&self) -> impl Iterator<Item = Parsed<(&str, String)>> {
-        self.0.iter().map(|(side, bytes)| Ok((side.folder(), (SIDE_FILES[side.0].to_backup)(bytes)?)))
+        self.0.iter().map(|(side, bytes)| Ok((side.row().folder, (side.row().to_backup)(bytes)?)))
     }
 
-    /// Reads those for whose keys `json` gives any text.
+    /// `json` looks up a key in the backup's bundle.
     pub(super) fn from_backup<'a>(json: impl Fn(&str) -> Option<&'a str>) -> Parsed<Self> {
-        let read = |side: Side| Some((SIDE_FILES[side.0].from_backup)(json(side.folder())?).map(|bytes| (side, bytes)));
+        let read = |side: Side| Some((side.row().from_backup)(json(side.row().folder)?).map(|bytes| (side, bytes)));
         let mut all: BTreeMap<_, _> = Side::all().filter_map(read).collect::<Parsed<_>>()?;
         all.retain(|_, bytes| !bytes.is_empty());
         Ok(Self(all))
@@ -188,14 +179,13 @@ impl SideFiles {
 }
 
 impl Store {
-    /// One of a chat's side files.
     pub fn side_file<'a, T: SideFile>(&self, chat: impl Into<Location<'a>>) -> Result<T> {
         let path = self.locate(chat.into(), Folder::Side(Side::of::<T>()))?;
         let parsed = files::read(&path)?.map(|bytes| T::parse(&bytes)).transpose();
         parsed.map(Option::unwrap_or_default).map_err(|cause| Error::unreadable(&path, cause))
     }
 
-    /// Replaces one of a chat's side files. The caller holds the chat's lock, unless its id is new.
+    /// The caller holds the chat's lock, unless its id is new.
     pub fn write_side_file<'a, T: SideFile>(&self, chat: impl Into<Location<'a>>, file: &T) -> Result<()> {
         write(&self.locate(chat.into(), Folder::Side(Side::of::<T>()))?, file.to_bytes())
     }
@@ -209,7 +199,7 @@ impl Store {
         Ok(all)
     }
 
-    /// Those of a chat's side files that can be read, and an error for each that is damaged in part or whole.
+    /// The side files that can be read at least in part, and an error for each damaged one.
     pub fn readable_side_files(&self, id: &str) -> (SideFiles, Vec<Error>) {
         let (mut all, mut errors) = (SideFiles::default(), Vec::new());
         for side in Side::all() {
@@ -220,14 +210,11 @@ impl Store {
         (all, errors)
     }
 
-    /// The file's bytes if any of it can be read, and whether all of it can.
+    /// The file's bytes if any of it can be read, and an error unless all of it can.
     pub(super) fn check_side_file(&self, side: Side, id: &str) -> (Option<Vec<u8>>, Result<()>) {
-        let read = self.path(Folder::Side(side), id).and_then(|path| Ok((files::read(&path)?, path)));
-        let (Some(bytes), path) = (match read {
-            Ok(read) => read,
-            Err(error) => return (None, Err(error)),
-        }) else {
-            return (None, Ok(()));
+        let (bytes, path) = match self.path(Folder::Side(side), id).and_then(|path| Ok((files::read(&path)?, path))) {
+            Ok((Some(bytes), path)) => (bytes, path),
+            absent_or_failed => return (None, absent_or_failed.map(drop)),
         };
         match side.damage(&bytes) {
             Ok(None) => (Some(bytes), Ok(())),
@@ -236,15 +223,15 @@ impl Store {
         }
     }
 
-    /// Adds side files to those of the chat `id`. The caller holds the chat's lock, unless its id is new.
-    pub fn join_side_files(&self, id: &str, others: &SideFiles, origin: Origin) -> Result<()> {
+    /// Joins `others` to the side files of the chat `id`. The caller holds the chat's lock, unless its id is new.
+    pub fn join_side_files(&self, id: &str, others: &SideFiles, source: JoinSource) -> Result<()> {
         others.0.iter().try_for_each(|(side, theirs)| {
             let path = self.path(Folder::Side(*side), id)?;
             match files::read(&path)? {
-                None if origin == Origin::Own => files::write(&path, theirs),
+                None if source == JoinSource::Own => files::write(&path, theirs),
                 Some(ours) if ours == *theirs => Ok(()),
                 ours => {
-                    let joined = (SIDE_FILES[side.0].join)(ours.as_deref(), theirs, origin);
+                    let joined = (side.row().join)(ours.as_deref(), theirs, source);
                     joined.transpose().map_or(Ok(()), |bytes| write(&path, bytes))
                 }
             }
@@ -271,6 +258,6 @@ mod tests {
             assert!(a.name() != b.name() && !a.suffix().ends_with(b.suffix()), "{} and {}", a.name(), b.name());
         }
         let reserved = ["trash", "agents", "recovery", "id", "chat", "summary", "summary_entry"];
-        assert!(Side::all().all(|side| !reserved.contains(&side.folder()) && side.suffix() != ".entry"));
+        assert!(Side::all().all(|side| !reserved.contains(&side.row().folder) && side.row().suffix != ".entry"));
     }
 }

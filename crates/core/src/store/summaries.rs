@@ -1,5 +1,5 @@
-//! `summaries/<id>.md` and `summaries_index.json`. A summary outlives its chat, and then its entry is all that
-//! remembers the title and the project.
+//! `summaries/<id>.md` and `summaries_index.json`. A summary outlives its chat, and then only its entry has the chat's
+//! title and project.
 
 use std::path::PathBuf;
 
@@ -35,7 +35,7 @@ impl From<Entry> for SummaryEntry {
 }
 
 impl SummaryEntry {
-    /// Writes this entry over the one in `index`, keeping any fields that we do not know.
+    /// Updates this summary's entry in `index`, keeping any fields that we do not know.
     pub(crate) fn merge_into(&self, index: &mut Map<String, Value>) {
         match (index.get_mut(&self.summary_id), json!(self)) {
             (Some(Value::Object(known)), Value::Object(fields)) => known.extend(fields),
@@ -45,7 +45,6 @@ impl SummaryEntry {
 }
 
 impl Store {
-    /// A summary's text; none if the chat has none.
     pub fn summary(&self, id: &str) -> Result<Option<String>> {
         files::read_text(&self.path(Folder::Summaries, id)?)
     }
@@ -59,7 +58,7 @@ impl Store {
         }
     }
 
-    /// Changes the entries under their lock, and writes them if they then differ or the file is damaged.
+    /// Edits the entries under their lock, and writes the file if they have changed or it was damaged.
     pub fn edit_summary_index(&self, edit: impl FnOnce(&mut Map<String, Value>)) -> Result<()> {
         let _lock = self.locks.exclusive("summaries")?;
         let path = self.summary_index_path();
@@ -69,20 +68,18 @@ impl Store {
         if before.as_ref() == Some(&entries) { Ok(()) } else { files::write_json(&path, &entries) }
     }
 
-    /// Keeps the title in a summary's entry the same as its chat's.
+    /// Copies a chat's title into its summary's entry, if it has a summary.
     pub fn retitle_summary(&self, id: &str, title: &str) -> Result<()> {
-        if self.metadata(Folder::Summaries, id).is_none() {
+        if !self.has(Folder::Summaries, id) {
             return Ok(());
         }
         self.edit_summary_index(|index| {
-            index
-                .get_mut(id)
-                .and_then(Value::as_object_mut)
-                .map(|entry| entry.insert("chat_title".into(), title.into()));
+            if let Some(Value::Object(entry)) = index.get_mut(id) {
+                entry.insert("chat_title".into(), title.into());
+            }
         })
     }
 
-    /// Where the entries are.
     pub fn summary_index_path(&self) -> PathBuf {
         self.root.join("summaries_index.json")
     }

@@ -6,22 +6,21 @@ use super::{Folder, Store};
 use crate::chat::{Chat, Conversation, Message};
 use crate::{Error, Result, files};
 
-/// How an [`Item::key`] starts.
 pub const KEY_PREFIX: &str = "trash/";
 
 /// A chat or a summary in the trash.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Item {
+pub struct TrashItem {
     /// When it was deleted, in Unix milliseconds.
     pub deleted_ms: i64,
-    /// Its id.
+    /// The id of the chat or summary.
     pub id: String,
-    /// Where it came from.
+    /// The folder that it was deleted from.
     pub folder: Folder,
 }
 
-impl Item {
-    /// Reads the name of a file in the trash.
+impl TrashItem {
+    /// Parses the name of a file in the trash.
     pub fn parse(name: &str) -> Result<Self> {
         let item = name.split_once('-').and_then(|(time, file)| {
             let (folder, id) =
@@ -31,12 +30,12 @@ impl Item {
         item.filter(|item| item.name() == name).ok_or_else(|| Error::InvalidId(name.into()))
     }
 
-    /// Its name on [`Folder::Trash`].
+    /// The name of the item's file in the trash.
     pub fn name(&self) -> String {
         self.file_name(self.folder)
     }
 
-    /// How the index names it. No id has a slash, so this is no chat's id.
+    /// The item's key in the index. No id has a slash, so it cannot clash with a chat's.
     pub fn key(&self) -> String {
         format!("{KEY_PREFIX}{}", self.name())
     }
@@ -48,8 +47,9 @@ impl Item {
 
 impl Store {
     /// Moves a chat, with its side files, or a summary to the trash. The caller holds the chat's lock.
-    pub fn move_to_trash(&self, folder: Folder, id: &str) -> Result<Item> {
-        let item = self.unused_item(Item { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), folder });
+    pub fn move_to_trash(&self, folder: Folder, id: &str) -> Result<TrashItem> {
+        let item =
+            self.with_free_name(TrashItem { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), folder });
         files::rename(&self.path(folder, id)?, &self.trash_path(&item, folder))?;
         for side in folder.side_files() {
             files::rename(&self.path(side, id)?, &self.trash_path(&item, side))?;
@@ -57,8 +57,8 @@ impl Store {
         Ok(item)
     }
 
-    /// `item`, or the next after it whose name is free.
-    pub fn unused_item(&self, mut item: Item) -> Item {
+    /// `item`, with its time raised until no file in the trash has its name.
+    pub fn with_free_name(&self, mut item: TrashItem) -> TrashItem {
         while self.trash_path(&item, item.folder).exists() {
             item.deleted_ms += 1;
         }
@@ -66,37 +66,40 @@ impl Store {
     }
 
     /// Writes a deleted chat after adding `archived` to its archive. The caller holds the chat's lock.
-    pub fn write_trashed(&self, item: &Item, chat: &Chat, archived: &[Message]) -> Result<()> {
+    pub fn write_trashed(&self, item: &TrashItem, chat: &Chat, archived: &[Message]) -> Result<()> {
         self.extend_archive(item, archived)?;
         super::write_chat(&self.trash_path(item, Folder::Chats), chat).map(drop)
     }
 
     /// Everything in the trash, most recently deleted first.
-    pub fn trash(&self) -> Result<Vec<Item>> {
-        let mut items: Vec<Item> = self.list(Folder::Trash)?.iter().flat_map(|(name, _)| Item::parse(name)).collect();
+    pub fn trash(&self) -> Result<Vec<TrashItem>> {
+        let mut items: Vec<TrashItem> =
+            self.list(Folder::Trash)?.iter().flat_map(|(name, _)| TrashItem::parse(name)).collect();
         items.sort_by_key(|item| -item.deleted_ms);
         Ok(items)
     }
 
-    /// The most recently deleted chat or summary with this id.
-    pub fn find_in_trash(&self, folder: Folder, id: &str) -> Result<Item> {
-        crate::id::check(id)?;
-        let item = self.trash()?.into_iter().find(|item| item.folder == folder && item.id == id);
-        item.ok_or_else(|| Error::NotFound { what: "item in the trash", id: id.into() })
+    /// The deleted chats or summaries with this id, most recently deleted first.
+    pub fn trashed_with_id(&self, folder: Folder, id: &str) -> Result<Vec<TrashItem>> {
+        Ok(self.trash()?.into_iter().filter(|item| item.folder == folder && item.id == id).collect())
     }
 
-    /// A deleted chat with its archive.
-    pub fn trashed_conversation(&self, item: &Item) -> Result<Conversation> {
+    /// The most recently deleted chat or summary with this id.
+    pub fn find_in_trash(&self, folder: Folder, id: &str) -> Result<TrashItem> {
+        crate::id::check(id)?;
+        self.trashed_with_id(folder, id)?.into_iter().next().ok_or_else(|| not_in_trash(id))
+    }
+
+    pub fn trashed_conversation(&self, item: &TrashItem) -> Result<Conversation> {
         let chat = self.trashed_chat(item)?;
         Ok(Conversation { chat, archived: self.archive(item)? })
     }
 
-    /// A deleted chat.
-    pub fn trashed_chat(&self, item: &Item) -> Result<Chat> {
-        super::read_chat(&self.trash_path(item, Folder::Chats), &item.id)?.ok_or_else(|| absent(item))
+    pub fn trashed_chat(&self, item: &TrashItem) -> Result<Chat> {
+        super::read_chat(&self.trash_path(item, Folder::Chats), &item.id)?.ok_or_else(|| not_in_trash(&item.id))
     }
 
-    /// A chat, or else its latest copy in the trash.
+    /// The stored chat, or else its most recently deleted version.
     pub fn chat_or_deleted(&self, id: &str) -> Result<Option<Chat>> {
         if let Some(chat) = self.find_chat(id)? {
             return Ok(Some(chat));
@@ -107,13 +110,11 @@ impl Store {
         }
     }
 
-    /// A deleted summary.
-    pub fn trashed_summary(&self, item: &Item) -> Result<String> {
-        files::read_text(&self.trash_path(item, Folder::Summaries))?.ok_or_else(|| absent(item))
+    pub fn trashed_summary(&self, item: &TrashItem) -> Result<String> {
+        files::read_text(&self.trash_path(item, Folder::Summaries))?.ok_or_else(|| not_in_trash(&item.id))
     }
 
-    /// Removes an item's files for good.
-    pub fn remove_from_trash(&self, item: &Item) -> Result<()> {
+    pub fn remove_from_trash(&self, item: &TrashItem) -> Result<()> {
         item.folder.side_files().try_for_each(|side| files::remove(&self.trash_path(item, side)))?;
         if item.folder == Folder::Summaries {
             files::remove(&self.trash_entry_path(item))?;
@@ -121,16 +122,16 @@ impl Store {
         files::remove(&self.trash_path(item, item.folder))
     }
 
-    /// Where a deleted summary's entry from `summaries_index.json` waits for it.
-    pub fn trash_entry_path(&self, item: &Item) -> PathBuf {
+    /// The file that keeps a deleted summary's entry from `summaries_index.json`.
+    pub fn trash_entry_path(&self, item: &TrashItem) -> PathBuf {
         self.trash_path(item, Folder::Summaries).with_extension("entry")
     }
 
-    pub fn trash_path(&self, item: &Item, part: Folder) -> PathBuf {
+    pub fn trash_path(&self, item: &TrashItem, part: Folder) -> PathBuf {
         self.folder(Folder::Trash).join(item.file_name(part))
     }
 }
 
-fn absent(item: &Item) -> Error {
-    Error::NotFound { what: "item in the trash", id: item.id.clone() }
+fn not_in_trash(id: &str) -> Error {
+    Error::NotFound { what: "item in the trash", id: id.into() }
 }

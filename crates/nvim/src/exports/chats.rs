@@ -8,7 +8,7 @@ use cch_core::chat::{Chat, Message, TitleSource};
 use cch_core::ops::{Epoch, ForkPoint, Link};
 use cch_core::render::plain;
 use cch_core::runtime::Worker;
-use cch_core::store::{Folder, Item};
+use cch_core::store::{Folder, TrashItem};
 use serde_json::{Value, json};
 
 use super::{Exports, Store};
@@ -95,7 +95,7 @@ fn deleting(store: &Store) -> mlua::Result<()> {
         let (folder, id) = (call.folder(0)?, call.text(1)?);
         Ok(runtime.in_turn(id.clone(), move |history| history.delete(folder, &id)))
     })?;
-    let undelete = |history: &Worker, item: Item| {
+    let undelete = |history: &Worker, item: TrashItem| {
         let id = history.undelete(&item)?;
         Ok(Plain(json!({ "id": id, "is_summary": item.folder == Folder::Summaries })))
     };
@@ -104,11 +104,11 @@ fn deleting(store: &Store) -> mlua::Result<()> {
         Ok(runtime.in_turn(id.clone(), move |history| undelete(history, history.finder().in_trash(folder, &id)?)))
     })?;
     store.request("undelete_item", move |runtime, call| {
-        let item = Item::parse(&call.text(0)?)?;
+        let item = TrashItem::parse(&call.text(0)?)?;
         Ok(runtime.in_turn(item.id.clone(), move |history| undelete(history, item)))
     })?;
     store.request("purge", |runtime, call| {
-        let item = Item::parse(&call.text(0)?)?;
+        let item = TrashItem::parse(&call.text(0)?)?;
         Ok(runtime.in_turn(item.id.clone(), move |history| history.purge(&item).map(|()| item.folder == Folder::Chats)))
     })?;
     store.request("leaves_summary", |runtime, call| {

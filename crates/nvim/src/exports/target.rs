@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cch_core::Result;
 use cch_core::code::edits::PendingEdits;
-use cch_core::ops::Subject;
+use cch_core::ops::ChatRef;
 use cch_core::runtime::Worker;
 use mlua::{UserData, Value};
 
@@ -20,7 +20,7 @@ pub(super) struct Target {
 impl UserData for Target {}
 
 impl Target {
-    pub fn find(&self, history: &Worker) -> Result<Subject> {
+    pub fn find(&self, history: &Worker) -> Result<ChatRef> {
         match &self.buffer {
             Some((buffer, witnessed)) => history.unsaved_chat(&self.id, *buffer, witnessed),
             None => Ok(self.id.as_str().into()),

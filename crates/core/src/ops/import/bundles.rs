@@ -1,4 +1,4 @@
-//! Works out what a path holds, and reads it as bundles. It never writes there.
+//! Detects what kind of source a path is, and reads it as bundles, without writing to it.
 
 use std::fs;
 use std::path::Path;
@@ -8,7 +8,7 @@ use crate::store::archive::Archive;
 use crate::store::{Bundle, Folder, Store, backup};
 use crate::{Error, Result, files, json};
 
-/// Takes each bundle, or the reason why one cannot be read. An error from it ends the import.
+/// Receives each bundle, or why it cannot be read. Returning an error ends the import.
 type Receiver<'a> = dyn FnMut(Result<Bundle>) -> Result<()> + 'a;
 
 /// Reads a store, a file, or a folder of files.
@@ -27,7 +27,7 @@ pub fn read(path: &Path, receive: &mut Receiver) -> Result<()> {
 }
 
 fn read_file(path: &Path, receive: &mut Receiver) -> Result<()> {
-    // A backup holds many chats, so the limit on one chat's size is not for it.
+    // A backup holds many chats, so the size limit for one chat does not apply.
     let text = match files::read_text_of_any_size(path) {
         Ok(Some(text)) => text,
         Ok(None) => return receive(Err(Error::unreadable(path, "there is no such file"))),

@@ -18,31 +18,30 @@ use crate::id::UsedIds;
 use crate::mask::{Pass, Removed};
 use crate::sources::Agent;
 use crate::store::archive::Archive;
-use crate::store::{Bundle, Folder, Origin, SideFiles};
+use crate::store::{Bundle, Folder, JoinSource, SideFiles};
 use crate::{Error, Result, files, text};
 
 /// Leaves room, within the limit on ids, for a hash.
 const STEM_BYTES: usize = 200;
 
-/// What an import did. Its `Display` is the report, less the problems.
+/// What an import did. `Display` gives the report, without the problems.
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
     /// The chats that are new to the store.
     pub added: Vec<String>,
-    /// The chats that had gone on at their source since an earlier import.
+    /// The chats that have been continued at their source since an earlier import.
     pub updated: Vec<String>,
     /// How many chats the store had already.
-    pub unchanged: usize,
-    /// How many summaries are new.
-    pub summaries: usize,
-    /// How many of an agent's sessions have given no message.
-    pub empty: usize,
+    pub(crate) unchanged: usize,
+    pub(crate) summaries: usize,
+    /// How many agents' sessions had no message.
+    pub(crate) empty: usize,
     /// For each thing that could not be read, its file and the cause.
     pub problems: Vec<String>,
 }
 
 impl Imported {
-    /// Whether anything at the source could be read, or nothing there was at fault.
+    /// False only if there were problems and nothing could be read.
     pub fn has_read_anything(&self) -> bool {
         self.added.len() + self.updated.len() + self.unchanged + self.summaries > 0 || self.problems.is_empty()
     }
@@ -70,7 +69,7 @@ struct NewSummary {
 }
 
 impl History {
-    /// Imports whatever `path` holds, calling `step` after each chat. What cannot be read costs only itself.
+    /// Imports whatever `path` holds, calling `step` for each chat. What cannot be read is reported and skipped.
     pub fn import(&self, path: &Path, mut step: impl FnMut()) -> Result<Imported> {
         if let Some(imported) = self.import_sessions(path, &mut step) {
             return imported;
@@ -81,7 +80,7 @@ impl History {
             step();
             let bundle = bundle.map(|bundle| Bundle { id: taken.admit(bundle.id), ..bundle });
             match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
-                // A chat can pass a limit only as it is written, with the fields that we add.
+                // The fields that we add can put a chat past a limit only when it is written.
                 Err(error) | Ok(Err(error @ (Error::Refused(_) | Error::Unreadable { .. }))) => {
                     imported.problems.push(error.to_string())
                 }
@@ -90,7 +89,7 @@ impl History {
             Ok(())
         });
         imported.summaries = summaries.len();
-        // Also after a failure, for the chats that did come in.
+        // Even after a failure, for the chats that were imported before it.
         let finished = self.add_summaries(summaries);
         read.and(finished).map(|()| imported)
     }
@@ -108,12 +107,12 @@ impl History {
                 side_files.mask(&mut pass)?;
                 summary = summary.map(|text| pass.text(&text).into());
                 if let Some(Value::String(quoted)) = summary_entry.as_mut().and_then(|it| it.get_mut("chat_title")) {
-                    // A title can end in half a secret, which only its chat shows to be one.
+                    // A title can end in half a secret, which can be recognised only from the chat.
                     *quoted = if *quoted == title { chat.title() } else { pass.text(quoted).into() };
                 }
             }
-            // Another chat may have this id. The next to try comes from the chat's first words, so that it stays the
-            // same while the chat grows, and the last from all its messages. So a second import finds the first's.
+            // If another chat has this id, try one with a hash of the opening message, which stays the same as the chat
+            // grows, and then one with a hash of all messages. A second import then finds the first one's chat.
             let whole = Conversation::new(chat.clone(), archive.clone());
             let opening = whole.messages().find(|(_, message)| message.is_said()).map(|(_, message)| message.text());
             let hashes = [xxh3_64(opening.unwrap_or_default().as_bytes()), chat.lasting_fingerprint()];
@@ -129,11 +128,11 @@ impl History {
             }
             self.import_side_files(&id, &side_files)?;
         }
-        let content = summary.filter(|_| self.store.metadata(Folder::Summaries, &id).is_none());
+        let content = summary.filter(|_| !self.store.has(Folder::Summaries, &id));
         Ok(content.map(|content| (id, NewSummary { content, entry: summary_entry.unwrap_or_default() })))
     }
 
-    /// Makes `id` hold what the chat says, unless something else is there. Says whether it does now.
+    /// Stores or updates the chat under `id`. Returns false if a different chat has that id.
     fn import_chat(&self, id: &str, chat: &Chat, archive: &[Message], imported: &mut Imported) -> Result<bool> {
         let _lock = self.store.locks.chat(id)?;
         let stored = match self.store.conversation(id) {
@@ -150,7 +149,7 @@ impl History {
         if has_all_of(&stored, &incoming) {
             imported.unchanged += 1;
         } else if has_all_of(&incoming, &stored) && date(chat) >= date(&stored.chat) {
-            // An archive only grows.
+            // An archive only grows, so one that does not extend ours is another chat's.
             if align::common_start(archive, &stored.archived) < stored.archived.len() {
                 return Ok(false);
             }
@@ -179,10 +178,10 @@ impl History {
             return Ok(());
         }
         let _lock = self.store.locks.chat(id)?;
-        self.change(id, |_| self.store.join_side_files(id, side_files, Origin::Imported))
+        self.change(id, |_| self.store.join_side_files(id, side_files, JoinSource::Imported))
     }
 
-    /// The entries are written before the files. If this stops in between, an entry without a file does no harm, and
+    /// The entries are written before the files. After a crash in between, an entry without a file does no harm, and
     /// the next import adds the file.
     fn add_summaries(&self, summaries: HashMap<String, NewSummary>) -> Result<()> {
         if summaries.is_empty() {

@@ -1,4 +1,4 @@
-//! Joins what has just been read of a session with what the store has of it, so that nothing is lost or doubled.
+//! Joins a session that has just been read with its stored version, so that no turn is lost or doubled.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use crate::mask::{Removal, Removed};
 use crate::sources::agents::{SessionInfo, prompts};
 use crate::store::archive;
 
-/// Our copy with the news from `read`, and what to add to its archive; none if `read` is from an older file.
+/// The stored copy updated from `read`, and the messages to archive; none if `read` is older than the copy.
 pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) -> Option<(Chat, Vec<Message>)> {
     let (before, facts) = (SessionInfo::of(&stored.chat), SessionInfo::of(&read));
     if facts.updated < before.updated {
@@ -18,8 +18,8 @@ pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) ->
     let mut archived = archive::not_yet(&stored.archived, withdrawn);
     let (ours, theirs) = (stored.chat.turns(), read.turns());
     let Alignment { shared, only_ours: mut gone, .. } = align::turns(&ours, &theirs, prompts::typed);
-    // The agent's record replaces what a buffer has saved of a turn. But if both are its own, and at two times, then
-    // the first was taken back and the prompt sent again.
+    // The agent's version of a turn replaces the one that a buffer saved. But if both are the agent's and their times
+    // differ, the user withdrew the first and sent the prompt again, so the first is archived.
     let sent_at = |turn: &Turn| turn.prompt.and_then(|(_, prompt)| prompt.said_at());
     if before.describes(&stored.chat) {
         gone.extend(shared.iter().filter(|(own, their)| sent_at(own) != sent_at(their)).map(|(own, _)| own));
@@ -38,8 +38,8 @@ pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) ->
     Some((copy, archived))
 }
 
-/// A session and its withdrawn messages, less the `removed` secrets, which the session then lists. Its source still
-/// has them.
+/// Masks the `removed` secrets, which the source still has, in a chat and its withdrawn messages, and lists them in the
+/// chat.
 pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (Chat, Vec<Message>) {
     let mut removal = Removal::new(removed);
     let mut masked = Chat::clone(&removal.chat(&Arc::new(read)));
@@ -58,28 +58,28 @@ pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
     copy
 }
 
-/// What a chat that was had through the editor lacks of its agent's session.
-#[derive(Debug, Default)]
+/// The messages of an agent's session that its owner, the chat had in the editor, lacks.
+#[derive(Debug)]
 pub struct Missed {
-    /// For its archive: what came before its last prompt.
+    /// From before the chat's last prompt, for its archive.
     pub earlier: Vec<Message>,
-    /// For its end.
+    /// From after that prompt, to append to the chat.
     pub later: Vec<Message>,
 }
 
-/// Finds what was said in `session`, as in a terminal, and not in `ours`.
+/// Finds the turns that are in `session` but not in `ours`, such as those had in a terminal.
 pub fn missed(ours: &Conversation, session: &Chat) -> Missed {
     let (own, theirs) = (ours.chat.turns(), session.turns());
     let Alignment { shared, only_theirs, .. } = align::turns(&own, &theirs, prompts::typed);
-    // A command such as `/compact` is in no session.
+    // Ignore commands such as `/compact`, which no session records.
     let is_typed = |turn: &&Turn| turn.prompt.is_some_and(|(_, prompt)| prompts::typed(&prompt.sent_text()).is_some());
     let last_typed = own.iter().rfind(is_typed).map(|turn| turn.id);
-    // Until the session has our last prompt, nothing of it is known to come after that.
+    // Until the session has our last prompt, none of its turns is known to come after that prompt.
     let last = shared.last().filter(|(turn, _)| Some(turn.id) >= last_typed);
     let prompted = only_theirs.into_iter().filter(|turn| turn.prompt.is_some());
     let (later, earlier): (Vec<_>, Vec<_>) = prompted.partition(|turn| last.is_some_and(|(_, last)| turn.id > last.id));
 
-    // Our last turn may have been taken from the session while it was still being answered.
+    // Our last turn may have been taken from the session while it was still being answered, so add its rest.
     let rest = last.filter(|(turn, their)| {
         own.last().is_some_and(|last| last.id == turn.id)
             && align::common_start(turn.iter(), their.iter()) == turn.messages.len()
@@ -96,12 +96,12 @@ pub fn missed(ours: &Conversation, session: &Chat) -> Missed {
     missed
 }
 
-/// `messages` with the sub-agents' finished edits from `other` that it lacks, each at its time.
+/// `messages`, with each finished sub-agent's edit that only `other` has inserted in order of time.
 fn with_subagents_edits(messages: Vec<Message>, other: &[Message]) -> Vec<Message> {
-    let held: HashSet<_> = messages.iter().filter(|message| message.has_calls()).map(Message::identity).collect();
+    let present: HashSet<_> = messages.iter().filter(|message| message.has_calls()).map(Message::identity).collect();
     let found = exchanges(other.iter().enumerate().filter(|(_, message)| message.is_subagents()));
     let finished = found.iter().filter_map(|exchange| Some([exchange.reply.1, exchange.result?.1]));
-    let mut edits = finished.filter(|[call, _]| !held.contains(&call.identity())).peekable();
+    let mut edits = finished.filter(|[call, _]| !present.contains(&call.identity())).peekable();
     let mut joined: Vec<Message> = Vec::new();
     for next in messages.into_iter().map(Some).chain([None]) {
         let is_due = |[call, _]: &[&Message; 2]| {

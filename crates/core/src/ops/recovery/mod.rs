@@ -1,6 +1,6 @@
-//! Text that could not be saved in the usual way waits in a recovery folder, outside the store or in it, until a later
-//! start takes it in. `<id>.json` is a whole chat. `<id>.unsent` is the *tail* of a long chat: a draft, or a reply that
-//! was coming in, without the messages that the chat's file has.
+//! Text that could not be saved normally waits in a recovery folder, outside the store or in it, until a later start
+//! saves it. `<id>.json` is a whole chat. `<id>.unsent` is the *tail* of a long chat: a draft, or a reply that was
+//! coming in, without the messages that the chat's file has.
 //!
 //! Recovery saves through [`Link::recovered`], which has never seen the chat's file. Such a link can replace a file only
 //! with a chat that has all of its messages, and otherwise forks, so no recovery can shorten a stored chat.
@@ -34,12 +34,11 @@ pub struct TailStart {
 }
 
 impl TailStart {
-    /// After the first `skipped` messages of a file with this fingerprint.
     pub(super) fn new(fingerprint: u64, skipped: usize) -> Self {
         Self { file: Some(fingerprint.to_string()), skipped }
     }
 
-    /// The messages before the cut, if `stored` is the file that was cut or has only grown since.
+    /// The messages before the cut, if `stored` is the file that the tail was cut from or has only grown since.
     fn head(&self, stored: &Chat) -> Option<Vec<Message>> {
         let mut head = Chat::default();
         head.messages = stored.messages.get(..self.skipped)?.into();
@@ -62,17 +61,17 @@ pub fn stash(link: &Link, cut: Option<TailStart>, folder: &Path) -> Result<Optio
         Err(_) => format!("0-{:016x}", xxhash_rust::xxh3::xxh3_64(link.id().as_bytes())),
     };
     let path = folder.join(name + if cut.is_some() { UNSENT } else { ".json" });
-    // With no check of the limits: a chat that is past them must still be somewhere.
+    // The limits are not checked: a chat that is past them must still be kept somewhere.
     files::write_with(&path, |out| chat.write(out)).map(|_| Some(path))
 }
 
-/// The chat that a file of this name in a recovery folder belongs to.
+/// The id of the chat that a file in a recovery folder belongs to.
 pub(super) fn id_of(file: &str) -> Option<&str> {
     file.strip_suffix(".json").or(file.strip_suffix(UNSENT)).filter(|id| id::check(id).is_ok())
 }
 
 impl History {
-    /// Moves what waits in `folder`, or `only` one chat, into the store, overwriting nothing. Returns what went wrong.
+    /// Moves the chats in `folder`, or `only` one, into the store, overwriting nothing. Returns the errors.
     pub(crate) fn recover(&self, folder: &Path, only: Option<&str>) -> Vec<Error> {
         let recover_all = || {
             let mut waiting = if folder.is_dir() { files::list(folder)? } else { Vec::new() };
@@ -97,25 +96,25 @@ impl History {
         let cut = TailStart::deserialize(chat.get(TAIL_START)).unwrap_or_default();
         [UNARCHIVED, TAIL_START].into_iter().for_each(|field| chat.set(field, None));
         let stored = match self.store.chat_or_deleted(id) {
-            // A whole chat can become a fork of a damaged one. A tail has to wait until that can be read.
+            // A whole chat can become a fork of a damaged one. A tail must wait until its chat can be read.
             Err(Error::Unreadable { .. }) if cut.skipped == 0 => None,
             stored => stored?,
         };
-        // The same file always makes the same fork, so a start that could not remove it causes no second one.
+        // The fork's id depends only on the file, so a file that could not be removed makes no second fork.
         let file = path.metadata().map_err(Error::io("read", path))?;
         let fork = format!("{}-{:011x}", files::modified(&file).as_secs(), files::stamp(&file) >> 12);
         let head = if cut.skipped == 0 { Some(Vec::new()) } else { stored.as_ref().and_then(|it| cut.head(it)) };
-        // A tail that has lost its head is a chat of its own. It must not take the id, since the head may come back.
+        // A tail without its earlier messages becomes a chat of its own, with a new id, since they may come back.
         let target = if head.is_some() { id } else { &fork };
         if head.is_none() {
             chat.set(PARENT, id);
-            fork::start_anew(&mut chat);
+            fork::reset_as_new(&mut chat);
         }
         chat.messages.splice(..0, head.unwrap_or_default());
 
         let is_outdated = |stored: &Chat| stored.continues(&chat) && !chat.continues(stored);
-        let has_news = !unarchived.is_empty() || chat.draft().is_some() || !stored.as_ref().is_some_and(is_outdated);
-        if has_news && self.store.metadata(Folder::Chats, &fork).is_none() {
+        let has_changes = !unarchived.is_empty() || chat.draft().is_some() || !stored.as_ref().is_some_and(is_outdated);
+        if has_changes && !self.store.has(Folder::Chats, &fork) {
             let written_ms = files::modified(&file).as_millis() as i64;
             let mut link = Link::recovered(target, written_ms, unarchived, fork.clone());
             link.observe(target, Arc::new(chat), Epoch::default());

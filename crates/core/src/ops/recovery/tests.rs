@@ -2,23 +2,29 @@
 
 use std::sync::Arc;
 
-use crate::files;
 use crate::ops::recovery;
-use crate::ops::save::tests::{befall, chat, contents, history, notation};
+use crate::ops::save::tests::{apply_event, chat, contents, history, notation};
 use crate::ops::save::{Epoch, Link};
+use crate::{History, files};
+
+/// The link of an editor that has saved `saved` as the chat "1", and whose buffer has since become `unsaved`.
+fn editor(history: &History, saved: &str, unsaved: &str, epoch: Epoch) -> Link {
+    let mut link = Link::default();
+    link.observe("1", Arc::new(chat(saved)), Epoch::default());
+    link.save(history, false).unwrap();
+    link.observe("1", Arc::new(chat(unsaved)), epoch);
+    link
+}
 
 /// An editor has saved `saved`, and dies with `unsaved` in a recovery folder: only its tail, if `as_tail`. Then
 /// `meanwhile` happens to the file. Returns what the file, other chats, the trash and the recovery folder then hold.
 fn recovered(saved: &str, unsaved: &str, as_tail: bool, meanwhile: &str) -> [String; 4] {
     let (folder, history) = history();
-    let (mut link, waiting) = (Link::default(), folder.path().join("recovery"));
-    link.observe("1", Arc::new(chat(saved)), Epoch::default());
-    link.save(&history, false).unwrap();
-    link.observe("1", Arc::new(chat(unsaved)), Epoch::default());
+    let (link, waiting) = (editor(&history, saved, unsaved, Epoch::default()), folder.path().join("recovery"));
     recovery::stash(&link, as_tail.then(|| link.tail_start().unwrap()), &waiting).unwrap();
     drop(link);
 
-    befall(&history, meanwhile);
+    apply_event(&history, meanwhile);
     let errors = history.recover(&waiting, None);
     let left: String = files::list(&waiting).unwrap().into_iter().map(|(name, _)| name).collect();
     assert_eq!(errors.is_empty(), left.is_empty());
@@ -71,10 +77,7 @@ fn a_stored_draft_gives_way_only_to_a_text_that_holds_it() {
 #[test]
 fn a_recovered_chat_that_was_compacted_replaces_its_file_and_archives_the_rest() {
     let (folder, history) = history();
-    let mut link = Link::default();
-    link.observe("1", Arc::new(chat("a b")), Epoch::default());
-    link.save(&history, false).unwrap();
-    link.observe("1", Arc::new(chat("summary")), Epoch { compaction: "1".into(), discards: 0 });
+    let link = editor(&history, "a b", "summary", Epoch { compaction: "1".into(), discards: 0 });
     recovery::stash(&link, None, folder.path()).unwrap();
     drop(link);
     assert!(history.recover(folder.path(), None).is_empty());
@@ -90,10 +93,7 @@ fn a_tail_waits_out_a_failure_to_read_its_chat() {
     use crate::store::Folder;
 
     let (folder, history) = history();
-    let mut link = Link::default();
-    link.observe("1", Arc::new(chat("a b")), Epoch::default());
-    link.save(&history, false).unwrap();
-    link.observe("1", Arc::new(chat("a b +half")), Epoch::default());
+    let link = editor(&history, "a b", "a b +half", Epoch::default());
     recovery::stash(&link, link.tail_start(), folder.path()).unwrap();
     drop(link);
 

@@ -1,4 +1,4 @@
-//! Each kind of file that holds something of a chat: how it is read, masked and written back.
+//! Reads, masks and rewrites each kind of file that holds part of a chat.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,19 +10,19 @@ use crate::chat::fields::{SOURCE, TAIL_START};
 use crate::mask::{Pass, Removed};
 use crate::ops::{History, summarize};
 use crate::store::side::{self, Parsed};
-use crate::store::{self, Folder, Item, Side, Store};
+use crate::store::{self, Folder, Side, Store, TrashItem};
 use crate::{Error, Result, files};
 
-/// Where something of a chat is.
+/// Where a part of a chat is.
 #[derive(Clone, PartialEq)]
-pub enum FileRef {
+pub enum FileLocation {
     Stored(Folder),
-    Trashed(Item, Folder),
+    Trashed(TrashItem, Folder),
     /// The entry of a deleted summary.
-    TrashedEntry(Item),
+    TrashedEntry(TrashItem),
     /// A file in a recovery folder.
     Recovery(PathBuf),
-    /// Its entry in `summaries_index.json`.
+    /// The chat's entry in `summaries_index.json`.
     SummaryEntry,
 }
 
@@ -31,22 +31,22 @@ enum Content {
     Chat(Chat),
     Text(String),
     Entry(Value),
-    /// A side file's bytes, or why it cannot be written as it has been masked.
+    /// A side file's bytes, or why the masked file cannot be written.
     Side(Side, Parsed<Vec<u8>>),
 }
 
-/// One of those, as read.
 #[derive(Clone, PartialEq)]
 pub struct ChatFile {
-    file_ref: FileRef,
+    location: FileLocation,
     content: Content,
 }
 
-/// What other files quote of a chat, before and after: its title, which may end in half a secret, and its fingerprints.
+/// Old to new, the values of a chat that other files quote: its title, which may end in half a secret, and its
+/// fingerprints.
 #[derive(Default)]
 pub struct Renames(HashMap<String, String>);
 
-impl FileRef {
+impl FileLocation {
     fn path(&self, store: &Store, id: &str) -> Result<PathBuf> {
         Ok(match self {
             Self::Stored(folder) => store.path(*folder, id)?,
@@ -59,32 +59,29 @@ impl FileRef {
 }
 
 impl ChatFile {
-    pub fn listed(entry: Value) -> Self {
-        Self { file_ref: FileRef::SummaryEntry, content: Content::Entry(entry) }
+    pub fn summary_entry(entry: Value) -> Self {
+        Self { location: FileLocation::SummaryEntry, content: Content::Entry(entry) }
     }
 
     /// None if there is no such file.
-    pub fn read(store: &Store, id: &str, file_ref: FileRef) -> Result<Option<Self>> {
-        let path = file_ref.path(store, id)?;
+    pub fn read(store: &Store, id: &str, location: FileLocation) -> Result<Option<Self>> {
+        let path = location.path(store, id)?;
         let chat = || store::read_chat(&path, id).map(|chat| chat.map(Content::Chat));
-        let content = match &file_ref {
-            FileRef::Stored(folder) | FileRef::Trashed(_, folder) => match folder {
+        let content = match &location {
+            FileLocation::Stored(folder) | FileLocation::Trashed(_, folder) => match folder {
                 Folder::Chats => chat()?,
                 Folder::Summaries => files::read_text(&path)?.map(Content::Text),
                 Folder::Side(side) => {
-                    let bytes = files::read(&path)?;
-                    bytes
-                        .iter()
-                        .try_for_each(|it| side.damage(it).map(drop))
-                        .map_err(|it| Error::unreadable(&path, it))?;
-                    bytes.map(|bytes| Content::Side(*side, Ok(bytes)))
+                    let Some(bytes) = files::read(&path)? else { return Ok(None) };
+                    side.damage(&bytes).map_err(|cause| Error::unreadable(&path, cause))?;
+                    Some(Content::Side(*side, Ok(bytes)))
                 }
                 Folder::Trash => None,
             },
-            FileRef::Recovery(_) => chat()?,
-            FileRef::TrashedEntry(_) | FileRef::SummaryEntry => files::read_json(&path)?.map(Content::Entry),
+            FileLocation::Recovery(_) => chat()?,
+            FileLocation::TrashedEntry(_) | FileLocation::SummaryEntry => files::read_json(&path)?.map(Content::Entry),
         };
-        Ok(content.map(|content| Self { file_ref, content }))
+        Ok(content.map(|content| Self { location, content }))
     }
 
     pub fn title(&self, pass: &mut Pass) -> Option<String> {
@@ -109,10 +106,10 @@ impl ChatFile {
                 Content::Side(*side, masked.unwrap_or_else(|| bytes.clone()))
             }
         };
-        Self { file_ref: self.file_ref.clone(), content }
+        Self { location: self.location.clone(), content }
     }
 
-    /// With what it quotes of the chat brought up to date.
+    /// Updates the chat's title and fingerprints where this file quotes them.
     pub fn renamed(mut self, renames: &Renames) -> Self {
         match &mut self.content {
             Content::Entry(entry) => renames.apply(entry),
@@ -130,8 +127,9 @@ impl ChatFile {
         self
     }
 
-    /// A weak password can be guessed from its hash, so that is kept only while something could bring the secret back.
-    pub fn remember(&mut self, store: &Store, removed: &Removed, is_open: bool) -> Result<()> {
+    /// Stores the hashes of the `removed` secrets in a chat, but only while an open buffer or an agent's session could
+    /// bring them back: a weak password can be guessed from its hash.
+    pub fn store_hashes(&mut self, store: &Store, removed: &Removed, is_open: bool) -> Result<()> {
         let Content::Chat(chat) = &mut self.content else { return Ok(()) };
         if is_open || !chat.sessions().is_empty() {
             removed.add_to(chat)
@@ -143,21 +141,21 @@ impl ChatFile {
 
     /// The caller holds the chat's lock.
     pub fn write(self, history: &History, id: &str) -> Result<()> {
-        let (Self { file_ref, content }, store) = (self, &history.store);
-        let path = file_ref.path(store, id)?;
+        let (Self { location, content }, store) = (self, &history.store);
+        let path = location.path(store, id)?;
         history.change(id, |changed| {
-            if let FileRef::Trashed(item, _) = &file_ref {
+            if let FileLocation::Trashed(item, _) = &location {
                 changed.push(item.key());
             }
-            match (content, &file_ref) {
-                (Content::Chat(mut chat), FileRef::Stored(_)) => {
+            match (content, &location) {
+                (Content::Chat(mut chat), FileLocation::Stored(_)) => {
                     history.keep_date(id, &mut chat);
                     store.write_chat(id, chat).map(drop)
                 }
                 (Content::Chat(chat), _) => store::write_chat(&path, &chat).map(drop),
                 (Content::Side(_, bytes), _) => side::write(&path, bytes),
                 (Content::Text(text), _) => files::write(&path, text.as_bytes()),
-                (Content::Entry(entry), FileRef::SummaryEntry) => {
+                (Content::Entry(entry), FileLocation::SummaryEntry) => {
                     store.edit_summary_index(|all| _ = all.insert(id.into(), entry))
                 }
                 (Content::Entry(entry), _) => files::write_json(&path, &entry),

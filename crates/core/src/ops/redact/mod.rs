@@ -1,5 +1,5 @@
-//! Takes secrets out of the store for good. All of a chat's files are read first, so that a secret which one of them
-//! gives away also goes from the others.
+//! Removes secrets from the store for good. All of a chat's files are searched first, so that a secret that is
+//! recognised in one is also removed from the others.
 
 mod chat_file;
 
@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use chat_file::{ChatFile, FileRef, Renames};
+use chat_file::{ChatFile, FileLocation, Renames};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,48 +19,47 @@ use crate::{Error, Result, files, id, text};
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
-/// What to take out, and of which chats.
+/// What to remove, and from which chats.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct RedactRequest {
-    /// None means all, those in the trash too.
+    /// None means all chats, those in the trash too.
     pub ids: Option<Vec<String>>,
-    /// If there are any, only these are taken out.
+    /// Exact texts to remove. If there are any, nothing else is removed.
     pub texts: Vec<String>,
-    /// Otherwise, what this finds.
+    /// Finds the secrets to remove if `texts` is empty.
     pub redact: Masker,
-    /// Whether only to say what would be done.
+    /// Whether to report without changing anything.
     pub dry_run: bool,
-    /// The folders outside the store in which unsaved chats are known to wait. Others are found from these.
+    /// The known rescue folders, where unsaved chats wait outside the store. Others are found from these.
     pub rescue: Vec<PathBuf>,
 }
 
-/// The secrets of one chat. It holds none of them.
+/// What was found in one chat, without the secrets' text.
 #[derive(Debug, Serialize)]
 pub struct Finding {
     /// The chat's id.
     pub id: String,
-    /// Its title from now on.
-    pub new_title: String,
+    new_title: String,
     /// How many different secrets there are of each kind.
-    pub kinds: BTreeMap<String, usize>,
-    /// For a buffer that shows the chat.
-    pub removed: Removed,
+    kinds: BTreeMap<String, usize>,
+    /// The secrets' hashes, with which to mask a buffer that shows the chat.
+    removed: Removed,
 }
 
-/// What was taken out, or would be.
+/// What was removed, or would be in a dry run.
 #[derive(Debug, Default, Serialize)]
 pub struct Redacted {
     /// The chats that held secrets.
     pub chats: Vec<Finding>,
-    /// For each file that could not be read or written, and so may still hold one, its path and the cause.
+    /// The path and the cause for each file that could not be read or written, and so may still hold a secret.
     pub problems: Vec<String>,
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let kinds: Vec<_> = self.kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
-        // A request for one text leaves the other secrets in the title.
+        // Mask the title again: a request for exact texts leaves other secrets in it.
         let title = text::headline(&Masker::default().text(&self.new_title), 60);
         write!(out, "{}  {title}  ({})", self.id, kinds.join(", "))
     }
@@ -74,13 +73,13 @@ impl Redacted {
     }
 }
 
-/// What a request looks for, and what it has found so far.
-struct Sought<'a> {
+/// Detects the `known` secrets, and whatever `masker` finds.
+struct RedactDetector<'a> {
     masker: Option<&'a Masker>,
     known: &'a Removed,
 }
 
-impl Detector for Sought<'_> {
+impl Detector for RedactDetector<'_> {
     fn detect(&self, name: &str, text: &str) -> Vec<Secret<'_>> {
         let mut found = if self.known.is_empty() { Vec::new() } else { self.known.detect(name, text) };
         found.extend(self.masker.into_iter().flat_map(|masker| masker.detect(name, text)));
@@ -89,7 +88,7 @@ impl Detector for Sought<'_> {
 }
 
 impl RedactRequest {
-    fn pointed_out(&self) -> Result<Removed> {
+    fn exact_texts(&self) -> Result<Removed> {
         let mut removed = Removed::default();
         for text in &self.texts {
             if text.trim().len() < Removed::SHORTEST || text.len() > MAX_TEXT_BYTES {
@@ -102,52 +101,52 @@ impl RedactRequest {
 }
 
 impl Store {
-    /// By id, every file that holds something of a chat.
-    fn file_refs(&self, rescue: &[PathBuf]) -> Result<BTreeMap<String, Vec<FileRef>>> {
-        let mut file_refs = BTreeMap::<String, Vec<FileRef>>::new();
-        let mut add = |id: &str, file_ref| file_refs.entry(id.into()).or_default().push(file_ref);
+    /// By id, every file that holds part of a chat.
+    fn locations(&self, rescue: &[PathBuf]) -> Result<BTreeMap<String, Vec<FileLocation>>> {
+        let mut locations = BTreeMap::<String, Vec<FileLocation>>::new();
+        let mut add = |id: &str, location| locations.entry(id.into()).or_default().push(location);
         for folder in Folder::by_id() {
             for (id, _) in self.list(folder)? {
-                add(&id, FileRef::Stored(folder));
+                add(&id, FileLocation::Stored(folder));
             }
         }
         let mut trash = self.trash()?;
         trash.sort_by_key(|item| item.folder != Folder::Chats);
         for item in trash {
             for folder in [item.folder].into_iter().chain(item.folder.side_files()) {
-                add(&item.id, FileRef::Trashed(item.clone(), folder));
+                add(&item.id, FileLocation::Trashed(item.clone(), folder));
             }
             if item.folder == Folder::Summaries {
-                add(&item.id, FileRef::TrashedEntry(item.clone()));
+                add(&item.id, FileLocation::TrashedEntry(item.clone()));
             }
         }
         for folder in [self.root().join("recovery")].into_iter().chain(rescue::all_folders(rescue, self.root())) {
             for (file, _) in files::list(&folder)? {
-                recovery::id_of(&file).inspect(|id| add(id, FileRef::Recovery(folder.join(&file))));
+                recovery::id_of(&file).inspect(|id| add(id, FileLocation::Recovery(folder.join(&file))));
             }
         }
-        Ok(file_refs)
+        Ok(locations)
     }
 }
 
 impl History {
-    /// Takes secrets out of the files and the index for good, calling `step` after each chat.
+    /// Removes secrets from the files and the index for good, calling `step` after each chat.
     pub fn redact(&self, request: &RedactRequest, mut step: impl FnMut()) -> Result<Redacted> {
-        let (pointed_out, mut file_refs) = (request.pointed_out()?, self.store.file_refs(&request.rescue)?);
+        let (exact_texts, mut locations) = (request.exact_texts()?, self.store.locations(&request.rescue)?);
         let entries = self.store.summary_index().unwrap_or_default();
-        entries.keys().filter(|id| id::check(id).is_ok()).for_each(|id| _ = file_refs.entry(id.clone()).or_default());
+        entries.keys().filter(|id| id::check(id).is_ok()).for_each(|id| _ = locations.entry(id.clone()).or_default());
         let ids: BTreeSet<_> =
-            request.ids.as_ref().map_or_else(|| file_refs.keys().collect(), |ids| ids.iter().collect());
-        if let Some(&id) = ids.iter().find(|&&id| !file_refs.contains_key(id)) {
+            request.ids.as_ref().map_or_else(|| locations.keys().collect(), |ids| ids.iter().collect());
+        if let Some(&id) = ids.iter().find(|&&id| !locations.contains_key(id)) {
             return Err(Error::NotFound { what: "chat", id: id.clone() });
         }
         let mut redacted = Redacted::default();
         for id in ids {
-            // An open chat can gain these between the listing and the lock.
-            let mut own = Vec::from_iter(Folder::by_id().map(FileRef::Stored));
-            own.extend(file_refs[id].iter().filter(|file_ref| !matches!(file_ref, FileRef::Stored(_))).cloned());
-            let chat = Job { history: self, request, id, problems: &mut redacted.problems };
-            match chat.run(own, entries.get(id), &pointed_out) {
+            // Try every folder: an open chat can gain files between the listing and the lock.
+            let mut own = Vec::from_iter(Folder::by_id().map(FileLocation::Stored));
+            own.extend(locations[id].iter().filter(|location| !matches!(location, FileLocation::Stored(_))).cloned());
+            let job = Job { history: self, request, id, problems: &mut redacted.problems };
+            match job.run(own, entries.get(id), &exact_texts) {
                 Ok(finding) => redacted.chats.extend(finding),
                 Err(error) => redacted.problems.push(error.to_string()),
             }
@@ -164,7 +163,7 @@ impl History {
     }
 }
 
-/// The work on one chat.
+/// The redaction of one chat.
 struct Job<'a> {
     history: &'a History,
     request: &'a RedactRequest,
@@ -173,34 +172,41 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn run(mut self, file_refs: Vec<FileRef>, entry: Option<&Value>, pointed_out: &Removed) -> Result<Option<Finding>> {
+    fn run(
+        mut self,
+        locations: Vec<FileLocation>,
+        entry: Option<&Value>,
+        exact_texts: &Removed,
+    ) -> Result<Option<Finding>> {
         let (store, id, request) = (&self.history.store, self.id, self.request);
         let _lock = (!request.dry_run).then(|| store.locks.chat(id)).transpose()?;
-        let mut files: Vec<_> =
-            file_refs.into_iter().filter_map(|file_ref| self.reported(ChatFile::read(store, id, file_ref))?).collect();
-        files.extend(entry.cloned().map(ChatFile::listed));
+        let mut chat_files: Vec<_> =
+            locations.into_iter().filter_map(|location| self.reported(ChatFile::read(store, id, location))?).collect();
+        chat_files.extend(entry.cloned().map(ChatFile::summary_entry));
 
         let masker = request.texts.is_empty().then_some(&request.redact);
-        let sought = Sought { masker, known: pointed_out };
-        let mut search = Pass::new(&sought);
-        masked(&files, &mut search);
+        let detector = RedactDetector { masker, known: exact_texts };
+        let mut search = Pass::new(&detector);
+        masked(&chat_files, &mut search);
         let (mut removed, mut kinds) = (Removed::default(), BTreeMap::new());
         for (secret, kind) in &search.found {
             removed.add(secret, Some(kind));
             *kinds.entry(kind.to_string()).or_default() += 1;
         }
-        let title = files.iter().find_map(|file| file.title(&mut Pass::new(&Sought { masker, known: &removed })));
+        let title =
+            chat_files.iter().find_map(|file| file.title(&mut Pass::new(&RedactDetector { masker, known: &removed })));
         if !request.dry_run {
-            self.rewrite(&files, &Sought { masker, known: &removed });
+            self.rewrite(&chat_files, &RedactDetector { masker, known: &removed });
         }
         Ok((!kinds.is_empty()).then(|| Finding { id: id.into(), new_title: title.unwrap_or_default(), kinds, removed }))
     }
 
-    fn rewrite(&mut self, files: &[ChatFile], sought: &Sought) {
+    fn rewrite(&mut self, chat_files: &[ChatFile], detector: &RedactDetector) {
         let is_open = self.history.store.locks.is_open(self.id);
-        let masked = if sought.known.is_empty() { files.to_vec() } else { masked(files, &mut Pass::new(sought)) };
-        for (before, mut after) in files.iter().zip(masked) {
-            let remembered = after.remember(&self.history.store, sought.known, is_open);
+        let masked =
+            if detector.known.is_empty() { chat_files.to_vec() } else { masked(chat_files, &mut Pass::new(detector)) };
+        for (before, mut after) in chat_files.iter().zip(masked) {
+            let remembered = after.store_hashes(&self.history.store, detector.known, is_open);
             self.reported(remembered);
             if after != *before {
                 self.reported(after.write(self.history, self.id));
@@ -213,13 +219,13 @@ impl Job<'_> {
     }
 }
 
-/// A chat comes before whatever quotes it, which so has its new title before it is searched.
-fn masked(files: &[ChatFile], pass: &mut Pass) -> Vec<ChatFile> {
+/// Chats come before the files that quote them, so that a quoted title is replaced before its file is searched.
+fn masked(chat_files: &[ChatFile], pass: &mut Pass) -> Vec<ChatFile> {
     let mut renames = Renames::default();
     let mask = |before: &ChatFile| {
         let after = before.clone().renamed(&renames).masked(pass);
         renames.add(before, &after);
         after.renamed(&renames)
     };
-    files.iter().map(mask).collect()
+    chat_files.iter().map(mask).collect()
 }

@@ -1,4 +1,4 @@
-//! Files chats under the new place of a folder that has moved.
+//! Updates the paths in chats whose project folder has moved.
 
 #[cfg(test)]
 pub(crate) mod tests;
@@ -16,26 +16,26 @@ use crate::code::project::{self, Project, set_repository, with_slashes};
 use crate::store::Folder;
 use crate::{Error, Result};
 
-/// Where a chat's project is, seen from the one that the user is in.
+/// Where a chat's project is, relative to the project that the user is in.
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
-#[allow(missing_docs, reason = "`root` is the chat's, and `folder` is where in it the chat was had")]
+#[allow(missing_docs, reason = "`root` is the chat's project, and `folder` its working directory if that exists")]
 pub enum ProjectLocation {
-    /// It is the same project, or the chat names none.
+    /// The same project, or the chat names none.
     Here,
-    /// It is another, which may not be on this machine.
+    /// Another project, which may not be on this machine.
     Elsewhere { root: String, folder: Option<String> },
-    /// Its folder is gone, and nothing tells where to.
+    /// The project's folder is gone, and the chat names no repository by which to find it.
     Gone { root: String },
 }
 
 impl History {
     /// Reads a chat, after moving it `here` if its folder is gone and this is the same repository.
     pub fn relocate(&self, id: &str, here: &Project) -> Result<Arc<Chat>> {
-        let chat = self.store.hold_chat(id)?;
+        let chat = self.store.cached_chat(id)?;
         let Some(root) = here.former_root(&chat) else { return Ok(chat) };
         self.move_chat(id, Path::new(root), Path::new(here.root()))?;
-        self.store.hold_chat(id)
+        self.store.cached_chat(id)
     }
 
     /// Says where a chat's project is.
@@ -50,7 +50,7 @@ impl History {
         })
     }
 
-    /// Moves the chats and summaries that were had in or under `old` to `new`, and returns their ids.
+    /// Moves the chats and summaries whose folder is in or under `old` to `new`, and returns the chats' ids.
     pub fn move_folder(&self, old: &Path, new: &Path, is_dry_run: bool) -> Result<Vec<String>> {
         let new = dunce::canonicalize(new).map_err(Error::io("move chats to", new))?;
         if !new.is_dir() {
@@ -81,7 +81,7 @@ impl History {
             roots = (former, root(chat));
         })?;
         let _lock = self.store.locks.chat(id)?;
-        // A damaged record is no reason to leave the other chats behind.
+        // A damaged record must not stop the other chats from moving.
         let Ok(mut record) = self.store.edits(id) else { return Ok(()) };
         let before = record.list.clone();
         record.rename(|path| {
@@ -102,7 +102,7 @@ impl History {
     }
 }
 
-/// What was said stays as it is, since the next request must be the one that it would have been.
+/// Message text is left alone, so that the next request to the LLM is the same as without the move.
 fn move_paths(chat: &mut Chat, old: &Path, new: &Path) {
     let root = chat.project().map(str::to_owned);
     for field in [CWD, PROJECT_ROOT] {
@@ -111,7 +111,7 @@ fn move_paths(chat: &mut Chat, old: &Path, new: &Path) {
         }
     }
     let has_root_moved = chat.project() != root.as_deref();
-    // A subfolder that leaves its project takes its chats along.
+    // If a subfolder moves out of its project, its chats get the project at the new place.
     let has_left = root.as_ref().is_some_and(|root| !has_root_moved && old.starts_with(root) && !new.starts_with(root));
     if let Some(cwd) = chat.get(CWD).filter(|_| has_left) {
         chat.set(PROJECT_ROOT, project::root(Path::new(cwd)).to_str());
@@ -141,7 +141,7 @@ fn move_field(object: &mut Value, field: &str, old: &Path, new: &Path) -> bool {
     object[field].as_str().and_then(|path| moved(path, old, new)).map(|path| object[field] = path.into()).is_some()
 }
 
-/// Where `path` is now; none if it has not moved. A folder can move into itself, and what is there already stays.
+/// Where `path` is now; none if it has not moved. If `new` is inside `old`, paths already under `new` stay.
 fn moved(path: &str, old: &Path, new: &Path) -> Option<String> {
     let is_there = new.starts_with(old) && Path::new(path).starts_with(new);
     let rest = Path::new(path).strip_prefix(old).ok().filter(|_| !is_there)?;

@@ -46,7 +46,7 @@ fn chat_in(root: &Path) -> Chat {
     Chat::from_value(&fields).unwrap()
 }
 
-fn noted(root: &Path) -> Chat {
+fn chat_with_checkout(root: &Path) -> Chat {
     let mut chat = chat_in(root);
     set_checkout(&mut chat);
     chat
@@ -66,7 +66,8 @@ fn worktrees_and_clones_are_one_project() {
     git(&folder, "clone shop clone");
     git(&folder, &format!("clone --depth 1 file://{} shallow", shop.display()));
     git(&folder.join("shallow"), "remote set-url origin https://ada:secret@example.com/ada/shop");
-    let (new, old) = (Entry::of("1", &noted(&folder.join("fix")), 0), Entry::of("2", &chat_in(&folder.join("fix")), 0));
+    let (new, old) =
+        (Entry::of("1", &chat_with_checkout(&folder.join("fix")), 0), Entry::of("2", &chat_in(&folder.join("fix")), 0));
     assert_eq!(new.branch.as_deref(), Some("fix"));
     for copy in ["shop", "clone", "shallow"] {
         assert!(project(&folder.join(copy)).holds(&new), "{copy}");
@@ -89,7 +90,9 @@ fn a_chat_follows_its_repository_and_an_older_one_is_moved_on_request() {
     let history = History::new(&folder.join("chats"), &folder.join("cache"));
     let (shop, other, store) = (repository(&folder, "shop"), repository(&folder, "other"), folder.join("store"));
     let root = shop.to_str().unwrap().to_owned();
-    for (id, chat) in [("new", noted(&shop)), ("old", chat_in(&shop)), ("near", chat_in(&folder.join("shopping")))] {
+    for (id, chat) in
+        [("new", chat_with_checkout(&shop)), ("old", chat_in(&shop)), ("near", chat_in(&folder.join("shopping")))]
+    {
         history.write(id, chat, &[]).unwrap();
     }
     let elsewhere = ProjectLocation::Elsewhere { root: root.clone(), folder: Some(root.clone()) };
@@ -103,7 +106,7 @@ fn a_chat_follows_its_repository_and_an_older_one_is_moved_on_request() {
     assert_eq!(history.locate("old", &project(&store)).unwrap(), ProjectLocation::Gone { root });
     assert_eq!(history.move_folder(&shop, &store, false).unwrap(), ["old"]);
     for id in ["new", "old"] {
-        let (chat, expected) = (history.finder().chat(id).unwrap(), noted(&store));
+        let (chat, expected) = (history.finder().chat(id).unwrap(), chat_with_checkout(&store));
         for field in ["cwd", "project_root", "context_items", "updated_at"] {
             assert_eq!(chat.fields().get(field), expected.fields().get(field));
         }

@@ -5,7 +5,7 @@ pub(crate) mod tests;
 
 use std::cmp::Reverse;
 
-use super::{History, Subject};
+use super::{ChatRef, History};
 use crate::chat::Chat;
 use crate::code::edits::Record;
 use crate::code::rewind::{self, Report, RewindOptions, nothing_to_undo};
@@ -13,16 +13,16 @@ use crate::store::{Folder, Side};
 use crate::{Error, Result};
 
 impl History {
-    /// Takes back what the chat's tools have done since the prompt that is, or led to, message number `message_index`.
-    pub fn rewind(&self, chat: &Subject, message_index: usize, options: &RewindOptions) -> Result<Report> {
+    /// Reverts the chat's edits from the turn of message number `message_index` on.
+    pub fn rewind(&self, chat: &ChatRef, message_index: usize, options: &RewindOptions) -> Result<Report> {
         let (id, store, is_unsaved) = (&chat.id, &self.store, chat.unsaved.is_some());
         let _lock = (!options.dry_run && !is_unsaved).then(|| store.locks.chat(id)).transpose()?;
         let (conversation, changes) = chat.changes(store)?;
-        let write_down = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
-        rewind::rewind((&conversation.chat, changes), message_index, options, write_down)
+        let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
+        rewind::rewind((&conversation.chat, changes), message_index, options, write_record)
     }
 
-    /// Undoes the last rewind of the chat `id`, or of any chat. A file that is left can be tried again.
+    /// Undoes the last rewind of the chat `id`, or of any chat. A file that is skipped can be tried again.
     pub fn undo_rewind(&self, id: Option<&str>, options: &RewindOptions) -> Result<Report> {
         let id = &id.map_or_else(|| self.last_rewound(), |id| Ok(id.to_owned()))?;
         let store = &self.store;
@@ -33,16 +33,16 @@ impl History {
             Some(unsaved) => unsaved,
             None => (store.chat(id)?, store.edits(id)?),
         };
-        let write_down = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&chat), record);
-        rewind::undo((&chat, record), options, write_down)
+        let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&chat), record);
+        rewind::undo((&chat, record), options, write_record)
     }
 
-    /// Writes a record whose rewinds have changed. Those of an `unsaved` chat stay in memory.
+    /// Writes a record whose rewinds have changed. For an `unsaved` chat, the record stays in memory.
     fn write_rewinds(&self, id: &str, unsaved: Option<&Chat>, record: &Record) -> Result<()> {
         let Some(chat) = unsaved else { return self.write_edits(id, record) };
         let (stored, mut record) = (self.store.edits(id)?.list.rewinds, record.clone());
         record.list.rewinds.retain(|rewind| stored.iter().all(|stored| stored.at_ms != rewind.at_ms));
-        // The buffer brings its own edits each time, and the store has the saved ones.
+        // Keep only inherited edits: the buffer supplies its own each time, and the store has the saved ones.
         let from_parent = self.unsaved_records.get(id).unwrap_or_default().1.list;
         (record.list.edits, record.list.inherited) = (from_parent.edits, from_parent.inherited);
         self.unsaved_records.put(id, chat, record);

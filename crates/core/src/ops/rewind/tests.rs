@@ -200,27 +200,21 @@ fn an_imported_chat_is_believed_only_in_the_project_that_it_names() {
 }
 
 #[test]
-fn to_continue_a_chat_elsewhere_is_not_to_vouch_for_its_project() {
-    let (scene, other) = (Scene::new(), Scene::new());
-    scene.tool(1, "a", "new");
-    scene.change_record(|record| record.list.witnessed_in.clear());
-    let (root, cwd) = (scene.root.clone(), other.root.clone());
-    let command = PendingEdits { root, cwd, edits: Vec::new(), command: Some(TurnId::default()) };
-    scene.history.record_edits("1", &command).unwrap();
-    let report = scene.history.rewind(&"1".into(), 1, &other.here()).unwrap();
-    assert_eq!(reasons(&report), [("a", "it is outside the chat's project")]);
-}
-
-#[test]
-fn to_run_a_command_in_its_project_is_to_vouch_for_it() {
-    let (scene, other) = (Scene::new(), Scene::new());
-    scene.tool(1, "a", "new");
-    scene.change_record(|record| record.list.witnessed_in.clear());
-    let (root, cwd) = (scene.root.clone(), scene.root.clone());
-    let command = PendingEdits { root, cwd, edits: Vec::new(), command: Some(TurnId::default()) };
-    scene.history.record_edits("1", &command).unwrap();
-    scene.history.rewind(&"1".into(), 1, &other.here()).unwrap();
-    assert_eq!(scene.read("a"), None);
+fn a_command_vouches_for_the_chats_project_only_if_it_is_run_there() {
+    for is_run_there in [false, true] {
+        let (scene, other) = (Scene::new(), Scene::new());
+        scene.tool(1, "a", "new");
+        scene.change_record(|record| record.list.witnessed_in.clear());
+        let (root, cwd) = (scene.root.clone(), if is_run_there { &scene.root } else { &other.root }.clone());
+        let command = PendingEdits { root, cwd, edits: Vec::new(), command: Some(TurnId::default()) };
+        scene.history.record_edits("1", &command).unwrap();
+        let report = scene.history.rewind(&"1".into(), 1, &other.here()).unwrap();
+        if is_run_there {
+            assert_eq!(scene.read("a"), None);
+        } else {
+            assert_eq!(reasons(&report), [("a", "it is outside the chat's project")]);
+        }
+    }
 }
 
 #[test]

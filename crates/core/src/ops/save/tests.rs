@@ -1,4 +1,4 @@
-//! What a save does, and that replaced files, late replies, retries and wrong clocks cost no text, and double none.
+//! What a save does, and that replaced files, late replies, retries and wrong clocks neither lose nor double text.
 
 use std::fs;
 use std::ops::ControlFlow;
@@ -92,13 +92,13 @@ fn after_saving(before: &str, meanwhile: &str, after: &str) -> [String; 3] {
         link.save(&history, false).unwrap();
     };
     save(before);
-    befall(&history, meanwhile);
+    apply_event(&history, meanwhile);
     save(after);
     contents(&history.store)
 }
 
-/// Has something happen to the chat "1". Any other word is the [`notation`] of what another program writes there.
-pub(crate) fn befall(history: &History, what: &str) {
+/// Applies an event to the file of the chat "1". Any other text is the [`notation`] of what another program writes.
+pub(crate) fn apply_event(history: &History, what: &str) {
     let path = history.store.path(Folder::Chats, "1").unwrap();
     match what {
         "nothing" => {}
@@ -176,11 +176,9 @@ fn a_chat_that_loses_its_file_keeps_the_fields_that_no_buffer_knows() {
         link.take_as_saved();
         stored.messages.extend(messages(&["theirs"]));
         match meanwhile {
-            "continued" => files::write_json(&path, &stored),
-            "damaged" => files::write(&path, b"{"),
-            _ => files::remove(&path),
+            "continued" => files::write_json(&path, &stored).unwrap(),
+            event => apply_event(&history, event),
         }
-        .unwrap();
         observe(&mut link, "1", &["a", "b", "ours"], 0);
         link.save(&history, false).unwrap();
         let written = history.store.chat(link.id()).unwrap();
@@ -216,7 +214,7 @@ fn a_new_chat_in_a_session_has_none_of_the_secrets_removed_from_that() {
     let mut earlier = resumed.clone();
     removed.add("hunter22", None);
     removed.attach(&mut earlier);
-    history.store.dismiss_sessions(&earlier).unwrap();
+    history.store.mark_sessions_deleted(&earlier).unwrap();
     link.observe("1", Arc::new(resumed), Epoch::default());
     link.save(&history, false).unwrap();
     assert_eq!(notation(&history.store.chat("1").unwrap()), "[REDACTED:custom] ok");

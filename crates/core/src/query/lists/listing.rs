@@ -7,7 +7,7 @@ use crate::chat::{Chat, Conversation, Entry};
 use crate::index::Needs;
 use crate::query::Finder;
 use crate::sources::Agent;
-use crate::store::{Checkup, Folder, Item};
+use crate::store::{Checkup, Folder, TrashItem};
 use crate::{Result, files};
 
 impl Finder<'_> {
@@ -100,7 +100,7 @@ impl Finder<'_> {
     }
 
     /// The most recently deleted chat or summary with this id.
-    pub fn in_trash(&self, folder: Folder, id: &str) -> Result<Item> {
+    pub fn in_trash(&self, folder: Folder, id: &str) -> Result<TrashItem> {
         self.store.find_in_trash(folder, id)
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::chat::Entry;
 use crate::code::project;
 use crate::query::Finder;
-use crate::store::{Folder, Item};
+use crate::store::{Folder, TrashItem};
 use crate::{Error, Result, id, text};
 
 const EXAMPLES: usize = 3;
@@ -23,8 +23,8 @@ impl Finder<'_> {
     }
 
     /// Likewise for the trash: the most recently deleted chat or summary of that id.
-    pub fn complete_deleted(&self, folder: Folder, typed: &str) -> Result<Item> {
-        let items: Vec<Item> = self.store.trash()?.into_iter().filter(|item| item.folder == folder).collect();
+    pub fn complete_deleted(&self, folder: Folder, typed: &str) -> Result<TrashItem> {
+        let items: Vec<TrashItem> = self.store.trash()?.into_iter().filter(|item| item.folder == folder).collect();
         let entries = || items.iter().filter_map(|item| self.entry(Folder::Trash, &item.name()).transpose()).collect();
         let id = the_one("item in the trash", typed, items.iter().map(|item| item.id.clone()).collect(), entries)?;
         self.in_trash(folder, &id)

@@ -41,7 +41,7 @@ impl Finder<'_> {
     pub fn preview(&self, collection: Collection, name: &str, typed: &str, is_near: bool) -> Result<Preview> {
         let folder = Folder::from(collection);
         let terms = Query::parse(typed, time::now()).highlighted(is_near);
-        let item = (folder == Folder::Trash).then(|| trash::Item::parse(name)).transpose()?;
+        let item = (folder == Folder::Trash).then(|| trash::TrashItem::parse(name)).transpose()?;
         let (before, rest) = match item {
             Some(item) if item.folder == Folder::Summaries => {
                 (String::new(), excerpt(&self.store.trashed_summary(&item)?, &terms))
