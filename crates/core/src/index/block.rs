@@ -58,7 +58,6 @@ impl BlockId {
 /// A group of fields with postings of its own. A search for a common word finds enough in the first tiers and never
 /// reads the last, which is most of the index.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs, reason = "`Tier::of` says it")]
 pub enum Tier {
     Title,
     Prompt,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension};
 
+use super::machine;
 use crate::store::lock::Locks;
 use crate::{Result, files};
 
@@ -23,9 +24,9 @@ pub struct Database {
 }
 
 impl Database {
-    /// Describes a database without touching it.
-    pub fn new(path: PathBuf, schema: &'static str, page_bytes: usize) -> Self {
-        Self { path, schema, page_bytes, in_memory: Mutex::new(None) }
+    /// Describes this machine's database `name` in `folder`, without touching it.
+    pub fn new(folder: &Path, name: &str, schema: &'static str, page_bytes: usize) -> Self {
+        Self { path: folder.join(machine::file_name(name)), schema, page_bytes, in_memory: Mutex::new(None) }
     }
 
     pub fn path(&self) -> &Path {

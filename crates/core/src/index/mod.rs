@@ -60,12 +60,8 @@ impl Index {
         Self {
             store,
             locks: Locks(cache.join("locks")),
-            catalog: Database::new(cache.join(machine::file_name(catalog::NAME)), catalog::SCHEMA, catalog::PAGE_BYTES),
-            fulltext: Database::new(
-                cache.join(machine::file_name(fulltext::NAME)),
-                fulltext::SCHEMA,
-                fulltext::PAGE_BYTES,
-            ),
+            catalog: Database::new(&cache, catalog::NAME, catalog::SCHEMA, catalog::PAGE_BYTES),
+            fulltext: Database::new(&cache, fulltext::NAME, fulltext::SCHEMA, fulltext::PAGE_BYTES),
             cache,
             listing: Mutex::default(),
             changing: Mutex::default(),

@@ -44,8 +44,7 @@ impl Index {
         self.read_rows(catalog, &stale).map(|()| has_work)
     }
 
-    /// Gives new chats provisional rows from `index.json`, and leaves in `stale` the keys whose files must still be
-    /// read.
+    /// Gives new chats provisional rows from `index.json`. The keys whose files must still be read stay in `stale`.
     fn add_provisional_rows(&self, catalog: &Catalog, stale: &mut Vec<Stale>) -> Result<()> {
         let text = files::read_text(&self.store.index_json_path()).ok().flatten().unwrap_or_default();
         let mut entries: HashMap<String, Entry> =

@@ -49,8 +49,7 @@ impl History {
         })
     }
 
-    /// Sets a chat's title, if the user has asked for that or `source` [replaces](TitleSource::replaces) the current
-    /// one.
+    /// Sets a chat's title, if the user has asked for it or [`TitleSource::replaces`] allows it.
     pub fn retitle(&self, id: &str, title: &str, source: TitleSource, is_asked: bool) -> Result<()> {
         if title.trim().is_empty() {
             return Err(Error::Refused("a title cannot be empty".into()));

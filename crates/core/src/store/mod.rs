@@ -93,8 +93,7 @@ impl Folder {
         self == Self::Chats && Agent::of_chat(name).is_some()
     }
 
-    /// The id, or in the trash the item's name, that `file_name` stands for; none if it is not one of this folder's
-    /// files.
+    /// The id, or trash item's name, that `file_name` stands for; none if the file does not belong in this folder.
     pub(crate) fn name_of(self, file_name: &str) -> Option<&str> {
         let compressed = file_name.strip_suffix(files::COMPRESSED).and_then(|rest| rest.strip_suffix(self.suffix()));
         let plain = || file_name.strip_suffix(self.suffix()).filter(|name| !self.is_copy(name));
@@ -103,7 +102,7 @@ impl Folder {
 
     fn check(self, name: &str) -> Result<()> {
         match self {
-            Self::Trash => trash::TrashItem::parse(name).map(drop),
+            Self::Trash => TrashItem::parse(name).map(drop),
             _ => id::check(name),
         }
     }

@@ -32,8 +32,7 @@ impl Store {
         marks.filter(|mark| !mark.exists()).try_for_each(|mark| files::write(&mark, b""))
     }
 
-    /// The secrets to mask in `chat`: those that its `stored` version lists, and those removed from its session in any
-    /// chat.
+    /// The secrets to mask in `chat`: those listed by its `stored` version, and those removed from its session.
     pub(crate) fn removed_secrets(&self, chat: &Chat, stored: Option<&Chat>) -> Result<Removed> {
         let path = chat.get(ACP_SESSION).and_then(|session| self.session_file(session, REDACTED));
         let mut removed = path.map(|path| read_removed(&path)).transpose()?.unwrap_or_default();

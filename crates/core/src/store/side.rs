@@ -22,8 +22,7 @@ pub type Parsed<T> = std::result::Result<T, String>;
 pub trait SideFile: Default {
     /// The folder's name in the store, and the file's key in a backup.
     const FOLDER: &str;
-    /// What follows the chat's id in the file's name. It must be unique among a chat's files, since all share the
-    /// trash.
+    /// What follows the chat's id in the file's name. It must be unique, since all of a chat's files share the trash.
     const SUFFIX: &str;
 
     fn parse(bytes: &[u8]) -> Parsed<Self>;

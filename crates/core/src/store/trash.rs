@@ -12,7 +12,7 @@ pub const KEY_PREFIX: &str = "trash/";
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TrashItem {
     /// When it was deleted, in Unix milliseconds.
-    pub deleted_ms: i64,
+    pub(crate) deleted_ms: i64,
     /// The id of the chat or summary.
     pub id: String,
     /// The folder that it was deleted from.

@@ -27,10 +27,9 @@ const STEM_BYTES: usize = 200;
 /// What an import did. `Display` gives the report, without the problems.
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
-    /// The chats that are new to the store.
-    pub added: Vec<String>,
+    pub(crate) added: Vec<String>,
     /// The chats that have been continued at their source since an earlier import.
-    pub updated: Vec<String>,
+    pub(crate) updated: Vec<String>,
     /// How many chats the store had already.
     pub(crate) unchanged: usize,
     pub(crate) summaries: usize,

@@ -110,11 +110,8 @@ impl Intake<'_> {
         let (mut earlier, mut pending) = (std::mem::take(&mut known.sessions), Vec::new());
         for listed in listed {
             let mut state = earlier.remove(&listed.part).unwrap_or_default();
-            let is_settled = state.stamp == listed.stamp
-                && state
-                    .id
-                    .as_deref()
-                    .is_none_or(|id| self.is_consistent(id) && !(state.was_deleted && self.is_stored(id)));
+            let needs_no_repair = |id| self.is_consistent(id) && !(state.was_deleted && self.is_stored(id));
+            let is_settled = state.stamp == listed.stamp && state.id.as_deref().is_none_or(needs_no_repair);
             if !is_settled {
                 state.stamp = 0;
             }
@@ -147,8 +144,8 @@ impl Intake<'_> {
 
     /// A session that is open in a buffer is left alone, since the buffer saves each turn.
     fn must_wait(&self, id: &str) -> bool {
-        let shown = self.owners.get(session_in(id)).map_or(id, String::as_str);
-        self.is_consistent(id) && self.history.store.locks.is_open(shown)
+        let chat = self.owners.get(session_in(id)).map_or(id, String::as_str);
+        self.is_consistent(id) && self.history.store.locks.is_open(chat)
     }
 
     fn state(&mut self, pending: &PendingSession) -> &mut SessionState {

@@ -38,8 +38,7 @@ pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) ->
     Some((copy, archived))
 }
 
-/// Masks the `removed` secrets, which the source still has, in a chat and its withdrawn messages, and lists them in the
-/// chat.
+/// Masks the `removed` secrets in a chat read from a source that still has them, and lists them in the chat.
 pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (Chat, Vec<Message>) {
     let mut removal = Removal::new(removed);
     let mut masked = Chat::clone(&removal.chat(&Arc::new(read)));

@@ -41,8 +41,7 @@ pub struct ChatFile {
     content: Content,
 }
 
-/// Old to new, the values of a chat that other files quote: its title, which may end in half a secret, and its
-/// fingerprints.
+/// Old to new, what other files quote of a chat: its title, which may end in half a secret, and its fingerprints.
 #[derive(Default)]
 pub struct Renames(HashMap<String, String>);
 
@@ -63,7 +62,6 @@ impl ChatFile {
         Self { location: FileLocation::SummaryEntry, content: Content::Entry(entry) }
     }
 
-    /// None if there is no such file.
     pub fn read(store: &Store, id: &str, location: FileLocation) -> Result<Option<Self>> {
         let path = location.path(store, id)?;
         let chat = || store::read_chat(&path, id).map(|chat| chat.map(Content::Chat));

@@ -38,8 +38,7 @@ pub struct RedactRequest {
 /// What was found in one chat, without the secrets' text.
 #[derive(Debug, Serialize)]
 pub struct Finding {
-    /// The chat's id.
-    pub id: String,
+    id: String,
     new_title: String,
     /// How many different secrets there are of each kind.
     kinds: BTreeMap<String, usize>,

@@ -114,8 +114,7 @@ impl Link {
         &self.id
     }
 
-    /// Reads the chat `id` for a buffer. If the buffer is to show other messages than the file's, `shown` is their
-    /// fingerprint.
+    /// Reads the chat `id` for a buffer. `shown` is the buffer's fingerprint, if its messages are not the file's.
     pub fn restored(history: &History, id: &str, shown: Option<u64>) -> Result<Self> {
         let stored = history.store.cached_chat(id)?;
         let synced = Some(Synced { file: shown.or_else(|| Some(stored.fingerprint())), ..Synced::default() });
@@ -129,8 +128,7 @@ impl Link {
         Self { id: id.into(), synced, unarchived, reserved_id, stashed_ms, ..Self::default() }
     }
 
-    /// A link for a buffer that shows an unsaved fork. If the fork is ever saved, it gets these fields and this
-    /// archive.
+    /// A link for an unsaved fork. If the fork is ever saved, it gets these fields and this archive.
     pub(crate) fn unstored(id: &str, fork: Conversation) -> Self {
         let (removal, cached) = (Removal::new(Removed::of(&fork.chat)), Some(Arc::new(fork.chat)));
         Self { id: id.into(), cached, removal, unarchived: fork.archived, ..Self::default() }
