@@ -12,7 +12,6 @@ use crate::store::Folder;
 
 const KEY_SHIFT: u32 = 21;
 const FIELD_SHIFT: u32 = 17;
-/// How many blocks a field can have.
 pub(super) const MAX_BLOCKS: usize = 1 << FIELD_SHIFT;
 const ORIGIN_BYTES: usize = 16;
 const COMPRESSION_LEVEL: i32 = 1;

@@ -205,7 +205,6 @@ impl Catalog {
         Ok(self.fact(REVISION)?.unwrap_or(0))
     }
 
-    /// See [`fact`].
     pub fn fact(&self, name: &str) -> Result<Option<i64>> {
         fact(&self.0, name)
     }

@@ -13,7 +13,6 @@ use crate::{Result, files};
 const LAYOUT: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;";
 const FACTS: &str = "CREATE TABLE facts(name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;";
 
-/// Where a database is and how it is made.
 #[derive(Debug)]
 pub struct Database {
     path: PathBuf,
@@ -48,7 +47,7 @@ impl Database {
         let _lock = locks.exclusive("index")?;
         if !self.path.exists() {
             self.discard()?;
-            // SQLite gives its side files the mode of this one.
+            // SQLite gives the `-wal` and `-shm` files the mode of the database's.
             files::write(&self.path, b"")?;
         }
         let connection = configure(Connection::open(&self.path)?)?;
@@ -95,7 +94,7 @@ impl Database {
     }
 }
 
-/// Deletes a database with SQLite's side files.
+/// Deletes a database with its `-wal` and `-shm` files.
 pub fn discard(path: &Path) -> Result<()> {
     ["db", "db-wal", "db-shm"].iter().try_for_each(|ending| files::remove(&path.with_extension(ending)))
 }

@@ -84,12 +84,10 @@ impl FullText {
         Ok(self.one("SELECT count(*) FROM documents WHERE shelf = ?1", [folder], |row| row.get(0))?.unwrap_or(0))
     }
 
-    /// The greatest key in use.
     pub fn last_key(&self) -> Result<Key> {
         Ok(self.one("SELECT key FROM documents ORDER BY key DESC LIMIT 1", [], |row| row.get(0))?.unwrap_or(0))
     }
 
-    /// The key and date of each of a folder's documents.
     pub fn dates(&self, folder: Folder) -> Result<Vec<(Key, i64)>> {
         self.all("SELECT key, updated_at FROM documents WHERE shelf = ?1", [folder], |row| row.try_into())
     }

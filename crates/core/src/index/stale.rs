@@ -9,11 +9,11 @@ use crate::Result;
 /// Which parts of the index are out of date for a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
-    /// Its catalog rows and its text.
+    /// The catalog rows and the text.
     Rows,
-    /// Its rows and its text, but listings can use a provisional row copied from `index.json`.
+    /// The rows and the text, but listings can use a provisional row copied from `index.json`.
     Provisional,
-    /// Only its text.
+    /// Only the text.
     Text,
 }
 

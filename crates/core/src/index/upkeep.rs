@@ -32,7 +32,6 @@ pub enum Notice {
     Warning(String),
 }
 
-/// How much of the index a reader needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Needs {
     Rows,

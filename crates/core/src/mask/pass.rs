@@ -21,7 +21,7 @@ const STRUCTURE: [&str; 17] = [
 pub struct Pass<'a> {
     detector: &'a dyn Detector,
     /// Each distinct secret masked so far, with its kind.
-    pub found: BTreeMap<String, &'a str>,
+    pub(crate) found: BTreeMap<String, &'a str>,
 }
 
 impl<'a> Pass<'a> {
@@ -30,8 +30,7 @@ impl<'a> Pass<'a> {
         Self { detector, found: BTreeMap::new() }
     }
 
-    /// The text without its secrets.
-    pub fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
+    pub(crate) fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
         self.field("", text).map_or(text.into(), Cow::Owned)
     }
 
@@ -47,8 +46,7 @@ impl<'a> Pass<'a> {
         self.field("", &String::from_utf8_lossy(content)).is_some()
     }
 
-    /// The chat's title without its secrets.
-    pub fn title(&mut self, chat: &Chat) -> String {
+    pub(crate) fn title(&mut self, chat: &Chat) -> String {
         let mut opening = chat.clone();
         let first = chat.prompts().next().or_else(|| chat.messages.iter().find(|message| message.is_said()));
         let source = TruncatedTitle::of(chat).map(|cut| &chat.messages[cut.position]);
@@ -72,7 +70,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Masks a part of a chat, or of a side file, in place. Says whether it held a secret.
-    pub fn value(&mut self, value: &mut Value) -> bool {
+    pub(crate) fn value(&mut self, value: &mut Value) -> bool {
         self.walk("", value, false)
     }
 
@@ -131,8 +129,7 @@ impl<'a> Pass<'a> {
         Message::new(fields)
     }
 
-    /// The chat without its secrets.
-    pub fn chat(&mut self, chat: &Chat) -> Chat {
+    pub(crate) fn chat(&mut self, chat: &Chat) -> Chat {
         let messages = chat.messages.iter().map(|message| self.message(message)).collect();
         self.chat_with(chat, messages)
     }
@@ -148,8 +145,7 @@ impl<'a> Pass<'a> {
         masked
     }
 
-    /// The chat and its archive without their secrets.
-    pub fn conversation(&mut self, conversation: &Conversation) -> Conversation {
+    pub(crate) fn conversation(&mut self, conversation: &Conversation) -> Conversation {
         let archived = conversation.archived.iter().map(|message| self.message(message)).collect();
         Conversation { chat: self.chat(&conversation.chat), archived }
     }

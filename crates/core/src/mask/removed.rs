@@ -145,13 +145,11 @@ impl Removal {
         self.removed.extend(removed).then(|| self.last = None).is_some()
     }
 
-    /// The messages without the secrets.
     pub fn messages(&self, messages: &[Message]) -> Vec<Message> {
         let mut pass = Pass::new(&self.removed);
         messages.iter().map(|it| if self.removed.is_empty() { it.clone() } else { pass.message(it) }).collect()
     }
 
-    /// The snapshot without the secrets.
     pub fn chat(&mut self, chat: &Arc<Chat>) -> Arc<Chat> {
         if self.removed.is_empty() {
             return Arc::clone(chat);

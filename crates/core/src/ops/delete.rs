@@ -8,7 +8,6 @@ use crate::chat::fields::RESTORED_AT;
 use crate::store::{Folder, TrashItem};
 use crate::{Error, Result, files, id, time};
 
-/// Why a chat leaves the store.
 pub(super) enum Reason<'a> {
     /// The user has deleted the chat, or it has expired. It goes to the trash, and its sessions are not imported again.
     Deleted(&'a Chat),

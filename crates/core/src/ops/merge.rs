@@ -37,7 +37,7 @@ struct Merger {
     system: Vec<Message>,
     said: Vec<Message>,
     archived: Vec<Message>,
-    /// The identities of the rules files that it has.
+    /// The identities of the rules files added so far.
     rules: HashSet<u64>,
     /// The cycle and identity of each message in the sources' archives.
     seen_archived: HashSet<(Option<i64>, u64)>,

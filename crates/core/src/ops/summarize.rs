@@ -73,13 +73,13 @@ const GIVE_UP_AFTER: usize = 5;
 /// How the summaries are made.
 #[derive(Debug)]
 pub struct Batch {
-    /// The LLM that writes them.
+    /// The LLM that writes the summaries.
     pub endpoint: Endpoint,
-    /// What goes into each.
+    /// What goes into each summary.
     pub options: Options,
     /// Masks secrets before a chat is sent.
     pub masker: Masker,
-    /// How many are made at once.
+    /// How many summaries are made at once.
     pub jobs: usize,
 }
 

@@ -17,8 +17,7 @@ use crate::{Error, Result};
 /// A chat to operate on: a stored one, or an unsaved one in memory.
 #[derive(Debug, Clone)]
 pub struct ChatRef {
-    /// The chat's id.
-    pub id: String,
+    pub(crate) id: String,
     /// None for a chat that is read from the store.
     pub(super) unsaved: Option<Arc<Unsaved>>,
 }
@@ -47,7 +46,6 @@ impl ChatRef {
         self.unsaved.as_ref().map_or_else(|| store.conversation(&self.id), |unsaved| Ok(unsaved.conversation.clone()))
     }
 
-    /// The conversation, and its edits to files.
     pub(super) fn changes(&self, store: &Store) -> Result<(Conversation, Changes)> {
         let conversation = self.conversation(store)?;
         let record = self.unsaved.as_ref().map(|unsaved| unsaved.record.clone().map_err(Error::Refused));

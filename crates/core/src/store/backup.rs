@@ -69,7 +69,6 @@ pub fn find(text: &str) -> Option<Backup<'_>> {
     text.trim_start().starts_with('{').then(|| serde_json::from_str(text).ok())?
 }
 
-/// Each bundle of a backup, or why it cannot be read.
 pub fn read(Backup { format, chats }: Backup) -> Result<impl Iterator<Item = Result<Bundle, String>>, String> {
     match f64::deserialize(format) {
         Ok(FORMAT) => {}

@@ -40,7 +40,6 @@ impl Drop for Lock {
     }
 }
 
-/// A folder of lock files.
 #[derive(Debug)]
 pub struct Locks(pub PathBuf);
 

@@ -108,7 +108,6 @@ impl Folder {
     }
 }
 
-/// Where a chat and its side files are.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Location<'a> {
     Stored(&'a str),

@@ -11,11 +11,11 @@ pub const KEY_PREFIX: &str = "trash/";
 /// A chat or a summary in the trash.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TrashItem {
-    /// When it was deleted, in Unix milliseconds.
+    /// When the item was deleted, in Unix milliseconds.
     pub(crate) deleted_ms: i64,
     /// The id of the chat or summary.
     pub id: String,
-    /// The folder that it was deleted from.
+    /// The folder that the item was deleted from.
     pub folder: Folder,
 }
 

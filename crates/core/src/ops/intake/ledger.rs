@@ -99,7 +99,6 @@ impl Ledger {
     }
 }
 
-/// Prefixes `cause` with the session's file and part.
 pub(super) fn describe_problem(path: &str, part: &str, cause: &str) -> String {
     if part.is_empty() { format!("{path}: {cause}") } else { format!("{path}, session {part}: {cause}") }
 }

@@ -62,7 +62,7 @@ pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
 pub struct Missed {
     /// From before the chat's last prompt, for its archive.
     pub earlier: Vec<Message>,
-    /// From after that prompt, to append to the chat.
+    /// From after the chat's last prompt, to append to the chat.
     pub later: Vec<Message>,
 }
 

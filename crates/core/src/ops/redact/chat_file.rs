@@ -13,14 +13,11 @@ use crate::store::side::{self, Parsed};
 use crate::store::{self, Folder, Side, Store, TrashItem};
 use crate::{Error, Result, files};
 
-/// Where a part of a chat is.
 #[derive(Clone, PartialEq)]
 pub enum FileLocation {
     Stored(Folder),
     Trashed(TrashItem, Folder),
-    /// The entry of a deleted summary.
     TrashedEntry(TrashItem),
-    /// A file in a recovery folder.
     Recovery(PathBuf),
     /// The chat's entry in `summaries_index.json`.
     SummaryEntry,

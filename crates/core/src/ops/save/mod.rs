@@ -20,7 +20,6 @@ use crate::store::lock::Lock;
 /// The message for an [`Outcome::Empty`].
 pub const NOTHING_SAID: &str = "nothing has been said in this chat";
 
-/// What a save did.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum Outcome {
@@ -30,7 +29,6 @@ pub enum Outcome {
     Unchanged,
     /// The chat was deleted, and the user has typed nothing since. Any new reply was written to it in the trash.
     Deleted,
-    /// The file was written.
     Saved {
         save_id: String,
         is_new: bool,
@@ -51,9 +49,9 @@ pub struct Epoch {
 /// What a link last read or wrote.
 #[derive(Debug, Default)]
 struct Synced {
-    /// The buffer at that moment.
+    /// The buffer at the last read or write.
     snapshot: Arc<Chat>,
-    /// The fingerprint of the file at that moment; none if the link has never seen it. After a restore the file's
+    /// The file's fingerprint then; none if the link has never seen the file. After a restore the file's
     /// messages differ from the buffer's, which are upgraded.
     file: Option<u64>,
     /// The file's stamp when it was last found to hold the snapshot.
