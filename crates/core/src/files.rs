@@ -83,7 +83,7 @@ pub fn parse_json(text: &str, path: &Path) -> Result<Value> {
     json::parse(text).map_err(|cause| Error::unreadable(path, cause))
 }
 
-/// Writes `value` as JSON; see [`write_with`].
+/// Like [`write()`], for `value` as JSON.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, &serde_json::to_vec(value).map_err(|error| Error::io("write", path)(error.into()))?)
 }

@@ -396,7 +396,10 @@ fn our_chat_gets_every_turn_of_the_terminal_once() {
     let file = json!({"role": "user", "content": "A file", "opts": {"visible": false}});
     let [first, second, third] = ["Write a note", "Delegate the second one", "What do they eat?"].map(prompt);
     for (messages, first_as_sent) in [
-        (json!([first, prompt("On herons"), second]), r"<transcript>\nWrite a note\n</transcript>\nOn herons"),
+        (
+            json!([first, prompt("On herons"), second]),
+            r"What was said:\n\n<transcript>\nWrite a note\n</transcript>\nOn herons",
+        ),
         (json!([second, prompt("/compact")]), "Write a note about herons"),
         (json!([file, first, third]), r"A file\nWrite a note"),
     ] {

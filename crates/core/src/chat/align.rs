@@ -9,11 +9,12 @@ use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, InternedInput, Interner};
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Kind, Message, Turn};
 
 /// The tags around a briefing: the transcript that an agent gets before a prompt if it has missed part of a chat.
-pub const BRIEFING_TAGS: [&str; 2] = ["<transcript>", "</transcript>"];
+pub const BRIEFING_TAGS: [&str; 2] = ["What was said:\n\n<transcript>", "</transcript>"];
 
 /// The result of a comparison. Each list is in its conversation's order.
 #[derive(Debug)]
@@ -45,16 +46,20 @@ pub fn messages<'a>(
     // The cycle tells repeated messages apart.
     pairs.in_order(|message| Some((message.identity(), message.cycle())));
     pairs.in_order(|message| Some(message.identity()));
-    pairs.by_test(|own, their| ours.last().is_some_and(|last| std::ptr::eq(last, own)) && has_grown(own, their));
+    if let Some((own, their)) = pairs.gaps().pop().filter(|(own, _)| own.start + 1 == ours.len()) {
+        pairs.partners[own.start] = Some(their.start).filter(|&at| has_grown(ours[own.start], theirs[at]));
+    }
     // Compaction archives turns and keeps their attachments, which changes the order.
     pairs.in_any_order(|message| message.identity());
     pairs.apply(&ours, &theirs)
 }
 
 fn has_grown(partial: &Message, whole: &Message) -> bool {
-    [partial.kind(), whole.kind()] == [Kind::Reply; 2]
-        && !partial.has_calls()
-        && whole.sent_text().trim_start().starts_with(partial.sent_text().trim())
+    let starts_alike = || match (partial.sent_text().trim(), partial.reasoning()) {
+        ("", Some(reasoning)) => whole.reasoning().is_some_and(|all| all.starts_with(&reasoning)),
+        (text, _) => whole.sent_text().trim_start().starts_with(text),
+    };
+    [partial.kind(), whole.kind()] == [Kind::Reply; 2] && !partial.has_calls() && starts_alike()
 }
 
 /// Pairs the turns that had the same prompt, in order. `typed` removes from a prompt what the agent has added to it.
@@ -63,17 +68,16 @@ pub fn turns<'t, 'a>(
     theirs: &'t [Turn<'a>],
     typed: impl Fn(&str) -> Option<String>,
 ) -> Alignment<&'t Turn<'a>> {
-    let [own, their] =
-        [ours, theirs].map(|turns| turns.iter().map(|turn| TurnKey::of(turn, &typed)).collect::<Vec<_>>());
+    let [own, their] = [ours, theirs].map(|turns| TurnKey::all(turns, &typed));
     let (mut precise, mut plain) = (Pairs::new(&own, &their), Pairs::new(&own, &their));
     // The time or the reply tells repeated prompts apart. Either can match by chance, so keep the plain pairing if it
     // finds more pairs.
-    precise.in_order(|key| key.prompt.as_ref().zip(key.sent_at));
-    precise.in_order(|key| key.prompt.as_ref().zip(key.ending.as_ref()));
-    precise.by_test(|own, their| own.ends_like(their) && own.is_part_of(their));
+    precise.in_order(|key| key.letters.zip(key.sent_at));
+    precise.in_order(|key| key.letters.zip(key.ending.as_ref()));
+    precise.by_score(BEST_FIT, |own, their| own.ends_like(their).then(|| own.fit(their)).flatten());
     for pairs in [&mut precise, &mut plain] {
-        pairs.in_order(|key| key.prompt.as_ref());
-        pairs.by_test(TurnKey::is_part_of);
+        pairs.in_order(|key| key.letters);
+        pairs.by_score(BEST_FIT, TurnKey::fit);
     }
     let pairs = if plain.count() > precise.count() { plain } else { precise };
     pairs.apply(&Vec::from_iter(ours), &Vec::from_iter(theirs))
@@ -82,42 +86,77 @@ pub fn turns<'t, 'a>(
 /// The parts of a turn by which the editor's version is matched with the agent's.
 struct TurnKey {
     prompt: Option<String>,
+    /// A hash of the prompt without its whitespace, since programs differ in what they put between its parts.
+    letters: Option<u64>,
     sent_at: Option<i64>,
     /// The last line of the last reply. The editor joins replies that an agent keeps apart.
     ending: Option<String>,
-    has_attachments: bool,
+    /// Whether the agent may have joined the prompt with more: attachments, or an unanswered prompt before it.
+    may_be_joined: bool,
 }
 
+/// Where one prompt stands within another, from the weakest sign that they are one prompt to the strongest.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Position {
+    Anywhere,
+    InnerLines,
+    /// Some agents put nothing between a prompt and its attachments.
+    StartOrEnd,
+    FirstOrLastLines,
+}
+
+/// Whether two turns end alike, and where the first one's prompt is in the second's. A greater fit is a better one.
+type Fit = (bool, Position);
+const BEST_FIT: Fit = (true, Position::FirstOrLastLines);
+
 impl TurnKey {
-    fn of(turn: &Turn, typed: impl Fn(&str) -> Option<String>) -> Self {
-        let prompt = turn.prompt.map(|(_, prompt)| {
-            let sent = prompt.sent_text();
-            let after_briefing = sent.rsplit_once(BRIEFING_TAGS[1]).filter(|(_, after)| !after.trim().is_empty());
-            let text = after_briefing.map_or(&*sent, |(_, after)| after);
-            typed(text).unwrap_or_else(|| text.trim().into())
-        });
-        Self {
-            prompt,
-            sent_at: turn.prompt.and_then(|(_, prompt)| prompt.said_at()),
-            ending: turn.replies().rev().find_map(|reply| Some(reply.text().trim().lines().last()?.into())),
-            has_attachments: turn.iter().any(Message::is_attachment),
-        }
+    fn all(turns: &[Turn], typed: impl Fn(&str) -> Option<String>) -> Vec<Self> {
+        let key = |(at, turn): (usize, &Turn)| {
+            let prompt = turn.prompt.map(|(_, prompt)| {
+                let sent = prompt.sent_text();
+                typed(without_briefing(&sent)).unwrap_or_else(|| without_briefing(&sent).trim().into())
+            });
+            let follows_unanswered = at > 0 && turns[at - 1].replies().next().is_none();
+            Self {
+                letters: prompt.as_ref().map(|text| xxh3_64(String::from_iter(text.split_whitespace()).as_bytes())),
+                prompt,
+                sent_at: turn.prompt.and_then(|(_, prompt)| prompt.said_at()),
+                ending: turn.replies().rev().find_map(|reply| Some(reply.text().trim().lines().last()?.into())),
+                may_be_joined: follows_unanswered || turn.iter().any(Message::is_attachment),
+            }
+        };
+        turns.iter().enumerate().map(key).collect()
     }
 
     fn ends_like(&self, theirs: &Self) -> bool {
         self.ending.as_ref().zip(theirs.ending.as_ref()).is_some_and(|(own, their)| own.ends_with(their))
     }
 
-    /// Whether the agent got our prompt as a part of `theirs`. A substring is not enough: "look" contains "ok".
-    fn is_part_of(&self, theirs: &Self) -> bool {
-        let Some((part, whole)) = self.prompt.as_ref().zip(theirs.prompt.as_ref()) else { return false };
-        match (self.has_attachments, self.ends_like(theirs)) {
-            // Some agents put nothing between a prompt and its attachments.
-            (true, true) => whole.contains(part),
-            (false, false) => false,
-            _ => whole.contains(part) && format!("\n{whole}\n").contains(&format!("\n{part}\n")),
+    /// How likely it is that the agent got our prompt as a part of `theirs`. A substring alone is no match: "look"
+    /// contains "ok".
+    fn fit(&self, theirs: &Self) -> Option<Fit> {
+        let (part, whole) = self.prompt.as_ref().zip(theirs.prompt.as_ref())?;
+        let ends_alike = self.ends_like(theirs);
+        if !(ends_alike || self.may_be_joined) || !whole.contains(part) {
+            return None;
         }
+        let (lines, all) = (format!("\n{part}\n"), format!("\n{whole}\n"));
+        let position = if all.starts_with(&lines) || all.ends_with(&lines) {
+            Position::FirstOrLastLines
+        } else if self.may_be_joined && (whole.starts_with(part) || whole.ends_with(part)) {
+            Position::StartOrEnd
+        } else if all.contains(&lines) {
+            Position::InnerLines
+        } else {
+            (ends_alike && self.may_be_joined).then_some(Position::Anywhere)?
+        };
+        Some((ends_alike, position))
     }
+}
+
+fn without_briefing(prompt: &str) -> &str {
+    let after = prompt.split_once(BRIEFING_TAGS[0]).and_then(|(_, rest)| rest.rsplit_once(BRIEFING_TAGS[1]));
+    after.map(|(_, after)| after).filter(|after| !after.trim().is_empty()).unwrap_or(prompt)
 }
 
 /// Two lists being paired. `partners` has, for each of our items, the index of its partner among theirs.
@@ -166,12 +205,20 @@ impl<'a, T> Pairs<'a, T> {
         }
     }
 
-    /// In each gap, pairs each of our items with the next of theirs that passes `test`.
-    fn by_test(&mut self, test: impl Fn(&T, &T) -> bool) {
+    /// In each gap, pairs each of our items with the first of their later ones that has the highest `score`.
+    fn by_score<S: PartialOrd + Copy>(&mut self, highest: S, score: impl Fn(&T, &T) -> Option<S>) {
         for (own, mut their) in self.gaps() {
             for at in own {
-                self.partners[at] = their.clone().find(|&other| test(&self.ours[at], &self.theirs[other]));
-                their.start = self.partners[at].map_or(their.start, |paired| paired + 1);
+                let mut best = None;
+                for other in their.clone() {
+                    let found = score(&self.ours[at], &self.theirs[other]);
+                    if found > best {
+                        (best, self.partners[at], their.start) = (found, Some(other), other + 1);
+                    }
+                    if found == Some(highest) {
+                        break;
+                    }
+                }
             }
         }
     }

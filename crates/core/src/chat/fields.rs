@@ -252,7 +252,12 @@ impl Chat {
         if stored.title_source() == TitleSource::User || !self.title_source().replaces(stored.title_source()) {
             self.set_title(&stored.title(), stored.title_source());
         }
-        self.take_local_fields(stored, true);
+        // The stored folder is out of date if the project has moved at the source.
+        let mut stored = Chat { fields: stored.fields.clone(), ..Chat::default() };
+        if crate::json::items(self.get(FORMER_ROOTS)).iter().any(|root| root == stored.raw(PROJECT_ROOT.0)) {
+            [CWD, PROJECT_ROOT].into_iter().for_each(|field| stored.set(field, None));
+        }
+        self.take_local_fields(&stored, true);
     }
 
     /// For a chat that replaces the `copy` of its agent's session: inherits the user's changes to the copy.

@@ -3,7 +3,7 @@
 //! | Word | Message |
 //! | --- | --- |
 //! | `Upper` | A prompt |
-//! | `lower` | A reply |
+//! | `lower`, `?lower` | A reply, and one that is only reasoning |
 //! | `c(1,2)` | A reply that calls the tool `c` twice, with these ids. `a/1` is a call with two ids |
 //! | `=1` | The result of that call |
 //! | `@name`, `~text`, `$text` | An attachment, a summary from compaction, a system prompt |
@@ -18,7 +18,8 @@ pub fn messages(words: &str) -> Vec<Message> {
     let mut prompts = 0;
     let message = |word: &str| {
         prompts += i64::from(word.starts_with(char::is_uppercase));
-        let (word, cycle) = word.split_once(':').map_or((word, prompts), |(word, n)| (word, n.parse().unwrap()));
+        let (word, cycle) =
+            word.rsplit_once(':').and_then(|(word, n)| Some((word, n.parse().ok()?))).unwrap_or((word, prompts));
         let id = |id: &str| Value::from(Some(id).filter(|id| !id.is_empty()));
         let mut fields = match (word.split_at(1), word.strip_suffix(')').and_then(|call| call.split_once('('))) {
             (_, Some((name, ids))) => {
@@ -35,6 +36,9 @@ pub fn messages(words: &str) -> Vec<Message> {
             _ => json!({"role": if word.starts_with(char::is_uppercase) { "user" } else { "llm" }}),
         };
         (fields["content"], fields["_meta"]["cycle"]) = (word.replace('_', " ").into(), cycle.into());
+        if word.starts_with('?') {
+            fields["reasoning"]["content"] = fields["content"].take();
+        }
         Message::from_value(fields).unwrap()
     };
     words.split(' ').filter(|word| !word.is_empty()).map(message).collect()
@@ -51,5 +55,6 @@ pub fn chat(words: &str) -> Chat {
 
 /// The words of these messages, without their cycles.
 pub(crate) fn words<'a>(messages: impl IntoIterator<Item = &'a Message>) -> String {
-    messages.into_iter().map(|message| message.text().replace(' ', "_")).collect::<Vec<_>>().join(" ")
+    let word = |message: &Message| message.reasoning().unwrap_or(message.text().into()).replace(' ', "_");
+    messages.into_iter().map(word).collect::<Vec<_>>().join(" ")
 }

@@ -54,8 +54,7 @@ impl Chat {
         let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full);
         let ([open, close], place) =
             (align::BRIEFING_TAGS, if has_heard_any { "went on in another" } else { "began in an earlier" });
-        (!said.is_empty())
-            .then(|| format!("This conversation {place} session. What was said:\n\n{open}\n{said}\n{close}"))
+        (!said.is_empty()).then(|| format!("This conversation {place} session. {open}\n{said}\n{close}"))
     }
 
     /// Shortens the chat to half of a `window` of tokens, leaving the other half to continue in. Tool exchanges are

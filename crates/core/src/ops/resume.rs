@@ -4,6 +4,7 @@ use chrono::NaiveDateTime;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::intake::reconcile::without_removed;
 use super::{History, Link};
 use crate::chat::fields::{ACP_SESSION, CWD, PROJECT_ROOT};
 use crate::chat::{Chat, Conversation, Message, TitleSource, align};
@@ -53,8 +54,10 @@ impl History {
         let link = Link::restored(self, &id, stem.map(|_| chat.fingerprint()))?;
         let [cwd, project_root] = [CWD, PROJECT_ROOT].map(|field| stored.get(field).unwrap_or_default().into());
         let (title, title_source) = (stored.title(), stored.title_source());
+        // The agent still has the secrets that `redact` has removed here.
+        let (replayed, _) = without_removed(self.store.removed_secrets(chat, Some(&stored))?, chat.clone(), &[]);
         let messages =
-            stem.is_none().then(|| with_later_turns(&stored.upgraded(), chat).map(Message::to_value).collect());
+            stem.is_none().then(|| with_later_turns(&stored.upgraded(), &replayed).map(Message::to_value).collect());
         Ok(Some((
             Resumed { id, stored: Some(Stored { title, title_source, cwd, project_root, messages }) },
             Some(link),
@@ -131,9 +134,26 @@ mod tests {
         for (stored, replayed, expected) in [
             ("@x A a", "Sharing_xA a B b", "@x A a B b"),
             ("A a B b", "A a Terminal t B b", "A a B b"),
+            ("Sharing_x\nA a", "Sharing_xA a", "Sharing_x\nA a"),
+            ("A a Stopped B b", "A a StoppedB b C c", "A a Stopped B b C c"),
+            ("@x A partial", "Sharing_xA partial_and_more", "@x A partial"),
             ("Elsewhere e B b", "B b C c", "Elsewhere e B b C c"),
         ] {
             assert_eq!(words(with_later_turns(&chat(stored), &chat(replayed))), expected);
         }
+    }
+
+    #[test]
+    fn a_replay_brings_back_no_secret_that_was_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let history = History::new(&folder.path().join("store"), &folder.path().join("cache"));
+        let (mut stored, mut replayed) = (chat("Use_hunter22 a"), chat("Use_hunter22 a Again_hunter22 b"));
+        [&mut stored, &mut replayed].into_iter().for_each(|chat| chat.set(ACP_SESSION, "s"));
+        let mut removed = crate::mask::Removed::default();
+        removed.add("hunter22", None);
+        history.write("claude@s", without_removed(removed, stored, &[]).0, &[]).unwrap();
+        let messages = history.resume(&replayed, None).unwrap().unwrap().0.stored.unwrap().messages.unwrap();
+        let texts: Vec<_> = messages.iter().map(|message| message["content"].as_str().unwrap()).collect();
+        assert_eq!(texts, ["Use [REDACTED:custom]", "a", "Again [REDACTED:custom]", "b"]);
     }
 }

@@ -66,7 +66,8 @@ impl SourceFile<'_> {
 
 /// Files that only list or describe the others in their folder.
 const INDEXES: [&str; 3] = ["conversations.json", "index.json", "summaries_index.json"];
-const UNKNOWN: &str = "it is not a backup, a chat, a CodeCompanion session or a Grok CLI conversation";
+const UNKNOWN: &str =
+    "it is not a backup, a chat, a CodeCompanion session, an agent's export or a Grok CLI conversation";
 
 /// The JSON files to import for `path`: a folder's possible chats, or the file itself. A host session's meta file
 /// stands for its chat file.

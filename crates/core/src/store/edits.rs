@@ -12,7 +12,7 @@ impl SideFile for Record {
     const SUFFIX: &str = ".zstd";
 
     fn parse(bytes: &[u8]) -> Parsed<Self> {
-        Self::unpack(bytes)
+        Self::unpack(bytes).map(Self::without_gone_checkouts)
     }
 
     fn to_bytes(&self) -> Parsed<Vec<u8>> {
@@ -47,6 +47,45 @@ impl SideFile for Record {
 impl Store {
     /// Empty if the chat has no record.
     pub fn edits(&self, id: &str) -> Result<Record> {
-        self.side_file(id).map(Record::without_gone_checkouts)
+        self.side_file(id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::code::edits::{Content, Edit};
+    use crate::files;
+    use crate::store::{Folder, Side, SideFiles};
+
+    /// A store, and side files that hold one edit which was made in a worktree that is gone.
+    fn store_and_edit() -> (tempfile::TempDir, Store, SideFiles) {
+        let (folder, mut record, mut side_files) =
+            (tempfile::tempdir().unwrap(), Record::default(), SideFiles::default());
+        let gone = folder.path().join("gone").to_string_lossy().into_owned();
+        let (path, before, after) = (format!("{gone}/a.rs"), Content::Absent, Content::Unknown);
+        record.list.edits.push(Edit { path, turn: TurnId::default(), at_ms: None, before, after, is_part: false });
+        record.list.checkouts.insert(gone);
+        side_files.set(&record).unwrap();
+        let store = Store::new(folder.path().into());
+        (folder, store, side_files)
+    }
+
+    #[test]
+    fn an_import_does_not_double_an_edit_from_a_worktree_that_is_gone() {
+        let (_folder, store, side_files) = store_and_edit();
+        store.join_side_files("1", &side_files, JoinSource::Own).unwrap();
+        store.write_side_file("1", &store.edits("1").unwrap()).unwrap();
+        store.join_side_files("1", &side_files, JoinSource::Imported).unwrap();
+        let edits = store.edits("1").unwrap().list.edits;
+        assert_eq!(edits.iter().map(|edit| &*edit.path).collect::<Vec<_>>(), ["a.rs"]);
+    }
+
+    #[test]
+    fn a_damaged_record_stops_only_a_join_that_would_add_to_it() {
+        let (_folder, store, side_files) = store_and_edit();
+        files::write(&store.path(Folder::Side(Side::of::<Record>()), "1").unwrap(), b"damaged").unwrap();
+        assert!(store.join_side_files("1", &side_files, JoinSource::ReplacedCopy).is_ok());
+        assert!(store.join_side_files("1", &side_files, JoinSource::Imported).is_err());
     }
 }

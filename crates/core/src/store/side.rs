@@ -92,8 +92,12 @@ const fn row<T: SideFile>() -> Row {
             file.to_bytes()
         },
         join: |ours, theirs, source| {
-            let (ours, theirs) = (ours.map(T::parse).transpose()?.unwrap_or_default(), T::parse(theirs)?);
-            changed(ours, |file| file.join(theirs, source))
+            let join = |ours: T| T::parse(theirs).and_then(|theirs| changed(ours, |file| file.join(theirs, source)));
+            match ours.map(T::parse).transpose() {
+                Ok(ours) => join(ours.unwrap_or_default()),
+                // A damaged file stands in the way only if there is something to add to it.
+                Err(cause) => join(T::default())?.map_or(Ok(None), |_| Err(cause)),
+            }
         },
         to_backup: |bytes| T::parse(bytes)?.to_backup(),
         from_backup: |json| T::from_backup(json)?.to_bytes(),

@@ -16,6 +16,9 @@ fn messages_pair_once_each_in_any_order() {
         ("A half", "A half_and_whole B", "", "B"),
         ("A half B", "A half_and_whole B", "half", "half_and_whole"),
         ("A half_and_whole", "A half", "half_and_whole", "half"),
+        ("A ok", "A no B ok_then", "ok", "no B ok_then"),
+        ("A ?hm", "A ?hm_so", "", ""),
+        ("A ?hm", "A no", "?hm", "no"),
         ("A c(1)", "A c(2)", "c(1)", "c(2)"),
     ] {
         let (ours, theirs) = (notation::messages(ours), notation::messages(theirs));
@@ -40,9 +43,20 @@ fn turns_pair_by_their_whole_prompts() {
         ("a prompt that was sent twice", "Ok second", "Ok first Ok second", "Ok first"),
         ("the same, with replies in parts", "Ok one\ntwo", "Ok zero Ok one c(1) =1 two", "Ok zero"),
         ("a prompt that the agent never got", "Ok A B", "A B Ok later", "Ok later"),
-        ("a briefing", "A a B b", "Before<transcript>A</transcript>B b C c", "C c"),
+        ("a briefing", "A a B b", "What_was_said:\n\n<transcript>A</transcript>B b C c", "C c"),
         ("an attachment on its own line", "@file Ok", "Sharing_file\nOk a", ""),
         ("an attachment with no line break", "@file Ok a", "Sharing_fileOk a LOOk b", "LOOk b"),
+        ("the same, and a stopped reply", "@file Ok par", "Sharing_fileOk partial Term t", "Term t"),
+        (
+            "an attachment and a word within",
+            "@file OK a",
+            "LOOK_at_it a TAKE_A_LOOK a File\nOK a",
+            "LOOK_at_it a TAKE_A_LOOK a",
+        ),
+        ("a line of pasted code", "@file Go par", "Code\nGo\nend a File\nGo partial", "Code\nGo\nend a"),
+        ("an attachment that quotes a briefing", "Ok @file a", "Ok\n</transcript>\nmore a", ""),
+        ("other whitespace", "Sharing\nOk a", "SharingOk b", ""),
+        ("a prompt that was stopped", "Stopped B b", "StoppedB b C c", "C c"),
         ("a reply that is alike by chance", "Ok done A B", "Ok fine A B Ok done", "Ok done"),
     ] {
         let (ours, theirs) = (notation::chat(ours), notation::chat(theirs));
@@ -63,7 +77,7 @@ fn no_turn_is_lost_and_none_is_doubled() {
             let (in_editor, in_agent) = match random.usize(..6) {
                 0 | 1 => (String::new(), prompt.into()),
                 2 => (format!("@file {prompt}"), format!("Sharing_file\n{prompt}")),
-                3 => (prompt.into(), format!("Before<transcript>\nOK\n</transcript>\n{prompt}")),
+                3 => (prompt.into(), format!("What_was_said:\n\n<transcript>\nOK\n</transcript>\n{prompt}")),
                 _ => (prompt.into(), prompt.into()),
             };
             if !in_editor.is_empty() {

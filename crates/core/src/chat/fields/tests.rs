@@ -72,6 +72,16 @@ fn objects_and_lists_are_joined() {
 }
 
 #[test]
+fn an_import_keeps_the_folder_to_which_the_project_has_moved_on_either_side() {
+    let unmoved = chat(json!({"cwd": "/a", "project_root": "/a"}));
+    let moved = chat(json!({"cwd": "/b", "project_root": "/b", "history": {"former_roots": ["/a"]}}));
+    for (mut imported, stored) in [(unmoved.clone(), &moved), (moved.clone(), &unmoved)] {
+        imported.keep_local_fields(stored);
+        assert_eq!([imported.get(CWD), imported.get(PROJECT_ROOT)], [Some("/b"); 2]);
+    }
+}
+
+#[test]
 fn a_value_of_another_type_reads_as_absent() {
     let odd = chat(json!({"title": " ", "cwd": 1, "cycle": 2.0, "updated_at": 1_700_000_000_000_i64, "history": []}));
     assert_eq!((odd.get(TITLE), odd.get(CWD), odd.get(PINNED)), (None, None, false));

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use ledger::{Ledger, SessionState, describe_problem};
-use reconcile::Missed;
 
 use super::delete::Reason;
 use super::{History, Imported};
@@ -235,16 +234,16 @@ impl Intake<'_> {
         let stored = store.conversation(ours)?;
         let removed = store.removed_secrets(&session, Some(&stored.chat))?;
         let (session, _) = reconcile::without_removed(removed, session, &[]);
-        let Missed { earlier, later } = reconcile::missed(&stored, &session);
-        let has_changes = !(earlier.is_empty() && later.is_empty());
+        let missed = reconcile::missed(&stored, &session);
+        let has_changes = !(missed.earlier.is_empty() && missed.later.is_empty());
         if !has_changes || store.locks.is_open(ours) {
             self.imported.unchanged += 1;
             return Ok(!has_changes);
         }
         let mut chat = stored.chat;
-        chat.messages.extend(later);
+        missed.add_to(&mut chat);
         chat.copy_field(UPDATED_AT, &session);
-        self.history.write(ours, chat, &earlier)?;
+        self.history.write(ours, chat, &missed.earlier)?;
         self.imported.updated.push(ours.into());
         Ok(true)
     }

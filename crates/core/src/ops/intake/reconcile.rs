@@ -64,6 +64,16 @@ pub struct Missed {
     pub earlier: Vec<Message>,
     /// From after the chat's last prompt, to append to the chat.
     pub later: Vec<Message>,
+    /// The positions of the chat's messages that `later` has again, in a more complete form.
+    pub replaced: Vec<usize>,
+}
+
+impl Missed {
+    /// Gives `chat` the later messages.
+    pub fn add_to(&self, chat: &mut Chat) {
+        self.replaced.iter().rev().for_each(|&position| _ = chat.messages.remove(position));
+        chat.messages.extend_from_slice(&self.later);
+    }
 }
 
 /// Finds the turns that are in `session` but not in `ours`, such as those had in a terminal.
@@ -78,17 +88,20 @@ pub fn missed(ours: &Conversation, session: &Chat) -> Missed {
     let prompted = only_theirs.into_iter().filter(|turn| turn.prompt.is_some());
     let (later, earlier): (Vec<_>, Vec<_>) = prompted.partition(|turn| last.is_some_and(|(_, last)| turn.id > last.id));
 
-    // Our last turn may have been taken from the session while it was still being answered, so add its rest.
-    let rest = last.filter(|(turn, their)| {
-        own.last().is_some_and(|last| last.id == turn.id)
-            && align::common_start(turn.iter(), their.iter()) == turn.messages.len()
-    });
-    let rest = rest.into_iter().flat_map(|(turn, their)| their.iter().skip(turn.messages.len()));
     let last_cycle = ours.chat.messages.iter().filter_map(Message::cycle).max().unwrap_or(0);
-    let mut missed = Missed {
-        earlier: archive::from_elsewhere(&ours.archived, earlier.iter().flat_map(|turn| turn.iter())),
-        later: rest.map(|message| message.with_meta("cycle", last_cycle)).collect(),
-    };
+    let earlier = archive::from_elsewhere(&ours.archived, earlier.iter().flat_map(|turn| turn.iter()));
+    let mut missed = Missed { earlier, later: Vec::new(), replaced: Vec::new() };
+    // Our last turn may have been taken from the session while it was still being answered. It then ends in reasoning,
+    // or in calls whose results have since come between them.
+    if let Some((turn, their)) = last.filter(|(turn, _)| own.last().is_some_and(|last| last.id == turn.id)) {
+        let pairs = turn.iter().zip(their.iter()).take(align::common_start(turn.iter(), their.iter()));
+        let same = pairs.take_while(|(own, their)| own.is_said() || own.reasoning() == their.reasoning()).count();
+        let has_answer = turn.iter().skip(same).any(|it| it.kind() == Kind::Reply && !it.has_calls() && it.is_said());
+        if !has_answer && align::messages(turn.iter(), their.iter()).only_ours.is_empty() {
+            missed.replaced.extend(turn.messages[same..].iter().map(|(position, _)| position));
+            missed.later.extend(their.iter().skip(same).map(|message| message.with_meta("cycle", last_cycle)));
+        }
+    }
     for (number, turn) in (1..).zip(later) {
         missed.later.extend(turn.iter().map(|message| message.with_meta("cycle", last_cycle.saturating_add(number))));
     }
@@ -139,11 +152,20 @@ mod tests {
             let mut ours = Conversation::new(chat(ours), Vec::new());
             let found = missed(&ours, &chat(session));
             assert_eq!([words(&found.earlier), words(&found.later)], [earlier, later], "{session}");
+            found.add_to(&mut ours.chat);
             ours.archived.extend(found.earlier);
-            ours.chat.messages.extend(found.later);
             assert!(ours.chat.messages.iter().map(Message::cycle).is_sorted());
             let again = missed(&ours, &chat(session));
             assert_eq!([again.earlier, again.later].concat(), [], "{session}");
+        }
+    }
+
+    #[test]
+    fn a_turn_that_was_taken_in_while_it_was_being_answered_gets_its_end() {
+        for (ours, session) in [("A ?hm", "A ?hm_so done"), ("A c(1) c(2)", "A c(1) =1 c(2) =2 done B b")] {
+            let mut ours = Conversation::new(chat(ours), Vec::new());
+            missed(&ours, &chat(session)).add_to(&mut ours.chat);
+            assert_eq!(words(&ours.chat.messages), session);
         }
     }
 

@@ -194,14 +194,16 @@ fn a_chat_that_loses_its_file_keeps_the_fields_that_no_buffer_knows() {
 }
 
 #[test]
-fn a_chat_that_moves_aside_takes_all_of_its_archive() {
+fn a_chat_that_moves_aside_takes_its_summary_and_all_of_its_archive() {
     let (_folder, history) = history();
     let store = &history.store;
     put(&history, "1", &["x"], now());
     files::write(&store.path(archives(), "1").unwrap(), b"{cut short\n").unwrap();
+    files::write(&store.path(Folder::Summaries, "1").unwrap(), b"About x").unwrap();
     saved(&history, "1", &["a"]);
     let [(aside, _)] = &store.list(archives()).unwrap()[..] else { panic!("there is one archive") };
     assert_eq!(notation(&store.chat(aside).unwrap()), "x");
+    assert_eq!([aside, "1"].map(|id| store.has(Folder::Summaries, id)), [true, false]);
     assert_eq!(fs::read(store.path(archives(), aside).unwrap()).unwrap(), b"{cut short\n");
 }
 

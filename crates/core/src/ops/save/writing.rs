@@ -147,6 +147,7 @@ impl Link {
         if !history.store.find_chat(aside)?.is_some_and(|copy| copy.continues(&file)) {
             history.write_with_side_files(aside, file, &history.store.side_files(&*self.id)?)?;
         }
+        history.hand_over_summaries(&self.id, aside)?;
         // Remove the old file now, so that the chat does not exist twice if the next write fails.
         history.remove(&self.id, Reason::Superseded)?;
         self.reserved_id = None;
