@@ -162,7 +162,7 @@ function M.lists(run)
   local queries = { ["no query"] = "", ["rare word"] = store.RARE_WORD, ["common word"] = store.COMMON_WORD }
   for _, list in ipairs(nvim and { "chats", "prompts", "code" } or {}) do
     for kind, query in vim.spairs(queries) do
-      local request = { query = query, limit = 100, width = 100, pieces = list ~= "chats" and list or nil }
+      local request = { query = query, limit = 100, width = 100, prompts_or_code = list ~= "chats" and list or nil }
       local function ask()
         return nvim:call(function(asked)
           local service = require("codecompanion._extensions.history.service")

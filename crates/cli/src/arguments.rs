@@ -92,3 +92,10 @@ pub enum Command {
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
+
+/// Parses `FIRST-LAST`, or one number that is both.
+pub fn range(typed: &str) -> Result<[usize; 2], &'static str> {
+    let (first, last) = typed.split_once('-').unwrap_or((typed, typed));
+    let parse = |number: &str| number.parse().map_err(|_| "expected a number, or two such as 3-8");
+    Ok([parse(first)?, parse(last)?])
+}

@@ -15,15 +15,10 @@ pub fn history(dir: Option<&Path>) -> Result<History> {
     Ok(History::reporting(&root(dir)?, &cache()?, output::upkeep()))
 }
 
-/// Like [`history`], but a folder that is no store is an error.
-pub fn existing_history(dir: Option<&Path>) -> Result<History> {
-    history(dir)?.existing()
-}
-
-/// Where an editor leaves the chats that the store at `root` has not taken, as `rescue_folder` in `service.lua` has it:
-/// one that names the store as we do, and one that names it by its real path.
+/// The rescue folders of the store at `root`, named as by `rescue_folder` in `service.lua`. There are two, since an
+/// editor may know the store by this path or by its canonical one.
 pub fn rescue(root: &Path) -> Result<Vec<PathBuf>> {
-    let parent = lasting("XDG_STATE_HOME", ".local/state")?.join("codecompanion-history").join("recovery");
+    let parent = data_or_state("XDG_STATE_HOME", ".local/state")?.join("codecompanion-history").join("recovery");
     let folder = |root: PathBuf| {
         let normal = root.components().collect::<PathBuf>().to_string_lossy().replace(MAIN_SEPARATOR, "/");
         let digest = ring::digest::digest(&ring::digest::SHA256, normal.as_bytes());
@@ -35,13 +30,13 @@ pub fn rescue(root: &Path) -> Result<Vec<PathBuf>> {
 fn root(dir: Option<&Path>) -> Result<PathBuf> {
     let root = match dir.map(Path::to_owned).or_else(|| variable(STORE_VARIABLE)) {
         Some(root) => expand_home(root)?,
-        None => lasting("XDG_DATA_HOME", ".local/share")?.join("codecompanion-history"),
+        None => data_or_state("XDG_DATA_HOME", ".local/share")?.join("codecompanion-history"),
     };
     std::path::absolute(&root).map_err(Error::io("find", &root))
 }
 
-/// The data or the state folder, which on Windows are one.
-fn lasting(xdg_variable: &str, under_home: &str) -> Result<PathBuf> {
+/// Neovim's data or state folder. On Windows the two are the same.
+fn data_or_state(xdg_variable: &str, under_home: &str) -> Result<PathBuf> {
     if cfg!(windows) {
         let mut folder = base(&[xdg_variable, "LOCALAPPDATA"], "AppData/Local")?;
         folder.as_mut_os_string().push("-data");
@@ -50,7 +45,7 @@ fn lasting(xdg_variable: &str, under_home: &str) -> Result<PathBuf> {
     base(&[xdg_variable], under_home)
 }
 
-/// On Windows Neovim's help puts `-data` after this one too, but its code (`get_xdg_home`, up to 0.12) does not.
+/// On Windows, Neovim's help adds `-data` to this folder too, but its code (`get_xdg_home`, up to 0.12) does not.
 fn cache() -> Result<PathBuf> {
     if cfg!(windows) {
         base(&["XDG_CACHE_HOME", "TEMP"], "AppData/Local/Temp")
@@ -62,14 +57,11 @@ fn cache() -> Result<PathBuf> {
 /// Neovim's folder in the first of `variables` that is set, or else under the home folder.
 fn base(variables: &[&str], under_home: &str) -> Result<PathBuf> {
     let named = variables.iter().find_map(|name| variable(name));
-    Ok(named.map_or_else(|| home().map(|home| home.join(under_home)), Ok)?.join(app_name()))
+    let parent = named.map_or_else(|| home().map(|home| home.join(under_home)), Ok)?;
+    Ok(parent.join(variable("NVIM_APPNAME").unwrap_or_else(|| "nvim".into())))
 }
 
-fn app_name() -> PathBuf {
-    variable("NVIM_APPNAME").unwrap_or_else(|| "nvim".into())
-}
-
-/// An MCP client starts us without a shell, which would have done this.
+/// An MCP client starts this program without a shell, so nothing else expands `~`.
 fn expand_home(path: PathBuf) -> Result<PathBuf> {
     match path.strip_prefix("~") {
         Ok(rest) => Ok(home()?.join(rest)),

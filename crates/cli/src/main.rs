@@ -1,4 +1,4 @@
-//! `cc-history`: the saved chats from a terminal. Arguments and output only; `cch_core` decides.
+//! `cc-history`: the saved chats from a terminal. It parses arguments and prints; the logic is in `cch_core`.
 
 mod arguments;
 mod commands;
@@ -10,6 +10,7 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
+use cch_core::query::Collection;
 use cch_core::{Error, Result};
 use clap::{CommandFactory, Parser};
 use commands::{code, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer, upkeep};
@@ -23,20 +24,20 @@ fn main() -> ExitCode {
     };
     match run(arguments) {
         Ok(code) => code,
-        // The reader, such as `head`, has all that it wants.
+        // The reader, such as `head`, has closed the pipe on purpose.
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(error) => {
-            output::complain(error);
+            output::print_error(error);
             ExitCode::FAILURE
         }
     }
 }
 
 fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
-    let history = || folders::existing_history(dir.as_deref());
+    let history = || folders::history(dir.as_deref())?.existing();
     match command {
         Command::List(options) => listing::list(&history()?, &options)?,
-        Command::Search { query, options } => listing::search(&history()?, &query.join(" "), &options)?,
+        Command::Search { query, options } => listing::search(&history()?, Collection::Chats, &query, &options)?,
         Command::Recall { question, options } => listing::recall(&history()?, &question.join(" "), &options)?,
         Command::Blame(options) => code::blame(&history()?, options)?,
         Command::Show(options) => show::run(&history()?, &options)?,
@@ -50,7 +51,7 @@ fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
         Command::Delete(options) => return removal::delete(&history()?, &options),
         Command::Rename(options) => editing::rename(&history()?, &options)?,
         Command::Pin(options) => editing::pin(&history()?, &options)?,
-        Command::Trash { query, options } => listing::trash(&history()?, &query.join(" "), &options)?,
+        Command::Trash { query, options } => listing::search(&history()?, Collection::Trash, &query, &options)?,
         Command::Undelete(options) => editing::undelete(&history()?, &options)?,
         Command::Prune(options) => removal::prune(&history()?, &options)?,
         Command::Redact(options) => return redact::run(&history()?, options),
@@ -69,7 +70,7 @@ fn print_completions(shell: clap_complete::Shell) -> Result<()> {
     output::line(String::from_utf8_lossy(&script).trim_end())
 }
 
-/// Help is printed whole; of a mistake, only the cause and any suggestion.
+/// Prints help in full, but of a usage error only the cause and any suggestion.
 fn explain_usage(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
@@ -78,6 +79,6 @@ fn explain_usage(error: &clap::Error) -> ExitCode {
     let paragraphs = message.trim_start_matches("error: ").split("\n\n").map(str::trim);
     let cause: Vec<_> =
         paragraphs.take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more")).collect();
-    output::complain(cause.join("; "));
+    output::print_error(cause.join("; "));
     ExitCode::from(USAGE_ERROR)
 }

@@ -1,4 +1,4 @@
-//! Results go to standard output; remarks, complaints and progress to standard error.
+//! Results go to standard output; notices, errors and progress to standard error.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -19,7 +19,7 @@ pub fn line(text: impl Display) -> Result<()> {
 /// Prints `value` as JSON on one line.
 pub fn json(value: &impl Serialize) -> Result<()> {
     let mut escaped = String::new();
-    // JSON lets DEL and the C1 controls stand bare, and terminals obey them.
+    // JSON allows DEL and the C1 controls unescaped, and terminals would act on them.
     for character in serde_json::json!(value).to_string().chars() {
         match character {
             control if control.is_control() => escaped += &format!("\\u{:04x}", control as u32),
@@ -29,23 +29,22 @@ pub fn json(value: &impl Serialize) -> Result<()> {
     line(escaped)
 }
 
-/// Says something that is no part of the result.
+/// Prints one line to standard error.
 pub fn inform(message: impl Display) {
     let _ = writeln!(io::stderr(), "{}", text::one_line(&message.to_string()));
 }
 
-/// Says what went wrong, in one line.
-pub fn complain(problem: impl Display) {
+pub fn print_error(problem: impl Display) {
     inform(format_args!("cc-history: {problem}"));
 }
 
-/// Says each problem. Any makes the command a failure.
-pub fn complain_of_each(problems: &[String]) -> ExitCode {
-    problems.iter().for_each(complain);
+/// Prints each problem. The exit code is a failure if there is any.
+pub fn print_errors(problems: &[String]) -> ExitCode {
+    problems.iter().for_each(print_error);
     if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// A bar that shows on a terminal only, and goes when it is dropped.
+/// A bar that shows only on a terminal, and is cleared when dropped.
 pub fn progress_bar(activity: &'static str, total: usize) -> ProgressBar {
     progress("{prefix} {wide_bar} {pos}/{len} ", activity, total)
 }
@@ -60,7 +59,7 @@ fn progress(template: &str, activity: &'static str, total: usize) -> ProgressBar
     ProgressBar::new(total as u64).with_style(style).with_prefix(activity).with_finish(ProgressFinish::AndClear)
 }
 
-/// Shows how the index's upkeep goes: a bar if there is text to index, and any warning.
+/// A listener for the index: shows a bar while text is indexed, and prints warnings.
 pub fn upkeep() -> impl Fn(Notice) {
     let bar = Mutex::new(None);
     move |notice| match (notice, &mut *bar.lock().unwrap_or_else(PoisonError::into_inner)) {

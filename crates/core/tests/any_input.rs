@@ -8,7 +8,7 @@ use cch_core::History;
 use cch_core::query::Collection;
 use cch_core::query::lists::row;
 use cch_core::query::recall::Scope;
-use cch_core::query::search::SearchRequest;
+use cch_core::query::search::SearchParams;
 use cch_core::query::search::term::Term;
 use cch_core::render::{buffer, restore};
 use fastrand::Rng;
@@ -38,7 +38,7 @@ fn history_in(folder: &Path) -> History {
 fn browse(history: &History, query: &str, width: usize) -> Vec<String> {
     let hits = history
         .finder()
-        .search(&SearchRequest { query: query.into(), limit: 100, fuzzy: true, ..SearchRequest::default() }, || false)
+        .search(&SearchParams { query: query.into(), limit: 100, fuzzy: true, ..SearchParams::default() }, || false)
         .unwrap();
     if let Some(hit) = hits.first() {
         let preview = history.finder().preview(Collection::Chats, &hit.name, query, hit.near).unwrap();

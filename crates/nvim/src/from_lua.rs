@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::refused;
 
-/// Reads values, within one set of limits for all of them.
+/// Converts Lua values. The limits on size apply to the total of all that one reader reads.
 pub struct Reader {
     /// `vim.NIL`
     nil: mlua::Value,
@@ -32,7 +32,7 @@ impl Reader {
         Ok(Self { nil, empty_dict, ancestors: Vec::new(), bytes: 0, values: 0, tables: 0 })
     }
 
-    /// None for what JSON cannot hold. Bytes that are not UTF-8 become U+FFFD.
+    /// `None` for a value that JSON cannot hold. Bytes that are not UTF-8 become U+FFFD.
     pub fn read(&mut self, value: &mlua::Value) -> Result<Option<Value>> {
         self.values += 1;
         Ok(Some(match value {
@@ -61,7 +61,7 @@ impl Reader {
         }
         let (mut items, mut fields, mut has_names) = (Vec::new(), Map::new(), false);
         let mut read_pair = |key: mlua::Value, value: mlua::Value| -> Result<()> {
-            // What held only functions must not come back as a list.
+            // A table whose named fields were all dropped, such as functions, must still become an object.
             has_names |= key.is_string();
             match (key, self.read(&value)?) {
                 (mlua::Value::String(name), Some(value)) => drop(fields.insert(self.text(&name)?, value)),

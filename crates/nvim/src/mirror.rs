@@ -12,14 +12,15 @@ use crate::from_lua::Reader;
 use crate::refused;
 use crate::to_lua::{Exact, outcome};
 
-/// Messages go to Lua about this many bytes at a time, so that a long chat is never in memory once more as text.
+/// Messages go to Lua in batches of about this many bytes, so that a long chat is never copied whole as JSON text.
 const BATCH_BYTES: usize = 200_000;
 
 #[derive(Default)]
 pub struct Mirror(pub Arc<Chat>);
 
 impl Mirror {
-    /// Each of `parts` is a `message` to read with its `annotation`, or the numbers (from 1) of the `first` and `last` of some that it has.
+    /// Each of `parts` is either a new `message` with its `annotation`, or a range of this mirror's messages to keep,
+    /// from `first` to `last` (counted from 1).
     fn updated(&self, lua: &Lua, fields: &Value, parts: &Table) -> Result<Self> {
         let (mut reader, mut list) = (Reader::new(lua)?, Vec::new());
         for part in parts.sequence_values::<Table>() {
@@ -82,7 +83,6 @@ impl Plan {
         Self(Mirror(Arc::new(plan.chat)), details).with("has_summary", has_summary)
     }
 
-    /// With one more field.
     pub fn with(mut self, name: &str, value: impl Into<serde_json::Value>) -> Self {
         self.1[name] = value.into();
         self

@@ -10,7 +10,7 @@ use mlua::{Function, IntoLua, IntoLuaMulti, Lua, LuaSerdeExt, MultiValue, Serial
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-/// A value of our own making, in which a null is an absent field.
+/// A value that is converted through serde. A null becomes `nil`.
 pub struct Plain<T>(pub T);
 
 impl<T: Serialize> IntoLua for Plain<T> {
@@ -20,7 +20,7 @@ impl<T: Serialize> IntoLua for Plain<T> {
     }
 }
 
-/// JSON text of the user's own data. Neovim's decoder spells its nulls and empty objects as the host expects them.
+/// JSON text of the user's own data. Neovim decodes it, so nulls and empty objects come out as the host expects.
 pub struct Exact(pub String);
 
 impl Exact {
@@ -35,13 +35,13 @@ impl IntoLua for Exact {
     }
 }
 
-/// A revision and its entries: `CCH.Listing` in `store/entries.lua`. Neovim decodes a list for each field many times
-/// sooner than mlua can make tables, and the text is written on the request's thread.
+/// A revision and its entries: `CCH.Listing` in `store/entries.lua`. It is JSON with a list for each field.
+/// Neovim decodes that many times faster than mlua can make tables, and the request's thread can write it.
 pub fn listing(revision: Option<i64>, entries: &[Entry]) -> Exact {
     let mut columns = BTreeMap::new();
     macro_rules! columns {
         ($($field:ident => $value:expr),*) => {
-            // A field that is missing from the list is an error here.
+            // Fails to compile if a field of `Entry` is missing from the list.
             let Entry { $($field: _),* } = Entry::default();
             $(columns.insert(stringify!($field), column(entries.iter().map(|Entry { $field, .. }| $value)));)*
         };
@@ -57,7 +57,7 @@ pub fn listing(revision: Option<i64>, entries: &[Entry]) -> Exact {
     Exact(format!(r#"{{"revision":{},"columns":{}}}"#, Exact::of(&revision).0, Exact::of(&columns).0))
 }
 
-/// A list that ends with its last value, so that a field which no chat has costs nothing.
+/// A list without its trailing nulls, so that a field which no chat has costs nothing.
 fn column<T: Serialize>(values: impl Iterator<Item = Option<T>>) -> Box<RawValue> {
     let mut values: Vec<_> = values.collect();
     values.truncate(values.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
@@ -70,38 +70,27 @@ pub fn outcome(lua: &Lua, result: cch_core::Result<impl IntoLua>) -> mlua::Resul
 }
 
 /// A request as Lua holds it: `CCH.Request` in `native.lua`.
-pub struct Pending(Box<dyn Answer>);
-
-trait Answer {
-    fn ticket(&self) -> u64;
-    fn wait(&self, patience: Duration) -> bool;
-    fn take(&self, lua: &Lua) -> mlua::Result<MultiValue>;
+pub struct Pending {
+    ticket: u64,
+    wait: Box<dyn Fn(Duration) -> bool>,
+    take: Box<TakeAnswer>,
 }
 
-impl<T, L: IntoLua> Answer for (Request<T>, fn(T) -> L) {
-    fn ticket(&self) -> u64 {
-        self.0.ticket
-    }
-
-    fn wait(&self, patience: Duration) -> bool {
-        self.0.wait(patience)
-    }
-
-    fn take(&self, lua: &Lua) -> mlua::Result<MultiValue> {
-        self.0.take().map_or(Ok(MultiValue::new()), |result| outcome(lua, result.map(self.1)))
-    }
-}
+type TakeAnswer = dyn Fn(&Lua) -> mlua::Result<MultiValue>;
 
 impl Pending {
-    pub fn new<T: 'static, L: IntoLua + 'static>(request: Request<T>, shape: fn(T) -> L) -> Self {
-        Self(Box::new((request, shape)))
+    pub fn new<T: 'static, L: IntoLua + 'static>(request: Request<T>, convert: fn(T) -> L) -> Self {
+        let (ticket, waited_for) = (request.ticket, request.clone());
+        let take =
+            move |lua: &Lua| request.take().map_or(Ok(MultiValue::new()), |result| outcome(lua, result.map(convert)));
+        Self { ticket, wait: Box::new(move |timeout| waited_for.wait(timeout)), take: Box::new(take) }
     }
 }
 
 impl UserData for Pending {
     fn add_methods<M: mlua::UserDataMethods<Self>>(methods: &mut M) {
-        methods.add_method("ticket", |_, this, ()| Ok(this.0.ticket()));
-        methods.add_method("wait", |_, this, milliseconds| Ok(this.0.wait(Duration::from_millis(milliseconds))));
-        methods.add_method("take", |lua, this, ()| this.0.take(lua));
+        methods.add_method("ticket", |_, this, ()| Ok(this.ticket));
+        methods.add_method("wait", |_, this, milliseconds| Ok((this.wait)(Duration::from_millis(milliseconds))));
+        methods.add_method("take", |lua, this, ()| (this.take)(lua));
     }
 }

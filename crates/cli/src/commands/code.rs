@@ -36,8 +36,8 @@ pub struct BlameOptions {
 
 fn place(typed: &str) -> std::result::Result<(PathBuf, RangeInclusive<usize>), &'static str> {
     let parsed = typed.rsplit_once(':').and_then(|(path, lines)| {
-        let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
-        Some((path.into(), first.parse().ok()?..=last.parse().ok()?))
+        let [first, last] = crate::arguments::range(lines).ok()?;
+        Some((path.into(), first..=last))
     });
     parsed.ok_or("it must end in a colon and a line's number")
 }
@@ -50,12 +50,8 @@ pub fn blame(history: &History, BlameOptions { place: (path, lines), json }: Bla
         output::inform("No chat is known to have written that");
     }
     found.iter().try_for_each(|Blame { hit, prompt, edited_at, .. }| {
-        output::line(text::one_line(&format!(
-            "{}  {}  {}",
-            hit.entry.save_id,
-            time::date_time(*edited_at),
-            hit.entry.title
-        )))?;
+        let date = time::date_time(*edited_at);
+        output::line(text::one_line(&format!("{}  {date}  {}", hit.entry.save_id, hit.entry.title)))?;
         output::line(format!("  > {}", text::one_line(prompt)))
     })
 }

@@ -56,7 +56,7 @@ pub fn undelete(history: &History, options: &UndeleteOptions) -> Result<()> {
     report(history, folder, "Brought back", items.iter().map(|item| history.undelete(item)))
 }
 
-/// Makes each change, up to the first that fails, and then names those that were made.
+/// Makes each change, up to the first that fails, and then prints those that were made.
 fn report(
     history: &History,
     folder: Folder,

@@ -8,7 +8,7 @@ use cch_core::query::lists::row::NEAR_MARK;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::syntax::Query;
 use cch_core::query::search::term::{Term, split_at_matches};
-use cch_core::query::search::{Hit, SearchRequest};
+use cch_core::query::search::{Hit, SearchParams};
 use cch_core::query::{Collection, Finder};
 use cch_core::{History, Result, text, time};
 use console::{Term as Terminal, style};
@@ -51,12 +51,12 @@ impl Options {
         self.project.as_deref().map(|folder| finder.project_at(folder)).transpose()
     }
 
-    /// Prints what `request` finds. Its limit holds unless the user has given one.
-    fn find(&self, history: &History, request: SearchRequest) -> Result<()> {
+    /// Searches and prints the hits. `--limit` overrides the limit in `params`.
+    fn find(&self, history: &History, params: SearchParams) -> Result<()> {
         let finder = history.finder();
-        let (limit, project_root) = (self.limit.unwrap_or(request.limit), self.project_root(finder)?);
-        let query = Query::parse(&request.query, time::now());
-        let hits = finder.search(&SearchRequest { limit, project_root, ..request }, || false)?;
+        let (limit, project_root) = (self.limit.unwrap_or(params.limit), self.project_root(finder)?);
+        let query = Query::parse(&params.query, time::now());
+        let hits = finder.search(&SearchParams { limit, project_root, ..params }, || false)?;
         query.hint.iter().filter(|_| hits.iter().all(|hit| hit.near)).for_each(output::inform);
         self.print(finder, &hits, &query)
     }
@@ -73,27 +73,21 @@ impl Options {
         }
         match finder.damage()?.as_slice() {
             [] => {}
-            [only] => output::complain(only),
-            many => output::complain(format!("{} files cannot be read; `cc-history doctor` names them", many.len())),
+            [only] => output::print_error(only),
+            many => output::print_error(format!("{} files cannot be read; `cc-history doctor` names them", many.len())),
         }
         Ok(())
     }
 }
 
 pub fn list(history: &History, options: &Options) -> Result<()> {
-    options.find(history, SearchRequest { limit: usize::MAX, ..SearchRequest::default() })
+    options.find(history, SearchParams { limit: usize::MAX, ..SearchParams::default() })
 }
 
-pub fn search(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
-    listing.find(
-        history,
-        SearchRequest { query: query.into(), limit: SEARCH_LIMIT, fuzzy: *fuzzy, ..SearchRequest::default() },
-    )
-}
-
-pub fn trash(history: &History, query: &str, SearchOptions { fuzzy, listing }: &SearchOptions) -> Result<()> {
-    let request = SearchRequest { query: query.into(), limit: usize::MAX, fuzzy: *fuzzy, ..SearchRequest::default() };
-    listing.find(history, SearchRequest { collection: Collection::Trash, ..request })
+pub fn search(history: &History, collection: Collection, words: &[String], options: &SearchOptions) -> Result<()> {
+    let limit = if collection == Collection::Trash { usize::MAX } else { SEARCH_LIMIT };
+    let params = SearchParams { collection, query: words.join(" "), limit, fuzzy: options.fuzzy, ..Default::default() };
+    options.listing.find(history, params)
 }
 
 pub fn recall(history: &History, question: &str, options: &Options) -> Result<()> {
@@ -114,7 +108,7 @@ fn print_line(Hit { entry, snippet, near, .. }: &Hit) -> Result<()> {
     ))
 }
 
-/// A line for each chat, and its snippet below. Only a terminal has its lines cut to fit.
+/// Prints a line for each chat, and its snippet below. Lines are cut to fit only on a terminal.
 fn print_rows(hits: &[Hit], query: &Query) -> Result<()> {
     let width = Terminal::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
     let widest = |cells: fn(&Entry) -> usize| hits.iter().map(|hit| cells(&hit.entry)).max().unwrap_or(0);

@@ -36,15 +36,6 @@ struct Memory {
     scope: Scope,
 }
 
-impl Memory {
-    fn answer(&self, tool: &str, arguments: &Value) -> Result<memory::Answer> {
-        match tool {
-            memory::READ => self.history.finder().memory_read(arguments, &self.scope),
-            _ => self.history.finder().memory_search(arguments, DEFAULT_COUNT, &self.scope),
-        }
-    }
-}
-
 struct Server(Arc<Memory>);
 
 impl ServerHandler for Server {
@@ -74,9 +65,12 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(format!("there is no tool named {name:?}"), None));
         }
         let (memory, arguments) = (Arc::clone(&self.0), Value::Object(arguments.unwrap_or_default()));
-        let answer = tokio::task::spawn_blocking(move || memory.answer(&name, &arguments)).await;
+        let answer = tokio::task::spawn_blocking(move || match &*name {
+            memory::READ => memory.history.finder().memory_read(&arguments, &memory.scope),
+            _ => memory.history.finder().memory_search(&arguments, DEFAULT_COUNT, &memory.scope),
+        });
         // A failure goes back as a result, so that the model reads it and can try again.
-        let result = match answer.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))? {
+        let result = match answer.await.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))? {
             Ok(answer) => CallToolResult::success(vec![ContentBlock::text(answer.text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
         };
@@ -89,12 +83,12 @@ pub fn run(history: History, options: &Options) -> Result<()> {
     let scope = Scope { project_root, except: options.except.clone(), redact: options.masking.masker()? };
     let memory = Arc::new(Memory { history, scope });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
-    // A first index takes a while, and is best built before the first call. That call reports any failure.
+    // A first index takes a while, so start it before the first tool call. That call reports any failure.
     let early = Arc::clone(&memory);
     runtime.spawn_blocking(move || early.history.finder().prepare_to_search());
     let served = runtime.block_on(async {
-        match Server(memory).serve((mended_input(), tokio::io::stdout())).await {
-            Ok(session) => session.waiting().await.map(drop).map_err(failed),
+        match Server(memory).serve((sanitized_input(), tokio::io::stdout())).await {
+            Ok(service) => service.waiting().await.map(drop).map_err(failed),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(error)),
         }
@@ -104,15 +98,14 @@ pub fn run(history: History, options: &Options) -> Result<()> {
     served
 }
 
-/// Standard input, by way of [`json::without_lone_surrogates`]: rmcp would drop a request that holds half of a surrogate pair.
-fn mended_input() -> impl AsyncRead {
+/// Standard input without lone UTF-16 surrogates, since rmcp would drop a request that holds one.
+fn sanitized_input() -> impl AsyncRead {
     let (mut writer, reader) = tokio::io::duplex(1 << 16);
     tokio::spawn(async move {
         let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
         while let Some(line) = lines.next_segment().await? {
-            writer
-                .write_all(format!("{}\n", json::without_lone_surrogates(&String::from_utf8_lossy(&line))).as_bytes())
-                .await?;
+            let line = format!("{}\n", json::without_lone_surrogates(&String::from_utf8_lossy(&line)));
+            writer.write_all(line.as_bytes()).await?;
         }
         std::io::Result::Ok(())
     });

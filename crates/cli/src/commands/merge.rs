@@ -1,5 +1,3 @@
-//! `merge`.
-
 use cch_core::store::Folder;
 use cch_core::{History, Result};
 

@@ -1,5 +1,3 @@
-//! `redact`.
-
 use std::io;
 use std::path::Path;
 use std::process::ExitCode;
@@ -30,34 +28,34 @@ pub struct Options {
 }
 
 pub fn run(history: &History, options: Options) -> Result<ExitCode> {
-    // A chat in the trash is known by its whole id.
+    // A chat in the trash cannot be completed, so an unknown id is passed on as typed.
     let complete = |typed: &String| match history.finder().complete_id(Folder::Chats, typed) {
         Err(Error::NotFound { .. }) => Ok(typed.clone()),
         found => found,
     };
     let ids = (!options.all).then(|| options.ids.iter().map(complete).collect::<Result<_>>()).transpose()?;
-    let texts = options.texts.into_iter().map(given).collect::<Result<_>>()?;
+    let texts = options.texts.into_iter().map(text_or_stdin).collect::<Result<_>>()?;
     let request =
         RedactRequest { ids, texts, redact: options.patterns.masker()?, dry_run: options.dry_run, rescue: Vec::new() };
     let redacted = redact(history, request)?;
-    let code = output::complain_of_each(&redacted.problems);
+    let code = output::print_errors(&redacted.problems);
     list(&redacted)?;
     output::line(format!("{} {}", if options.dry_run { "Would remove" } else { "Removed" }, redacted.total()))?;
     Ok(code)
 }
 
-/// Covers what waits in Neovim's state folder too, and shows progress.
+/// Redacts the store and its rescue folders, and shows progress.
 pub fn redact(history: &History, request: RedactRequest) -> Result<Redacted> {
     let (rescue, counter) = (folders::rescue(history.root())?, output::counter("Reading chats"));
     history.redact(&RedactRequest { rescue, ..request }, || counter.inc(1))
 }
 
-/// A line for each chat.
+/// Prints a line for each chat.
 pub fn list(redacted: &Redacted) -> Result<()> {
     redacted.chats.iter().try_for_each(|finding| output::line(text::terminal_safe(&finding.to_string())))
 }
 
-fn given(argument: String) -> Result<String> {
+fn text_or_stdin(argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
     }

@@ -56,8 +56,9 @@ pub fn delete(history: &History, options: &DeleteOptions) -> Result<ExitCode> {
             Err(error) => problems.push(error.to_string()),
         }
     }
-    problems.extend(see_to_summaries(history, &deleted, options.summaries).err().map(|error| error.to_string()));
-    let code = output::complain_of_each(&problems);
+    problems
+        .extend(delete_or_report_summaries(history, &deleted, options.summaries).err().map(|error| error.to_string()));
+    let code = output::print_errors(&problems);
     if !deleted.is_empty() {
         report("Moved", &deleted)?;
     }
@@ -75,7 +76,7 @@ pub fn prune(history: &History, options: &PruneOptions) -> Result<()> {
             ControlFlow::Continue(())
         })?;
         entries.retain(|entry| moved.contains(&entry.save_id));
-        see_to_summaries(history, &entries, options.summaries)?;
+        delete_or_report_summaries(history, &entries, options.summaries)?;
     }
     match options {
         PruneOptions { json: true, .. } => output::json(&entries),
@@ -84,11 +85,12 @@ pub fn prune(history: &History, options: &PruneOptions) -> Result<()> {
     }
 }
 
-/// A summary outlives its chat, and keeps a title that is often the chat's first prompt. So it goes, or we say so.
-fn see_to_summaries(history: &History, deleted: &[Entry], should_go: bool) -> Result<()> {
+/// A summary outlives its chat, and keeps a title that is often the chat's first prompt. So the user is told of any
+/// that is not deleted.
+fn delete_or_report_summaries(history: &History, deleted: &[Entry], should_delete: bool) -> Result<()> {
     let ids = deleted.iter().map(|entry| &entry.save_id);
     let left: Vec<_> = ids.filter(|id| history.finder().has(Folder::Summaries, id)).collect();
-    if should_go {
+    if should_delete {
         return left.iter().try_for_each(|id| history.delete(Folder::Summaries, id).map(drop));
     }
     if !left.is_empty() {

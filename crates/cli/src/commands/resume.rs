@@ -8,7 +8,7 @@ use cch_core::{Error, History, Result, text};
 
 use crate::{folders, output};
 
-/// The id travels in the environment, where nothing in it can be taken for code.
+/// The id is passed in the environment, so that no part of it can run as code.
 const ID_VARIABLE: &str = "CODECOMPANION_HISTORY_CONTINUE";
 /// Requiring the host first makes a plugin manager load it. Scheduling lets the user's start-up finish.
 const OPEN_CHAT: &str = "lua vim.schedule(function() \
@@ -41,7 +41,7 @@ pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
             .ok_or_else(|| Error::Refused("there is no saved chat to continue".into()))?,
     };
     if !options.dry_run {
-        // If its folder has moved, it follows to here. A chat that cannot be rewritten still opens.
+        // If the chat's project has moved to here, move the chat too. A chat that cannot be rewritten still opens.
         let here = project.map_or_else(|| finder.project_at(Path::new(".")), Ok);
         let _ = here.and_then(|here| history.relocate(&id, &here));
     }
@@ -58,15 +58,15 @@ pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
     }
     let mut nvim = Command::new("nvim");
     nvim.args(["-c", OPEN_CHAT]).current_dir(folder).env(ID_VARIABLE, id).env(folders::STORE_VARIABLE, history.root());
-    hand_over(&mut nvim).map_err(Error::io("start", Path::new("nvim")))
+    exec(&mut nvim).map_err(Error::io("start", Path::new("nvim")))
 }
 
 #[cfg(unix)]
-fn hand_over(command: &mut Command) -> std::io::Result<ExitCode> {
+fn exec(command: &mut Command) -> std::io::Result<ExitCode> {
     Err(std::os::unix::process::CommandExt::exec(command))
 }
 
 #[cfg(not(unix))]
-fn hand_over(command: &mut Command) -> std::io::Result<ExitCode> {
+fn exec(command: &mut Command) -> std::io::Result<ExitCode> {
     Ok(if command.status()?.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

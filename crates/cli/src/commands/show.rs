@@ -1,5 +1,3 @@
-//! `show`.
-
 use cch_core::chat::code_blocks;
 use cch_core::render::transcript::{self, Detail};
 use cch_core::store::Folder;
@@ -49,7 +47,7 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
 }
 
 fn print_markdown(markdown: &str) -> Result<()> {
-    // A file's CRLF stays, which no terminal minds.
+    // CRLF is kept: it is harmless in a terminal, and may be part of a file that the chat quotes.
     let safe = markdown.split("\r\n").map(text::terminal_safe).collect::<Vec<_>>().join("\r\n");
     safe.split_terminator('\n').enumerate().try_for_each(|(number, line)| {
         output::line(match line.trim_end_matches(" (archived)") {

@@ -1,5 +1,3 @@
-//! `summarize`.
-
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -59,13 +57,13 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
     let untried = summarize::summarize(history, &ids, &batch, |id, result| {
         match result {
             Ok(()) => drop(made.fetch_add(1, Ordering::Relaxed)),
-            Err(error) => bar.suspend(|| output::complain(format!("chat {id}: {error}"))),
+            Err(error) => bar.suspend(|| output::print_error(format!("chat {id}: {error}"))),
         }
         bar.inc(1);
     });
     drop(bar);
     if untried > 0 {
-        output::complain(format!("stopped after repeated failures, with {untried} more not tried"));
+        output::print_error(format!("stopped after repeated failures, with {untried} more not tried"));
     }
     let made = made.into_inner();
     output::line(format!("Summarised {made} of {}", text::counted(ids.len(), "chat", "chats")))?;

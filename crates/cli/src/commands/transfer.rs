@@ -34,7 +34,7 @@ pub struct ExportOptions {
     #[arg(long)]
     no_tools: bool,
     /// Only these messages of one chat, counted from 1
-    #[arg(long, value_name = "FIRST-LAST", value_parser = range)]
+    #[arg(long, value_name = "FIRST-LAST", value_parser = crate::arguments::range)]
     messages: Option<[usize; 2]>,
     #[command(flatten)]
     masking: Masking,
@@ -61,16 +61,6 @@ fn format_parser() -> impl TypedValueParser<Value = Format> {
         .try_map(|name| serde_json::from_value::<Format>(name.into()))
 }
 
-fn range(typed: &str) -> std::result::Result<[usize; 2], &'static str> {
-    let (first, last) = typed.split_once('-').unwrap_or((typed, typed));
-    first
-        .parse()
-        .ok()
-        .zip(last.parse().ok())
-        .map(|(first, last)| [first, last])
-        .ok_or("expected a number, or two such as 3-8")
-}
-
 pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     let ids = (!options.all).then(|| history.finder().complete_ids(&options.ids)).transpose()?;
     let ExportOptions { format, output: path, force: overwrite, messages, no_tools, .. } = options;
@@ -79,7 +69,7 @@ pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     let exported = if request.path == Path::new("-") {
         let request = ExportRequest { path: "standard output".into(), ..request };
         if io::stdout().is_terminal() && request.format() != Format::Json {
-            // A note keeps the control characters of the files in it.
+            // A note keeps the control characters of the files that it quotes, so they are removed for a terminal.
             let mut note = Vec::new();
             let exported = history.export(&request, Some(&mut note))?;
             output::line(text::terminal_safe(String::from_utf8_lossy(&note).trim_end())).map(|()| exported)?
@@ -93,7 +83,7 @@ pub fn export(history: &History, options: ExportOptions) -> Result<ExitCode> {
     if exported.masked > 0 {
         output::inform(format!("Masked {}", text::counted(exported.masked, "secret", "secrets")));
     }
-    Ok(output::complain_of_each(&exported.problems))
+    Ok(output::print_errors(&exported.problems))
 }
 
 pub fn import(history: &History, options: &ImportOptions) -> Result<ExitCode> {
@@ -119,6 +109,6 @@ pub fn import(history: &History, options: &ImportOptions) -> Result<ExitCode> {
     if options.agents && homes.is_empty() {
         reports.push(format!("No session of {} was found", agents(" or ")));
     }
-    let code = output::complain_of_each(&problems);
+    let code = output::print_errors(&problems);
     reports.iter().try_for_each(output::line).map(|()| code)
 }

@@ -18,15 +18,13 @@ pub fn stats(history: &History, as_json: bool) -> Result<()> {
 pub fn reindex(history: &History) -> Result<()> {
     history.reindex()?;
     let finder = history.finder();
-    finder.damage()?.iter().for_each(output::complain);
+    finder.damage()?.iter().for_each(output::print_error);
     output::line(format!("Indexed {}", text::counted(finder.entries(Folder::Chats)?.len(), "chat", "chats")))
 }
 
 pub fn doctor(history: &History, patterns: &Patterns) -> Result<ExitCode> {
-    let secrets = redact::redact(
-        history,
-        RedactRequest { redact: patterns.masker()?, dry_run: true, ..RedactRequest::default() },
-    )?;
+    let dry_run = RedactRequest { redact: patterns.masker()?, dry_run: true, ..RedactRequest::default() };
+    let secrets = redact::redact(history, dry_run)?;
     let checkup = history.finder().check_files()?;
     let facts = format!("Store  {}\nIndex  {}", history.root().display(), history.index_files().0.display());
     output::line(text::terminal_safe(&facts))?;

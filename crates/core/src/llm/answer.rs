@@ -1,4 +1,4 @@
-//! Tells a whole answer from one that only looks it. Providers send these failures with the status 200.
+//! Detects failed or truncated answers, which providers send with the HTTP status 200.
 
 use serde_json::Value;
 
@@ -26,19 +26,19 @@ const UNFINISHED: [&str; 11] = [
     "failed",
     "error",
 ];
-/// No server has a smaller context, so a lower count is one that leaves out what the server had cached.
+/// No server has a smaller context than this, so a lower token count only leaves out what the server had cached.
 const SMALLEST_CONTEXT: u64 = 512;
 
-/// The provider's own words for what went wrong, if `body` has any.
-pub fn complaint(body: &Value) -> Option<&str> {
+/// The provider's error message, if `body` has one.
+pub(super) fn error_message(body: &Value) -> Option<&str> {
     let errors = [&body["error"], &body["choices"][0]["error"]];
     errors.into_iter().find_map(|error| error["message"].as_str().or(error.as_str())).filter(|text| !text.is_empty())
 }
 
-/// Says what is wrong with `body`, the answer to `prompts`.
+/// Checks `body`, the answer to `prompts`. The error is a message for the user.
 pub fn check(body: &Value, prompts: &[Prompt]) -> Result<(), String> {
-    if let Some(complaint) = complaint(body) {
-        return Err(format!("the provider answered with an error: {complaint}"));
+    if let Some(message) = error_message(body) {
+        return Err(format!("the provider answered with an error: {message}"));
     }
     let mut reasons = REASONS.iter().filter_map(|path| body.pointer(path)?.as_str());
     if let Some(reason) = reasons.find(|reason| UNFINISHED.contains(&reason.to_lowercase().as_str())) {
@@ -57,7 +57,7 @@ pub fn check(body: &Value, prompts: &[Prompt]) -> Result<(), String> {
     }
 }
 
-/// Some gateways count what they had cached apart from the rest of the prompt.
+/// The prompt tokens that the server read. Some gateways count cached tokens separately, so those are added.
 fn tokens_read(body: &Value) -> Option<u64> {
     let usage = body["usage"].as_object().into_iter().flatten();
     let cached: u64 = usage.filter(|(name, _)| name.contains("cache")).filter_map(|(_, count)| count.as_u64()).sum();

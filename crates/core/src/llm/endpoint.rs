@@ -32,8 +32,8 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Carries a task's requests until it is done.
-    pub fn run(&self, task: &mut dyn Task) -> Result<String> {
+    /// Runs a task to its end, and returns the result.
+    pub(crate) fn run(&self, task: &mut dyn Task) -> Result<String> {
         let mut step = task.step(None)?;
         loop {
             match step {
@@ -43,17 +43,17 @@ impl Endpoint {
         }
     }
 
-    /// Sends one request, and again after a 429 or a 5xx. Blocks until it has the answer's text.
+    /// Sends one request, with retries after a 429 or a 5xx. Blocks until it has the answer's text.
     pub fn ask(&self, messages: &[Prompt]) -> Result<String> {
         let key = self.key()?;
         self.send(messages, key.as_deref()).map_err(|cause| {
-            // Servers repeat a key that they reject.
+            // Some servers quote the key that they reject.
             let cause = key.iter().fold(cause, |cause, key| cause.replace(key, "[key]"));
             Error::Refused(text::headline(&cause, 400))
         })
     }
 
-    /// Finds the mistakes that need no request to be found.
+    /// Checks the URL and the API key's variable, without sending anything.
     pub fn check(&self) -> Result<()> {
         self.address().map_err(Error::Refused).and(self.key()).map(drop)
     }
@@ -77,7 +77,7 @@ impl Endpoint {
         };
         // Following a redirect would take the chat to a server that the user did not choose.
         let (url, client) = (self.address()?, Client::builder().redirect(reqwest::redirect::Policy::none()));
-        // So would a proxy, for a server on this machine.
+        // A proxy would too, if the server is on this machine.
         let client = if is_local(&url) { client.no_proxy() } else { client }.build().map_err(describe)?;
         let body = json!({ "model": self.model, "messages": messages, "stream": false }).to_string();
         let mut attempt = 0;
@@ -89,8 +89,8 @@ impl Endpoint {
             let status = response.status();
             let pause = retry_after(&response).unwrap_or(FIRST_BACKOFF * 2u32.pow(attempt));
             attempt += 1;
-            let may_pass = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
-            if !may_pass || attempt == ATTEMPTS || pause >= deadline.saturating_duration_since(Instant::now()) {
+            let is_retryable = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
+            if !is_retryable || attempt == ATTEMPTS || pause >= deadline.saturating_duration_since(Instant::now()) {
                 return text_of(response, messages);
             }
             std::thread::sleep(pause);
@@ -131,10 +131,10 @@ fn text_of(response: Response, prompts: &[Prompt]) -> std::result::Result<String
     read.map_err(|error| format!("the connection to the endpoint failed in mid-answer: {}", root_cause(&error)))?;
     let body = String::from_utf8_lossy(&bytes);
     let parsed: Value = crate::json::parse(&body).unwrap_or_default();
-    let complaint = answer::complaint(&parsed).unwrap_or(&body);
+    let cause = answer::error_message(&parsed).unwrap_or(&body);
     match &parsed["choices"][0]["message"] {
-        _ if !status.is_success() => Err(format!("the endpoint answered {status}: {complaint}")),
-        Value::Null => Err(format!("the endpoint's answer is not a chat completion: {complaint}")),
+        _ if !status.is_success() => Err(format!("the endpoint answered {status}: {cause}")),
+        Value::Null => Err(format!("the endpoint's answer is not a chat completion: {cause}")),
         message => answer::check(&parsed, prompts).map(|()| chat::text_of(&message["content"]).into_owned()),
     }
 }

@@ -1,9 +1,9 @@
-//! Titles and summaries. A [`Task`] says what to ask and takes the answers; who carries the requests is the
-//! caller's business: the editor's own adapter, or [`endpoint`].
+//! Titles and summaries. A task writes the prompts and reads the answers. Its caller sends them, through the editor's
+//! own adapter or through [`endpoint`].
 
 pub mod answer;
 pub mod endpoint;
-pub mod order;
+pub mod lazy_task;
 pub mod summary;
 pub mod title;
 
@@ -11,28 +11,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-/// One message of a request.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// One message to an LLM.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Prompt {
-    /// `system` or `user`.
-    pub role: String,
-    /// The text.
-    pub content: String,
+    role: String,
+    content: String,
 }
 
-/// What a task wants next.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub(crate) enum Step {
     /// Send these messages, and pass the answer to [`Task::step`].
     Ask(Vec<Prompt>),
-    /// This is the result.
     Done(String),
 }
 
-/// Something that takes one or more requests to an LLM.
-pub trait Task: Send {
-    /// Takes the answer to the last request, or none at the start.
+/// A job that needs one or more answers from an LLM.
+pub(crate) trait Task: Send {
+    /// Takes the answer to the last [`Step::Ask`], or `None` at the start.
     fn step(&mut self, answer: Option<&str>) -> Result<Step>;
 
     /// The share of the work that is done, from 0 to 1.
@@ -48,9 +44,9 @@ fn ask(system: &str, user: String) -> Step {
     ])
 }
 
-/// The request comes last: a small model answers whatever it has read last.
-fn quoting(conversation: &str, request: &str) -> String {
-    format!("<conversation>\n{conversation}\n</conversation>\n\n{request}")
+/// The instruction comes last, because a small model responds to whatever it has read last.
+fn quoting(conversation: &str, instruction: &str) -> String {
+    format!("<conversation>\n{conversation}\n</conversation>\n\n{instruction}")
 }
 
 /// The answer without the thinking that some models put before it.
@@ -60,7 +56,7 @@ fn without_thinking(answer: &str) -> &str {
         let (opening, closing) = (format!("<{tag}>"), format!("</{tag}>"));
         match answer.split_once(&closing) {
             Some((thought, rest)) if thought.starts_with(&opening) => answer = rest.trim(),
-            // Some chat templates open the block themselves. An answer that only speaks of the tag is left alone.
+            // Some chat templates open the block themselves. An answer that only mentions the tag is left alone.
             Some((thought, rest))
                 if !thought.contains(&opening) && !thought.starts_with('#') && !thought.ends_with('`') =>
             {

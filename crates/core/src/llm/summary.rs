@@ -11,7 +11,7 @@ use crate::{Error, Result, text};
 const BYTES_PER_TOKEN: usize = 3;
 /// A quarter of the context is left for the answer, up to this many tokens.
 const ANSWER_TOKENS: usize = 4000;
-/// With less room than this for the chat, a summary would take absurdly many requests.
+/// With fewer bytes than this for each chunk, a summary would take far too many requests.
 const LEAST_ROOM: usize = 200;
 
 const INSTRUCTIONS: &str = "Summarise a conversation between a programmer and an assistant for someone who will \
@@ -23,11 +23,11 @@ const NEXT: &str = "Rewrite the summary so far to cover this part of the convers
 /// What goes into a summary.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Options {
-    /// The tokens that the model takes.
+    /// The model's context window, in tokens.
     pub context_size: usize,
-    /// Whether attached files and buffers are shown to it.
+    /// Whether attached files and buffers are sent.
     pub include_references: bool,
-    /// Whether tool output is.
+    /// Whether tool output is sent.
     pub include_tool_outputs: bool,
     /// The user's own instructions.
     pub system_prompt: Option<String>,
@@ -39,12 +39,10 @@ impl Default for Options {
     }
 }
 
-/// Asks for a summary.
-#[derive(Debug)]
-pub struct Summary {
+pub(crate) struct Summary {
     instructions: String,
     transcript: String,
-    /// The bytes of the transcript that have been sent, and those that have been answered.
+    /// How many bytes of the transcript have been sent, and how many of those have been answered.
     sent: usize,
     answered: usize,
     /// The bytes that the summary so far and the next chunk share.
@@ -52,14 +50,14 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Prepares to summarise, unless there is nothing to say or no room to say it.
+    /// Fails if the chat is empty, or the context leaves no room for it.
     pub fn new(conversation: &Conversation, options: &Options) -> Result<Self> {
         if !conversation.messages().any(|(_, message)| message.is_said()) {
             return Err(Error::Refused("nothing has been said in this chat".into()));
         }
         let instructions = options.system_prompt.clone().unwrap_or_else(|| INSTRUCTIONS.into());
         let tokens = options.context_size - (options.context_size / 4).min(ANSWER_TOKENS);
-        let overhead = instructions.len() + request("", Some("")).len();
+        let overhead = instructions.len() + user_prompt("", Some("")).len();
         let room = tokens.saturating_mul(BYTES_PER_TOKEN).saturating_sub(overhead);
         if room < LEAST_ROOM {
             let size = options.context_size;
@@ -68,7 +66,7 @@ impl Summary {
         Ok(Self { instructions, transcript: transcript(conversation, options), sent: 0, answered: 0, room })
     }
 
-    /// The next part of the transcript, of at most `room` bytes, ending between lines where that costs little.
+    /// The transcript's next `room` bytes at most, ending at a line or word break if the second half has one.
     fn take_chunk(&mut self, room: usize) -> &str {
         let rest = &self.transcript[self.sent..];
         let most = &rest[..text::boundary(rest, room)];
@@ -88,8 +86,8 @@ impl Task for Summary {
             return Ok(Step::Done(summary.clone()));
         }
         let so_far = summary.as_ref().map(|summary| &summary[..text::boundary(summary, self.room / 2)]);
-        let request = request(self.take_chunk(self.room - so_far.map_or(0, str::len)), so_far);
-        Ok(ask(&self.instructions, request))
+        let prompt = user_prompt(self.take_chunk(self.room - so_far.map_or(0, str::len)), so_far);
+        Ok(ask(&self.instructions, prompt))
     }
 
     fn progress(&self) -> f64 {
@@ -97,7 +95,7 @@ impl Task for Summary {
     }
 }
 
-fn request(chunk: &str, so_far: Option<&str>) -> String {
+fn user_prompt(chunk: &str, so_far: Option<&str>) -> String {
     match so_far {
         Some(summary) => format!("The summary so far:\n\n{summary}\n\n{}", quoting(chunk, NEXT)),
         None => quoting(chunk, FIRST),
@@ -111,7 +109,7 @@ fn transcript(conversation: &Conversation, options: &Options) -> String {
         let is_wanted = match message.kind() {
             Kind::ToolOutput => options.include_tool_outputs,
             _ if message.is_attachment() => options.include_references,
-            // The host's own summary of what it compacted says nothing that the archive does not.
+            // The host's summary of compacted turns is redundant if the archive holds those turns.
             Kind::Context => !has_archived_turns,
             _ => true,
         };

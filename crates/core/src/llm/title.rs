@@ -21,46 +21,43 @@ const INSTRUCTIONS: &str = "You write the title under which a conversation is fi
 /// When titles are refreshed.
 #[derive(Debug, Clone, Copy, Deserialize)]
 pub struct Refresh {
-    /// After every this many typed prompts; 0 is never.
-    pub refresh_every_n_prompts: usize,
-    /// At most this many times.
-    pub max_refreshes: i64,
+    /// 0 is never.
+    refresh_every_n_prompts: usize,
+    max_refreshes: i64,
 }
 
 /// Why a title is asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Occasion {
-    /// The chat has only a local title.
+pub enum Trigger {
+    /// The chat has no title yet but the one made from its first prompt.
     First,
     /// The chat may have moved on from its title.
     Refresh,
 }
 
 /// Whether a chat whose user has just sent a prompt should ask for a title.
-pub fn due(chat: &Chat, refresh: Refresh) -> Option<Occasion> {
+pub fn due(chat: &Chat, refresh: Refresh) -> Option<Trigger> {
     let prompts = chat.prompts().count();
     let refreshes = chat.get(TITLE_REFRESHES).unwrap_or(0);
     let is_nth = prompts.checked_rem(refresh.refresh_every_n_prompts) == Some(0);
     match chat.title_source() {
         _ if prompts == 0 => None,
-        TitleSource::Local => Some(Occasion::First),
-        TitleSource::Llm if is_nth && refreshes < refresh.max_refreshes => Some(Occasion::Refresh),
+        TitleSource::Local => Some(Trigger::First),
+        TitleSource::Llm if is_nth && refreshes < refresh.max_refreshes => Some(Trigger::Refresh),
         _ => None,
     }
 }
 
-/// Asks for a title.
-#[derive(Debug)]
-pub struct Title {
+pub(super) struct Title {
     instructions: String,
-    request: String,
+    user_prompt: String,
 }
 
 impl Title {
     /// A first title is made from what the user typed; a later one from the recent turns and the old title.
     pub fn new(chat: &Chat, instructions: Option<String>) -> Self {
-        let request = if chat.title_source() == TitleSource::Local {
+        let user_prompt = if chat.title_source() == TitleSource::Local {
             quoting(&excerpt(chat.prompts(), false), "Write a short title for this conversation.")
         } else {
             let turns =
@@ -68,14 +65,14 @@ impl Title {
             let (old, recent) = (text::headline(&chat.title(), 200), excerpt(turns.take(RECENT_MESSAGES), true));
             quoting(&recent, &format!("Its title was \"{old}\". Write a short title that fits this conversation now."))
         };
-        Self { instructions: instructions.unwrap_or_else(|| INSTRUCTIONS.into()), request }
+        Self { instructions: instructions.unwrap_or_else(|| INSTRUCTIONS.into()), user_prompt }
     }
 }
 
 impl Task for Title {
     fn step(&mut self, answer: Option<&str>) -> Result<Step> {
         match answer {
-            None => Ok(ask(&self.instructions, self.request.clone())),
+            None => Ok(ask(&self.instructions, self.user_prompt.clone())),
             Some(answer) => unless_empty(clean(answer)).map(Step::Done),
         }
     }

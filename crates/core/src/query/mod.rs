@@ -1,4 +1,4 @@
-//! Finding: listings, search, recall and previews. Nothing here changes the store.
+//! Reading the history: listings, search, recall and previews. Nothing here changes the store.
 
 pub mod blame;
 pub mod lists;
@@ -11,8 +11,8 @@ use crate::Result;
 use crate::index::{Index, Needs};
 use crate::store::{Folder, Store};
 
-/// Answers every question about a history. Outside an editor, each finder looks once for files that have changed, so
-/// one should serve a whole command.
+/// The entry point for every query. Outside an editor, each finder checks once for changed files, so use one finder
+/// for a whole command.
 #[derive(Clone, Copy)]
 pub struct Finder<'a> {
     pub(crate) store: &'a Store,
@@ -25,7 +25,7 @@ impl<'a> Finder<'a> {
         Self { store, index }
     }
 
-    /// Does now the indexing that a first search would wait for.
+    /// Builds the text index now, so that the first search need not wait for it.
     pub fn prepare_to_search(&self) -> Result<()> {
         self.index.prepare(Needs::Text)
     }

@@ -1,4 +1,4 @@
-//! The thread that takes in agents' sessions as they change. One such pass over their folders is a *round*.
+//! The thread that follows agents' folders, and imports their sessions as they change. One such pass is a *round*.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,25 +11,24 @@ use crate::sources::Home;
 use crate::sources::agents::LiveFiles;
 use crate::watch::{Change, Watcher, Watches};
 
-/// An agent at work writes all the time, so a round waits, and the longer the more the last one cost.
-const LEAST_PAUSE: Duration = Duration::from_millis(500);
-const MOST_PAUSE: Duration = Duration::from_secs(5);
+/// A working agent writes all the time, so each round first pauses. The pause grows with the last round's duration.
+const MIN_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
 const PAUSE_PER_WORK: u32 = 4;
-/// The time between two looks at the [`LiveFiles`]. It doubles while they stay as they are.
-const QUICKEST_LOOK: Duration = Duration::from_secs(1);
-const SLOWEST_LOOK: Duration = Duration::from_secs(15);
+/// The interval at which the [`LiveFiles`] are polled. It doubles while they do not change.
+const MIN_POLL: Duration = Duration::from_secs(1);
+const MAX_POLL: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 struct State {
     homes: Vec<Home>,
     /// Whether something may have changed since the last round began.
     is_due: bool,
-    /// Whether someone is waiting to see it.
+    /// Whether the user is waiting for the next round, which then skips its pause.
     is_urgent: bool,
     must_restart: bool,
 }
 
-/// The other threads' end of it.
 #[derive(Default)]
 pub struct AgentsWatcher {
     state: Mutex<State>,
@@ -37,17 +36,16 @@ pub struct AgentsWatcher {
 }
 
 impl AgentsWatcher {
-    /// Watches these folders from now on, and no others.
     pub fn set_homes(&self, homes: Vec<Home>) {
         self.update(|state| state.homes = homes);
     }
 
-    /// Asks for a round.
+    /// Schedules a round.
     pub fn soon(&self) {
         self.update(|_| ());
     }
 
-    /// Asks for a round without the usual pause.
+    /// Schedules a round without the usual pause.
     pub fn now(&self) {
         self.update(|state| state.is_urgent = true);
     }
@@ -59,9 +57,8 @@ impl AgentsWatcher {
         self.changed.notify_one();
     }
 
-    /// Works for as long as the process lives.
     pub fn run(&self, runtime: &Arc<Runtime>) {
-        let (mut watcher, mut live, mut pause) = (None::<Watcher>, LiveFiles::default(), LEAST_PAUSE);
+        let (mut watcher, mut live, mut pause) = (None::<Watcher>, LiveFiles::default(), MIN_PAUSE);
         loop {
             self.wait_until_due(&live);
             let mut state = self.state.lock();
@@ -70,7 +67,7 @@ impl AgentsWatcher {
             (state.is_due, state.is_urgent) = (false, false);
             drop(state);
 
-            // The watches and the stamps come first, so that what is written during the round calls for another.
+            // Watch and stamp the files first, so that a write during the round triggers another round.
             let start = Instant::now();
             if must_restart || watcher.as_ref().is_none_or(|watcher| watcher.watches != watches(&homes)) {
                 watcher = (!homes.is_empty()).then(|| start_watching(runtime, &homes));
@@ -79,21 +76,21 @@ impl AgentsWatcher {
             if !homes.is_empty()
                 && let Err(error) = guarded(|| runtime.history().follow_agents(&homes, || ()))
             {
-                runtime.events.trouble(format!("The agents' sessions cannot be taken in: {error}"));
+                runtime.events.warn(format!("The agents' sessions cannot be taken in: {error}"));
             }
-            pause = (LEAST_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MOST_PAUSE);
+            pause = (MIN_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MAX_PAUSE);
         }
     }
 
     fn wait_until_due(&self, live: &LiveFiles) {
-        let mut patience = if live.is_empty() { super::FOREVER } else { QUICKEST_LOOK };
+        let mut timeout = if live.is_empty() { super::FOREVER } else { MIN_POLL };
         let is_quiet = |state: &mut State| !state.is_due;
         loop {
-            let waited = self.changed.wait_while_for(&mut self.state.lock(), is_quiet, patience);
+            let waited = self.changed.wait_while_for(&mut self.state.lock(), is_quiet, timeout);
             if !waited.timed_out() || live.have_changed() {
                 return;
             }
-            patience = patience.saturating_mul(2).min(SLOWEST_LOOK);
+            timeout = timeout.saturating_mul(2).min(MAX_POLL);
         }
     }
 }
@@ -105,11 +102,11 @@ fn watches(homes: &[Home]) -> Watches {
 }
 
 fn start_watching(runtime: &Arc<Runtime>, homes: &[Home]) -> Watcher {
-    let hearer = Arc::clone(runtime);
-    let report = move |change| hearer.agents.update(|state| state.must_restart |= change == Change::Unknown);
+    let shared = Arc::clone(runtime);
+    let report = move |change| shared.agents.update(|state| state.must_restart |= change == Change::Unknown);
     let watcher = Watcher::start(|| watches(homes), report);
     if let Some(cause) = &watcher.failure {
-        runtime.events.trouble(format!("An agent's folder cannot be watched, so its sessions may show late: {cause}"));
+        runtime.events.warn(format!("An agent's folder cannot be watched, so its sessions may show late: {cause}"));
     }
     watcher
 }

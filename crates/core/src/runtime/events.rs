@@ -1,4 +1,4 @@
-//! How the threads, which must never touch the editor, tell it things.
+//! Events and requests: how background threads, which must never call the editor, report to it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -25,10 +25,10 @@ pub enum Event {
     /// These chats have expired.
     Expired { ids: Vec<String> },
     /// Background work failed.
-    Trouble { error: String },
+    Warning { error: String },
 }
 
-/// The events that the editor has yet to take.
+/// The queue of events that the editor has not read yet.
 pub struct Events {
     queue: Mutex<Vec<Event>>,
     wake: Box<dyn Fn() + Send + Sync>,
@@ -40,7 +40,7 @@ impl Events {
         Arc::new(Self { queue: Mutex::default(), wake: Box::new(wake), last_ticket: AtomicU64::new(0) })
     }
 
-    /// Queues an event, and wakes the editor unless it is due to look anyway.
+    /// Queues an event. The editor is woken only for the first, since it reads the whole queue at once.
     pub(super) fn send(&self, event: Event) {
         let mut queue = self.queue.lock();
         if queue.is_empty() {
@@ -49,8 +49,8 @@ impl Events {
         queue.push(event);
     }
 
-    pub(super) fn trouble(&self, error: impl ToString) {
-        self.send(Event::Trouble { error: error.to_string() });
+    pub(super) fn warn(&self, error: impl ToString) {
+        self.send(Event::Warning { error: error.to_string() });
     }
 
     pub(super) fn take(&self) -> Vec<Event> {
@@ -65,26 +65,26 @@ impl Events {
 
 /// Work that another thread will answer.
 pub struct Request<T> {
-    /// Names it in [`Event::Answered`].
+    /// Identifies the request in [`Event::Answered`].
     pub ticket: u64,
     events: Arc<Events>,
     answer: Arc<(Mutex<Option<Result<T>>>, Condvar)>,
 }
 
 impl<T> Request<T> {
-    /// Waits for the answer. Says whether it came in time.
-    pub fn wait(&self, patience: Duration) -> bool {
+    /// Waits for the answer. Returns false on a timeout.
+    pub fn wait(&self, timeout: Duration) -> bool {
         let (answer, given) = &*self.answer;
-        !given.wait_while_for(&mut answer.lock(), |answer| answer.is_none(), patience).timed_out()
+        !given.wait_while_for(&mut answer.lock(), |answer| answer.is_none(), timeout).timed_out()
     }
 
-    /// The answer, once.
+    /// Takes the answer, if it has come. A second call returns `None`.
     pub fn take(&self) -> Option<Result<T>> {
         self.answer.0.lock().take()
     }
 
     pub(super) fn answer(self, result: Result<T>) {
-        // Under the lock, so that whoever finds the answer finds the event too.
+        // Send under the lock, so that a thread that sees the answer also sees the event.
         let mut answer = self.answer.0.lock();
         *answer = Some(result);
         self.events.send(Event::Answered { ticket: self.ticket });

@@ -1,4 +1,4 @@
-//! The thread that does what can wait: indexing, expiry and the derived files. It sleeps when there is none.
+//! The thread for work that can wait: indexing, expiry and the derived files, such as `index.json`.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
@@ -13,19 +13,18 @@ use crate::chat::Chat;
 use crate::index::Progress;
 use crate::{Error, Result, guarded, time};
 
-/// A turn saves several times, and a sync tool brings many files; this gathers them into one round.
-const GATHER: Duration = Duration::from_millis(60);
-/// `index.json` costs time in proportion to the whole history, so it waits for a lull.
-const DERIVED_FILES_LULL: Duration = Duration::from_secs(2);
-/// The pause before another try at an index that someone else is using.
+/// A turn saves several times, and a sync tool brings many files. This delay batches them into one round of work.
+const BATCH_DELAY: Duration = Duration::from_millis(60);
+/// Writing `index.json` takes time in proportion to the whole history, so it waits until the store is this long idle.
+const DERIVED_FILES_DELAY: Duration = Duration::from_secs(2);
+/// The pause before retrying an index that another process has locked.
 const BUSY_PAUSE: Duration = Duration::from_secs(2);
-/// Fewer documents than this are indexed before anyone could read about it.
-const WORTH_REPORTING: usize = 50;
+/// Progress is not reported for fewer documents than this: they are indexed before anyone could read the report.
+const MIN_REPORTED_TOTAL: usize = 50;
 
-/// The work that is waiting.
 #[derive(Default, PartialEq)]
-pub struct Wanted {
-    /// Throw the index away first.
+pub struct PendingWork {
+    /// Discard the index first.
     pub rebuild: bool,
     /// Check every file.
     pub everything: bool,
@@ -37,25 +36,24 @@ pub struct Wanted {
     pub expiry: bool,
     /// Clear away old trash and stray files.
     pub tidying: bool,
-    /// Write the derived files without waiting for a lull.
+    /// Write the derived files without waiting for [`DERIVED_FILES_DELAY`].
     pub derived_files: bool,
     /// Give freed memory back to the system.
     pub trimming: bool,
-    /// The chat that each buffer has just written. Keeping it here saves reading its file, even if the buffer closes.
+    /// The chat that each buffer has just saved. The indexer then need not read its file, even if the buffer closes.
     pub held: HashMap<u64, Arc<Chat>>,
 }
 
 #[derive(Default)]
 struct State {
-    wanted: Wanted,
+    pending: PendingWork,
     is_busy: bool,
     derived_files_due: Option<Instant>,
-    /// Whether the last round failed, so that the next cannot know which files it left out.
+    /// Whether the last round failed. The next then checks every file, since it cannot know which were missed.
     has_failed: bool,
     retry_due: Option<Instant>,
 }
 
-/// The editor's end of the thread.
 #[derive(Default)]
 pub struct Indexer {
     state: Mutex<State>,
@@ -64,33 +62,31 @@ pub struct Indexer {
 }
 
 impl Indexer {
-    /// Adds to the waiting work.
-    pub fn want(&self, add: impl FnOnce(&mut Wanted)) {
-        add(&mut self.state.lock().wanted);
+    pub fn schedule(&self, add: impl FnOnce(&mut PendingWork)) {
+        add(&mut self.state.lock().pending);
         self.changed.notify_all();
     }
 
     /// Waits until no work is left.
-    pub fn wait(&self, patience: Duration) {
-        let is_working = |state: &mut State| state.is_busy || state.wanted != Wanted::default();
-        self.changed.wait_while_for(&mut self.state.lock(), is_working, patience);
+    pub fn wait(&self, timeout: Duration) {
+        let is_working = |state: &mut State| state.is_busy || state.pending != PendingWork::default();
+        self.changed.wait_while_for(&mut self.state.lock(), is_working, timeout);
     }
 
-    /// Cuts long work short, and asks for the derived files if they are owed.
+    /// Interrupts long work, and schedules the derived files if they are out of date.
     pub fn stop(&self) {
         self.is_stopping.store(true, Ordering::Relaxed);
-        let is_owed = self.state.lock().derived_files_due.is_some();
-        self.want(|wanted| wanted.derived_files |= is_owed || wanted.stale);
+        let are_outdated = self.state.lock().derived_files_due.is_some();
+        self.schedule(|pending| pending.derived_files |= are_outdated || pending.stale);
     }
 
-    /// Works for as long as the process lives.
     pub fn run(&self, runtime: &Runtime) {
         let (history, mut revision) = (runtime.history(), None);
         let mut state = self.state.lock();
         loop {
-            state.wanted.derived_files |= state.derived_files_due.is_some_and(|due| due <= Instant::now());
-            state.wanted.stale |= state.retry_due.is_some_and(|due| due <= Instant::now());
-            if state.wanted == Wanted::default() {
+            state.pending.derived_files |= state.derived_files_due.is_some_and(|due| due <= Instant::now());
+            state.pending.stale |= state.retry_due.is_some_and(|due| due <= Instant::now());
+            if state.pending == PendingWork::default() {
                 state.is_busy = false;
                 self.changed.notify_all();
                 match state.derived_files_due.into_iter().chain(state.retry_due).min() {
@@ -100,17 +96,17 @@ impl Indexer {
                 continue;
             }
             state.is_busy = true;
-            let can_wait = |state: &mut State| !state.wanted.everything && !state.wanted.derived_files;
-            self.changed.wait_while_for(&mut state, can_wait, GATHER);
-            let mut wanted = std::mem::take(&mut state.wanted);
-            wanted.everything |= state.has_failed;
-            state.derived_files_due = (!wanted.derived_files).then(|| Instant::now() + DERIVED_FILES_LULL);
+            let can_wait = |state: &mut State| !state.pending.everything && !state.pending.derived_files;
+            self.changed.wait_while_for(&mut state, can_wait, BATCH_DELAY);
+            let mut pending = std::mem::take(&mut state.pending);
+            pending.everything |= state.has_failed;
+            state.derived_files_due = (!pending.derived_files).then(|| Instant::now() + DERIVED_FILES_DELAY);
             let failure = MutexGuard::unlocked(&mut state, || {
-                let failure = guarded(|| self.work(runtime, &wanted, &mut revision)).err();
-                wanted.held.clear();
+                let failure = guarded(|| self.work(runtime, &pending, &mut revision)).err();
+                pending.held.clear();
                 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-                if wanted.trimming {
-                    // SAFETY: it takes no pointer, and any thread may call it. Other allocators do this by themselves.
+                if pending.trimming {
+                    // SAFETY: `malloc_trim` takes no pointer and is thread-safe. Other allocators trim by themselves.
                     unsafe { libc::malloc_trim(0) };
                 }
                 failure
@@ -118,32 +114,32 @@ impl Indexer {
             state.has_failed = failure.is_some();
             state.retry_due = failure.as_ref().is_some_and(Error::is_busy).then(|| Instant::now() + BUSY_PAUSE);
             for error in failure.as_ref().map(with_advice).into_iter().chain(history.index.take_warning()) {
-                runtime.events.trouble(error);
+                runtime.events.warn(error);
             }
         }
     }
 
-    /// `revision` is that of the catalog when the editor was last told of a change.
-    fn work(&self, runtime: &Runtime, wanted: &Wanted, revision: &mut Option<i64>) -> Result<()> {
+    /// `revision` is the catalog's revision when the editor was last told of a change.
+    fn work(&self, runtime: &Runtime, pending: &PendingWork, revision: &mut Option<i64>) -> Result<()> {
         let index = &runtime.history().index;
-        if wanted.rebuild {
+        if pending.rebuild {
             index.discard()?;
         }
-        if wanted.everything { index.check_all() } else { index.check(&Vec::from_iter(wanted.ids.clone())) }?;
+        if pending.everything { index.check_all() } else { index.check(&Vec::from_iter(pending.ids.clone())) }?;
         let latest = Some(index.update_rows()?);
         if std::mem::replace(revision, latest) != latest {
             runtime.events.send(Event::Changed { progress: None });
         }
-        // A store that cannot be written must still be searchable, so a failure here waits until the end.
-        let kept = self.keep_house(runtime, wanted);
-        if wanted.derived_files || self.is_stopping.load(Ordering::Relaxed) {
-            // These can be made again at any time, and a save says it better if the store is unwritable.
+        // A read-only store must still be searchable, so a failure here is returned only after indexing.
+        let tidied = self.expire_and_tidy(runtime, pending);
+        if pending.derived_files || self.is_stopping.load(Ordering::Relaxed) {
+            // A failure is ignored: these files can be remade at any time, and saves report an unwritable store.
             let _ = index.write_derived_files();
         }
         let mut did_work = false;
-        let indexed = index.update(wanted.everything, |progress: Progress| {
+        let indexed = index.update(pending.everything, |progress: Progress| {
             did_work = true;
-            if progress.total < WORTH_REPORTING {
+            if progress.total < MIN_REPORTED_TOTAL {
                 return ControlFlow::Continue(());
             }
             runtime.events.send(Event::Changed { progress: Some(progress) });
@@ -152,18 +148,18 @@ impl Indexer {
         if did_work {
             runtime.events.send(Event::Changed { progress: None });
         }
-        indexed.and(kept)
+        indexed.and(tidied)
     }
 
-    fn keep_house(&self, runtime: &Runtime, wanted: &Wanted) -> Result<()> {
+    fn expire_and_tidy(&self, runtime: &Runtime, pending: &PendingWork) -> Result<()> {
         let (history, retention, mut ids) = (runtime.history(), &runtime.settings.retention, Vec::new());
-        let result = (wanted.expiry).then(|| {
+        let result = (pending.expiry).then(|| {
             history.expire(retention, |item| {
                 ids.push(item.id);
                 self.unless_stopping()
             })
         });
-        let must_purge = wanted.tidying || !ids.is_empty();
+        let must_purge = pending.tidying || !ids.is_empty();
         if !ids.is_empty() {
             runtime.events.send(Event::Expired { ids });
         }
@@ -171,7 +167,7 @@ impl Indexer {
         if must_purge {
             history.purge_old(retention, time::now())?;
         }
-        if wanted.tidying { history.tidy() } else { Ok(()) }
+        if pending.tidying { history.tidy() } else { Ok(()) }
     }
 
     fn unless_stopping(&self) -> ControlFlow<()> {

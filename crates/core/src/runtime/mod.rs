@@ -23,7 +23,7 @@ pub use events::{Event, Request};
 use parking_lot::Mutex;
 use saver::Job;
 pub use saver::{Intent, Save};
-pub use searcher::Query;
+pub use searcher::PickerQuery;
 use serde::Deserialize;
 pub use worker::{Work, Worker};
 
@@ -34,23 +34,23 @@ use crate::sources::Home;
 use crate::store::{Folder, rescue};
 use crate::{Error, History, Result, files, guarded};
 
-/// For waits on a thread of ours. It is the editor that decides how long it waits itself.
+/// Background threads wait without a timeout. The editor sets its own when it waits for a [`Request`].
 const FOREVER: Duration = Duration::MAX;
 
-/// Where things are, and how long they are kept.
+/// The runtime's folders, and how long chats are kept.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Settings {
-    /// The store.
+    /// The store's folder.
     pub root: PathBuf,
     /// Neovim's cache folder.
     pub cache: PathBuf,
-    /// A folder outside the store, for text that the store has not taken.
+    /// A folder outside the store, for chats that could not be saved.
     pub rescue: PathBuf,
     /// The limits on age and number.
     pub retention: Retention,
 }
 
-/// Shared by the editor's thread and ours.
+/// The background threads' queues and state, shared with the editor's thread.
 pub struct Runtime {
     settings: Settings,
     history: OnceLock<History>,
@@ -61,12 +61,12 @@ pub struct Runtime {
     searcher: searcher::Searcher,
     store_watcher: store_watcher::StoreWatcher,
     agents: agents_watcher::AgentsWatcher,
-    /// By chat id, the thread of the last request that was made in turn.
-    turns: Mutex<HashMap<String, JoinHandle<()>>>,
+    /// By chat id, the thread of the latest [`Runtime::after_chat`] request.
+    chat_threads: Mutex<HashMap<String, JoinHandle<()>>>,
 }
 
 impl Runtime {
-    /// Starts the threads, which begin by checking the index and the limits. They call `wake` when they have events.
+    /// Starts the threads, which first check the index and expire old chats. They call `wake` when they have events.
     pub fn start(settings: Settings, wake: impl Fn() + Send + Sync + 'static) -> Result<Arc<Self>> {
         Arc::new(Self::new(settings, wake)).started()
     }
@@ -82,16 +82,16 @@ impl Runtime {
             searcher: Default::default(),
             store_watcher: Default::default(),
             agents: Default::default(),
-            turns: Mutex::default(),
+            chat_threads: Mutex::default(),
         }
     }
 
     fn started(self: Arc<Self>) -> Result<Arc<Self>> {
-        self.indexer.want(|wanted| (wanted.everything, wanted.expiry, wanted.tidying) = (true, true, true));
+        self.indexer.schedule(|pending| (pending.everything, pending.expiry, pending.tidying) = (true, true, true));
         self.thread("saver", |runtime| runtime.saver.run(runtime))?;
         self.thread("rescuer", |runtime| {
             let Settings { root, rescue, .. } = &runtime.settings;
-            // If this fails, so does any rescue, which says why.
+            // A failure is ignored: any rescue would then fail too, and report the cause.
             let _ = rescue::label(rescue, root);
             runtime.rescuer.run(rescue, &runtime.events);
         })?;
@@ -105,12 +105,12 @@ impl Runtime {
         Ok(self)
     }
 
-    /// What has happened since this was last asked.
+    /// Takes the events since the last call.
     pub fn events(&self) -> Vec<Event> {
         self.events.take()
     }
 
-    /// Queues a snapshot of a buffer. The request is answered once it is on disk, or cannot be.
+    /// Queues a snapshot of a buffer. The request is answered once the snapshot is on disk, or its save has failed.
     pub fn save(&self, save: Save, snapshot: Arc<Chat>) -> Request<()> {
         let request = self.events.request();
         self.rescuer.on_queued(&save, &snapshot);
@@ -118,33 +118,33 @@ impl Runtime {
         request
     }
 
-    /// Forgets a buffer. The request is answered when nothing more will be heard of it.
+    /// Forgets a buffer. The request is answered after the buffer's last [`Event::Save`].
     pub fn close(&self, buffer: u64) -> Request<()> {
         let request = self.events.request();
         self.saver.push(Job::Closed(buffer, request.clone()));
         request
     }
 
-    /// Answers a picker, unless a newer query comes first.
-    pub fn query(&self, query: Query) -> Request<Vec<crate::query::lists::row::Row>> {
+    /// Finds a picker's rows. The request is never answered if a newer query replaces it.
+    pub fn query(&self, query: PickerQuery) -> Request<Vec<crate::query::lists::row::Row>> {
         let request = self.events.request();
         self.searcher.ask(query, request.clone());
         request
     }
 
-    /// From now on, takes in the sessions in these agents' folders as they change.
-    pub fn watch_agents(&self, homes: Vec<Home>) {
+    /// From now on, imports the sessions in these agents' folders as they change. Replaces any earlier list.
+    pub fn follow_agents(&self, homes: Vec<Home>) {
         self.agents.set_homes(homes);
     }
 
-    /// Takes in at once what is new in those folders, whether or not the system has reported it.
+    /// Imports new sessions from the followed folders now, even if the system has reported no change.
     pub fn check_agents(&self) {
         self.agents.now();
     }
 
-    /// Gives freed memory back to the system, once the index has let go of what it holds.
+    /// Gives freed memory back to the system, once the indexer has dropped the chats that it holds.
     pub fn trim_memory(&self) {
-        self.indexer.want(|wanted| wanted.trimming = true);
+        self.indexer.schedule(|pending| pending.trimming = true);
     }
 
     /// Runs `work` at once, on a thread of its own.
@@ -152,27 +152,28 @@ impl Runtime {
         self.request(|_| (), work).0
     }
 
-    /// Runs `work` after the saves of the chat `id`, and after earlier work on it. Other chats do not hold it up.
-    pub fn in_turn<T: Send + 'static>(self: &Arc<Self>, id: String, work: impl Work<T>) -> Request<T> {
-        let (mut turns, serial, waited_for) = (self.turns.lock(), self.saver.serial(), id.clone());
-        turns.retain(|_, thread| !thread.is_finished());
-        let earlier = turns.remove(&id);
+    /// Runs `work` after the queued saves of the chat `id`, and after earlier work on that chat. Other chats do not
+    /// delay it.
+    pub fn after_chat<T: Send + 'static>(self: &Arc<Self>, id: String, work: impl Work<T>) -> Request<T> {
+        let (mut chat_threads, serial, waited_for) = (self.chat_threads.lock(), self.saver.serial(), id.clone());
+        chat_threads.retain(|_, thread| !thread.is_finished());
+        let earlier = chat_threads.remove(&id);
         let wait = move |runtime: &Self| {
             earlier.map(JoinHandle::join);
             runtime.saver.wait_for(serial, Some(&waited_for), FOREVER);
         };
         let (request, thread) = self.request(wait, work);
-        turns.extend(thread.map(|thread| (id, thread)));
+        chat_threads.extend(thread.map(|thread| (id, thread)));
         request
     }
 
-    /// Runs `work` after every save and every change that has been asked for.
+    /// Runs `work` after every queued save and every [`Runtime::after_chat`] request so far.
     pub fn after_all<T: Send + 'static>(self: &Arc<Self>, work: impl Work<T>) -> Request<T> {
-        let busy: Vec<String> = self.turns.lock().keys().cloned().collect();
-        let turns: Vec<_> = busy.into_iter().map(|id| self.in_turn(id, |_: &Worker| Ok(()))).collect();
+        let busy: Vec<String> = self.chat_threads.lock().keys().cloned().collect();
+        let requests: Vec<_> = busy.into_iter().map(|id| self.after_chat(id, |_: &Worker| Ok(()))).collect();
         let serial = self.saver.serial();
         let wait = move |runtime: &Self| {
-            turns.iter().for_each(|turn| _ = turn.wait(FOREVER));
+            requests.iter().for_each(|request| _ = request.wait(FOREVER));
             runtime.saver.wait_for(serial, None, FOREVER);
         };
         self.request(wait, work).0
@@ -184,13 +185,13 @@ impl Runtime {
         self.after_all(|_: &Worker| Ok(()))
     }
 
-    /// Checks every file, indexes what has changed and writes the derived files; from nothing, if `rebuild`.
+    /// Checks every file, indexes what has changed and writes the derived files. `rebuild` first discards the index.
     pub fn flush(self: &Arc<Self>, rebuild: bool) -> Request<()> {
         self.saver.push(Job::Retry);
         self.after_all(move |worker: &Worker| {
-            worker.runtime.indexer.want(|wanted| {
-                (wanted.everything, wanted.derived_files) = (true, true);
-                wanted.rebuild |= rebuild;
+            worker.runtime.indexer.schedule(|pending| {
+                (pending.everything, pending.derived_files) = (true, true);
+                pending.rebuild |= rebuild;
             });
             worker.wait_for_index(FOREVER);
             Ok(())
@@ -203,7 +204,7 @@ impl Runtime {
         self.spawn(|worker: &Worker| worker.runtime.rescuer.rescue_all(&worker.runtime.settings.rescue))
     }
 
-    /// Cuts indexing short, and writes the derived files if they are owed.
+    /// Interrupts indexing, and writes the derived files if they are out of date.
     pub fn stop_indexing(self: &Arc<Self>) -> Request<()> {
         self.indexer.stop();
         self.spawn(|worker: &Worker| {
@@ -212,20 +213,20 @@ impl Runtime {
         })
     }
 
-    /// The first use opens it, and so may wait for the disk.
+    /// Opens the history on first use, and so may block on the disk.
     fn history(&self) -> &History {
         self.history.get_or_init(|| {
             let Settings { root, cache, rescue, .. } = &self.settings;
-            // `cc-history mcp` refuses a store that has not been made. If it cannot be, the first save says why.
+            // `cc-history mcp` refuses a store without these folders. If making them fails, the first save says why.
             [Folder::Chats, Folder::Summaries].iter().for_each(|it| _ = files::make_folder(&root.join(it.name())));
             let indexer = Arc::clone(&self.indexer);
             let wake = move |chore| match chore {
-                Chore::Index => indexer.want(|wanted| wanted.stale = true),
-                Chore::Expire => indexer.want(|wanted| wanted.expiry = true),
+                Chore::Index => indexer.schedule(|pending| pending.stale = true),
+                Chore::Expire => indexer.schedule(|pending| pending.expiry = true),
             };
             let history = History::with_upkeep(root, cache, Upkeep::Background(Box::new(wake)));
             let errors = [&root.join("recovery"), rescue].map(|folder| history.recover(folder, None));
-            errors.into_iter().flatten().for_each(|error| self.events.trouble(error));
+            errors.into_iter().flatten().for_each(|error| self.events.warn(error));
             history
         })
     }

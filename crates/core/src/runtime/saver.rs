@@ -1,4 +1,4 @@
-//! The one ordered queue through which chats are saved, and the thread that works it.
+//! The one ordered queue through which chats are saved, and the thread that runs it.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
@@ -18,22 +18,22 @@ use crate::{Error, Result, files, guarded};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(4);
-/// A chat of more bytes than this is not rewritten for the sake of a draft.
+/// A chat of more bytes than this is not rewritten just to save a draft.
 const LONG_CHAT: usize = 1 << 20;
 
 /// What to do with a snapshot. When two merge in the queue, the variant that is listed later wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {
-    /// Take it as what the file says: the chat has just been restored.
+    /// Treat the snapshot as already saved, as when the chat has just been restored.
     Baseline,
-    /// Write nothing, but notice what the host removes.
+    /// Write nothing, but track the messages that the host removes.
     Watch,
-    /// Keep its draft, or the reply that is coming in, safe from a crash.
+    /// Keep the draft, or the reply that is streaming in, safe from a crash.
     Unsent,
-    /// Write it if it has changed.
+    /// Write the chat if it has changed.
     Auto,
-    /// Write it, even if the chat has been deleted.
+    /// Write the chat, even if it has been deleted.
     Manual,
 }
 
@@ -43,30 +43,27 @@ impl Intent {
     }
 }
 
-/// What the editor says with a snapshot.
+/// Which buffer a snapshot is of, and how to save it.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Save {
-    /// The editor's number for the buffer. A buffer that is cleared gets a new one.
-    pub buffer: u64,
-    /// The buffer's `save_id`.
-    pub id: String,
-    /// See [`Link::observe`].
-    pub epoch: Epoch,
-    /// What to do.
-    pub intent: Intent,
-    /// Whether the buffer has ever had a file.
-    pub was_stored: bool,
+    /// The editor's key for the buffer. A buffer that is cleared gets a new key.
+    pub(super) buffer: u64,
+    pub(super) id: String,
+    pub(super) epoch: Epoch,
+    pub(super) intent: Intent,
+    /// Whether the buffer's chat has ever had a file.
+    pub(super) was_stored: bool,
 }
 
 pub enum Job {
-    /// A snapshot of a buffer, and whoever waits for it.
+    /// A snapshot of a buffer, and the requests that wait for it to be saved.
     Save(Save, Arc<Chat>, Vec<Request<()>>),
-    /// A buffer now shows a chat that we have given it.
+    /// A buffer now shows a stored chat, to which its later saves go.
     Restored(u64, Box<Link>),
     /// Asks for a buffer's [`Link::as_if_saved`].
     Read(u64, mpsc::Sender<Result<Conversation>>),
     Closed(u64, Request<()>),
-    /// This chat was deleted; what is unsaved of it must not bring it back.
+    /// The chat with this id was deleted. Its unsaved snapshots must not bring it back.
     Deleted(String),
     /// Try the failed saves again now.
     Retry,
@@ -74,9 +71,9 @@ pub enum Job {
 
 #[derive(Default)]
 struct Queue {
-    /// Each with its serial number.
+    /// Each job with its serial number.
     waiting: VecDeque<(u64, Job)>,
-    /// The number of the job under way, and what it saves.
+    /// The serial number of the running job, and the snapshot that it saves.
     current: Option<(u64, Option<Snapshot>)>,
     last_serial: u64,
 }
@@ -95,7 +92,6 @@ impl Queue {
     }
 }
 
-/// The other threads' end of the queue.
 #[derive(Default)]
 pub struct Saver {
     queue: Mutex<Queue>,
@@ -103,7 +99,7 @@ pub struct Saver {
 }
 
 impl Saver {
-    /// Adds a job. A snapshot replaces one of the same buffer that is still waiting, unless that would lose something.
+    /// Adds a job. A snapshot replaces a waiting one of the same buffer, unless that would lose messages or a baseline.
     pub fn push(&self, job: Job) {
         let mut queue = self.queue.lock();
         if let Job::Save(new, snapshot, requests) = &job {
@@ -123,17 +119,17 @@ impl Saver {
         self.changed.notify_all();
     }
 
-    /// The number of the last job so far.
+    /// The serial number of the last job so far.
     pub fn serial(&self) -> u64 {
         self.queue.lock().last_serial
     }
 
     /// Waits for the jobs up to `serial`, or only for those among them that write the chat `id`.
-    pub fn wait_for(&self, serial: u64, id: Option<&str>, patience: Duration) {
+    pub fn wait_for(&self, serial: u64, id: Option<&str>, timeout: Duration) {
         let counts = |(at, saved): (u64, Option<Snapshot>)| {
             at <= serial && id.is_none_or(|id| saved.is_some_and(|(save, _)| save.id == id && save.intent.writes()))
         };
-        self.changed.wait_while_for(&mut self.queue.lock(), |queue| queue.unfinished().any(counts), patience);
+        self.changed.wait_while_for(&mut self.queue.lock(), |queue| queue.unfinished().any(counts), timeout);
     }
 
     /// The snapshots that are on their way to disk, oldest first.
@@ -141,7 +137,6 @@ impl Saver {
         self.queue.lock().unfinished().filter_map(|(_, saved)| saved).filter(|(save, _)| save.intent.writes()).collect()
     }
 
-    /// Works the queue for as long as the process lives.
     pub fn run(&self, runtime: &Runtime) {
         let mut buffers = Buffers { runtime, open: HashMap::new(), retry: None };
         let mut queue = self.queue.lock();
@@ -167,15 +162,15 @@ struct Buffer {
     /// The strongest intent among the saves that have failed, if they are to be tried again.
     failed: Option<Intent>,
     closing: Option<Request<()>>,
-    /// Where the end of a long chat waits for the next save of the whole.
+    /// The file that holds a long chat's newest messages until the whole chat is next saved.
     unsent_file: Option<PathBuf>,
 }
 
-/// What the saver's thread knows.
+/// The state of the saver's thread.
 struct Buffers<'a> {
     runtime: &'a Runtime,
     open: HashMap<u64, Buffer>,
-    /// When the next retry is due, and how long the wait for it is.
+    /// When the next retry is due, and the pause that leads up to it.
     retry: Option<(Instant, Duration)>,
 }
 
@@ -184,7 +179,7 @@ impl Buffers<'_> {
         match job {
             Job::Save(save, snapshot, requests) => {
                 if save.intent == Intent::Watch && !save.was_stored {
-                    self.keep_session_out(&snapshot);
+                    self.dismiss_agent_session(&snapshot);
                 }
                 let link = &mut self.open.entry(save.buffer).or_default().link;
                 link.observe(&save.id, snapshot, save.epoch);
@@ -224,11 +219,11 @@ impl Buffers<'_> {
         }
     }
 
-    /// A chat that autosave leaves out must not get into the store as a copy of its agent's session.
-    fn keep_session_out(&self, chat: &Chat) {
+    /// A chat that autosave skips must not reach the store through an import of its agent's session.
+    fn dismiss_agent_session(&self, chat: &Chat) {
         if chat.get(ACP_SESSION).is_some() && chat.prompts().next().is_some() {
             let dismissed = self.runtime.history().store.mark_sessions_deleted(chat);
-            dismissed.unwrap_or_else(|error| self.runtime.events.trouble(error));
+            dismissed.unwrap_or_else(|error| self.runtime.events.warn(error));
         }
     }
 
@@ -236,7 +231,7 @@ impl Buffers<'_> {
         self.open.iter().filter(|(_, buffer)| buffer.failed.is_some()).map(|(key, _)| *key).collect()
     }
 
-    /// Returns why nothing was saved, if that is so.
+    /// Returns the reason if nothing was saved.
     fn save(&mut self, key: u64, intent: Intent) -> Option<String> {
         let (runtime, buffer) = (self.runtime, self.open.entry(key).or_default());
         let intent = intent.max(buffer.failed.take().unwrap_or(intent));
@@ -258,12 +253,12 @@ impl Buffers<'_> {
         }
         if let Ok(Outcome::Saved { .. } | Outcome::Unchanged) = &result {
             let kept = runtime.history().save_unsaved_record(buffer.link.id());
-            kept.unwrap_or_else(|error| runtime.events.trouble(error));
+            kept.unwrap_or_else(|error| runtime.events.warn(error));
         }
         if let Ok(Outcome::Saved { is_new, .. }) = &result {
-            runtime.indexer.want(|wanted| {
-                wanted.held.extend(buffer.link.cached().map(|chat| (key, chat)));
-                wanted.expiry |= is_new;
+            runtime.indexer.schedule(|pending| {
+                pending.held.extend(buffer.link.cached().map(|chat| (key, chat)));
+                pending.expiry |= is_new;
             });
         }
         let (error, will_retry) = (result.as_ref().err().map(Error::to_string), buffer.failed.is_some());
@@ -272,12 +267,12 @@ impl Buffers<'_> {
         error.or(is_empty.then(|| NOTHING_SAID.into()))
     }
 
-    /// A closed buffer stays for as long as its save is tried again.
+    /// Forgets a closed buffer, unless its save is still being retried.
     fn finish_closing(&mut self, key: u64) {
         let ready = self.open.get_mut(&key).filter(|buffer| buffer.failed.is_none());
         if let Some(request) = ready.and_then(|buffer| buffer.closing.take()) {
             self.open.remove(&key);
-            // An agent's session is not taken in while a buffer shows it.
+            // An agent's session is not imported while a buffer shows it, so it may be due now.
             self.runtime.agents.soon();
             request.answer(self.runtime.rescuer.close(key, &self.runtime.settings.rescue));
         }
@@ -285,7 +280,7 @@ impl Buffers<'_> {
 }
 
 impl Buffer {
-    /// Writes only what a long chat has gained since it was saved. Says whether that was possible.
+    /// Writes only what a long chat has gained since its last save. Returns false if the whole chat must be saved.
     fn keep_unsent(&mut self, runtime: &Runtime) -> Result<bool> {
         let is_long = self.link.unsaved().is_some_and(|(chat, _)| chat.size() > LONG_CHAT);
         let Some(start) = is_long.then(|| self.link.tail_start()).flatten() else { return Ok(false) };

@@ -11,49 +11,47 @@ use crate::query::lists::prompts_and_code::PromptsOrCode;
 use crate::query::lists::row::{self, Row};
 use crate::query::search;
 
-/// A chat saved a moment ago is worth this short a wait. If it takes longer, the picker is told when it lands.
+/// How long a query waits for queued saves. A slower save refreshes the picker later, through `Event::Changed`.
 const SAVE_GRACE: Duration = Duration::from_millis(8);
 
 /// What a picker wants to show.
 #[derive(Deserialize)]
-pub struct Query {
-    /// What to look for.
+pub struct PickerQuery {
+    /// The search to run.
     #[serde(flatten)]
-    pub request: search::SearchRequest,
-    /// The cells that a row may take.
+    pub params: search::SearchParams,
+    /// The width of a row, in screen cells.
     width: usize,
-    /// Those to list instead of chats.
-    pieces: Option<PromptsOrCode>,
+    /// Set to list prompts or code instead of chats.
+    prompts_or_code: Option<PromptsOrCode>,
 }
 
-/// The editor's end of the thread.
 #[derive(Default)]
 pub struct Searcher {
-    latest: Mutex<Option<(Query, Request<Vec<Row>>)>>,
+    latest: Mutex<Option<(PickerQuery, Request<Vec<Row>>)>>,
     asked: Condvar,
 }
 
 impl Searcher {
-    /// Replaces the query that is waiting, whose request is then never answered.
-    pub fn ask(&self, query: Query, asked: Request<Vec<Row>>) {
-        *self.latest.lock() = Some((query, asked));
+    /// Replaces the waiting query, whose request is then never answered.
+    pub fn ask(&self, query: PickerQuery, request: Request<Vec<Row>>) {
+        *self.latest.lock() = Some((query, request));
         self.asked.notify_one();
     }
 
-    /// Answers for as long as the process lives.
     pub fn run(&self, runtime: &Runtime) {
         loop {
             let mut latest = self.latest.lock();
             self.asked.wait_while(&mut latest, |latest| latest.is_none());
-            let Some((Query { request, width, pieces }, asked)) = latest.take() else { continue };
+            let Some((PickerQuery { params, width, prompts_or_code }, request)) = latest.take() else { continue };
             drop(latest);
             runtime.saver.wait_for(runtime.saver.serial(), None, SAVE_GRACE);
             let is_stale = || self.latest.lock().is_some();
-            let rows = guarded(|| match pieces {
-                Some(pieces) => runtime.history().finder().pieces(pieces, &request, width, is_stale),
-                None => Ok(row::rows(runtime.history().finder().search(&request, is_stale)?, &request.query, width)),
+            let rows = guarded(|| match prompts_or_code {
+                Some(list) => runtime.history().finder().prompts_and_code(list, &params, width, is_stale),
+                None => Ok(row::rows(runtime.history().finder().search(&params, is_stale)?, &params.query, width)),
             });
-            asked.answer(rows);
+            request.answer(rows);
         }
     }
 }

@@ -7,39 +7,38 @@ use super::Runtime;
 use crate::store::{Folder, Store};
 use crate::watch::{Change, Watcher, Watches};
 
-/// Folders come and go in bursts, as when a backup is put back. One new start does for a burst.
+/// Folders come and go in bursts, as when a backup is restored. This pause lets one restart cover a burst.
 const RESTART_PAUSE: Duration = Duration::from_millis(50);
 
-/// The other threads' end of it.
 #[derive(Default)]
 pub struct StoreWatcher {
     has_started: OnceLock<()>,
 }
 
 impl StoreWatcher {
-    /// Waits for the first watches. A look at every file that came before them could miss a change.
+    /// Waits until the folders are watched. A full check of the files before then could miss a change.
     pub fn wait_for_start(&self) {
         self.has_started.wait();
     }
 
-    /// Works for as long as the process lives. A folder that cannot be watched is still checked before each listing.
+    /// Never returns. A folder that cannot be watched is still checked before each listing.
     pub fn run(&self, runtime: &Arc<Runtime>) {
         let (restart, restart_requests) = mpsc::channel();
         loop {
-            let (hearer, restart) = (Arc::clone(runtime), restart.clone());
+            let (shared, restart) = (Arc::clone(runtime), restart.clone());
             let report = move |change| match change {
                 Change::Unknown => _ = restart.send(()),
                 Change::Entry(path) => {
                     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
                     if let Some(id) = Folder::by_id().find_map(|folder| folder.name_of(name)) {
-                        hearer.indexer.want(|wanted| _ = wanted.ids.insert(id.into()));
+                        shared.indexer.schedule(|pending| _ = pending.ids.insert(id.into()));
                     }
                 }
             };
             let _watcher = Watcher::start(|| watches(&runtime.history().store), report);
-            // A change between two watchers went unheard. At the first start, the indexer checks every file anyway.
+            // A change during a restart would be missed. At the first start, the indexer checks every file anyway.
             if self.has_started.set(()).is_err() {
-                runtime.indexer.want(|wanted| wanted.everything = true);
+                runtime.indexer.schedule(|pending| pending.everything = true);
             }
             let _ = restart_requests.recv();
             std::thread::sleep(RESTART_PAUSE);

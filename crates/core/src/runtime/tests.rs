@@ -31,7 +31,8 @@ fn save(runtime: &Runtime, buffer: u64, intent: Intent, snapshot: Chat, discards
 }
 
 fn stored(runtime: &Arc<Runtime>, id: &'static str) -> String {
-    let conversation = answer(runtime.in_turn(id.into(), move |history| history.finder().conversation(id))).unwrap().1;
+    let conversation =
+        answer(runtime.after_chat(id.into(), move |history| history.finder().conversation(id))).unwrap().1;
     conversation.archived.iter().fold(notation(&conversation.chat), |all, gone| format!("{all} -{}", gone.text()))
 }
 
@@ -60,7 +61,7 @@ fn work_on_a_chat_comes_after_its_saves_and_in_order() {
     let (runtime, release) = hung(&folder);
     save(&runtime, 1, Intent::Auto, chat("a b"), 0);
     for title in ["First", "Second", "Last"] {
-        runtime.in_turn("1".into(), move |history| history.retitle("1", title, TitleSource::User, true));
+        runtime.after_chat("1".into(), move |history| history.retitle("1", title, TitleSource::User, true));
     }
     drop(release);
     assert_eq!(answer(runtime.after_all(|history| history.finder().chat("1"))).unwrap().title(), "Last");
@@ -125,7 +126,7 @@ fn a_save_is_found_and_announced_without_being_asked_for() {
         history.wait_for_index(DEADLINE);
         history
             .finder()
-            .search(&search::SearchRequest { query: "needle".into(), limit: 1, ..Default::default() }, || false)
+            .search(&search::SearchParams { query: "needle".into(), limit: 1, ..Default::default() }, || false)
     });
     assert_eq!(answer(hits).unwrap()[0].snippet, "needle");
     assert!(runtime.events().contains(&Event::Changed { progress: None }));
@@ -135,7 +136,7 @@ fn a_save_is_found_and_announced_without_being_asked_for() {
 fn a_panic_costs_one_request() {
     let folder = TempDir::new().unwrap();
     let runtime = start(&folder);
-    let failed = answer::<()>(runtime.in_turn("1".into(), |_| panic!("a bug")));
+    let failed = answer::<()>(runtime.after_chat("1".into(), |_| panic!("a bug")));
     assert!(failed.unwrap_err().to_string().ends_with("a bug"));
-    assert_eq!(answer(runtime.in_turn("1".into(), |_| Ok(7))).unwrap(), 7);
+    assert_eq!(answer(runtime.after_chat("1".into(), |_| Ok(7))).unwrap(), 7);
 }

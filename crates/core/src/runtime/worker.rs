@@ -1,4 +1,4 @@
-//! What a request can do on its own thread.
+//! The history as a request's thread sees it.
 
 use std::path::Path;
 use std::sync::{Arc, mpsc};
@@ -17,7 +17,7 @@ use crate::{Error, History, Result, id, time};
 pub trait Work<T>: FnOnce(&Worker) -> Result<T> + Send + 'static {}
 impl<T, F: FnOnce(&Worker) -> Result<T> + Send + 'static> Work<T> for F {}
 
-/// What only a request's own thread may do, since it can wait for the disk.
+/// The [`History`], plus the operations that also need the save queue. Its methods may block on the disk.
 pub struct Worker<'a> {
     pub(super) runtime: &'a Runtime,
 }
@@ -31,8 +31,8 @@ impl std::ops::Deref for Worker<'_> {
 }
 
 impl Worker<'_> {
-    /// Every chat, those still in the queue too; none if nothing has changed since the revision `known`. They come
-    /// with a revision of their own unless some are still in the queue.
+    /// The catalog's revision and every chat, queued ones included; `None` if the revision is still `known`. While any
+    /// save is queued, the list has no revision.
     pub fn entries(&self, known: Option<i64>) -> Result<Option<(Option<i64>, Vec<Entry>)>> {
         let queued = self.runtime.saver.queued();
         let listed = self.finder().chats_since(known.filter(|_| queued.is_empty()))?;
@@ -41,8 +41,9 @@ impl Worker<'_> {
             let new = Entry::of(&save.id, chat, time::now());
             match entries.iter_mut().find(|entry| entry.save_id == save.id) {
                 Some(old) => {
-                    let spoke = (old.message_count, old.token_estimate) != (new.message_count, new.token_estimate);
-                    let updated_at = if spoke { new.updated_at } else { old.updated_at };
+                    let has_changed =
+                        (old.message_count, old.token_estimate) != (new.message_count, new.token_estimate);
+                    let updated_at = if has_changed { new.updated_at } else { old.updated_at };
                     *old = Entry { updated_at, pinned: old.pinned, parent: old.parent.take(), ..new };
                 }
                 None if !save.was_stored && id::check(&save.id).is_ok() => entries.push(new),
@@ -58,7 +59,8 @@ impl Worker<'_> {
         self.finder().tail(id).filter(|tail| here.former_root(tail).is_none())
     }
 
-    /// Reads the chat `id` for `buffer`, whose later saves go to it. If its project has moved `here`, so does it.
+    /// Reads the chat `id` for `buffer`, whose later saves go to it. If its project has moved to `here`, the chat is
+    /// moved too.
     pub fn restore(&self, buffer: u64, id: &str, here: &Project) -> Result<Arc<Chat>> {
         self.recover_from(&self.runtime.settings.rescue, id);
         // A chat that cannot be rewritten still opens.
@@ -79,19 +81,19 @@ impl Worker<'_> {
         chat
     }
 
-    /// Takes in what an editor that died has left of the chat `id`, since this one started.
+    /// Recovers the chat `id` from a rescue folder, in case another editor has crashed since this one started.
     fn recover_from(&self, folder: &Path, id: &str) {
         if !self.runtime.rescuer.has_file_of(id) {
-            self.recover(folder, Some(id)).into_iter().for_each(|error| self.runtime.events.trouble(error));
+            self.recover(folder, Some(id)).into_iter().for_each(|error| self.runtime.events.warn(error));
         }
     }
 
-    /// The chat `id` as it stands in `buffer`, whose snapshot is on its way, for work that must not store it.
-    pub fn unsaved_chat(&self, id: &str, buffer: u64, witnessed: &PendingEdits) -> Result<ChatRef> {
+    /// The chat `id` as `buffer` holds it, for work that must not store the chat. Its snapshot must be queued already.
+    pub fn unsaved_chat(&self, id: &str, buffer: u64, pending_edits: &PendingEdits) -> Result<ChatRef> {
         let (answer, answered) = mpsc::channel();
         self.runtime.saver.push(Job::Read(buffer, answer));
         let shown = answered.recv().map_err(|_| Error::Refused("the chat has been closed".into()))??;
-        self.unsaved(id, shown, witnessed)
+        self.unsaved(id, shown, pending_edits)
     }
 
     /// Forks a chat for `buffer`, and stores nothing. Also returns whether a handoff had to shorten it.
@@ -100,7 +102,7 @@ impl Worker<'_> {
         Ok((self.attach(buffer, link), is_shortened))
     }
 
-    /// Removes an item from the trash for good, with whatever an editor that died has left of it.
+    /// Removes an item from the trash for good, with any rescue file that a crashed editor has left of it.
     pub fn purge(&self, item: &TrashItem) -> Result<()> {
         let Settings { root, rescue, .. } = &self.runtime.settings;
         let folders = rescue::all_folders(std::slice::from_ref(rescue), root);
@@ -108,7 +110,7 @@ impl Worker<'_> {
         History::purge(self, item)
     }
 
-    /// Moves a chat or a summary to the trash, or past it if the trash keeps nothing.
+    /// Moves a chat or a summary to the trash. With `trash_days = 0` it is then purged at once.
     pub fn delete(&self, folder: Folder, id: &str) -> Result<()> {
         let item = History::delete(self, folder, id)?;
         if folder == Folder::Chats {
@@ -117,8 +119,8 @@ impl Worker<'_> {
         if self.runtime.settings.retention.trash_days == 0.0 { self.purge(&item) } else { Ok(()) }
     }
 
-    /// Waits for the index to have every change so far.
-    pub fn wait_for_index(&self, patience: Duration) {
-        self.runtime.indexer.wait(patience);
+    /// Waits until every change so far is indexed.
+    pub fn wait_for_index(&self, timeout: Duration) {
+        self.runtime.indexer.wait(timeout);
     }
 }

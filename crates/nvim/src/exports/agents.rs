@@ -19,7 +19,7 @@ struct Followed {
 }
 
 impl Followed {
-    /// None if the agent has no folder, for want of a home folder.
+    /// `None` if no folder is given and the user has no home folder.
     fn home(self) -> Result<Option<Home>> {
         let agent = Agent::named(&self.agent).ok_or_else(|| refused(format!("there is no agent {:?}", self.agent)))?;
         Ok(self.dir.map(|path| Home { agent, path }).or_else(|| Home::usual(agent)))
@@ -28,20 +28,20 @@ impl Followed {
 
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("agent_names", |(), _| Ok(Agent::all().map(|agent| agent.name).collect::<Vec<_>>()))?;
-    module.add("agent_of", |(), call| Ok(Agent::of_chat(&call.text(0)?).map(|agent| agent.name)))
+    module.add("agent_of", |(), args| Ok(Agent::of_chat(&args.text(0)?).map(|agent| agent.name)))
 }
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
-    store.add("watch_agents", |runtime, call| {
-        let homes = call.arg::<Vec<Followed>>(0)?.into_iter().filter_map(|followed| followed.home().transpose());
-        runtime.watch_agents(homes.collect::<Result<_>>()?);
+    store.add("follow_agents", |runtime, args| {
+        let homes = args.arg::<Vec<Followed>>(0)?.into_iter().filter_map(|followed| followed.home().transpose());
+        runtime.follow_agents(homes.collect::<Result<_>>()?);
         Ok(true)
     })?;
     store.add("check_agents", |runtime, _| {
         runtime.check_agents();
         Ok(true)
     })?;
-    store.shaped("agents", Plain, |runtime, _| {
+    store.converted("agents", Plain, |runtime, _| {
         let usual = Vec::from_iter(Agent::all().filter_map(Home::usual));
         Ok(runtime.spawn(move |history| {
             let used: Vec<_> = usual.into_iter().filter(Home::has_sessions).collect();

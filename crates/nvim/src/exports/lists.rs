@@ -1,25 +1,21 @@
-//! Functions for the browser's lists other than of saved files.
+//! Functions for the browser's lists that are not of stored files.
 
 use cch_core::query::lists::preview::Preview;
-use cch_core::query::lists::table::{self, Item};
+use cch_core::query::lists::table::{self, ListItem};
 
 use super::{Exports, Store};
 use crate::to_lua::Plain;
 
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
-    module.add("lay_out", |(), call| {
-        Ok(Plain(table::matching(&call.arg::<Vec<Item>>(0)?, &call.text(1)?, call.arg(2)?, call.arg(3)?)))
+    module.add("matching_rows", |(), args| {
+        Ok(Plain(table::matching(&args.arg::<Vec<ListItem>>(0)?, &args.text(1)?, args.arg(2)?, args.arg(3)?)))
     })?;
-    module.add("preview", |(), call| Ok(Plain(Preview::of(&call.text(0)?, &call.text(1)?))))
+    module.add("preview", |(), args| Ok(Plain(Preview::of(&args.text(0)?, &args.text(1)?))))
 }
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
-    store.shaped("piece", Plain, |runtime, call| {
-        let (pieces, id, name) = (call.arg(0)?, call.text(1)?, call.text(2)?);
-        Ok(runtime.spawn(move |history| history.finder().piece(pieces, &id, &name)))
+    store.spawn("prompt_or_code", |history, (kind, id, name): (_, String, String)| {
+        history.finder().prompt_or_code(kind, &id, &name).map(Plain)
     })?;
-    store.shaped("family", Plain, |runtime, call| {
-        let id = call.text(0)?;
-        Ok(runtime.after_all(move |history| history.finder().family(&id)))
-    })
+    store.after_all("family", |history, (id,): (String,)| history.finder().family(&id).map(Plain))
 }

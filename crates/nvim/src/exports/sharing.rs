@@ -7,24 +7,23 @@ use cch_core::ops::redact::RedactRequest;
 use cch_core::runtime::{Work, Worker};
 use serde_json::{Value, json};
 
-use super::{Call, Exports, Store};
+use super::{Args, Exports, Store};
 use crate::to_lua::{Exact, Plain};
 
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
-    module.add("without_removed", |(), call| {
-        let removed: Removed = call.arg(0)?;
+    module.add("without_removed", |(), args| {
+        let removed: Removed = args.arg(0)?;
         let mask = |value| {
             let whole = Message::from_value(value)?;
             Some(Pass::new(&removed).message(&whole)).filter(|masked| *masked != whole).map(|it| it.to_value())
         };
-        let masked = call.arg::<Vec<Value>>(1)?.into_iter().map(|message| mask(message).unwrap_or(false.into()));
+        let masked = args.arg::<Vec<Value>>(1)?.into_iter().map(|message| mask(message).unwrap_or(false.into()));
         Ok(Exact::of(&masked.collect::<Vec<_>>()))
     })?;
-    module.add("find_removed", |(), call| {
-        let removed: Removed = call.arg(0)?;
-        // Byte for byte, so that the places are those of the buffer even where that is not UTF-8.
-        let bytes: mlua::BString =
-            call.lua.unpack(call.args.get(1).cloned().unwrap_or(mlua::Nil)).map_err(crate::refused)?;
+    module.add("find_removed", |(), args| {
+        let removed: Removed = args.arg(0)?;
+        // Each invalid byte becomes one `?`, so that the offsets are the buffer's even where it is not UTF-8.
+        let bytes: mlua::BString = args.raw(1)?;
         let text: String =
             bytes.utf8_chunks().map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect();
         let found = removed.secrets("", &text);
@@ -33,12 +32,12 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
 }
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
-    store.shaped("export", Plain, |runtime, call| {
-        let request = export_request(call)?;
+    store.converted("export", Plain, |runtime, args| {
+        let request = export_request(args)?;
         Ok(runtime.after_all(move |history| history.export(&request(history)?, None)))
     })?;
-    store.shaped("export_text", Plain, |runtime, call| {
-        let request = export_request(call)?;
+    store.converted("export_text", Plain, |runtime, args| {
+        let request = export_request(args)?;
         Ok(runtime.after_all(move |history| {
             let mut text = Vec::new();
             let mut exported = json!(history.export(&request(history)?, Some(&mut text))?);
@@ -46,23 +45,21 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
             Ok(exported)
         }))
     })?;
-    store.shaped("redact", Plain, |runtime, call| {
-        let request: RedactRequest = call.arg(0)?;
-        Ok(runtime.after_all(move |history| {
-            let redacted = history.redact(&request, || ())?;
-            let lines: Vec<_> = redacted.chats.iter().map(ToString::to_string).collect();
-            Ok(json!({ "total": redacted.total(), "lines": lines, "chats": redacted.chats, "problems": redacted.problems }))
-        }))
+    store.after_all("redact", |history, (request,): (RedactRequest,)| {
+        let redacted = history.redact(&request, || ())?;
+        let lines: Vec<_> = redacted.chats.iter().map(ToString::to_string).collect();
+        let total = redacted.total();
+        Ok(Plain(json!({ "total": total, "lines": lines, "chats": redacted.chats, "problems": redacted.problems })))
     })
 }
 
-/// A pattern that is invalid must not stand in the way of a backup, which is never masked.
-fn export_request(call: &Call) -> cch_core::Result<impl Work<ExportRequest> + use<>> {
-    let mut request: ExportRequest = call.arg(0)?;
+/// The patterns are not read for a backup, which is never masked, so an invalid one cannot prevent it.
+fn export_request(args: &Args) -> cch_core::Result<impl Work<ExportRequest> + use<>> {
+    let mut request: ExportRequest = args.arg(0)?;
     if request.format() != Format::Json {
-        request.redact = call.arg(1)?;
+        request.redact = args.arg(1)?;
     }
-    let unsaved = call.args.get(2).filter(|chat| !chat.is_nil()).map(|_| call.target(2)).transpose()?;
+    let unsaved = args.values.get(2).filter(|chat| !chat.is_nil()).map(|_| args.target(2)).transpose()?;
     Ok(move |history: &Worker| {
         Ok(ExportRequest { unsaved: unsaved.map(|chat| chat.find(history)).transpose()?, ..request })
     })

@@ -17,21 +17,21 @@ local library = require("codecompanion-history.library")
 ---@field path_to_observe fun(tool: string, arguments: any): string? the file that the call may change
 ---@field observe fun(path: string): CCH.Observed?, string?
 ---@field finish_observing fun(file: CCH.Observed, turn: table?, typed: string?): true?, string?
----@field correct_observed fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
----@field end_alike fun(file: CCH.Observed, other: CCH.Observed): boolean?
+---@field apply_reported_diffs fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
+---@field have_same_result fun(file: CCH.Observed, other: CCH.Observed): boolean?
 ---@field unsaved fun(id: string, buffer: integer, root: string, cwd: string, edits: CCH.Observed[], command: table?): userdata?
 ---@field mirror fun(): CCH.Mirror?
 ---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
 ---@field fields_by_part fun(): table<string, { level: "top"|"ours", name: string }[]>? what is read from each part of a buffer
 ---@field briefing fun(missed: CCH.Mirror, has_heard_any: boolean): string?, string? for an agent's session
 ---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
----@field lay_out fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
+---@field matching_rows fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
 ---@field round_trip fun(chat: CCH.Mirror, folder: string): CCH.RestorePlan?, string?
----@field task fun(order: table, chat: CCH.Mirror, redact: CCH.Redact): userdata?, string?
+---@field task fun(spec: table, chat: CCH.Mirror, redact: CCH.Redact): userdata?, string?
 ---@field without_removed fun(removed: table, messages: table[]): (table|false)[]?, string? false for unchanged messages
 ---@field find_removed fun(removed: table, text: string): [integer, integer, string][]?, string? offsets and labels
----@field answer_fault fun(body: string, messages: table[]): string?
+---@field answer_error fun(body: string, messages: table[]): string?
 ---@field id_set fun(ids: string[]): userdata? for `query`
 ---@field query_hint fun(query: string): string? what is wrong with a filter in it
 ---@field filters fun(): string[]? for completion
@@ -47,7 +47,7 @@ local library = require("codecompanion-history.library")
 ---The text after each function describes its request's answer. Without any, the answer is `true`.
 ---@class CCH.Store
 ---@field events fun(): table[]
----@field watch_agents fun(agents: table[]) imports their sessions from now on, as they change
+---@field follow_agents fun(agents: table[]) imports their sessions from now on, as they change
 ---@field check_agents fun() checks for changed sessions now
 ---@field trim_memory fun()
 ---@field stop_waking fun()
@@ -65,11 +65,11 @@ local library = require("codecompanion-history.library")
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
 ---@field fork fun(id: string, point: CCH.ForkPoint): CCH.Request the fork's `id`, and whether it `is_shortened`
----@field fork_unsaved fun(parent: CCH.NativeTarget, point: CCH.ForkPoint, buffer: integer): CCH.Request as `fork`, in a `CCH.RestorePlan`
+---@field fork_unsaved fun(parent: CCH.NativeChatTarget, point: CCH.ForkPoint, buffer: integer): CCH.Request as `fork`, in a `CCH.RestorePlan`
 ---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
----@field attachments fun(request: table): CCH.Request each chat's `label`, `content` and `is_whole`
----@field piece fun(pieces: CCH.PromptsOrCode, id: string, name: string): CCH.Request its `text` and `language`
----@field family fun(id: string): CCH.Request entries, each with `indent`, `parted_at` and `message_index`
+---@field attachments fun(params: table): CCH.Request each chat's `label`, `content` and `is_whole`
+---@field prompt_or_code fun(list: CCH.PromptsOrCode, id: string, name: string): CCH.Request its `text` and `language`
+---@field family fun(id: string): CCH.Request entries, each with `indent`, `first_own_prompt` and `message_index`
 ---@field delete fun(collection: CCH.Collection, id: string): CCH.Request
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
 ---@field undelete_item fun(name: string): CCH.Request as `undelete`
@@ -83,13 +83,13 @@ local library = require("codecompanion-history.library")
 ---@field has fun(collection: CCH.Collection, id: string): CCH.Request a boolean
 ---@field summaries fun(): CCH.Request entries by id
 ---@field summary fun(id: string): CCH.Request its text, or nothing
----@field search fun(request: table): CCH.Request hits
----@field query fun(request: table, allowed: userdata?): CCH.Request rows; never answered if a newer one comes first
+---@field search fun(params: table): CCH.Request hits
+---@field query fun(params: table, allowed: userdata?): CCH.Request rows; never answered if a newer one comes first
 ---@field preview fun(collection: CCH.Collection, name: string, query: string, is_near: boolean?): CCH.Request lines and matches
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
----@field export fun(request: table, redact: CCH.Redact, open: CCH.NativeTarget?): CCH.Request `paths`, `problems` and the number `masked`
----@field export_text fun(request: table, redact: CCH.Redact, open: CCH.NativeTarget?): CCH.Request as `export`, with `text` and no paths
+---@field export fun(request: table, redact: CCH.Redact, open: CCH.NativeChatTarget?): CCH.Request `paths`, `problems` and the number `masked`
+---@field export_text fun(request: table, redact: CCH.Redact, open: CCH.NativeChatTarget?): CCH.Request as `export`, with `text` and no paths
 ---@field redact fun(request: table): CCH.Request the `chats` with secrets, their `lines`, a `total` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
 ---@field agents fun(): CCH.Request the agents that have been `used`, each with its `path`, and their sessions' `problems`
@@ -99,18 +99,18 @@ local library = require("codecompanion-history.library")
 ---@field blame fun(path: string, first: integer, last: integer, text: string?): CCH.Request hits
 ---@field chats_of_file fun(path: string): CCH.Request hits, each with whether it `edited` the file
 ---@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on
----@field changes fun(chat: CCH.NativeTarget): CCH.Request a `diff`, and `ran_commands`
----@field rewind_points fun(chat: CCH.NativeTarget): CCH.Request prompts, each with the files changed since
----@field rewind fun(chat: CCH.NativeTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`
+---@field changes fun(chat: CCH.NativeChatTarget): CCH.Request a `diff`, and `ran_commands`
+---@field rewind_points fun(chat: CCH.NativeChatTarget): CCH.Request prompts, each with the files changed since
+---@field rewind fun(chat: CCH.NativeChatTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`
 ---@field undo_rewind fun(id: string?, options: table): CCH.Request as `rewind`
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text
----@field plan_title fun(chat: CCH.Mirror, refresh: table): CCH.Request a local `title`, `prompts` and any `occasion`
+---@field plan_title fun(chat: CCH.Mirror, refresh: table): CCH.Request a local `title`, `prompts` and any `trigger`
 ---@field is_summary_due fun(id: string, chat: CCH.Mirror, every: integer): CCH.Request a boolean
 ---@field save_summary fun(id: string, chat: CCH.Mirror, content: string): CCH.Request its entry, `content` and `path`
 ---@field call_memory_tool fun(call: table): CCH.Request `text` and `notice`
 
----@alias CCH.NativeTarget string|userdata the id of a stored chat, or what `unsaved` gives for one that is read from its buffer
+---@alias CCH.NativeChatTarget string|userdata the id of a stored chat, or the result of `unsaved` for an open one
 
 ---@alias CCH.Observed userdata a file that a tool is about to change, or has changed
 

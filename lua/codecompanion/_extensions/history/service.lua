@@ -16,7 +16,7 @@ local SHORT_MS, LONG_MS, FLUSH_MS = 150, 2000, 30000
 ---@type CCH.Store?
 local store
 ---@type string?, table?
-local opened_folder, watched_agents
+local opened_folder, followed_agents
 ---@type table<integer, fun()> by ticket
 local waiting = {}
 local timeout, last_query = SHORT_MS, 0
@@ -46,7 +46,7 @@ local function handle(event)
   elseif event.kind == "changed" then
     progress = event.progress
     emit("changed", progress)
-  elseif event.kind == "trouble" then
+  elseif event.kind == "warning" then
     log.write("background work failed: %s", event.error)
     notify.warn_once(event.error)
   else
@@ -235,9 +235,9 @@ local function open(options)
   local settings = { root = root, cache = cache, rescue = M.rescue_folder(), retention = retention }
   local opened = assert(native.get().open(settings, wake_pipe()))
   if store then
-    store.watch_agents({})
+    store.follow_agents({})
   end
-  store, opened_folder, watched_agents, waiting, late = opened, root, nil, {}, 0
+  store, opened_folder, followed_agents, waiting, late = opened, root, nil, {}, 0
   log.write("opened %s", root)
 end
 
@@ -259,9 +259,9 @@ function M.store()
     open(config.options)
   end
   ---@cast store CCH.Store
-  if watched_agents ~= config.options.agents then
-    watched_agents = config.options.agents
-    store.watch_agents(watched_agents)
+  if followed_agents ~= config.options.agents then
+    followed_agents = config.options.agents
+    store.follow_agents(followed_agents)
   end
   return store
 end

@@ -1,5 +1,5 @@
-//! From a file, or some of its lines, to the chats that wrote them. It goes by the lines themselves; git's dates only
-//! rule edits out. No answer is better than a wrong one.
+//! Finds the chats that wrote a file, or some of its lines. Lines are matched by content; git's dates only rule edits
+//! out. In doubt it gives no answer rather than a wrong one.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -20,12 +20,12 @@ use crate::index::Needs;
 use crate::store::Folder;
 use crate::{Error, Result};
 
-/// A line with fewer letters and digits than this could be anyone's, and needs its neighbours to bear it out.
-const TELLING_LETTERS: usize = 10;
+/// A line with fewer letters and digits than this is too common to attribute unless a neighbouring line matches too.
+const DISTINCTIVE_LETTERS: usize = 10;
 /// Commits and edits are dated in whole seconds.
 const ROUNDING: i64 = 1;
 
-/// A turn that wrote some of the lines. Its `message_index` is the prompt's, and its `snippet` that prompt's start.
+/// A turn that wrote some of the lines. The hit's `message_index` and `snippet` are those of the turn's prompt.
 #[derive(Debug, Serialize)]
 pub struct Blame {
     /// The chat.
@@ -33,30 +33,28 @@ pub struct Blame {
     pub hit: Hit,
     /// The start of the prompt, on one line.
     pub prompt: String,
-    /// When it wrote them, or else when the chat was last continued.
+    /// When the turn wrote the lines, or else when the chat was last updated.
     pub edited_at: i64,
-    /// The numbers (from 1) of the lines.
-    pub lines: Vec<usize>,
+    /// The numbers of the lines, from 1.
+    lines: Vec<usize>,
 }
 
-/// A chat that had to do with a file.
+/// A chat that read or edited a file.
 #[derive(Debug, Serialize)]
 pub struct FileHit {
-    /// The chat.
     #[serde(flatten)]
-    pub hit: Hit,
-    /// Whether it changed the file.
-    pub edited: bool,
+    pub(super) hit: Hit,
+    pub(super) edited: bool,
 }
 
-/// A file, and its place in its project.
-struct Target {
+/// A file, with its `name` relative to its project's root.
+struct ProjectFile {
     path: PathBuf,
     project: Project,
     name: String,
 }
 
-impl Target {
+impl ProjectFile {
     fn new(path: &Path) -> Result<Self> {
         let absolute = std::path::absolute(path).map_err(Error::io("find", path))?;
         let path = dunce::canonicalize(&absolute).unwrap_or_else(|_| real_path(&absolute));
@@ -65,7 +63,7 @@ impl Target {
         Ok(Self { project: root.to_string_lossy().into_owned().into(), path, name })
     }
 
-    /// Whether what a chat calls `theirs` is the file that is, or was, called `name` here.
+    /// Whether the path `theirs`, in the chat `entry`, means this file, which is or was called `name`.
     fn is(&self, name: &str, entry: &Entry, theirs: &str) -> bool {
         let whole = Path::new(entry.project().unwrap_or("")).join(theirs);
         let is_in_worktree = || {
@@ -76,18 +74,18 @@ impl Target {
     }
 }
 
-/// An edit that wrote a line like the one in question.
-struct Claim {
-    /// Its place among the writings.
+/// A line that an edit wrote, which may be the line being blamed.
+struct Candidate {
+    /// The edit's index in the list of writings.
     writing: usize,
-    print: LineContext,
+    context: LineContext,
 }
 
 impl Finder<'_> {
-    /// The turns that wrote these lines (from 1) of a file, best first. `text` stands in for what the file holds.
+    /// The turns that wrote these lines (from 1) of a file, best first. `text`, if given, replaces the file's content.
     pub fn blame(&self, path: &Path, range: RangeInclusive<usize>, text: Option<Vec<u8>>) -> Result<Vec<Blame>> {
-        let target = Target::new(path)?;
-        let text = match text.map_or_else(|| State::read(&target.path), State::of) {
+        let file = ProjectFile::new(path)?;
+        let text = match text.map_or_else(|| State::read(&file.path), State::of) {
             State::File { content, .. } if content.len() <= MAX_FILE_BYTES => content,
             State::Absent => return Err(Error::unreadable(path, "there is no such file")),
             _ => return Err(Error::unreadable(path, "it is not a readable file of at most 2 MB")),
@@ -97,42 +95,46 @@ impl Finder<'_> {
             let wrong = if *range.start() == 0 { 0 } else { *range.end() };
             return Err(Error::Refused(format!("{} has no line {wrong}: it has {}", path.display(), all.len())));
         }
-        let origins = git_blame::of_lines(Path::new(target.project.root()), &target.name, &text, &range);
-        let mut names: Vec<&str> = origins.values().map(|origin| origin.path.as_str()).chain([&*target.name]).collect();
+        let origins = git_blame::of_lines(Path::new(file.project.root()), &file.name, &text, &range);
+        let mut names: Vec<&str> = origins.values().map(|origin| origin.path.as_str()).chain([&*file.name]).collect();
         names.sort_unstable();
         names.dedup();
-        let writings = self.writings(&target, &names)?;
+        let writings = self.writings(&file, &names)?;
 
         let (numbers, keys): (Vec<usize>, Vec<u32>) =
             (1..).zip(&all).filter_map(|(n, it)| Some((n, line_hashes::hash(it)?))).unzip();
-        let (mut equals, mut claims): (HashMap<u32, Vec<LineContext>>, Vec<Claim>) = Default::default();
-        (0..keys.len()).for_each(|at| equals.entry(keys[at]).or_default().push(line_hashes::context(&keys, at)));
+        let (mut contexts_by_key, mut candidates): (HashMap<u32, Vec<LineContext>>, Vec<Candidate>) =
+            Default::default();
+        (0..keys.len())
+            .for_each(|at| contexts_by_key.entry(keys[at]).or_default().push(line_hashes::context(&keys, at)));
         for (writing, (_, WrittenLines { lines, .. })) in writings.iter().enumerate() {
-            claims.extend(lines.iter().map(|&print| Claim { writing, print }));
+            candidates.extend(lines.iter().map(|&context| Candidate { writing, context }));
         }
-        claims.sort_by_key(|claim| claim.print[1]);
-        let claims_on = |key: u32| {
-            let first = claims.partition_point(|claim| claim.print[1] < key);
-            claims[first..].iter().take_while(move |claim| claim.print[1] == key)
+        candidates.sort_by_key(|candidate| candidate.context[1]);
+        let candidates_for = |key: u32| {
+            let first = candidates.partition_point(|candidate| candidate.context[1] < key);
+            candidates[first..].iter().take_while(move |candidate| candidate.context[1] == key)
         };
         let mut found: Vec<Blame> = Vec::new();
         for (at, &number) in numbers.iter().enumerate().filter(|(_, number)| range.contains(number)) {
-            let is_telling =
-                String::from_utf8_lossy(all[number - 1]).matches(char::is_alphanumeric).count() >= TELLING_LETTERS;
-            let uphold = |claim: &Claim, fit: usize| {
-                let (hit, writing) = &writings[claim.writing];
+            let is_distinctive =
+                String::from_utf8_lossy(all[number - 1]).matches(char::is_alphanumeric).count() >= DISTINCTIVE_LETTERS;
+            let accept = |candidate: &Candidate, fit: usize| {
+                let (hit, writing) = &writings[candidate.writing];
                 is_possible(writing, origins.get(&number)).then_some((fit, hit, writing))
             };
-            let (print, twins) = (line_hashes::context(&keys, at), &equals[&keys[at]]);
-            let fitting = |claim: &Claim| uphold(claim, fit(claim.print, print, twins, is_telling)?);
-            let mut upheld: Vec<_> = claims_on(keys[at]).filter_map(fitting).collect();
-            if upheld.is_empty() && is_telling && !claims.is_empty() {
-                let wholes =
-                    line_hashes::unwrapped(&all, number - 1).into_iter().filter(|key| !equals.contains_key(key));
-                upheld.extend(wholes.flat_map(claims_on).filter_map(|claim| uphold(claim, 0)));
+            let (context, duplicates) = (line_hashes::context(&keys, at), &contexts_by_key[&keys[at]]);
+            let fitting =
+                |candidate: &Candidate| accept(candidate, fit(candidate.context, context, duplicates, is_distinctive)?);
+            let mut accepted: Vec<_> = candidates_for(keys[at]).filter_map(fitting).collect();
+            if accepted.is_empty() && is_distinctive && !candidates.is_empty() {
+                let wholes = line_hashes::unwrapped(&all, number - 1)
+                    .into_iter()
+                    .filter(|key| !contexts_by_key.contains_key(key));
+                accepted.extend(wholes.flat_map(candidates_for).filter_map(|candidate| accept(candidate, 0)));
             }
-            // For one line the others that wrote it follow; among several, each has one writer.
-            let writers = ranked(upheld).into_iter().take(if range.start() == range.end() { usize::MAX } else { 1 });
+            // A single line lists all its writers. In a range, each line is credited to the best writer only.
+            let writers = ranked(accepted).into_iter().take(if range.start() == range.end() { usize::MAX } else { 1 });
             writers.for_each(|(hit, writing)| credit(&mut found, hit, writing, number));
         }
         found.sort_by_key(|blame| Reverse(blame.lines.len()));
@@ -141,11 +143,11 @@ impl Finder<'_> {
 
     /// The chats that edited a file, then those that read it or had it attached; the newest first.
     pub fn chats_of_file(&self, path: &Path) -> Result<Vec<FileHit>> {
-        let target = Target::new(path)?;
-        let (file_name, mut hits) = (format!("{}\n", project::name(&target.name)), Vec::<FileHit>::new());
+        let file = ProjectFile::new(path)?;
+        let (file_name, mut hits) = (format!("{}\n", project::name(&file.name)), Vec::<FileHit>::new());
         for facet in [file_facets::EDITED, file_facets::FILE] {
             for (hit, list) in self.with_facet(facet, &file_name)? {
-                let is_it = |theirs: &str| target.is(&target.name, &hit.entry, theirs);
+                let is_it = |theirs: &str| file.is(&file.name, &hit.entry, theirs);
                 if list.lines().any(is_it) && hits.iter().all(|known| known.hit.name != hit.name) {
                     hits.push(FileHit { hit, edited: facet == file_facets::EDITED });
                 }
@@ -162,12 +164,12 @@ impl Finder<'_> {
     }
 
     /// The edits of the file under any of its `names`.
-    fn writings(&self, target: &Target, names: &[&str]) -> Result<Vec<(Hit, WrittenLines)>> {
+    fn writings(&self, file: &ProjectFile, names: &[&str]) -> Result<Vec<(Hit, WrittenLines)>> {
         let mut writings = Vec::new();
         for name in names {
             for (hit, list) in self.with_facet(&file_facets::written_lines_facet(name), "")? {
                 let listed: Vec<WrittenLines> = serde_json::from_str(&list).unwrap_or_default();
-                let own = listed.into_iter().filter(|writing| target.is(name, &hit.entry, &writing.path));
+                let own = listed.into_iter().filter(|writing| file.is(name, &hit.entry, &writing.path));
                 writings.extend(own.map(|writing| (hit.clone(), writing)));
             }
         }
@@ -188,19 +190,19 @@ impl Finder<'_> {
     }
 }
 
-/// How well a line that an edit `wrote` fits the `line` in question; none if not well enough. `twins` are all the lines
-/// of the file that read the same.
-fn fit(wrote: LineContext, line: LineContext, twins: &[LineContext], is_telling: bool) -> Option<usize> {
+/// How well a line that an edit `wrote` fits the blamed `line`; `None` if not well enough. `duplicates` are all the
+/// file's lines with the same text, `line` included.
+fn fit(wrote: LineContext, line: LineContext, duplicates: &[LineContext], is_distinctive: bool) -> Option<usize> {
     let agreeing = |other: &LineContext| [0, 2].into_iter().filter(|&side| wrote[side] == other[side]).count();
     let (own, unseen) = (agreeing(&line), [wrote[0], wrote[2]].iter().filter(|&&key| key == UNSEEN).count());
-    if twins.len() == 1 {
-        return (is_telling || own > 0 || unseen == 2).then_some(0);
+    if duplicates.len() == 1 {
+        return (is_distinctive || own > 0 || unseen == 2).then_some(0);
     }
-    let is_borne_out = own > 0 && (is_telling || own + unseen == 2);
-    (is_borne_out && twins.iter().all(|twin| agreeing(twin) <= own)).then_some(own)
+    let is_confirmed = own > 0 && (is_distinctive || own + unseen == 2);
+    (is_confirmed && duplicates.iter().all(|duplicate| agreeing(duplicate) <= own)).then_some(own)
 }
 
-/// Whether git's account of a line leaves room for this edit to have written it.
+/// Whether `git blame` allows that this edit wrote the line.
 fn is_possible(writing: &WrittenLines, origin: Option<&BlamedLine>) -> bool {
     let [earliest, latest] = writing.between;
     origin.is_none_or(|origin| {
@@ -210,16 +212,16 @@ fn is_possible(writing: &WrittenLines, origin: Option<&BlamedLine>) -> bool {
     })
 }
 
-/// The best fit first, and of those the latest. A fork or a copy has the edits of its original, which speaks for both.
-fn ranked<'a>(mut claims: Vec<(usize, &'a Hit, &'a WrittenLines)>) -> Vec<(&'a Hit, &'a WrittenLines)> {
-    claims.sort_by_key(|&(fit, hit, writing)| (Reverse((fit, writing.between[1], writing.turn)), &hit.name));
+/// Sorts by fit, then newest first. A fork or a copy inherits its parent's edits, but only the parent is credited.
+fn ranked<'a>(mut candidates: Vec<(usize, &'a Hit, &'a WrittenLines)>) -> Vec<(&'a Hit, &'a WrittenLines)> {
+    candidates.sort_by_key(|&(fit, hit, writing)| (Reverse((fit, writing.between[1], writing.turn)), &hit.name));
     let is_inherited = |hit: &Hit, writing: &WrittenLines| {
         let is_original = |other: &Hit| hit.entry.parent.as_ref() == Some(&other.name);
-        claims.iter().any(|(_, other, theirs)| {
+        candidates.iter().any(|(_, other, theirs)| {
             is_original(other) && (theirs.turn, &theirs.lines) == (writing.turn, &writing.lines)
         })
     };
-    claims
+    candidates
         .iter()
         .filter(|(_, hit, writing)| !is_inherited(hit, writing))
         .map(|&(_, hit, writing)| (hit, writing))

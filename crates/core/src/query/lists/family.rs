@@ -1,4 +1,4 @@
-//! A chat's relatives: the chat that it was forked from, that one's other forks, and so on.
+//! A chat's fork tree: its ancestors, and all their forks.
 
 use std::collections::HashSet;
 
@@ -17,31 +17,30 @@ const MAX_INDENT_CHARS: usize = 60;
 /// One row of a family tree.
 #[derive(Debug, Serialize)]
 pub struct Relative {
-    /// Its entry.
     #[serde(flatten)]
-    pub entry: Entry,
-    /// The branches that lead to it.
-    pub indent: String,
-    /// Its first prompt that its parent lacks, or else its draft. A chat with no parent has its first prompt here.
-    pub parted_at: String,
-    /// The number (from 1) of that prompt among its messages.
-    pub message_index: Option<usize>,
+    entry: Entry,
+    /// The tree's lines, drawn before the title.
+    indent: String,
+    /// The chat's first prompt that its parent lacks, or else its draft.
+    first_own_prompt: String,
+    /// The number (from 1) of that prompt among the chat's messages.
+    message_index: Option<usize>,
 }
 
 impl Finder<'_> {
-    /// The family of `id`: each chat followed by its forks, oldest first. A deleted chat still joins its forks.
+    /// The fork tree of `id`: each chat followed by its forks, oldest first. A deleted chat still connects its forks.
     pub fn family(&self, id: &str) -> Result<Vec<Relative>> {
         let tree = self.index.read(Needs::Rows, || tree(&self.index.current_catalog()?, id))?;
-        let said = |id: &str| self.store.conversation(id).unwrap_or_default();
+        let read = |id: &str| self.store.conversation(id).unwrap_or_default();
         let describe = |(entry, indent): (Entry, String)| {
-            let (own, parent) = (said(&entry.save_id), entry.parent.as_deref().map(said).unwrap_or_default());
+            let (own, parent) = (read(&entry.save_id), entry.parent.as_deref().map(read).unwrap_or_default());
             let [prompts, parents] =
                 [&own, &parent].map(|it| Vec::from_iter(it.turns().iter().filter_map(|turn| turn.prompt)));
             let shared = align::common_start(prompts.iter().map(|it| it.1), parents.iter().map(|it| it.1));
-            let parting = prompts.get(shared).copied();
-            let text = parting.map(|(_, prompt)| prompt.text()).or(own.chat.draft().map(Into::into));
-            let message_index = parting.and_then(|(position, _)| own.message_index(position));
-            Relative { entry, indent, parted_at: text::label(&text.unwrap_or_default()), message_index }
+            let first_own = prompts.get(shared).copied();
+            let text = first_own.map(|(_, prompt)| prompt.text()).or(own.chat.draft().map(Into::into));
+            let message_index = first_own.and_then(|(position, _)| own.message_index(position));
+            Relative { entry, indent, first_own_prompt: text::label(&text.unwrap_or_default()), message_index }
         };
         Ok(tree.into_iter().map(describe).collect())
     }
@@ -59,7 +58,7 @@ impl Finder<'_> {
     }
 }
 
-/// Each member with its indent. Files can be edited, so a chat may well be its own ancestor.
+/// Each chat of the tree with its indent. Files can be edited by hand, so the parent links may form a cycle.
 fn tree(catalog: &Catalog, id: &str) -> Result<Vec<(Entry, String)>> {
     let (mut root, mut seen) = (id.to_owned(), HashSet::new());
     while let Some(parent) = catalog.get(Folder::Chats, &root)?.and_then(|record| record.entry.parent) {

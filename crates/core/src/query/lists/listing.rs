@@ -29,12 +29,12 @@ impl Finder<'_> {
         })
     }
 
-    /// One file's entry, as last seen.
+    /// One file's entry in the catalog.
     pub fn entry(&self, folder: Folder, name: &str) -> Result<Option<Entry>> {
         self.index.read(Needs::Rows, || Ok(self.index.current_catalog()?.get(folder, name)?.map(|record| record.entry)))
     }
 
-    /// The id of the chat last continued, of those that `admits` lets through. No agent's session counts.
+    /// The id of the most recently updated chat that passes `admits`. Copies of agents' sessions are skipped.
     pub fn latest(&self, admits: impl Fn(&Entry) -> bool) -> Result<Option<String>> {
         self.index.read(Needs::Rows, || {
             let mut latest = None;
@@ -47,7 +47,7 @@ impl Finder<'_> {
         })
     }
 
-    /// A message, naming the file and the cause, for each file that could not be read when last seen.
+    /// A message, naming the file and the cause, for each file that the indexer could not read.
     pub fn damage(&self) -> Result<Vec<String>> {
         self.index.read(Needs::Rows, || self.index.catalog()?.damage())
     }
@@ -62,29 +62,32 @@ impl Finder<'_> {
         self.store.chat(id)
     }
 
-    /// A chat as JSON text; none if it has no file. A file that is known to need no change is passed on unparsed.
+    /// A chat as JSON text; `None` if it has no file. A file that needs no normalising is returned without parsing.
     pub fn chat_json(&self, id: &str) -> Result<Option<String>> {
         let Some(text) = files::read_text(&self.store.path(Folder::Chats, id)?)? else { return Ok(None) };
         let row = self.index.catalog().and_then(|catalog| catalog.get(Folder::Chats, id)).ok().flatten();
-        // A chat without messages may spell them as an object.
+        // A chat without messages may have `{}` for them, which needs normalising.
         let row = row.filter(|row| row.entry.message_count > 0);
-        let is_sound = row.is_some_and(|row| Some(row.stamp) == self.store.stamp(Folder::Chats, id));
+        let is_unchanged = row.is_some_and(|row| Some(row.stamp) == self.store.stamp(Folder::Chats, id));
         let is_value = |at: usize| text[..at].trim_end().ends_with([':', ',', '[']);
-        // Only `Chat` knows which nulls are absent fields.
-        if is_sound && !memchr::memmem::find_iter(text.as_bytes(), "null").any(is_value) {
-            let mended =
-                if let Cow::Owned(mended) = crate::json::without_lone_surrogates(&text) { Some(mended) } else { None };
-            return Ok(mended.or(Some(text)));
+        // A file with a null is parsed, since only `Chat` knows which nulls stand for absent fields.
+        if is_unchanged && !memchr::memmem::find_iter(text.as_bytes(), "null").any(is_value) {
+            let sanitized = if let Cow::Owned(sanitized) = crate::json::without_lone_surrogates(&text) {
+                Some(sanitized)
+            } else {
+                None
+            };
+            return Ok(sanitized.or(Some(text)));
         }
         Ok(self.store.find_chat(id)?.map(|chat| chat.to_json()))
     }
 
-    /// A long chat with only its last messages, if those can be read sooner than the whole.
-    pub fn tail(&self, id: &str) -> Option<Chat> {
+    /// A long chat with only its last messages, if reading those is faster than reading the whole chat.
+    pub(crate) fn tail(&self, id: &str) -> Option<Chat> {
         self.store.tail(id)
     }
 
-    /// A chat that a buffer holds, with the archive of `id`.
+    /// Joins a buffer's chat to the stored archive of `id`.
     pub(crate) fn with_archive(&self, id: &str, chat: Chat) -> Result<Conversation> {
         Ok(Conversation::new(chat, self.store.archive(id)?))
     }

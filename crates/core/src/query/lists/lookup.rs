@@ -1,4 +1,4 @@
-//! From what a person types to the chat or the project that they mean.
+//! Resolves what a user types to a chat's id or a project.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,21 +12,21 @@ use crate::{Error, Result, id, text};
 const EXAMPLES: usize = 3;
 
 impl Finder<'_> {
-    /// The id that is `typed`, or else the only one that starts with it, or else that of the only chat with this title.
+    /// The id that equals `typed`; else the only id that starts with it; else that of the only chat with this title.
     pub fn complete_id(&self, folder: Folder, typed: &str) -> Result<String> {
-        // Where names ignore case, only the listing tells a file's own spelling.
+        // On a case-insensitive file system, only a listing gives the name's real case.
         if cfg!(target_os = "linux") && self.store.metadata(folder, typed).is_some() {
             return Ok(typed.into());
         }
         let ids = self.store.list(folder)?.into_iter().map(|(name, _)| name).collect();
-        the_one(if folder == Folder::Summaries { "summary" } else { "chat" }, typed, ids, || self.entries(folder))
+        resolve(if folder == Folder::Summaries { "summary" } else { "chat" }, typed, ids, || self.entries(folder))
     }
 
-    /// Likewise for the trash: the most recently deleted chat or summary of that id.
+    /// [`Finder::complete_id`] for the trash. Returns the most recently deleted item with that id.
     pub fn complete_deleted(&self, folder: Folder, typed: &str) -> Result<TrashItem> {
         let items: Vec<TrashItem> = self.store.trash()?.into_iter().filter(|item| item.folder == folder).collect();
         let entries = || items.iter().filter_map(|item| self.entry(Folder::Trash, &item.name()).transpose()).collect();
-        let id = the_one("item in the trash", typed, items.iter().map(|item| item.id.clone()).collect(), entries)?;
+        let id = resolve("item in the trash", typed, items.iter().map(|item| item.id.clone()).collect(), entries)?;
         self.in_trash(folder, &id)
     }
 
@@ -38,13 +38,13 @@ impl Finder<'_> {
         Ok(ids)
     }
 
-    /// The project that holds `folder`. A folder that is gone still names the chats that were had in it.
+    /// The project that holds `folder`. A folder that is gone still works if stored chats name it as their project.
     pub fn project_at(&self, folder: &Path) -> Result<project::Project> {
         let absolute = std::path::absolute(folder).map_err(Error::io("find", folder))?;
         let as_typed = |project: &&str| Path::new(project) == absolute;
         let (entries, is_gone) = (self.entries(Folder::Chats)?, !absolute.exists());
-        let telling = entries.iter().filter(|entry| is_gone || entry.project_root.is_some());
-        if let Some(project) = telling.filter_map(|entry| entry.project()).find(as_typed) {
+        let candidates = entries.iter().filter(|entry| is_gone || entry.project_root.is_some());
+        if let Some(project) = candidates.filter_map(|entry| entry.project()).find(as_typed) {
             return Ok(project.to_owned().into());
         }
         let real = dunce::canonicalize(folder).map_err(Error::io("find the project", folder))?;
@@ -52,8 +52,8 @@ impl Finder<'_> {
     }
 }
 
-/// Which of `ids` is meant by `typed`. A title must be whole, since what is done with the answer may be a deletion.
-fn the_one(
+/// The one of `ids` that `typed` means. A title must match in full, since the caller may go on to delete the chat.
+fn resolve(
     what: &'static str,
     typed: &str,
     ids: BTreeSet<String>,

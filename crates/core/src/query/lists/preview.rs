@@ -26,18 +26,18 @@ const MAX_HIGHLIGHTS: usize = 500;
 /// Markdown with a place to scroll to.
 #[derive(Debug, Serialize)]
 pub struct Preview {
-    /// The text.
+    /// The Markdown text.
     pub lines: Vec<String>,
     /// The line (from 1) of the best match, or 1.
     pub line: usize,
     /// Each match's line (from 1), first byte and end byte (from 0).
     pub matches: Vec<[usize; 3]>,
-    /// Whether to highlight it as Markdown, which for some texts would hold the editor for seconds.
+    /// Whether to highlight the text as Markdown. For some texts that would block the editor for seconds.
     pub highlight: bool,
 }
 
 impl Finder<'_> {
-    /// The preview of `name` in a collection, which the query `typed` has found, perhaps as a near match.
+    /// The preview of `name`, which the query `typed` has found. `is_near` says that the match was fuzzy.
     pub fn preview(&self, collection: Collection, name: &str, typed: &str, is_near: bool) -> Result<Preview> {
         let folder = Folder::from(collection);
         let terms = Query::parse(typed, time::now()).highlighted(is_near);
@@ -67,7 +67,7 @@ impl Finder<'_> {
         Ok(Preview::new(&before, &rest, &terms))
     }
 
-    /// The preview of a chat from its message of that number (from 1) on, or else from its start.
+    /// The preview of a chat from the message `message_index` (from 1) on, or else from its start.
     pub fn preview_from(&self, id: &str, message_index: Option<usize>) -> Result<Preview> {
         let (entry, mut conversation) = self.store.described_conversation(id)?;
         if let Some(number) = message_index {
@@ -93,7 +93,7 @@ impl Preview {
         let lines_in = |text: &str| text.matches('\n').count();
         let line = Match::find(terms, &rest).map_or(0, |found| lines_in(&before) + lines_in(&rest[..found.span.start]));
         let lines: Vec<String> = (before + &rest).lines().map(Into::into).collect();
-        // Those from the best match on come first, in case there are too many.
+        // Start at the best match, so that it is among the `MAX_HIGHLIGHTS` that are kept.
         let numbered = lines.iter().enumerate().cycle().skip(line).take(if terms.is_empty() { 0 } else { lines.len() });
         let matches = numbered
             .flat_map(|(n, line)| occurrences(terms, line).into_iter().map(move |(_, at)| [n + 1, at.start, at.end]));
@@ -155,26 +155,26 @@ fn around_match(
     (parts[..split].join("\n\n") + "\n\n", parts[split..].join("\n\n"))
 }
 
-/// A part's share of [`MAX_LINES`], in which long lines count as several.
+/// How many of [`MAX_LINES`] a part uses. Long lines count as several.
 fn size(part: &str) -> usize {
     part.lines().count().max(part.len() * MAX_LINES / MAX_BYTES) + 1
 }
 
-/// One message, folded, but unfolded as far as it takes to show a match of `terms`.
+/// One message as Markdown: folded, except as needed to show a match of `terms`.
 fn render(message: &Message, terms: &[Term]) -> String {
     let section = Section { heading: None, blocks: blocks::of(message, Arguments::LaidOut), message: Some(message) };
     let shown = |detail, terms| excerpt(&transcript::section(&section, detail), terms);
-    let round_match = |text: &str| transcript::fenced(&window(text, terms, 12).1);
+    let fenced_match = |text: &str| transcript::fenced(&window(text, terms, 12).1);
     match &section.blocks[..] {
         _ if terms.is_empty() => shown(Detail::Folded, &[]),
-        [Block::Output(text)] => round_match(text),
-        [Block::Text(text)] if message.kind() == Kind::Context => round_match(text),
-        [Block::Attachment { text, .. }] => format!("{}\n\n{}", shown(Detail::Folded, &[]), round_match(text)),
+        [Block::Output(text)] => fenced_match(text),
+        [Block::Text(text)] if message.kind() == Kind::Context => fenced_match(text),
+        [Block::Attachment { text, .. }] => format!("{}\n\n{}", shown(Detail::Folded, &[]), fenced_match(text)),
         blocks if message.has_calls() && Match::find(terms, &message.text()).is_none() => {
             let writes = blocks.iter().any(|block| matches!(block, Block::Edit { .. }));
             match writes && Match::find(terms, &transcript::section(&section, Detail::Full)).is_some() {
                 true => shown(Detail::Full, terms),
-                false => round_match(&plain::text(message, Calls::Shown)),
+                false => fenced_match(&plain::text(message, Calls::Shown)),
             }
         }
         _ => shown(Detail::Folded, terms),
@@ -189,12 +189,12 @@ fn excerpt(markdown: &str, terms: &[Term]) -> String {
     markdown::closed(&(opening.unwrap_or_default() + &shown))
 }
 
-/// What is skipped of `text`; and then at most `count` lines of it, none overlong, with its best match among them.
+/// Returns the skipped start of `text`, and at most `count` lines that include the best match. Long lines are cut.
 fn window<'a>(text: &'a str, terms: &[Term], count: usize) -> (&'a str, String) {
     let found = if terms.is_empty() { None } else { Match::find(terms, text) };
     let before = &text[..found.map_or(0, |found| found.span.start)];
     let focus = before.matches('\n').count();
-    // How many of these lines fit in so many bytes.
+    // How many of `lines` fit in `room` bytes.
     let fitting = |lines: &mut dyn Iterator<Item = &str>, mut room: usize| {
         lines.map_while(|line| room.checked_sub(line.len().min(LINE_BYTES)).map(|left| room = left)).count()
     };
@@ -202,7 +202,7 @@ fn window<'a>(text: &'a str, terms: &[Term], count: usize) -> (&'a str, String) 
     let lead = || fitting(&mut before.rsplit('\n').skip(1).take(count / 3), MESSAGE_BYTES / 3);
     let first = if focus < shown_from(0) { 0 } else { focus - lead() };
     let count = shown_from(first);
-    let shorten = |line: &str| {
+    let cut_line = |line: &str| {
         let at = if line.len() > LINE_BYTES { Match::find(terms, line).map_or(0, |found| found.span.start) } else { 0 };
         let from = if at > LINE_BYTES / 2 { text::boundary(line, at - 200) } else { 0 };
         let to = text::boundary(line, from + LINE_BYTES);
@@ -210,7 +210,7 @@ fn window<'a>(text: &'a str, terms: &[Term], count: usize) -> (&'a str, String) 
     };
     let omitted = |lines: usize| (lines > 0).then(|| format!("… {lines} more lines"));
     let after = omitted(text.lines().count().saturating_sub(first + count));
-    let lines = omitted(first).into_iter().chain(text.lines().skip(first).take(count).map(shorten)).chain(after);
+    let lines = omitted(first).into_iter().chain(text.lines().skip(first).take(count).map(cut_line)).chain(after);
     let skipped = text.split_inclusive('\n').take(first).map(str::len).sum();
     (&text[..skipped], lines.collect::<Vec<_>>().join("\n"))
 }

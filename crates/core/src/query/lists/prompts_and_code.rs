@@ -1,4 +1,4 @@
-//! The lists of prompts and of code: pieces of chats, newest first and each once, from the text index alone.
+//! The lists of prompts and of code blocks: newest first and without duplicates, read from the text index alone.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::row::Row;
-use super::table::{self, Item};
+use super::table::{self, ListItem};
 use crate::chat::Entry;
 use crate::chat::code_blocks::Code;
 use crate::index::Needs;
@@ -16,7 +16,7 @@ use crate::index::block::{BlockId, Key, PassageOrigin, Tier};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::index::passages::Field;
 use crate::query::Finder;
-use crate::query::search::SearchRequest;
+use crate::query::search::SearchParams;
 use crate::query::search::filters::FilterInput;
 use crate::query::search::snippet::Match;
 use crate::query::search::syntax::Query;
@@ -25,7 +25,7 @@ use crate::{Error, Result, markdown, text, time};
 
 const CHAT_CELLS: usize = 24;
 
-/// Which pieces.
+/// Which of the two lists is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PromptsOrCode {
@@ -35,17 +35,17 @@ pub enum PromptsOrCode {
     Code,
 }
 
-/// One of them, whole.
+/// The whole text of the prompt or code block that a row stands for.
 #[derive(Debug, Serialize)]
-#[allow(missing_docs, reason = "the names say it")]
-pub struct Piece {
-    pub text: String,
-    pub language: String,
+pub struct RowText {
+    text: String,
+    language: String,
 }
 
 struct Found {
+    /// The hash of the text, which identifies the row.
     name: u64,
-    item: Item,
+    item: ListItem,
     chat: Entry,
     place: PassageOrigin,
 }
@@ -59,7 +59,7 @@ impl PromptsOrCode {
         if self == Self::Code { Code::unpack(passage) } else { Code { text: passage.trim().into(), ..Code::default() } }
     }
 
-    fn item(self, code: &Code, chat: &Entry, query: &Query, time: i64) -> Item {
+    fn item(self, code: &Code, chat: &Entry, query: &Query, time: i64) -> ListItem {
         let line = match Match::find(&query.required, &code.text) {
             Some(found) if self == Self::Code || found.span.start > CHAT_CELLS => found.line(&code.text),
             _ if self == Self::Code => text::label(code.text.trim_start().lines().next().unwrap_or_default()),
@@ -69,22 +69,22 @@ impl PromptsOrCode {
         let kind =
             (self == Self::Code).then(|| (text::clip(file.unwrap_or(&code.language), CHAT_CELLS), "mark".into()));
         let details = kind.into_iter().chain([(text::clip(&text::label(&chat.title), CHAT_CELLS), "project".into())]);
-        Item { title: line, details: details.collect(), time: Some(time), ..Item::default() }
+        ListItem { title: line, details: details.collect(), time: Some(time), ..ListItem::default() }
     }
 }
 
 impl Finder<'_> {
-    /// The rows of the pieces that hold every word, in chats that pass the filters. Once `is_stale` says so, it returns
-    /// what it has.
-    pub fn pieces(
+    /// Rows for the prompts or code blocks that hold every word, in chats that pass the filters. Once `is_stale` is
+    /// true, it returns what it has found so far.
+    pub(crate) fn prompts_and_code(
         &self,
-        pieces: PromptsOrCode,
-        request: &SearchRequest,
+        list: PromptsOrCode,
+        params: &SearchParams,
         width: usize,
         is_stale: impl Fn() -> bool,
     ) -> Result<Vec<Row>> {
-        let query = Query::parse(&request.query, time::now());
-        let found = self.index.read(Needs::Text, || self.newest_pieces(pieces, request, &query, &is_stale))?;
+        let query = Query::parse(&params.query, time::now());
+        let found = self.index.read(Needs::Text, || self.newest_texts(list, params, &query, &is_stale))?;
         let columns = table::columns(&Vec::from_iter(found.iter().map(|found| &found.item)), &query.required, width);
         let row = |(Found { name, item, chat, place }, columns)| Row {
             save_id: chat.save_id,
@@ -98,14 +98,14 @@ impl Finder<'_> {
         Ok(found.into_iter().zip(columns).map(row).collect())
     }
 
-    /// The piece of the chat `id` that has this `name` in its row.
-    pub fn piece(&self, pieces: PromptsOrCode, id: &str, name: &str) -> Result<Piece> {
+    /// The prompt or code block of the chat `id` whose row has this `name`.
+    pub fn prompt_or_code(&self, list: PromptsOrCode, id: &str, name: &str) -> Result<RowText> {
         let found = self.index.read(Needs::Text, || {
             let fulltext = self.index.fulltext_so_far()?;
             let Some((key, _)) = fulltext.find(Folder::Chats, id)? else { return Ok(None) };
-            for block in fulltext.blocks(key, pieces.field()..=pieces.field())?.into_iter().rev() {
+            for block in fulltext.blocks(key, list.field()..=list.field())?.into_iter().rev() {
                 let block = fulltext.block(block)?;
-                let mut all = block.passages().map(|(_, passage)| pieces.read(passage));
+                let mut all = block.passages().map(|(_, passage)| list.read(passage));
                 if let Some(code) = all.find(|code| name_of(code).to_string() == name) {
                     return Ok(Some(code));
                 }
@@ -114,34 +114,34 @@ impl Finder<'_> {
         })?;
         let Code { text, language, .. } =
             found.ok_or_else(|| Error::Refused(format!("chat {id} no longer has that text")))?;
-        Ok(match pieces {
-            PromptsOrCode::Code => Piece { text, language },
-            // It is bound for a chat's buffer.
-            PromptsOrCode::Prompts => Piece { text: markdown::parser_safe(&text), language: "markdown".into() },
+        Ok(match list {
+            PromptsOrCode::Code => RowText { text, language },
+            // A prompt goes into a chat's buffer, where the host parses it.
+            PromptsOrCode::Prompts => RowText { text: markdown::parser_safe(&text), language: "markdown".into() },
         })
     }
 
-    fn newest_pieces(
+    fn newest_texts(
         &self,
-        pieces: PromptsOrCode,
-        request: &SearchRequest,
+        list: PromptsOrCode,
+        params: &SearchParams,
         query: &Query,
         is_stale: &dyn Fn() -> bool,
     ) -> Result<Vec<Found>> {
         let (catalog, fulltext) = (self.index.catalog_to_read()?, self.index.fulltext_so_far()?);
-        let (keys, matching) = candidates(&fulltext, pieces, query)?;
-        let mut newest = Newest { limit: request.limit, ..Newest::default() };
+        let (keys, matching) = candidates(&fulltext, list, query)?;
+        let mut newest = Newest { limit: params.limit, ..Newest::default() };
         fulltext.newest_first(Folder::Chats, &keys, |key, id| {
             let Some(chat) = catalog.get(Folder::Chats, id)?.map(|record| record.entry) else {
                 return Ok(ControlFlow::Continue(()));
             };
-            // Nothing in this chat, or in those to come, was said after its date.
+            // No message of this chat, or of the older chats after it, is newer than `updated_at`.
             if is_stale() || !newest.has_room_at(chat.updated_at) {
                 return Ok(ControlFlow::Break(()));
             }
             let has_summary = || catalog.stamp(Folder::Summaries, id).is_ok_and(|stamp| stamp.is_some());
             let facet = |facet: &str| fulltext.facet(Folder::Chats, id, facet).unwrap_or_default();
-            if !request.covers(&chat)
+            if !params.covers(&chat)
                 || !query.admits(&FilterInput { entry: &chat, has_summary: &has_summary, facet: &facet })
             {
                 return Ok(ControlFlow::Continue(()));
@@ -150,9 +150,9 @@ impl Finder<'_> {
                 Some(all) => {
                     all[all.partition_point(|id| id.key() < key)..all.partition_point(|id| id.key() <= key)].to_vec()
                 }
-                None => fulltext.blocks(key, pieces.field()..=pieces.field())?,
+                None => fulltext.blocks(key, list.field()..=list.field())?,
             };
-            // A message from before times were kept is dated by the next that has one.
+            // A message without a timestamp takes that of the next message that has one.
             let mut time = chat.updated_at;
             for block in blocks.into_iter().rev() {
                 if !newest.has_room_at(time) {
@@ -163,11 +163,11 @@ impl Finder<'_> {
                 for (place, passage) in Vec::from_iter(sent).into_iter().rev() {
                     time = place.said_at.map_or(time, |said_at| time.min(said_at.into()));
                     if newest.has_room_at(time) && holds(query, passage) {
-                        let code = pieces.read(passage);
+                        let code = list.read(passage);
                         let name = name_of(&code);
                         newest.offer(name, time, || Found {
                             name,
-                            item: pieces.item(&code, &chat, query, time),
+                            item: list.item(&code, &chat, query, time),
                             chat: chat.clone(),
                             place,
                         });
@@ -180,10 +180,10 @@ impl Finder<'_> {
     }
 }
 
-/// Greater is older; of two from the same second, the one that was met later is.
+/// Sorts newest first. Within one second, what was offered first comes first.
 type Rank = (Reverse<i64>, usize);
 
-/// The newest `limit` different pieces of those offered.
+/// Keeps the newest `limit` distinct texts of those offered.
 #[derive(Default)]
 struct Newest {
     limit: usize,
@@ -210,19 +210,19 @@ impl Newest {
     }
 }
 
-/// The chats to look in; and for prompts, the blocks that have all the words.
-fn candidates(fulltext: &FullText, pieces: PromptsOrCode, query: &Query) -> Result<(Vec<Key>, Option<Vec<BlockId>>)> {
+/// The chats to look in; and for prompts, the index blocks that have all the words.
+fn candidates(fulltext: &FullText, list: PromptsOrCode, query: &Query) -> Result<(Vec<Key>, Option<Vec<BlockId>>)> {
     if query.required.is_empty() {
         return Ok(((0..=fulltext.last_key()?).collect(), None));
     }
     let find = |expression: &str| fulltext.matches(expression, ALL_KEYS, usize::MAX);
     let keys_of = |blocks: &[BlockId]| blocks.chunk_by(|a, b| a.key() == b.key()).map(|own| own[0].key()).collect();
-    if pieces == PromptsOrCode::Prompts {
+    if list == PromptsOrCode::Prompts {
         let each = query.required.iter().map(|term| format!("({})", term.expression(Folder::Chats, &[Tier::Prompt])));
         let blocks = find(&Vec::from_iter(each).join(" AND "))?;
         return Ok((keys_of(&blocks), Some(blocks)));
     }
-    // The words of code are listed only with the reply or the call that it is from, which may take several blocks.
+    // Code is indexed only as part of its reply or tool call, which may span several index blocks.
     let mut common: Option<Vec<Key>> = None;
     for term in &query.required {
         let mut blocks = find(&term.expression(Folder::Chats, &[Tier::Reply, Tier::Tool]))?;

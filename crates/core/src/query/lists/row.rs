@@ -13,11 +13,11 @@ const MARKS_CELLS: usize = 5;
 const TOKENS_CELLS: usize = 6;
 const PROJECT_CELLS: usize = 14;
 const TITLE_CELLS: usize = 60;
-/// Narrower than this, a row has no room for the token estimate and the project.
+/// A row narrower than this has no room for the token estimate and the project.
 const ROOMY: usize = 56;
-/// Titles are cut only to leave a snippet this much. The token estimate and the project go before that.
+/// Titles are cut only to leave a snippet this many cells, and only after the token estimate and project are dropped.
 const LEAST_SNIPPET_CELLS: usize = 24;
-/// What stands before the title of a near match.
+/// The prefix of a fuzzy hit's title.
 pub const NEAR_MARK: &str = "≈ ";
 
 /// One line of a picker.
@@ -30,7 +30,7 @@ pub struct Row {
     pub pinned: bool,
     pub message_index: Option<usize>,
     pub near: bool,
-    /// Each column's text and what kind of thing it is.
+    /// Each column's text and its kind, which decides its highlight.
     pub columns: Vec<(String, String)>,
 }
 
@@ -76,13 +76,13 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
     hits.into_iter().map(row).collect()
 }
 
-/// What stands before the title.
+/// The marks before the title.
 fn lead(hit: &Hit) -> String {
     let agent = Agent::of_chat(&hit.entry.save_id).map(|agent| format!("[{}] ", agent.name));
     format!("{}{}", if hit.near { NEAR_MARK } else { "" }, agent.unwrap_or_default())
 }
 
-/// A title that must be cut keeps an ending such as ` (fork)` or ` (1)`, which is all that tells a copy from its source.
+/// Cuts a title but keeps an ending such as ` (fork)` or ` (1)`, which is all that tells a copy from its source.
 fn fit_title(title: &str, cells: usize) -> String {
     let ending = title.rfind(" (").filter(|_| title.ends_with(')')).map_or("", |at| &title[at..]);
     match cells.checked_sub(text::width(ending)).filter(|&left| left >= cells / 2) {

@@ -14,29 +14,29 @@ const WEEKS: usize = 26;
 const TOP_GROUPS: usize = 10;
 
 /// Totals over some chats.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, Clone, Copy, Serialize)]
 #[allow(missing_docs, reason = "the names say it")]
 pub struct Totals {
     pub chats: i64,
-    pub messages: i64,
-    pub tokens: i64,
+    messages: i64,
+    tokens: i64,
 }
 
 /// What `stats` shows. Its `Display` is the report.
 #[derive(Debug, Default, Serialize)]
-#[allow(missing_docs, reason = "the names say it")]
 pub struct Stats {
+    /// Over all chats.
     #[serde(flatten)]
     pub totals: Totals,
-    pub summaries: usize,
-    pub oldest: Option<i64>,
-    pub newest: Option<i64>,
-    pub average_messages: f64,
-    pub average_tokens: f64,
-    pub by_project: BTreeMap<String, Totals>,
-    pub by_model: BTreeMap<String, Totals>,
-    /// The chats last continued in each recent week, the present one last.
-    pub activity: Vec<usize>,
+    summaries: usize,
+    oldest: Option<i64>,
+    newest: Option<i64>,
+    average_messages: f64,
+    average_tokens: f64,
+    by_project: BTreeMap<String, Totals>,
+    by_model: BTreeMap<String, Totals>,
+    /// How many chats were last updated in each recent week, ending with the current week.
+    activity: Vec<usize>,
 }
 
 impl Totals {

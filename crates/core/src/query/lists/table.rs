@@ -1,4 +1,4 @@
-//! Rows for any list other than of saved files: a text, then its details in aligned columns.
+//! Rows for the lists that are not of stored files: a title, then its details in aligned columns.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,30 +12,28 @@ const LEAST_TITLE_CELLS: usize = 12;
 /// One thing to list: `CCH.Browser.Item` in the Lua.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Item {
-    /// Stands before the title as it is, such as the branches of a tree.
-    pub indent: String,
-    /// The first column.
-    pub title: String,
-    /// The others, each a text and what kind of thing it is.
-    pub details: Vec<(String, String)>,
+pub struct ListItem {
+    /// A prefix for the title, such as the lines of a tree.
+    pub(super) indent: String,
+    pub(super) title: String,
+    /// The further columns, each a text and its kind.
+    pub(super) details: Vec<(String, String)>,
     /// In Unix seconds. It is shown last, as an age.
-    pub time: Option<i64>,
+    pub(super) time: Option<i64>,
 }
 
-/// An item that is shown.
+/// An item that matches the query, laid out.
 #[derive(Debug, Serialize)]
 pub struct Line {
-    /// Its number (from 1) among the items.
-    pub number: usize,
-    /// Each piece of text and its kind.
-    pub columns: Vec<(String, String)>,
+    /// The item's number, from 1.
+    number: usize,
+    columns: Vec<(String, String)>,
 }
 
 /// The first `limit` items that hold what is `typed`, in `width` cells.
-pub fn matching(items: &[Item], typed: &str, limit: usize, width: usize) -> Vec<Line> {
+pub fn matching(items: &[ListItem], typed: &str, limit: usize, width: usize) -> Vec<Line> {
     let query = Query::parse(typed, time::now());
-    let matches = |item: &Item| {
+    let matches = |item: &ListItem| {
         let text = item.details.iter().fold(item.title.clone(), |text, (detail, _)| text + "\n" + detail);
         let holds = |term: &Term| term.is_in(&text);
         query.required.iter().all(holds) && !query.excluded.iter().any(holds)
@@ -46,7 +44,7 @@ pub fn matching(items: &[Item], typed: &str, limit: usize, width: usize) -> Vec<
 }
 
 /// The columns of each item, with the matches of `terms` marked. The details share at most half of the `width`.
-pub fn columns(items: &[&Item], terms: &[Term], width: usize) -> Vec<Vec<(String, String)>> {
+pub(super) fn columns(items: &[&ListItem], terms: &[Term], width: usize) -> Vec<Vec<(String, String)>> {
     let count = items.iter().map(|item| item.details.len()).max().unwrap_or(0);
     let mut room = width / 2;
     let cells_of = |at: usize| {
@@ -58,10 +56,10 @@ pub fn columns(items: &[&Item], terms: &[Term], width: usize) -> Vec<Vec<(String
     let detail_cells: Vec<usize> = (0..count).map(cells_of).collect();
     let age_cells = if items.iter().any(|item| item.time.is_some()) { AGE_CELLS } else { 0 };
     let taken = detail_cells.iter().map(|cells| cells + 2).sum::<usize>() + age_cells;
-    let title = |item: &Item| format!("{}{}", item.indent, text::label(&item.title));
+    let title = |item: &ListItem| format!("{}{}", item.indent, text::label(&item.title));
     let widest = items.iter().map(|item| text::width(&title(item))).max().unwrap_or(0);
     let (title_cells, now) = (width.saturating_sub(taken).max(LEAST_TITLE_CELLS).min(widest), time::now());
-    let row = |item: &&Item| {
+    let row = |item: &&ListItem| {
         let mut columns = marked(&text::fit(&title(item), title_cells), "title", terms);
         for (at, &cells) in detail_cells.iter().enumerate() {
             let (detail, kind) = item.details.get(at).map_or(("", "title"), |(detail, kind)| (detail, kind));
@@ -73,7 +71,7 @@ pub fn columns(items: &[&Item], terms: &[Term], width: usize) -> Vec<Vec<(String
     items.iter().map(row).collect()
 }
 
-/// The cells of one column: `text` as this `kind` of thing, with the matches of `terms` marked.
+/// Splits `text` into runs, each of the kind "match" if it matches `terms`, and else of `kind`.
 pub(super) fn marked(text: &str, kind: &str, terms: &[Term]) -> Vec<(String, String)> {
     let cell = |(run, is_match): (&str, bool)| (run.into(), if is_match { "match" } else { kind }.into());
     split_at_matches(terms, text).into_iter().map(cell).collect()
@@ -89,10 +87,10 @@ mod tests {
     use super::*;
 
     fn lines(typed: &str, width: usize) -> Vec<(usize, String)> {
-        let item = |title: &str, detail: &str| Item {
+        let item = |title: &str, detail: &str| ListItem {
             title: title.into(),
             details: vec![(detail.into(), "snippet".into())],
-            ..Item::default()
+            ..ListItem::default()
         };
         let items = [item("Sort a\ntable in place", "lua"), item("Parse", "rust, with a long remark")];
         let text = |line: Line| (line.number, line.columns.into_iter().map(|(text, _)| text).collect());

@@ -1,4 +1,4 @@
-//! Past chats as context for another: whole if they fit, and otherwise their summaries and the passages that matter.
+//! Past chats as context for another: whole if they fit, and otherwise their summaries and most relevant passages.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -21,34 +21,29 @@ const GAP: &str = "[…]\n\n";
 
 /// What to attach.
 #[derive(Deserialize)]
-pub struct AttachRequest {
-    /// Each chat, with the query that found it.
-    pub chats: Vec<Wanted>,
-    /// For all of them together.
-    pub tokens: usize,
-    /// What must not go out.
+pub struct AttachParams {
+    chats: Vec<ChatToAttach>,
+    /// The budget for all the chats together.
+    tokens: usize,
     #[serde(default)]
-    pub redact: Masker,
+    redact: Masker,
 }
 
-/// One chat of a [`AttachRequest`].
 #[derive(Deserialize)]
-#[allow(missing_docs, reason = "the names say it")]
-pub struct Wanted {
-    pub id: String,
+struct ChatToAttach {
+    id: String,
+    /// The query that found the chat, which decides what is kept of a long one.
     #[serde(default)]
-    pub query: String,
+    query: String,
 }
 
 /// One chat as context.
 #[derive(Debug, Serialize)]
 pub struct Attachment {
-    /// Its title and id, on one line.
-    pub label: String,
-    /// For the LLM.
-    pub content: String,
-    /// Whether that is all of it.
-    pub is_whole: bool,
+    /// The chat's title and id, on one line.
+    label: String,
+    content: String,
+    is_whole: bool,
 }
 
 struct Source<'a> {
@@ -60,10 +55,10 @@ struct Source<'a> {
 }
 
 impl Finder<'_> {
-    /// The chats in the order asked for, each once. What a short one leaves of its share goes to the longer.
-    pub fn attachments(&self, AttachRequest { chats, tokens, redact }: &AttachRequest) -> Result<Vec<Attachment>> {
+    /// The chats in the order asked for, each once. A short chat's unused share of the budget goes to the longer ones.
+    pub fn attachments(&self, AttachParams { chats, tokens, redact }: &AttachParams) -> Result<Vec<Attachment>> {
         let (mut left, mut ids) = (tokens.saturating_mul(BYTES_PER_TOKEN), HashSet::new());
-        let chats: Vec<&Wanted> = chats.iter().filter(|wanted| ids.insert(&wanted.id)).collect();
+        let chats: Vec<&ChatToAttach> = chats.iter().filter(|chat| ids.insert(&chat.id)).collect();
         if left < chats.len() * LEAST_SHARE_BYTES {
             let (chats, least) = (text::counted(chats.len(), "chat", "chats"), LEAST_SHARE_BYTES / BYTES_PER_TOKEN);
             return Err(Error::Refused(format!(
@@ -71,7 +66,7 @@ impl Finder<'_> {
             )));
         }
         let mut sources = Vec::new();
-        for (number, Wanted { id, query }) in chats.into_iter().enumerate() {
+        for (number, ChatToAttach { id, query }) in chats.into_iter().enumerate() {
             let (entry, conversation) = self.store.described_conversation(id)?;
             let lines =
                 conversation.own_messages().map(|(at, message)| (at, message.kind(), line(message, redact))).collect();
@@ -104,7 +99,7 @@ impl Source<'_> {
         self.lines.iter().map(|(.., line)| line.len()).sum()
     }
 
-    /// The summary, the first prompt, and what was said round the match, or else at the end.
+    /// The summary, the first prompt, and the messages round the query's match, or else the last messages.
     fn excerpt(&self, summary: Option<&str>, room: usize) -> String {
         let summary = summary.map(|summary| format!("Summary: {}\n\n", shorten(summary, 0, room * 2 / 5)));
         let mut excerpt = summary.unwrap_or_default();

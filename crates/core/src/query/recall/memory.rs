@@ -1,5 +1,5 @@
-//! The two tools through which an LLM remembers: their descriptions and their answers, the same in the editor
-//! and over MCP.
+//! The two memory tools, through which an LLM searches and reads earlier chats. The editor and the MCP server share
+//! their descriptions and answers.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -21,22 +21,22 @@ use crate::{Error, Result, text, time};
 
 /// The name of the tool that finds chats.
 pub const SEARCH: &str = SEARCH_TOOL;
-/// The name of the tool that reads one.
+/// The name of the tool that reads a chat.
 pub const READ: &str = READ_TOOL;
-/// Neither answers with more than this: 6,000 tokens at four bytes each.
-pub(crate) const BUDGET_BYTES: usize = 24_000;
+/// The longest answer of either tool: 6,000 tokens at four bytes each.
+const BUDGET_BYTES: usize = 24_000;
 const MAX_COUNT: usize = 25;
-/// No chat gets more of a search's budget than this; the other tool reads on.
+/// The most that one chat gets of a search's budget. The LLM can read more of it with [`READ`].
 const CHAT_BYTES: usize = 6000;
 const LEAST_QUOTE: usize = 80;
 
-/// What a tool says.
+/// A memory tool's result.
 #[derive(Debug, serde::Serialize)]
 pub struct Answer {
     /// For the LLM.
     pub text: String,
     /// One line for the user.
-    pub notice: String,
+    notice: String,
 }
 
 /// Each tool's name, description and JSON schema.
@@ -58,7 +58,7 @@ pub fn tools(default_count: usize) -> [(&'static str, &'static str, Value); 2] {
     ]
 }
 
-/// The keywords and the count in a search's arguments, as loosely as LLMs write them.
+/// The keywords and the count in a search's arguments. Parsing is lenient, since LLMs often get the types wrong.
 pub fn search_arguments(arguments: &Value, default_count: usize) -> Result<(Vec<&str>, usize)> {
     let given = &arguments["keywords"];
     let listed = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
@@ -77,12 +77,8 @@ impl Finder<'_> {
     /// Answers a call of [`SEARCH`].
     pub fn memory_search(&self, arguments: &Value, default_count: usize, scope: &Scope) -> Result<Answer> {
         if let Some(file) = arguments["file"].as_str().filter(|file| !file.trim().is_empty()) {
-            return self.memory_of_file(
-                file,
-                number(&arguments["line"]).filter(|&line| line > 0),
-                default_count,
-                scope,
-            );
+            let line = number(&arguments["line"]).filter(|&line| line > 0);
+            return self.memory_of_file(file, line, default_count, scope);
         }
         let (keywords, count) = search_arguments(arguments, default_count)?;
         let question = Question::parse(&keywords.join(", "));
@@ -94,7 +90,7 @@ impl Finder<'_> {
         Ok(found_answer(found.len(), |number, share| quote(&found[number], &question.terms(), share, &scope.redact)))
     }
 
-    /// Answers a search for the chats behind a file, or behind one of its lines.
+    /// Answers a search for the chats that read or edited a file, or that wrote one of its lines.
     fn memory_of_file(&self, file: &str, line: Option<usize>, count: usize, scope: &Scope) -> Result<Answer> {
         let in_project = scope.project_root.as_ref().map(|project| Path::new(project.root()).join(file));
         let path = in_project.filter(|path| path.exists() || !Path::new(file).exists()).unwrap_or(file.into());
@@ -111,29 +107,30 @@ impl Finder<'_> {
             }
         };
         found.retain(|(entry, _)| scope.admits(entry));
-        let mut answer = found_answer(found.len().min(count).min(MAX_COUNT), |number, share| {
-            enclose(&found[number].0, &self.masked_title(&found[number].0, &scope.redact), share, |room| {
-                shorten(&scope.redact.text(&found[number].1), 0, room)
-            })
-        });
-        if found.is_empty() {
+        let is_unknown = found.is_empty();
+        found.truncate(count.min(MAX_COUNT));
+        let mut answer = self.answer_with_texts(&found, &scope.redact);
+        if is_unknown {
             answer.text = "No earlier chat is known to be behind that.".into();
         }
         Ok(answer)
     }
 
-    /// Answers a search with these summaries, which another search engine has found, best first.
+    /// Answers a search with the summaries of `ids`, which an external search engine has found, best first.
     pub fn memory_from_summaries(&self, ids: &[String], count: usize, scope: &Scope) -> Result<Answer> {
         let entries = self.entries(Folder::Summaries)?;
         let known =
             ids.iter().filter_map(|id| entries.iter().find(|entry| entry.save_id == *id && scope.admits(entry)));
-        let read = known.filter_map(|entry| Some((entry, self.store.summary(&entry.save_id).ok()??)));
-        let found: Vec<_> = read.take(count).collect();
-        Ok(found_answer(found.len(), |number, share| {
-            enclose(found[number].0, &self.masked_title(found[number].0, &scope.redact), share, |room| {
-                shorten(&scope.redact.text(&found[number].1), 0, room)
-            })
-        }))
+        let read = known.filter_map(|entry| Some((entry.clone(), self.store.summary(&entry.save_id).ok()??)));
+        Ok(self.answer_with_texts(&Vec::from_iter(read.take(count)), &scope.redact))
+    }
+
+    /// An answer that quotes one given text for each chat.
+    fn answer_with_texts(&self, found: &[(Entry, String)], masker: &Masker) -> Answer {
+        found_answer(found.len(), |number, share| {
+            let (entry, text) = &found[number];
+            enclose(entry, &self.masked_title(entry, masker), share, |room| shorten(&masker.text(text), 0, room))
+        })
     }
 
     /// Answers a call of [`READ`]. A chat out of scope is answered as one that does not exist.
@@ -153,7 +150,7 @@ impl Finder<'_> {
         Ok(Answer { text: enclose(&entry, &scope.redact.title(&conversation.chat), BUDGET_BYTES, page), notice })
     }
 
-    /// Only its chat can tell whether a title was cut in the middle of a secret.
+    /// A shortened title may end in the middle of a secret, which can only be detected from the whole chat.
     fn masked_title(&self, entry: &Entry, masker: &Masker) -> String {
         let chat = entry.title.contains('…').then(|| self.store.chat(&entry.save_id).ok()).flatten();
         chat.map_or_else(|| masker.text(&entry.title).into(), |chat| masker.title(&chat))
@@ -173,7 +170,7 @@ fn found_answer(count: usize, render: impl Fn(usize, usize) -> String) -> Answer
     }
 }
 
-/// A chat's facts around what `content` makes of the room that is left of `bytes`.
+/// Wraps `content` in a `<memory>` block with the chat's title, date and id. `content` gets what is left of `bytes`.
 pub(super) fn enclose(
     entry: &Entry,
     masked_title: &str,
@@ -184,7 +181,7 @@ pub(super) fn enclose(
     let (opening, closing) =
         (format!("<memory>\nTitle: {title}\nDate: {date}\nId: {}\n\n", entry.save_id), "\n</memory>\n");
     let content = content(bytes.saturating_sub(opening.len() + closing.len()));
-    // Of the same length, and so within the budget. A chat's text must not be able to end its own quotation.
+    // A chat's text must not be able to close the block. The replacement has the same length, so the budget holds.
     format!("{opening}{}{closing}", content.trim_end().replace("</memory>", "<\\memory>"))
 }
 
@@ -227,7 +224,7 @@ pub(super) fn line(message: &Message, masker: &Masker) -> String {
     format!("{}: {}\n\n", plain::speaker(&masked), plain::text(&masked, Calls::Shown))
 }
 
-/// At most `bytes` of `whole`, with the byte `focus` in it.
+/// At most `bytes` of `whole`, including the byte at `focus`.
 pub(super) fn shorten(whole: &str, focus: usize, bytes: usize) -> String {
     if whole.len() <= bytes {
         return whole.into();

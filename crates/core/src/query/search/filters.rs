@@ -1,26 +1,24 @@
-//! The `name:value` conditions of a query. A new one is one more row of [`KINDS`]; what a chat's entry does not say, it
-//! can take from [`crate::index::passages::facets`].
+//! The `name:value` filters of a query. To add one, add a row to `KINDS`. Facts that a chat's entry lacks can come from
+//! the facets in `index/passages.rs`.
 
 use crate::chat::Entry;
 use crate::code::{file_facets, project};
 use crate::sources::Agent;
 use crate::time;
 
-/// A chat that a filter judges. What costs a lookup is looked up only if a filter asks.
-pub struct FilterInput<'a> {
-    /// Its entry.
+/// The chat that a filter tests. Facts that need a lookup are closures, so that only a filter that uses them pays.
+pub(crate) struct FilterInput<'a> {
     pub entry: &'a Entry,
-    /// Whether it has a summary.
     pub has_summary: &'a dyn Fn() -> bool,
-    /// One of its facets, with a line end before and after each value.
+    /// Reads a facet by name. Each of its values has a line end before and after it.
     pub facet: &'a dyn Fn(&str) -> String,
 }
 
 type Test = fn(&FilterInput) -> bool;
 
-/// What a kind of filter takes as its value, and how it judges by that.
+/// The value that a kind of filter takes, and its test.
 enum Takes {
-    /// Any text, which it is given in lower case.
+    /// Any text. The test gets it in lower case.
     Text(fn(&FilterInput, &str) -> bool),
     /// A [`time::parse_moment`].
     Moment(fn(&FilterInput, i64) -> bool),
@@ -55,7 +53,7 @@ fn is_with_agent(chat: &FilterInput, part: &str) -> bool {
         .is_some_and(|agent| agent.name.contains(part))
 }
 
-/// The facet's paths are from the project's root, and `part` may be absolute.
+/// The facet's paths are relative to the project's root, but `part` may be absolute.
 fn names_file(chat: &FilterInput, facet: &str, part: &str) -> bool {
     let root = chat.entry.project().unwrap_or("").to_lowercase();
     let inside = part.strip_prefix(&root).and_then(|rest| rest.strip_prefix('/')).or(part.strip_prefix("./"));
@@ -69,25 +67,23 @@ fn is_in_project(chat: &FilterInput, part: &str) -> bool {
     chat.entry.project().is_some_and(|root| contains(if is_path { root } else { project::name(root) }, part))
 }
 
-/// A condition on a chat.
-pub type Filter = Box<dyn Fn(&FilterInput) -> bool>;
+pub(super) type Filter = Box<dyn Fn(&FilterInput) -> bool>;
 
-/// What a piece of a query is.
-pub enum Parsed {
-    /// A filter.
+/// What one clause of a query is.
+pub(super) enum Parsed {
     Filter(Filter),
-    /// One that is still being typed.
+    /// A filter that is still being typed.
     Unfinished,
-    /// One that nothing passes, and why. Ignoring it would hand a script every chat.
+    /// A filter with an invalid value, and a hint. Nothing passes it: ignoring it would hand a script every chat.
     Impossible(String),
     /// Text to look for, with a hint if it may have been meant as a filter.
     Text(Option<String>),
 }
 
-/// Reads one piece of a query. `now` is what `after:7d` counts back from.
-pub fn parse(piece: &str, now: i64) -> Parsed {
+/// `now` is what `after:7d` counts back from.
+pub(super) fn parse(clause: &str, now: i64) -> Parsed {
     let is_text = |value: &str| value.starts_with(':') || value.starts_with("//");
-    let Some((name, value)) = piece.split_once(':').filter(|(_, value)| !is_text(value)) else {
+    let Some((name, value)) = clause.split_once(':').filter(|(_, value)| !is_text(value)) else {
         return Parsed::Text(None);
     };
     let (name, value) = (name.to_lowercase(), value.trim_matches('"').to_lowercase());
@@ -120,7 +116,7 @@ pub fn parse(piece: &str, now: i64) -> Parsed {
     }
 }
 
-/// What can be offered to someone who is typing a filter.
+/// The filters and their fixed values, for completion.
 pub fn completions() -> Vec<String> {
     let values = |takes: &Takes| match takes {
         Takes::Text(_) => vec![""],

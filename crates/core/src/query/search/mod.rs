@@ -39,7 +39,7 @@ const MAX_FUZZY_HITS: usize = 20;
 /// A query and its options.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct SearchRequest {
+pub struct SearchParams {
     /// What to search.
     pub collection: Collection,
     /// The query as typed. With no words, everything is listed: pinned chats first, then newest first.
@@ -55,7 +55,7 @@ pub struct SearchRequest {
     pub fuzzy: bool,
 }
 
-impl SearchRequest {
+impl SearchParams {
     /// Whether a chat is of the project and among the ids.
     pub(super) fn covers(&self, entry: &Entry) -> bool {
         self.project_root.as_ref().is_none_or(|project| project.holds(entry))
@@ -100,16 +100,16 @@ impl Hit {
 
 impl Finder<'_> {
     /// The best matches, from the index as it stands. Once `is_stale` says so, it returns what it has.
-    pub fn search(&self, request: &SearchRequest, is_stale: impl Fn() -> bool) -> Result<Vec<Hit>> {
-        let (query, folder) = (Query::parse(&request.query, time::now()), request.collection.into());
-        self.index.read(if request.query.is_empty() { Needs::Rows } else { Needs::Text }, || {
+    pub fn search(&self, params: &SearchParams, is_stale: impl Fn() -> bool) -> Result<Vec<Hit>> {
+        let (query, folder) = (Query::parse(&params.query, time::now()), params.collection.into());
+        self.index.read(if params.query.is_empty() { Needs::Rows } else { Needs::Text }, || {
             let (catalog, fulltext) = (self.index.catalog_to_read()?, OnceCell::new());
             let mut search = Search {
                 finder: self,
                 catalog: &catalog,
                 fulltext: &fulltext,
                 folder,
-                request,
+                params,
                 query: &query,
                 is_stale: &is_stale,
                 excluded: None,
@@ -128,7 +128,7 @@ struct Search<'a> {
     /// Opened on first use, since a plain listing does not need it.
     fulltext: &'a OnceCell<FullText>,
     folder: Folder,
-    request: &'a SearchRequest,
+    params: &'a SearchParams,
     query: &'a Query,
     is_stale: &'a dyn Fn() -> bool,
     excluded: Option<Matches<'a>>,
@@ -151,7 +151,7 @@ impl<'a> Search<'a> {
         if self.hits.is_empty() && !(self.is_stale)() {
             self.find_titles()?;
         }
-        if !self.request.fuzzy || self.hits.len() >= ENOUGH_HITS || self.is_done() {
+        if !self.params.fuzzy || self.hits.len() >= ENOUGH_HITS || self.is_done() {
             return Ok(());
         }
         self.find_fuzzy()?;
@@ -233,7 +233,7 @@ impl<'a> Search<'a> {
         let terms = &self.query.required;
         for record in title_match::find(self.catalog, self.folder, &self.query.title_words)? {
             let held = Match::find(terms, &record.entry.title).map_or(0, |found| found.terms as usize);
-            let is_near = self.request.fuzzy && held < terms.len();
+            let is_near = self.params.fuzzy && held < terms.len();
             if let Some(hit) = self.offer(record)? {
                 hit.near = is_near;
             }
@@ -267,7 +267,7 @@ impl<'a> Search<'a> {
     }
 
     fn offer(&mut self, record: CatalogRow) -> Result<Option<&mut Hit>> {
-        (self.hits.len() < self.request.limit && self.admits(&record)?).then(|| self.add(record)).transpose()
+        (self.hits.len() < self.params.limit && self.admits(&record)?).then(|| self.add(record)).transpose()
     }
 
     fn add(&mut self, record: CatalogRow) -> Result<&mut Hit> {
@@ -289,7 +289,7 @@ impl<'a> Search<'a> {
             list.map_err(|error| failure.set(error)).unwrap_or_default()
         };
         let passes = !self.offered.contains(name)
-            && self.request.covers(entry)
+            && self.params.covers(entry)
             && self.query.admits(&FilterInput { entry, has_summary: &has_summary, facet: &facet });
         failure.into_inner().map_or(Ok(()), Err)?;
         let Some(excluded) = self.excluded.as_ref().filter(|_| passes) else { return Ok(passes) };
@@ -304,7 +304,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_done(&self) -> bool {
-        self.hits.len() >= self.request.limit || (self.is_stale)()
+        self.hits.len() >= self.params.limit || (self.is_stale)()
     }
 
     fn flow(&self) -> ControlFlow<()> {

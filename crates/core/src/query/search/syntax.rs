@@ -34,11 +34,11 @@ impl Query {
         let typed = text::uncoloured(&typed);
         let mut query = Self::default();
         let (mut is_quoted, mut last_is_prefix, mut symbols) = (Vec::new(), false, Vec::new());
-        for piece in pieces(&typed).take(MAX_TERMS) {
+        for clause in clauses(&typed).take(MAX_TERMS) {
             // `--force` and `->` are things to look for, not exclusions.
             let negated =
-                piece.strip_prefix('-').filter(|rest| rest.starts_with(|c: char| c == '"' || c.is_alphanumeric()));
-            let body = negated.unwrap_or(piece);
+                clause.strip_prefix('-').filter(|rest| rest.starts_with(|c: char| c == '"' || c.is_alphanumeric()));
+            let body = negated.unwrap_or(clause);
             match filters::parse(body, now) {
                 Parsed::Filter(filter) => query.filters.push((filter, negated.is_none())),
                 Parsed::Unfinished => {}
@@ -104,7 +104,7 @@ impl Query {
 }
 
 /// Splits at spaces outside quotes. A quote opens only at the start of a word or of a filter's value.
-fn pieces(typed: &str) -> impl Iterator<Item = &str> {
+fn clauses(typed: &str) -> impl Iterator<Item = &str> {
     let (mut quoted, mut before) = (false, ' ');
     let split = typed.split(move |c: char| {
         if c == '"' {
@@ -113,7 +113,7 @@ fn pieces(typed: &str) -> impl Iterator<Item = &str> {
         before = c;
         c.is_whitespace() && !quoted
     });
-    split.filter(|piece| !piece.is_empty())
+    split.filter(|clause| !clause.is_empty())
 }
 
 #[cfg(test)]

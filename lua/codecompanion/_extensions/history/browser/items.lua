@@ -31,14 +31,14 @@ local M = {}
 ---@field actions table<string, CCH.Browser.Action> the help key is added
 
 ---@param items CCH.Browser.Item[]
----@param request CCH.Browser.Request
+---@param request CCH.Browser.SearchParams
 ---@return table[]? rows
 ---@return string? err
 local function rows(items, request)
   local shown = vim.tbl_map(function(item)
     return { indent = item.indent, title = item.title, details = item.details, time = item.time }
   end, items)
-  local lines, err = native.get().lay_out(shown, request.query, request.limit, request.width)
+  local lines, err = native.get().matching_rows(shown, request.query, request.limit, request.width)
   return lines and vim.tbl_map(function(line)
     return vim.tbl_extend("keep", { columns = line.columns }, items[line.number], { name = tostring(line.number) })
   end, lines),

@@ -39,7 +39,7 @@ end
 ---@return CCH.Browser.Tab
 local function tab(kind, title, when_empty, description, use)
   local function read(entry)
-    return service.store().piece(kind, entry.save_id, entry.name)
+    return service.store().prompt_or_code(kind, entry.save_id, entry.name)
   end
   local function with_text(run)
     return function(entries)
@@ -53,7 +53,7 @@ local function tab(kind, title, when_empty, description, use)
     when_empty = when_empty,
     preview = read,
     ask = function(request, callback)
-      service.query(vim.tbl_extend("error", request, { pieces = kind }), callback)
+      service.query(vim.tbl_extend("error", request, { prompts_or_code = kind }), callback)
     end,
     actions = {
       open = actions.after_closing(description, "one", with_text(use)),

@@ -3,7 +3,7 @@ local actions = require("codecompanion._extensions.history.browser.actions")
 local items = require("codecompanion._extensions.history.browser.items")
 local service = require("codecompanion._extensions.history.service")
 
----@class CCH.Browser.Request
+---@class CCH.Browser.SearchParams
 ---@field query string
 ---@field limit integer
 ---@field width integer
@@ -15,7 +15,7 @@ local service = require("codecompanion._extensions.history.service")
 ---@field title string
 ---@field when_empty string
 ---@field actions table<string, CCH.Browser.Action> by their name in `picker_keymaps`; "open" is <CR>
----@field ask fun(request: CCH.Browser.Request, callback: fun(rows: table[]?, err: string?)) cancels earlier calls
+---@field ask fun(request: CCH.Browser.SearchParams, callback: fun(rows: table[]?, err: string?)) cancels earlier calls
 ---@field preview fun(entry: CCH.Browser.Entry): CCH.Request a `CCH.Browser.Preview`, or its `text` and `language`
 ---@field load? fun() runs at the start and after an action, before `ask`
 
@@ -47,7 +47,7 @@ function M.open_tree(id)
     end,
     item = function(chat)
       chat.name, chat.time = chat.save_id, chat.updated_at
-      chat.details = { { chat.save_id == id and "●" or "", "mark" }, { chat.parted_at, "snippet" } }
+      chat.details = { { chat.save_id == id and "●" or "", "mark" }, { chat.first_own_prompt, "snippet" } }
       return chat
     end,
     preview = M.chats.preview,

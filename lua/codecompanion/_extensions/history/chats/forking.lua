@@ -10,7 +10,7 @@ local M = {}
 ---See `ForkPoint` in `crates/core/src/ops/fork.rs`.
 ---@alias CCH.ForkPoint { kind: "after"|"edit", message: integer? }|{ kind: "handoff", target: table }
 
----@param parent CCH.Target
+---@param parent CCH.ChatTarget
 ---@param forking CCH.ForkPoint
 ---@param opened? fun(chat: CCH.Chat, is_shortened: boolean)
 ---@return string? id

@@ -8,12 +8,12 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----@class CCH.Target
+---@class CCH.ChatTarget
 ---@field id string
 ---@field unsaved? CCH.Tracked the open chat, if it is not to be read from the store
 
 ---@param tracked CCH.Tracked
----@param callback fun(target: CCH.Target)
+---@param callback fun(target: CCH.ChatTarget)
 function M.of(tracked, callback)
   if not saving.is_autosaved(tracked) then
     return callback({ id = tracking.id(tracked), unsaved = tracked })
@@ -32,8 +32,8 @@ function M.of(tracked, callback)
 end
 
 ---Converts a target to the argument that the store's functions take.
----@param target CCH.Target
----@return CCH.NativeTarget
+---@param target CCH.ChatTarget
+---@return CCH.NativeChatTarget
 function M.native(target)
   local tracked = target.unsaved
   if not tracked then

@@ -63,7 +63,7 @@ end
 
 ---@param ids string[]? nil for every chat
 ---@param opts CCH.ExportOptions
----@param open? CCH.Target an open chat among `ids`, which may have to be read from its buffer
+---@param open? CCH.ChatTarget an open chat among `ids`, which may have to be read from its buffer
 ---@return CCH.Request
 local function request_export(ids, opts, open)
   saving.flush_deferred()
@@ -113,7 +113,7 @@ end
 ---Exports in the background, and says where to.
 ---@param ids string[]? nil for every chat
 ---@param opts CCH.ExportOptions whose path is as it was typed
----@param open? CCH.Target
+---@param open? CCH.ChatTarget
 function M.export_command(ids, opts, open)
   service.later(
     request_export(ids, vim.tbl_extend("force", opts, { path = from_command_line(opts.path) }), open),

@@ -142,8 +142,8 @@ local LISTENER = {
     for path, file in vim.spairs(update.status == "completed" and call.files or {}) do
       finish(tracked, file)
       -- A write made through the host's `fs/write_text_file` has already been recorded exactly.
-      if not (recording.written[path] and native.get().end_alike(file, recording.written[path])) then
-        assert(native.get().correct_observed(file, call.diffs[path] or {}, call.prompted_ms))
+      if not (recording.written[path] and native.get().have_same_result(file, recording.written[path])) then
+        assert(native.get().apply_reported_diffs(file, call.diffs[path] or {}, call.prompted_ms))
         table.insert(recording.waiting, file)
       end
     end

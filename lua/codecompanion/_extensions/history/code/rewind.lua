@@ -45,7 +45,7 @@ local function reload_buffers(report, opts)
   return report
 end
 
----@param target CCH.Target
+---@param target CCH.ChatTarget
 ---@param message_index integer
 ---@param opts CCH.RewindOptions
 ---@param done? fun(report: CCH.RewindReport)
@@ -138,7 +138,7 @@ local CHOICES = {
   { label = "The chat only", files = false, chat = true },
 }
 
----@param target CCH.Target
+---@param target CCH.ChatTarget
 ---@param point { message_index: integer, file_count: integer }
 local function choose_what_to_rewind(target, point)
   local function format_item(choice)
@@ -159,7 +159,7 @@ local function choose_what_to_rewind(target, point)
   end)
 end
 
----@param target CCH.Target
+---@param target CCH.ChatTarget
 ---@param point { message_index: integer }
 ---@return CCH.Request
 local function preview(target, point)
@@ -184,7 +184,7 @@ local function preview(target, point)
 end
 
 ---Lists a chat's prompts, to choose the one to go back to.
----@param target CCH.Target
+---@param target CCH.ChatTarget
 function M.browse(target)
   local actions = require("codecompanion._extensions.history.browser.actions")
   require("codecompanion._extensions.history.browser.items").browse({
@@ -210,7 +210,7 @@ function M.browse(target)
 end
 
 ---Shows all that a chat has changed, in a new tab.
----@param target CCH.Target
+---@param target CCH.ChatTarget
 function M.changes(target)
   service.call(service.store().changes(targets.native(target)), function(changes)
     if changes.diff == "" then

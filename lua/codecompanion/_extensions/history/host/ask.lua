@@ -34,10 +34,10 @@ local function cause_of(err, adapter)
     or "the request failed"
   if type(response) == "table" and response.status then
     local ok, body = pcall(vim.json.decode, response.body)
-    local complaint = ok and type(body) == "table" and (vim.tbl_get(body, "error", "message") or body.error)
+    local message = ok and type(body) == "table" and (vim.tbl_get(body, "error", "message") or body.error)
     text = ("the provider answered %s: %s"):format(
       response.status,
-      type(complaint) == "string" and complaint or response.body
+      type(message) == "string" and message or response.body
     )
   end
   for name, value in pairs(adapter.env or {}) do
@@ -74,9 +74,9 @@ local function send(template, messages, finish)
     silent = true,
     on_done = function(result)
       local output = result and result.output
-      local fault = body and require("codecompanion._extensions.history.native").get().answer_fault(body, messages)
-      if fault then
-        return finish(nil, cause_of(fault, adapter))
+      local problem = body and require("codecompanion._extensions.history.native").get().answer_error(body, messages)
+      if problem then
+        return finish(nil, cause_of(problem, adapter))
       elseif type(output) == "table" then
         return finish(type(output.content) == "string" and output.content or "")
       end

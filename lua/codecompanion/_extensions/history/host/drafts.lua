@@ -10,11 +10,8 @@ local NAMESPACE = vim.api.nvim_create_namespace("codecompanion-history.drafts")
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 function M.mark_sent(chat, state)
-  local row = vim.api.nvim_buf_line_count(chat.bufnr) - 1
   -- Skip trailing blank lines: the host removes them, and a mark on one would move past later text.
-  while row > 0 and vim.fn.getbufoneline(chat.bufnr, row + 1) == "" do
-    row = row - 1
-  end
+  local row = math.max(chats.last_nonblank(chat) - 1, 0)
   local column = #vim.fn.getbufoneline(chat.bufnr, row + 1)
   local opts = { id = state.sent_mark, right_gravity = false }
   state.sent_mark = vim.api.nvim_buf_set_extmark(chat.bufnr, NAMESPACE, row, column, opts)

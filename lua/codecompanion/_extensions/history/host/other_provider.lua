@@ -4,8 +4,8 @@ local M = {}
 
 ---@param message table
 ---@return boolean
-local function is_provider_specific(message)
-  return message.reasoning ~= nil or message.tools ~= nil or message.role == "tool"
+local function is_from_provider(message)
+  return message.reasoning ~= nil or message.tools ~= nil or message.role == "tool" or message.role == "llm"
 end
 
 ---@param message table
@@ -19,7 +19,7 @@ end
 ---@param state CCH.HostState
 function M.mark(chat, state)
   for _, message in ipairs(chat.messages) do
-    if is_provider_specific(message) or message.role == "llm" then
+    if is_from_provider(message) then
       state.other_provider_until = math.max(state.other_provider_until or 0, turn_of(message))
     end
   end
@@ -48,7 +48,7 @@ function M.adapt(chat, state, payload)
     return
   end
   local function is_other(message)
-    return turn_of(message) <= state.other_provider_until and (is_provider_specific(message) or message.role == "llm")
+    return turn_of(message) <= state.other_provider_until and is_from_provider(message)
   end
   local others = vim.tbl_filter(is_other, chat.messages)
   local plain = assert(require("codecompanion._extensions.history.native").get().in_plain_text(others))

@@ -42,13 +42,13 @@ function M.user_text(name, option, argument)
 end
 
 ---@param id string of the chat
----@param order table see `Order` in `crates/core/src/llm/order.rs`
+---@param spec table see `TaskSpec` in `crates/core/src/llm/lazy_task.rs`
 ---@param snapshot CCH.Mirror
 ---@param transport CCH.Transport
 ---@param done fun(result: string?, err: string?)
 ---@param on_progress? fun(share: number)
-function M.run(id, order, snapshot, transport, done, on_progress)
-  local task, problem = native.get().task(order, snapshot, config.options.redact)
+function M.run(id, spec, snapshot, transport, done, on_progress)
+  local task, problem = native.get().task(spec, snapshot, config.options.redact)
   local function advance(answer, failure)
     if failure or not task then
       return done(nil, failure)

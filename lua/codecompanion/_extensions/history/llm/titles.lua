@@ -15,21 +15,21 @@ local M = {}
 ---After this many failures, a chat's title is no longer generated automatically.
 local MAX_FAILURES = 3
 
----@alias CCH.Occasion "first"|"refresh"|"asked"
+---@alias CCH.Trigger "first"|"refresh"|"asked"
 
 ---@param tracked CCH.Tracked
 ---@param title string
----@param occasion CCH.Occasion
-local function apply(tracked, title, occasion)
+---@param trigger CCH.Trigger
+local function apply(tracked, title, trigger)
   -- The chat may have been closed and opened again since it asked.
   tracked = tracked.is_closed and tracking.showing(tracked.id) or tracked
-  if occasion ~= "asked" and not naming.accepts(tracked, "llm") then
+  if trigger ~= "asked" and not naming.accepts(tracked, "llm") then
     return
-  elseif occasion == "refresh" and not tracked.is_closed then
+  elseif trigger == "refresh" and not tracked.is_closed then
     fields.set(tracked.chat, "title_refresh_count", (fields.of(tracked.chat).title_refresh_count or 0) + 1)
   end
   local id = tracking.id(tracked)
-  service.later(service.store().retitle(id, title, "llm", occasion == "asked"), function(_, err)
+  service.later(service.store().retitle(id, title, "llm", trigger == "asked"), function(_, err)
     if not tracked.is_closed then
       saving.autosave(tracked)
     elseif err then
@@ -42,9 +42,9 @@ end
 ---@param tracked CCH.Tracked
 ---@param snapshot CCH.Mirror
 ---@param transport CCH.Transport
----@param occasion CCH.Occasion
+---@param trigger CCH.Trigger
 ---@param fail fun(err: string)
-local function request(tracked, snapshot, transport, occasion, fail)
+local function request(tracked, snapshot, transport, trigger, fail)
   local options, renames = config.options.title_generation_opts, tracked.renames
   local prompt, problem = generation.user_text("title_generation_opts.prompt", options.prompt)
   if problem then
@@ -63,7 +63,7 @@ local function request(tracked, snapshot, transport, occasion, fail)
     if not title then
       fail(err --[[@as string]])
     elseif tracked.renames == renames then
-      apply(tracked, title, occasion)
+      apply(tracked, title, trigger)
     end
   end)
 end
@@ -97,11 +97,11 @@ function M.prompted(tracked)
       naming.set(tracked, plan.title, "local")
     end
     -- The host also submits after each tool call, and to regenerate.
-    if may_ask and plan.occasion and plan.prompts ~= titling.prompts then
+    if may_ask and plan.trigger and plan.prompts ~= titling.prompts then
       titling.prompts = plan.prompts
       local transport, err = generation.transport(options, tracked)
       if transport then
-        request(tracked, snapshot, transport, plan.occasion, fail)
+        request(tracked, snapshot, transport, plan.trigger, fail)
       elseif err then
         fail(err)
       end

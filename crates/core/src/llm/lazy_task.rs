@@ -1,4 +1,4 @@
-//! A title or a summary in the making, for an editor that carries its requests.
+//! A title or a summary that the editor drives step by step, sending the prompts itself.
 
 use std::sync::Arc;
 
@@ -17,8 +17,8 @@ use crate::query::Finder;
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs, reason = "each variant describes its fields")]
-pub enum Order {
-    /// A title, by these instructions or ours.
+pub enum TaskSpec {
+    /// A title. `prompt` replaces the default instructions.
     Title { prompt: Option<String> },
     /// A summary of the chat with this id.
     Summary { id: String, options: summary::Options },
@@ -32,21 +32,21 @@ pub struct Report {
     progress: f64,
 }
 
-/// A task that is prepared by its first step.
-pub struct Ordered {
-    order: Order,
+/// A task that is built at its first step, so that masking and reading the archive stay off the editor's thread.
+pub struct LazyTask {
+    spec: TaskSpec,
     chat: Arc<Chat>,
     masker: Masker,
     task: Mutex<Option<Box<dyn Task>>>,
 }
 
-impl Ordered {
-    /// Does no work yet.
-    pub fn new(order: Order, chat: Arc<Chat>, masker: Masker) -> Arc<Self> {
-        Arc::new(Self { order, chat, masker, task: Mutex::default() })
+impl LazyTask {
+    /// Does no work until the first step.
+    pub fn new(spec: TaskSpec, chat: Arc<Chat>, masker: Masker) -> Arc<Self> {
+        Arc::new(Self { spec, chat, masker, task: Mutex::default() })
     }
 
-    /// See [`Task::step`].
+    /// Takes the answer to the last prompts, or `None` at the start, and returns the next step.
     pub fn step(&self, finder: Finder, answer: Option<&str>) -> Result<Report> {
         let mut slot = self.task.lock();
         let task = match &mut *slot {
@@ -57,9 +57,11 @@ impl Ordered {
     }
 
     fn prepare(&self, finder: Finder) -> Result<Box<dyn Task>> {
-        Ok(match &self.order {
-            Order::Title { prompt } => Box::new(Title::new(&Pass::new(&self.masker).chat(&self.chat), prompt.clone())),
-            Order::Summary { id, options } => {
+        Ok(match &self.spec {
+            TaskSpec::Title { prompt } => {
+                Box::new(Title::new(&Pass::new(&self.masker).chat(&self.chat), prompt.clone()))
+            }
+            TaskSpec::Summary { id, options } => {
                 let conversation = finder.with_archive(id, Chat::clone(&self.chat))?;
                 Box::new(Summary::new(&self.masker.conversation(&conversation), options)?)
             }
