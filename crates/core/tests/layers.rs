@@ -1,4 +1,5 @@
-//! No module imports from one that `lib.rs` lists after it, so they form no cycle.
+//! The code is laid out as `doc/architecture.md` says. No module imports from one that `lib.rs` lists after it, so they
+//! form no cycle.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -36,4 +37,18 @@ fn each_module_imports_only_from_lower_ones() {
         }
     }
     assert_eq!(upward, [""; 0]);
+}
+
+#[test]
+fn each_path_in_the_architectures_table_of_changes_exists() {
+    let (root, path) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), Regex::new("`([^`]+)`").unwrap());
+    let page = fs::read_to_string(root.join("doc/architecture.md")).unwrap();
+    let rows = page.lines().skip_while(|line| !line.starts_with("| To change")).take_while(|line| !line.is_empty());
+    let folders = ["crates/core/src", "lua/codecompanion/_extensions/history"].map(|folder| root.join(folder));
+    let cells = rows.flat_map(|row| row.split('|').skip(2).zip(&folders));
+    let mut paths: Vec<_> =
+        cells.flat_map(|(cell, folder)| path.captures_iter(cell).map(|found| folder.join(&found[1]))).collect();
+    assert!(!paths.is_empty());
+    paths.retain(|path| !path.exists());
+    assert_eq!(paths, Vec::<PathBuf>::new());
 }

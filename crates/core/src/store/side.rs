@@ -263,4 +263,11 @@ mod tests {
         let reserved = ["trash", "agents", "recovery", "id", "chat", "summary", "summary_entry"];
         assert!(Side::all().all(|side| !reserved.contains(&side.row().folder) && side.row().suffix != ".entry"));
     }
+
+    #[test]
+    fn the_store_page_describes_every_kind() {
+        let page = include_str!("../../../../doc/store.md");
+        let names = SIDE_FILES.iter().map(|row| format!("`{}/<id>{}`", row.folder, row.suffix));
+        assert_eq!(names.filter(|name| !page.contains(name)).collect::<Vec<_>>(), [""; 0]);
+    }
 }

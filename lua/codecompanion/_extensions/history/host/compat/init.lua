@@ -1,4 +1,4 @@
--- Feature detection for the host, since a fork can have any version number. Only this folder knows how versions differ.
+-- Feature detection for the host, since a fork can have any version number. This folder handles how versions differ.
 local M = {}
 
 ---The functions without which some feature fails, by module. Saving needs none of them.
