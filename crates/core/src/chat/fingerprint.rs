@@ -68,7 +68,7 @@ mod tests {
     fn a_stored_summary_and_a_stored_copy_still_match_their_chats() {
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/format1_code");
         let (store, id) = (crate::store::Store::new(root), "1798702256-9824879cdfe");
-        let summarised = format!("{:016x}", store.chat(id).unwrap().lasting_fingerprint());
+        let summarised = format!("{:016x}", store.chat(id).unwrap().stored_fingerprint());
         assert_eq!(store.summary_index().unwrap()[id]["fingerprint"], summarised);
         let copy = store.chat("claude@ade7243a-5e71-4ca1-9edb-98669c7c09f5").unwrap();
         assert_eq!(copy.get(SOURCE)["fingerprint"], copy.fingerprint().to_string());
@@ -85,6 +85,6 @@ mod tests {
             ]}"#,
         );
         let chat = chat.unwrap();
-        assert_eq!([chat.fingerprint(), chat.lasting_fingerprint()], [15306251974664480635, 9190251273917116016]);
+        assert_eq!([chat.fingerprint(), chat.stored_fingerprint()], [15306251974664480635, 9190251273917116016]);
     }
 }

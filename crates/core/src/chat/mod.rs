@@ -151,8 +151,8 @@ impl Chat {
         self.messages.iter().map(Message::identity).fold(&mut Hasher::default(), Hasher::number).finish()
     }
 
-    /// Like [`Chat::fingerprint`], but slower and with other values. Summaries' entries and imported ids store it.
-    pub(crate) fn lasting_fingerprint(&self) -> u64 {
+    /// The older, slower hash of the messages. It stays because summaries' entries and imported chats' ids hold it.
+    pub(crate) fn stored_fingerprint(&self) -> u64 {
         let mut hasher = Hasher::default();
         for message in self.messages.iter().map(Message::to_value) {
             // The 3 is the number of values that follow.

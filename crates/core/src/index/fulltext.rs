@@ -19,7 +19,8 @@ pub const NAME: &str = "text-5";
 /// Large, since the room at the end of a page is lost if the next block does not fit it.
 pub const PAGE_BYTES: usize = 16384;
 
-/// Words arrive tokenized, so FTS5 only splits at spaces. `shelf` is a [`Folder`]; `places` are passages' origins.
+/// Words arrive tokenized, so FTS5 only splits at spaces. `shelf` holds a document's [`Folder`], and `places` which
+/// message each passage of a block is from.
 pub const SCHEMA: &str = r#"
     CREATE TABLE documents(
         key INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, name TEXT, stamp INTEGER, updated_at INTEGER,

@@ -33,7 +33,7 @@ impl History {
             self.store.mark_sessions_deleted(chat)?;
             return self.move_to_trash(Folder::Chats, id).map(Some);
         }
-        let mut folders = Folder::Chats.side_files().chain([Folder::Chats]);
+        let mut folders = Folder::Chats.side_folders().chain([Folder::Chats]);
         self.change(id, |_| folders.try_for_each(|folder| files::remove(&self.store.path(folder, id)?))).map(|()| None)
     }
 

@@ -9,7 +9,6 @@ use super::handoff::Target;
 use super::{ChatRef, History, Link};
 use crate::chat::fields::*;
 use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, exchanges};
-use crate::code::edits::Record;
 use crate::index::Chore;
 use crate::store::SideFiles;
 use crate::store::archive::Archive;
@@ -40,9 +39,9 @@ impl History {
         let (id, (mut chat, mut side_files, is_shortened)) = (id::generate(), self.plan_fork(parent, point)?);
         reset_as_new(&mut chat);
         chat.set(SAVE_ID, &*id);
-        let (record, archived) = (side_files.take::<Record>()?, side_files.take::<Archive>()?.messages());
-        if !record.is_empty() {
-            self.unsaved_records.put(&id, &chat, record);
+        let archived = side_files.take::<Archive>()?.messages();
+        if !side_files.is_empty() {
+            self.unsaved_side_files.put(&id, &chat, side_files);
         }
         Ok((Link::unstored(&id, Conversation { chat, archived }), is_shortened))
     }
@@ -52,7 +51,7 @@ impl History {
         let mut copy = self.store.chat(id)?;
         let numbered = format!("{} (1)", copy.title());
         copy.set_title(title.filter(|title| !title.trim().is_empty()).unwrap_or(&numbered), TitleSource::User);
-        let side_files = ChatRef::from(id).side_files_for_copy(&self.store, None)?;
+        let side_files = ChatRef::from(id).side_files_for_fork(&self.store, None)?;
         self.add_new(id::generate(), copy, &side_files)
     }
 
@@ -91,7 +90,7 @@ impl History {
         }
         chat.set(PARENT, &*parent.id);
         chat.set_title(&format!("{} (fork)", chat.title()), chat.title_source());
-        let side_files = parent.side_files_for_copy(&self.store, Some(&chat))?;
+        let side_files = parent.side_files_for_fork(&self.store, Some(&chat))?;
         Ok((chat, side_files, is_shortened))
     }
 }

@@ -30,7 +30,7 @@ pub use relocate::ProjectLocation;
 pub use resume::Resumed;
 pub use save::{Epoch, Link};
 pub use unsaved::ChatRef;
-use unsaved::UnsavedRecords;
+use unsaved::UnsavedSideFiles;
 
 use crate::Result;
 use crate::index::{Index, Notice, Upkeep};
@@ -41,7 +41,7 @@ use crate::store::Store;
 pub struct History {
     pub(crate) store: Arc<Store>,
     pub(crate) index: Index,
-    unsaved_records: UnsavedRecords,
+    unsaved_side_files: UnsavedSideFiles,
     has_stale_derived_files: AtomicBool,
 }
 
@@ -63,7 +63,7 @@ impl History {
         Self {
             store,
             index,
-            unsaved_records: UnsavedRecords::default(),
+            unsaved_side_files: UnsavedSideFiles::default(),
             has_stale_derived_files: AtomicBool::new(false),
         }
     }

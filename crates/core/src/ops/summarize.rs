@@ -64,7 +64,7 @@ impl History {
 
 /// A string, since JSON tools round large numbers.
 pub(super) fn fingerprint(chat: &Chat) -> String {
-    format!("{:016x}", chat.lasting_fingerprint())
+    format!("{:016x}", chat.stored_fingerprint())
 }
 
 /// After this many failures in a row, the endpoint is taken to be at fault and the batch stops.

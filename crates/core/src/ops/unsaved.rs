@@ -11,7 +11,7 @@ use super::History;
 use crate::chat::{Chat, Conversation};
 use crate::code::edits::{Changes, PendingEdits, Record};
 use crate::store::archive::Archive;
-use crate::store::{Bundle, Folder, SideFiles, Store};
+use crate::store::{Bundle, Folder, JoinSource, SideFiles, Store};
 use crate::{Error, Result};
 
 /// A chat to operate on: a stored one, or an unsaved one in memory.
@@ -28,6 +28,8 @@ pub(super) struct Unsaved {
     conversation: Conversation,
     /// The record of edits, or why the stored one cannot be read. That fails only the operations that need it.
     record: std::result::Result<Record, String>,
+    /// The side files that it has inherited as a fork.
+    inherited: SideFiles,
 }
 
 impl From<&str> for ChatRef {
@@ -54,10 +56,10 @@ impl ChatRef {
     }
 
     /// The side files for `fork`, or for a duplicate if that is none. An unreadable side file is left out.
-    pub(super) fn side_files_for_copy(&self, store: &Store, fork: Option<&Chat>) -> Result<SideFiles> {
-        let mut side_files = store.readable_side_files(&self.id).0;
+    pub(super) fn side_files_for_fork(&self, store: &Store, fork: Option<&Chat>) -> Result<SideFiles> {
+        let mut side_files = store.readable_side_files(&*self.id).0;
         self.add_unsaved(&mut side_files)?;
-        side_files.keep_for_copy(fork).map(|()| side_files)
+        side_files.keep_for_fork(fork).map(|()| side_files)
     }
 
     pub(super) fn bundle(&self, store: &Store, summary_index: &Map<String, Value>) -> Result<Bundle> {
@@ -69,25 +71,34 @@ impl ChatRef {
     /// Replaces the stored archive and record with an unsaved chat's, which are newer.
     fn add_unsaved(&self, side_files: &mut SideFiles) -> Result<()> {
         let Some(unsaved) = &self.unsaved else { return Ok(()) };
+        side_files.fill_from(&unsaved.inherited);
         side_files.set(&Archive::new(&unsaved.conversation.archived))?;
         unsaved.record.iter().try_for_each(|record| side_files.set(record))
     }
 }
 
-/// By id, the records of edits of unsaved chats: their rewinds, and the edits that a fork inherits. Each is kept with
-/// its chat's fields, without the messages, which say where the project is.
+/// By id, the side files of unsaved chats: their rewinds, and what a fork inherits. They are kept with their chat's
+/// fields, which say where the project is. The archive is not among them, since the chat's link holds that.
 #[derive(Debug, Default)]
-pub(super) struct UnsavedRecords(pub Mutex<HashMap<String, (Chat, Record)>>);
+pub(super) struct UnsavedSideFiles(Mutex<HashMap<String, (Chat, SideFiles)>>);
 
-impl UnsavedRecords {
-    pub fn put(&self, id: &str, chat: &Chat, record: Record) {
+impl UnsavedSideFiles {
+    pub fn put(&self, id: &str, chat: &Chat, side_files: SideFiles) {
         let mut fields = chat.clone();
         fields.messages = Vec::new();
-        self.0.lock().insert(id.into(), (fields, record));
+        self.0.lock().insert(id.into(), (fields, side_files));
     }
 
-    pub fn get(&self, id: &str) -> Option<(Chat, Record)> {
-        self.0.lock().get(id).cloned()
+    pub fn get(&self, id: &str) -> (Chat, SideFiles) {
+        self.0.lock().get(id).cloned().unwrap_or_default()
+    }
+
+    pub fn record(&self, id: &str) -> Record {
+        self.get(id).1.take().unwrap_or_default()
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.0.lock().keys().cloned().collect()
     }
 }
 
@@ -106,20 +117,25 @@ impl History {
             None => (store.archive(id)?, store.edits(id)),
         };
         let record = record.map_err(|error| error.to_string()).map(|mut record| {
-            record.absorb(self.unsaved_records.get(id).unwrap_or_default().1);
+            record.absorb(self.unsaved_side_files.record(id));
             witnessed.add_to(&mut record, Some(&chat));
             record
         });
         let conversation = Conversation::new(chat, [saved_archive, archived].concat());
-        Ok(ChatRef { id: id.into(), unsaved: Some(Arc::new(Unsaved { conversation, record })) })
+        Ok(ChatRef {
+            id: id.into(),
+            unsaved: Some(Arc::new(Unsaved { conversation, record, inherited: self.unsaved_side_files.get(id).1 })),
+        })
     }
 
-    /// Moves a chat's in-memory record of edits into the store, once the chat has been saved after all.
-    pub(crate) fn save_unsaved_record(&self, id: &str) -> Result<()> {
-        let Some((_, kept)) = self.unsaved_records.get(id) else { return Ok(()) };
-        let _lock = self.store.locks.chat(id)?;
-        let mut record = self.store.edits(id)?;
-        record.absorb(kept);
-        self.write_edits(id, &record).map(|()| drop(self.unsaved_records.0.lock().remove(id)))
+    /// Moves a chat's side files from memory into the store, once the chat has been saved after all.
+    pub(crate) fn store_unsaved_side_files(&self, id: &str) -> Result<()> {
+        let side_files = self.unsaved_side_files.get(id).1;
+        if !side_files.is_empty() {
+            let _lock = self.store.locks.chat(id)?;
+            self.change(id, |_| self.store.join_side_files(id, &side_files, JoinSource::Own))?;
+        }
+        self.unsaved_side_files.0.lock().remove(id);
+        Ok(())
     }
 }

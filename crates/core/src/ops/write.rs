@@ -35,7 +35,7 @@ impl History {
         self.change(id, |_| {
             let is_absent = |folder| !self.store.has(folder, id);
             let new: Vec<_> =
-                Folder::Chats.side_files().filter(|&side| is_absent(side) && is_absent(Folder::Chats)).collect();
+                Folder::Chats.side_folders().filter(|&side| is_absent(side) && is_absent(Folder::Chats)).collect();
             let written = side_files().and_then(|()| self.store.write_chat(id, chat));
             match &written {
                 // Remove new side files: without a chat, nothing would ever show or delete them.

@@ -252,7 +252,7 @@ impl Buffers<'_> {
             runtime.rescuer.on_failure(key);
         }
         if let Ok(Outcome::Saved { .. } | Outcome::Unchanged) = &result {
-            let kept = runtime.history().save_unsaved_record(buffer.link.id());
+            let kept = runtime.history().store_unsaved_side_files(buffer.link.id());
             kept.unwrap_or_else(|error| runtime.events.warn(error));
         }
         if let Ok(Outcome::Saved { is_new, .. }) = &result {

@@ -26,7 +26,7 @@ pub(crate) struct Converted {
     pub withdrawn: Vec<Message>,
 }
 
-/// None if the file has no content. The error completes "cannot read this file: ".
+/// None if the file has no content. An error gives only the cause, and the caller adds the path.
 type Conversion = std::result::Result<Option<Converted>, String>;
 
 /// A format in which a chat is one JSON object.
@@ -55,6 +55,7 @@ struct SourceFile<'a> {
 }
 
 impl SourceFile<'_> {
+    /// What tells the file's format: the first records of a file of lines, or else its one JSON object.
     fn records(&self) -> &[Value] {
         self.json.as_array().map_or(std::slice::from_ref(&self.json), Vec::as_slice)
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::value::RawValue;
 
-use super::side::{JoinSource, Parsed, SideFile};
+use super::side::{JoinSource, MovedPath, Parsed, SideFile};
 use super::{Location, Store};
 use crate::chat::{Chat, Message};
 use crate::mask::Pass;
@@ -66,7 +66,7 @@ impl SideFile for Archive {
     }
 
     /// A fork keeps the archived messages up to its last turn, except those that are still in its chat.
-    fn keep_for_copy(&mut self, fork: Option<&Chat>) {
+    fn keep_for_fork(&mut self, fork: Option<&Chat>) {
         let Some(fork) = fork else { return };
         let last_turn = fork.messages.iter().rfind(|message| message.is_said()).map(Message::cycle);
         let present: HashSet<_> = fork.messages.iter().map(|message| (message.cycle(), message.identity())).collect();
@@ -88,6 +88,16 @@ impl SideFile for Archive {
         let has_changes = added < other.lines.len();
         self.lines.extend(other.lines.drain(added..));
         has_changes
+    }
+
+    /// A message's text stays as it was said.
+    fn move_paths(&mut self, _: &MovedPath) -> bool {
+        false
+    }
+
+    #[cfg(test)]
+    fn sample(text: &str) -> Self {
+        Self::new(&crate::chat::notation::messages(text))
     }
 
     fn damage(&self) -> Option<String> {

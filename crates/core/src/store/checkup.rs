@@ -39,9 +39,12 @@ impl Store {
         match folder {
             Folder::Chats => self.find_chat(name).map(drop),
             Folder::Summaries => self.summary(name).map(drop),
-            Folder::Side(side) => self.check_side_file(side, name).1,
+            Folder::Side(side) => self.check_side_file(side, name.into()).1,
             Folder::Trash => match TrashItem::parse(name)? {
-                item if item.folder == Folder::Chats => self.trashed_conversation(&item).map(drop),
+                item if item.folder == Folder::Chats => {
+                    self.trashed_chat(&item)?;
+                    self.readable_side_files(&item).1.into_iter().next().map_or(Ok(()), Err)
+                }
                 item => self.trashed_summary(&item).map(drop),
             },
         }

@@ -1,7 +1,7 @@
 //! `edits/<id>.zstd`: the [`Record`] of what a chat's tools did to files.
 
 use super::Store;
-use super::side::{JoinSource, Parsed, SideFile};
+use super::side::{JoinSource, MovedPath, Parsed, SideFile};
 use crate::Result;
 use crate::chat::{Chat, Kind, TurnId};
 use crate::code::edits::Record;
@@ -24,7 +24,7 @@ impl SideFile for Record {
         self.forget(|content| pass.finds_any(content)) > 0
     }
 
-    fn keep_for_copy(&mut self, fork: Option<&Chat>) {
+    fn keep_for_fork(&mut self, fork: Option<&Chat>) {
         // Stop at the last answered turn: an agent's edits can precede its reply, but a final prompt is yet to be run.
         let last_turn = |fork: &Chat| {
             let answered = fork.messages.iter().rposition(|message| message.kind() == Kind::Reply);
@@ -42,6 +42,21 @@ impl SideFile for Record {
         }
         self.list != before
     }
+
+    fn move_paths(&mut self, moved: &MovedPath) -> bool {
+        let before = self.list.clone();
+        self.rename(moved);
+        self.list != before
+    }
+
+    #[cfg(test)]
+    fn sample(text: &str) -> Self {
+        use crate::code::edits::{Content, Edit, State};
+        let (mut record, path, turn) = (Self::default(), "a.rs".into(), TurnId::default());
+        let after = record.keep(&State::File { content: text.into(), mode: None });
+        record.list.edits.push(Edit { path, turn, at_ms: None, before: Content::Absent, after, is_part: false });
+        record
+    }
 }
 
 impl Store {
@@ -54,17 +69,15 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::code::edits::{Content, Edit};
     use crate::files;
     use crate::store::{Folder, Side, SideFiles};
 
     /// A store, and side files that hold one edit which was made in a worktree that is gone.
     fn store_and_edit() -> (tempfile::TempDir, Store, SideFiles) {
         let (folder, mut record, mut side_files) =
-            (tempfile::tempdir().unwrap(), Record::default(), SideFiles::default());
+            (tempfile::tempdir().unwrap(), Record::sample("x"), SideFiles::default());
         let gone = folder.path().join("gone").to_string_lossy().into_owned();
-        let (path, before, after) = (format!("{gone}/a.rs"), Content::Absent, Content::Unknown);
-        record.list.edits.push(Edit { path, turn: TurnId::default(), at_ms: None, before, after, is_part: false });
+        record.list.edits[0].path = format!("{gone}/a.rs");
         record.list.checkouts.insert(gone);
         side_files.set(&record).unwrap();
         let store = Store::new(folder.path().into());

@@ -50,7 +50,7 @@ pub enum Folder {
 impl Folder {
     /// The folders whose files are named by a chat's id, `Chats` first.
     pub(crate) fn by_id() -> impl Iterator<Item = Self> {
-        [Self::Chats, Self::Summaries].into_iter().chain(Self::Chats.side_files())
+        [Self::Chats, Self::Summaries].into_iter().chain(Self::Chats.side_folders())
     }
 
     pub(crate) fn all() -> impl Iterator<Item = Self> {
@@ -58,7 +58,7 @@ impl Folder {
     }
 
     /// The side files' folders for `Chats`, and none for any other folder.
-    pub(crate) fn side_files(self) -> impl Iterator<Item = Self> {
+    pub(crate) fn side_folders(self) -> impl Iterator<Item = Self> {
         Side::all().filter(move |_| self == Self::Chats).map(Self::Side)
     }
 

@@ -51,7 +51,7 @@ impl Store {
         let item =
             self.with_free_name(TrashItem { deleted_ms: chrono::Utc::now().timestamp_millis(), id: id.into(), folder });
         files::rename(&self.path(folder, id)?, &self.trash_path(&item, folder))?;
-        for side in folder.side_files() {
+        for side in folder.side_folders() {
             files::rename(&self.path(side, id)?, &self.trash_path(&item, side))?;
         }
         Ok(item)
@@ -115,7 +115,7 @@ impl Store {
     }
 
     pub fn remove_from_trash(&self, item: &TrashItem) -> Result<()> {
-        item.folder.side_files().try_for_each(|side| files::remove(&self.trash_path(item, side)))?;
+        item.folder.side_folders().try_for_each(|side| files::remove(&self.trash_path(item, side)))?;
         if item.folder == Folder::Summaries {
             files::remove(&self.trash_entry_path(item))?;
         }

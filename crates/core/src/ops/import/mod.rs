@@ -114,7 +114,7 @@ impl History {
             // grows, and then one with a hash of all messages. A second import then finds the first one's chat.
             let whole = Conversation::new(chat.clone(), archive.clone());
             let opening = whole.messages().find(|(_, message)| message.is_said()).map(|(_, message)| message.text());
-            let hashes = [xxh3_64(opening.unwrap_or_default().as_bytes()), chat.lasting_fingerprint()];
+            let hashes = [xxh3_64(opening.unwrap_or_default().as_bytes()), chat.stored_fingerprint()];
             drop(whole);
             let stem = &id[..text::boundary(&id, STEM_BYTES)];
             let mut other_ids = hashes.map(|hash| format!("{stem}-{:08x}", hash as u32)).into_iter();

@@ -112,7 +112,7 @@ impl Store {
         let mut trash = self.trash()?;
         trash.sort_by_key(|item| item.folder != Folder::Chats);
         for item in trash {
-            for folder in [item.folder].into_iter().chain(item.folder.side_files()) {
+            for folder in [item.folder].into_iter().chain(item.folder.side_folders()) {
                 add(&item.id, FileLocation::Trashed(item.clone(), folder));
             }
             if item.folder == Folder::Summaries {

@@ -73,7 +73,7 @@ impl History {
     }
 
     fn move_chat(&self, id: &str, old: &Path, new: &Path) -> Result<()> {
-        let mut roots = Default::default();
+        let mut roots = <(PathBuf, PathBuf)>::default();
         self.edit(id, |chat| {
             let root = |chat: &Chat| PathBuf::from(chat.project().unwrap_or_default());
             let former = root(chat);
@@ -81,15 +81,12 @@ impl History {
             roots = (former, root(chat));
         })?;
         let _lock = self.store.locks.chat(id)?;
-        // A damaged record must not stop the other chats from moving.
-        let Ok(mut record) = self.store.edits(id) else { return Ok(()) };
-        let before = record.list.clone();
-        record.rename(|path| {
+        let moved_path = |path: &str| {
             let whole = roots.0.join(path);
             let whole = whole.to_str().and_then(|whole| moved(whole, old, new)).map_or(whole, PathBuf::from);
             with_slashes(whole.strip_prefix(&roots.1).unwrap_or(&whole))
-        });
-        if record.list == before { Ok(()) } else { self.write_edits(id, &record) }
+        };
+        self.change(id, |_| self.store.move_side_files_paths(id, &moved_path))
     }
 
     fn move_summaries(&self, old: &Path, new: &Path) -> Result<()> {

@@ -26,12 +26,12 @@ impl History {
     pub fn undo_rewind(&self, id: Option<&str>, options: &RewindOptions) -> Result<Report> {
         let id = &id.map_or_else(|| self.last_rewound(), |id| Ok(id.to_owned()))?;
         let store = &self.store;
-        let unsaved = self.unsaved_records.get(id).filter(|(_, record)| !record.list.rewinds.is_empty());
-        let is_unsaved = unsaved.is_some();
+        let in_memory = self.unsaved_side_files.record(id);
+        let is_unsaved = !in_memory.list.rewinds.is_empty();
         let _lock = (!is_unsaved).then(|| store.locks.chat(id)).transpose()?;
-        let (chat, record) = match unsaved {
-            Some(unsaved) => unsaved,
-            None => (store.chat(id)?, store.edits(id)?),
+        let (chat, record) = match is_unsaved {
+            true => (self.unsaved_side_files.get(id).0, in_memory),
+            false => (store.chat(id)?, store.edits(id)?),
         };
         let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&chat), record);
         rewind::undo((&chat, record), options, write_record)
@@ -43,17 +43,16 @@ impl History {
         let (stored, mut record) = (self.store.edits(id)?.list.rewinds, record.clone());
         record.list.rewinds.retain(|rewind| stored.iter().all(|stored| stored.at_ms != rewind.at_ms));
         // Keep only inherited edits: the buffer supplies its own each time, and the store has the saved ones.
-        let from_parent = self.unsaved_records.get(id).unwrap_or_default().1.list;
+        let mut side_files = self.unsaved_side_files.get(id).1;
+        let from_parent = side_files.take::<Record>()?.list;
         (record.list.edits, record.list.inherited) = (from_parent.edits, from_parent.inherited);
-        self.unsaved_records.put(id, chat, record);
-        Ok(())
+        side_files.set(&record).map(|()| self.unsaved_side_files.put(id, chat, side_files))
     }
 
     /// The id of the chat with the latest rewind that can be undone.
     fn last_rewound(&self) -> Result<String> {
-        let last_of =
-            |(id, (_, record)): (&String, &(Chat, Record))| Some((record.list.rewinds.last()?.at_ms, id.clone()));
-        let (store, mut latest) = (&self.store, self.unsaved_records.0.lock().iter().filter_map(last_of).max());
+        let last_of = |id: String| Some((self.unsaved_side_files.record(&id).list.rewinds.last()?.at_ms, id));
+        let (store, mut latest) = (&self.store, self.unsaved_side_files.ids().into_iter().filter_map(last_of).max());
         let edits = Folder::Side(Side::of::<Record>());
         let written = store.list(edits)?.into_iter().map(|(id, _)| (store.written_at(edits, &id), id));
         let mut written: Vec<_> = written.collect();

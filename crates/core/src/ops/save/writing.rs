@@ -224,7 +224,7 @@ impl Link {
         let mut chat = self.overlay(base, false, &snapshot);
         chat.set(PARENT, self.id.as_str());
         project::set_checkout(&mut chat);
-        let mut side_files = ChatRef::from(&*self.id).side_files_for_copy(&history.store, Some(&chat))?;
+        let mut side_files = ChatRef::from(&*self.id).side_files_for_fork(&history.store, Some(&chat))?;
         let mut archive: Archive = side_files.take()?;
         archive.join(Archive::new(&self.unarchived), JoinSource::Own);
         side_files.set(&archive)?;

@@ -158,7 +158,8 @@ impl Builder {
         );
     }
 
-    /// Adds the result of the call `id`. A call that the user refused counts as failed.
+    /// Adds the result of the call `id`. Only a call that has not failed counts as an edit; one that the user refused
+    /// has failed.
     pub fn result(&mut self, id: &Value, output: &str, has_failed: bool) {
         let Some(&at) = id.as_str().and_then(|id| self.anchors.get(id)) else { return };
         let call = &self.items[at].message;

@@ -15,7 +15,7 @@ pub static AGENT: Agent = Agent {
     adapter: "claude_code",
     home: || variable("CLAUDE_CONFIG_DIR").or_else(|| in_home(".claude")),
     folders: &["projects"],
-    depth: 7,
+    depth: 6,
     watched_depth: 1,
     // A workflow's journal is among its sub-agents' files, but is no session.
     is_session_file: |path| file_name(path).ends_with(".jsonl") && !path.ends_with("journal.jsonl"),

@@ -20,7 +20,7 @@ pub static AGENT: Agent = Agent {
     adapter: "codex",
     home: || variable("CODEX_HOME").or_else(|| in_home(".codex")),
     folders: &["sessions", "archived_sessions"],
-    depth: 7,
+    depth: 6,
     watched_depth: 3,
     is_session_file: |path| [".jsonl", ".jsonl.zst"].iter().any(|ending| file_name(path).ends_with(ending)),
     reader: &Codex,

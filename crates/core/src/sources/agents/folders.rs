@@ -63,7 +63,7 @@ impl Home {
 
     pub(crate) fn files(&self) -> Vec<SessionFile> {
         let (agent, roots) = (self.agent, self.roots());
-        let found = roots.iter().flat_map(|root| files_below(root, agent.depth, agent.is_session_file));
+        let found = roots.iter().flat_map(|root| files_below(root, agent.depth + 1, agent.is_session_file));
         found.map(|(path, metadata)| SessionFile { path, agent, metadata }).collect()
     }
 }

@@ -22,7 +22,7 @@ pub static AGENT: Agent = Agent {
     adapter: "gemini_cli",
     home: || variable("GEMINI_CLI_HOME").map(|home| home.join(".gemini")).or_else(|| in_home(".gemini")),
     folders: &["tmp"],
-    depth: 7,
+    depth: 6,
     watched_depth: 2,
     is_session_file: |path| {
         let (name, is_in_chats) = (file_name(path), path.ancestors().skip(1).take(2).any(|it| it.ends_with("chats")));

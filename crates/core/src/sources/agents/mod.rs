@@ -35,22 +35,22 @@ pub struct Agent {
     pub name: &'static str,
     /// The name to show to the user.
     pub title: &'static str,
-    /// The host's ACP adapter for the agent.
+    /// The name of the host's ACP adapter for the agent. If the host has none by that name, the user is asked for one.
     adapter: &'static str,
     /// Finds the agent's home folder, by the same environment variables as the agent does.
     home: fn() -> Option<PathBuf>,
     /// The subfolders of `home` that hold sessions; empty if `home` holds them itself.
     folders: &'static [&'static str],
-    /// How many levels of `folders` are searched for sessions. With 1, their subfolders are not.
+    /// How many levels of subfolders below `folders` are searched for sessions.
     depth: usize,
-    /// How many levels of subfolders are watched too, since a session's main file may be in them.
+    /// How many of those levels are watched: as far down as a session's main file can be.
     watched_depth: usize,
     /// Whether a file in `folders` holds sessions, judged by its path.
     is_session_file: fn(&Path) -> bool,
     reader: &'static (dyn Reader + Sync),
 }
 
-/// Reads one agent's files. Errors complete "cannot read this file: ".
+/// Reads one agent's files. An error gives only the cause, and the caller adds the path.
 trait Reader {
     /// Whether the file is in this format, by [`SourceFile::records`].
     fn claims(&self, file: &SourceFile) -> bool;

@@ -29,7 +29,7 @@ pub static AGENT: Agent = Agent {
     },
     folders: &[],
     // Beside its database, opencode keeps snapshots of whole projects.
-    depth: 1,
+    depth: 0,
     watched_depth: 0,
     is_session_file: |path| file_name(path).starts_with("opencode") && is_database(path),
     reader: &Opencode,

@@ -54,9 +54,13 @@ fn each_agent_has_a_sample_that_is_found_and_recognised_and_whose_tools_are_know
 
 #[test]
 fn each_agent_has_a_name_of_its_own_and_is_in_the_manual() {
-    let page = fs::read_to_string(root().join("doc/agents.md")).unwrap();
+    let page = |name| Vec::from_iter(fs::read_to_string(root().join(name)).unwrap().split_whitespace()).join(" ");
     for agent in Agent::all() {
         assert!(std::ptr::eq(Agent::of_chat(&agent.chat_id("a@b")).unwrap(), agent));
-        assert!(page.contains(&format!("| `{}` |", agent.name)), "doc/agents.md has no row for {agent:?}");
+        let (row, adapter) = (format!("| `{}` |", agent.name), format!("`{}`", agent.adapter));
+        let titled = ["README.md", "doc/codecompanion-history.txt", "doc/agents.md"].map(|name| (name, agent.title));
+        for (name, text) in titled.into_iter().chain([("doc/agents.md", &*row), ("doc/agents.md", &adapter)]) {
+            assert!(page(name).contains(text), "{name} lacks {text}");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Side files: the files that belong to a chat and go wherever it goes. Each kind is a type that implements
-//! [`SideFile`], and a row of [`SIDE_FILES`]. Forks, the trash, backups, imports, `redact`, `doctor` and the watcher all
-//! work from that table.
+//! [`SideFile`], and a row of [`SIDE_FILES`]. Forks, the trash, backups, imports, `move`, `redact`, `doctor` and the
+//! watcher all work from that table. A merge is a new chat, and gets only an archive.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,7 +18,11 @@ const SIDE_FILES: &[Row] = &[row::<super::archive::Archive>(), row::<crate::code
 /// The error is the cause alone; the caller adds the path.
 pub type Parsed<T> = std::result::Result<T, String>;
 
-/// The content of one kind of side file. The default stands for a file that is absent.
+/// Gives a file's path after its project has moved.
+pub type MovedPath<'a> = dyn Fn(&str) -> String + 'a;
+
+/// The content of one kind of side file. The default stands for a file that is absent. Refer to a turn by its
+/// [`TurnId`](crate::chat::TurnId).
 pub trait SideFile: Default {
     /// The folder's name in the store, and the file's key in a backup.
     const FOLDER: &str;
@@ -31,9 +35,15 @@ pub trait SideFile: Default {
     /// Removes the secrets that `pass` finds, and says whether there were any.
     fn mask(&mut self, pass: &mut Pass) -> bool;
     /// Keeps what belongs to `fork`, or to a duplicate if `fork` is none.
-    fn keep_for_copy(&mut self, fork: Option<&Chat>);
+    fn keep_for_fork(&mut self, fork: Option<&Chat>);
     /// Adds what only `other` has, and says whether there was anything to add.
     fn join(&mut self, other: Self, source: JoinSource) -> bool;
+    /// For a project that has moved: replaces each path with what `moved` gives, and says whether any changed. A
+    /// relative path starts at the project's root.
+    fn move_paths(&mut self, moved: &MovedPath) -> bool;
+    /// A file that holds `text`, from which the tests check the other functions.
+    #[cfg(test)]
+    fn sample(text: &str) -> Self;
 
     /// What is wrong with a file that could be read only in part.
     fn damage(&self) -> Option<String> {
@@ -58,7 +68,8 @@ pub enum JoinSource {
     Own,
     /// A backup or another store, which anyone may have written.
     Imported,
-    /// The copy of an agent's session that the chat replaces. A copy numbers its turns differently.
+    /// The copy of an agent's session that the chat replaces. Its turns have other ids than the chat's, so take only
+    /// what refers to no turn.
     ReplacedCopy,
 }
 
@@ -68,10 +79,13 @@ pub(super) struct Row {
     pub suffix: &'static str,
     damage: fn(&[u8]) -> Parsed<Option<String>>,
     mask: fn(&[u8], &mut Pass) -> Changed,
-    keep_for_copy: fn(&[u8], Option<&Chat>) -> Parsed<Vec<u8>>,
+    keep_for_fork: fn(&[u8], Option<&Chat>) -> Parsed<Vec<u8>>,
     join: fn(Option<&[u8]>, &[u8], JoinSource) -> Changed,
+    move_paths: fn(&[u8], &MovedPath) -> Changed,
     to_backup: fn(&[u8]) -> Parsed<String>,
     from_backup: fn(&str) -> Parsed<Vec<u8>>,
+    #[cfg(test)]
+    sample: fn(&str) -> Parsed<Vec<u8>>,
 }
 
 /// A file's new bytes; none if it is unchanged.
@@ -86,9 +100,9 @@ const fn row<T: SideFile>() -> Row {
         suffix: T::SUFFIX,
         damage: |bytes| Ok(T::parse(bytes)?.damage()),
         mask: |bytes, pass| changed(T::parse(bytes)?, |file| file.mask(pass)),
-        keep_for_copy: |bytes, fork| {
+        keep_for_fork: |bytes, fork| {
             let mut file = T::parse(bytes)?;
-            file.keep_for_copy(fork);
+            file.keep_for_fork(fork);
             file.to_bytes()
         },
         join: |ours, theirs, source| {
@@ -99,8 +113,11 @@ const fn row<T: SideFile>() -> Row {
                 Err(cause) => join(T::default())?.map_or(Ok(None), |_| Err(cause)),
             }
         },
+        move_paths: |bytes, moved| changed(T::parse(bytes)?, |file| file.move_paths(moved)),
         to_backup: |bytes| T::parse(bytes)?.to_backup(),
         from_backup: |json| T::from_backup(json)?.to_bytes(),
+        #[cfg(test)]
+        sample: |text| T::sample(text).to_bytes(),
     }
 }
 
@@ -132,7 +149,7 @@ impl Side {
 }
 
 /// One chat's side files in memory, as their bytes.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct SideFiles(BTreeMap<Side, Vec<u8>>);
 
 impl SideFiles {
@@ -151,12 +168,17 @@ impl SideFiles {
         Ok(())
     }
 
+    /// Adds the kinds of file that only `others` has.
+    pub fn fill_from(&mut self, others: &Self) {
+        others.0.iter().for_each(|(side, bytes)| _ = self.0.entry(*side).or_insert_with(|| bytes.clone()));
+    }
+
     pub fn mask(&mut self, pass: &mut Pass) -> Result<()> {
         self.update(|side, bytes| side.mask(bytes, pass))
     }
 
-    pub fn keep_for_copy(&mut self, fork: Option<&Chat>) -> Result<()> {
-        self.update(|side, bytes| (side.row().keep_for_copy)(bytes, fork).map(Some))
+    pub fn keep_for_fork(&mut self, fork: Option<&Chat>) -> Result<()> {
+        self.update(|side, bytes| (side.row().keep_for_fork)(bytes, fork).map(Some))
     }
 
     fn update(&mut self, mut change: impl FnMut(Side, &[u8]) -> Changed) -> Result<()> {
@@ -203,10 +225,10 @@ impl Store {
     }
 
     /// The side files that can be read at least in part, and an error for each damaged one.
-    pub fn readable_side_files(&self, id: &str) -> (SideFiles, Vec<Error>) {
-        let (mut all, mut errors) = (SideFiles::default(), Vec::new());
+    pub fn readable_side_files<'a>(&self, chat: impl Into<Location<'a>>) -> (SideFiles, Vec<Error>) {
+        let (chat, mut all, mut errors) = (chat.into(), SideFiles::default(), Vec::new());
         for side in Side::all() {
-            let (bytes, checked) = self.check_side_file(side, id);
+            let (bytes, checked) = self.check_side_file(side, chat);
             all.0.extend(bytes.map(|bytes| (side, bytes)));
             errors.extend(checked.err());
         }
@@ -214,8 +236,9 @@ impl Store {
     }
 
     /// The file's bytes if any of it can be read, and an error unless all of it can.
-    pub(super) fn check_side_file(&self, side: Side, id: &str) -> (Option<Vec<u8>>, Result<()>) {
-        let (bytes, path) = match self.path(Folder::Side(side), id).and_then(|path| Ok((files::read(&path)?, path))) {
+    pub(super) fn check_side_file(&self, side: Side, chat: Location) -> (Option<Vec<u8>>, Result<()>) {
+        let (bytes, path) = match self.locate(chat, Folder::Side(side)).and_then(|path| Ok((files::read(&path)?, path)))
+        {
             Ok((Some(bytes), path)) => (bytes, path),
             absent_or_failed => return (None, absent_or_failed.map(drop)),
         };
@@ -224,6 +247,14 @@ impl Store {
             Ok(Some(cause)) => (Some(bytes), Err(Error::unreadable(&path, cause))),
             Err(cause) => (None, Err(Error::unreadable(&path, cause))),
         }
+    }
+
+    /// See [`SideFile::move_paths`]. A damaged file is left as it is. The caller holds the chat's lock.
+    pub fn move_side_files_paths(&self, id: &str, moved: &MovedPath) -> Result<()> {
+        self.readable_side_files(id).0.0.into_iter().try_for_each(|(side, bytes)| {
+            let path = self.path(Folder::Side(side), id)?;
+            (side.row().move_paths)(&bytes, moved).transpose().map_or(Ok(()), |bytes| write(&path, bytes))
+        })
     }
 
     /// Joins `others` to the side files of the chat `id`. The caller holds the chat's lock, unless its id is new.
@@ -251,23 +282,4 @@ pub(crate) fn write(path: &Path, bytes: Parsed<Vec<u8>>) -> Result<()> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_two_kinds_of_file_can_have_one_name() {
-        let folders: Vec<_> = Folder::by_id().collect();
-        for (a, b) in folders.iter().flat_map(|a| folders.iter().map(move |b| (a, b))).filter(|(a, b)| a != b) {
-            assert!(a.name() != b.name() && !a.suffix().ends_with(b.suffix()), "{} and {}", a.name(), b.name());
-        }
-        let reserved = ["trash", "agents", "recovery", "id", "chat", "summary", "summary_entry"];
-        assert!(Side::all().all(|side| !reserved.contains(&side.row().folder) && side.row().suffix != ".entry"));
-    }
-
-    #[test]
-    fn the_store_page_describes_every_kind() {
-        let page = include_str!("../../../../doc/store.md");
-        let names = SIDE_FILES.iter().map(|row| format!("`{}/<id>{}`", row.folder, row.suffix));
-        assert_eq!(names.filter(|name| !page.contains(name)).collect::<Vec<_>>(), [""; 0]);
-    }
-}
+mod tests;
