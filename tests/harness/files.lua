@@ -2,6 +2,8 @@
 
 local M = {}
 
+local ENOENT = 2
+
 function M.exists(path)
   return vim.uv.fs_lstat(path) ~= nil
 end
@@ -47,9 +49,12 @@ function M.snapshot(folder)
   local contents = {}
   for _, path in ipairs(M.list(folder)) do
     -- SQLite's working files come and go while an editor runs.
-    local is_read, content = pcall(M.read, folder .. "/" .. path)
-    assert(is_read or not M.exists(folder .. "/" .. path), content)
-    contents[path] = is_read and content or nil
+    local file, cause, code = io.open(folder .. "/" .. path, "rb")
+    assert(file or code == ENOENT, cause)
+    if file then
+      contents[path] = file:read("*a")
+      file:close()
+    end
   end
   return contents
 end
