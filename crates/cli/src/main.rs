@@ -6,12 +6,13 @@ mod folders;
 mod masking;
 mod output;
 
+use std::cell::OnceCell;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
 use cch_core::query::Collection;
-use cch_core::{Error, Result};
+use cch_core::{Error, History, Result};
 use clap::{CommandFactory, Parser};
 use commands::{code, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer, upkeep};
 
@@ -33,31 +34,39 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Arguments { dir, command }: Arguments) -> Result<ExitCode> {
-    let history = || folders::history(dir.as_deref())?.existing();
+fn run(arguments: Arguments) -> Result<ExitCode> {
+    let opened = OnceCell::new();
+    let code = dispatch(arguments, &opened)?;
+    opened.get().map_or(Ok(()), History::finish).map(|()| code)
+}
+
+/// Runs the command, and leaves in `opened` any history that it may have changed.
+fn dispatch(Arguments { dir, command }: Arguments, opened: &OnceCell<History>) -> Result<ExitCode> {
+    let (open, keep) = (|| folders::history(dir.as_deref()), |history| opened.get_or_init(|| history));
+    let history = || open()?.existing().map(keep);
     match command {
-        Command::List(options) => listing::list(&history()?, &options)?,
-        Command::Search { query, options } => listing::search(&history()?, Collection::Chats, &query, &options)?,
-        Command::Recall { question, options } => listing::recall(&history()?, &question.join(" "), &options)?,
-        Command::Blame(options) => code::blame(&history()?, options)?,
-        Command::Show(options) => show::run(&history()?, &options)?,
-        Command::Continue(options) => return resume::run(&history()?, &options),
-        Command::Merge(options) => merge::run(&history()?, &options)?,
-        Command::Export(options) => return transfer::export(&history()?, options),
-        Command::Import(options) => return transfer::import(&folders::history(dir.as_deref())?, &options),
-        Command::Summarize(options) => return summarize::run(&history()?, options),
-        Command::Stats { json } => upkeep::stats(&history()?, json)?,
-        Command::Move(options) => code::move_folder(&history()?, &options)?,
-        Command::Delete(options) => return removal::delete(&history()?, &options),
-        Command::Rename(options) => editing::rename(&history()?, &options)?,
-        Command::Pin(options) => editing::pin(&history()?, &options)?,
-        Command::Trash { query, options } => listing::search(&history()?, Collection::Trash, &query, &options)?,
-        Command::Undelete(options) => editing::undelete(&history()?, &options)?,
-        Command::Prune(options) => removal::prune(&history()?, &options)?,
-        Command::Redact(options) => return redact::run(&history()?, options),
-        Command::Reindex => upkeep::reindex(&history()?)?,
-        Command::Doctor(patterns) => return upkeep::doctor(&history()?, &patterns),
-        Command::Mcp(options) => mcp::run(history()?, &options)?,
+        Command::List(options) => listing::list(history()?, &options)?,
+        Command::Search { query, options } => listing::search(history()?, Collection::Chats, &query, &options)?,
+        Command::Recall { question, options } => listing::recall(history()?, &question.join(" "), &options)?,
+        Command::Blame(options) => code::blame(history()?, options)?,
+        Command::Show(options) => show::run(history()?, &options)?,
+        Command::Continue(options) => return resume::run(history()?, &options),
+        Command::Merge(options) => merge::run(history()?, &options)?,
+        Command::Export(options) => return transfer::export(history()?, options),
+        Command::Import(options) => return transfer::import(keep(open()?), &options),
+        Command::Summarize(options) => return summarize::run(history()?, options),
+        Command::Stats { json } => upkeep::stats(history()?, json)?,
+        Command::Move(options) => code::move_folder(history()?, &options)?,
+        Command::Delete(options) => return removal::delete(history()?, &options),
+        Command::Rename(options) => editing::rename(history()?, &options)?,
+        Command::Pin(options) => editing::pin(history()?, &options)?,
+        Command::Trash { query, options } => listing::search(history()?, Collection::Trash, &query, &options)?,
+        Command::Undelete(options) => editing::undelete(history()?, &options)?,
+        Command::Prune(options) => removal::prune(history()?, &options)?,
+        Command::Redact(options) => return redact::run(history()?, options),
+        Command::Reindex => upkeep::reindex(history()?)?,
+        Command::Doctor(patterns) => return upkeep::doctor(history()?, &patterns),
+        Command::Mcp(options) => mcp::run(open()?.existing()?, &options)?,
         Command::Completions { shell } => print_completions(shell)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -107,3 +107,11 @@ fn merge_makes_a_new_chat_in_the_order_given() {
     home.refuses(&["merge", "1", "1"], "two different chats");
     home.refuses(&["merge", "1", "9"], "9");
 }
+
+#[test]
+fn a_change_fails_if_it_cannot_leave_the_index_file_true() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "First", json!({}));
+    home.write("store/index.json/in-the-way", "");
+    assert_has(&home.fail(&["rename", "1", "Renamed"]).1, "index.json");
+}

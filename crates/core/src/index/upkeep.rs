@@ -79,9 +79,7 @@ impl Index {
     }
 
     /// Writes the derived files at the end of a command. In an editor, the background thread writes them.
-    pub(crate) fn finish(&self) {
-        if let Upkeep::OnDemand(report) = &self.upkeep {
-            self.write_derived_files().unwrap_or_else(|error| report(Notice::Warning(error.to_string())));
-        }
+    pub(crate) fn finish(&self) -> Result<()> {
+        if matches!(self.upkeep, Upkeep::OnDemand(_)) { self.write_derived_files() } else { Ok(()) }
     }
 }

@@ -95,6 +95,11 @@ impl History {
         self.index.write_derived_files()
     }
 
+    /// Writes `index.json` if a change has left it out of date. Dropping the history does so too, but cannot fail.
+    pub fn finish(&self) -> Result<()> {
+        if self.has_stale_derived_files.swap(false, Ordering::Relaxed) { self.index.finish() } else { Ok(()) }
+    }
+
     /// Removes the temporary and lock files that ended processes have left, in the store and beside the index.
     pub(crate) fn tidy(&self) -> Result<()> {
         self.index.tidy();
@@ -104,8 +109,6 @@ impl History {
 
 impl Drop for History {
     fn drop(&mut self) {
-        if self.has_stale_derived_files.load(Ordering::Relaxed) {
-            self.index.finish();
-        }
+        let _ = self.finish();
     }
 }
