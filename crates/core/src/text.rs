@@ -90,6 +90,11 @@ pub(crate) fn headline(text: &str, limit: usize) -> String {
     format!("{}…", &head[..end])
 }
 
+/// The last part of a path from any system, by which a file or a project is shown.
+pub(crate) fn base_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -49,8 +49,9 @@ pub fn pin(history: &History, options: &PinOptions) -> Result<()> {
 
 pub fn undelete(history: &History, options: &UndeleteOptions) -> Result<()> {
     let (folder, mut items) = (if options.summary { Folder::Summaries } else { Folder::Chats }, Vec::new());
+    let finder = history.finder();
     for typed in &options.ids {
-        let item = history.finder().complete_deleted(folder, typed)?;
+        let item = finder.complete_deleted(folder, typed)?;
         items.extend((!items.contains(&item)).then_some(item));
     }
     report(history, folder, "Brought back", items.iter().map(|item| history.undelete(item)))

@@ -137,7 +137,7 @@ fn print_rows(hits: &[Hit], query: &Query) -> Result<()> {
 }
 
 fn project_name(entry: &Entry) -> String {
-    text::one_line(entry.project().map_or("", project::name))
+    text::one_line(entry.project_name().unwrap_or_default())
 }
 
 fn marked(line: &str, terms: &[Term]) -> String {

@@ -61,12 +61,12 @@ impl ServerHandler for Server {
         CallToolRequestParams { name, arguments, .. }: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> std::result::Result<CallToolResponse, ErrorData> {
-        if name != memory::SEARCH && name != memory::READ {
+        if name != memory::SEARCH_TOOL && name != memory::READ_TOOL {
             return Err(ErrorData::invalid_params(format!("there is no tool named {name:?}"), None));
         }
         let (memory, arguments) = (Arc::clone(&self.0), Value::Object(arguments.unwrap_or_default()));
         let answer = tokio::task::spawn_blocking(move || match &*name {
-            memory::READ => memory.history.finder().memory_read(&arguments, &memory.scope),
+            memory::READ_TOOL => memory.history.finder().memory_read(&arguments, &memory.scope),
             _ => memory.history.finder().memory_search(&arguments, DEFAULT_COUNT, &memory.scope),
         });
         // A failure goes back as a result, so that the model reads it and can try again.

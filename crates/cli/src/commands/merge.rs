@@ -14,7 +14,8 @@ pub struct Options {
 }
 
 pub fn run(history: &History, options: &Options) -> Result<()> {
-    let ids = options.ids.iter().map(|typed| history.finder().complete_id(Folder::Chats, typed));
+    let finder = history.finder();
+    let ids = options.ids.iter().map(|typed| finder.complete_id(Folder::Chats, typed));
     let id = history.merge(&ids.collect::<Result<Vec<_>>>()?, options.title.as_deref())?;
     output::line(id)
 }

@@ -28,8 +28,9 @@ pub struct Options {
 }
 
 pub fn run(history: &History, options: Options) -> Result<ExitCode> {
+    let finder = history.finder();
     // A chat in the trash cannot be completed, so an unknown id is passed on as typed.
-    let complete = |typed: &String| match history.finder().complete_id(Folder::Chats, typed) {
+    let complete = |typed: &String| match finder.complete_id(Folder::Chats, typed) {
         Err(Error::NotFound { .. }) => Ok(typed.clone()),
         found => found,
     };

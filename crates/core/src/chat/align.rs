@@ -97,7 +97,7 @@ struct TurnKey {
 
 /// Where one prompt stands within another, from the weakest sign that they are one prompt to the strongest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Position {
+enum Placement {
     Anywhere,
     InnerLines,
     /// Some agents put nothing between a prompt and its attachments.
@@ -106,21 +106,22 @@ enum Position {
 }
 
 /// Whether two turns end alike, and where the first one's prompt is in the second's. A greater fit is a better one.
-type Fit = (bool, Position);
-const BEST_FIT: Fit = (true, Position::FirstOrLastLines);
+type Fit = (bool, Placement);
+const BEST_FIT: Fit = (true, Placement::FirstOrLastLines);
 
 impl TurnKey {
     fn all(turns: &[Turn], typed: impl Fn(&str) -> Option<String>) -> Vec<Self> {
         let key = |(at, turn): (usize, &Turn)| {
             let prompt = turn.prompt.map(|(_, prompt)| {
                 let sent = prompt.sent_text();
-                typed(without_briefing(&sent)).unwrap_or_else(|| without_briefing(&sent).trim().into())
+                let own = without_briefing(&sent);
+                typed(own).unwrap_or_else(|| own.trim().into())
             });
             let follows_unanswered = at > 0 && turns[at - 1].replies().next().is_none();
             Self {
                 letters: prompt.as_ref().map(|text| xxh3_64(String::from_iter(text.split_whitespace()).as_bytes())),
                 prompt,
-                sent_at: turn.prompt.and_then(|(_, prompt)| prompt.said_at()),
+                sent_at: turn.sent_at(),
                 ending: turn.replies().rev().find_map(|reply| Some(reply.text().trim().lines().last()?.into())),
                 may_be_joined: follows_unanswered || turn.iter().any(Message::is_attachment),
             }
@@ -141,16 +142,16 @@ impl TurnKey {
             return None;
         }
         let (lines, all) = (format!("\n{part}\n"), format!("\n{whole}\n"));
-        let position = if all.starts_with(&lines) || all.ends_with(&lines) {
-            Position::FirstOrLastLines
+        let placement = if all.starts_with(&lines) || all.ends_with(&lines) {
+            Placement::FirstOrLastLines
         } else if self.may_be_joined && (whole.starts_with(part) || whole.ends_with(part)) {
-            Position::StartOrEnd
+            Placement::StartOrEnd
         } else if all.contains(&lines) {
-            Position::InnerLines
+            Placement::InnerLines
         } else {
-            (ends_alike && self.may_be_joined).then_some(Position::Anywhere)?
+            (ends_alike && self.may_be_joined).then_some(Placement::Anywhere)?
         };
-        Some((ends_alike, position))
+        Some((ends_alike, placement))
     }
 }
 

@@ -64,6 +64,11 @@ impl Entry {
         self.project_root.as_deref().or(self.cwd.as_deref())
     }
 
+    /// The short name by which the project is shown.
+    pub fn project_name(&self) -> Option<&str> {
+        self.project().map(crate::text::base_name)
+    }
+
     /// The working directory relative to the project's root; none at the root itself.
     pub(crate) fn subfolder(&self) -> Option<&str> {
         Path::new(self.cwd.as_deref()?).strip_prefix(self.project()?).ok()?.to_str().filter(|path| !path.is_empty())

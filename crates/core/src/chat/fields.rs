@@ -254,7 +254,7 @@ impl Chat {
         }
         // The stored folder is out of date if the project has moved at the source.
         let mut stored = Chat { fields: stored.fields.clone(), ..Chat::default() };
-        if crate::json::items(self.get(FORMER_ROOTS)).iter().any(|root| root == stored.raw(PROJECT_ROOT.0)) {
+        if items(self.get(FORMER_ROOTS)).iter().any(|root| root == stored.raw(PROJECT_ROOT.0)) {
             [CWD, PROJECT_ROOT].into_iter().for_each(|field| stored.set(field, None));
         }
         self.take_local_fields(&stored, true);

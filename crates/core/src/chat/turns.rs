@@ -52,6 +52,11 @@ impl<'a> Turn<'a> {
         self.messages.iter().map(|(_, message)| *message)
     }
 
+    /// When the prompt was sent, in Unix seconds, if known.
+    pub(crate) fn sent_at(&self) -> Option<i64> {
+        self.prompt?.1.said_at()
+    }
+
     pub(crate) fn replies(&self) -> impl DoubleEndedIterator<Item = &'a Message> {
         self.iter().filter(|message| message.kind() == Kind::Reply)
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::edits::{Changes, Content, State};
 use super::line_hashes::{self, LineContext};
-use super::project::{self, Paths};
+use super::project::Paths;
 use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT};
 use crate::chat::{Action, Conversation, Kind, Message, TurnId, context_name};
 use crate::{json, text};
@@ -39,7 +39,7 @@ pub struct WrittenLines {
 
 /// The name of the facet that lists, as JSON, a chat's [`WrittenLines`] in all files with the same file name as `path`.
 pub fn written_lines_facet(path: &str) -> String {
-    format!("wrote/{}", project::name(path))
+    format!("wrote/{}", text::base_name(path))
 }
 
 /// A chat's file facets, each as a name and a text.

@@ -20,11 +20,6 @@ pub fn root(path: &Path) -> PathBuf {
     marked.unwrap_or(path).to_owned()
 }
 
-/// The short name by which a project root is shown.
-pub fn name(root: &str) -> &str {
-    root.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(root)
-}
-
 /// The project at a root. Git is asked on first use, so that the thread which creates the project never waits for it.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "String")]

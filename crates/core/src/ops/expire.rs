@@ -40,7 +40,7 @@ impl History {
         if retention.expiration_days <= 0.0 && retention.max_chats == 0 {
             return Ok(Vec::new());
         }
-        let mut rows = self.finder().index.read(Needs::Rows, || self.index.current_catalog()?.all(Folder::Chats))?;
+        let mut rows = self.index.read(Needs::Rows, || self.index.current_catalog()?.all(Folder::Chats))?;
         rows.retain(|row| Agent::of_chat(&row.name).is_none());
         rows.sort_by(|a, b| (b.touched_at, b.recency()).cmp(&(a.touched_at, a.recency())));
         let too_many = |rank| retention.max_chats > 0 && rank >= retention.max_chats;

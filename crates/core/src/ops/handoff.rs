@@ -47,8 +47,8 @@ impl Chat {
         self.fit(target.window)
     }
 
-    /// A transcript of these messages, to send before the next prompt to an agent's session that has missed them.
-    /// `has_heard_any` is whether the session has had any of the chat. None if the messages say nothing.
+    /// A briefing: a transcript of these messages, to send before the next prompt to an agent that has missed them.
+    /// `has_heard_any` is whether the agent's session has had any of the chat. None if the messages say nothing.
     pub fn briefing(mut self, has_heard_any: bool) -> Option<String> {
         self.fit(None);
         let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full);

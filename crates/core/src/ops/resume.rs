@@ -54,14 +54,18 @@ impl History {
         let link = Link::restored(self, &id, stem.map(|_| chat.fingerprint()))?;
         let [cwd, project_root] = [CWD, PROJECT_ROOT].map(|field| stored.get(field).unwrap_or_default().into());
         let (title, title_source) = (stored.title(), stored.title_source());
-        // The agent still has the secrets that `redact` has removed here.
-        let (replayed, _) = without_removed(self.store.removed_secrets(chat, Some(&stored))?, chat.clone(), &[]);
-        let messages =
-            stem.is_none().then(|| with_later_turns(&stored.upgraded(), &replayed).map(Message::to_value).collect());
+        let messages = stem.is_none().then(|| self.with_replay(stored, chat)).transpose()?;
         Ok(Some((
             Resumed { id, stored: Some(Stored { title, title_source, cwd, project_root, messages }) },
             Some(link),
         )))
+    }
+
+    /// The messages of `stored`, and then the turns that only the agent's `replay` has.
+    fn with_replay(&self, stored: Chat, replay: &Chat) -> Result<Vec<Value>> {
+        // The agent still has the secrets that `redact` has removed here.
+        let (replay, _) = without_removed(self.store.removed_secrets(replay, Some(&stored))?, replay.clone(), &[]);
+        Ok(with_later_turns(&stored.upgraded(), &replay).map(Message::to_value).collect())
     }
 
     /// A chat that is not stored gets the id that an import would give it.

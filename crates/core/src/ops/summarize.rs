@@ -116,7 +116,7 @@ pub fn summarize(history: &History, ids: &[String], batch: &Batch, report: impl 
 }
 
 fn summarize_one(history: &History, id: &str, batch: &Batch) -> Result<()> {
-    let conversation = history.finder().store.conversation(id)?;
+    let conversation = history.store.conversation(id)?;
     let content = batch.endpoint.run(&mut Summary::new(&batch.masker.conversation(&conversation), &batch.options)?)?;
     history.save_summary(id, &conversation.chat, &content).map(drop)
 }

@@ -28,7 +28,7 @@ pub(super) struct Unsaved {
     conversation: Conversation,
     /// The record of edits, or why the stored one cannot be read. That fails only the operations that need it.
     record: std::result::Result<Record, String>,
-    /// The side files that it has inherited as a fork.
+    /// The other side files that the chat has inherited as a fork.
     inherited: SideFiles,
 }
 
@@ -108,24 +108,23 @@ impl History {
         Ok(chat.changes(&self.store)?.1)
     }
 
-    /// The chat `id` as saving its `buffer` would leave it, with the edits `witnessed` since the last save.
-    pub(crate) fn unsaved(&self, id: &str, buffer: Conversation, witnessed: &PendingEdits) -> Result<ChatRef> {
+    /// The chat `id` as saving its `buffer` would leave it, with the `pending` edits made since the last save.
+    pub(crate) fn unsaved(&self, id: &str, buffer: Conversation, pending: &PendingEdits) -> Result<ChatRef> {
         let (store, Conversation { chat, archived }) = (&self.store, buffer);
         let deleted = (!store.has(Folder::Chats, id)).then(|| store.find_in_trash(Folder::Chats, id).ok());
         let (saved_archive, record) = match deleted.flatten() {
             Some(item) => (store.archive(&item)?, store.side_file(&item)),
             None => (store.archive(id)?, store.edits(id)),
         };
+        let mut inherited = self.unsaved_side_files.get(id).1;
+        let in_memory: Record = inherited.take()?;
         let record = record.map_err(|error| error.to_string()).map(|mut record| {
-            record.absorb(self.unsaved_side_files.record(id));
-            witnessed.add_to(&mut record, Some(&chat));
+            record.absorb(in_memory);
+            pending.add_to(&mut record, Some(&chat));
             record
         });
         let conversation = Conversation::new(chat, [saved_archive, archived].concat());
-        Ok(ChatRef {
-            id: id.into(),
-            unsaved: Some(Arc::new(Unsaved { conversation, record, inherited: self.unsaved_side_files.get(id).1 })),
-        })
+        Ok(ChatRef { id: id.into(), unsaved: Some(Arc::new(Unsaved { conversation, record, inherited })) })
     }
 
     /// Moves a chat's side files from memory into the store, once the chat has been saved after all.

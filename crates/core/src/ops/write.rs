@@ -33,9 +33,9 @@ impl History {
     /// The side files are written first, so that a crash before the chat is written loses nothing.
     fn write_after(&self, id: &str, chat: Chat, side_files: impl FnOnce() -> Result<()>) -> Result<Arc<Chat>> {
         self.change(id, |_| {
-            let is_absent = |folder| !self.store.has(folder, id);
+            let is_new = !self.store.has(Folder::Chats, id);
             let new: Vec<_> =
-                Folder::Chats.side_folders().filter(|&side| is_absent(side) && is_absent(Folder::Chats)).collect();
+                Folder::Chats.side_folders().filter(|&side| is_new && !self.store.has(side, id)).collect();
             let written = side_files().and_then(|()| self.store.write_chat(id, chat));
             match &written {
                 // Remove new side files: without a chat, nothing would ever show or delete them.
@@ -80,13 +80,13 @@ impl History {
     }
 
     /// Adds to a chat's record the edits that an editor saw its tools make. Returns false if the chat is not stored.
-    pub fn record_edits(&self, id: &str, witnessed: &PendingEdits) -> Result<bool> {
+    pub fn record_edits(&self, id: &str, pending: &PendingEdits) -> Result<bool> {
         let _lock = self.store.locks.chat(id)?;
         if !self.store.has(Folder::Chats, id) {
             return Ok(false);
         }
         let mut record = self.store.edits(id)?;
-        witnessed.add_to(&mut record, self.store.chat(id).ok().as_ref());
+        pending.add_to(&mut record, self.store.chat(id).ok().as_ref());
         self.write_edits(id, &record).map(|()| true)
     }
 

@@ -45,15 +45,17 @@ pub enum Block {
 }
 
 /// How a tool call's arguments are rendered.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Arguments {
-    /// For a person. A call that changes files becomes one [`Block::Edit`] a file. Any other call has its multi-line
-    /// arguments in `long`, by name, and the rest in `arguments`, as JSON.
+    /// For a person. A call that changes files becomes one [`Block::Edit`] for each file. Any other call has its
+    /// multi-line arguments in `long`, by name, and the rest in `arguments`, as JSON.
     LaidOut,
     /// All in `arguments`, without JSON's quotes and escapes.
     Plain,
     /// All in `arguments`, as the LLM wrote them.
     Json,
+    /// Calls are left out, and so are not even parsed.
+    Omitted,
 }
 
 /// One message, or the draft.
@@ -131,7 +133,8 @@ pub fn of(message: &Message, arguments: Arguments) -> Vec<Block> {
         Kind::ToolOutput => vec![Block::Output(text())],
         _ => {
             let said = Some(text()).filter(|text| !text.trim().is_empty()).map(Block::Text);
-            let calls = message.calls().flat_map(|call| of_call(&call, arguments));
+            let calls = (arguments != Arguments::Omitted).then(|| message.calls());
+            let calls = calls.into_iter().flatten().flat_map(|call| of_call(&call, arguments));
             message.reasoning().map(Block::Reasoning).into_iter().chain(said).chain(calls).collect()
         }
     }
@@ -146,6 +149,7 @@ fn of_call(call: &Call, arguments: Arguments) -> Vec<Block> {
     let tool = || call.name().to_owned();
     let whole = |arguments: &str| vec![Block::Call { tool: tool(), arguments: arguments.into(), long: Vec::new() }];
     let edits = match arguments {
+        Arguments::Omitted => return Vec::new(),
         Arguments::Plain => return whole(&call.plain_arguments()),
         Arguments::Json => return whole(&call.arguments()),
         Arguments::LaidOut => call.file_edits(),

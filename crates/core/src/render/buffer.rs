@@ -138,8 +138,10 @@ fn from_annotation(message: &Message) -> Option<Chunk> {
 fn from_message(message: &Message, style: Style) -> Chunk {
     let is_drawn = message.is_visible() && (message.kind() != Kind::ToolOutput || style.tools == ToolStyle::Output);
     let (mut reasoning, mut text) = (None, String::new());
-    for block in
-        (is_drawn || message.kind() == Kind::Reply).then(|| blocks::of(message, Arguments::Json)).into_iter().flatten()
+    for block in (is_drawn || message.kind() == Kind::Reply)
+        .then(|| blocks::of(message, Arguments::Omitted))
+        .into_iter()
+        .flatten()
     {
         match block {
             Block::Reasoning(thought) if style.shows_reasoning => reasoning = Some(thought),
@@ -185,8 +187,10 @@ fn fitting_end(text: &str, room: usize) -> &str {
 
 /// Fills in the tool calls and results of a page's chunks.
 fn with_calls(shown: Vec<Chunk>, messages: &[Message]) -> Vec<Chunk> {
-    let Some((first, last)) = shown.first().zip(shown.last()) else { return shown };
-    // A page can start after a call and end before its result, so look just past both ends, not through the whole chat.
+    let has_calls = shown.iter().any(|chunk| chunk.content.is_none() || !chunk.call_lines.is_empty());
+    let Some((first, last)) = shown.first().zip(shown.last()).filter(|_| has_calls) else { return shown };
+    // A page can start after a call and end before its result. So begin at the last call up to the page's start, and
+    // end after the results that follow the page; more calls may come before those.
     let from = messages[..=first.position].iter().rposition(Message::has_calls).unwrap_or(first.position);
     let later = (last.position + 1..messages.len()).skip_while(|&at| messages[at].has_calls());
     let to = later.take_while(|&at| !messages[at].has_calls()).last().unwrap_or(last.position);

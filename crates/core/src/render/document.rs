@@ -1,4 +1,4 @@
-//! What an export, a note or an HTML page, shows of a chat: the selected part, with its secrets masked.
+//! What an exported note or HTML page shows of a chat: the selected part, with its secrets masked.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
 //! Turns a conversation into text. Every format starts from the same [`blocks`], and adds only its own layout.
+//! The exception is a restored buffer, which shows the lines that were kept of a message if there are any.
 //!
 //! | Format | Module |
 //! | --- | --- |

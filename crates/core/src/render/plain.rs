@@ -24,23 +24,23 @@ pub(crate) fn speaker(message: &Message) -> String {
 }
 
 pub(crate) fn text(message: &Message, calls: Calls) -> String {
-    let call = |tool, arguments| (calls == Calls::Shown).then(|| format!("{tool} {arguments}"));
-    lines(message, Arguments::Plain, call)
+    let arguments = if calls == Calls::Shown { Arguments::Plain } else { Arguments::Omitted };
+    lines(message, arguments, |tool, arguments| format!("{tool} {arguments}"))
 }
 
 /// A message as every provider accepts it; none if it has no text. Reasoning is signed or sealed for one provider, and
 /// each has its own rules for the ids of calls, so calls and their results become text.
 pub fn for_any_provider(message: &Message) -> Option<Value> {
-    let call = |tool, arguments| Some(format!("I called the tool {tool} with {arguments}"));
+    let call = |tool, arguments| format!("I called the tool {tool} with {arguments}");
     let (role, lead) = if message.kind() == Kind::ToolOutput { ("user", "The tool returned:\n") } else { ("llm", "") };
     let content = format!("{lead}{}", lines(message, Arguments::Json, call));
     Some(content.trim_end()).filter(|text| !text.is_empty()).map(|text| json!({ "role": role, "content": text }))
 }
 
-fn lines(message: &Message, arguments: Arguments, call: impl Fn(String, String) -> Option<String>) -> String {
+fn lines(message: &Message, arguments: Arguments, call: impl Fn(String, String) -> String) -> String {
     let lines = blocks::of(message, arguments).into_iter().filter_map(|block| match block {
         Block::Text(text) | Block::Output(text) | Block::Attachment { text, .. } => Some(text),
-        Block::Call { tool, arguments, .. } => call(tool, arguments),
+        Block::Call { tool, arguments, .. } => Some(call(tool, arguments)),
         Block::Reasoning(_) | Block::Binary { .. } | Block::Edit { .. } => None,
     });
     lines.collect::<Vec<_>>().join("\n").trim().into()

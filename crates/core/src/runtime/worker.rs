@@ -53,7 +53,8 @@ impl Worker<'_> {
         Ok(Some((queued.is_empty().then_some(revision), entries)))
     }
 
-    /// The end of a long chat, if that can be drawn before [`Worker::restore`] has read the whole.
+    /// The first step of opening a chat: recovers what a crashed editor has left of it. Returns the end of a long chat,
+    /// which can be drawn while the second step, [`Worker::restore`], reads the whole.
     pub fn tail(&self, id: &str, here: &Project) -> Option<Chat> {
         self.recover_from(&self.runtime.settings.rescue, id);
         self.finder().tail(id).filter(|tail| here.former_root(tail).is_none())
@@ -62,7 +63,6 @@ impl Worker<'_> {
     /// Reads the chat `id` for `buffer`, whose later saves go to it. If its project has moved to `here`, the chat is
     /// moved too.
     pub fn restore(&self, buffer: u64, id: &str, here: &Project) -> Result<Arc<Chat>> {
-        self.recover_from(&self.runtime.settings.rescue, id);
         // A chat that cannot be rewritten still opens.
         let _held = self.relocate(id, here);
         Ok(self.attach(buffer, Link::restored(self, id, None)?))

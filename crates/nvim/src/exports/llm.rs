@@ -69,7 +69,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
             history.wait_for_index(INDEX_TIMEOUT);
             let finder = history.finder();
             let answer = match found {
-                _ if name == memory::READ => finder.memory_read(&arguments, &scope),
+                _ if name == memory::READ_TOOL => finder.memory_read(&arguments, &scope),
                 Some(ids) => {
                     finder.memory_from_summaries(&ids, memory::search_arguments(&arguments, default_count)?.1, &scope)
                 }

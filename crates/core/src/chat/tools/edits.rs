@@ -45,7 +45,10 @@ pub struct Replacement {
 impl Call {
     /// The file that the arguments name, whatever the tool does with it.
     pub fn path(&self) -> Option<String> {
-        text(&json::parse(&self.arguments()).ok()?, &PATH).map(Into::into)
+        match &self.0["function"]["arguments"] {
+            Value::String(written) => text(&json::parse(written).ok()?, &PATH).map(Into::into),
+            arguments => text(arguments, &PATH).map(Into::into),
+        }
     }
 
     /// The files that the call writes, edits or deletes. Empty for other tools, and for unreadable arguments.

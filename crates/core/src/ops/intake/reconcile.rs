@@ -11,8 +11,8 @@ use crate::store::archive;
 
 /// The stored copy updated from `read`, and the messages to archive; none if `read` is older than the copy.
 pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) -> Option<(Chat, Vec<Message>)> {
-    let (before, facts) = (SessionInfo::of(&stored.chat), SessionInfo::of(&read));
-    if facts.updated < before.updated {
+    let (before, info) = (SessionInfo::of(&stored.chat), SessionInfo::of(&read));
+    if info.updated < before.updated {
         return None;
     }
     let mut archived = archive::not_yet(&stored.archived, withdrawn);
@@ -20,9 +20,8 @@ pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) ->
     let Alignment { shared, only_ours: mut gone, .. } = align::turns(&ours, &theirs, prompts::typed);
     // The agent's version of a turn replaces the one that a buffer saved. But if both are the agent's and their times
     // differ, the user withdrew the first and sent the prompt again, so the first is archived.
-    let sent_at = |turn: &Turn| turn.prompt.and_then(|(_, prompt)| prompt.said_at());
     if before.describes(&stored.chat) {
-        gone.extend(shared.iter().filter(|(own, their)| sent_at(own) != sent_at(their)).map(|(own, _)| own));
+        gone.extend(shared.iter().filter(|(own, their)| own.sent_at() != their.sent_at()).map(|(own, _)| own));
     }
     gone.retain(|turn| turn.prompt.is_some());
     gone.sort_by_key(|turn| turn.id);
@@ -34,7 +33,7 @@ pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) ->
     // A session has only some of a chat's fields.
     copy.fill_fields_from(&stored.chat);
     copy.keep_local_fields(&stored.chat);
-    facts.attach(&mut copy);
+    info.attach(&mut copy);
     Some((copy, archived))
 }
 
@@ -48,11 +47,11 @@ pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (
 
 /// The copy with the edits from a sub-agent's own file.
 pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
-    let facts = SessionInfo::of(&copy);
-    let was_as_read = facts.describes(&copy);
+    let info = SessionInfo::of(&copy);
+    let was_as_read = info.describes(&copy);
     copy.messages = with_subagents_edits(std::mem::take(&mut copy.messages), &subagent.messages);
     if was_as_read {
-        facts.attach(&mut copy);
+        info.attach(&mut copy);
     }
     copy
 }

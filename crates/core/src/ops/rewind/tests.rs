@@ -92,7 +92,7 @@ impl Scene {
 }
 
 fn reasons(report: &Report) -> Vec<(&str, &str)> {
-    report.left.iter().map(|left| (crate::code::project::name(&left.path), left.reason.as_str())).collect()
+    report.left.iter().map(|left| (crate::text::base_name(&left.path), left.reason.as_str())).collect()
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn an_undoing_that_is_held_up_keeps_its_turn_unless_it_is_in_conflict() {
     assert_eq!(scene.history.undo_rewind(None, &unsaved).unwrap().left.len(), 1);
     scene.write("b", "mine");
     let undone =
-        [(); 4].map(|()| scene.undo().restored.iter().map(|it| crate::code::project::name(it)).collect::<String>());
+        [(); 4].map(|()| scene.undo().restored.iter().map(|it| crate::text::base_name(it)).collect::<String>());
     assert_eq!(undone, ["a", "", "c", "other"]);
 }
 

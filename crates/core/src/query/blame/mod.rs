@@ -144,7 +144,7 @@ impl Finder<'_> {
     /// The chats that edited a file, then those that read it or had it attached; the newest first.
     pub fn chats_of_file(&self, path: &Path) -> Result<Vec<FileHit>> {
         let file = ProjectFile::new(path)?;
-        let (file_name, mut hits) = (format!("{}\n", project::name(&file.name)), Vec::<FileHit>::new());
+        let (file_name, mut hits) = (format!("{}\n", crate::text::base_name(&file.name)), Vec::<FileHit>::new());
         for facet in [file_facets::EDITED, file_facets::FILE] {
             for (hit, list) in self.with_facet(facet, &file_name)? {
                 let is_it = |theirs: &str| file.is(&file.name, &hit.entry, theirs);

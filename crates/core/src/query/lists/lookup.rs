@@ -42,7 +42,7 @@ impl Finder<'_> {
     pub fn project_at(&self, folder: &Path) -> Result<project::Project> {
         let absolute = std::path::absolute(folder).map_err(Error::io("find", folder))?;
         let as_typed = |project: &&str| Path::new(project) == absolute;
-        let (entries, is_gone) = (self.entries(Folder::Chats)?, !absolute.exists());
+        let (entries, is_gone) = (self.index.entries(Folder::Chats)?, !absolute.exists());
         let candidates = entries.iter().filter(|entry| is_gone || entry.project_root.is_some());
         if let Some(project) = candidates.filter_map(|entry| entry.project()).find(as_typed) {
             return Ok(project.to_owned().into());

@@ -3,7 +3,6 @@
 use serde::Serialize;
 
 use super::table::{AGE_CELLS, age, marked};
-use crate::code::project;
 use crate::query::search::Hit;
 use crate::query::search::syntax::Query;
 use crate::sources::Agent;
@@ -58,7 +57,7 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
         let tokens = format!("{:>TOKENS_CELLS$}", abbreviate(entry.token_estimate));
         columns.extend(has_details.then(|| (tokens, "tokens".into())));
         columns.push(age(entry.updated_at, now));
-        let project = text::fit(&text::label(entry.project().map_or("", project::name)), PROJECT_CELLS - 2);
+        let project = text::fit(&text::label(entry.project_name().unwrap_or_default()), PROJECT_CELLS - 2);
         columns.extend(has_details.then(|| (format!("  {project}"), "project".into())));
         if has_snippet && hit.snippet != entry.title {
             columns.extend(marked(&text::clip(&format!("  {}", hit.snippet), free - title_cells), "snippet", terms));

@@ -77,7 +77,7 @@ pub(super) fn marked(text: &str, kind: &str, terms: &[Term]) -> Vec<(String, Str
     split_at_matches(terms, text).into_iter().map(cell).collect()
 }
 
-/// The last column of every list.
+/// The column that says how long ago `then` was.
 pub(super) fn age(then: i64, now: i64) -> (String, String) {
     (format!("{:>AGE_CELLS$}", time::relative(then, now)), "age".into())
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::question::Question;
 use super::{Recalled, Scope};
-use crate::chat::tools::{READ_TOOL, SEARCH_TOOL};
+pub use crate::chat::tools::{READ_TOOL, SEARCH_TOOL};
 use crate::chat::{Conversation, Entry, Message};
 use crate::mask::Masker;
 use crate::query::Finder;
@@ -19,14 +19,10 @@ use crate::render::plain::{self, Calls};
 use crate::store::Folder;
 use crate::{Error, Result, text, time};
 
-/// The name of the tool that finds chats.
-pub const SEARCH: &str = SEARCH_TOOL;
-/// The name of the tool that reads a chat.
-pub const READ: &str = READ_TOOL;
 /// The longest answer of either tool: 6,000 tokens at four bytes each.
 const BUDGET_BYTES: usize = 24_000;
 const MAX_COUNT: usize = 25;
-/// The most that one chat gets of a search's budget. The LLM can read more of it with [`READ`].
+/// The most that one chat gets of a search's budget. The LLM can read more of it with [`READ_TOOL`].
 const CHAT_BYTES: usize = 6000;
 const LEAST_QUOTE: usize = 80;
 
@@ -53,8 +49,12 @@ pub fn tools(default_count: usize) -> [(&'static str, &'static str, Value); 2] {
         decision could help. Returns each chat's title, date, id, summary and best passages.";
     let read = "Read more of one earlier chat, by the id that a search returned.";
     [
-        (SEARCH, search, object(json!({"keywords": keywords, "count": count, "file": file, "line": line}), "keywords")),
-        (READ, read, object(json!({"id": id, "offset": offset}), "id")),
+        (
+            SEARCH_TOOL,
+            search,
+            object(json!({"keywords": keywords, "count": count, "file": file, "line": line}), "keywords"),
+        ),
+        (READ_TOOL, read, object(json!({"id": id, "offset": offset}), "id")),
     ]
 }
 
@@ -74,7 +74,7 @@ fn number(value: &Value) -> Option<usize> {
 }
 
 impl Finder<'_> {
-    /// Answers a call of [`SEARCH`].
+    /// Answers a call of [`SEARCH_TOOL`].
     pub fn memory_search(&self, arguments: &Value, default_count: usize, scope: &Scope) -> Result<Answer> {
         if let Some(file) = arguments["file"].as_str().filter(|file| !file.trim().is_empty()) {
             let line = number(&arguments["line"]).filter(|&line| line > 0);
@@ -133,7 +133,7 @@ impl Finder<'_> {
         })
     }
 
-    /// Answers a call of [`READ`]. A chat out of scope is answered as one that does not exist.
+    /// Answers a call of [`READ_TOOL`]. A chat out of scope is answered as one that does not exist.
     pub fn memory_read(&self, arguments: &Value, scope: &Scope) -> Result<Answer> {
         let id = arguments["id"].as_str().map_or_else(|| arguments["id"].to_string(), Into::into);
         let entry = self.entry(Folder::Chats, &id)?.filter(|entry| scope.admits(entry));

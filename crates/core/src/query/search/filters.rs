@@ -2,7 +2,7 @@
 //! the facets in `index/passages.rs`.
 
 use crate::chat::Entry;
-use crate::code::{file_facets, project};
+use crate::code::file_facets;
 use crate::sources::Agent;
 use crate::time;
 
@@ -64,7 +64,7 @@ fn is_in_project(chat: &FilterInput, part: &str) -> bool {
     let part = part.trim_end_matches(['/', '\\']);
     // A bare name must not match the folders that every project is under.
     let is_path = part.contains(['/', '\\']);
-    chat.entry.project().is_some_and(|root| contains(if is_path { root } else { project::name(root) }, part))
+    chat.entry.project().is_some_and(|root| contains(if is_path { root } else { crate::text::base_name(root) }, part))
 }
 
 pub(super) type Filter = Box<dyn Fn(&FilterInput) -> bool>;

@@ -25,7 +25,7 @@ pub fn write(document: &Document) -> String {
     let (id, title) = (escaped(&entry.save_id), escaped(&text::one_line(&entry.title)));
     let facts = [
         Some(entry.model.clone()),
-        entry.project().and_then(|path| path.rsplit(['/', '\\']).find(|name| !name.is_empty())).map(Into::into),
+        entry.project_name().map(Into::into),
         Some(time::date_time(entry.updated_at)),
         document.range.map(|[first, last]| format!("messages {first} to {last}")),
         (!document.secrets.is_empty()).then(|| text::counted(document.secrets.len(), "secret", "secrets") + " masked"),

@@ -113,7 +113,7 @@ const fn row<T: SideFile>() -> Row {
                 Err(cause) => join(T::default())?.map_or(Ok(None), |_| Err(cause)),
             }
         },
-        move_paths: |bytes, moved| changed(T::parse(bytes)?, |file| file.move_paths(moved)),
+        move_paths: |bytes, moved| T::parse(bytes).map_or(Ok(None), |file| changed(file, |it| it.move_paths(moved))),
         to_backup: |bytes| T::parse(bytes)?.to_backup(),
         from_backup: |json| T::from_backup(json)?.to_bytes(),
         #[cfg(test)]
@@ -251,8 +251,9 @@ impl Store {
 
     /// See [`SideFile::move_paths`]. A damaged file is left as it is. The caller holds the chat's lock.
     pub fn move_side_files_paths(&self, id: &str, moved: &MovedPath) -> Result<()> {
-        self.readable_side_files(id).0.0.into_iter().try_for_each(|(side, bytes)| {
+        Side::all().try_for_each(|side| {
             let path = self.path(Folder::Side(side), id)?;
+            let Ok(Some(bytes)) = files::read(&path) else { return Ok(()) };
             (side.row().move_paths)(&bytes, moved).transpose().map_or(Ok(()), |bytes| write(&path, bytes))
         })
     }

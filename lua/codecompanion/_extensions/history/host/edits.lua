@@ -1,5 +1,6 @@
 -- Reports the file edits of the host's tools and of agents. The host's `FileEdited` event would not do: it names no
 -- chat, comes too late to read the old content, and is not fired for a deletion.
+local compat = require("codecompanion._extensions.history.host.compat")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local proxy = require("codecompanion._extensions.history.host.acp.proxy")
@@ -19,8 +20,8 @@ local safely = notify.protected("An edit could not be recorded: ")
 ---@param method string
 ---@param before fun(...): function?
 local function around(module, method, before)
-  local exists, class = pcall(require, "codecompanion." .. module)
-  local original = exists and class[method]
+  local class = compat.module(module) or {}
+  local original = class[method]
   if original then
     class[method] = function(...)
       local after = safely(before, ...)

@@ -4,6 +4,7 @@ local acp = require("codecompanion._extensions.history.host.acp")
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local agent = require("codecompanion._extensions.history.host.compat.agent")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
+local compat = require("codecompanion._extensions.history.host.compat")
 local capture = require("codecompanion._extensions.history.host.capture")
 local chats = require("codecompanion._extensions.history.host.chats")
 local context = require("codecompanion._extensions.history.host.context")
@@ -213,7 +214,7 @@ end
 
 ---@return boolean
 function M.has_agents()
-  return require("codecompanion.config").adapters.acp ~= nil and (pcall(require, "codecompanion.acp"))
+  return require("codecompanion.config").adapters.acp ~= nil and compat.module("acp") ~= nil
 end
 
 ---Restores a chat with `acp/mock_agent.lua` as its agent. No prompt is sent.

@@ -254,8 +254,8 @@ local is_installed = false
 
 local function install()
   is_installed = true
-  local exists, Connection = pcall(require, "codecompanion.acp")
-  local new = exists and Connection.new
+  local Connection = require("codecompanion._extensions.history.host.compat").module("acp") or {}
+  local new = Connection.new
   if not new then
     return
   end

@@ -70,9 +70,11 @@ end
 ---@param name string of a module
 ---@return string[]
 local function missing_in(name)
-  local is_there, module = pcall(require, "codecompanion." .. name)
-  local missing = not is_there and { name } or {}
-  for _, wanted in ipairs(is_there and NEEDS[name] or {}) do
+  local module, missing = M.module(name), {}
+  if not module then
+    return { name }
+  end
+  for _, wanted in ipairs(NEEDS[name] or {}) do
     if not module[wanted] then
       table.insert(missing, name .. "." .. wanted)
     end
