@@ -8,6 +8,9 @@ local wire = require("harness.wire")
 ---A prompt that outlasts this is not about to be dismissed by keys already sent.
 local PROMPT_GRACE_MS = 1500
 local ERROR_PATTERNS = { "stack traceback", "E%d+: ", "Error executing", "Error detected", "Error in ", "panicked at" }
+---Raw <C-c> would interrupt a Neovim that happens to be busy, and drop the keys before it. A request to feed it would
+---let later requests overtake it, since a busy Neovim leaves its queue of events only for raw input.
+local CTRL_C = "<Cmd>call feedkeys(nr2char(3), 'it')<CR>"
 
 ---@class Process
 ---@field notifications { message: string, level: integer }[] Every `vim.notify` so far.
@@ -96,13 +99,7 @@ end
 
 ---Presses keys, written as in a mapping.
 function Process:keys(keys)
-  local before, after = keys:match("^(.-)<C%-c>(.*)$")
-  if before then
-    self:keys(before)
-    -- As raw input, it would interrupt a Neovim that happens to be busy, and drop the keys before it.
-    self:request("nvim_feedkeys", vim.keycode("<C-c>"), "t", false)
-    return self:keys(after)
-  end
+  keys = keys:gsub("<C%-c>", CTRL_C)
   while keys ~= "" do
     keys = keys:sub(self:request("nvim_input", keys) + 1)
   end

@@ -37,6 +37,26 @@ case("a prompt fails the case instead of hanging it", { scope = "neovims" }, fun
   expect.contains(err, "stuck at a prompt")
 end)
 
+case("a busy Neovim takes <C-c> in its turn, before the next request", { scope = "neovims" }, function(t)
+  local nvim = t:start(HOST_ONLY)
+  nvim:call(function()
+    vim.g.pressed, vim.g.is_busy = "", true
+    for _, key in ipairs({ "a", "b", "<C-c>" }) do
+      vim.keymap.set("n", key, function()
+        vim.g.pressed = vim.g.pressed .. key
+      end)
+    end
+    local function keep_busy()
+      if vim.g.is_busy then
+        vim.schedule(keep_busy)
+      end
+    end
+    keep_busy()
+  end)
+  nvim:keys("a<C-c>b<C-c>")
+  expect.equal(nvim:call("vim.g.is_busy = false return vim.g.pressed"), "a<C-c>b<C-c>")
+end)
+
 case("an empty object is not an empty list", { scope = "once" }, function()
   expect.equal(pcall(expect.equal, { schema = vim.empty_dict() }, { schema = {} }), false)
 end)
