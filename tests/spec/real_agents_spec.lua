@@ -40,6 +40,16 @@ function AGENTS.codex(t, notes)
   return command, {}, { name = "exec_command", arguments = { cmd = "cat " .. notes } }
 end
 
+function AGENTS.copilot(t, notes)
+  local env = {
+    COPILOT_PROVIDER_BASE_URL = t.llm.url .. "/v1",
+    COPILOT_MODEL = "small",
+    COPILOT_OFFLINE = "true",
+    COPILOT_AUTO_UPDATE = "false",
+  }
+  return { "copilot", "--allow-all-tools", "-p", PROMPT }, env, { name = "view", arguments = { path = notes } }
+end
+
 function AGENTS.gemini(t, notes)
   files.write_json(t:environment().HOME .. "/.gemini/settings.json", {
     general = { enableAutoUpdate = false, enableAutoUpdateNotification = false },
@@ -70,6 +80,14 @@ function AGENTS.opencode(t, notes)
   }
   -- It would put quotes round an argument that has spaces.
   return { "opencode", "run", unpack(vim.split(PROMPT, " ")) }, env, { name = "read", arguments = { filePath = notes } }
+end
+
+function AGENTS.pi(t, notes)
+  local provider =
+    { baseUrl = t.llm.url .. "/v1", api = "openai-completions", apiKey = "scripted", models = { { id = "small" } } }
+  files.write_json(t:environment().HOME .. "/.pi/agent/models.json", { providers = { scripted = provider } })
+  local command = { "pi", "--provider", "scripted", "--model", "small", "-p", PROMPT }
+  return command, { PI_OFFLINE = "1", PI_TELEMETRY = "0" }, { name = "read", arguments = { path = notes } }
 end
 
 ---Has the agent answer after a tool call, while an editor follows its folder.
