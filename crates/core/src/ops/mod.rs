@@ -4,6 +4,7 @@
 mod delete;
 mod expire;
 pub mod export;
+mod following;
 mod fork;
 mod handoff;
 mod import;
@@ -19,23 +20,26 @@ pub mod summarize;
 mod unsaved;
 mod write;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use expire::Retention;
+use following::EditorPart;
+pub use following::IntakeOptions;
 pub use fork::ForkPoint;
 pub use import::Imported;
+use parking_lot::Mutex;
 pub use relocate::ProjectLocation;
 pub use resume::Resumed;
 pub use save::{Epoch, Link};
 pub use unsaved::ChatRef;
 use unsaved::UnsavedSideFiles;
 
-use crate::Result;
 use crate::index::{Index, Notice, Upkeep};
 use crate::query::Finder;
-use crate::store::Store;
+use crate::store::{Folder, Store};
+use crate::{Error, Result, files};
 
 /// One user's saved chats, with their index.
 pub struct History {
@@ -43,6 +47,8 @@ pub struct History {
     pub(crate) index: Index,
     unsaved_side_files: UnsavedSideFiles,
     has_stale_derived_files: AtomicBool,
+    state: Option<PathBuf>,
+    own_editor_part: Mutex<Option<EditorPart>>,
 }
 
 impl History {
@@ -65,12 +71,24 @@ impl History {
             index,
             unsaved_side_files: UnsavedSideFiles::default(),
             has_stale_derived_files: AtomicBool::new(false),
+            state: None,
+            own_editor_part: Mutex::default(),
         }
     }
 
-    /// Refuses a folder that holds no store.
+    /// Gives it Neovim's state folder, without which it knows of no followed agent and excludes nothing.
+    pub fn with_state(mut self, state: &Path) -> Self {
+        self.state = Some(state.into());
+        self
+    }
+
+    /// Refuses a folder that holds no store. If agents are followed, it makes the store for their sessions instead.
     pub fn existing(self) -> Result<Self> {
-        self.store.check_exists().map(|()| self)
+        match self.store.check_exists() {
+            Err(_) if !self.followed_agents()?.is_empty() => files::make_folder(&self.store.folder(Folder::Chats))?,
+            checked => checked?,
+        }
+        Ok(self)
     }
 
     /// For reading and searching.
@@ -81,6 +99,12 @@ impl History {
     /// Where the store is.
     pub fn root(&self) -> &Path {
         self.store.root()
+    }
+
+    /// Our folder in Neovim's state folder.
+    pub fn state_folder(&self) -> Result<PathBuf> {
+        let folder = self.state.as_ref().map(|state| state.join("codecompanion-history"));
+        folder.ok_or_else(|| Error::Refused("this history has no state folder".into()))
     }
 
     /// Where the index is, and its size in bytes.

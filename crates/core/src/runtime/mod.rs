@@ -29,13 +29,16 @@ pub use worker::{Work, Worker};
 
 use crate::chat::Chat;
 use crate::index::{Chore, Upkeep};
-use crate::ops::Retention;
+use crate::ops::{IntakeOptions, Retention};
 use crate::sources::Home;
 use crate::store::{Folder, rescue};
 use crate::{Error, History, Result, files, guarded};
 
 /// Background threads wait without a timeout. The editor sets its own when it waits for a [`Request`].
 const FOREVER: Duration = Duration::MAX;
+/// Changes to the followed agents queue under this id, which no chat can have. So they keep their order, and an import
+/// or an exit waits for them.
+const FOLLOWING: &str = "/following";
 
 /// The runtime's folders, and how long chats are kept.
 #[derive(Debug, Clone, Deserialize)]
@@ -44,6 +47,8 @@ pub struct Settings {
     pub root: PathBuf,
     /// Neovim's cache folder.
     pub cache: PathBuf,
+    /// Neovim's state folder.
+    pub state: PathBuf,
     /// A folder outside the store, for chats that could not be saved.
     pub rescue: PathBuf,
     /// The limits on age and number.
@@ -132,9 +137,26 @@ impl Runtime {
         request
     }
 
-    /// From now on, imports the sessions in these agents' folders as they change. Replaces any earlier list.
-    pub fn follow_agents(&self, homes: Vec<Home>) {
-        self.agents.set_homes(homes);
+    /// From now on, imports the sessions in these agents' folders, and in those that `cc-history connect` follows, as
+    /// they change. Replaces any earlier list, also for the command line.
+    pub fn follow_agents(self: &Arc<Self>, homes: Vec<Home>, options: IntakeOptions) {
+        self.after_chat(FOLLOWING.into(), move |worker: &Worker| {
+            let Self { events, agents, .. } = worker.runtime;
+            if let Err(error) = worker.set_editor_part(&homes, options) {
+                events.warn(format!("`cc-history` cannot be told of the option `agents`: {error}"));
+            }
+            let followed = worker.followed_agents().inspect_err(|error| events.warn(error.to_string()));
+            agents.set_homes(followed.unwrap_or(homes));
+            Ok(())
+        });
+    }
+
+    /// Stops following agents in this editor only.
+    pub fn stop_following(self: &Arc<Self>) {
+        self.after_chat(FOLLOWING.into(), |worker: &Worker| {
+            worker.runtime.agents.set_homes(Vec::new());
+            Ok(())
+        });
     }
 
     /// Imports new sessions from the followed folders now, even if the system has reported no change.
@@ -216,7 +238,7 @@ impl Runtime {
     /// Opens the history on first use, and so may block on the disk.
     fn history(&self) -> &History {
         self.history.get_or_init(|| {
-            let Settings { root, cache, rescue, .. } = &self.settings;
+            let Settings { root, cache, state, rescue, .. } = &self.settings;
             // `cc-history mcp` refuses a store without these folders. If making them fails, the first save says why.
             [Folder::Chats, Folder::Summaries].iter().for_each(|it| _ = files::make_folder(&root.join(it.name())));
             let indexer = Arc::clone(&self.indexer);
@@ -224,7 +246,7 @@ impl Runtime {
                 Chore::Index => indexer.schedule(|pending| pending.stale = true),
                 Chore::Expire => indexer.schedule(|pending| pending.expiry = true),
             };
-            let history = History::with_upkeep(root, cache, Upkeep::Background(Box::new(wake)));
+            let history = History::with_upkeep(root, cache, Upkeep::Background(Box::new(wake))).with_state(state);
             let errors = [&root.join("recovery"), rescue].map(|folder| history.recover(folder, None));
             errors.into_iter().flatten().for_each(|error| self.events.warn(error));
             history

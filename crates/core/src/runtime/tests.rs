@@ -15,9 +15,9 @@ use crate::query::search;
 const DEADLINE: Duration = Duration::from_secs(60);
 
 fn start(folder: &TempDir) -> Arc<Runtime> {
-    let [root, cache, rescue] = ["store", "cache", "rescue"].map(|name| folder.path().join(name));
+    let [root, cache, state, rescue] = ["store", "cache", "state", "rescue"].map(|name| folder.path().join(name));
     let retention = Retention { trash_days: 30.0, ..Retention::default() };
-    Runtime::start(Settings { root, cache, rescue, retention }, || ()).unwrap()
+    Runtime::start(Settings { root, cache, state, rescue, retention }, || ()).unwrap()
 }
 
 fn answer<T>(request: Request<T>) -> Result<T> {
@@ -42,9 +42,10 @@ fn files_in(folder: &Path) -> usize {
 
 /// A runtime whose store never opens, as on a dead mount, until the sender is dropped.
 fn hung(folder: &TempDir) -> (Arc<Runtime>, mpsc::Sender<()>) {
-    let [root, cache, rescue] = ["store", "cache", "rescue"].map(|name| folder.path().join(name));
+    let [root, cache, state, rescue] = ["store", "cache", "state", "rescue"].map(|name| folder.path().join(name));
     let history = History::new(&root, &cache);
-    let runtime = Arc::new(Runtime::new(Settings { root, cache, rescue, retention: Retention::default() }, || ()));
+    let runtime =
+        Arc::new(Runtime::new(Settings { root, cache, state, rescue, retention: Retention::default() }, || ()));
     let ((release, released), (began, has_begun)) = (mpsc::channel(), mpsc::channel());
     let open = move || {
         began.send(()).map(|()| released.recv()).unwrap().unwrap_err();

@@ -34,7 +34,11 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.add("follow_agents", |runtime, args| {
         let homes = args.arg::<Vec<Followed>>(0)?.into_iter().filter_map(|followed| followed.home().transpose());
-        runtime.follow_agents(homes.collect::<Result<_>>()?);
+        runtime.follow_agents(homes.collect::<Result<_>>()?, args.arg(1)?);
+        Ok(true)
+    })?;
+    store.add("stop_following", |runtime, _| {
+        runtime.stop_following();
         Ok(true)
     })?;
     store.add("check_agents", |runtime, _| {

@@ -46,6 +46,11 @@ local M = {}
 ---@field vectorcode_exe string
 ---@field tool_opts { default_num: integer }
 
+---@class CCH.Agents
+---@field [integer] { agent: string, dir: string? }
+---@field exclude? string[]
+---@field is_refused? boolean the option was wrong, so what `cc-history` remembers of it must stay
+
 ---@class CCH.Options
 ---@field keymap CCH.Keys
 ---@field save_chat_keymap CCH.Keys
@@ -66,7 +71,7 @@ local M = {}
 ---@field expiration_days number
 ---@field max_chats integer
 ---@field trash_days number
----@field agents { agent: string, dir: string? }[]
+---@field agents CCH.Agents
 ---@field redact CCH.Redact
 ---@field enable_logging boolean
 ---@field picker? string
@@ -80,6 +85,7 @@ local M = {}
 ---@class CCH.Option
 ---@field default any
 ---@field expected string|(fun(): string) what a value must be, in words
+---@field refused? any what stands in for a value that is not acceptable, instead of the default
 ---@field read fun(value: any): any the value as the code uses it; nil if it is not acceptable
 
 ---@param default any
@@ -195,28 +201,43 @@ local function agent_names()
   return require("codecompanion._extensions.history.native").get().agent_names()
 end
 
+---@param value any
+---@return boolean
+local function is_path(value)
+  return type(value) == "string" and value ~= ""
+end
+
 ---@type CCH.Option
 local agents = {
   default = {},
+  -- A slip in the option must not pass for a wish to exclude nothing.
+  refused = { is_refused = true },
   expected = function()
     local names = table.concat(agent_names() or { "claude" }, '", "')
-    return ('a list of "%s", each alone or as in `{ "codex", dir = "~/codex" }`'):format(names)
+    local entries = ('a list of "%s", each alone or as in `{ "codex", dir = "~/codex" }`'):format(names)
+    return entries .. ', and perhaps `exclude = { "~/folder" }`'
   end,
   read = function(value)
-    if not vim.islist(value) then
+    if type(value) ~= "table" then
       return nil
     end
-    local followed = {}
+    local followed, exclude = {}, value.exclude
+    if exclude ~= nil then
+      if not (vim.islist(exclude) and vim.iter(exclude):all(is_path)) then
+        return nil
+      end
+      followed.exclude = vim.tbl_map(absolute, exclude)
+    end
     for at, given in ipairs(value) do
       local entry = type(given) == "table" and given or { given }
-      local has_dir = type(entry.dir) == "string" and entry.dir ~= ""
+      local has_dir = is_path(entry.dir)
       local is_known = type(entry[1]) == "string" and vim.list_contains(agent_names() or { entry[1] }, entry[1])
       if not is_known or vim.tbl_count(entry) ~= (has_dir and 2 or 1) then
         return nil
       end
       followed[at] = { agent = entry[1], dir = has_dir and absolute(entry.dir) or nil }
     end
-    return followed
+    return vim.tbl_count(followed) == vim.tbl_count(value) and followed or nil
   end,
 }
 
@@ -237,9 +258,7 @@ M.schema = {
   scope = one_of("all", "project", "all"),
   record_edits = typed(true),
   delete_on_clearing_chat = typed(false),
-  dir_to_save = option(nil, "a path", function(value)
-    return type(value) == "string" and value ~= ""
-  end),
+  dir_to_save = option(nil, "a path", is_path),
   expiration_days = option(0, "a number, 0 or more", is_amount),
   max_chats = count(0),
   trash_days = option(30, "a number, 0 or more", is_amount),
@@ -339,6 +358,7 @@ local function merge(group, given, path)
       if merged[name] == nil then
         local expected = type(spec.expected) == "function" and spec.expected() or spec.expected
         table.insert(M.problems, ("Option `%s%s` must be %s; using the default"):format(path, name, expected))
+        merged[name] = spec.refused
       end
     end
     if merged[name] == nil then

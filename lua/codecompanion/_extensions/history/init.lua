@@ -85,7 +85,12 @@ function M.setup(opts)
     resumed = lazily("chats.events", "resumed"),
   })
 
-  if options.expiration_days > 0 or options.max_chats > 0 or options.agents[1] then
+  local has_agents = options.agents[1] or options.agents.exclude
+  local following = vim.fn.stdpath("state") .. "/codecompanion-history/following"
+  if not (has_agents or options.agents.is_refused) and vim.uv.fs_stat(following) then
+    require("codecompanion._extensions.history.store.following").withdraw(following, options)
+  end
+  if options.expiration_days > 0 or options.max_chats > 0 or has_agents then
     vim.schedule(lazily("service", "store"))
   end
   if options.memory.backend == "vectorcode" and options.memory.index_on_startup then

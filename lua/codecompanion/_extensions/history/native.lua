@@ -47,7 +47,8 @@ local library = require("codecompanion-history.library")
 ---The text after each function describes its request's answer. Without any, the answer is `true`.
 ---@class CCH.Store
 ---@field events fun(): table[]
----@field follow_agents fun(agents: table[]) imports their sessions from now on, as they change
+---@field follow_agents fun(agents: table[], options: { exclude: string[], record_edits: boolean }) also for `cc-history`
+---@field stop_following fun() in this editor only
 ---@field check_agents fun() checks for changed sessions now
 ---@field trim_memory fun()
 ---@field stop_waking fun()

@@ -16,7 +16,7 @@ local SHORT_MS, LONG_MS, FLUSH_MS = 150, 2000, 30000
 ---@type CCH.Store?
 local store
 ---@type string?, table?
-local opened_folder, followed_agents
+local opened_folder, applied_options
 ---@type table<integer, fun()> by ticket
 local waiting = {}
 local timeout, last_query = SHORT_MS, 0
@@ -229,16 +229,26 @@ vim.api.nvim_create_autocmd("VimLeavePre", {
 local function open(options)
   M.drain()
   survive_size_limit()
-  local root, cache = options.dir_to_save, vim.fn.stdpath("cache")
+  local root, cache, state = options.dir_to_save, vim.fn.stdpath("cache"), vim.fn.stdpath("state")
   local retention =
     { expiration_days = options.expiration_days, max_chats = options.max_chats, trash_days = options.trash_days }
-  local settings = { root = root, cache = cache, rescue = M.rescue_folder(), retention = retention }
+  local settings = { root = root, cache = cache, state = state, rescue = M.rescue_folder(), retention = retention }
   local opened = assert(native.get().open(settings, wake_pipe()))
   if store then
-    store.follow_agents({})
+    store.stop_following()
   end
-  store, opened_folder, followed_agents, waiting, late = opened, root, nil, {}, 0
+  store, opened_folder, applied_options, waiting, late = opened, root, nil, {}, 0
   log.write("opened %s", root)
+end
+
+---@param opened CCH.Store
+---@param options CCH.Options
+local function follow_agents(opened, options)
+  if options.agents.is_refused then
+    return opened.stop_following()
+  end
+  local intake = { exclude = options.agents.exclude or {}, record_edits = options.record_edits }
+  opened.follow_agents(vim.list_slice(options.agents), intake)
 end
 
 ---A stub for a store that cannot be opened. Each of its functions answers with the reason.
@@ -259,9 +269,9 @@ function M.store()
     open(config.options)
   end
   ---@cast store CCH.Store
-  if followed_agents ~= config.options.agents then
-    followed_agents = config.options.agents
-    store.follow_agents(followed_agents)
+  if applied_options ~= config.options then
+    applied_options = config.options
+    follow_agents(store, config.options)
   end
   return store
 end
