@@ -1,10 +1,11 @@
 //! The commands. Each one's own options are beside its code.
 
-use std::path::PathBuf;
-
 use clap::{Parser, Subcommand};
 
-use crate::commands::{code, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer};
+use crate::commands::{
+    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer,
+};
+use crate::folders::Folders;
 use crate::masking::Patterns;
 
 /// Search, export and tend the chats that codecompanion-history saves
@@ -15,9 +16,8 @@ use crate::masking::Patterns;
     after_help = "An ID may be cut short, or be a title, as long as it fits one chat only."
 )]
 pub struct Arguments {
-    /// The store's folder [default: $CODECOMPANION_HISTORY_DIR, else Neovim's]
-    #[arg(long, global = true, display_order = 100, value_hint = clap::ValueHint::DirPath)]
-    pub dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub folders: Folders,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -54,6 +54,10 @@ pub enum Command {
     Export(transfer::ExportOptions),
     /// Add chats from a backup, another store or another program
     Import(transfer::ImportOptions),
+    /// Follow agents, give them the MCP server, and take in each session as it ends
+    Connect(connect::Options),
+    /// Take in what is new of the followed agents, as every reading command does
+    CatchUp(catch_up::Options),
     /// Summarise chats through an OpenAI-compatible server
     Summarize(summarize::Options),
     /// Count chats, messages and tokens, by project and by model

@@ -1,4 +1,4 @@
-//! Where Neovim keeps the store and its index, worked out as `stdpath()` does.
+//! Where Neovim keeps the store, its index and its state, worked out as `stdpath()` does.
 
 use std::env;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
@@ -10,15 +10,54 @@ use crate::output;
 /// Names the store's folder, here and in the editor.
 pub const STORE_VARIABLE: &str = "CODECOMPANION_HISTORY_DIR";
 
-/// The history in `dir` or in the default folder, which need not exist yet.
-pub fn history(dir: Option<&Path>) -> Result<History> {
-    Ok(History::reporting(&root(dir)?, &cache()?, output::upkeep()))
+#[derive(clap::Args)]
+pub struct Folders {
+    /// The store's folder [default: $CODECOMPANION_HISTORY_DIR, else Neovim's]
+    #[arg(long, global = true, display_order = 100, value_hint = clap::ValueHint::DirPath)]
+    dir: Option<PathBuf>,
+    /// Neovim's cache folder, for the index
+    #[arg(long, global = true, display_order = 101, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Neovim's state folder, for the followed agents
+    #[arg(long, global = true, display_order = 102, value_name = "DIR")]
+    state: Option<PathBuf>,
 }
 
-/// The rescue folders of the store at `root`, named as by `rescue_folder` in `service.lua`. There are two, since an
+impl Folders {
+    /// The history in these folders, which need not exist yet.
+    pub fn history(&self) -> Result<History> {
+        Ok(History::reporting(&self.root()?, &self.cache()?, output::upkeep()).with_state(&self.state()?))
+    }
+
+    /// The arguments that lead to these folders in any environment, such as the little that an agent passes on.
+    pub fn arguments(&self) -> Result<Vec<String>> {
+        let folders = [("dir", self.root()?), ("cache", self.cache()?), ("state", self.state()?)];
+        folders.iter().map(|(flag, folder)| Ok(format!("--{flag}={}", as_text(folder)?))).collect()
+    }
+
+    fn root(&self) -> Result<PathBuf> {
+        let usual = || Ok(data_or_state("XDG_DATA_HOME", ".local/share")?.join("codecompanion-history"));
+        named_or(self.dir.clone().or_else(|| variable(STORE_VARIABLE)), usual)
+    }
+
+    fn cache(&self) -> Result<PathBuf> {
+        named_or(self.cache.clone(), cache)
+    }
+
+    fn state(&self) -> Result<PathBuf> {
+        named_or(self.state.clone(), || data_or_state("XDG_STATE_HOME", ".local/state"))
+    }
+}
+
+/// A path for a settings file, which can hold only text.
+pub fn as_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| Error::Refused(format!("the path {} is not UTF-8", path.display())))
+}
+
+/// The rescue folders of the store, named as by `rescue_folder` in `service.lua`. There are two, since an
 /// editor may know the store by this path or by its canonical one.
-pub fn rescue(root: &Path) -> Result<Vec<PathBuf>> {
-    let parent = data_or_state("XDG_STATE_HOME", ".local/state")?.join("codecompanion-history").join("recovery");
+pub fn rescue(history: &History) -> Result<Vec<PathBuf>> {
+    let (root, parent) = (history.root(), history.state_folder()?.join("recovery"));
     let folder = |root: PathBuf| {
         let normal = root.components().collect::<PathBuf>().to_string_lossy().replace(MAIN_SEPARATOR, "/");
         let digest = ring::digest::digest(&ring::digest::SHA256, normal.as_bytes());
@@ -27,12 +66,9 @@ pub fn rescue(root: &Path) -> Result<Vec<PathBuf>> {
     Ok([root.to_owned()].into_iter().chain(root.canonicalize()).map(folder).collect())
 }
 
-fn root(dir: Option<&Path>) -> Result<PathBuf> {
-    let root = match dir.map(Path::to_owned).or_else(|| variable(STORE_VARIABLE)) {
-        Some(root) => expand_home(root)?,
-        None => data_or_state("XDG_DATA_HOME", ".local/share")?.join("codecompanion-history"),
-    };
-    std::path::absolute(&root).map_err(Error::io("find", &root))
+fn named_or(named: Option<PathBuf>, usual: impl FnOnce() -> Result<PathBuf>) -> Result<PathBuf> {
+    let folder = named.map_or_else(usual, expand_home)?;
+    std::path::absolute(&folder).map_err(Error::io("find", &folder))
 }
 
 /// Neovim's data or state folder. On Windows the two are the same.
@@ -69,10 +105,10 @@ fn expand_home(path: PathBuf) -> Result<PathBuf> {
     }
 }
 
-fn home() -> Result<PathBuf> {
+pub fn home() -> Result<PathBuf> {
     env::home_dir().ok_or_else(|| Error::Refused("cannot find the home folder; set HOME".into()))
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -14,7 +14,9 @@ use arguments::{Arguments, Command};
 use cch_core::query::Collection;
 use cch_core::{Error, History, Result};
 use clap::{CommandFactory, Parser};
-use commands::{code, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer, upkeep};
+use commands::{
+    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer, upkeep,
+};
 
 const USAGE_ERROR: u8 = 2;
 
@@ -41,31 +43,34 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 /// Runs the command, and leaves in `opened` any history that it may have changed.
-fn dispatch(Arguments { dir, command }: Arguments, opened: &OnceCell<History>) -> Result<ExitCode> {
-    let (open, keep) = (|| folders::history(dir.as_deref()), |history| opened.get_or_init(|| history));
+fn dispatch(Arguments { folders, command }: Arguments, opened: &OnceCell<History>) -> Result<ExitCode> {
+    let (open, keep) = (|| folders.history(), |history| opened.get_or_init(|| history));
     let history = || open()?.existing().map(keep);
+    let caught_up = || history().inspect(|history| catch_up::quietly(history));
     match command {
-        Command::List(options) => listing::list(history()?, &options)?,
-        Command::Search { query, options } => listing::search(history()?, Collection::Chats, &query, &options)?,
-        Command::Recall { question, options } => listing::recall(history()?, &question.join(" "), &options)?,
-        Command::Blame(options) => code::blame(history()?, options)?,
-        Command::Show(options) => show::run(history()?, &options)?,
-        Command::Continue(options) => return resume::run(history()?, &options),
-        Command::Merge(options) => merge::run(history()?, &options)?,
-        Command::Export(options) => return transfer::export(history()?, options),
+        Command::List(options) => listing::list(caught_up()?, &options)?,
+        Command::Search { query, options } => listing::search(caught_up()?, Collection::Chats, &query, &options)?,
+        Command::Recall { question, options } => listing::recall(caught_up()?, &question.join(" "), &options)?,
+        Command::Blame(options) => code::blame(caught_up()?, options)?,
+        Command::Show(options) => show::run(caught_up()?, &options)?,
+        Command::Continue(options) => return resume::run(caught_up()?, &options),
+        Command::Merge(options) => merge::run(caught_up()?, &options)?,
+        Command::Export(options) => return transfer::export(caught_up()?, options),
         Command::Import(options) => return transfer::import(keep(open()?), &options),
-        Command::Summarize(options) => return summarize::run(history()?, options),
-        Command::Stats { json } => upkeep::stats(history()?, json)?,
+        Command::Connect(options) => return connect::run(&open()?, &folders, &options),
+        Command::CatchUp(options) => return catch_up::run(&folders, &options),
+        Command::Summarize(options) => return summarize::run(caught_up()?, options),
+        Command::Stats { json } => upkeep::stats(caught_up()?, json)?,
         Command::Move(options) => code::move_folder(history()?, &options)?,
         Command::Delete(options) => return removal::delete(history()?, &options),
         Command::Rename(options) => editing::rename(history()?, &options)?,
         Command::Pin(options) => editing::pin(history()?, &options)?,
-        Command::Trash { query, options } => listing::search(history()?, Collection::Trash, &query, &options)?,
+        Command::Trash { query, options } => listing::search(caught_up()?, Collection::Trash, &query, &options)?,
         Command::Undelete(options) => editing::undelete(history()?, &options)?,
         Command::Prune(options) => removal::prune(history()?, &options)?,
         Command::Redact(options) => return redact::run(history()?, options),
         Command::Reindex => upkeep::reindex(history()?)?,
-        Command::Doctor(patterns) => return upkeep::doctor(history()?, &patterns),
+        Command::Doctor(patterns) => return upkeep::doctor(caught_up()?, &patterns),
         Command::Mcp(options) => mcp::run(open()?.existing()?, &options)?,
         Command::Completions { shell } => print_completions(shell)?,
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use cch_core::query::recall::{Scope, memory};
 use cch_core::{Error, History, Result, json};
@@ -15,6 +15,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 
+use super::catch_up;
 use crate::masking::Masking;
 
 const DEFAULT_COUNT: usize = 10;
@@ -34,6 +35,16 @@ pub struct Options {
 struct Memory {
     history: History,
     scope: Scope,
+    /// Held during a catch-up, so that calls made together do not each read the same sessions.
+    catching_up: Mutex<()>,
+}
+
+impl Memory {
+    fn caught_up(&self) -> &History {
+        let _turn = self.catching_up.lock();
+        catch_up::quietly(&self.history);
+        &self.history
+    }
 }
 
 struct Server(Arc<Memory>);
@@ -66,8 +77,8 @@ impl ServerHandler for Server {
         }
         let (memory, arguments) = (Arc::clone(&self.0), Value::Object(arguments.unwrap_or_default()));
         let answer = tokio::task::spawn_blocking(move || match &*name {
-            memory::READ_TOOL => memory.history.finder().memory_read(&arguments, &memory.scope),
-            _ => memory.history.finder().memory_search(&arguments, DEFAULT_COUNT, &memory.scope),
+            memory::READ_TOOL => memory.caught_up().finder().memory_read(&arguments, &memory.scope),
+            _ => memory.caught_up().finder().memory_search(&arguments, DEFAULT_COUNT, &memory.scope),
         });
         // A failure goes back as a result, so that the model reads it and can try again.
         let result = match answer.await.map_err(|panic| ErrorData::internal_error(panic.to_string(), None))? {
@@ -81,11 +92,11 @@ impl ServerHandler for Server {
 pub fn run(history: History, options: &Options) -> Result<()> {
     let project_root = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
     let scope = Scope { project_root, except: options.except.clone(), redact: options.masking.masker()? };
-    let memory = Arc::new(Memory { history, scope });
+    let memory = Arc::new(Memory { history, scope, catching_up: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
     // A first index takes a while, so start it before the first tool call. That call reports any failure.
     let early = Arc::clone(&memory);
-    runtime.spawn_blocking(move || early.history.finder().prepare_to_search());
+    runtime.spawn_blocking(move || early.caught_up().finder().prepare_to_search());
     let served = runtime.block_on(async {
         match Server(memory).serve((sanitized_input(), tokio::io::stdout())).await {
             Ok(service) => service.waiting().await.map(drop).map_err(failed),

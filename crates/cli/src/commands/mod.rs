@@ -1,6 +1,8 @@
 //! One file for each command, or for a few that share their output.
 
+pub mod catch_up;
 pub mod code;
+pub mod connect;
 pub mod editing;
 pub mod listing;
 pub mod mcp;

@@ -47,7 +47,7 @@ pub fn run(history: &History, options: Options) -> Result<ExitCode> {
 
 /// Redacts the store and its rescue folders, and shows progress.
 pub fn redact(history: &History, request: RedactRequest) -> Result<Redacted> {
-    let (rescue, counter) = (folders::rescue(history.root())?, output::counter("Reading chats"));
+    let (rescue, counter) = (folders::rescue(history)?, output::counter("Reading chats"));
     history.redact(&RedactRequest { rescue, ..request }, || counter.inc(1))
 }
 

@@ -1,7 +1,9 @@
 //! Runs the real binary on copies of the fixtures. One test program, since each costs a link.
 
 mod agents;
+mod catching_up;
 mod changing;
+mod connecting;
 mod exporting;
 mod finding;
 mod importing;

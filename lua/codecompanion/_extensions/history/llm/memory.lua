@@ -56,7 +56,9 @@ function M.server(chat)
   end
   -- The server refuses a store that has not been made yet.
   service.wait(service.store().opened())
-  local args = { "--dir=" .. config.options.dir_to_save, "mcp" }
+  -- Agents pass on little of their environment, so the server is told of each folder.
+  local cache, state = "--cache=" .. vim.fn.stdpath("cache"), "--state=" .. vim.fn.stdpath("state")
+  local args = { "--dir=" .. config.options.dir_to_save, cache, state, "mcp" }
   args[#args + 1] = tracked and "--except=" .. tracking.id(tracked) or nil
   if config.options.memory.scope == "project" then
     args[#args + 1] = "--project=" .. (tracked and tracking.project_root(tracked) or utils.find_project_root())
@@ -65,13 +67,7 @@ function M.server(chat)
   for _, pattern in ipairs(type(redact) == "table" and redact.patterns or {}) do
     args[#args + 1] = "--redact-pattern=" .. pattern
   end
-  -- Agents pass on little of their environment, and without these the server would build an index of its own.
-  local cache = vim.fn.stdpath("cache") --[[@as string]]
-  local env = {
-    { name = "XDG_CACHE_HOME", value = vim.fs.dirname(cache) },
-    { name = "NVIM_APPNAME", value = vim.fs.basename(cache) },
-  }
-  return { name = "cc-history", command = program, args = args, env = env }
+  return { name = "cc-history", command = program, args = args, env = {} }
 end
 
 return M
