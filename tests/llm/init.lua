@@ -23,7 +23,7 @@ local MODEL_LISTS = {
 ---@class Reply
 ---@field text? string
 ---@field reasoning? string
----@field tool_calls? { name: string, arguments?: table, id?: string }[]
+---@field tool_calls? { name: string, arguments?: table, id?: string, namespace?: string }[]
 ---@field hold? true|"midway" Sends nothing, or the first half of the text, until `request.release()`.
 ---@field drop? true|"midway" Closes the connection at that point instead.
 ---@field status? integer From 400 up, the body is an error whose message is `text`.
@@ -112,8 +112,8 @@ local function fill_in(reply, request)
   local middle = vim.fn.byteidx(text, math.ceil(vim.fn.strchars(text, true) / 2))
   local calls = {}
   for index, call in ipairs(reply.tool_calls or {}) do
-    local id = call.id or ("call_%d_%d"):format(#conversation(request), index)
-    calls[index] = { id = id, name = call.name, arguments = call.arguments or vim.empty_dict() }
+    local id = ("call_%d_%d"):format(#conversation(request), index)
+    calls[index] = vim.tbl_extend("keep", call, { id = id, arguments = vim.empty_dict() })
   end
   local halves = { text:sub(1, middle), text:sub(middle + 1) }
   return { text = text, halves = halves, reasoning = reply.reasoning, calls = calls }

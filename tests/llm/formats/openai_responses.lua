@@ -23,6 +23,7 @@ function M.whole(reply)
       id = "fc_" .. call.id,
       call_id = call.id,
       name = call.name,
+      namespace = call.namespace,
       arguments = vim.json.encode(call.arguments),
     })
   end
