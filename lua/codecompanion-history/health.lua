@@ -166,7 +166,14 @@ local function check_agents(followed)
       health.ok(("The sessions of %s are followed"):format(entry.agent))
     end
   end
-  local seen = service.with_long_timeout(service.wait, service.store().agents()) or { used = {}, problems = {} }
+  local seen = service.with_long_timeout(service.wait, service.store().agents())
+  if not seen then
+    return
+  end
+  for _, home in ipairs(seen.connected) do
+    is_followed[home.agent] = true
+    health.ok(("The sessions of %s are followed, by `cc-history connect`"):format(home.agent))
+  end
   for _, home in ipairs(seen.used) do
     if not is_followed[home.agent] then
       health.info(
@@ -174,8 +181,15 @@ local function check_agents(followed)
       )
     end
   end
-  if seen.problems[1] then
-    health.warn(("%d of the agents' sessions gave no message"):format(#seen.problems), "`cc-history doctor` names them")
+  local refused, empty = #seen.sessions.refused, #seen.sessions.empty
+  if refused > 0 then
+    health.warn(("%d of the agents' sessions could not be taken in"):format(refused), "`cc-history doctor` says why")
+  end
+  if empty > 0 then
+    health.info(("%d of the agents' sessions have no message. `cc-history doctor` names them"):format(empty))
+  end
+  for _, line in ipairs(seen.sessions.unknown) do
+    health.warn(line, "They were skipped. If a session lacks something, the format has changed: please report it")
   end
 end
 

@@ -36,6 +36,15 @@ impl Error {
         move |source| Self::Io { action, path: path.to_owned(), source }
     }
 
+    /// The message without the path of the file that could not be read.
+    pub(crate) fn cause(&self) -> String {
+        match self {
+            Self::Io { source, .. } => source.to_string(),
+            Self::Unreadable { cause, .. } => cause.clone(),
+            other => other.to_string(),
+        }
+    }
+
     /// Whether the failure is temporary: someone else is using a lock or the index.
     pub(crate) fn is_busy(&self) -> bool {
         let code = if let Self::Index(error) = self { error.sqlite_error_code() } else { None };

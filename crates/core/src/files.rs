@@ -203,6 +203,22 @@ pub fn stamp(metadata: &Metadata) -> i64 {
     (xxhash_rust::xxh3::xxh3_64(facts.as_flattened()) >> 8) as i64 | 1
 }
 
+/// Whether `path` begins with a drive, as `C:\` does. Sessions from Windows are read on other systems too.
+pub fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic())
+}
+
+/// What follows the folder `root` in `path`; none unless it is that folder or inside it. After a drive, neither case nor
+/// the kind of slash matters.
+pub fn below<'a>(root: &str, path: &'a str) -> Option<&'a str> {
+    if !has_drive(root) {
+        return Path::new(path).strip_prefix(root).ok()?.to_str();
+    }
+    let (root, plain) = (root.trim_end_matches(['/', '\\']), |path: &str| path.replace('\\', "/").to_lowercase());
+    let (_, rest) = path.split_at_checked(root.len()).filter(|(start, _)| plain(start) == plain(root))?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix(['/', '\\']) }
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }

@@ -43,7 +43,12 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
         return output::line(text::terminal_safe(&blocks.join("\n\n")));
     }
     let detail = if options.full { Detail::Full } else { Detail::Folded };
-    print_markdown(&[transcript::header(&entry, &conversation), transcript::body(&conversation, detail)].join("\n\n"))
+    print_markdown(&(transcript::header(&entry, &conversation) + "\n\n"))?;
+    // One at a time, since together they may not fit in memory.
+    for part in history.finder().parts(&id) {
+        print_markdown(&(transcript::body(&history.finder().conversation(&part)?.1, detail) + "\n\n"))?;
+    }
+    print_markdown(&transcript::body(&conversation, detail))
 }
 
 fn print_markdown(markdown: &str) -> Result<()> {
@@ -51,7 +56,7 @@ fn print_markdown(markdown: &str) -> Result<()> {
     let safe = markdown.split("\r\n").map(text::terminal_safe).collect::<Vec<_>>().join("\r\n");
     safe.split_terminator('\n').enumerate().try_for_each(|(number, line)| {
         output::line(match line.trim_end_matches(" (archived)") {
-            _ if number == 0 => style(line).bold(),
+            _ if number == 0 && line.starts_with("# ") => style(line).bold(),
             "## Me" | "## Me (not sent)" => style(line).green().bold(),
             "## Assistant" => style(line).blue().bold(),
             _ if line.starts_with("> ") || line.starts_with("```") => style(line).dim(),

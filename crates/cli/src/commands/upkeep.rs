@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use cch_core::ops::SessionsReport;
 use cch_core::ops::redact::RedactRequest;
 use cch_core::store::Folder;
 use cch_core::{History, Result, text};
@@ -37,8 +38,9 @@ pub fn doctor(history: &History, patterns: &Patterns) -> Result<ExitCode> {
         output::line(format!("Found what looks like {}; see cc-history redact --help", secrets.total()))?;
     }
     checkup.damage.iter().try_for_each(|damage| output::line(console::style(text::one_line(damage)).red()))?;
-    let mut empty = history.empty_sessions().into_iter();
-    empty.try_for_each(|session| output::line(console::style(text::one_line(&session)).yellow()))?;
+    let SessionsReport { refused, empty, unknown } = history.sessions_report();
+    let mut warnings = [empty, refused, unknown].into_iter().flatten();
+    warnings.try_for_each(|warning| output::line(console::style(text::one_line(&warning)).yellow()))?;
     output::line(format!("{} read, {} damaged", text::counted(checkup.files, "file", "files"), checkup.damage.len()))?;
     Ok(if checkup.damage.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,8 +1,8 @@
 //! Compares two conversations: what they share, and what only one of them has. No other module decides this.
 //!
 //! [`messages`] is for two versions of a chat, whose shared messages are identical. [`turns`] is for a chat and an
-//! agent's session, which word the same turn differently. Both pair each item at most once, so a repeated message
-//! counts twice.
+//! agent's session, which word the same turn differently. [`readings`] is for two readings of one session. Each pairs an
+//! item at most once, so a repeated message counts twice.
 
 use std::hash::Hash;
 use std::ops::Range;
@@ -15,6 +15,12 @@ use super::{Kind, Message, Turn};
 
 /// The tags around a briefing: the transcript that an agent gets before a prompt if it has missed part of a chat.
 pub const BRIEFING_TAGS: [&str; 2] = ["What was said:\n\n<transcript>", "</transcript>"];
+
+/// What follows the agent's id for a call in the id of a sub-agent's call, before a hash of the sub-agent.
+pub const SUBAGENT_MARK: &str = "_sub";
+
+/// A message of a copy, with its result if it is a call.
+pub type Unit<'a> = &'a [Message];
 
 /// The result of a comparison. Each list is in its conversation's order.
 #[derive(Debug)]
@@ -60,6 +66,51 @@ fn has_grown(partial: &Message, whole: &Message) -> bool {
         (text, _) => whole.sent_text().trim_start().starts_with(text),
     };
     [partial.kind(), whole.kind()] == [Kind::Reply; 2] && !partial.has_calls() && starts_alike()
+}
+
+pub fn units(messages: &[Message]) -> Vec<Unit<'_>> {
+    messages.chunk_by(|_, next| next.kind() == Kind::ToolOutput).collect()
+}
+
+/// For each of our units, its index among theirs, in order. The same words at another time are another message, unless
+/// `ignores_times`, which is for readings by different readers.
+pub fn readings(ours: &[Unit], theirs: &[Unit], ignores_times: bool) -> Vec<Option<usize>> {
+    if ours.is_empty() {
+        return Vec::new();
+    }
+    let [own, their] = [ours, theirs].map(|units| Vec::from_iter(units.iter().map(|it| (&it[0], it[0].said_at()))));
+    let mut pairs = Pairs::new(&own, &their);
+    let call = |message: &Message| message.calls().next();
+    let asked = |message| call(message).map(|it| xxh3_64(format!("{} {}", it.name(), it.arguments()).as_bytes()));
+    let call_id = |message| Some(call(message)?.ids().next()?.to_owned());
+    pairs.in_order(|(message, time)| Some((message.identity(), *time)));
+    // Our id for a call depends on the calls before it, and its arguments may have been incomplete.
+    pairs.in_order(|(message, time)| Some((asked(message)?, *time)));
+    pairs.in_order(|(message, time)| Some((call_id(message)?, *time)));
+    if ignores_times {
+        pairs.in_order(|(message, _)| Some(message.identity()));
+        pairs.in_order(|(message, _)| call_id(message));
+    }
+    // Either may have been read while a reply was coming in.
+    let is_same = |(own, _): &(&Message, _), (their, _): &(&Message, _)| has_grown(own, their) || has_grown(their, own);
+    pairs.in_order_if(
+        |(message, time)| (message.kind() == Kind::Reply && !message.has_calls()).then_some(*time),
+        is_same,
+    );
+    pairs.in_order_if(|(message, _)| message.reasoning().map(|text| String::from_iter(text.chars().take(8))), is_same);
+    pairs.partners
+}
+
+/// For each of their units that is a sub-agent's, its index among ours, in any order.
+pub fn subagents(ours: &[Unit], theirs: &[Unit]) -> Vec<Option<usize>> {
+    let key = |unit: &Unit| {
+        let first = unit.first().filter(|first| first.is_subagents())?;
+        first.subagent_id().or_else(|| Some(first.calls().next()?.ids().next()?.to_owned()))
+    };
+    let known: FxHashMap<_, _> = ours.iter().enumerate().filter_map(|(at, unit)| Some((key(unit)?, at))).collect();
+    // The first copies had the agent's own ids.
+    let find = |key: String| known.get(&key).or_else(|| known.get(key.split_once(SUBAGENT_MARK)?.0)).copied();
+    theirs.iter().map(|unit| key(unit).and_then(find)).collect()
 }
 
 /// Pairs the turns that had the same prompt, in order. `typed` removes from a prompt what the agent has added to it.
@@ -189,6 +240,11 @@ impl<'a, T> Pairs<'a, T> {
 
     /// In each gap, pairs a longest common subsequence of the items' keys.
     fn in_order<K: Hash + Eq>(&mut self, key: impl Fn(&'a T) -> Option<K>) {
+        self.in_order_if(key, |_, _| true);
+    }
+
+    /// Like [`Pairs::in_order`], and keeps only the pairs that pass `check`.
+    fn in_order_if<K: Hash + Eq>(&mut self, key: impl Fn(&'a T) -> Option<K>, check: impl Fn(&T, &T) -> bool) {
         for (own, their) in self.gaps() {
             let keyed = |items: &'a [T], range: Range<usize>| -> Vec<(usize, K)> {
                 range.filter_map(|at| Some((at, key(&items[at])?))).collect()
@@ -202,7 +258,10 @@ impl<'a, T> Pairs<'a, T> {
             let diff = Diff::compute(Algorithm::Myers, &input);
             let own = (0..).zip(own).filter(|(token, _)| !diff.is_removed(*token));
             let their = (0..).zip(their).filter(|(token, _)| !diff.is_added(*token));
-            own.zip(their).for_each(|((_, own), (_, their))| self.partners[own.0] = Some(their.0));
+            let pairs = own.zip(their).map(|((_, own), (_, their))| (own.0, their.0));
+            for (own, their) in pairs.filter(|&(own, their)| check(&self.ours[own], &self.theirs[their])) {
+                self.partners[own] = Some(their);
+            }
         }
     }
 

@@ -67,7 +67,8 @@ impl Conversation {
 }
 
 /// Sorts archived messages back into place. Compaction archives whole turns, which belong first. Context editing
-/// archives a tool's output, which belongs after its call. A discarded reply belongs at the end of its turn.
+/// archives a tool's output, which belongs after its call. A discarded reply belongs at the end of its turn, and a
+/// pending message at the very end.
 fn sort_archived(messages: &mut [Positioned], archived: usize) {
     let kept = || messages.iter().copied().filter(|(_, message)| !message.is_discarded());
     let calls: HashMap<_, _> = exchanges(kept()).iter().filter_map(|it| Some((it.result?.0, it.reply.0))).collect();
@@ -78,6 +79,7 @@ fn sort_archived(messages: &mut [Positioned], archived: usize) {
     };
     messages.sort_by_cached_key(|&(position, message)| {
         match (position < archived).then(|| follows(position, message)).flatten() {
+            _ if position < archived && message.is_pending() => (usize::MAX, true),
             Some(earlier) => (earlier, true),
             None => (position, false),
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::fields::*;
 use super::{Chat, Message};
+use crate::files;
 
 /// A chat's row: the original's `ChatIndexData`, then our additions.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub struct Entry {
     pub branch: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pinned: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub headless: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +57,7 @@ impl Entry {
             repository: chat.get(REPOSITORY).map(Into::into),
             branch: chat.get(BRANCH).map(Into::into),
             pinned: chat.get(PINNED),
+            headless: chat.get(HEADLESS),
             parent: chat.get(PARENT).map(Into::into),
             meta: Some(chat.get(META).clone()).filter(|meta| !meta.is_null()),
         }
@@ -77,8 +81,8 @@ impl Entry {
     /// Whether the chat belongs to the project folder `root`.
     pub(crate) fn is_in(&self, root: &str) -> bool {
         match &self.project_root {
-            Some(own) => own == root,
-            None => self.cwd.as_deref().is_some_and(|cwd| Path::new(cwd).starts_with(root)),
+            Some(own) => own == root || files::below(root, own).is_some_and(|rest| rest.is_empty()),
+            None => self.cwd.as_deref().is_some_and(|cwd| files::below(root, cwd).is_some()),
         }
     }
 }

@@ -76,6 +76,9 @@ table! {
     TOKENS:             Count = Ours "tokens",                 Buffer(Other),       Keep, Drop,  Drop,    Theirs;
     WORKFLOW_STEPS:     Count = Ours "workflow_steps",         Buffer(Other),       Keep, Drop,  Keep,    Theirs;
     SOURCE:              Json = Ours "source",                 File,                Drop, Drop,  Keep,    Theirs;
+    HEADLESS:            Flag = Ours "headless",               File,                Drop, Drop,  Drop,    Theirs;
+    COMMITS:             Json = Ours "commits",                File,                Drop, Drop,  Keep,    Both;
+    PULL_REQUESTS:       Json = Ours "pull_requests",          File,                Drop, Drop,  Keep,    Both;
     REDACTED:            Json = Ours "redacted",               File,                Keep, Drop,  Keep,    Both;
     // These two are only in a recovery folder's files.
     UNARCHIVED:          Json = Ours "unarchived",             File,                Drop, Drop,  Keep,    Theirs;

@@ -15,6 +15,8 @@ use super::{Action, Annotation, Call, drop_nulls, integer, object_at, seconds, u
 use crate::json::{Refusal, Shape, items};
 
 const DISCARDED: &str = "discarded";
+const PENDING: &str = "pending";
+const SUBAGENT_ID: &str = "subagent_id";
 const SENT_TO: &str = "sent_to";
 /// The field that holds a message's [`Annotation`] in memory. A chat's file keeps annotations apart.
 pub const ANNOTATION: &str = "history";
@@ -36,6 +38,8 @@ pub enum Kind {
     Binary,
     /// What a tool returned.
     ToolOutput,
+    /// What one of an agent's sub-agents was told and said.
+    Subagent,
 }
 
 /// A message, in the format of host v18 and later.
@@ -143,6 +147,7 @@ impl Message {
             (Some("user"), Some("compact_summary")) => Kind::Context,
             (Some("user"), _) if is_visible => Kind::Prompt,
             (Some("user"), _) => Kind::Context,
+            _ if meta[SUBAGENT_ID].is_string() => Kind::Subagent,
             _ => Kind::Reply,
         };
         let recalls = |name: &Value| name.as_str().map(|name| Action::of(name).is_some_and(Action::recalls));
@@ -305,6 +310,16 @@ impl Message {
         self.with_meta(DISCARDED, true)
     }
 
+    /// Whether this is in the archive only because a buffer showed the chat when the agent's session gained it.
+    pub(crate) fn is_pending(&self) -> bool {
+        self.details_with(PENDING).is_some_and(|details| details["_meta"][PENDING] == true)
+    }
+
+    /// A clone for which [`Message::is_pending`] is true.
+    pub(crate) fn as_pending(&self) -> Self {
+        self.with_meta(PENDING, true)
+    }
+
     /// A clone with one of the host's bookkeeping fields, under `_meta`, set.
     pub(crate) fn with_meta(&self, key: &str, value: impl Into<Value>) -> Self {
         self.edited(|fields| drop(object_at(fields, "_meta").insert(key.into(), value.into())))
@@ -335,7 +350,17 @@ impl Message {
         Some(text_of(&details["reasoning"]).trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// Whether this is a sub-agent's edit, or its result, in a copy of an agent's session.
+    /// Whether this is reasoning that has led to no reply and no call.
+    pub(crate) fn is_only_reasoning(&self) -> bool {
+        self.kind() == Kind::Reply && !self.is_said() && self.reasoning().is_some()
+    }
+
+    /// Whose words a [`Kind::Subagent`] has.
+    pub(crate) fn subagent_id(&self) -> Option<String> {
+        self.details_with(SUBAGENT_ID)?["_meta"][SUBAGENT_ID].as_str().map(Into::into)
+    }
+
+    /// Whether this is a sub-agent's words, its edit or the result of that, in a copy of an agent's session.
     pub(crate) fn is_subagents(&self) -> bool {
         self.details_with("subagent").is_some_and(|details| details["_meta"]["subagent"] == true)
     }

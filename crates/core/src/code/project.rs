@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::git;
 use crate::chat::fields::{BRANCH, CWD, FORMER_ROOTS, PROJECT_ROOT, REPOSITORY};
 use crate::chat::{Chat, Entry};
-use crate::json;
+use crate::{files, json};
 
 /// In order of precedence: a `.git` far up beats a `package.json` nearby.
 const MARKERS: [&str; 8] =
@@ -121,10 +121,16 @@ impl<'a> Paths<'a> {
 
     /// Converts `path`, which may be relative to the chat's working directory.
     pub(crate) fn in_project(&self, path: &str) -> String {
-        let whole = path_clean::clean(Path::new(self.cwd.unwrap_or("")).join(path));
-        let inside = self.roots.iter().find_map(|root| whole.strip_prefix(root).ok());
-        with_slashes(inside.unwrap_or(&whole))
+        let whole = joined(self.cwd.unwrap_or(""), path);
+        self.roots.iter().find_map(|root| files::below(root, &whole)).unwrap_or(&whole).into()
     }
+}
+
+/// `path` as seen from `folder`, with forward slashes and without `.` and `..`.
+pub(crate) fn joined(folder: &str, path: &str) -> String {
+    let is_from_windows = files::has_drive(folder) || files::has_drive(path);
+    let [folder, path] = [folder, path].map(|it| if is_from_windows { it.replace('\\', "/") } else { it.into() });
+    with_slashes(&path_clean::clean(Path::new(if files::has_drive(&path) { "" } else { &folder }).join(path)))
 }
 
 /// A path as text with forward slashes on every system.

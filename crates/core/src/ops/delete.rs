@@ -20,7 +20,8 @@ impl History {
     pub fn delete(&self, folder: Folder, id: &str) -> Result<TrashItem> {
         let _lock = self.store.locks.chat(id)?;
         if folder == Folder::Chats {
-            return Ok(self.remove(id, Reason::Deleted(&self.store.chat(id)?))?.expect("it has gone to the trash"));
+            let item = self.remove(id, Reason::Deleted(&self.store.chat(id)?))?.expect("it has gone to the trash");
+            return self.store.parts(id).iter().try_for_each(|part| self.delete(folder, part).map(drop)).map(|()| item);
         }
         self.store.summary(id)?.ok_or_else(|| Error::NotFound { what: "summary", id: id.into() })?;
         self.trash_summary(id)
@@ -73,6 +74,7 @@ impl History {
             })?;
         }
         self.remove_from_trash(item)?;
+        self.store.trashed_parts(item)?.iter().try_for_each(|part| self.undelete(part).map(drop))?;
         Ok(id)
     }
 
@@ -103,6 +105,7 @@ impl History {
     /// Removes a trash item for good. Its text leaves the index at the next update.
     pub fn purge(&self, item: &TrashItem) -> Result<()> {
         let _lock = self.store.locks.chat(&item.id)?;
+        self.store.trashed_parts(item)?.iter().try_for_each(|part| self.purge(part))?;
         if item.folder == Folder::Chats {
             // Another program may have trashed the chat without marking its sessions. A damaged chat is still purged.
             self.store.trashed_chat(item).iter().try_for_each(|chat| self.store.mark_sessions_deleted(chat))?;

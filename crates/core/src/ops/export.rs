@@ -204,6 +204,14 @@ fn ids_to_export(store: &Store, request: &ExportRequest) -> Result<Vec<String>> 
     };
     ids.sort_unstable();
     ids.dedup();
+    // A long session's earlier parts go with it, wherever there is room for more than one chat.
+    if request.ids.is_some()
+        && request.messages.is_none()
+        && (request.format() == Format::Json || request.names_a_folder())
+    {
+        let parts: Vec<_> = ids.iter().flat_map(|id| store.parts(id)).filter(|part| !ids.contains(part)).collect();
+        ids.extend(parts);
+    }
     if ids.is_empty() { Err(Error::Refused("there are no chats to export".into())) } else { Ok(ids) }
 }
 

@@ -60,6 +60,8 @@ impl Chat {
     /// Shortens the chat to half of a `window` of tokens, leaving the other half to continue in. Tool exchanges are
     /// dropped first and then other messages, each from the oldest. Says whether anything was dropped.
     fn fit(&mut self, window: Option<usize>) -> bool {
+        // What a sub-agent reported to the chat is in the result of the call that started it.
+        self.messages.retain(|message| message.kind() != Kind::Subagent);
         let room = window.unwrap_or(DEFAULT_WINDOW).saturating_mul(BYTES_PER_TOKEN) / 2;
         let (system, rest): (Vec<_>, Vec<_>) = self.messages.iter().cloned().partition(|it| it.kind() == Kind::System);
         let Some(excess) = rest.iter().map(size).sum::<usize>().checked_sub(room + 1) else { return false };

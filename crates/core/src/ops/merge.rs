@@ -105,7 +105,7 @@ impl Merger {
         let cycle = |message: &Message| offset.saturating_add(message.cycle().unwrap_or(1).max(1));
         let last_answer =
             source.chat.messages.iter().rposition(|it| matches!(it.kind(), Kind::Reply | Kind::ToolOutput));
-        let messages = turns.iter().flat_map(|turn| &turn.messages);
+        let messages = turns.iter().flat_map(|turn| &turn.messages).filter(|(_, it)| it.kind() != Kind::Subagent);
         for &(position, message) in messages.filter(|(_, it)| !it.is_rules() || self.rules.insert(it.identity())) {
             // Providers refuse two calls with one id.
             let ids: HashSet<String> =

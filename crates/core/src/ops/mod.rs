@@ -29,6 +29,7 @@ use following::EditorPart;
 pub use following::IntakeOptions;
 pub use fork::ForkPoint;
 pub use import::Imported;
+pub use intake::SessionsReport;
 use parking_lot::Mutex;
 pub use relocate::ProjectLocation;
 pub use resume::Resumed;

@@ -31,7 +31,12 @@ impl History {
     }
 
     /// The side files are written first, so that a crash before the chat is written loses nothing.
-    fn write_after(&self, id: &str, chat: Chat, side_files: impl FnOnce() -> Result<()>) -> Result<Arc<Chat>> {
+    pub(super) fn write_after(
+        &self,
+        id: &str,
+        chat: Chat,
+        side_files: impl FnOnce() -> Result<()>,
+    ) -> Result<Arc<Chat>> {
         self.change(id, |_| {
             let is_new = !self.store.has(Folder::Chats, id);
             let new: Vec<_> =

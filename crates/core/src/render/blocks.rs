@@ -104,11 +104,11 @@ impl Headings {
     /// The heading over the next message that is shown; none if it would repeat the last.
     pub fn over(&mut self, (position, message): Positioned) -> Option<String> {
         let speaker = match (message.kind(), message.details()["role"].as_str().unwrap_or("llm")) {
-            (Kind::ToolOutput, _) | (Kind::Reply, "llm" | "assistant") => "Assistant".into(),
+            (Kind::ToolOutput | Kind::Subagent, _) | (Kind::Reply, "llm" | "assistant") => "Assistant".into(),
             (Kind::Reply, role) => format!("Unknown role {:?}", text::headline(role, 40)),
             _ => "Me".into(),
         };
-        let status = match position < self.archived {
+        let status = match position < self.archived && !message.is_pending() {
             true if message.is_discarded() => " (discarded)",
             true => " (archived)",
             false => "",
@@ -131,6 +131,7 @@ pub fn of(message: &Message, arguments: Arguments) -> Vec<Block> {
         Kind::Binary => vec![Block::Binary { name: name(), is_image: message.details()["_meta"]["tag"] == "image" }],
         Kind::Context if !message.is_visible() => vec![Block::Attachment { name: name(), text: text() }],
         Kind::ToolOutput => vec![Block::Output(text())],
+        Kind::Subagent => vec![Block::Output(format!("Sub-agent: {}", text()))],
         _ => {
             let said = Some(text()).filter(|text| !text.trim().is_empty()).map(Block::Text);
             let calls = (arguments != Arguments::Omitted).then(|| message.calls());

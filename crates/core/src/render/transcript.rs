@@ -1,7 +1,7 @@
 //! A conversation as Markdown, for previews, exports, the terminal and agents that have lost their session.
 
 use super::blocks::{self, Block, Section};
-use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT};
+use crate::chat::fields::{COMMITS, CONTEXT_ITEMS, CREATED_AT, PULL_REQUESTS, SOURCE};
 use crate::chat::{Conversation, Entry, context_name};
 use crate::markdown::{closed, code_block};
 use crate::{json, text, time};
@@ -31,6 +31,11 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
     let items = json::items(chat.get(CONTEXT_ITEMS)).iter();
     let listed = items.filter(|item| item["opts"]["visible"] != false).filter_map(|item| item["id"].as_str());
     let context = listed.map(context_name).collect::<Vec<_>>().join(", ");
+    let list = |field, separator| {
+        let texts: Vec<_> = json::items(chat.get(field)).iter().filter_map(|item| item.as_str()).collect();
+        (!texts.is_empty()).then(|| texts.join(separator))
+    };
+    let parts = json::items(&chat.get(SOURCE)["parts"]).len();
     let facts = [
         ("Model", Some(format!("{} ({})", entry.model, entry.adapter))),
         ("Project", entry.project().map(Into::into)),
@@ -39,6 +44,9 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
         ("Created", chat.get(CREATED_AT).map(time::date_time)),
         ("Updated", Some(time::date_time(entry.updated_at))),
         ("Forked from", entry.parent.clone()),
+        ("Earlier turns", (parts > 0).then(|| format!("{}~part1 to ~part{parts}", entry.save_id))),
+        ("Commits", list(COMMITS, "; ")),
+        ("Pull requests", list(PULL_REQUESTS, ", ")),
         ("Context", Some(context).filter(|context| !context.is_empty())),
     ];
     let lines = facts.into_iter().filter_map(|(name, fact)| Some(format!("\n- {name}: {}", text::one_line(&fact?))));

@@ -73,10 +73,8 @@ impl AgentsWatcher {
                 watcher = (!homes.is_empty()).then(|| start_watching(runtime, &homes));
             }
             live = LiveFiles::of(&homes);
-            if !homes.is_empty()
-                && let Err(error) = guarded(|| runtime.history().follow_agents(&homes, || ()))
-            {
-                runtime.events.warn(format!("The agents' sessions cannot be taken in: {error}"));
+            if !homes.is_empty() {
+                take_in(runtime, &homes);
             }
             pause = (MIN_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MAX_PAUSE);
         }
@@ -92,6 +90,23 @@ impl AgentsWatcher {
             }
             timeout = timeout.saturating_mul(2).min(MAX_POLL);
         }
+    }
+}
+
+fn take_in(runtime: &Runtime, homes: &[Home]) {
+    match guarded(|| runtime.history().follow_agents(homes, || ())) {
+        Err(error) => runtime.events.warn(format!("The agents' sessions cannot be taken in: {error}")),
+        Ok(imported) if imported.problems.is_empty() => {}
+        Ok(_) => match &*runtime.history().take_new_refusals() {
+            [] => {}
+            [only] => runtime.events.warn(format!("An agent's session was not taken in. {only}")),
+            all => {
+                let (count, first) = (all.len(), &all[0]);
+                runtime.events.warn(format!(
+                    "{count} agents' sessions were not taken in; `cc-history doctor` names them. {first}"
+                ));
+            }
+        },
     }
 }
 

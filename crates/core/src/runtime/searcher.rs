@@ -45,6 +45,7 @@ impl Searcher {
             self.asked.wait_while(&mut latest, |latest| latest.is_none());
             let Some((PickerQuery { params, width, prompts_or_code }, request)) = latest.take() else { continue };
             drop(latest);
+            let params = search::SearchParams { is_browsing: true, ..params };
             runtime.saver.wait_for(runtime.saver.serial(), None, SAVE_GRACE);
             let is_stale = || self.latest.lock().is_some();
             let rows = guarded(|| match prompts_or_code {

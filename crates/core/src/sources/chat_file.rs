@@ -9,5 +9,5 @@ pub(super) const FORMAT: Format = Format { claims: |file| file.has("save_id"), r
 fn read(SourceFile { stem, json, time, .. }: SourceFile) -> Conversion {
     // As in a store, the file's name is the id.
     let id = id::check(stem).map_or_else(|_| id::foreign_id(None, "file", stem), |()| stem.into());
-    Ok(Some(Converted { id, chat: Chat::from_value(&json)?.portable(time), withdrawn: Vec::new() }))
+    Ok(Some(Converted { id, chat: Chat::from_value(&json)?.portable(time) }))
 }

@@ -11,8 +11,8 @@ pub use agents::{Agent, Home};
 use host_session::{CHAT_ENDING, META_ENDING};
 use serde_json::{Value, json};
 
+use crate::chat::Chat;
 use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT, IN_USE, SCHEMAS, SETTINGS};
-use crate::chat::{Chat, Message};
 use crate::code::project;
 use crate::id::foreign_id;
 use crate::{Error, Result, files};
@@ -22,8 +22,13 @@ pub(crate) struct Converted {
     /// The chat's id in our store, the same at every read.
     pub id: String,
     pub chat: Chat,
-    /// The turns that the user undid in that program.
-    pub withdrawn: Vec<Message>,
+}
+
+/// What a file that is one JSON object holds.
+pub(crate) enum Found {
+    Chat(Converted),
+    Session(agents::SessionFile),
+    Nothing,
 }
 
 /// None if the file has no content. An error gives only the cause, and the caller adds the path.
@@ -37,29 +42,19 @@ struct Format {
 }
 
 /// A file is read in the first format that claims it.
-const FORMATS: [Format; 4] = [chat_file::FORMAT, agents::EXPORT_FORMAT, host_session::FORMAT, grok::FORMAT];
+const FORMATS: [Format; 3] = [chat_file::FORMAT, host_session::FORMAT, grok::FORMAT];
 
 /// Another program's file, with what a reader needs to convert it.
 struct SourceFile<'a> {
     path: &'a Path,
-    /// The file's name without `.json` or `.jsonl`.
+    /// The file's name without `.json`.
     stem: &'a str,
-    /// The content, if it has been read as one JSON object. For detecting the format, it may list the first records.
     json: Value,
     /// The file's modification time, used as the date of a chat that has none.
     time: i64,
-    /// Which of the file's sessions to read; empty if it holds just one.
-    part: &'a str,
-    /// Our copy of the session, from which a reader may resume.
-    earlier: Option<&'a Chat>,
 }
 
 impl SourceFile<'_> {
-    /// What tells the file's format: the first records of a file of lines, or else its one JSON object.
-    fn records(&self) -> &[Value] {
-        self.json.as_array().map_or(std::slice::from_ref(&self.json), Vec::as_slice)
-    }
-
     fn has(&self, field: &str) -> bool {
         self.json.get(field).is_some()
     }
@@ -85,14 +80,17 @@ pub(crate) fn json_files_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(names.iter().map(|name| path.join(name)).collect())
 }
 
-/// Converts a file that is one JSON object with this `text`. None if it has no content.
-pub(crate) fn convert(path: &Path, text: &str) -> Result<Option<Converted>> {
+/// Converts a file that is one JSON object with this `text`.
+pub(crate) fn convert(path: &Path, text: &str) -> Result<Found> {
+    if let Some(file) = agents::SessionFile::holding(path, text) {
+        return Ok(Found::Session(file));
+    }
     let (json, name) = (files::parse_json(text, path)?, file_name(path));
     let time = path.metadata().map_or(0, |metadata| files::modified(&metadata).as_secs() as i64);
-    let stem = name.strip_suffix(".json").unwrap_or(&name);
-    let file = SourceFile { path, stem, json, time, part: "", earlier: None };
+    let file = SourceFile { path, stem: name.strip_suffix(".json").unwrap_or(&name), json, time };
     let format = FORMATS.into_iter().find(|format| file.has("messages") && (format.claims)(&file));
-    format.map_or(Err(UNKNOWN.into()), |format| (format.read)(file)).map_err(|cause| Error::unreadable(path, cause))
+    let converted = format.map_or(Err(UNKNOWN.into()), |format| (format.read)(file));
+    Ok(converted.map_err(|cause| Error::unreadable(path, cause))?.map_or(Found::Nothing, Found::Chat))
 }
 
 /// Finishes a conversion: `chat` is JSON in our file format, which the other `program` calls `name`.
@@ -110,7 +108,7 @@ fn foreign(chat: Value, program: &str, name: &str, created_at: Option<i64>, file
             chat.set(field, empty);
         }
     }
-    Ok(Some(Converted { id: foreign_id(created_at, program, name), chat, withdrawn: Vec::new() }))
+    Ok(Some(Converted { id: foreign_id(created_at, program, name), chat }))
 }
 
 fn file_name(path: &Path) -> String {

@@ -23,6 +23,13 @@ impl Archive {
         Self { lines: messages.iter().cloned().map(Ok).collect(), damage: None }
     }
 
+    /// The archive with these messages in place of its own.
+    pub fn with_messages(mut self, messages: &[Message]) -> Self {
+        self.lines.retain(|line| line.is_err());
+        self.lines.splice(..0, messages.iter().cloned().map(Ok));
+        self
+    }
+
     pub fn messages(&self) -> Vec<Message> {
         self.lines.iter().flatten().cloned().collect()
     }
@@ -72,6 +79,7 @@ impl SideFile for Archive {
         let present: HashSet<_> = fork.messages.iter().map(|message| (message.cycle(), message.identity())).collect();
         let belongs = |message: &Message| {
             last_turn.is_some_and(|last| last.is_none() || message.cycle() <= last)
+                && !message.is_pending()
                 && !present.contains(&(message.cycle(), message.identity()))
         };
         self.lines.retain(|line| line.as_ref().is_ok_and(belongs));

@@ -54,7 +54,16 @@ impl SideFile for Record {
         use crate::code::edits::{Content, Edit, State};
         let (mut record, path, turn) = (Self::default(), "a.rs".into(), TurnId::default());
         let after = record.keep(&State::File { content: text.into(), mode: None });
-        record.list.edits.push(Edit { path, turn, at_ms: None, before: Content::Absent, after, is_part: false });
+        record.list.edits.push(Edit {
+            path,
+            turn,
+            at_ms: None,
+            before: Content::Absent,
+            after,
+            is_part: false,
+            line: None,
+            call: None,
+        });
         record
     }
 }

@@ -21,6 +21,7 @@ pub(crate) use bundle::Bundle;
 pub use checkup::Checkup;
 use lock::Locks;
 use parking_lot::Mutex;
+pub(crate) use sessions::{part_id, whole_of};
 pub use side::Side;
 pub(crate) use side::{JoinSource, SideFiles};
 pub use summaries::SummaryEntry;

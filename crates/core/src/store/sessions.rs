@@ -3,10 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Store;
+use super::{Folder, Store, TrashItem};
 use crate::chat::Chat;
 use crate::chat::fields::ACP_SESSION;
 use crate::mask::Removed;
+use crate::sources::Agent;
 use crate::{Error, Result, files, id};
 
 const FOLDER: &str = "agents";
@@ -15,7 +16,40 @@ const DELETED: &str = "deleted";
 /// The extension of the list of secrets removed from a session.
 const REDACTED: &str = "redacted";
 
+/// What stands between a copy's id and the number of one of its parts.
+const PART: &str = "~part";
+
+/// The id of a *part*, from 1: a chat with older turns of a session that is too long for its copy.
+pub fn part_id(copy: &str, number: usize) -> String {
+    format!("{copy}{PART}{number}")
+}
+
+/// The id of the copy that `id` is a part of; none for any other chat.
+pub fn whole_of(id: &str) -> Option<&str> {
+    let (copy, number) = id.rsplit_once(PART)?;
+    (Agent::of_chat(copy).is_some() && number.parse::<usize>().is_ok()).then_some(copy)
+}
+
 impl Store {
+    /// The ids of a copy's parts, oldest first.
+    pub fn parts(&self, id: &str) -> Vec<String> {
+        let listing = Agent::of_chat(id).and_then(|_| files::list(&self.copies_folder()).ok()).unwrap_or_default();
+        let ids = listing.iter().filter_map(|(file, _)| Folder::Chats.name_of(file));
+        let mut parts: Vec<String> = ids.filter(|part| whole_of(part) == Some(id)).map(Into::into).collect();
+        parts.sort_by(|one, other| (one.len(), one).cmp(&(other.len(), other)));
+        parts
+    }
+
+    /// The parts that went to the trash with the copy `item`.
+    pub fn trashed_parts(&self, item: &TrashItem) -> Result<Vec<TrashItem>> {
+        let mut parts =
+            if item.folder == Folder::Chats && Agent::of_chat(&item.id).is_some() { self.trash()? } else { Vec::new() };
+        parts.retain(|it| {
+            it.folder == item.folder && whole_of(&it.id) == Some(&item.id) && it.deleted_ms >= item.deleted_ms
+        });
+        Ok(parts)
+    }
+
     pub fn copies_folder(&self) -> PathBuf {
         self.root.join(FOLDER)
     }

@@ -49,7 +49,9 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         let usual = Vec::from_iter(Agent::all().filter_map(Home::usual));
         Ok(runtime.spawn(move |history| {
             let used: Vec<_> = usual.into_iter().filter(Home::has_sessions).collect();
-            Ok(json!({ "used": used, "problems": history.empty_sessions() }))
+            let connected =
+                history.followed_agents()?.into_iter().filter(|it| history.is_connected(it).unwrap_or(false));
+            Ok(json!({ "used": used, "connected": Vec::from_iter(connected), "sessions": history.sessions_report() }))
         }))
     })
 }

@@ -93,7 +93,7 @@ local library = require("codecompanion-history.library")
 ---@field export_text fun(request: table, redact: CCH.Redact, open: CCH.NativeChatTarget?): CCH.Request as `export`, with `text` and no paths
 ---@field redact fun(request: table): CCH.Request the `chats` with secrets, their `lines`, a `total` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
----@field agents fun(): CCH.Request the agents that have been `used`, each with its `path`, and their sessions' `problems`
+---@field agents fun(): CCH.Request the agents that are `used` or `connected`, and a report on their `sessions`
 ---@field locate fun(id: string, here: string): CCH.Request where its project `is`, its `root` and its `folder`
 ---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
 ---@field record_edits fun(id: string, root: string, cwd: string, edits: CCH.Observed[], command: table?): CCH.Request

@@ -8,6 +8,7 @@ use crate::json;
 
 // The names that different programs give to one argument.
 const PATH: [&str; 5] = ["filepath", "file_path", "filePath", "notebook_path", "path"];
+const CONTENT: [&str; 2] = ["content", "file_text"];
 const OLD: [&str; 4] = ["oldText", "old_string", "oldString", "old_str"];
 const NEW: [&str; 6] = ["newText", "new_string", "newString", "new_str", "new_source", "insert_text"];
 const EVERYWHERE: [&str; 4] = ["replaceAll", "replace_all", "allow_multiple", "expected_replacements"];
@@ -55,7 +56,7 @@ impl Call {
     pub(crate) fn file_edits(&self) -> Vec<FileEdit> {
         let arguments = || json::parse(&self.arguments()).unwrap_or_else(|_| Value::from(self.arguments()));
         match self.action() {
-            Some(Action::Create | Action::Write) => Vec::from_iter(written(&arguments(), "content")),
+            Some(Action::Create | Action::Write) => Vec::from_iter(written(&arguments())),
             Some(Action::Edit) => edited(&arguments()),
             Some(Action::Delete) => Vec::from_iter(edit(&arguments(), Change::Deleted)),
             Some(Action::Memory) => Vec::from_iter(memory_edit(&arguments())),
@@ -79,8 +80,8 @@ fn edit(arguments: &Value, change: Change) -> Option<FileEdit> {
     Some(FileEdit { path: text(arguments, &PATH)?.into(), moved_to: None, change })
 }
 
-fn written(arguments: &Value, field: &str) -> Option<FileEdit> {
-    edit(arguments, Change::Written(arguments[field].as_str()?.into()))
+fn written(arguments: &Value) -> Option<FileEdit> {
+    edit(arguments, Change::Written(text(arguments, &CONTENT)?.into()))
 }
 
 fn replacement(fields: &Value) -> Option<Replacement> {
@@ -110,7 +111,7 @@ fn edited(arguments: &Value) -> Vec<FileEdit> {
 /// The edit made by the host's `memory` tool, which keeps its memories in files.
 fn memory_edit(arguments: &Value) -> Option<FileEdit> {
     match arguments["command"].as_str()? {
-        "create" => written(arguments, "file_text"),
+        "create" => written(arguments),
         "str_replace" | "insert" => edit(arguments, Change::Replaced(vec![replacement(arguments)?])),
         "delete" => edit(arguments, Change::Deleted),
         _ => None,

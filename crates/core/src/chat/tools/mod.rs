@@ -17,12 +17,12 @@ pub const READ_TOOL: &str = "history_read";
 /// The tools' names for each action, matched in any case. Several programs may use the same name.
 const TOOLS: &[(Action, &[&str])] = &[
     (Action::Read, &["read_file", "read", "view"]),
-    (Action::Create, &["create_file"]),
+    (Action::Create, &["create_file", "create"]),
     (Action::Write, &["write", "write_file"]),
     (Action::Edit, &["insert_edit_into_file", "edit_file", "edit", "multiedit", "notebookedit", "replace"]),
     (Action::Delete, &["delete_file"]),
     (Action::Patch, &["apply_patch", "patch"]),
-    (Action::Run, &["run_command", "cmd_runner", "bash", "run_shell_command"]),
+    (Action::Run, &["run_command", "cmd_runner", "bash", "powershell", "run_shell_command"]),
     (Action::RunOrPatch, &["shell", "shell_command", "exec_command", "local_shell"]),
     (Action::Recall, &[SEARCH_TOOL, READ_TOOL]),
     (Action::Memory, &["memory"]),

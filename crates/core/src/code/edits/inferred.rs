@@ -1,13 +1,11 @@
 //! Infers edits from tool calls and their results. Unlike a recorded edit, an inferred one seldom has the whole file.
 
-use std::path::PathBuf;
-
 use memchr::memmem;
 
 use super::{Edit, Record, State};
 use crate::chat::tools::{Change, FileEdit, Replacement};
 use crate::chat::{Action, Call, Chat, Exchange, Message, TurnId};
-use crate::code::project::Paths;
+use crate::code::project::{self, Paths};
 
 /// The host marks no result as a failure, so a success is known by these words in its first line.
 const SUCCESSES: [&str; 7] = [
@@ -25,23 +23,19 @@ const CREATIONS: [&str; 2] = ["File created successfully", "Successfully created
 const ANCHORS: [&str; 5] = ["", "^", "$", "<<START>>", "<<END>>"];
 const MASK: &[u8] = b"[REDACTED";
 
-/// The inferred edits of one turn's successful calls. The files' contents are added to `record`.
-pub fn edits(chat: &Chat, turn: TurnId, exchanges: &[Exchange], record: &mut Record) -> Vec<Edit> {
-    let (paths, mut edits) = (Paths::of(chat), Vec::new());
-    for Exchange { call, reply: (_, reply), result } in exchanges {
-        let Some((_, result)) = result else { continue };
-        for (path, before, after, is_part) in of_call(call, result) {
-            // An agent can change its directory between calls.
-            let folder = reply.details()["_meta"]["cwd"].as_str().map(PathBuf::from);
-            let path = paths.in_project(&folder.unwrap_or_default().join(path).to_string_lossy());
-            // A chat that has been redacted must not put its labels into the file.
-            let is_masked = before.content().is_some_and(|text| memmem::find(text, MASK).is_some());
-            let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
-            let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
-            edits.push(Edit { path, turn, at_ms, before, after, is_part });
-        }
-    }
-    edits
+/// The inferred edits of a call, if it has succeeded. The files' contents are added to `record`.
+pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record) -> Vec<Edit> {
+    let Exchange { call, reply: (_, reply), result: Some((_, result)) } = exchange else { return Vec::new() };
+    let edit = |(path, before, after, is_part): (String, State, State, bool)| {
+        // An agent can change its directory between calls.
+        let path = project::joined(reply.details()["_meta"]["cwd"].as_str().unwrap_or(""), &path);
+        // A chat that has been redacted must not put its labels into the file.
+        let is_masked = before.content().is_some_and(|text| memmem::find(text, MASK).is_some());
+        let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
+        let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
+        Edit { path: Paths::of(chat).in_project(&path), turn, at_ms, before, after, is_part, line: None, call: None }
+    };
+    of_call(call, result).into_iter().map(edit).collect()
 }
 
 /// For each edit of a call: the path, the states before and after, and whether the states are only parts of the file.

@@ -1,13 +1,14 @@
-//! What a chat's tools did to files. Edits are recorded as they happen; for turns with no record they are inferred from
-//! the tool calls.
+//! What a chat's tools did to files. Edits are recorded as they happen, or from an agent's own account of them; for any
+//! other call they are inferred from its arguments.
 
 mod capture;
 mod content;
+mod contents;
 pub(crate) mod diff;
 mod inferred;
 mod record;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub(crate) use capture::replace_once;
 pub use capture::{Observed, PendingEdits, ReportedDiff};
@@ -31,6 +32,12 @@ pub(crate) struct Edit {
     /// Whether `before` and `after` are only the replaced text and its replacement, and not the whole file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_part: bool,
+    /// For a part that is a hunk of a diff: the line, from 1, at which `after` starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// For an agent's own account: the id of the call that it is of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
 }
 
 impl Edit {
@@ -64,10 +71,13 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Joins the recorded edits with those inferred for the turns that have no record.
+    /// Joins the recorded edits with those inferred for the other calls. What an editor saw of a turn is all of it.
     pub(crate) fn new(conversation: &Conversation, mut record: Record) -> Self {
         let (mut prompts, mut edits, mut last_command) = (Vec::new(), Vec::new(), record.list.last_command);
-        let recorded: HashSet<TurnId> = record.list.edits.iter().map(|edit| edit.turn).collect();
+        let (given, seen): (Vec<_>, Vec<_>) = record.list.edits.iter().cloned().partition(|edit| edit.call.is_some());
+        let recorded: HashSet<TurnId> = seen.iter().map(|edit| edit.turn).collect();
+        let mut accounts = HashMap::<_, Vec<Edit>>::new();
+        given.into_iter().for_each(|edit| accounts.entry(edit.call.clone()).or_default().push(edit));
         // The edits of merged turns stay with the source chats, which know in which folder they were made.
         let merged_until = conversation.chat.get(MERGED_UNTIL);
         for turn in conversation.turns() {
@@ -81,10 +91,15 @@ impl Changes {
                 last_command = last_command.max(Some(turn.id));
             }
             if !recorded.contains(&turn.id) && merged_until.is_none_or(|last| turn.id.cycle > last) {
-                edits.extend(inferred::edits(&conversation.chat, turn.id, &exchanges, &mut record));
+                for exchange in &exchanges {
+                    let account = accounts.remove(&exchange.call.ids().next().map(String::from));
+                    edits.extend(
+                        account.unwrap_or_else(|| inferred::edits(&conversation.chat, turn.id, exchange, &mut record)),
+                    );
+                }
             }
         }
-        edits.extend(record.list.edits.iter().cloned());
+        edits.extend(seen);
         edits.sort_by_key(|edit| edit.turn);
         Self { edits, prompts, record, last_command }
     }
@@ -103,7 +118,7 @@ impl Changes {
 
 /// The edits of each file, in the order in which the files were first edited.
 pub(crate) fn by_file<'a>(edits: impl IntoIterator<Item = &'a Edit>) -> Vec<(&'a str, Vec<&'a Edit>)> {
-    let (mut files, mut places) = (Vec::new(), std::collections::HashMap::new());
+    let (mut files, mut places) = (Vec::new(), HashMap::new());
     for edit in edits {
         let place = *places.entry(edit.path.as_str()).or_insert(files.len());
         if place == files.len() {

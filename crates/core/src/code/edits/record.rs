@@ -1,20 +1,18 @@
-//! The side file that keeps a chat's edits and rewinds: a zstd frame of JSON that lists them, then a frame for each
-//! file content. A content is compressed once, and decompressed only when it is needed.
+//! The side file that keeps a chat's edits and rewinds: a zstd frame of JSON that lists them, then the [`Contents`].
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Content, Edit, MAX_FILE_BYTES, State};
+use super::contents::{Contents, Layout};
+use super::{Content, Edit, State};
 use crate::chat::TurnId;
 use crate::code::project;
 
-const FORMAT: u64 = 1;
-/// Past this many compressed bytes, the contents of the oldest edits are dropped. A rewind's contents are always kept.
-const MAX_BYTES: usize = if cfg!(test) { 1 << 20 } else { 32 << 20 };
+/// A record has this format only if it has shared frames, and otherwise format 1.
+const FORMAT: u64 = 2;
 const MAX_LIST_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,8 +53,8 @@ pub struct List {
     pub witnessed_in: BTreeSet<String>,
     /// The repository's other worktrees and clones in which edits were made. Those edits have absolute paths.
     pub checkouts: BTreeSet<String>,
-    /// The hash and the compressed length of each frame that follows.
-    frames: Vec<(String, usize)>,
+    #[serde(flatten)]
+    layout: Layout,
 }
 
 impl List {
@@ -76,21 +74,11 @@ fn in_any(roots: &BTreeSet<String>, path: &str) -> String {
     inside.map_or_else(|| path.into(), project::with_slashes)
 }
 
-#[derive(Debug, Clone)]
-enum Stored {
-    Plain(Vec<u8>),
-    Packed(Vec<u8>),
-}
-
 /// A chat's recorded edits and rewinds, with each content once.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Record {
     pub list: List,
-    contents: HashMap<String, Stored>,
-}
-
-fn hash(bytes: &[u8]) -> String {
-    format!("{:032x}", xxh3_128(bytes))
+    contents: Contents,
 }
 
 impl Record {
@@ -104,38 +92,22 @@ impl Record {
         if list.format > FORMAT {
             return Err("it is from a newer codecompanion-history; update the plugin".into());
         }
-        let (mut rest, mut contents) = (first.finish(), HashMap::new());
-        for (hash, length) in std::mem::take(&mut list.frames) {
-            let frame = rest.split_off(..length).ok_or_else(|| damaged(&"it is cut short"))?;
-            contents.insert(hash, Stored::Packed(frame.into()));
-        }
-        Ok(Self { list, contents })
+        let contents = Contents::unpack(std::mem::take(&mut list.layout), first.finish());
+        Ok(Self { list, contents: contents.ok_or_else(|| damaged(&"it is cut short"))? })
     }
 
-    /// The side file's bytes, without the contents that nothing refers to or that are past [`MAX_BYTES`].
+    /// The side file's bytes, without the contents that nothing refers to. If there are too many, the oldest edits lose
+    /// theirs; a rewind never does.
     pub(crate) fn pack(&self) -> io::Result<Vec<u8>> {
         let rewound = self.list.rewinds.iter().flat_map(|rewind| &rewind.files);
         let rewound = rewound.flat_map(|file| [(&file.before, true), (&file.after, true)]);
         let edited = self.list.edits.iter().rev().flat_map(|edit| [(&edit.before, false), (&edit.after, false)]);
-        let (mut frames, mut size) = (BTreeMap::new(), 0);
-        for (content, is_essential) in rewound.chain(edited) {
-            let Some((hash, stored)) = content.content().and_then(|hash| self.contents.get_key_value(hash)) else {
-                continue;
-            };
-            if !frames.contains_key(hash) && (is_essential || size < MAX_BYTES) {
-                let frame = match stored {
-                    Stored::Plain(bytes) => zstd::bulk::compress(bytes, 0)?,
-                    Stored::Packed(frame) => frame.clone(),
-                };
-                size += if is_essential { 0 } else { frame.len() };
-                frames.insert(hash, frame);
-            }
-        }
-        let lengths = frames.iter().map(|(hash, frame)| (String::clone(hash), frame.len())).collect();
-        let list = List { format: FORMAT, frames: lengths, ..self.list.clone() };
-        let mut bytes = zstd::bulk::compress(&serde_json::to_vec(&list)?, 0)?;
-        frames.values().for_each(|frame| bytes.extend(frame));
-        Ok(bytes)
+        let wanted: Vec<_> =
+            rewound.chain(edited).filter_map(|(it, is_essential)| Some((it.content()?, is_essential))).collect();
+        let (layout, frames) = self.contents.pack(&wanted, self.list.edits.iter().any(|edit| edit.call.is_some()))?;
+        let format = if layout.shared_frames.is_empty() { 1 } else { FORMAT };
+        let list = List { format, layout, ..self.list.clone() };
+        Ok([zstd::bulk::compress(&serde_json::to_vec(&list)?, 0)?, frames].concat())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -145,31 +117,28 @@ impl Record {
 
     /// Stores a state's bytes, and returns the state with their hash instead.
     pub fn keep(&mut self, state: &State) -> Content {
-        state.converted(|bytes| {
-            let hash = (bytes.len() <= MAX_FILE_BYTES).then(|| hash(bytes))?;
-            self.contents.entry(hash.clone()).or_insert_with(|| Stored::Plain(bytes.clone()));
-            Some(hash)
-        })
+        state.converted(|bytes| self.contents.add(bytes))
+    }
+
+    /// Compresses the contents that have been kept, if they are many.
+    pub(crate) fn save_memory(&mut self) {
+        self.contents.save_memory();
+    }
+
+    /// Makes the contents of `other` available to this record's edits.
+    pub(crate) fn add_contents(&mut self, other: &Self) {
+        self.contents.extend(&other.contents);
     }
 
     /// The inverse of [`Record::keep`]. The state is unknown if its bytes have been dropped or are damaged.
     pub(crate) fn state(&self, content: &Content) -> State {
-        content.converted(|name| self.bytes(name))
-    }
-
-    fn bytes(&self, name: &str) -> Option<Vec<u8>> {
-        match self.contents.get(name)? {
-            Stored::Plain(bytes) => Some(bytes.clone()),
-            Stored::Packed(frame) => zstd::bulk::decompress(frame, MAX_FILE_BYTES).ok().filter(|it| hash(it) == name),
-        }
+        content.converted(|name| self.contents.get(name))
     }
 
     /// Drops each content that `is_unwanted`, and returns the count. Masking instead would let a rewind write the mask
     /// into the user's file.
-    pub(crate) fn forget(&mut self, mut is_unwanted: impl FnMut(&[u8]) -> bool) -> usize {
-        let names = self.contents.keys().filter(|name| self.bytes(name).is_some_and(|bytes| is_unwanted(&bytes)));
-        let names: Vec<String> = names.cloned().collect();
-        names.iter().filter_map(|name| self.contents.remove(name)).count()
+    pub(crate) fn forget(&mut self, is_unwanted: impl FnMut(&[u8]) -> bool) -> usize {
+        self.contents.forget(is_unwanted)
     }
 
     /// Maps every path through `renamed`. Rewound edits stay rewound, although their keys change.
@@ -178,13 +147,23 @@ impl Record {
         for edit in &mut self.list.edits {
             let old = edit.key();
             edit.path = renamed(&edit.path);
-            keys.insert(old, edit.key());
+            keys.insert(old, vec![edit.key()]);
         }
-        let rekey = |list: &mut [String]| list.iter_mut().for_each(|key| *key = keys.get(key).unwrap_or(key).clone());
-        rekey(&mut self.list.inherited);
-        for file in self.list.rewinds.iter_mut().flat_map(|rewind| &mut rewind.files) {
-            file.path = renamed(&file.path);
-            rekey(&mut file.edits);
+        self.list
+            .rewinds
+            .iter_mut()
+            .flat_map(|rewind| &mut rewind.files)
+            .for_each(|file| file.path = renamed(&file.path));
+        self.rekey(&keys);
+    }
+
+    /// Wherever an edit is listed as rewound, lists its `successors` instead.
+    pub(crate) fn rekey(&mut self, successors: &HashMap<String, Vec<String>>) {
+        let rewound = self.list.rewinds.iter_mut().flat_map(|rewind| &mut rewind.files).map(|file| &mut file.edits);
+        for list in rewound.chain([&mut self.list.inherited]) {
+            let mut listed = BTreeSet::new();
+            let keys = list.iter().flat_map(|key| successors.get(key).map_or(std::slice::from_ref(key), Vec::as_slice));
+            *list = keys.filter(|key| listed.insert(*key)).cloned().collect();
         }
     }
 
@@ -217,7 +196,7 @@ impl Record {
             }
         }
         self.list.rewinds.sort_by_key(|rewind| rewind.at_ms);
-        self.contents.extend(other.contents);
+        self.contents.extend(&other.contents);
     }
 
     /// Merges in another record of the same chat, which was made on this machine and so is trusted.
@@ -242,7 +221,11 @@ impl Record {
         } else {
             self.list.inherited.extend(other.list.inherited.into_iter().filter(|key| !rewound.contains(key)));
         }
-        self.list.edits.extend(other.list.edits.into_iter().filter(|edit| !known.contains(&edit.key())));
+        // The two may number the turn of an agent's call differently.
+        let calls: BTreeSet<_> = before.edits.iter().filter_map(|edit| edit.call.as_ref()).collect();
+        let is_new =
+            |edit: &Edit| !known.contains(&edit.key()) && edit.call.as_ref().is_none_or(|it| !calls.contains(it));
+        self.list.edits.extend(other.list.edits.into_iter().filter(is_new));
         self.list.last_command = self.list.last_command.max(other.list.last_command);
         if self.list == before {
             return;
@@ -250,6 +233,6 @@ impl Record {
         self.list.checkouts.extend(other.list.checkouts);
         // Imported edits must not pass for edits that we saw happen.
         self.list.witnessed_in.clear();
-        other.contents.into_iter().for_each(|(name, stored)| _ = self.contents.entry(name).or_insert(stored));
+        self.contents.extend(&other.contents);
     }
 }

@@ -3,6 +3,7 @@
 
 mod bounds;
 mod disk;
+mod hunk;
 mod points;
 mod reverse;
 

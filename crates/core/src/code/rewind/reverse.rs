@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::SkipReason;
+use super::{SkipReason, hunk};
 use crate::code::edits::diff::with_line_ends_of;
 use crate::code::edits::{Edit, MAX_FILE_BYTES, Record, State, replace_once};
 
@@ -10,7 +10,11 @@ use crate::code::edits::{Edit, MAX_FILE_BYTES, Record, State, replace_once};
 pub fn all(found: &State, edits: &[Edit], record: &Record) -> Result<State, SkipReason> {
     edits.iter().rev().try_fold(found.clone(), |state, edit| {
         let (before, after) = (record.state(&edit.before), record.state(&edit.after));
-        if edit.is_part { part(&state, &before, &after) } else { one(&state, &before, &after) }
+        match edit.line {
+            Some(line) => hunk::reverse(&state, &before, &after, line),
+            None if edit.is_part => part(&state, &before, &after),
+            None => one(&state, &before, &after),
+        }
     })
 }
 
@@ -69,6 +73,6 @@ fn is_within_word(text: &[u8], part: &[u8]) -> bool {
 }
 
 /// A file's state. Fails if the content is too large to record, since the rewind could then not be undone.
-fn file(content: Vec<u8>, mode: Option<u32>) -> Result<State, SkipReason> {
+pub(super) fn file(content: Vec<u8>, mode: Option<u32>) -> Result<State, SkipReason> {
     if content.len() > MAX_FILE_BYTES { Err(SkipReason::Unreadable) } else { Ok(State::File { content, mode }) }
 }

@@ -11,12 +11,14 @@ use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::History;
-use super::intake::reconcile;
+use super::intake::merge::Reading;
+use super::intake::reconcile::{self, Update};
 use crate::chat::fields::UPDATED_AT;
 use crate::chat::{Chat, Conversation, Message, align};
 use crate::id::UsedIds;
 use crate::mask::{Pass, Removed};
 use crate::sources::Agent;
+use crate::sources::agents::{SessionInfo, session_files_at};
 use crate::store::archive::Archive;
 use crate::store::{Bundle, Folder, JoinSource, SideFiles};
 use crate::{Error, Result, files, text};
@@ -35,6 +37,8 @@ pub struct Imported {
     pub(crate) summaries: usize,
     /// How many agents' sessions had no message.
     pub(crate) empty: usize,
+    /// How many agents' sessions were had in an excluded folder.
+    pub(crate) excluded: usize,
     /// For each thing that could not be read, its file and the cause.
     pub problems: Vec<String>,
 }
@@ -43,6 +47,18 @@ impl Imported {
     /// False only if there were problems and nothing could be read.
     pub fn has_read_anything(&self) -> bool {
         self.added.len() + self.updated.len() + self.unchanged + self.summaries > 0 || self.problems.is_empty()
+    }
+}
+
+impl std::ops::AddAssign for Imported {
+    fn add_assign(&mut self, other: Self) {
+        self.added.extend(other.added);
+        self.updated.extend(other.updated);
+        self.problems.extend(other.problems);
+        self.unchanged += other.unchanged;
+        self.summaries += other.summaries;
+        self.empty += other.empty;
+        self.excluded += other.excluded;
     }
 }
 
@@ -56,6 +72,7 @@ impl fmt::Display for Imported {
             (self.updated.len(), "brought up to date"),
             (self.unchanged, "already there"),
             (self.empty, "with no message, which `cc-history doctor` names"),
+            (self.excluded, "from excluded folders left out"),
         ];
         others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(out, "; {count} {what}"))
     }
@@ -70,12 +87,13 @@ struct NewSummary {
 impl History {
     /// Imports whatever `path` holds, calling `step` for each chat. What cannot be read is reported and skipped.
     pub fn import(&self, path: &Path, mut step: impl FnMut()) -> Result<Imported> {
-        if let Some(imported) = self.import_sessions(path, &mut step) {
-            return imported;
+        let mut sessions = std::path::absolute(path).map(|path| session_files_at(&path)).unwrap_or_default();
+        if !sessions.is_empty() {
+            return self.update_copies(sessions, &[], step);
         }
         let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
         let mut taken = UsedIds::new(self.store.ids()?);
-        let read = bundles::read(path, &mut |bundle| {
+        let read = bundles::read(path, &mut sessions, &mut |bundle| {
             step();
             let bundle = bundle.map(|bundle| Bundle { id: taken.admit(bundle.id), ..bundle });
             match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
@@ -90,7 +108,11 @@ impl History {
         imported.summaries = summaries.len();
         // Even after a failure, for the chats that were imported before it.
         let finished = self.add_summaries(summaries);
-        read.and(finished).map(|()| imported)
+        read.and(finished)?;
+        if !sessions.is_empty() {
+            imported += self.update_copies(sessions, &[], step)?;
+        }
+        Ok(imported)
     }
 
     fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
@@ -147,25 +169,33 @@ impl History {
         let date = |chat: &Chat| chat.get(UPDATED_AT);
         if has_all_of(&stored, &incoming) {
             imported.unchanged += 1;
+        } else if Agent::of_chat(id).is_some() {
+            // Two copies of one session can differ in their wording, and are still one chat.
+            let removed = Removed::of(&stored.chat);
+            let (read, withdrawn) = reconcile::without_removed(removed.clone(), chat.clone(), archive);
+            let [before, info] = [&stored.chat, &read].map(SessionInfo::of);
+            if date(chat) > date(&stored.chat) || has_all_of(&incoming, &stored) {
+                let reading = Reading { withdrawn: &withdrawn, ..Reading::default() };
+                // An earlier reader's faults, which the backup may bring, are mended at the next reading.
+                let Update { mut chat, archive, .. } =
+                    reconcile::updated_copy(&stored, before.describes(&stored.chat), read, reading);
+                SessionInfo { reader: info.reader.min(before.reader), ..SessionInfo::of(&chat) }.attach(&mut chat);
+                self.write_reading(id, &stored, Conversation { chat, archived: archive }, &[], &removed)?;
+                imported.updated.push(id.into());
+            } else {
+                imported.unchanged += 1;
+            }
         } else if has_all_of(&incoming, &stored) && date(chat) >= date(&stored.chat) {
-            // An archive only grows, so one that does not extend ours is another chat's.
-            if align::common_start(archive, &stored.archived) < stored.archived.len() {
+            // But for its pending messages an archive only grows, so one that does not extend ours is another chat's.
+            let [ours, theirs] = [&*stored.archived, archive]
+                .map(|all| Vec::from_iter(all.iter().filter(|it| !it.is_pending()).cloned()));
+            if align::common_start(&theirs, &ours) < ours.len() {
                 return Ok(false);
             }
             let mut newer = chat.clone();
             newer.keep_local_fields(&stored.chat);
-            self.write(id, newer, &archive[stored.archived.len()..])?;
+            self.write(id, newer, &theirs[ours.len()..])?;
             imported.updated.push(id.into());
-        } else if Agent::of_chat(id).is_some() {
-            // Two copies of one session can differ in their wording, and are still one chat.
-            let (read, withdrawn) = reconcile::without_removed(Removed::of(&stored.chat), chat.clone(), archive);
-            match reconcile::updated_copy(&stored, read, &withdrawn).filter(|_| date(chat) > date(&stored.chat)) {
-                Some((copy, archive)) => {
-                    self.write(id, copy, &archive)?;
-                    imported.updated.push(id.into());
-                }
-                None => imported.unchanged += 1,
-            }
         } else {
             return Ok(false);
         }

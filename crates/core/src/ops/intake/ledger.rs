@@ -6,21 +6,28 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::sources::Agent;
+use crate::sources::agents::{READER, UnknownKinds};
 use crate::store::{Folder, Store};
 use crate::{Result, files};
 
-/// The name has a version. Raise it when an agent's reader learns to find more, so that every file is read again.
 const FILE: &str = "agents-1.json";
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Ledger {
+    /// The [`READER`] that read the files.
+    reader: u32,
+    /// The folders that were excluded then.
+    exclude: Vec<PathBuf>,
     /// By path.
     pub(super) files: BTreeMap<String, FileState>,
+    /// By the id of a copy, the state in which we left the chat that has its session.
+    pub(super) chats: BTreeMap<String, ChatState>,
+    /// For a sub-agent, or a session that the agent has carried on under another id: the id of the next copy.
+    pub(super) aliases: BTreeMap<String, String>,
     /// By id, the stamp of each chat that is not a copy, and its [`crate::chat::Chat::sessions`].
-    #[serde(default)]
     sessions: BTreeMap<String, (i64, BTreeSet<String>)>,
     /// The trash items that [`Ledger::mark_trashed_sessions`] has handled.
-    #[serde(default)]
     trashed: BTreeSet<String>,
 }
 
@@ -33,41 +40,90 @@ pub(super) struct FileState {
 }
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct SessionState {
     /// The session's stamp when it was read; 0 if it has yet to be read.
     pub stamp: i64,
-    /// The id of the session's copy.
-    pub id: Option<String>,
-    pub is_subagent: bool,
-    /// Whether the session was read but not stored. It is read again if its chat comes back from the trash.
-    pub was_deleted: bool,
-    /// Why the session gave no messages.
+    /// The id of the session's copy, and then those of its forks.
+    pub ids: Vec<String>,
+    /// A hash of the title that the agent keeps elsewhere.
+    pub title: u64,
+    pub kind: Kind,
+    /// Why the session gave no messages, or was not stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+    /// Whether an editor has shown the problem.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_shown: bool,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unknown: UnknownKinds,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Kind {
+    #[default]
+    Session,
+    Subagent,
+    /// A sub-agent whose session is not in the store.
+    Orphan,
+    Empty,
+    Excluded,
+    Refused,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct ChatState {
+    /// Changes when anyone writes, replaces, removes or restores the chat.
+    pub stamp: i64,
+    /// Whether a buffer showed it, so that new turns could not go into its file.
+    pub was_open: bool,
 }
 
 impl Ledger {
     pub fn load(folder: &Path) -> Self {
         let text = files::read_text(&folder.join(FILE)).ok().flatten();
-        text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+        let ledger = text.and_then(|text| serde_json::from_str::<Self>(&text).ok());
+        ledger.filter(|ledger| ledger.reader == READER).unwrap_or(Self { reader: READER, ..Self::default() })
     }
 
     pub(super) fn save(&self, folder: &Path) -> Result<()> {
         files::write_json(&folder.join(FILE), self)
     }
 
-    /// For each session that gave no messages and whose file still exists, a message with the file and the cause.
-    pub fn problems(&self) -> Vec<String> {
-        let sessions = self.files.iter().flat_map(|(path, file)| file.sessions.iter().map(move |state| (path, state)));
-        let problems = sessions.filter_map(|(path, (part, state))| Some((path, part, state.problem.as_ref()?)));
-        problems
-            .filter(|(path, ..)| Path::new(path).exists())
-            .map(|(path, part, cause)| describe_problem(path, part, cause))
-            .collect()
+    /// Each session's file, its part of that, and its state.
+    pub(super) fn states(&mut self) -> impl Iterator<Item = (&String, &String, &mut SessionState)> {
+        self.files.iter_mut().flat_map(|(path, file)| file.sessions.iter_mut().map(move |(part, it)| (path, part, it)))
+    }
+
+    /// Has the sessions that `is_affected` read again.
+    pub(super) fn unsettle(&mut self, is_affected: impl Fn(&SessionState) -> bool) -> bool {
+        self.states().filter(|(.., state)| is_affected(state)).map(|(.., state)| state.stamp = 0).count() > 0
+    }
+
+    pub(super) fn set_exclude(&mut self, exclude: &[PathBuf]) {
+        if self.exclude != exclude {
+            self.exclude = exclude.into();
+            self.unsettle(|state| state.kind == Kind::Excluded);
+        }
+    }
+
+    /// Follows the aliases from `id` to their end.
+    pub(super) fn resolve(&self, id: &str) -> String {
+        const MAX_STEPS: usize = 32;
+        let steps = std::iter::successors(Some(id), |id| self.aliases.get(*id).map(String::as_str));
+        steps.take(MAX_STEPS).last().unwrap_or(id).into()
     }
 
     /// Forgets the files below `roots` that are no longer `found`.
     pub(super) fn keep_only(&mut self, roots: &[PathBuf], found: impl Fn(&str) -> bool) {
+        let count = self.files.len();
         self.files.retain(|path, _| found(path) || !roots.iter().any(|root| Path::new(path).starts_with(root)));
+        if self.files.len() < count {
+            let ids: BTreeSet<_> = self.states().flat_map(|(.., state)| state.ids.clone()).collect();
+            self.chats.retain(|id, _| ids.contains(id));
+            let targets: BTreeSet<_> = self.aliases.keys().cloned().chain(ids).collect();
+            self.aliases.retain(|_, target| targets.contains(target));
+        }
     }
 
     /// Marks the sessions of trashed chats as deleted. An older store can have expired chats without that mark.

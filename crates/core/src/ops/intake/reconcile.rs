@@ -3,38 +3,132 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::merge::{self, Reading};
 use crate::chat::align::{self, Alignment};
-use crate::chat::{Chat, Conversation, Kind, Message, Turn, exchanges};
+use crate::chat::fields::{CREATED_AT, CYCLE, HEADLESS, SOURCE, UPDATED_AT};
+use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, Turn};
 use crate::mask::{Removal, Removed};
 use crate::sources::agents::{SessionInfo, prompts};
 use crate::store::archive;
 
-/// The stored copy updated from `read`, and the messages to archive; none if `read` is older than the copy.
-pub fn updated_copy(stored: &Conversation, read: Chat, withdrawn: &[Message]) -> Option<(Chat, Vec<Message>)> {
-    let (before, info) = (SessionInfo::of(&stored.chat), SessionInfo::of(&read));
-    if info.updated < before.updated {
-        return None;
-    }
-    let mut archived = archive::not_yet(&stored.archived, withdrawn);
-    let (ours, theirs) = (stored.chat.turns(), read.turns());
-    let Alignment { shared, only_ours: mut gone, .. } = align::turns(&ours, &theirs, prompts::typed);
-    // The agent's version of a turn replaces the one that a buffer saved. But if both are the agent's and their times
-    // differ, the user withdrew the first and sent the prompt again, so the first is archived.
-    if before.describes(&stored.chat) {
-        gone.extend(shared.iter().filter(|(own, their)| own.sent_at() != their.sent_at()).map(|(own, _)| own));
-    }
-    gone.retain(|turn| turn.prompt.is_some());
-    gone.sort_by_key(|turn| turn.id);
-    let lost = gone.iter().flat_map(|turn| turn.iter()).filter(|message| !message.is_subagents());
-    archived.extend(archive::not_yet(&[&stored.archived, withdrawn].concat(), lost));
+/// A copy after a new reading of its session.
+pub struct Update {
+    pub chat: Chat,
+    pub archive: Vec<Message>,
+    /// See [`merge::Merged::diverges_at`].
+    pub diverges_at: Option<usize>,
+}
 
-    let mut copy = read.clone();
-    copy.messages = with_subagents_edits(read.messages, &stored.chat.messages);
+/// The stored copy with what `read` adds. `is_as_read` is whether no buffer has changed the copy's messages.
+pub fn updated_copy(stored: &Conversation, is_as_read: bool, mut read: Chat, reading: Reading) -> Update {
+    let (before, info) = (SessionInfo::of(&stored.chat), SessionInfo::of(&read));
+    let is_current = info.updated >= before.updated || (info.file == before.file && !info.file.is_empty());
+    let (mut ours, mut archived) = (stored.chat.messages.clone(), without_pending(stored, &read));
+    if !is_as_read || !info.describes(&read) {
+        let gone;
+        (ours, read.messages, gone) = without_buffers_turns(&stored.chat, &read, info.updated >= before.updated);
+        archived.extend(archive::not_yet(&[&archived, reading.withdrawn].concat(), &gone));
+    }
+    let reading = Reading { messages: &read.messages, overrules: reading.overrules || !is_as_read, ..reading };
+    let merged = merge::merged(&ours, &archived, &reading);
+
+    let (newer, older) = if is_current { (&read, &stored.chat) } else { (&stored.chat, &read) };
+    let mut chat = newer.clone();
     // A session has only some of a chat's fields.
-    copy.fill_fields_from(&stored.chat);
-    copy.keep_local_fields(&stored.chat);
-    info.attach(&mut copy);
-    Some((copy, archived))
+    chat.fill_fields_from(older);
+    chat.keep_local_fields(&stored.chat);
+    chat.copy_field(HEADLESS, newer);
+    chat.set(UPDATED_AT, newer.get(UPDATED_AT).max(SessionInfo::of(older).updated));
+    chat.set(CREATED_AT, [newer, older].into_iter().filter_map(|it| it.get(CREATED_AT)).min());
+    let mut info = SessionInfo::of(newer);
+    // If the copy has more than the file, what the file gains next may be in the copy already.
+    if if is_current { merged.has_more } else { merged.messages.len() != ours.len() } {
+        info.cursor = Default::default();
+    }
+    chat.messages = merged.messages;
+    match (chat.title_source(), older.title_source()) {
+        (TitleSource::Local, TitleSource::Local) => chat.set_title(&prompts::opening(&chat), TitleSource::Local),
+        (TitleSource::Local, source) => chat.set_title(&older.title(), source),
+        _ => {}
+    }
+    attach(info, &mut chat);
+    Update { chat, archive: merged.archive, diverges_at: merged.diverges_at }
+}
+
+/// Numbers a copy's turns, and stores `info` in it.
+pub fn attach(info: SessionInfo, copy: &mut Chat) {
+    merge::renumber(&mut copy.messages);
+    copy.set(CYCLE, copy.prompts().count() as i64 + 1);
+    info.attach(copy);
+}
+
+/// Whether two versions of a copy differ in more than how far its file has been read.
+pub fn differs(one: &Chat, other: &Chat) -> bool {
+    let [one, other] = [one, other].map(|chat| {
+        let (info, mut chat) = (SessionInfo::of(chat), chat.clone());
+        chat.set(SOURCE, None);
+        (chat, info.reader, info.parts, info.continued_in, info.fingerprint)
+    });
+    one != other
+}
+
+/// The messages of both chats, with only one version of each turn that a buffer has saved; and, if `is_current`, the
+/// buffer's turns that the session lacks. The agent's version wins, unless it is cut short.
+fn without_buffers_turns(stored: &Chat, read: &Chat, is_current: bool) -> (Vec<Message>, Vec<Message>, Vec<Message>) {
+    let [our_end, their_end] = [stored, read].map(|chat| SessionInfo::of(chat).turns.unwrap_or(0));
+    let (ours, theirs) = (stored.turns(), read.turns());
+    let Alignment { shared, only_ours, .. } = align::turns(&ours, &theirs, prompts::typed);
+    let (mut our_dropped, mut their_dropped, mut gone) = (HashSet::new(), HashSet::new(), Vec::new());
+    let letters =
+        |turn: &Turn| turn.replies().map(|it| String::from_iter(it.text().split_whitespace())).collect::<String>();
+    for (own, their) in shared {
+        let is_cut = || letters(own).strip_prefix(&letters(their)).is_some_and(|rest| !rest.is_empty());
+        if own.id.cycle > our_end && !is_cut() {
+            our_dropped.insert(own.id);
+        } else if own.id.cycle > our_end || their.id.cycle > their_end {
+            their_dropped.insert(their.id);
+        }
+    }
+    for own in only_ours.into_iter().filter(|own| own.id.cycle > our_end && own.prompt.is_some() && is_current) {
+        our_dropped.insert(own.id);
+        gone.extend(own.iter().filter(|message| !message.is_subagents()).cloned());
+    }
+    let kept = |turns: &[Turn], dropped: HashSet<_>| {
+        let own = |turn: &Turn<'_>| -> Vec<Message> {
+            // An attachment that was never sent is the buffer's.
+            let stays = |it: &&Message| {
+                it.is_subagents() || !(dropped.contains(&turn.id) || (turn.prompt.is_none() && it.is_attachment()))
+            };
+            turn.iter().filter(stays).cloned().collect()
+        };
+        turns.iter().flat_map(own).collect()
+    };
+    (kept(&ours, our_dropped), kept(&theirs, their_dropped), gone)
+}
+
+/// The archive of a chat that a buffer shows, with the turns that only its `session` has as pending messages.
+pub fn with_pending(stored: &Conversation, session: &Chat) -> Vec<Message> {
+    let (own, theirs) = (stored.chat.turns(), session.turns());
+    let Alignment { shared, only_theirs, .. } = align::turns(&own, &theirs, prompts::typed);
+    // The last turn may have been read while it was still being answered.
+    let last_read = SessionInfo::of(&stored.chat).turns;
+    let unfinished = shared.iter().filter(|(own, _)| Some(own.id.cycle) == last_read);
+    let rest = unfinished.flat_map(|(own, their)| align::messages(own.iter(), their.iter()).only_theirs);
+    let new = only_theirs.into_iter().filter(|turn| turn.prompt.is_some()).flat_map(Turn::iter);
+    let mut archived = without_pending(stored, session);
+    archived.extend(archive::from_elsewhere(&archived, rest.chain(new)).iter().map(Message::as_pending));
+    archived
+}
+
+/// A chat's archive, less the pending messages that the `session` has.
+pub fn without_pending(stored: &Conversation, session: &Chat) -> Vec<Message> {
+    let (pending, mut archived): (Vec<_>, Vec<_>) = stored.archived.iter().cloned().partition(Message::is_pending);
+    if !pending.is_empty() {
+        let (ours, theirs) = (align::units(&pending), align::units(&session.messages));
+        let lacking = ours.iter().zip(align::readings(&ours, &theirs, false)).filter(|(_, partner)| partner.is_none());
+        archived.extend(archive::not_yet(&session.messages, lacking.flat_map(|(unit, _)| *unit)));
+    }
+    archived
 }
 
 /// Masks the `removed` secrets in a chat read from a source that still has them, and lists them in the chat.
@@ -45,15 +139,27 @@ pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (
     (masked, removal.messages(withdrawn))
 }
 
-/// The copy with the edits from a sub-agent's own file.
-pub fn with_subagent(mut copy: Chat, subagent: &Chat) -> Chat {
-    let info = SessionInfo::of(&copy);
-    let was_as_read = info.describes(&copy);
-    copy.messages = with_subagents_edits(std::mem::take(&mut copy.messages), &subagent.messages);
-    if was_as_read {
-        info.attach(&mut copy);
+/// Adds the messages from sub-agents' own files to a copy.
+pub fn add_subagents(copy: &mut Chat, subagents: impl Iterator<Item = Vec<Message>>) {
+    let info = SessionInfo::of(copy);
+    let was_as_read = info.describes(copy);
+    let subagents = Vec::from_iter(subagents);
+    let mut units: Vec<_> = subagents.iter().flat_map(|messages| align::units(messages)).collect();
+    units.sort_by_cached_key(|unit| unit[0].said_at());
+    let reading = Reading { messages: &units.concat(), ..Reading::default() };
+    let mut messages = merge::merged(&copy.messages, &[], &reading).messages;
+    let mut cycle = 1;
+    for message in &mut messages {
+        match message.is_subagents() {
+            true if message.cycle() != Some(cycle) => *message = message.with_meta("cycle", cycle),
+            true => {}
+            false => cycle = message.cycle().unwrap_or(cycle),
+        }
     }
-    copy
+    copy.messages = messages;
+    if was_as_read {
+        info.attach(copy);
+    }
 }
 
 /// The messages of an agent's session that its owner, the chat had in the editor, lacks.
@@ -88,7 +194,7 @@ pub fn missed(ours: &Conversation, session: &Chat) -> Missed {
     let (later, earlier): (Vec<_>, Vec<_>) = prompted.partition(|turn| last.is_some_and(|(_, last)| turn.id > last.id));
 
     let last_cycle = ours.chat.messages.iter().filter_map(Message::cycle).max().unwrap_or(0);
-    let earlier = archive::from_elsewhere(&ours.archived, earlier.iter().flat_map(|turn| turn.iter()));
+    let earlier = archive::from_elsewhere(&without_pending(ours, session), earlier.iter().flat_map(|turn| turn.iter()));
     let mut missed = Missed { earlier, later: Vec::new(), replaced: Vec::new() };
     // Our last turn may have been taken from the session while it was still being answered. It then ends in reasoning,
     // or in calls whose results have since come between them.
@@ -105,31 +211,6 @@ pub fn missed(ours: &Conversation, session: &Chat) -> Missed {
         missed.later.extend(turn.iter().map(|message| message.with_meta("cycle", last_cycle.saturating_add(number))));
     }
     missed
-}
-
-/// `messages`, with each finished sub-agent's edit that only `other` has inserted in order of time.
-fn with_subagents_edits(messages: Vec<Message>, other: &[Message]) -> Vec<Message> {
-    let present: HashSet<_> = messages.iter().filter(|message| message.has_calls()).map(Message::identity).collect();
-    let found = exchanges(other.iter().enumerate().filter(|(_, message)| message.is_subagents()));
-    let finished = found.iter().filter_map(|exchange| Some([exchange.reply.1, exchange.result?.1]));
-    let mut edits = finished.filter(|[call, _]| !present.contains(&call.identity())).peekable();
-    let mut joined: Vec<Message> = Vec::new();
-    for next in messages.into_iter().map(Some).chain([None]) {
-        let is_due = |[call, _]: &[&Message; 2]| {
-            next.as_ref().is_none_or(|next| match next.kind() {
-                Kind::ToolOutput => false,
-                // Within one second, an edit comes after the call that started it and before the reply.
-                Kind::Reply if !next.has_calls() => call.said_at() <= next.said_at(),
-                _ => call.said_at() < next.said_at(),
-            })
-        };
-        while let Some(edit) = edits.next_if(is_due) {
-            let cycle = joined.last().and_then(Message::cycle).unwrap_or(1);
-            joined.extend(edit.map(|message| message.with_meta("cycle", cycle)));
-        }
-        joined.extend(next);
-    }
-    joined
 }
 
 #[cfg(test)]
@@ -169,14 +250,15 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_archives_each_turn_that_its_session_lacks() {
+    fn a_copy_archives_each_turn_of_a_buffer_that_its_session_lacks() {
         for (copy, session, archived) in [
             ("A a OK b", "A a LOOK c", "OK b"),
             ("A a Ok b Ok c", "A a Ok b", "Ok c"),
             ("A a @file B b", "A a Sharing_file\nB c(1) =1 b", ""),
         ] {
-            let (updated, gone) = updated_copy(&Conversation::new(chat(copy), Vec::new()), chat(session), &[]).unwrap();
-            assert_eq!([words(&updated.messages), words(&gone)], [session, archived]);
+            let stored = Conversation::new(chat(copy), Vec::new());
+            let Update { chat, archive, .. } = updated_copy(&stored, false, chat(session), Reading::default());
+            assert_eq!([words(&chat.messages), words(&archive)], [session, archived]);
         }
     }
 }

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{History, recovery};
 use crate::mask::{Detector, Masker, Pass, Removed, Secret};
-use crate::store::{Folder, Store, rescue};
+use crate::store::{Folder, Store, rescue, whole_of};
 use crate::{Error, Result, files, id, text};
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
@@ -134,8 +134,9 @@ impl History {
         let (exact_texts, mut locations) = (request.exact_texts()?, self.store.locations(&request.rescue)?);
         let entries = self.store.summary_index().unwrap_or_default();
         entries.keys().filter(|id| id::check(id).is_ok()).for_each(|id| _ = locations.entry(id.clone()).or_default());
-        let ids: BTreeSet<_> =
-            request.ids.as_ref().map_or_else(|| locations.keys().collect(), |ids| ids.iter().collect());
+        let is_part =
+            |id: &&String| request.ids.as_ref().is_none_or(|ids| ids.iter().any(|it| whole_of(id) == Some(it)));
+        let ids: BTreeSet<_> = request.ids.iter().flatten().chain(locations.keys().filter(is_part)).collect();
         if let Some(&id) = ids.iter().find(|&&id| !locations.contains_key(id)) {
             return Err(Error::NotFound { what: "chat", id: id.clone() });
         }

@@ -92,6 +92,11 @@ impl Finder<'_> {
         Ok(Conversation::new(chat, self.store.archive(id)?))
     }
 
+    /// The ids of the chats that have the earlier turns of a long session's copy, oldest first.
+    pub fn parts(&self, id: &str) -> Vec<String> {
+        self.store.parts(id)
+    }
+
     /// A chat with its archive, and its entry, all from the files.
     pub fn conversation(&self, id: &str) -> Result<(Entry, Conversation)> {
         self.store.described_conversation(id)

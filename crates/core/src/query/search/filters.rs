@@ -35,7 +35,14 @@ const KINDS: &[(&str, Takes)] = &[
     ("edited", Takes::Text(|chat, part| names_file(chat, file_facets::EDITED, part))),
     ("file", Takes::Text(|chat, part| names_file(chat, file_facets::FILE, part))),
     ("has", Takes::OneOf(&[("summary", |chat| (chat.has_summary)())])),
-    ("is", Takes::OneOf(&[("fork", |chat| chat.entry.parent.is_some()), ("pinned", |chat| chat.entry.pinned)])),
+    (
+        "is",
+        Takes::OneOf(&[
+            ("fork", |chat| chat.entry.parent.is_some()),
+            ("headless", |chat| chat.entry.headless),
+            ("pinned", |chat| chat.entry.pinned),
+        ]),
+    ),
     ("model", Takes::Text(|chat, part| contains(&chat.entry.model, part))),
     ("project", Takes::Text(is_in_project)),
     ("tool", Takes::Text(|chat, part| (chat.facet)("tool").contains(part))),

@@ -27,7 +27,7 @@ use crate::index::Needs;
 use crate::index::block::Key;
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::{ALL_KEYS, FullText};
-use crate::store::Folder;
+use crate::store::{Folder, whole_of};
 use crate::{Result, time};
 
 /// With this many hits, fuzzy ones would only be noise.
@@ -53,6 +53,9 @@ pub struct SearchParams {
     pub allowed: Option<Arc<HashSet<String>>>,
     /// Whether fuzzy search adds hits when exact ones are few.
     pub fuzzy: bool,
+    /// Whether an empty query leaves out agents' headless runs, and the earlier parts of long sessions.
+    #[serde(skip)]
+    pub is_browsing: bool,
 }
 
 impl SearchParams {
@@ -165,7 +168,13 @@ impl<'a> Search<'a> {
     fn list(&mut self) -> Result<()> {
         let catalog = self.catalog;
         catalog.pinned(self.folder)?.into_iter().try_for_each(|record| self.offer(record).map(drop))?;
-        catalog.newest_first(self.folder, |record| self.offer(record).map(drop).map(|()| self.flow()))
+        let hides = self.params.is_browsing && self.folder == Folder::Chats && self.params.query.trim().is_empty();
+        catalog.newest_first(self.folder, |record| {
+            if !(hides && (record.entry.headless || whole_of(&record.name).is_some())) {
+                self.offer(record)?;
+            }
+            Ok(self.flow())
+        })
     }
 
     /// Adds the documents that have every term: lowest penalty first, then newest.

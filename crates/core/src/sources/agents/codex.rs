@@ -1,151 +1,297 @@
-//! Codex: `sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`. Prompts come from the events that the user
-//! saw, since what the model saw is full of injected text; the rest comes from what the model saw.
+//! Codex: `sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`. It has *items*, which the model saw, and since
+//! September 2025 also *events*, which the user saw. Most prompts are in both.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::builder::{Builder, set_text};
-use super::{Agent, Home, Reader, in_home, jsonl, variable};
+use super::accounts::{self, Hunk};
+use super::builder::Builder;
+use super::info::set_text;
+use super::tree::Tree;
+use super::{Agent, Home, Outcome, Reader, Source, Subfolder, in_home, jsonl, sqlite, text, variable};
 use crate::chat::text_of;
+use crate::code::edits::State;
+use crate::files;
 use crate::json::items;
-use crate::sources::{SourceFile, file_name};
+use crate::sources::file_name;
 
 /// The most files through which a thread's history is followed back.
 const BASES: usize = 32;
+const SKIPPED: &str = "world_state token_usage_record inter_agent_communication inter_agent_communication_metadata";
+const SKIPPED_ITEMS: &str = "item/ghost_snapshot item/compaction item/compaction_summary item/agent_message item/other";
+/// The events that repeat an item, or say nothing of the conversation.
+const SKIPPED_EVENTS: &str = "agent_message agent_reasoning agent_reasoning_raw_content context_compacted
+    entered_review_mode error exec_command_end exited_review_mode item_started mcp_tool_call_end task_complete
+    task_started thread_goal_updated thread_settings_applied turn_aborted undo_completed view_image_tool_call
+    web_search_end AgentMessage CollabAgentToolCall CommandExecution ContextCompaction DynamicToolCall ImageView
+    McpToolCall Plan Reasoning SubAgentActivity WebSearch";
+/// How the texts begin that Codex gives the model in the user's name.
+const INJECTED: &str = "<environment_context|<user_instructions|<turn_aborted|<skill|<subagent_notification|<image|\
+    </image|<codex_internal|<goal_context|<recommended_plugins|<user_shell_command|<user_action|# AGENTS.md|Warning: ";
 
 pub static AGENT: Agent = Agent {
     name: "codex",
     title: "Codex",
     adapter: "codex",
     home: || variable("CODEX_HOME").or_else(|| in_home(".codex")),
-    folders: &["sessions", "archived_sessions"],
-    depth: 6,
-    watched_depth: 3,
+    folders: &[
+        Subfolder { path: "sessions", depth: 6, watched_depth: 3 },
+        Subfolder { path: "archived_sessions", depth: 6, watched_depth: 3 },
+    ],
     is_session_file: |path| [".jsonl", ".jsonl.zst"].iter().any(|ending| file_name(path).ends_with(ending)),
+    erases_turns: false,
     reader: &Codex,
 };
 
 struct Codex;
 
 impl Reader for Codex {
-    fn claims(&self, file: &SourceFile) -> bool {
-        file.records().iter().any(|record| record["type"].is_string() && record["payload"].is_object())
+    fn claims(&self, record: &Value) -> bool {
+        (record["type"].is_string() && record["payload"].is_object())
+            || record["record_type"] == "state"
+            || (is_bare_header(record) && record.get("instructions").is_some())
     }
 
-    fn read(&self, file: SourceFile) -> Result<Builder, String> {
-        let sessions = file.path.ancestors().find(|folder| file_name(folder).ends_with("sessions"));
-        let home = sessions.and_then(Path::parent);
-        let mut builder = jsonl::read_appended(&file, |builder, record| add(builder, &record, home, BASES))?;
-        if let Some(home) = home {
-            let _ = jsonl::each(&home.join("session_index.jsonl"), 0..u64::MAX, |named| {
-                if named["id"].as_str() == builder.info.session.as_deref() {
-                    set_text(&mut builder.info.title, &named["thread_name"]);
-                }
-            });
+    fn read(&self, source: &Source, builder: &mut Builder) -> Outcome {
+        let mut rollout = Rollout { home: self.titles_folder(source.path), bases: BASES, ..Rollout::default() };
+        Ok(jsonl::read_appended(source, builder, |builder, record| rollout.add(builder, &record))?)
+    }
+
+    fn titles_folder<'a>(&self, file: &'a Path) -> Option<&'a Path> {
+        file.ancestors().find(|folder| AGENT.folders.iter().any(|it| folder.ends_with(it.path)))?.parent()
+    }
+
+    fn titles(&self, home: &Path) -> HashMap<String, String> {
+        let index = jsonl::first(&home.join("session_index.jsonl"), jsonl::WHOLE, usize::MAX);
+        let mut titles: HashMap<_, _> = index
+            .iter()
+            .filter_map(|it| Some((it["id"].as_str()?.into(), it["thread_name"].as_str()?.into())))
+            .collect();
+        let names = files::list(home).unwrap_or_default().into_iter().map(|(name, _)| name);
+        let numbered = |name: String| Some((name.strip_prefix("state_")?.strip_suffix(".sqlite")?.parse().ok()?, name));
+        if let Some((_, name)) = names.filter_map(numbered).max_by_key(|(number, _): &(u32, _)| *number) {
+            let sql = "SELECT id, name FROM threads WHERE name != ''";
+            let named = |database| sqlite::query(&database, sql, [], |row| <(String, String)>::try_from(row));
+            // Not every release has that column.
+            titles.extend(sqlite::open(&home.join(name)).and_then(named).unwrap_or_default());
         }
-        Ok(builder)
+        titles
     }
 }
 
-fn add(builder: &mut Builder, record: &Value, home: Option<&Path>, bases: usize) {
-    let payload = &record["payload"];
-    builder.at(&record["timestamp"]);
-    builder.in_subagent = builder.info.is_subagent;
-    match record["type"].as_str().unwrap_or_default() {
-        "session_meta" => {
+fn is_bare_header(record: &Value) -> bool {
+    record["type"].is_null() && record["id"].is_string() && record["timestamp"].is_string()
+}
+
+#[derive(Default)]
+struct Rollout<'a> {
+    home: Option<&'a Path>,
+    /// How many more files may be followed back.
+    bases: usize,
+    tree: Tree,
+    /// The first ordinal of a sub-agent's own history, which may follow a copy of its parent's.
+    own_start: u64,
+    is_in_parents_turn: bool,
+}
+
+impl Rollout<'_> {
+    fn add(&mut self, builder: &mut Builder, record: &Value) {
+        let (kind, payload) = (text(&record["type"]), &record["payload"]);
+        builder.at(&record["timestamp"]);
+        // Providers repeat ids, so only the same id at the same time is the same record.
+        let id = record.get("ordinal").or(payload.get("id")).filter(|id| !id.is_null());
+        let id = id.filter(|_| kind != "session_meta").map(|id| format!("{kind}{id}{}", record["timestamp"]));
+        if !self.tree.is_new_in_line(builder, &id.into()) || self.is_parents(builder, record) {
+            return;
+        }
+        match kind {
             // A fork also repeats its parent's metadata, after its own.
-            if builder.info.session.is_none() {
-                begin(builder, payload);
+            "session_meta" => {
+                if builder.info.session.is_none() && builder.info.subagent.is_none() {
+                    begin(builder, payload);
+                    self.own_start = payload["subagent_history_start_ordinal"].as_u64().unwrap_or(0);
+                }
+                self.add_base(builder, &payload["history_base"]);
             }
-            if let Some(home) = home.filter(|_| bases > 0 && !builder.info.is_subagent) {
-                add_base(builder, &payload["history_base"], home, bases - 1);
+            "turn_context" => {
+                builder.in_folder(&payload["cwd"]);
+                set_text(&mut builder.info.model, &payload["model"]);
             }
+            "response_item" => add_item(builder, payload),
+            "event_msg" if payload["type"] == "item_completed" => add_event(builder, &payload["item"]),
+            "event_msg" => add_event(builder, payload),
+            "compacted" => builder.compacted(&text_of(&payload["message"])),
+            // The first releases wrote the metadata and the items bare.
+            _ if record["record_type"] == "state" => {}
+            _ if is_bare_header(record) => begin(builder, record),
+            _ if payload.is_null() && !kind.is_empty() => add_item(builder, record),
+            _ => builder.skip(kind, SKIPPED),
         }
-        "turn_context" => {
-            builder.in_folder(&payload["cwd"]);
-            set_text(&mut builder.info.model, &payload["model"]);
+    }
+
+    /// Whether a record in a sub-agent's file is from before the sub-agent began.
+    fn is_parents(&mut self, builder: &Builder, record: &Value) -> bool {
+        let Some(thread) = &builder.info.subagent else { return false };
+        // A version 7 UUID starts with its time.
+        let time = |id: &str| id.get(..13).filter(|_| id.get(13..15) == Some("-7")).map(String::from);
+        if let Some((turn, thread)) = time(text(&record["payload"]["turn_id"])).zip(time(thread)) {
+            self.is_in_parents_turn = turn < thread;
         }
-        "response_item" => add_item(builder, payload),
-        "event_msg" if payload["type"] == "item_completed" => add_event(builder, &payload["item"]),
-        "event_msg" => add_event(builder, payload),
-        "compacted" => builder.compacted(&text_of(&payload["message"])),
-        _ => {}
+        self.is_in_parents_turn || record["ordinal"].as_u64().is_some_and(|ordinal| ordinal < self.own_start)
+    }
+
+    /// Adds the start of another file, with which a forked or reverted thread begins.
+    fn add_base(&mut self, builder: &mut Builder, base: &Value) {
+        let Some((id, end)) = base["thread_id"].as_str().zip(base["end_byte_offset"].as_u64()) else { return };
+        let Some(home) = self.home.filter(|_| self.bases > 0 && builder.info.subagent.is_none()) else { return };
+        let mut files = Home { agent: &AGENT, path: home.into() }.files().into_iter().map(|file| file.path);
+        let Some(file) = files.find(|file| file_name(file).contains(&format!("{id}.jsonl"))) else { return };
+        self.bases -= 1;
+        let _ = jsonl::read(&file, 0..end, builder, |builder, record| self.add(builder, &record));
+        // If the base is this very thread, the rest of it is what the user has reverted.
+        let is_own = builder.info.session.as_ref().is_some_and(|thread| file_name(&file).contains(thread));
+        if is_own && !files::is_compressed(&file) {
+            let kept = builder.branches.tip();
+            let _ = jsonl::read(&file, end..u64::MAX, builder, |builder, record| self.add(builder, &record));
+            builder.withdraw_after(kept);
+        }
     }
 }
 
 fn begin(builder: &mut Builder, meta: &Value) {
     let subagent = &meta["source"]["subagent"];
-    builder.info.is_subagent = !subagent.is_null();
     set_text(&mut builder.info.session, &meta["id"]);
-    if builder.info.is_subagent {
+    if !subagent.is_null() {
         let parents = [&meta["session_id"], &meta["parent_thread_id"], &subagent["thread_spawn"]["parent_thread_id"]];
-        let parent = parents.into_iter().find(|id| id.is_string() && **id != meta["id"]);
-        set_text(&mut builder.info.session, parent.unwrap_or(&Value::Null));
+        let parent = parents.into_iter().filter(|id| **id != meta["id"]).find_map(Value::as_str);
+        // One that names no parent, such as a review, is kept as a run of its own.
+        parent.inspect(|_| builder.in_subagent_file(text(&meta["id"]), parent));
     }
+    builder.info.mark_headless(meta["source"] == "exec" || meta["originator"] == "codex_exec" || !subagent.is_null());
     builder.in_folder(&meta["cwd"]);
+    set_text(&mut builder.info.forked_from, &meta["forked_from_id"]);
+    set_text(&mut builder.info.version, &meta["cli_version"]);
     set_text(&mut builder.info.branch, &meta["git"]["branch"]);
 }
 
-/// Adds the start of another file, with which a forked or reverted thread begins.
-fn add_base(builder: &mut Builder, base: &Value, home: &Path, bases: usize) {
-    let Some((id, end)) = base["thread_id"].as_str().zip(base["end_byte_offset"].as_u64()) else { return };
-    let mut files = Home { agent: &AGENT, path: home.into() }.files().into_iter();
-    if let Some(file) = files.find(|file| file_name(&file.path).contains(&format!("{id}.jsonl"))) {
-        // Only the file's first record may lead further back.
-        let mut bases = bases;
-        let _ = jsonl::each(&file.path, 0..end, |record| add(builder, &record, Some(home), std::mem::take(&mut bases)));
-    }
-}
-
 fn add_item(builder: &mut Builder, item: &Value) {
-    let id = &item["call_id"];
-    match item["type"].as_str().unwrap_or_default() {
+    let (kind, id) = (text(&item["type"]), &item["call_id"]);
+    if kind != "message" || item["role"] == "assistant" {
+        builder.info.unpaired_prompt = None;
+    }
+    match kind {
         "message" if item["role"] == "assistant" => builder.reply(&text_of(&item["content"])),
+        "message" if item["role"] == "user" => add_user_item(builder, item),
+        "message" => {}
         "reasoning" => [&item["summary"], &item["content"]].iter().for_each(|part| builder.reasoning(&text_of(part))),
         "function_call" => builder.call(id, &item["name"], &item["arguments"]),
         "custom_tool_call" => builder.call(id, &item["name"], &json!({ "input": item["input"] })),
         "local_shell_call" => builder.call(id, &"shell".into(), &item["action"]),
+        "tool_search_call" => builder.call(id, &"tool_search".into(), &item["arguments"]),
+        "tool_search_output" => {
+            let names: Vec<_> = items(&item["tools"]).iter().map(|tool| text(&tool["name"])).collect();
+            builder.result(id, &names.join("\n"), false);
+        }
         "web_search_call" => {
             builder.call(&item["id"], &"web_search".into(), &item["action"]);
-            builder.result(&item["id"], &text_of(&item["status"]), false);
+            builder.result(&item["id"], text(&item["status"]), false);
         }
         "function_call_output" | "custom_tool_call_output" => {
-            let output = text_of(&item["output"]);
-            builder.result(id, &output, has_failed(&output));
+            let written = text_of(&item["output"]);
+            // Some releases put a command's output into JSON, with its exit code.
+            let wrapped =
+                written.starts_with("{\"output\":").then(|| crate::json::parse::<Value>(&written).ok()).flatten();
+            let output = wrapped.as_ref().filter(|it| it["metadata"].is_object()).and_then(|it| it["output"].as_str());
+            builder.result(id, output.unwrap_or(&written), has_failed(&written));
         }
-        _ => {}
+        _ => builder.skip(&format!("item/{kind}"), SKIPPED_ITEMS),
+    }
+}
+
+fn add_user_item(builder: &mut Builder, item: &Value) {
+    let (parts, kinds) =
+        (items(&item["content"]), &item["internal_chat_message_metadata_passthrough"]["content_item_kinds"]);
+    let (mut typed, mut has_image) = (Vec::new(), false);
+    for (at, part) in parts.iter().enumerate() {
+        let said = text(&part["text"]);
+        let is_injected = match kinds[at].as_str().filter(|_| !said.contains("image")) {
+            Some(kind) => !kind.starts_with("user.text"),
+            None => INJECTED.split('|').any(|start| said.trim_start().starts_with(start)),
+        };
+        if is_injected && builder.info.folder.is_none() {
+            let folder = ["<cwd>", "working directory: "].iter().find_map(|label| said.split_once(label));
+            let folder = folder.filter(|_| said.starts_with("<environment_context>"));
+            builder.in_folder(&folder.and_then(|(_, rest)| rest.split(['<', '\n']).next()).into());
+        }
+        has_image |= part["type"] == "input_image";
+        typed.extend(Some(said).filter(|said| !is_injected && !said.is_empty()));
+    }
+    typed.extend(item["content"].as_str());
+    if has_image || !typed.is_empty() {
+        add_prompt(builder, "item", &typed.join("\n"));
+    } else {
+        // If the user typed what looks injected, the event that follows says so.
+        builder.info.unpaired_prompt.take_if(|source| source == "item");
+    }
+}
+
+/// Adds a prompt from an item or an event, unless it has just come from the other `source`.
+fn add_prompt(builder: &mut Builder, source: &str, prompt: &str) {
+    if builder.info.unpaired_prompt.take().is_none_or(|other| other == source) {
+        builder.prompt(request(prompt), None);
+        builder.info.unpaired_prompt = Some(source.into());
     }
 }
 
 /// Each event has one of two names, depending on Codex's release.
 fn add_event(builder: &mut Builder, event: &Value) {
-    match event["type"].as_str().unwrap_or_default() {
-        "user_message" => builder.prompt(request(&text_of(&event["message"]))),
+    match text(&event["type"]) {
+        "user_message" => add_prompt(builder, "event", text(&event["message"])),
         "UserMessage" => {
             let texts: Vec<_> = items(&event["content"]).iter().filter_map(|part| part["text"].as_str()).collect();
-            builder.prompt(request(&texts.join("\n")));
+            add_prompt(builder, "event", &texts.join("\n"));
         }
-        // A patch that a script applies has no call of its own.
-        "patch_apply_end" | "FileChange" => {
-            let id = event.get("call_id").unwrap_or(&event["id"]);
-            builder.call(id, &"apply_patch".into(), &json!({ "changes": event["changes"] }));
-            let has_succeeded = event["success"] == true || event["status"] == "completed";
-            builder.result(id, &text_of(&event[if has_succeeded { "stdout" } else { "stderr" }]), !has_succeeded);
-        }
+        "patch_apply_end" | "FileChange" => add_patch(builder, event),
         "token_count" => {
             let (last, total) = (&event["info"]["last_token_usage"], &event["info"]["total_token_usage"]);
             builder.usage(&total["total_tokens"].to_string(), &[&last["input_tokens"]], &[&last["output_tokens"]]);
         }
         "thread_name_updated" => set_text(&mut builder.info.title, &event["thread_name"]),
         "thread_rolled_back" => builder.withdraw_turns(event["num_turns"].as_u64().unwrap_or(0) as usize),
-        _ => {}
+        kind => builder.skip(kind, SKIPPED_EVENTS),
     }
 }
 
-/// Strips the list of open files that an editor's extension puts first. A prompt with no text still counts as a turn.
+fn add_patch(builder: &mut Builder, event: &Value) {
+    let id = event.get("call_id").unwrap_or(&event["id"]);
+    let has_succeeded = event["success"] == true || event["status"] == "completed";
+    // A patch that a script applies has no call of its own.
+    if builder.latest_call(id).is_none() {
+        builder.call(id, &"apply_patch".into(), &json!({ "changes": event["changes"] }));
+        builder.result(id, text(&event[if has_succeeded { "stdout" } else { "stderr" }]), !has_succeeded);
+    }
+    for (path, change) in event["changes"].as_object().filter(|_| has_succeeded).into_iter().flatten() {
+        let (content, moved_to) = (accounts::file(&change["content"]), change["move_path"].as_str());
+        match text(&change["type"]) {
+            "add" => builder.edited(id, path, &State::Absent, &content),
+            "delete" => builder.edited(id, path, &content, &State::Absent),
+            _ => {
+                moved_to.inspect(|new_path| builder.moved(id, path, new_path));
+                let diff = text(&change["unified_diff"]);
+                let diff = diff.rsplit_once("\n\nMoved to: ").map_or(diff, |(diff, _)| diff);
+                builder.patched(id, moved_to.unwrap_or(path), Hunk::parse(diff));
+            }
+        }
+    }
+}
+
+/// Strips the context that an editor puts first, under headings. A prompt with no text still counts as a turn.
 fn request(prompt: &str) -> &str {
-    let typed = prompt.split_once("## My request for Codex:").map_or(prompt, |(_, request)| request);
+    let after = |heading| prompt.split_once(heading).filter(|_| prompt.trim_start().starts_with(['#', '<']));
+    let split = after("\n## My request for Codex:").or(after("\n## My request:"));
+    let typed = split.map_or(prompt, |(_, request)| request);
     if typed.trim().is_empty() { "[image]" } else { typed }
 }
 

@@ -1,21 +1,34 @@
 //! Finds agents' session files: in their own folders, or wherever the user points.
 
+use std::collections::HashMap;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Agent, Listed, claimant, jsonl};
+use super::builder::Builder;
+use super::{Agent, Listed, Session, Source, claimant, document, jsonl, opencode};
 use crate::chat::Chat;
-use crate::files;
-use crate::sources::{Conversion, SourceFile, file_name};
+use crate::json::Refusal;
+use crate::sources::file_name;
 use crate::watch::Watches;
+use crate::{Error, files};
 
 /// How many levels deep to search a folder whose agent is not known.
 const ANY_DEPTH: usize = 7;
-/// A file's format is detected from the records in this many bytes at its start.
-const OPENING_BYTES: u64 = 1 << 20;
+/// A file's format is detected from this many records, within this many bytes at its start.
+const OPENING: (usize, u64) = (20, 16 << 20);
+
+/// A folder in which an agent keeps sessions.
+pub struct Subfolder {
+    /// From the agent's home. One that leads out of the home counts only if it comes back to a folder of that name.
+    pub path: &'static str,
+    /// How many levels of subfolders are searched for sessions.
+    pub depth: usize,
+    /// How many of those levels are watched: as far down as a session's main file can be.
+    pub watched_depth: usize,
+}
 
 /// The folder in which an agent keeps its data.
 #[derive(Debug, Clone, Serialize)]
@@ -39,12 +52,11 @@ impl Home {
 
     /// Adds the folders in which a change may mean that a session has grown.
     pub(crate) fn add_watches(&self, watches: &mut Watches) {
-        for root in self.roots() {
+        for (root, folder) in self.folders() {
             watches.presence(&root);
             watches.entries(&root, "");
-            walk(&root, self.agent.watched_depth, &mut |path, found| {
-                _ = found.is_dir().then(|| watches.entries(path, ""))
-            });
+            walk(&root, folder.watched_depth, &mut |path, found| _ = found.is_dir().then(|| watches.entries(path, "")));
+            self.agent.reader.titles_folder(&root).inspect(|titles| watches.entries(titles, "session_index"));
             // The user has named a database, whose write-ahead log is beside it.
             if let Some(folder) = root.parent().filter(|_| root.is_file()) {
                 watches.entries(folder, &file_name(&root));
@@ -52,18 +64,25 @@ impl Home {
         }
     }
 
-    /// The folders that hold the sessions. The user may have named such a folder, or a file, as the home.
+    /// The folders that hold the sessions.
     pub(crate) fn roots(&self) -> Vec<PathBuf> {
-        let folders = self.agent.folders;
-        match folders.is_empty() || self.path.is_file() || folders.contains(&&*file_name(&self.path)) {
-            true => vec![self.path.clone()],
-            false => folders.iter().map(|folder| self.path.join(folder)).collect(),
+        self.folders().into_iter().map(|(root, _)| root).collect()
+    }
+
+    /// The user may have named one of the agent's subfolders, or a file, as the home.
+    fn folders(&self) -> Vec<(PathBuf, &'static Subfolder)> {
+        let (all, name) = (self.agent.folders, file_name(&self.path));
+        let is_named = |it: &&Subfolder| self.path.is_file() || (!it.path.is_empty() && self.path.ends_with(it.path));
+        if let Some(named) = all.iter().find(is_named) {
+            return vec![(self.path.clone(), named)];
         }
+        let own = all.iter().filter(|it| !it.path.starts_with("..") || it.path.split('/').any(|part| part == name));
+        own.map(|folder| (path_clean::clean(self.path.join(folder.path)), folder)).collect()
     }
 
     pub(crate) fn files(&self) -> Vec<SessionFile> {
-        let (agent, roots) = (self.agent, self.roots());
-        let found = roots.iter().flat_map(|root| files_below(root, agent.depth + 1, agent.is_session_file));
+        let (agent, folders) = (self.agent, self.folders());
+        let found = folders.iter().flat_map(|(root, it)| files_below(root, it.depth + 1, agent.is_session_file));
         found.map(|(path, metadata)| SessionFile { path, agent, metadata }).collect()
     }
 }
@@ -72,24 +91,55 @@ impl Home {
 pub struct SessionFile {
     pub path: PathBuf,
     pub metadata: Metadata,
-    agent: &'static Agent,
+    pub agent: &'static Agent,
 }
 
 impl SessionFile {
+    /// The file at `path`, whatever its name, if its `text` is an agent's session as one JSON object.
+    pub fn holding(path: &Path, text: &str) -> Option<Self> {
+        let (header, path) = (document::split(text).ok()?.0, std::path::absolute(path).ok()?);
+        let agent = claimant(&header).filter(|_| header["messages"].is_array() && header["save_id"].is_null())?;
+        Some(Self { agent, metadata: path.metadata().ok()?, path })
+    }
+
     /// A number that changes when any session in the file does.
     pub fn stamp(&self) -> i64 {
         self.agent.reader.stamp(&self.path)
     }
 
     pub fn sessions(&self) -> Result<Vec<Listed>, String> {
-        self.agent.reader.list(&self.path)
+        self.agent.reader.list(&self.path).map_err(|cause| cause.to_string())
     }
 
-    /// Reads the session with this [`Listed::part`]. The reader may resume from the `earlier` copy.
-    pub fn read(&self, part: &str, earlier: Option<&Chat>) -> Conversion {
-        let (name, time) = (file_name(&self.path), files::modified(&self.metadata).as_secs() as i64);
-        let stem = name.rsplit_once(".json").map_or(&*name, |(stem, _)| stem);
-        self.agent.read(SourceFile { path: &self.path, stem, json: Value::Null, time, part, earlier })
+    /// Reads the session with this [`Listed::part`]. The reader may resume from the `earlier` copy. Of a long session,
+    /// `overflow` gets all but the last messages.
+    pub fn read(
+        &self,
+        part: &str,
+        earlier: Option<&Chat>,
+        overflow: &mut dyn FnMut(Session),
+    ) -> crate::Result<Session> {
+        let name = self.path.to_string_lossy();
+        let hash = format!("{:016x}", xxh3_64(name.trim_end_matches(files::COMPRESSED).as_bytes()));
+        let mut builder = Builder::new(self.agent, hash, files::modified(&self.metadata).as_secs() as i64, overflow);
+        let source = Source { path: &self.path, part, earlier };
+        self.agent.reader.read(&source, &mut builder).map_err(|cause| match cause.downcast::<Error>() {
+            Ok(error) => *error,
+            Err(cause) if cause.is::<Refusal>() => Error::unreadable(&self.path, cause),
+            Err(cause) => Error::io("read", &self.path)(std::io::Error::other(cause.to_string())),
+        })?;
+        if builder.must_restart { self.read(part, None, overflow) } else { Ok(builder.finish()) }
+    }
+}
+
+/// The titles that agents keep apart from their sessions. Each folder's are read once.
+#[derive(Default)]
+pub struct Titles(HashMap<PathBuf, HashMap<String, String>>);
+
+impl Titles {
+    pub fn get(&mut self, file: &SessionFile, session: &str) -> Option<&String> {
+        let (reader, folder) = (file.agent.reader, file.agent.reader.titles_folder(&file.path)?);
+        self.0.entry(folder.into()).or_insert_with(|| reader.titles(folder)).get(session)
     }
 }
 
@@ -97,14 +147,15 @@ impl SessionFile {
 pub fn session_files_at(path: &Path) -> Vec<SessionFile> {
     let homes = Agent::all().map(|agent| Home { agent, path: path.into() });
     let is_its = |file: &SessionFile| recognise(&file.path).is_some_and(|agent| agent.name == file.agent.name);
-    let in_home = homes.filter(|home| home.roots() != [path]).map(|home| home.files()).find(|it| it.iter().any(is_its));
-    in_home.unwrap_or_else(|| {
+    let mut in_homes = homes.filter(|home| home.roots().iter().all(|root| root != path)).map(|home| home.files());
+    in_homes.find(|found| found.iter().any(is_its)).unwrap_or_else(|| {
         let found = files_below(path, ANY_DEPTH, |path| Agent::all().any(|agent| (agent.is_session_file)(path)));
         let agents: Vec<_> = found.iter().map(|(path, _)| recognise(path)).collect();
         // A file that no reader recognises is given to its neighbours' agent, so that it is reported.
-        let usual = agents.iter().flatten().next().copied();
-        let file =
-            |((path, metadata), agent): (_, &Option<_>)| Some(SessionFile { path, metadata, agent: agent.or(usual)? });
+        let usual = |path: &Path| agents.iter().flatten().copied().find(|agent| (agent.is_session_file)(path));
+        let file = |((path, metadata), agent): ((PathBuf, _), &Option<_>)| {
+            Some(SessionFile { agent: agent.or_else(|| usual(&path))?, path, metadata })
+        };
         found.into_iter().zip(&agents).filter_map(file).collect()
     })
 }
@@ -140,10 +191,9 @@ fn walk(folder: &Path, depth: usize, visit: &mut dyn FnMut(&Path, &Metadata)) {
 
 /// The agent whose format a file is in, judged by its first records.
 fn recognise(path: &Path) -> Option<&'static Agent> {
-    let mut records = Vec::new();
-    let _ = jsonl::each(path, 0..OPENING_BYTES, |record| records.extend((records.len() < 20).then_some(record)));
-    if file_name(path).ends_with(".json") {
-        records = files::read_json(path).into_iter().flatten().collect();
+    match path.extension().and_then(|ending| ending.to_str()) {
+        Some("db") => Some(&opencode::AGENT),
+        Some("json") => claimant(&document::header(path)?),
+        _ => jsonl::first(path, 0..OPENING.1, OPENING.0).iter().find_map(claimant),
     }
-    claimant(&SourceFile { path, stem: "", json: Value::Array(records), time: 0, part: "", earlier: None })
 }

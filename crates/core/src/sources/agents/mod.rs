@@ -3,31 +3,47 @@
 //! To add an agent, write one file here with its [`Agent`] and its [`Reader`], and list it in [`AGENTS`]. The test in
 //! `tests.rs` then says what else it needs: a sample session, and rows in `chat/tools` if its tools have new names.
 
+mod accounts;
+mod branches;
 mod builder;
 mod claude;
 mod codex;
+mod copilot;
+mod document;
 mod folders;
 mod gemini;
+mod info;
 mod jsonl;
 mod live;
 mod opencode;
+mod outcomes;
+mod pi;
 pub mod prompts;
+mod session;
+mod sqlite;
 #[cfg(test)]
 mod tests;
+mod tree;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use builder::Builder;
-pub use builder::SessionInfo;
-pub use folders::{Home, SessionFile, session_files_at};
+use folders::Subfolder;
+pub use folders::{Home, SessionFile, Titles, session_files_at};
+pub use gemini::folder_hash;
+pub use info::{READER, SessionInfo, UnknownKinds};
 pub use live::LiveFiles;
 use serde::{Serialize, Serializer};
+use serde_json::Value;
+pub use session::{Fork, MAX_WEIGHT, Session, weight};
 
-use super::{Conversion, Format, SourceFile};
+use crate::chat::Chat;
 use crate::files;
 
-static AGENTS: &[&Agent] = &[&claude::AGENT, &codex::AGENT, &gemini::AGENT, &opencode::AGENT];
+static AGENTS: &[&Agent] =
+    &[&claude::AGENT, &codex::AGENT, &gemini::AGENT, &opencode::AGENT, &copilot::AGENT, &pi::AGENT];
 
 /// A program that keeps a history of its own.
 pub struct Agent {
@@ -39,32 +55,52 @@ pub struct Agent {
     adapter: &'static str,
     /// Finds the agent's home folder, by the same environment variables as the agent does.
     home: fn() -> Option<PathBuf>,
-    /// The subfolders of `home` that hold sessions; empty if `home` holds them itself.
-    folders: &'static [&'static str],
-    /// How many levels of subfolders below `folders` are searched for sessions.
-    depth: usize,
-    /// How many of those levels are watched: as far down as a session's main file can be.
-    watched_depth: usize,
+    /// The folders that hold sessions.
+    folders: &'static [Subfolder],
     /// Whether a file in `folders` holds sessions, judged by its path.
     is_session_file: fn(&Path) -> bool,
+    /// Whether the agent erases the turns that the user takes back. If not, a turn that it lacks was lost by accident.
+    pub(crate) erases_turns: bool,
     reader: &'static (dyn Reader + Sync),
 }
 
-/// Reads one agent's files. An error gives only the cause, and the caller adds the path.
-trait Reader {
-    /// Whether the file is in this format, by [`SourceFile::records`].
-    fn claims(&self, file: &SourceFile) -> bool;
+/// The session that a reader is to read.
+struct Source<'a> {
+    path: &'a Path,
+    /// Which of the file's sessions; empty if it holds just one.
+    part: &'a str,
+    /// Our copy of the session, from which a reader may resume.
+    earlier: Option<&'a Chat>,
+}
 
-    fn read(&self, file: SourceFile) -> Result<Builder, String>;
+/// The caller adds the path to an error.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// Reads one agent's files.
+trait Reader {
+    /// Whether a file is in this format, if `record` is among its first lines, or is its one JSON object.
+    fn claims(&self, record: &Value) -> bool;
+
+    fn read(&self, source: &Source, builder: &mut Builder) -> Outcome;
 
     /// A number that changes when any session in the file does.
     fn stamp(&self, path: &Path) -> i64 {
-        path.metadata().map_or(0, |metadata| files::stamp(&metadata))
+        stamp_of(path)
     }
 
     /// The sessions in the file. Most files hold one.
-    fn list(&self, path: &Path) -> Result<Vec<Listed>, String> {
+    fn list(&self, path: &Path) -> Outcome<Vec<Listed>> {
         Ok(vec![Listed { part: String::new(), stamp: self.stamp(path) }])
+    }
+
+    /// For an agent that keeps titles apart from its sessions: the folder that has the title for this file.
+    fn titles_folder<'a>(&self, _: &'a Path) -> Option<&'a Path> {
+        None
+    }
+
+    /// The titles in a [`Reader::titles_folder`], by session id.
+    fn titles(&self, _: &Path) -> HashMap<String, String> {
+        HashMap::new()
     }
 }
 
@@ -102,11 +138,11 @@ impl Agent {
     pub(crate) fn chat_id(&self, session: &str) -> String {
         format!("{}@{session}", self.name)
     }
+}
 
-    fn read(&self, file: SourceFile) -> Conversion {
-        let time = file.time;
-        self.reader.read(file)?.finish(self, time)
-    }
+/// The session's id within the id of its copy.
+pub fn session_of(id: &str) -> &str {
+    id.split_once('@').map_or(id, |(_, session)| session)
 }
 
 impl fmt::Debug for Agent {
@@ -121,14 +157,20 @@ impl Serialize for Agent {
     }
 }
 
-/// A session that an agent has exported as one JSON object, under any name.
-pub(super) const EXPORT_FORMAT: Format = Format {
-    claims: |file| claimant(file).is_some(),
-    read: |file| claimant(&file).map_or(Ok(None), |agent| agent.read(file)),
-};
+/// The agent in whose format this record is.
+fn claimant(record: &Value) -> Option<&'static Agent> {
+    // The last agents' formats are the most distinct.
+    AGENTS.iter().copied().rfind(|agent| agent.reader.claims(record))
+}
 
-fn claimant(file: &SourceFile) -> Option<&'static Agent> {
-    Agent::all().find(|agent| agent.reader.claims(file))
+/// A file's [`files::stamp`]; 0 if it is absent.
+fn stamp_of(path: &Path) -> i64 {
+    path.metadata().map_or(0, |metadata| files::stamp(&metadata))
+}
+
+/// A field's text; empty if it is anything else.
+fn text(field: &Value) -> &str {
+    field.as_str().unwrap_or_default()
 }
 
 /// The path in an environment variable, if that is set.

@@ -1,10 +1,10 @@
 //! Prompt clean-up: separates what a person typed from what an agent has added, and makes titles from it.
 
-use crate::chat::Chat;
+use crate::chat::{Chat, Turn};
 use crate::text;
 
-/// Elements that an agent adds to a prompt or to a tool's result.
-const INJECTED: [&str; 22] = [
+/// Elements that an agent, or an editor that drives it, puts before a prompt.
+const PREAMBLES: [&str; 7] = [
     "system-reminder",
     "system_reminder",
     "system-instruction",
@@ -12,61 +12,59 @@ const INJECTED: [&str; 22] = [
     "ide_opened_file",
     "ide_selection",
     "ide_diagnostics",
-    "command-message",
-    "local-command-caveat",
-    "local-command-stdout",
-    "local-command-stderr",
-    "task-notification",
-    "session-start-hook",
-    "bash-stdout",
-    "bash-stderr",
-    "environment_context",
-    "user_instructions",
-    "recommended_plugins",
-    "subagent_notification",
-    "turn_aborted",
-    "session_context",
-    "hook_context",
 ];
-/// The starts of messages that have the user's role but that the user did not type.
-const NOT_TYPED: [&str; 5] =
-    ["[Request interrupted", "Tool loaded.", "Operation stopped by hook", "# AGENTS.md instructions", "<skill>"];
-const CONTROL_COMMANDS: [&str; 9] =
-    ["/clear", "/exit", "/quit", "/ide", "/compact", "/model", "/login", "/resume", "/config"];
+const REMINDER: [&str; 2] = ["\n<system-reminder>", "</system-reminder>"];
+/// Commands that only steer the agent: the first whatever their arguments, and the second without any.
+const STEERING: [&[&str]; 2] =
+    [&["/compact", "/model", "/resume", "/config"], &["/clear", "/exit", "/quit", "/ide", "/login"]];
 /// Boilerplate with which many unrelated sessions start.
 const BOILERPLATE: [&str; 4] =
     ["Implement the following plan", "PLEASE IMPLEMENT THIS PLAN", "This session is being continued", "New session - "];
 const TITLE_CHARS: usize = 60;
 
-/// `text` less the elements that an agent has added.
-pub fn without_injections(text: &str) -> String {
-    INJECTED.iter().fold(text.to_owned(), |text, tag| {
-        let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
-        if !text.contains(&open) {
-            return text;
-        }
-        // From each closing tag back to the nearest opening one, since an earlier one is only mentioned.
-        let kept = text.split_inclusive(&close).map(|part| {
-            part.rsplit_once(&open).filter(|(_, inner)| inner.ends_with(&close)).map_or(part, |(before, _)| before)
-        });
-        String::from_iter(kept).trim_end().into()
-    })
+/// What is inside the element `tag`, and what follows it, if `text` starts with one.
+pub fn element<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
+    let rest = text.trim_start().strip_prefix('<')?.strip_prefix(tag).filter(|rest| rest.starts_with(['>', ' ']))?;
+    rest.split_once('>')?.1.split_once(&format!("</{tag}>"))
 }
 
-/// The part of a prompt that the user typed, if any.
+/// `text` less the reminders that Claude Code appends, each on lines of its own.
+pub fn without_reminders(mut text: &str) -> &str {
+    while let Some((before, inside)) =
+        text.trim_end().strip_suffix(REMINDER[1]).and_then(|it| it.rsplit_once(REMINDER[0]))
+        && !inside.contains(REMINDER[1])
+        && !before.trim().is_empty()
+    {
+        text = before.trim_end();
+    }
+    text
+}
+
+/// `text` less the [`PREAMBLES`] at its start and the reminders at its end. Anywhere else the user has typed them.
+pub fn without_additions(mut text: &str) -> &str {
+    let is_apart = |rest: &str| rest.is_empty() || rest.starts_with(['\n', '\r', '<']);
+    while let Some((_, rest)) = PREAMBLES.iter().find_map(|tag| element(text, tag)).filter(|(_, rest)| is_apart(rest)) {
+        text = rest;
+    }
+    without_reminders(text).trim()
+}
+
+/// A prompt as the user typed it; none if that was nothing, or a command that only steers the agent.
 pub fn typed(prompt: &str) -> Option<String> {
-    let text = without_injections(prompt);
-    let inside = |tag: &str| Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0);
-    let typed = match (inside("command-name"), inside("bash-input")) {
-        _ if !text.trim_start().starts_with('<') => text.clone(),
-        (Some(command), _) if CONTROL_COMMANDS.contains(&command) => return None,
-        (Some(command), _) => format!("{command} {}", inside("command-args").unwrap_or_default()),
-        (_, Some(command)) => format!("!{command}"),
-        _ => text.clone(),
+    let text = without_additions(prompt);
+    // Claude Code writes a command as elements, in any order.
+    let is_command = ["command-name", "command-message"].iter().any(|tag| element(text, tag).is_some());
+    let inside = |tag: &str| Some(element(&text[text.find(&format!("<{tag}>"))?..], tag)?.0);
+    let arguments = || text.split_once("<command-args>")?.1.rsplit_once("</command-args>").map(|(inside, _)| inside);
+    let typed = match (is_command.then(|| inside("command-name")).flatten(), element(text, "bash-input")) {
+        (Some(command), _) => format!("{command} {}", arguments().unwrap_or_default()).trim().into(),
+        (_, Some((command, ""))) => format!("!{command}"),
+        _ => text.to_owned(),
     };
-    let typed = typed.trim();
-    let is_noise = NOT_TYPED.iter().any(|start| typed.starts_with(start)) || CONTROL_COMMANDS.contains(&typed);
-    (!typed.is_empty() && !is_noise).then(|| typed.into())
+    let command = typed.split_whitespace().next()?;
+    let is_whole = is_command || command == typed;
+    let only_steers = (is_whole && STEERING[0].contains(&command)) || STEERING[1].contains(&&*typed);
+    (!only_steers).then_some(typed)
 }
 
 /// A title from the start of `text`, without wrapper tags and boilerplate.
@@ -81,13 +79,23 @@ pub fn title(text: &str) -> Option<String> {
     Some(text::headline(&title, TITLE_CHARS)).filter(|title| !title.is_empty())
 }
 
-/// A title from the first meaningful prompt; failing that, from a command or a reply.
+/// A title from the first meaningful prompt; failing that, from any other or from a reply.
 pub fn opening(chat: &Chat) -> String {
-    let is_command = |text: &str| text.starts_with('!') || (text.starts_with('/') && !text.contains(' '));
+    let is_command = |text: &str| {
+        let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
+        text.starts_with('!') || name.is_some_and(|name| !name.contains(['/', '.']))
+    };
+    // A command that the model did not answer has changed a setting, or the like.
+    let counts =
+        |turn: &&Turn| turn.replies().next().is_some() || !turn.prompt.is_some_and(|it| is_command(&it.1.text()));
+    let turns = chat.turns();
+    let prompts = turns.iter().filter(counts).filter_map(|turn| Some(turn.prompt?.1));
     // A very short prompt is an answer, such as "yes".
-    let meaningful = chat.prompts().filter(|prompt| prompt.content_bytes() > 6 && !is_command(&prompt.text()));
-    let others = chat.messages.iter().filter(|message| message.is_said() && message.is_visible());
-    meaningful.chain(others).find_map(|message| title(&message.text())).unwrap_or_else(|| "Untitled session".into())
+    let is_telling =
+        |text: &str| text.len() > 6 && !(is_command(text) && (text.starts_with('!') || !text.contains(' ')));
+    let others = turns.iter().filter(counts).flat_map(Turn::iter).filter(|it| it.is_said() && it.is_visible());
+    let mut texts = prompts.filter(|prompt| is_telling(&prompt.text())).chain(others).map(|message| message.text());
+    texts.find_map(|text| title(&text)).unwrap_or_else(|| "Untitled session".into())
 }
 
 fn without_tags(line: &str) -> &str {
@@ -115,18 +123,28 @@ mod tests {
     #[test]
     fn only_what_was_typed_is_left_of_a_prompt() {
         for (prompt, expected) in [
-            ("<ide_opened_file>a.rs</ide_opened_file>\nWhy?<system-reminder>x</system-reminder>", Some("Why?")),
+            ("<ide_opened_file>a.rs</ide_opened_file>\nWhy?\n<system-reminder>x</system-reminder>", Some("Why?")),
+            ("<system-reminder>x</system-reminder>", None),
             ("<command-name>/fix</command-name>\n<command-args>the cache</command-args>", Some("/fix the cache")),
             ("<command-message>clear</command-message><command-name>/clear</command-name>", None),
             ("<command-name>/model</command-name><command-args>default</command-args>", None),
             ("<bash-input>ls</bash-input>", Some("!ls")),
-            ("<local-command-stdout>Bye</local-command-stdout>", None),
-            ("[Request interrupted by user]", None),
-            ("What is <command-name>x</command-name>?", Some("What is <command-name>x</command-name>?")),
-            ("Parse <system-reminder> tags", Some("Parse <system-reminder> tags")),
             ("Cut <system-reminder> out\n<system-reminder>x</system-reminder>", Some("Cut <system-reminder> out")),
         ] {
             assert_eq!(typed(prompt).as_deref(), expected, "{prompt}");
+        }
+    }
+
+    #[test]
+    fn a_tag_that_the_user_typed_stays() {
+        for prompt in [
+            "What is <command-name>x</command-name>?",
+            "<system-reminder>x</system-reminder> is in my log. Why?",
+            "Parse <system-reminder>x</system-reminder>",
+            "Given\n<ide_selection>x</ide_selection>\nand\n<system-reminder>y</system-reminder>\nwhat then?",
+            "<environment_context>x</environment_context>\nWhat is this?",
+        ] {
+            assert_eq!(typed(prompt).as_deref(), Some(prompt));
         }
     }
 

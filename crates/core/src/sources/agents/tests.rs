@@ -25,7 +25,8 @@ fn each_agent_has_a_sample_that_is_found_and_recognised_and_whose_tools_are_know
         }
         let read = |files: Vec<SessionFile>| -> Vec<_> {
             let sessions = files.iter().flat_map(|file| file.sessions().unwrap().into_iter().map(move |it| (file, it)));
-            sessions.filter_map(|(file, listed)| file.read(&listed.part, None).unwrap()).collect()
+            let sessions = sessions.map(|(file, listed)| file.read(&listed.part, None, &mut |_| panic!()).unwrap());
+            sessions.filter(|session| !session.is_empty()).collect()
         };
         let sessions = read(Home { agent, path: path.clone() }.files());
         assert!(
@@ -34,19 +35,22 @@ fn each_agent_has_a_sample_that_is_found_and_recognised_and_whose_tools_are_know
             path.display()
         );
         let recognised = read(session_files_at(&path));
-        let is_its = |id: &str| Agent::of_chat(id).is_some_and(|claimant| claimant.name == agent.name);
         assert!(
-            recognised.len() == sessions.len() && recognised.iter().all(|it| is_its(&it.id)),
+            recognised.len() == sessions.len() && recognised.iter().all(|it| it.agent.name == agent.name),
             "{agent:?} must claim it"
         );
 
-        for call in sessions.iter().flat_map(|session| &session.chat.messages).flat_map(|message| message.calls()) {
+        for call in sessions.iter().flat_map(|session| &session.messages).flat_map(|message| message.calls()) {
             let is_known = call.action().is_some() || DELEGATING.contains(&call.name());
             assert!(is_known, "chat/tools/mod.rs does not have {agent:?}'s tool {}", call.name());
         }
+        for session in &sessions {
+            assert!(session.info.unknown.is_empty(), "{agent:?} must read or skip {:?}", session.info.unknown);
+        }
+        assert!(sessions.iter().any(|it| !it.accounts.is_empty()), "no account of an edit by {agent:?} is read");
         let edits = |chat| Changes::new(&Conversation::new(chat, Vec::new()), Record::default()).edits;
         assert!(
-            sessions.into_iter().any(|it| !edits(it.chat).is_empty()),
+            sessions.into_iter().any(|it| !edits(it.chat("", it.messages.clone())).is_empty()),
             "chat/tools/edits.rs reads no edit of {agent:?}"
         );
     }

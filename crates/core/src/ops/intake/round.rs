@@ -1,0 +1,393 @@
+//! One pass over agents' files: decides which sessions to read, and where each belongs.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::copy::{Copy, Written};
+use super::ledger::{ChatState, Kind, Ledger, SessionState, describe_problem};
+use crate::mask::Removed;
+use crate::ops::{History, Imported};
+use crate::sources::agents::{Listed, Session, SessionFile, SessionInfo, Titles, folder_hash, session_of};
+use crate::store::Folder;
+use crate::store::lock::Lock;
+use crate::{Error, Result, files, guarded};
+
+const NO_MESSAGE: &str = "no message was found in it";
+/// Sub-agents are held until their session is stored, and are tried again after each this many.
+const SUBAGENTS_HELD: usize = 100;
+
+pub struct Pending<'a> {
+    file: &'a SessionFile,
+    listed: Listed,
+}
+
+/// A sub-agent's session that has been read, with its key in the ledger.
+struct Subagent {
+    key: (String, Listed),
+    session: Session,
+}
+
+pub struct Round<'a> {
+    history: &'a History,
+    pub ledger: Ledger,
+    /// See [`Ledger::owners`].
+    owners: HashMap<String, String>,
+    exclude: Vec<PathBuf>,
+    keeps_edits: bool,
+    titles: Titles,
+    /// The stored chats' folders by their hashes, once a session has needed them.
+    folders: Option<HashMap<String, String>>,
+    subagents: Vec<Subagent>,
+    /// The copies that an earlier reader had made when the round began.
+    outdated: HashSet<String>,
+    written: BTreeMap<String, Written>,
+}
+
+/// A session while it is being read.
+#[derive(Default)]
+struct Progress<'a> {
+    /// None for a session that is not to be stored.
+    copy: Option<(Copy<'a>, Lock)>,
+    state: SessionState,
+}
+
+pub fn key(file: &SessionFile) -> String {
+    file.path.to_string_lossy().into_owned()
+}
+
+impl<'a> Round<'a> {
+    pub fn new(history: &'a History, mut ledger: Ledger) -> Result<Self> {
+        let options = history.intake_options()?;
+        ledger.set_exclude(&options.exclude);
+        ledger.mark_trashed_sessions(&history.store)?;
+        let real = options.exclude.iter().flat_map(dunce::canonicalize);
+        let mut round = Self {
+            history,
+            owners: ledger.owners(&history.store)?,
+            ledger,
+            exclude: options.exclude.iter().cloned().chain(real).collect(),
+            keeps_edits: options.record_edits,
+            titles: Titles::default(),
+            folders: None,
+            subagents: Vec::new(),
+            outdated: HashSet::new(),
+            written: BTreeMap::new(),
+        };
+        // A sync tool may have set a chat back, or the user closed or restored it.
+        let has_changed = |(id, known): &(&String, &ChatState)| {
+            known.stamp != round.stamp(id) || (known.was_open && !round.is_open(id))
+        };
+        let changed: HashSet<_> = round.ledger.chats.iter().filter(has_changed).map(|(id, _)| id.clone()).collect();
+        round.ledger.chats.retain(|id, _| !changed.contains(id));
+        round.ledger.unsettle(|state| state.ids.iter().any(|id| changed.contains(id)));
+        Ok(round)
+    }
+
+    /// The sessions in a file that must be read.
+    pub fn pending_in<'f>(&mut self, file: &'f SessionFile) -> Vec<Pending<'f>> {
+        let (stamp, mut known) = (file.stamp(), self.ledger.files.remove(&key(file)).unwrap_or_default());
+        let mut listed: Vec<_> =
+            known.sessions.iter().map(|(part, state)| Listed { part: part.clone(), stamp: state.stamp }).collect();
+        if stamp != known.stamp || listed.iter().any(|session| session.stamp == 0) {
+            // If the sessions cannot be listed, reading the whole file will report why.
+            listed = file.sessions().unwrap_or_else(|_| vec![Listed { part: String::new(), stamp }]);
+        }
+        let (mut earlier, mut pending) = (std::mem::take(&mut known.sessions), Vec::new());
+        for listed in listed {
+            let mut state = earlier.remove(&listed.part).unwrap_or_default();
+            let id = state.ids.first().filter(|_| state.kind == Kind::Session);
+            let is_renamed = id.is_some_and(|id| self.title_hash(file, id) != state.title);
+            let is_due = state.stamp != listed.stamp || is_renamed;
+            if is_due && id.is_some_and(|id| self.is_deleted(id)) && state.ids.len() == 1 {
+                state.stamp = listed.stamp;
+                self.settle(&state.ids[0]);
+            } else if is_due {
+                state.stamp = 0;
+                pending.push(Pending { file, listed: listed.clone() });
+            }
+            known.sessions.insert(listed.part, state);
+        }
+        known.stamp = stamp;
+        self.ledger.files.insert(key(file), known);
+        pending
+    }
+
+    /// Reads and stores a session, and records that in the ledger. Only a failure of the store is an error.
+    pub fn take_in(&mut self, pending: Pending) -> Result<()> {
+        let known = self.state(&(key(pending.file), pending.listed.clone())).clone();
+        // Forks are made only by a read from the start.
+        let id = known.ids.first().filter(|_| known.kind == Kind::Session && known.ids.len() == 1);
+        let earlier = id.and_then(|id| self.history.store.cached_chat(id).ok());
+        let (mut progress, mut stored) = (Progress::default(), Ok(()));
+        let mut overflow = |session| {
+            if stored.is_ok() {
+                stored = self.store(&pending, &mut progress, session, false);
+            }
+        };
+        let read = guarded(|| pending.file.read(&pending.listed.part, earlier.as_deref(), &mut overflow));
+        // A file that cannot be opened, or a database that is busy, may be readable next time.
+        let is_passing = matches!(read, Err(Error::Io { .. }));
+        let read = read.map_err(|error| Error::Refused(error.cause()));
+        let stored =
+            stored.and(read).and_then(|session| guarded(|| self.store(&pending, &mut progress, session, true)));
+        let mut state = progress.state;
+        drop(progress.copy);
+        if let Err(error @ (Error::Refused(_) | Error::Unreadable { .. })) = &stored {
+            (state.kind, state.problem) = (Kind::Refused, Some(error.to_string()));
+            (state.stamp, state.was_shown) = (if is_passing { 0 } else { pending.listed.stamp }, known.was_shown);
+        } else {
+            stored?;
+        }
+        state.ids.iter().for_each(|id| self.settle(id));
+        *self.state(&(key(pending.file), pending.listed)) = state;
+        if self.subagents.len().is_multiple_of(SUBAGENTS_HELD) { self.store_subagents(false) } else { Ok(()) }
+    }
+
+    /// Stores what has waited for other sessions. Returns whether there is more to read now.
+    pub fn finish(&mut self) -> Result<bool> {
+        self.store_subagents(true)?;
+        for (old, new) in self.ledger.aliases.clone() {
+            let is_due = self.ledger.chats.contains_key(&old) && self.history.store.has(Folder::Chats, &old);
+            let moved = if is_due && self.is_stored(&new) { self.history.supersede(&old, &new) } else { Ok(false) };
+            if matches!(moved, Err(Error::Refused(_) | Error::Unreadable { .. })) || !moved? {
+                continue;
+            }
+            self.written.remove(&old);
+            self.ledger.chats.remove(&old);
+            self.ledger
+                .states()
+                .flat_map(|(.., it)| &mut it.ids)
+                .filter(|id| **id == old)
+                .for_each(|id| id.clone_from(&new));
+            self.settle(&new);
+        }
+        let orphans: Vec<_> = self
+            .ledger
+            .states()
+            .filter(|(.., it)| it.kind == Kind::Orphan)
+            .flat_map(|(.., it)| it.ids.clone())
+            .collect();
+        let found: HashSet<_> = orphans.into_iter().filter(|id| self.is_stored(&self.ledger.resolve(id))).collect();
+        Ok(self.ledger.unsettle(|state| state.kind == Kind::Orphan && state.ids.iter().any(|id| found.contains(id))))
+    }
+
+    /// What the round has done with the files at `paths`.
+    pub fn report(&mut self, paths: &HashSet<String>) -> Imported {
+        let (mut imported, mut unchanged, mut orphans) = (Imported::default(), HashSet::new(), Vec::new());
+        for (path, part, state) in self.ledger.states().filter(|(path, ..)| paths.contains(*path)) {
+            let problem = || describe_problem(path, part, state.problem.as_deref().unwrap_or_default());
+            match state.kind {
+                Kind::Session => unchanged.extend(state.ids.first().cloned()),
+                Kind::Empty => imported.empty += 1,
+                Kind::Excluded => imported.excluded += 1,
+                Kind::Refused => imported.problems.push(problem()),
+                Kind::Orphan => orphans.push(problem()),
+                Kind::Subagent => {}
+            }
+        }
+        // Among other sessions it is usual for a sub-agent's file to outlast its session's.
+        if orphans.len() == paths.len() {
+            imported.problems = orphans;
+        }
+        for (id, written) in self.written.iter().filter(|(_, written)| **written != Written::Unchanged) {
+            unchanged.remove(id);
+            let chat = self.owners.get(session_of(id)).unwrap_or(id).clone();
+            if *written == Written::Added { &mut imported.added } else { &mut imported.updated }.push(chat);
+        }
+        Imported { unchanged: unchanged.len(), ..imported }
+    }
+
+    /// Stores the next messages of a session.
+    fn store(
+        &mut self,
+        pending: &Pending,
+        progress: &mut Progress<'a>,
+        mut session: Session,
+        is_last: bool,
+    ) -> Result<()> {
+        let state = &mut progress.state;
+        let unknown = session.info.unknown.iter();
+        let program = |version: &String| format!("{} {version}", session.agent.title).trim().to_owned();
+        state.unknown = unknown.map(|(version, kinds)| (program(version), kinds.clone())).collect();
+        self.find_folder(&mut session.info);
+        if self.is_excluded(&session.info) {
+            *progress = Progress {
+                copy: None,
+                state: SessionState { stamp: pending.listed.stamp, kind: Kind::Excluded, ..Default::default() },
+            };
+            return Ok(());
+        }
+        if session.is_first && session.is_empty() {
+            if !session.info.unknown.is_empty() {
+                let kinds: Vec<_> =
+                    session.info.unknown.values().flat_map(BTreeMap::keys).map(String::as_str).collect();
+                return Err(Error::Refused(format!(
+                    "{NO_MESSAGE}, only records of unknown kinds: {}",
+                    kinds.join(", ")
+                )));
+            }
+            (state.stamp, state.kind, state.problem) = (pending.listed.stamp, Kind::Empty, Some(NO_MESSAGE.into()));
+            return Ok(());
+        }
+        let id = session.id().map_err(Error::Refused)?;
+        state.ids = vec![id.clone()];
+        if let Some(own) = &session.info.subagent {
+            // Another sub-agent may name this one as its parent.
+            self.ledger.aliases.insert(session.agent.chat_id(own), id);
+            state.kind = Kind::Subagent;
+            self.subagents.push(Subagent { key: (key(pending.file), pending.listed.clone()), session });
+            return Ok(());
+        }
+        state.title = self.title_hash(pending.file, &id);
+        if let Some(title) = self.titles.get(pending.file, session_of(&id)) {
+            session.info.title = Some(title.clone());
+        }
+        if session.is_first {
+            progress.copy = None;
+            progress.copy = self.open(&id, &session)?;
+        }
+        let Some((mut copy, lock)) = progress.copy.take() else {
+            state.stamp = if session.is_first || self.is_deleted(&id) { pending.listed.stamp } else { 0 };
+            return Ok(());
+        };
+        if self.history.store.locks.is_open(&id) && copy.would_overflow(&session) {
+            return Ok(());
+        }
+        copy.add(&mut session, is_last)?;
+        if !is_last {
+            progress.copy = Some((copy, lock));
+            return Ok(());
+        }
+        let written = match self.owners.get(session_of(&id)) {
+            Some(owner) => {
+                session.messages = copy.into_unwritten();
+                vec![(id.clone(), self.history.join(owner, &id, &session, self.keeps_edits)?)]
+            }
+            None => copy.finish(&session)?,
+        };
+        (state.stamp, state.ids) = (pending.listed.stamp, written.iter().map(|(id, _)| id.clone()).collect());
+        written.into_iter().for_each(|(id, written)| self.count(id, written));
+        Ok(())
+    }
+
+    /// Opens the copy `id` to update it; none if the user has deleted the session.
+    fn open(&mut self, id: &str, Session { agent, info, .. }: &Session) -> Result<Option<(Copy<'a>, Lock)>> {
+        let successor = info.continued_in.as_ref().map(|session| agent.chat_id(session)).filter(|next| next != id);
+        let is_successor_deleted = successor.as_ref().is_some_and(|next| self.is_deleted(next));
+        _ = match successor.filter(|next| crate::id::check(next).is_ok()) {
+            Some(next) => self.ledger.aliases.insert(id.into(), next),
+            None => self.ledger.aliases.remove(id),
+        };
+        let lock = self.history.store.locks.chat(id)?;
+        if self.is_deleted(id) || (is_successor_deleted && !self.is_stored(id)) {
+            return Ok(None);
+        }
+        let mut copy = Copy::open(self.history, id, Removed::default(), self.keeps_edits)?;
+        // The session's other files must correct it too.
+        copy.is_outdated |= self.outdated.contains(id);
+        self.outdated.extend(copy.is_outdated.then(|| id.to_owned()));
+        Ok(Some((copy, lock)))
+    }
+
+    /// Adds the sub-agents to their sessions' copies. Unless `is_last`, those whose session is not stored go on waiting.
+    fn store_subagents(&mut self, is_last: bool) -> Result<()> {
+        let mut by_parent = BTreeMap::<String, Vec<Subagent>>::new();
+        for subagent in std::mem::take(&mut self.subagents) {
+            let id = subagent.session.id().unwrap_or_default();
+            by_parent
+                .entry(if self.is_stored(&id) { id } else { self.ledger.resolve(&id) })
+                .or_default()
+                .push(subagent);
+        }
+        for (id, subagents) in by_parent {
+            let (store, is_orphan) = (&self.history.store, !self.is_stored(&id) && !self.is_deleted(&id));
+            if is_orphan && !is_last {
+                self.subagents.extend(subagents);
+                continue;
+            }
+            let (keys, sessions): (Vec<_>, Vec<_>) = subagents.into_iter().map(|it| (it.key, it.session)).unzip();
+            let _lock = store.locks.chat(&id)?;
+            let mut problem = is_orphan
+                .then(|| format!("it is a sub-agent's, and its session {} is not in the store", session_of(&id)));
+            let mut kind = if is_orphan { Kind::Orphan } else { Kind::Subagent };
+            // If a buffer shows the copy, they are read again when that closes.
+            if store.has(Folder::Chats, &id) && !store.locks.is_open(&id) {
+                let copy = Copy::open(self.history, &id, Removed::default(), self.keeps_edits);
+                match copy.and_then(|copy| guarded(|| copy.add_subagents(&sessions))) {
+                    Err(error @ (Error::Refused(_) | Error::Unreadable { .. })) => {
+                        (kind, problem) = (Kind::Refused, Some(error.to_string()))
+                    }
+                    written => self.count(id.clone(), written?),
+                }
+            }
+            self.settle(&id);
+            for key in keys {
+                let state = self.state(&key);
+                (state.stamp, state.ids, state.kind, state.problem) =
+                    (key.1.stamp, vec![id.clone()], kind, problem.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a session that has only a hash of its folder that of a stored chat, or an excluded one, with that hash.
+    fn find_folder(&mut self, info: &mut SessionInfo) {
+        let Some(hash) = info.folder_hash.as_ref().filter(|_| info.first_folder.is_none()) else { return };
+        let folders = self.folders.get_or_insert_with(|| {
+            let entries = self.history.finder().entries(Folder::Chats).unwrap_or_default().into_iter();
+            let excluded = self.exclude.iter().map(|folder| folder.to_string_lossy().into_owned());
+            let all: HashSet<_> = entries.flat_map(|it| [it.cwd, it.project_root]).flatten().chain(excluded).collect();
+            all.into_iter().map(|folder| (folder_hash(&folder), folder)).collect()
+        });
+        info.first_folder = folders.get(hash).cloned();
+    }
+
+    fn is_excluded(&self, info: &SessionInfo) -> bool {
+        let folders = [&info.first_folder, &info.folder].into_iter().flatten().filter(|_| !self.exclude.is_empty());
+        let mut folders = folders.flat_map(|folder| [Ok(folder.into()), dunce::canonicalize(folder)]).flatten();
+        let is_below =
+            |folder: &Path, root: &Path| files::below(&root.to_string_lossy(), &folder.to_string_lossy()).is_some();
+        folders.any(|folder: PathBuf| self.exclude.iter().any(|root| is_below(&folder, root)))
+    }
+
+    fn title_hash(&mut self, file: &SessionFile, id: &str) -> u64 {
+        let session = session_of(id).split('~').next().unwrap_or_default();
+        self.titles.get(file, session).map_or(0, |title| xxh3_64(title.as_bytes()))
+    }
+
+    fn count(&mut self, id: String, written: Written) {
+        let known = self.written.entry(id).or_insert(written);
+        if *known == Written::Unchanged {
+            *known = written;
+        }
+    }
+
+    /// Notes the state of the chat that has the session of the copy `id`.
+    fn settle(&mut self, id: &str) {
+        self.ledger.chats.insert(id.into(), ChatState { stamp: self.stamp(id), was_open: self.is_open(id) });
+    }
+
+    fn stamp(&self, id: &str) -> i64 {
+        let (store, owner) = (&self.history.store, self.owners.get(session_of(id)));
+        let stamps = owner.map(String::as_str).into_iter().chain([id]).filter_map(|id| store.stamp(Folder::Chats, id));
+        stamps.reduce(|sum, stamp| sum + stamp).unwrap_or_else(|| store.is_session_deleted(session_of(id)).into())
+    }
+
+    fn is_open(&self, id: &str) -> bool {
+        self.history.store.locks.is_open(self.owners.get(session_of(id)).map_or(id, String::as_str))
+    }
+
+    fn is_stored(&self, id: &str) -> bool {
+        self.owners.contains_key(session_of(id)) || self.history.store.has(Folder::Chats, id)
+    }
+
+    fn is_deleted(&self, id: &str) -> bool {
+        !self.is_stored(id) && self.history.store.is_session_deleted(session_of(id))
+    }
+
+    fn state(&mut self, (path, listed): &(String, Listed)) -> &mut SessionState {
+        self.ledger.files.entry(path.clone()).or_default().sessions.entry(listed.part.clone()).or_default()
+    }
+}
