@@ -5,11 +5,10 @@ use std::fs;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
+use crate::agent_files::*;
 use crate::sandbox::*;
 
 const SESSION: &str = "ade7243a-5e71-4ca1-9edb-98669c7c09f5";
-const CLAUDE: &str = "claude@ade7243a-5e71-4ca1-9edb-98669c7c09f5";
-const CLAUDE_FILE: &str = ".claude/projects/-home-ada-aviary/ade7243a-5e71-4ca1-9edb-98669c7c09f5.jsonl";
 const CODEX: &str = "codex@01a2b44a-2566-78e0-9fdc-72a03d86a2e8";
 const CODEX_FILE: &str =
     ".codex/sessions/2026/12/26/rollout-2026-12-26T21-38-07-01a2b44a-2566-78e0-9fdc-72a03d86a2e8.jsonl";
@@ -49,23 +48,6 @@ fn claude_prompt(text: &str, parent: &str) -> Value {
     json!({"type": "user", "parentUuid": parent, "timestamp": LATER, "message": {"content": text}})
 }
 
-fn sorted_ids(home: &Sandbox) -> Vec<String> {
-    let mut ids = home.ids(&["list"]);
-    ids.sort();
-    ids
-}
-
-/// Each message in a word or two: what was said, the tool that was called, or whether that went well.
-fn outline(home: &Sandbox, id: &str) -> Vec<String> {
-    let brief = |message: &Value| match (message["tools"]["calls"][0]["function"]["name"].as_str(), &message["role"]) {
-        (Some(tool), _) => format!("{}{tool}()", if message["_meta"]["subagent"] == true { "sub " } else { "" }),
-        (_, role) if role == "tool" => if message["tools"]["is_error"] == true { "failed" } else { "done" }.into(),
-        _ if message["_meta"]["tag"] == "compact_summary" => "summary".into(),
-        _ => message["content"].as_str().unwrap().trim_matches('"').into(),
-    };
-    home.json(&["show", id])["messages"].as_array().unwrap().iter().map(brief).collect()
-}
-
 #[test]
 fn each_agents_session_is_one_chat_with_its_turns_and_facts_and_no_noise() {
     let home = imported_home();
@@ -73,7 +55,11 @@ fn each_agents_session_is_one_chat_with_its_turns_and_facts_and_no_noise() {
     let turns = |write: &str, delegate: &str, last: &str| {
         let (write, edit, delegate) = (format!("{write}()"), format!("sub {write}()"), format!("{delegate}()"));
         let first = ["Write a note about herons", &write, "done", "I wrote the heron note.", "Delegate the second one"];
-        first.into_iter().chain([&delegate, "done", &edit, "done", last]).map(String::from).collect::<Vec<_>>()
+        first
+            .into_iter()
+            .chain([&delegate, "done", "sub-agent", &edit, "done", last])
+            .map(String::from)
+            .collect::<Vec<_>>()
     };
     let written = "The other note is written.";
     let compacted = ["summary", "What do they eat?", "They eat fish."].map(String::from);
@@ -209,7 +195,7 @@ fn turns_that_were_taken_back_leave_the_chat_and_are_still_found() {
     let sql = "UPDATE part SET data = replace(data, 'Delegate the', 'Skip the'), time_updated = time_updated + 1";
     database(&home).execute_batch(sql).unwrap();
     home.run(&["import", "--agents"]);
-    assert_eq!(outline(&home, CLAUDE)[12..], ["They eat fish.", "Try yaks"]);
+    assert_eq!(outline(&home, CLAUDE)[13..], ["They eat fish.", "Try yaks"]);
     assert_eq!(home.ids(&["search", "zebras"]), [CLAUDE]);
     for id in [CODEX, GEMINI, OPENCODE] {
         assert!(!outline(&home, id).iter().any(|said| said.contains("Delegate")), "{id}");
@@ -245,8 +231,8 @@ fn a_refused_edit_has_failed_and_titles_come_from_the_agent() {
     append(&home, CODEX_FILE, &items.map(|item| json!({"type": "response_item", "payload": item})));
     home.write(".codex/session_index.jsonl", json!({"id": CODEX[6..], "thread_name": "Birds"}).to_string());
     home.run(&["import", "--agents"]);
-    assert_eq!(outline(&home, CLAUDE)[13..], ["sub Edit()", "failed"]);
-    assert_eq!(outline(&home, CODEX)[11..], ["exec_command()", "failed"]);
+    assert_eq!(outline(&home, CLAUDE)[14..], ["sub Edit()", "failed"]);
+    assert_eq!(outline(&home, CODEX)[12..], ["exec_command()", "failed"]);
     assert_eq!([CLAUDE, CODEX].map(|id| home.json(&["show", id])["title"].clone()), ["Mine", "Birds"]);
 }
 
@@ -362,7 +348,8 @@ fn doctor_names_what_gave_no_message_and_a_damaged_copy() {
         json!({"type": "user", "sessionId": "../x", "message": {"content": "Hi"}}).to_string(),
     );
     let (output, complaints) = home.fail(&["import", "--agents"]);
-    assert_has(&output, "codex: Imported 1 chat; 1 with no message");
+    assert_has(&output, "codex: Imported 1 chat\n");
+    assert_has(&complaints, "rollout-new.jsonl: no message was found in it, only records of unknown kinds");
     assert_has(&complaints, "opencode-beta.db: file is not a database");
     assert_has(&complaints, "is not a valid id");
     assert_eq!(sorted_ids(&home), ALL);

@@ -1,5 +1,8 @@
 //! Runs the real binary on copies of the fixtures. One test program, since each costs a link.
 
+mod agent_copies;
+mod agent_files;
+mod agent_formats;
 mod agents;
 mod catching_up;
 mod changing;

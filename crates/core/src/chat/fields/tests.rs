@@ -28,12 +28,13 @@ fn each_operation_carries_the_fields_that_it_should() {
             Chat::drop_fields_for_fork,
             Value::Null,
             "save_id updated_at created_at restored_at touched_at pinned acp_session request_session source \
-             unarchived recovery",
+             headless commits pull_requests unarchived recovery",
         ),
         (
             Chat::drop_fields_for_handoff,
             Value::Null,
-            "adapter settings unset_settings model_unlisted acp_session acp_model acp_options acp_command tokens",
+            "adapter settings unset_settings model_unlisted acp_session acp_model acp_options acp_command tokens \
+             headless",
         ),
         (
             |chat| *chat = Chat::with_merged_fields(&[chat, &filled("other")]),
@@ -52,7 +53,8 @@ fn each_operation_carries_the_fields_that_it_should() {
             |chat| chat.take_buffer_fields(&filled("other")),
             json!("own"),
             "save_id title updated_at adapter settings title_source created_at restored_at touched_at pinned parent \
-             repository branch former_roots merged_until acp_session source redacted unarchived recovery unknown",
+             repository branch former_roots merged_until acp_session source headless commits pull_requests redacted \
+             unarchived recovery unknown",
         ),
     ];
     for (operation, value, expected) in cases {

@@ -153,7 +153,7 @@ impl<'a> Copy<'a> {
             }
             let mut part = (number < ends.len()).then(|| self.related(&part_id(&self.id, number + 1))).transpose()?;
             let copy = part.as_mut().unwrap_or(&mut self);
-            if copy.rest.is_empty() {
+            if !copy.history.store.has(Folder::Chats, &copy.id) {
                 continue;
             }
             let mut chat = copy.stored.chat.clone();

@@ -76,7 +76,10 @@ pub fn merged(stored: &[Message], archived: &[Message], reading: &Reading) -> Me
         start = (own + 1, their + 1);
     }
     if !merged.archive.is_empty() {
-        let elsewhere: HashSet<_> = merged.messages.iter().chain(reading.forked).map(key).collect();
+        // What has come back leaves the archive, as does what an earlier reader took for withdrawn.
+        let is_back = |at: &usize| !is_set_back && (reading.corrects.is_some() || !paired.contains(at));
+        let back = (0..theirs.len()).filter(is_back).flat_map(|at| theirs[at]);
+        let elsewhere: HashSet<_> = back.chain(reading.forked).map(key).collect();
         let withdrawn: HashSet<_> = reading.withdrawn.iter().map(key).collect();
         // A prompt can be taken back and sent again within a second.
         merged.archive.retain(|it| !elsewhere.contains(&key(it)) || withdrawn.contains(&key(it)));
@@ -131,7 +134,9 @@ fn interleave(ours: &[Unit], theirs: &[Unit], merged: &mut Vec<Message>) {
     // Within one second, a sub-agent's work comes after the call that started it and before the reply.
     let is_reply = |it: &Message| it.kind() == Kind::Reply && !it.has_calls() && !it.is_subagents();
     let goes_first = |their: &Message, own: &Message| match their.said_at().cmp(&own.said_at()) {
-        std::cmp::Ordering::Equal if their.is_subagents() => is_reply(own),
+        std::cmp::Ordering::Equal if their.is_subagents() => {
+            is_reply(own) || (their.kind() == Kind::Subagent && own.is_subagents() && own.has_calls())
+        }
         std::cmp::Ordering::Equal => own.is_subagents() && !is_reply(their),
         order => order.is_lt() && their.said_at().is_some(),
     };

@@ -23,14 +23,14 @@ pub struct Update {
 pub fn updated_copy(stored: &Conversation, is_as_read: bool, mut read: Chat, reading: Reading) -> Update {
     let (before, info) = (SessionInfo::of(&stored.chat), SessionInfo::of(&read));
     let is_current = info.updated >= before.updated || (info.file == before.file && !info.file.is_empty());
-    let (mut ours, mut archived) = (stored.chat.messages.clone(), without_pending(stored, &read));
+    let (mut ours, mut gone) = (stored.chat.messages.clone(), Vec::new());
+    let archived = without_pending(stored, &read);
     if !is_as_read || !info.describes(&read) {
-        let gone;
         (ours, read.messages, gone) = without_buffers_turns(&stored.chat, &read, info.updated >= before.updated);
-        archived.extend(archive::not_yet(&[&archived, reading.withdrawn].concat(), &gone));
     }
     let reading = Reading { messages: &read.messages, overrules: reading.overrules || !is_as_read, ..reading };
-    let merged = merge::merged(&ours, &archived, &reading);
+    let mut merged = merge::merged(&ours, &archived, &reading);
+    merged.archive.extend(archive::not_yet(&merged.archive, &gone));
 
     let (newer, older) = if is_current { (&read, &stored.chat) } else { (&stored.chat, &read) };
     let mut chat = newer.clone();

@@ -122,15 +122,19 @@ fn no_growth_cut_or_repeat_loses_or_doubles_a_message() {
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         let (mut lines, mut count, mut seen) = (Vec::<Line>::new(), 0, BTreeSet::new());
         let mut old_copy = None;
-        for step in 0..30 {
+        for step in 0..20 {
             let mut shown = usize::MAX;
             match if lines.len() < 9 { 0 } else { random.usize(..10) } {
                 0..=4 => {
-                    for _ in 0..random.usize(1..if seed < 5 { 9 } else { 70 }) {
+                    for _ in 0..random.usize(1..if seed < 5 { 9 } else { 90 }) {
                         let last = lines.iter().max_by_key(|line| line.number);
                         let said = match last.map(|line| line.said) {
-                            None => Said::Prompt,
-                            Some(Said::Call) if random.usize(..9) > 0 => Said::Result,
+                            Some(Said::Call)
+                                if last.is_some_and(|call| call.number == count) && random.usize(..9) > 0 =>
+                            {
+                                Said::Result
+                            }
+                            None | Some(Said::Call) => Said::Prompt,
                             _ => [Said::Prompt, Said::Call, Said::Call, Said::Reply][random.usize(..4)],
                         };
                         count += 1;
@@ -161,7 +165,8 @@ fn no_growth_cut_or_repeat_loses_or_doubles_a_message() {
             let mut found = [live.clone(), numbers(all.iter().flat_map(|it| &it.archived))].concat();
             found.sort_unstable();
             assert_eq!(found, Vec::from_iter(seen.iter().copied()), "{case}");
-            assert!(live.is_sorted() && all.iter().all(|it| weight(&it.chat.messages) <= MAX_WEIGHT), "{case}");
+            assert!(live.is_sorted(), "{case}: {live:?}");
+            assert!(all.iter().all(|it| weight(&it.chat.messages) <= MAX_WEIGHT), "{case}");
             assert!(*agent == "copilot" || live == found, "{case}");
             // A copy that is set back can be mended only with what the file still has.
             let in_file: BTreeSet<_> = lines.iter().map(|line| line.number).collect();

@@ -148,7 +148,7 @@ mod tests {
     fn what_only_looks_like_a_filter_is_text() {
         let query = Query::parse(r#"model::User is:nice project:"my app" after:"#, 0);
         assert_eq!(query.required, [exact("model user"), prefix("is nice")]);
-        assert_eq!((query.filters.len(), query.hint.as_deref()), (1, Some("is: takes fork or pinned")));
+        assert_eq!((query.filters.len(), query.hint.as_deref()), (1, Some("is: takes fork or headless or pinned")));
         assert_eq!(Query::parse("http://x error: std::vec 12:30", 0).hint, None);
     }
 }
