@@ -155,7 +155,7 @@ case("a refused session is named once, and health counts what was skipped", func
   add_turn(t, "And puffins?", "In burrows.")
   wait_until_found(nvim, "burrows", ID)
   nvim:command("checkhealth codecompanion-history")
-  expect.contains(nvim:buffer_text(), "Claude Code 9.1: 1 record of an unknown kind (1 turn)")
+  expect.contains(nvim:buffer_text(), "Claude Code 9.1: 1 record of an unknown kind (turn: 1)")
   expect.equal(nvim:warnings(), {})
 end)
 

@@ -189,3 +189,47 @@ fn blame_goes_by_the_agents_own_account_and_a_secret_leaves_that_too() {
             .unwrap();
     assert!(record.contains("typed_by_hand") && !record.contains("hunter22"), "{record}");
 }
+
+#[test]
+fn what_was_deleted_or_redacted_does_not_come_back_under_another_id() {
+    for (is_deleted, is_named) in [(true, true), (false, true), (false, false)] {
+        let (home, mut old) = (Sandbox::empty(), begun());
+        old.turn("Use hunter22", "Used.");
+        take_in(&home, CLAUDE_FILE, &old);
+        home.run(&["redact", CLAUDE, "--text", "hunter22"]);
+        is_deleted.then(|| home.run(&["delete", CLAUDE]));
+        let mut new = old.clone();
+        new.turn("More", "ok");
+        new.records.iter_mut().for_each(|record| record["sessionKind"] = "bg".into());
+        old.records.extend(is_named.then(|| json!({"type": "continued-in", "continuedInSessionId": "next"})));
+        home.write(CLAUDE_FILE, old.text());
+        take_in(&home, ".claude/projects/p/next.jsonl", &new);
+        let expected = (!is_deleted).then_some("Start here Started. Use [REDACTED:custom] Used. More ok");
+        assert_eq!(outlines(&home), expected.as_slice());
+    }
+}
+
+#[test]
+fn a_redaction_reaches_a_sessions_fork_and_doubles_nothing() {
+    let (home, other_file) = (Sandbox::empty(), CLAUDE_FILE.replace("aviary", "pond"));
+    let (mut here, mut there) = (begun(), Claude { clock: 100, ..begun() });
+    here.turn("Alder", "ok");
+    take_in(&home, CLAUDE_FILE, &here);
+    there.turn("Use hunter22", "ok");
+    take_in(&home, &other_file, &there);
+    home.run(&["redact", CLAUDE, "--text", "hunter22"]);
+    assert_eq!(home.ids(&["search", "hunter22"]), [""; 0]);
+    there.turn("Birch", "ok");
+    take_in(&home, &other_file, &there);
+    assert_eq!(outlines(&home)[1..], ["Start here Started. Use [REDACTED:custom] ok Birch ok"]);
+}
+
+#[test]
+fn a_summary_is_the_title_wherever_it_is_in_the_file() {
+    let (home, mut session) = (Sandbox::empty(), begun());
+    session.turn("More", "ok");
+    take_in(&home, CLAUDE_FILE, &session);
+    session.records.push(json!({"type": "summary", "summary": "Herons", "leafUuid": "u2"}));
+    take_in(&home, CLAUDE_FILE, &session);
+    assert_eq!(home.json(&["show", CLAUDE])["title"], "Herons");
+}

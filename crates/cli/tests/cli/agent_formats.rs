@@ -122,6 +122,7 @@ fn codex_has_each_prompt_once_in_every_layout_and_its_searches() {
         item(search("quince")),
         event("Event first"),
         item(said("user", "Event first")),
+        item(said("user", "Warning: apply_patch was requested via shell")),
         item(said("user", "Warning: it fails")),
         event("Warning: it fails"),
     ];
@@ -290,12 +291,29 @@ fn a_changed_format_shows_in_doctor_and_a_file_of_nothing_else_fails() {
     session.turn("Hello", "Hi");
     session.records.extend(vec![json!({"type": "hologram", "version": "9.1"}); 2]);
     let home = imported(&[(CLAUDE_FILE, session.text())]);
-    assert_has(&home.run(&["doctor"]), "Claude Code 9.1: 2 records of unknown kinds (2 hologram)");
+    assert_has(&home.run(&["doctor"]), "Claude Code 9.1: 2 records of unknown kinds (hologram: 2)");
     home.write("new.json", json!({"info": {"id": "ses_1"}, "messages": [{"type": "turn"}]}).to_string());
     home.refuses(&["import", "new.json"], "new.json: no message was found in it, only records of unknown kinds: turn");
     home.write(
         "sub.json",
         json!({"info": {"id": "ses_2", "parentID": "ses_0"}, "messages": [{"type": "user", "text": "Go"}]}).to_string(),
     );
+    home.write(
+        "empty.json",
+        json!({"info": {"id": "ses_3"}, "messages": [{"type": "user", "blocks": []}]}).to_string(),
+    );
+    home.refuses(&["import", "empty.json"], "empty.json: no message was found in it");
     home.refuses(&["import", "sub.json"], "its session ses_0 is not in the store");
+}
+
+#[test]
+fn the_same_words_in_a_gemini_sessions_other_file_are_another_turn_after_an_upgrade_too() {
+    let turn = |at, reply| gemini_document(&[gemini(reply, at, "user", "Yes"), gemini("r", at + 1, "gemini", reply)]);
+    let home = imported(&[(".gemini/tmp/p/chats/session-2.json", turn(5, "Dig."))]);
+    let mut copy = home.json(&["show", "gemini@s"]);
+    copy["history"]["source"]["reader"] = 0.into();
+    home.write("store/agents/gemini@s.json.zst", zstd::encode_all(copy.to_string().as_bytes(), 1).unwrap());
+    home.write(".gemini/tmp/p/chats/session-1.json", turn(1, "Pears."));
+    home.run(&["import", "--agents"]);
+    assert_eq!(outline(&home, "gemini@s"), ["Yes", "Pears.", "Yes", "Dig."]);
 }

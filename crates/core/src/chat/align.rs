@@ -73,8 +73,8 @@ pub fn units(messages: &[Message]) -> Vec<Unit<'_>> {
 }
 
 /// For each of our units, its index among theirs, in order. The same words at another time are another message, unless
-/// `ignores_times`, which is for readings by different readers.
-pub fn readings(ours: &[Unit], theirs: &[Unit], ignores_times: bool) -> Vec<Option<usize>> {
+/// ours was read by an earlier reader from a record that is among the `reread` times.
+pub fn readings(ours: &[Unit], theirs: &[Unit], reread: Option<&FxHashSet<i64>>) -> Vec<Option<usize>> {
     if ours.is_empty() {
         return Vec::new();
     }
@@ -87,9 +87,10 @@ pub fn readings(ours: &[Unit], theirs: &[Unit], ignores_times: bool) -> Vec<Opti
     // Our id for a call depends on the calls before it, and its arguments may have been incomplete.
     pairs.in_order(|(message, time)| Some((asked(message)?, *time)));
     pairs.in_order(|(message, time)| Some((call_id(message)?, *time)));
-    if ignores_times {
-        pairs.in_order(|(message, _)| Some(message.identity()));
-        pairs.in_order(|(message, _)| call_id(message));
+    if let Some(times) = reread {
+        let was_reread = |time: &Option<i64>| time.is_none_or(|time| times.contains(&time));
+        pairs.in_order(|(message, time)| was_reread(time).then(|| message.identity()));
+        pairs.in_order(|(message, time)| call_id(message).filter(|_| was_reread(time)));
     }
     // Either may have been read while a reply was coming in.
     let is_same = |(own, _): &(&Message, _), (their, _): &(&Message, _)| has_grown(own, their) || has_grown(their, own);

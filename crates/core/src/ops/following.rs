@@ -4,7 +4,7 @@
 //! folder, since the cache may be deleted and the store may be synced to a machine with other folders.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,20 @@ pub struct IntakeOptions {
     pub exclude: Vec<PathBuf>,
     /// Whether the agents' edits are recorded.
     pub record_edits: bool,
+}
+
+impl IntakeOptions {
+    /// Whether `folder` is in an excluded one, also by way of a link.
+    pub(crate) fn excludes(&self, folder: &str) -> bool {
+        let names = |path: &Path| {
+            [Ok(path.into()), dunce::canonicalize(path)]
+                .into_iter()
+                .flatten()
+                .map(|it: PathBuf| it.to_string_lossy().into_owned())
+        };
+        let mut roots = self.exclude.iter().flat_map(|root| names(root));
+        roots.any(|root| names(Path::new(folder)).any(|folder| files::below(&root, &folder).is_some()))
+    }
 }
 
 impl Default for IntakeOptions {

@@ -62,14 +62,19 @@ impl Store {
     /// Keeps the sessions of `chat` from being imported again, and its removed secrets from coming back.
     pub(crate) fn mark_sessions_deleted(&self, chat: &Chat) -> Result<()> {
         self.remember_removed(chat)?;
-        let marks = chat.sessions().into_iter().filter_map(|session| self.session_file(&session, DELETED));
-        marks.filter(|mark| !mark.exists()).try_for_each(|mark| files::write(&mark, b""))
+        chat.sessions().iter().try_for_each(|session| self.mark_session_deleted(session))
+    }
+
+    pub(crate) fn mark_session_deleted(&self, session: &str) -> Result<()> {
+        self.session_file(session, DELETED)
+            .filter(|mark| !mark.exists())
+            .map_or(Ok(()), |mark| files::write(&mark, b""))
     }
 
     /// The secrets to mask in `chat`: those listed by its `stored` version, and those removed from its session.
     pub(crate) fn removed_secrets(&self, chat: &Chat, stored: Option<&Chat>) -> Result<Removed> {
-        let path = chat.get(ACP_SESSION).and_then(|session| self.session_file(session, REDACTED));
-        let mut removed = path.map(|path| read_removed(&path)).transpose()?.unwrap_or_default();
+        let mut removed =
+            chat.get(ACP_SESSION).map(|session| self.removed_from(session)).transpose()?.unwrap_or_default();
         removed.extend(stored.map(Removed::of).unwrap_or_default());
         Ok(removed)
     }
@@ -77,16 +82,27 @@ impl Store {
     /// Adds the removed secrets that `chat` lists to the list of each of its sessions.
     pub(crate) fn remember_removed(&self, chat: &Chat) -> Result<()> {
         let removed = Removed::of(chat);
-        if removed.is_empty() {
-            return Ok(());
-        }
-        chat.sessions().into_iter().filter_map(|session| self.session_file(&session, REDACTED)).try_for_each(|path| {
-            let mut all = match read_removed(&path) {
-                Err(Error::Unreadable { .. }) => Removed::default(),
-                all => all?,
-            };
-            if all.extend(removed.clone()) { files::write_json(&path, &all) } else { Ok(()) }
-        })
+        chat.sessions().iter().try_for_each(|session| self.add_removed(session, &removed).map(drop))
+    }
+
+    /// The secrets that have been removed from a session.
+    pub(crate) fn removed_from(&self, session: &str) -> Result<Removed> {
+        self.removed_file(session).map_or(Ok(Removed::default()), |path| read_removed(&path))
+    }
+
+    /// Adds to [`Store::removed_from`], and returns whether any of the secrets was new.
+    pub(crate) fn add_removed(&self, session: &str, removed: &Removed) -> Result<bool> {
+        let Some(path) = self.removed_file(session).filter(|_| !removed.is_empty()) else { return Ok(false) };
+        let mut all = match read_removed(&path) {
+            Err(Error::Unreadable { .. }) => Removed::default(),
+            all => all?,
+        };
+        if all.extend(removed.clone()) { files::write_json(&path, &all).map(|()| true) } else { Ok(false) }
+    }
+
+    /// A session's parts and forks share its list, since its file has the secrets of them all.
+    fn removed_file(&self, session: &str) -> Option<PathBuf> {
+        self.session_file(session.split('~').next()?, REDACTED)
     }
 
     fn session_file(&self, session: &str, extension: &str) -> Option<PathBuf> {

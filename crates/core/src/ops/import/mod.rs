@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::History;
 use super::intake::merge::Reading;
 use super::intake::reconcile::{self, Update};
-use crate::chat::fields::UPDATED_AT;
+use crate::chat::fields::{CWD, UPDATED_AT};
 use crate::chat::{Chat, Conversation, Message, align};
 use crate::id::UsedIds;
 use crate::mask::{Pass, Removed};
@@ -71,7 +71,7 @@ impl fmt::Display for Imported {
         let others = [
             (self.updated.len(), "brought up to date"),
             (self.unchanged, "already there"),
-            (self.empty, "with no message, which `cc-history doctor` names"),
+            (self.empty, "with no message"),
             (self.excluded, "from excluded folders left out"),
         ];
         others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(out, "; {count} {what}"))
@@ -118,6 +118,11 @@ impl History {
     fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
         let Bundle { mut id, chat, mut side_files, mut summary, mut summary_entry, left_out } = bundle;
         imported.problems.extend(left_out);
+        let folder = chat.as_ref().filter(|_| Agent::of_chat(&id).is_some()).and_then(|copy| copy.get(CWD));
+        if folder.is_some() && self.intake_options()?.excludes(folder.unwrap_or_default()) {
+            imported.excluded += 1;
+            return Ok(None);
+        }
         if let Some(chat) = chat {
             let removed = self.store.removed_secrets(&chat, None)?;
             // The archive is compared and written together with the chat.

@@ -56,9 +56,8 @@ impl<'a> Copy<'a> {
             Err(Error::NotFound { .. }) => Conversation::default(),
             stored => stored?,
         };
-        let mut own = Chat::default();
-        own.set(ACP_SESSION, session_of(id));
-        removed.extend(history.store.removed_secrets(&own, Some(&stored.chat))?);
+        removed.extend(history.store.removed_from(session_of(id))?);
+        removed.extend(Removed::of(&stored.chat));
         let (info, rest) =
             (SessionInfo::of(&stored.chat), Removal::new(removed.clone()).messages(&stored.chat.messages));
         let is_outdated = !stored.chat.messages.is_empty() && info.reader < crate::sources::agents::READER;
@@ -113,12 +112,9 @@ impl<'a> Copy<'a> {
         let own_messages = session.forks.iter().flat_map(|fork| &fork.messages[fork.shared..]).cloned();
         let (withdrawn, forked) = (self.masked(&session.withdrawn), self.masked(&Vec::from_iter(own_messages)));
         let is_same_file = self.info.file == session.info.file;
-        let erases = session.agent.erases_turns && (is_same_file || self.info.file.is_empty());
+        let erases = session.erases_turns && (is_same_file || self.info.file.is_empty());
         let reading = Reading { withdrawn: &withdrawn, forked: &forked, erases, ..self.reading(session) };
-        let mut rest = self.stored.clone();
-        rest.chat.messages = self.rest.clone();
-        let is_as_read = SessionInfo::of(&self.stored.chat).describes(&self.stored.chat);
-        let Update { mut chat, archive, diverges_at } = reconcile::updated_copy(&rest, is_as_read, read, reading);
+        let Update { mut chat, archive, diverges_at } = self.updated(read, reading);
         if let Some(shared) = diverges_at.filter(|_| !is_same_file) {
             let fork = Fork { messages: std::mem::take(&mut self.unwritten), shared };
             return Ok(Vec::from_iter(self.write_fork(session, &fork, true)?));
@@ -156,8 +152,9 @@ impl<'a> Copy<'a> {
             if !copy.history.store.has(Folder::Chats, &copy.id) {
                 continue;
             }
-            let mut chat = copy.stored.chat.clone();
-            reconcile::add_subagents(&mut chat, lists.iter().map(|list| copy.masked(list)));
+            let (mut chat, was_as_read) = (copy.stored.chat.clone(), copy.is_as_read());
+            chat.messages = copy.rest.clone();
+            reconcile::add_subagents(&mut chat, was_as_read, lists.iter().map(|list| copy.masked(list)));
             subagents.iter().for_each(|subagent| subagent.outcomes.add_to(&mut chat));
             if let Some(subagent) = subagents.first().filter(|_| number == ends.len()) {
                 copy.fit(subagent, &mut chat)?;
@@ -192,7 +189,7 @@ impl<'a> Copy<'a> {
         let (end, part) = (self.info.parts[self.passed], self.related(&part_id(&self.id, self.passed + 1))?);
         let count = match part.rest.is_empty() {
             true => self.unwritten.iter().take_while(|message| message.said_at() <= Some(end)).count(),
-            false => shared_start(&part.rest, &self.unwritten, self.is_outdated).1,
+            false => shared_start(&part.rest, &self.unwritten, self.reading(session)).1,
         };
         let (stored, read) = (part.rest.clone(), Vec::from_iter(self.unwritten.drain(..count)));
         self.passed += 1;
@@ -202,7 +199,7 @@ impl<'a> Copy<'a> {
 
     fn add_part(&mut self, session: &Session) -> Result<()> {
         let read = Vec::from_iter(self.unwritten.drain(..part_length(&self.unwritten)));
-        let stored = Vec::from_iter(self.rest.drain(..shared_start(&self.rest, &read, self.is_outdated).0));
+        let stored = Vec::from_iter(self.rest.drain(..shared_start(&self.rest, &read, self.reading(session)).0));
         self.passed = self.info.parts.len() + 1;
         let end = self.write_part(self.related(&part_id(&self.id, self.passed))?, session, &stored, &read)?;
         self.info.parts.push(end);
@@ -228,10 +225,12 @@ impl<'a> Copy<'a> {
         part.write(chat, part.stored.archived.clone(), &[&moved, &session.accounts]).map(|_| end)
     }
 
-    /// A fork's id comes from its first message of its own, and so is the same on every machine.
+    /// A fork's id comes from when and where it began, and so is the same on every machine and after a redaction.
     fn write_fork(&self, session: &Session, fork: &Fork, has_file: bool) -> Result<Option<(String, Written)>> {
         let first = &fork.messages[fork.shared];
-        let hash = xxh3_64(format!("{:?}{}", first.said_at(), session_of(&self.id)).as_bytes()) ^ first.identity();
+        let hash = xxh3_64(
+            format!("{:?}{}", first.said_at().ok_or(fork.shared), first.details()["_meta"]["follows"]).as_bytes(),
+        );
         let (store, id) = (&self.history.store, format!("{}~{:08x}", self.id, hash as u32));
         let _lock = store.locks.chat(&id)?;
         if !store.has(Folder::Chats, &id) && store.is_session_deleted(session_of(&id)) {
@@ -254,11 +253,25 @@ impl<'a> Copy<'a> {
             let written = self.history.keep_pending(&id, &copy.stored, &read, copy.accounts(session), &copy.removed)?;
             return Ok(Some((id, written)));
         }
-        let withdrawn = if has_file { copy.masked(&session.withdrawn) } else { Vec::new() };
-        let reading = Reading { withdrawn: &withdrawn, ..copy.reading(session) };
-        let Update { chat, archive, .. } =
-            reconcile::updated_copy(&copy.stored, copy.info.describes(&copy.stored.chat), read, reading);
+        // Of a file with several branches, all that was taken back is in the archive of the session's own copy.
+        let (withdrawn, reading) = (copy.masked(&session.withdrawn), copy.reading(session));
+        let reading = if has_file {
+            Reading { withdrawn: &withdrawn, ..reading }
+        } else {
+            Reading { forked: &withdrawn, ..reading }
+        };
+        let Update { chat, archive, .. } = copy.updated(read, reading);
         Ok(Some((id, copy.write(chat, archive, &[&session.accounts])?)))
+    }
+
+    fn updated(&self, read: Chat, reading: Reading) -> Update {
+        let mut rest = Conversation { chat: self.stored.chat.clone(), archived: self.masked(&self.stored.archived) };
+        rest.chat.messages = self.rest.clone();
+        reconcile::updated_copy(&rest, self.is_as_read(), read, reading)
+    }
+
+    fn is_as_read(&self) -> bool {
+        self.info.describes(&self.stored.chat)
     }
 
     fn chat(&self, session: &Session, messages: Vec<Message>) -> Chat {
@@ -355,9 +368,9 @@ impl History {
 }
 
 /// How many messages of each list it takes to reach the last one that they share.
-fn shared_start(ours: &[Message], theirs: &[Message], ignores_times: bool) -> (usize, usize) {
+fn shared_start(ours: &[Message], theirs: &[Message], reading: Reading) -> (usize, usize) {
     let (ours, theirs) = (align::units(ours), align::units(theirs));
-    let partners = align::readings(&ours, &theirs, ignores_times);
+    let partners = align::readings(&ours, &theirs, reading.corrects);
     let last = partners.iter().enumerate().rev().find_map(|(own, their)| Some((own + 1, (*their)? + 1)));
     let count = |units: &[align::Unit]| units.iter().map(|unit| unit.len()).sum();
     last.map_or((0, 0), |(own, their)| (count(&ours[..own]), count(&theirs[..their])))

@@ -23,8 +23,10 @@ pub struct Ledger {
     pub(super) files: BTreeMap<String, FileState>,
     /// By the id of a copy, the state in which we left the chat that has its session.
     pub(super) chats: BTreeMap<String, ChatState>,
-    /// For a sub-agent, or a session that the agent has carried on under another id: the id of the next copy.
-    pub(super) aliases: BTreeMap<String, String>,
+    /// For the id that a sub-agent's copy would have: that of the session or sub-agent which started it.
+    pub(super) parents: BTreeMap<String, String>,
+    /// For a copy's id: that of the session under whose id the agent has carried it on.
+    pub(super) successors: BTreeMap<String, String>,
     /// By id, the stamp of each chat that is not a copy, and its [`crate::chat::Chat::sessions`].
     sessions: BTreeMap<String, (i64, BTreeSet<String>)>,
     /// The trash items that [`Ledger::mark_trashed_sessions`] has handled.
@@ -49,6 +51,10 @@ pub(super) struct SessionState {
     /// A hash of the title that the agent keeps elsewhere.
     pub title: u64,
     pub kind: Kind,
+    /// See [`crate::sources::agents::SessionInfo`].
+    pub origin: u32,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_background: bool,
     /// Why the session gave no messages, or was not stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
@@ -107,10 +113,12 @@ impl Ledger {
         }
     }
 
-    /// Follows the aliases from `id` to their end.
+    /// Follows the parents and successors of `id` to their end.
     pub(super) fn resolve(&self, id: &str) -> String {
         const MAX_STEPS: usize = 32;
-        let steps = std::iter::successors(Some(id), |id| self.aliases.get(*id).map(String::as_str));
+        let steps = std::iter::successors(Some(id), |id| {
+            self.parents.get(*id).or(self.successors.get(*id)).map(String::as_str)
+        });
         steps.take(MAX_STEPS).last().unwrap_or(id).into()
     }
 
@@ -121,8 +129,9 @@ impl Ledger {
         if self.files.len() < count {
             let ids: BTreeSet<_> = self.states().flat_map(|(.., state)| state.ids.clone()).collect();
             self.chats.retain(|id, _| ids.contains(id));
-            let targets: BTreeSet<_> = self.aliases.keys().cloned().chain(ids).collect();
-            self.aliases.retain(|_, target| targets.contains(target));
+            let known: BTreeSet<_> = self.parents.keys().chain(self.successors.keys()).cloned().chain(ids).collect();
+            self.parents.retain(|_, parent| known.contains(parent));
+            self.successors.retain(|_, successor| known.contains(successor));
         }
     }
 

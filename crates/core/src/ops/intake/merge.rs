@@ -14,7 +14,7 @@ pub struct Reading<'a> {
     pub messages: &'a [Message],
     /// What the user has taken back. It belongs in the archive.
     pub withdrawn: &'a [Message],
-    /// What belongs to a fork of the session.
+    /// What belongs in another chat of the session, such as a fork.
     pub forked: &'a [Message],
     /// If an earlier reader made the stored messages: the times of all the records that have been read now.
     pub corrects: Option<&'a FxHashSet<i64>>,
@@ -48,7 +48,7 @@ pub fn merged(stored: &[Message], archived: &[Message], reading: &Reading) -> Me
     // Sub-agents work side by side, so their messages keep the places that they have in the copy.
     let mut known = align::subagents(&ours, &theirs).into_iter();
     theirs.retain(|their| known.next().flatten().map(|own| ours[own] = fuller(ours[own], their, reading)).is_none());
-    let partners = align::readings(&ours, &theirs, reading.corrects.is_some());
+    let partners = align::readings(&ours, &theirs, reading.corrects);
     let mut merged = Merged { archive: archived.into(), ..Merged::default() };
     merged.archive.extend(archive::not_yet(archived, reading.withdrawn));
     let is_kept = what_stays(&ours, &partners, reading, &mut merged.archive);

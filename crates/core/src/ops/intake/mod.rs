@@ -64,7 +64,7 @@ impl History {
         };
         // A second pass is for the sub-agents of sessions that the first has added.
         let result = pass(&mut round).and_then(|has_more| if has_more { pass(&mut round) } else { Ok(false) });
-        let imported = round.report(&paths);
+        let imported = round.report(&paths, roots.is_empty());
         if round.ledger != before {
             let _ = round.ledger.save(cache);
         }

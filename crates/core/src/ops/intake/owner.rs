@@ -6,7 +6,7 @@ use super::merge::Reading;
 use super::reconcile::{self, Update};
 use crate::Result;
 use crate::chat::fields::UPDATED_AT;
-use crate::chat::{Chat, Conversation};
+use crate::chat::{Chat, Conversation, align};
 use crate::code::edits::Record;
 use crate::mask::Removal;
 use crate::ops::History;
@@ -42,8 +42,9 @@ impl History {
         self.write_reading(owner, &stored, Conversation { chat, archived }, accounts.as_slice(), &removed)
     }
 
-    /// Moves all that the copy `old` has into the copy `new`. Returns false if that must wait, or cannot be done.
-    pub(super) fn supersede(&self, old: &str, new: &str) -> Result<bool> {
+    /// Moves all that the copy `old` has into the copy `new`. Returns false if that must wait or cannot be done,
+    /// or if `old` has more than `new` and it is not certain that they are one session.
+    pub(super) fn supersede(&self, old: &str, new: &str, is_certain: bool) -> Result<bool> {
         let store = &self.store;
         // In order of id, so that two processes cannot wait for each other.
         let _locks = (store.locks.chat(old.min(new))?, store.locks.chat(old.max(new))?);
@@ -59,6 +60,10 @@ impl History {
         removed.extend(store.removed_secrets(&stored.chat, Some(&stored.chat))?);
         let masked = |chat: &Chat| reconcile::without_removed(removed.clone(), chat.clone(), &[]).0;
         let (ours, mut read) = (Conversation { chat: masked(&stored.chat), ..stored.clone() }, masked(&earlier.chat));
+        let said = |chat: &Chat| Vec::from_iter(chat.messages.iter().filter(|it| !it.is_subagents()).cloned());
+        if !is_certain && !align::messages(&said(&read), &said(&ours.chat)).only_ours.is_empty() {
+            return Ok(false);
+        }
         // With no date, it does not pass for the newer of the two.
         info.updated = None;
         info.attach(&mut read);

@@ -125,7 +125,7 @@ pub fn without_pending(stored: &Conversation, session: &Chat) -> Vec<Message> {
     let (pending, mut archived): (Vec<_>, Vec<_>) = stored.archived.iter().cloned().partition(Message::is_pending);
     if !pending.is_empty() {
         let (ours, theirs) = (align::units(&pending), align::units(&session.messages));
-        let lacking = ours.iter().zip(align::readings(&ours, &theirs, false)).filter(|(_, partner)| partner.is_none());
+        let lacking = ours.iter().zip(align::readings(&ours, &theirs, None)).filter(|(_, partner)| partner.is_none());
         archived.extend(archive::not_yet(&session.messages, lacking.flat_map(|(unit, _)| *unit)));
     }
     archived
@@ -140,9 +140,7 @@ pub fn without_removed(removed: Removed, read: Chat, withdrawn: &[Message]) -> (
 }
 
 /// Adds the messages from sub-agents' own files to a copy.
-pub fn add_subagents(copy: &mut Chat, subagents: impl Iterator<Item = Vec<Message>>) {
-    let info = SessionInfo::of(copy);
-    let was_as_read = info.describes(copy);
+pub fn add_subagents(copy: &mut Chat, was_as_read: bool, subagents: impl Iterator<Item = Vec<Message>>) {
     let subagents = Vec::from_iter(subagents);
     let mut units: Vec<_> = subagents.iter().flat_map(|messages| align::units(messages)).collect();
     units.sort_by_cached_key(|unit| unit[0].said_at());
@@ -158,7 +156,7 @@ pub fn add_subagents(copy: &mut Chat, subagents: impl Iterator<Item = Vec<Messag
     }
     copy.messages = messages;
     if was_as_read {
-        info.attach(copy);
+        SessionInfo::of(copy).attach(copy);
     }
 }
 

@@ -42,7 +42,7 @@ impl History {
             let total = text::counted(kinds.values().sum(), "record of an unknown kind", "records of unknown kinds");
             let mut kinds = Vec::from_iter(kinds);
             kinds.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-            let named = kinds.iter().take(NAMED_KINDS).map(|(kind, count)| format!("{count} {kind}"));
+            let named = kinds.iter().take(NAMED_KINDS).map(|(kind, count)| format!("{kind}: {count}"));
             let named: Vec<_> = named.chain((kinds.len() > NAMED_KINDS).then(|| "…".into())).collect();
             format!("{program}: {total} ({})", named.join(", "))
         }));

@@ -14,7 +14,8 @@ use serde_json::Value;
 
 use super::{History, recovery};
 use crate::mask::{Detector, Masker, Pass, Removed, Secret};
-use crate::store::{Folder, Store, rescue, whole_of};
+use crate::sources::Agent;
+use crate::store::{Folder, Store, rescue};
 use crate::{Error, Result, files, id, text};
 
 const MAX_TEXT_BYTES: usize = 64 << 10;
@@ -134,9 +135,11 @@ impl History {
         let (exact_texts, mut locations) = (request.exact_texts()?, self.store.locations(&request.rescue)?);
         let entries = self.store.summary_index().unwrap_or_default();
         entries.keys().filter(|id| id::check(id).is_ok()).for_each(|id| _ = locations.entry(id.clone()).or_default());
-        let is_part =
-            |id: &&String| request.ids.as_ref().is_none_or(|ids| ids.iter().any(|it| whole_of(id) == Some(it)));
-        let ids: BTreeSet<_> = request.ids.iter().flatten().chain(locations.keys().filter(is_part)).collect();
+        // A session's parts and forks have its text too.
+        let is_of =
+            |id: &str, copy: &str| Agent::of_chat(copy).is_some() && id.split_once('~').is_some_and(|it| it.0 == copy);
+        let is_wanted = |id: &&String| request.ids.as_ref().is_none_or(|ids| ids.iter().any(|copy| is_of(id, copy)));
+        let ids: BTreeSet<_> = request.ids.iter().flatten().chain(locations.keys().filter(is_wanted)).collect();
         if let Some(&id) = ids.iter().find(|&&id| !locations.contains_key(id)) {
             return Err(Error::NotFound { what: "chat", id: id.clone() });
         }

@@ -53,7 +53,7 @@ pub struct SearchParams {
     pub allowed: Option<Arc<HashSet<String>>>,
     /// Whether fuzzy search adds hits when exact ones are few.
     pub fuzzy: bool,
-    /// Whether an empty query leaves out agents' headless runs, and the earlier parts of long sessions.
+    /// Whether an empty query leaves out agents' headless runs. It always leaves out the parts of long sessions.
     #[serde(skip)]
     pub is_browsing: bool,
 }
@@ -168,9 +168,9 @@ impl<'a> Search<'a> {
     fn list(&mut self) -> Result<()> {
         let catalog = self.catalog;
         catalog.pinned(self.folder)?.into_iter().try_for_each(|record| self.offer(record).map(drop))?;
-        let hides = self.params.is_browsing && self.folder == Folder::Chats && self.params.query.trim().is_empty();
+        let hides = self.folder == Folder::Chats && self.params.query.trim().is_empty();
         catalog.newest_first(self.folder, |record| {
-            if !(hides && (record.entry.headless || whole_of(&record.name).is_some())) {
+            if !(hides && ((self.params.is_browsing && record.entry.headless) || whole_of(&record.name).is_some())) {
                 self.offer(record)?;
             }
             Ok(self.flow())

@@ -30,6 +30,8 @@ pub struct Builder<'a> {
     pub is_resumed: bool,
     /// Set when a resumed read meets a record that only a read from the start can place.
     pub must_restart: bool,
+    /// Whether the agent erases from this file the turns that the user takes back. If not, it loses a turn by accident.
+    pub erases_turns: bool,
     pub(super) accounts: Record,
     pub(super) now: Option<i64>,
     agent: &'static Agent,
@@ -38,8 +40,8 @@ pub struct Builder<'a> {
     /// Reasoning that waits for the reply or call which it leads to.
     reasoning: Option<(String, Option<i64>)>,
     calls: Calls,
-    /// The message that holds each sub-agent's words.
-    words: HashMap<String, Place>,
+    /// Each sub-agent's words so far, and the message that is to hold them.
+    words: HashMap<String, (Place, String)>,
     /// Takes the oldest messages whenever there are too many to hold.
     overflow: &'a mut dyn FnMut(Session),
     has_overflowed: bool,
@@ -67,6 +69,7 @@ impl<'a> Builder<'a> {
             outcomes: Outcomes::default(),
             is_resumed: false,
             must_restart: false,
+            erases_turns: false,
             accounts: Record::default(),
             now: None,
             agent,
@@ -107,7 +110,10 @@ impl<'a> Builder<'a> {
 
     /// Sets the working directory of the events that follow.
     pub fn in_folder(&mut self, folder: &Value) {
-        set_text(&mut self.info.folder, folder);
+        if folder.is_string() && self.info.folder.as_deref() != folder.as_str() {
+            set_text(&mut self.info.folder, folder);
+            self.info.all_folders.extend(self.info.folder.clone());
+        }
         self.info.first_folder = self.info.first_folder.take().or_else(|| self.info.folder.clone());
     }
 
@@ -121,9 +127,9 @@ impl<'a> Builder<'a> {
     pub fn skip(&mut self, kind: &str, skipped: &str) {
         if !skipped.split_whitespace().any(|known| known == kind) {
             let kinds = self.info.unknown.entry(self.info.version.clone().unwrap_or_default()).or_default();
-            let kind = text::headline(if kind.is_empty() { "(no type)" } else { kind }, 40);
+            let kind = text::headline(if kind.is_empty() { "no type" } else { kind }, 40);
             let has_room = kinds.len() < UNKNOWN_KINDS || kinds.contains_key(&kind);
-            *kinds.entry(if has_room { kind } else { "(others)".into() }).or_default() += 1;
+            *kinds.entry(if has_room { kind } else { "others".into() }).or_default() += 1;
         }
     }
 
@@ -271,12 +277,13 @@ impl<'a> Builder<'a> {
 
     /// Drops all that has been added.
     pub fn forget(&mut self) {
-        (self.branches, self.calls, self.accounts, self.outcomes) = Default::default();
+        (self.branches, self.calls, self.words, self.accounts, self.outcomes) = Default::default();
     }
 
     /// The session, or the rest of one that has overflowed.
     pub fn finish(mut self) -> Session {
         self.end_reasoning();
+        self.write_words();
         let (messages, withdrawn, forks) = std::mem::take(&mut self.branches).finish();
         Session { withdrawn, forks, ..self.session(messages) }
     }
@@ -292,6 +299,7 @@ impl<'a> Builder<'a> {
             outcomes: self.outcomes.clone(),
             times: self.times.clone(),
             is_resumed: self.is_resumed,
+            erases_turns: self.erases_turns,
             is_first: !std::mem::replace(&mut self.has_overflowed, true),
             file_time: self.file_time,
         }
@@ -303,18 +311,23 @@ impl<'a> Builder<'a> {
         let Some(id) = self.subagent.clone().filter(|_| !text.is_empty()) else { return !text.is_empty() };
         // The copy may have these words already, from the sub-agent's own file.
         self.must_restart |= self.is_resumed;
-        match self.words.get(&id).copied().filter(|&place| self.branches.get(place).is_some()) {
-            Some(place) => self.branches.edit(place, |item| {
-                let words = format!("{}\n\n{text}", item.message.sent_text());
-                item.message = item.message.edited(|fields| fields["content"] = words.into());
-            }),
+        match self.words.get_mut(&id).filter(|(place, _)| self.branches.get(*place).is_some()) {
+            Some((_, words)) => words.extend(["\n\n", text]),
             None => {
                 let meta = json!({ "subagent": true, "subagent_id": id });
-                let place = self.add(json!({ "role": "llm", "content": text, "_meta": meta }), false);
-                self.words.insert(id, place);
+                let place = self.add(json!({ "role": "llm", "_meta": meta }), false);
+                self.words.insert(id, (place, text.into()));
             }
         }
         false
+    }
+
+    fn write_words(&mut self) {
+        for (place, words) in self.words.values() {
+            let with_words =
+                |fields: &mut serde_json::Map<_, _>| _ = fields.insert("content".into(), words.as_str().into());
+            self.branches.edit(*place, |item| item.message = item.message.edited(with_words));
+        }
     }
 
     /// A sub-agent may use the ids that its parent does.
@@ -347,6 +360,7 @@ impl<'a> Builder<'a> {
     fn add(&mut self, mut message: Value, is_visible: bool) -> Place {
         if self.branches.weight > MAX_WEIGHT {
             // The latest messages stay, since results and rewinds may yet change them.
+            self.write_words();
             let oldest = self.branches.drain(MAX_WEIGHT / 4);
             let session = self.session(oldest);
             (self.overflow)(session);

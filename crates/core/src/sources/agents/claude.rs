@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::accounts::{self, Hunk};
 use super::builder::Builder;
@@ -21,6 +22,7 @@ const SKIPPED: &str = "agent-color agent-name agent-setting api-request api-requ
 /// Elements that begin a notice from Claude Code, which has the user's role.
 const NOTICES: [&str; 5] =
     ["local-command-caveat", "local-command-stdout", "local-command-stderr", "task-notification", "session-start-hook"];
+const CURLY_QUOTES: [char; 4] = ['‘', '’', '“', '”'];
 
 pub static AGENT: Agent = Agent {
     name: "claude",
@@ -30,7 +32,6 @@ pub static AGENT: Agent = Agent {
     folders: &[Subfolder { path: "projects", depth: 6, watched_depth: 1 }],
     // A workflow's journal is among its sub-agents' files, but is no session.
     is_session_file: |path| file_name(path).ends_with(".jsonl") && !path.ends_with("journal.jsonl"),
-    erases_turns: false,
     reader: &Claude,
 };
 
@@ -54,7 +55,10 @@ impl Reader for Claude {
             if !is_uuid(stem) {
                 set_text(&mut builder.info.session, &record["sessionId"]);
             }
-            if record["type"] == "summary" {
+            if record["type"] == "summary" && tree.is_repeat(builder, &record["leafUuid"]) {
+                set_text(&mut builder.info.title, &record["summary"]);
+            } else if record["type"] == "summary" {
+                builder.must_restart |= builder.is_resumed;
                 summaries.insert(text(&record["leafUuid"]).to_owned(), record["summary"].clone());
             } else if let Some(summary) = record["uuid"].as_str().and_then(|id| summaries.get(id)) {
                 set_text(&mut builder.info.title, summary);
@@ -82,6 +86,10 @@ fn place(builder: &mut Builder, tree: &mut Tree, record: &Value) {
         tree.enter(builder, id, parent);
     }
     add(builder, tree, record);
+    builder.info.is_background |= record["sessionKind"] == "bg";
+    if builder.info.origin == 0 && id.is_string() {
+        builder.info.origin = xxh3_64(format!("{id}{}", record["timestamp"]).as_bytes()) as u32;
+    }
     let is_message = matches!(kind, "user" | "assistant") || record["subtype"] == "compact_boundary";
     tree.add(builder, id, parent, is_message || record["attachment"]["type"] == "queued_command");
 }
@@ -91,6 +99,9 @@ fn add(builder: &mut Builder, tree: &mut Tree, record: &Value) {
     set_text(&mut builder.info.branch, &record["gitBranch"]);
     set_text(&mut builder.info.version, &record["version"]);
     match text(&record["type"]) {
+        kind @ ("user" | "assistant") if record["message"]["content"].is_null() => {
+            builder.skip(&format!("{kind} with no content"), "");
+        }
         "user" => add_user(builder, tree, record),
         "assistant" => add_reply(builder, &record["message"]),
         "ai-title" => set_text(&mut builder.info.title, &record["aiTitle"]),
@@ -115,13 +126,17 @@ fn add(builder: &mut Builder, tree: &mut Tree, record: &Value) {
 
 fn add_user(builder: &mut Builder, tree: &mut Tree, record: &Value) {
     let (content, account) = (&record["message"]["content"], &record["toolUseResult"]);
-    for block in items(content).iter().filter(|block| block["type"] == "tool_result") {
+    for block in items(content) {
+        if block["type"] != "tool_result" {
+            builder.skip(&format!("user/{}", text(&block["type"])), "user/text user/image user/document");
+            continue;
+        }
         let (id, output) = (&block["tool_use_id"], texts(&block["content"]).collect::<Vec<_>>().join("\n"));
         add_accounts(builder, id, account);
-        // What a command printed may itself end like a reminder.
-        let printed = text(&account["stdout"]).trim_end();
-        let kept = Some(prompts::without_reminders(&output)).filter(|kept| kept.len() >= printed.len());
-        let kept = kept.or(output.starts_with(printed).then_some(printed)).unwrap_or(&output);
+        // What the tool printed may itself end like a reminder.
+        let printed = text(account.get("stdout").unwrap_or(&account["content"])).trim_end();
+        let printed = if output.starts_with(printed) { printed } else { "" };
+        let kept = &output[..prompts::without_reminders(&output).len().max(printed.len())];
         builder.result(id, kept, block["is_error"] == true);
     }
     if record["isCompactSummary"] == true {
@@ -138,8 +153,12 @@ fn add_prompt(builder: &mut Builder, tree: &mut Tree, record: &Value, content: &
         let errors = prompts::element(rest, "bash-stderr").unwrap_or_default().0;
         return builder.shell_output([output, errors].join("\n").trim());
     }
-    let is_notice = NOTICES.iter().any(|tag| prompts::element(first, tag).is_some())
-        || ["[Request interrupted by user", "Operation stopped by hook"].iter().any(|it| first.starts_with(it))
+    // A task's notice has a line after its element. Words on the element's own line are the user's.
+    let ends_line = |rest: &str| rest.is_empty() || rest.starts_with(['\n', '\r', '<']);
+    let is_notice = NOTICES.iter().any(|tag| prompts::element(first, tag).is_some_and(|(_, rest)| ends_line(rest)))
+        || (first.starts_with("[Request interrupted by user")
+            && first.split_once(']').is_some_and(|it| ends_line(it.1)))
+        || first.starts_with("Operation stopped by hook")
         || blocks == ["Tool loaded."];
     match prompts::typed(&blocks.join("\n")).filter(|_| !is_notice || record["promptSource"] == "typed") {
         Some(typed) if builder.subagent.is_some() => builder.prompt(&typed, None),
@@ -221,7 +240,17 @@ fn edited(before: &str, account: &Value) -> Option<String> {
     let old =
         if new.is_empty() && !old.ends_with('\n') && before.contains(&with_line_end) { &with_line_end } else { old };
     let count = if account["replaceAll"] == true && !old.is_empty() { usize::MAX } else { 1 };
-    before.contains(old).then(|| before.replacen(old, new, count))
+    let after = before.contains(old).then(|| before.replacen(old, new, count))?;
+    // In a text with curly quotes, Claude Code has curled the new ones too. Only the patch shows that.
+    let hunks = Hunk::listed(&account["structuredPatch"]);
+    let curled = hunks.iter().flat_map(|hunk| (hunk.line as usize..).zip(hunk.new.lines()));
+    let curled: HashMap<_, _> = curled.filter(|(_, line)| line.contains(CURLY_QUOTES)).collect();
+    let straight = |line: &str| line.replace(['‘', '’'], "'").replace(['“', '”'], "\"");
+    let line = |(number, line): (usize, &str)| match curled.get(&number).map(|shown| shown.trim()) {
+        Some(shown) if straight(shown) == straight(line.trim()) => line.replacen(line.trim(), shown, 1),
+        _ => line.into(),
+    };
+    Some(if curled.is_empty() { after } else { (1..).zip(after.split_inclusive('\n')).map(line).collect() })
 }
 
 fn texts(content: &Value) -> impl Iterator<Item = &str> {

@@ -4,14 +4,16 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::accounts::{self, Hunk};
 use super::builder::Builder;
 use super::info::set_text;
 use super::tree::Tree;
 use super::{Agent, Home, Outcome, Reader, Source, Subfolder, in_home, jsonl, sqlite, text, variable};
-use crate::chat::text_of;
+use crate::chat::{Kind, text_of};
 use crate::code::edits::State;
 use crate::files;
 use crate::json::items;
@@ -27,9 +29,9 @@ const SKIPPED_EVENTS: &str = "agent_message agent_reasoning agent_reasoning_raw_
     task_started thread_goal_updated thread_settings_applied turn_aborted undo_completed view_image_tool_call
     web_search_end AgentMessage CollabAgentToolCall CommandExecution ContextCompaction DynamicToolCall ImageView
     McpToolCall Plan Reasoning SubAgentActivity WebSearch";
-/// How the texts begin that Codex gives the model in the user's name.
-const INJECTED: &str = "<environment_context|<user_instructions|<turn_aborted|<skill|<subagent_notification|<image|\
-    </image|<codex_internal|<goal_context|<recommended_plugins|<user_shell_command|<user_action|# AGENTS.md|Warning: ";
+/// How the elements begin that Codex gives the model in the user's name.
+const INJECTED: &str = "<environment_context <user_instructions <turn_aborted <skill> <subagent_notification <image
+    </image <codex_internal <goal_context <recommended_plugins <user_shell_command <user_action";
 
 pub static AGENT: Agent = Agent {
     name: "codex",
@@ -41,7 +43,6 @@ pub static AGENT: Agent = Agent {
         Subfolder { path: "archived_sessions", depth: 6, watched_depth: 3 },
     ],
     is_session_file: |path| [".jsonl", ".jsonl.zst"].iter().any(|ending| file_name(path).ends_with(ending)),
-    erases_turns: false,
     reader: &Codex,
 };
 
@@ -91,6 +92,9 @@ struct Rollout<'a> {
     /// How many more files may be followed back.
     bases: usize,
     tree: Tree,
+    /// Hashes of the records that have no ordinal.
+    seen: FxHashSet<u64>,
+    is_repeating: bool,
     /// The first ordinal of a sub-agent's own history, which may follow a copy of its parent's.
     own_start: u64,
     is_in_parents_turn: bool,
@@ -100,10 +104,7 @@ impl Rollout<'_> {
     fn add(&mut self, builder: &mut Builder, record: &Value) {
         let (kind, payload) = (text(&record["type"]), &record["payload"]);
         builder.at(&record["timestamp"]);
-        // Providers repeat ids, so only the same id at the same time is the same record.
-        let id = record.get("ordinal").or(payload.get("id")).filter(|id| !id.is_null());
-        let id = id.filter(|_| kind != "session_meta").map(|id| format!("{kind}{id}{}", record["timestamp"]));
-        if !self.tree.is_new_in_line(builder, &id.into()) || self.is_parents(builder, record) {
+        if self.is_repeat(builder, record) || self.is_parents(builder, record) {
             return;
         }
         match kind {
@@ -129,6 +130,18 @@ impl Rollout<'_> {
             _ if payload.is_null() && !kind.is_empty() => add_item(builder, record),
             _ => builder.skip(kind, SKIPPED),
         }
+    }
+
+    fn is_repeat(&mut self, builder: &mut Builder, record: &Value) -> bool {
+        if let Some(ordinal) = record.get("ordinal") {
+            return !self.tree.is_new_in_line(builder, &format!("{ordinal}{}", record["timestamp"]).into());
+        }
+        // The same record can truly come twice in a moment, so repeats begin only where the time goes back.
+        let goes_back = record["timestamp"].is_string() && builder.now < builder.info.updated;
+        builder.must_restart |= builder.is_resumed && goes_back;
+        self.is_repeating =
+            !self.seen.insert(xxh3_64(record.to_string().as_bytes())) && (goes_back || self.is_repeating);
+        self.is_repeating
     }
 
     /// Whether a record in a sub-agent's file is from before the sub-agent began.
@@ -213,12 +226,14 @@ fn add_item(builder: &mut Builder, item: &Value) {
 fn add_user_item(builder: &mut Builder, item: &Value) {
     let (parts, kinds) =
         (items(&item["content"]), &item["internal_chat_message_metadata_passthrough"]["content_item_kinds"]);
+    let last = builder.branches.get(builder.branches.tip()).map(|item| &item.message);
+    let is_within_turn = last.is_some_and(|last| last.has_calls() || last.kind() == Kind::Prompt);
     let (mut typed, mut has_image) = (Vec::new(), false);
     for (at, part) in parts.iter().enumerate() {
         let said = text(&part["text"]);
         let is_injected = match kinds[at].as_str().filter(|_| !said.contains("image")) {
             Some(kind) => !kind.starts_with("user.text"),
-            None => INJECTED.split('|').any(|start| said.trim_start().starts_with(start)),
+            None => looks_injected(said.trim(), is_within_turn),
         };
         if is_injected && builder.info.folder.is_none() {
             let folder = ["<cwd>", "working directory: "].iter().find_map(|label| said.split_once(label));
@@ -231,17 +246,23 @@ fn add_user_item(builder: &mut Builder, item: &Value) {
     typed.extend(item["content"].as_str());
     if has_image || !typed.is_empty() {
         add_prompt(builder, "item", &typed.join("\n"));
-    } else {
-        // If the user typed what looks injected, the event that follows says so.
-        builder.info.unpaired_prompt.take_if(|source| source == "item");
     }
+}
+
+/// If the user has typed what looks injected, the event that follows says so.
+fn looks_injected(said: &str, is_within_turn: bool) -> bool {
+    (INJECTED.split_whitespace().any(|start| said.starts_with(start)) && said.ends_with('>'))
+        || said.starts_with("# AGENTS.md instructions")
+        || (is_within_turn && said.starts_with("Warning: "))
 }
 
 /// Adds a prompt from an item or an event, unless it has just come from the other `source`.
 fn add_prompt(builder: &mut Builder, source: &str, prompt: &str) {
-    if builder.info.unpaired_prompt.take().is_none_or(|other| other == source) {
-        builder.prompt(request(prompt), None);
-        builder.info.unpaired_prompt = Some(source.into());
+    let typed = request(prompt);
+    let hash = xxh3_64(String::from_iter(typed.split_whitespace()).as_bytes()) as u32;
+    if builder.info.unpaired_prompt.take().is_none_or(|other| other.0 == source || other.1 != hash) {
+        builder.prompt(typed, None);
+        builder.info.unpaired_prompt = Some((source.into(), hash));
     }
 }
 

@@ -9,7 +9,7 @@ use super::accounts::Hunk;
 use super::builder::Builder;
 use super::info::set_text;
 use super::tree::Tree;
-use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, stamp_of, text, variable};
+use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, stamp_of, text, variable};
 use crate::chat::Action;
 use crate::code::edits::State;
 use crate::files;
@@ -33,7 +33,6 @@ pub static AGENT: Agent = Agent {
         let is_flat = path.parent().is_some_and(|folder| folder.ends_with("session-state"));
         path.ends_with("events.jsonl") || (is_flat && file_name(path).ends_with(".jsonl"))
     },
-    erases_turns: true,
     reader: &Copilot,
 };
 
@@ -50,6 +49,7 @@ impl Reader for Copilot {
 
     fn read(&self, source: &Source, builder: &mut Builder) -> Outcome {
         let mut tree = Tree::default();
+        builder.erases_turns = true;
         jsonl::read_appended(source, builder, |builder, event| {
             builder.at(&event["timestamp"]);
             if tree.is_new_in_line(builder, &event["id"]) {
@@ -90,6 +90,12 @@ fn add(builder: &mut Builder, kind: &str, data: &Value) {
             }
         }
         "user.message" if text(&data["source"]).starts_with("skill-") => {}
+        "user.message" | "assistant.message" if data["content"].is_null() && data["toolRequests"].is_null() => {
+            builder.skip(&format!("{kind} with no content"), "");
+        }
+        "user.message" if data["source"] == "system" => {
+            builder.prompt(prompts::without_additions(text(&data["content"])), None)
+        }
         "user.message" => builder.prompt(text(&data["content"]), None),
         "assistant.reasoning" => builder.reasoning(text(&data["content"])),
         "assistant.message" => {

@@ -1,6 +1,6 @@
 //! What a reader finds out about a session besides its messages.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -26,6 +26,10 @@ pub struct SessionInfo {
     pub subagent: Option<String>,
     /// The session under whose id the agent has carried this one on.
     pub continued_in: Option<String>,
+    /// A hash of the first record's id, which a fork of the session shares; 0 if it has none.
+    pub origin: u32,
+    /// Whether the agent runs it in the background.
+    pub is_background: bool,
     /// The session that this one was forked from.
     pub forked_from: Option<String>,
     pub title: Option<String>,
@@ -34,6 +38,9 @@ pub struct SessionInfo {
     /// The working directory at the session's start, and at present.
     pub first_folder: Option<String>,
     pub folder: Option<String>,
+    /// Every working directory in the records that have just been read.
+    #[serde(skip)]
+    pub all_folders: BTreeSet<String>,
     /// The SHA-256 of the working directory, if the agent gives only that.
     pub folder_hash: Option<String>,
     pub branch: Option<String>,
@@ -56,8 +63,8 @@ pub struct SessionInfo {
     pub cursor: Cursor,
     /// Hashes of the latest records' ids. See [`super::tree`].
     pub recent: Vec<u32>,
-    /// For an agent that writes each prompt twice: the kind of record that gave the last one, until its twin comes.
-    pub unpaired_prompt: Option<String>,
+    /// For an agent that writes each prompt twice: the kind of record that gave the last one, and a hash of its text, until its twin comes.
+    pub unpaired_prompt: Option<(String, u32)>,
     /// When each of the earlier parts of a long session ends.
     pub parts: Vec<i64>,
     /// The title that the first of those parts gives the session.

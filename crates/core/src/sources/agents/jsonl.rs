@@ -64,8 +64,8 @@ pub fn read(
     each(path, bytes, |record| {
         match record {
             Ok(record) if record.is_object() => add(builder, record),
-            Ok(_) | Err(Refusal::Invalid(_)) => builder.skip("(broken line)", ""),
-            Err(_) => builder.skip("(line past a limit)", ""),
+            Ok(_) | Err(Refusal::Invalid(_)) => builder.skip("broken line", ""),
+            Err(_) => builder.skip("line past a limit", ""),
         }
         if builder.must_restart { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })

@@ -59,8 +59,6 @@ pub struct Agent {
     folders: &'static [Subfolder],
     /// Whether a file in `folders` holds sessions, judged by its path.
     is_session_file: fn(&Path) -> bool,
-    /// Whether the agent erases the turns that the user takes back. If not, a turn that it lacks was lost by accident.
-    pub(crate) erases_turns: bool,
     reader: &'static (dyn Reader + Sync),
 }
 

@@ -32,7 +32,6 @@ pub static AGENT: Agent = Agent {
         let name = file_name(path);
         name.ends_with(".jsonl") && name.starts_with(|c: char| c.is_ascii_digit()) && name.contains('_')
     },
-    erases_turns: false,
     reader: &Pi,
 };
 

@@ -67,6 +67,13 @@ pub fn typed(prompt: &str) -> Option<String> {
     (!only_steers).then_some(typed)
 }
 
+/// Whether `text` is a command without arguments, or one that steers the agent whatever its arguments.
+pub fn only_steers(text: &str) -> bool {
+    let is_bare =
+        text.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c)));
+    is_bare || text.split_whitespace().next().is_some_and(|command| STEERING[0].contains(&command))
+}
+
 /// A title from the start of `text`, without wrapper tags and boilerplate.
 pub fn title(text: &str) -> Option<String> {
     let start = text::cut(text, 4000, "");

@@ -34,6 +34,8 @@ pub struct Session {
     pub times: FxHashSet<i64>,
     /// Whether the messages begin with those of the copy, and not with the session's first.
     pub is_resumed: bool,
+    /// Whether a turn that the file no longer has was taken back.
+    pub erases_turns: bool,
     /// Whether these are the first messages of this reading.
     pub is_first: bool,
     /// The date of a session that gives none.

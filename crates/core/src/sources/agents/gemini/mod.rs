@@ -44,7 +44,6 @@ pub static AGENT: Agent = Agent {
         let (name, is_in_chats) = (file_name(path), path.ancestors().skip(1).take(2).any(|it| it.ends_with("chats")));
         (is_in_chats && name.ends_with(".jsonl")) || (name.starts_with("session-") && name.ends_with(".json"))
     },
-    erases_turns: false,
     reader: &Gemini,
 };
 
@@ -56,8 +55,10 @@ impl Reader for Gemini {
     }
 
     fn read(&self, source: &Source, builder: &mut Builder) -> Outcome {
-        let mut replay = Replay { source, unsettled: VecDeque::new(), seen: Seen::default(), is_repeating: false };
-        if !file_name(source.path).ends_with(".jsonl") {
+        let is_document = !file_name(source.path).ends_with(".jsonl");
+        let (unsettled, seen) = Default::default();
+        let mut replay = Replay { source, is_document, has_kind: false, unsettled, seen, is_repeating: false };
+        if is_document {
             document::read(source.path, |record, _| replay.add(builder, record))?;
         } else {
             jsonl::read(source.path, jsonl::WHOLE, builder, |builder, record| replay.add(builder, record))?;
@@ -72,6 +73,9 @@ impl Reader for Gemini {
 /// setting `messages` anew) remove nothing.
 struct Replay<'a> {
     source: &'a Source<'a>,
+    is_document: bool,
+    /// Whether the header says if the session is a sub-agent's.
+    has_kind: bool,
     /// The latest messages, which may yet be written again.
     unsettled: VecDeque<Value>,
     seen: Seen,
@@ -111,6 +115,13 @@ impl Replay<'_> {
         set_text(&mut builder.info.title, &header["summary"]);
         if let Some(Value::Array(messages)) = header.get_mut("messages").map(Value::take).filter(|it| it[0].is_object())
         {
+            // These versions may be shortened, so they count only for a call's result that had not come yet.
+            for earlier in &mut self.unsettled {
+                let lacks_result = items(&earlier["toolCalls"]).iter().any(|call| call["result"].is_null());
+                let later =
+                    messages.iter().rfind(|it| lacks_result && it["id"] == earlier["id"] && it["toolCalls"].is_array());
+                later.into_iter().for_each(|later| earlier["toolCalls"] = later["toolCalls"].clone());
+            }
             self.settle(builder, 0);
             self.is_repeating = !self.seen.ids.is_empty();
             messages.into_iter().for_each(|message| self.put(builder, message));
@@ -118,11 +129,11 @@ impl Replay<'_> {
         }
     }
 
-    fn begin(&self, builder: &mut Builder, header: &Value) {
+    fn begin(&mut self, builder: &mut Builder, header: &Value) {
         let (path, Some(id)) = (self.source.path, header["sessionId"].as_str()) else {
             return builder.skip(header.as_object().and_then(|it| it.keys().next()).map_or("", String::as_str), "");
         };
-        builder.info.session = Some(id.into());
+        (builder.info.session, self.has_kind) = (Some(id.into()), header["kind"].is_string());
         set_text(&mut builder.info.folder_hash, &header["projectHash"]);
         builder.in_folder(&project::folder(path, text(&header["projectHash"])).into());
         if header["kind"] == "subagent" {
@@ -143,7 +154,7 @@ impl Replay<'_> {
             return;
         } else if is_summary(&message, &said) {
             self.settle(builder, 0);
-            self.is_repeating = true;
+            self.is_repeating = !self.is_document;
         } else if self.is_repeating && (said.is_empty() || is_stock(&message, &said)) && message["toolCalls"].is_null()
         {
             return;
@@ -161,8 +172,8 @@ impl Replay<'_> {
     fn settle(&mut self, builder: &mut Builder, count: usize) {
         for message in self.unsettled.drain(..self.unsettled.len().saturating_sub(count)) {
             let (said, place) = (said(&message), builder.branches.tip());
-            if self.seen.ids.is_empty() && DELEGATIONS.iter().any(|start| said.starts_with(start)) {
-                let parent = builder.info.session.clone().filter(|_| builder.info.subagent.is_none());
+            if self.seen.ids.is_empty() && !self.has_kind && DELEGATIONS.iter().any(|start| said.starts_with(start)) {
+                let parent = builder.info.session.clone();
                 parent.inspect(|parent| builder.in_subagent_file(&file_name(self.source.path), Some(parent)));
             }
             self.seen.ids.insert(xxh3_64(text(&message["id"]).as_bytes()), place);
@@ -211,7 +222,9 @@ fn add(builder: &mut Builder, message: &Value, said: &str) {
     match text(&message["type"]) {
         _ if is_stock(message, said) => {}
         "user" if is_summary(message, said) => builder.compacted(said),
-        "user" => prompts::typed(said).into_iter().for_each(|_| builder.prompt(said, None)),
+        // A command of the user's own has its prompt as its content, and is only displayed as a command.
+        "user" if message["displayContent"].is_null() && prompts::only_steers(said) => {}
+        "user" => builder.prompt(said, None),
         "gemini" => add_reply(builder, message, said),
         kind => builder.skip(kind, "info warning error"),
     }

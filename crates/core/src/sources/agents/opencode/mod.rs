@@ -38,7 +38,6 @@ pub static AGENT: Agent = Agent {
     is_session_file: |path| {
         (file_name(path).starts_with("opencode") && is_database(path)) || storage::root(path).is_some()
     },
-    erases_turns: true,
     reader: &Opencode,
 };
 
@@ -60,6 +59,8 @@ impl Reader for Opencode {
     }
 
     fn read(&self, source: &Source, builder: &mut Builder) -> Outcome {
+        // An export may only be older than the copy.
+        builder.erases_turns = is_database(source.path) || storage::root(source.path).is_some();
         // The first of the messages that `/undo` has withdrawn, which stay until the next prompt; and the place before it.
         let (mut reverted, mut kept) = (Value::Null, None::<Place>);
         let mut receive = |mut record: Value, is_header: bool| {
@@ -106,6 +107,9 @@ fn add(builder: &mut Builder, info: &Value, parts: &[Value]) {
         texts.chain(info["text"].as_str()).collect::<Vec<_>>().join("\n")
     };
     match text(info.get("role").unwrap_or(&info["type"])) {
+        "user" if said().trim().is_empty() && parts.iter().any(|part| part["type"] == "file") => {
+            builder.prompt("[image]", None)
+        }
         "user" => builder.prompt(&said(), None),
         "assistant" if info["summary"] == true => builder.compacted(&said()),
         "assistant" => add_reply(builder, info, parts),

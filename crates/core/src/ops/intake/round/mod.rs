@@ -1,18 +1,20 @@
 //! One pass over agents' files: decides which sessions to read, and where each belongs.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+mod background;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::copy::{Copy, Written};
 use super::ledger::{ChatState, Kind, Ledger, SessionState, describe_problem};
+use crate::chat::fields::{HEADLESS, PARENT};
 use crate::mask::Removed;
-use crate::ops::{History, Imported};
+use crate::ops::{History, Imported, IntakeOptions};
 use crate::sources::agents::{Listed, Session, SessionFile, SessionInfo, Titles, folder_hash, session_of};
 use crate::store::Folder;
 use crate::store::lock::Lock;
-use crate::{Error, Result, files, guarded};
+use crate::{Error, Result, guarded};
 
 const NO_MESSAGE: &str = "no message was found in it";
 /// Sub-agents are held until their session is stored, and are tried again after each this many.
@@ -34,12 +36,13 @@ pub struct Round<'a> {
     pub ledger: Ledger,
     /// See [`Ledger::owners`].
     owners: HashMap<String, String>,
-    exclude: Vec<PathBuf>,
-    keeps_edits: bool,
+    options: IntakeOptions,
     titles: Titles,
     /// The stored chats' folders by their hashes, once a session has needed them.
     folders: Option<HashMap<String, String>>,
     subagents: Vec<Subagent>,
+    /// By [`SessionState::origin`], the ids of the copies that have it.
+    origins: HashMap<u32, BTreeSet<String>>,
     /// The copies that an earlier reader had made when the round began.
     outdated: HashSet<String>,
     written: BTreeMap<String, Written>,
@@ -62,13 +65,16 @@ impl<'a> Round<'a> {
         let options = history.intake_options()?;
         ledger.set_exclude(&options.exclude);
         ledger.mark_trashed_sessions(&history.store)?;
-        let real = options.exclude.iter().flat_map(dunce::canonicalize);
+        let mut origins = HashMap::<_, BTreeSet<_>>::new();
+        for (.., state) in ledger.states().filter(|(.., state)| state.origin != 0) {
+            origins.entry(state.origin).or_default().extend(state.ids.first().cloned());
+        }
         let mut round = Self {
+            origins,
             history,
             owners: ledger.owners(&history.store)?,
             ledger,
-            exclude: options.exclude.iter().cloned().chain(real).collect(),
-            keeps_edits: options.record_edits,
+            options,
             titles: Titles::default(),
             folders: None,
             subagents: Vec::new(),
@@ -99,11 +105,7 @@ impl<'a> Round<'a> {
             let mut state = earlier.remove(&listed.part).unwrap_or_default();
             let id = state.ids.first().filter(|_| state.kind == Kind::Session);
             let is_renamed = id.is_some_and(|id| self.title_hash(file, id) != state.title);
-            let is_due = state.stamp != listed.stamp || is_renamed;
-            if is_due && id.is_some_and(|id| self.is_deleted(id)) && state.ids.len() == 1 {
-                state.stamp = listed.stamp;
-                self.settle(&state.ids[0]);
-            } else if is_due {
+            if state.stamp != listed.stamp || is_renamed {
                 state.stamp = 0;
                 pending.push(Pending { file, listed: listed.clone() });
             }
@@ -148,21 +150,7 @@ impl<'a> Round<'a> {
     /// Stores what has waited for other sessions. Returns whether there is more to read now.
     pub fn finish(&mut self) -> Result<bool> {
         self.store_subagents(true)?;
-        for (old, new) in self.ledger.aliases.clone() {
-            let is_due = self.ledger.chats.contains_key(&old) && self.history.store.has(Folder::Chats, &old);
-            let moved = if is_due && self.is_stored(&new) { self.history.supersede(&old, &new) } else { Ok(false) };
-            if matches!(moved, Err(Error::Refused(_) | Error::Unreadable { .. })) || !moved? {
-                continue;
-            }
-            self.written.remove(&old);
-            self.ledger.chats.remove(&old);
-            self.ledger
-                .states()
-                .flat_map(|(.., it)| &mut it.ids)
-                .filter(|id| **id == old)
-                .for_each(|id| id.clone_from(&new));
-            self.settle(&new);
-        }
+        let has_new_secrets = self.follow_continuations()?;
         let orphans: Vec<_> = self
             .ledger
             .states()
@@ -170,26 +158,30 @@ impl<'a> Round<'a> {
             .flat_map(|(.., it)| it.ids.clone())
             .collect();
         let found: HashSet<_> = orphans.into_iter().filter(|id| self.is_stored(&self.ledger.resolve(id))).collect();
-        Ok(self.ledger.unsettle(|state| state.kind == Kind::Orphan && state.ids.iter().any(|id| found.contains(id))))
+        let is_found =
+            |state: &SessionState| state.kind == Kind::Orphan && state.ids.iter().any(|id| found.contains(id));
+        Ok(self.ledger.unsettle(is_found) || has_new_secrets)
     }
 
-    /// What the round has done with the files at `paths`.
-    pub fn report(&mut self, paths: &HashSet<String>) -> Imported {
-        let (mut imported, mut unchanged, mut orphans) = (Imported::default(), HashSet::new(), Vec::new());
+    /// What the round has done with the files at `paths`. If the user `has_named` them, it is a failure to get nothing.
+    pub fn report(&mut self, paths: &HashSet<String>, has_named: bool) -> Imported {
+        let (mut imported, mut unchanged, mut fruitless) = (Imported::default(), HashSet::new(), Vec::new());
         for (path, part, state) in self.ledger.states().filter(|(path, ..)| paths.contains(*path)) {
             let problem = || describe_problem(path, part, state.problem.as_deref().unwrap_or_default());
             match state.kind {
                 Kind::Session => unchanged.extend(state.ids.first().cloned()),
-                Kind::Empty => imported.empty += 1,
+                Kind::Empty => {
+                    imported.empty += 1;
+                    fruitless.push(problem());
+                }
                 Kind::Excluded => imported.excluded += 1,
                 Kind::Refused => imported.problems.push(problem()),
-                Kind::Orphan => orphans.push(problem()),
+                Kind::Orphan => fruitless.push(problem()),
                 Kind::Subagent => {}
             }
         }
-        // Among other sessions it is usual for a sub-agent's file to outlast its session's.
-        if orphans.len() == paths.len() {
-            imported.problems = orphans;
+        if has_named && unchanged.is_empty() && self.written.is_empty() && imported.excluded == 0 {
+            imported.problems.extend(fruitless);
         }
         for (id, written) in self.written.iter().filter(|(_, written)| **written != Written::Unchanged) {
             unchanged.remove(id);
@@ -212,7 +204,8 @@ impl<'a> Round<'a> {
         let program = |version: &String| format!("{} {version}", session.agent.title).trim().to_owned();
         state.unknown = unknown.map(|(version, kinds)| (program(version), kinds.clone())).collect();
         self.find_folder(&mut session.info);
-        if self.is_excluded(&session.info) {
+        let mut folders = session.info.all_folders.iter().chain(&session.info.first_folder);
+        if folders.any(|folder| self.options.excludes(folder)) {
             *progress = Progress {
                 copy: None,
                 state: SessionState { stamp: pending.listed.stamp, kind: Kind::Excluded, ..Default::default() },
@@ -235,11 +228,12 @@ impl<'a> Round<'a> {
         state.ids = vec![id.clone()];
         if let Some(own) = &session.info.subagent {
             // Another sub-agent may name this one as its parent.
-            self.ledger.aliases.insert(session.agent.chat_id(own), id);
+            self.ledger.parents.insert(session.agent.chat_id(own), id);
             state.kind = Kind::Subagent;
             self.subagents.push(Subagent { key: (key(pending.file), pending.listed.clone()), session });
             return Ok(());
         }
+        (state.origin, state.is_background) = (session.info.origin, session.info.is_background);
         state.title = self.title_hash(pending.file, &id);
         if let Some(title) = self.titles.get(pending.file, session_of(&id)) {
             session.info.title = Some(title.clone());
@@ -263,7 +257,7 @@ impl<'a> Round<'a> {
         let written = match self.owners.get(session_of(&id)) {
             Some(owner) => {
                 session.messages = copy.into_unwritten();
-                vec![(id.clone(), self.history.join(owner, &id, &session, self.keeps_edits)?)]
+                vec![(id.clone(), self.history.join(owner, &id, &session, self.options.record_edits)?)]
             }
             None => copy.finish(&session)?,
         };
@@ -274,17 +268,25 @@ impl<'a> Round<'a> {
 
     /// Opens the copy `id` to update it; none if the user has deleted the session.
     fn open(&mut self, id: &str, Session { agent, info, .. }: &Session) -> Result<Option<(Copy<'a>, Lock)>> {
-        let successor = info.continued_in.as_ref().map(|session| agent.chat_id(session)).filter(|next| next != id);
+        let successor = info.continued_in.as_ref().map(|session| agent.chat_id(session));
+        let successor = successor.filter(|next| next != id && crate::id::check(next).is_ok());
         let is_successor_deleted = successor.as_ref().is_some_and(|next| self.is_deleted(next));
-        _ = match successor.filter(|next| crate::id::check(next).is_ok()) {
-            Some(next) => self.ledger.aliases.insert(id.into(), next),
-            None => self.ledger.aliases.remove(id),
+        _ = match successor {
+            Some(next) => self.ledger.successors.insert(id.into(), next),
+            None => self.ledger.successors.remove(id),
         };
         let lock = self.history.store.locks.chat(id)?;
         if self.is_deleted(id) || (is_successor_deleted && !self.is_stored(id)) {
             return Ok(None);
         }
-        let mut copy = Copy::open(self.history, id, Removed::default(), self.keeps_edits)?;
+        // A fork repeats the secrets of the session that it was made from.
+        let relatives = self.origins.entry(info.origin).or_default();
+        relatives.extend((info.origin != 0).then(|| id.to_owned()));
+        let mut removed = Removed::default();
+        for session in relatives.iter().map(|id| session_of(id)).chain(info.forked_from.as_deref()) {
+            removed.extend(self.history.store.removed_from(session)?);
+        }
+        let mut copy = Copy::open(self.history, id, removed, self.options.record_edits)?;
         // The session's other files must correct it too.
         copy.is_outdated |= self.outdated.contains(id);
         self.outdated.extend(copy.is_outdated.then(|| id.to_owned()));
@@ -314,13 +316,16 @@ impl<'a> Round<'a> {
             let mut kind = if is_orphan { Kind::Orphan } else { Kind::Subagent };
             // If a buffer shows the copy, they are read again when that closes.
             if store.has(Folder::Chats, &id) && !store.locks.is_open(&id) {
-                let copy = Copy::open(self.history, &id, Removed::default(), self.keeps_edits);
+                let copy = Copy::open(self.history, &id, Removed::default(), self.options.record_edits);
                 match copy.and_then(|copy| guarded(|| copy.add_subagents(&sessions))) {
                     Err(error @ (Error::Refused(_) | Error::Unreadable { .. })) => {
                         (kind, problem) = (Kind::Refused, Some(error.to_string()))
                     }
                     written => self.count(id.clone(), written?),
                 }
+            }
+            for session in sessions.iter().filter(|_| !is_orphan) {
+                self.unlist_own_copy(session, &id)?;
             }
             self.settle(&id);
             for key in keys {
@@ -332,24 +337,29 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
+    /// The first reader gave some sub-agents copies of their own. Those stay, as runs that belong to the `parent`.
+    fn unlist_own_copy(&self, subagent: &Session, parent: &str) -> Result<()> {
+        let own = subagent.info.subagent.as_ref().map(|own| subagent.agent.chat_id(own));
+        let Some(own) = own.filter(|own| own != parent && self.history.store.has(Folder::Chats, own)) else {
+            return Ok(());
+        };
+        let unlisted = self.history.edit(&own, |chat| {
+            chat.set(HEADLESS, true);
+            chat.set(PARENT, parent);
+        });
+        if matches!(unlisted, Err(Error::Unreadable { .. })) { Ok(()) } else { unlisted }
+    }
+
     /// Gives a session that has only a hash of its folder that of a stored chat, or an excluded one, with that hash.
     fn find_folder(&mut self, info: &mut SessionInfo) {
         let Some(hash) = info.folder_hash.as_ref().filter(|_| info.first_folder.is_none()) else { return };
         let folders = self.folders.get_or_insert_with(|| {
             let entries = self.history.finder().entries(Folder::Chats).unwrap_or_default().into_iter();
-            let excluded = self.exclude.iter().map(|folder| folder.to_string_lossy().into_owned());
+            let excluded = self.options.exclude.iter().map(|folder| folder.to_string_lossy().into_owned());
             let all: HashSet<_> = entries.flat_map(|it| [it.cwd, it.project_root]).flatten().chain(excluded).collect();
             all.into_iter().map(|folder| (folder_hash(&folder), folder)).collect()
         });
         info.first_folder = folders.get(hash).cloned();
-    }
-
-    fn is_excluded(&self, info: &SessionInfo) -> bool {
-        let folders = [&info.first_folder, &info.folder].into_iter().flatten().filter(|_| !self.exclude.is_empty());
-        let mut folders = folders.flat_map(|folder| [Ok(folder.into()), dunce::canonicalize(folder)]).flatten();
-        let is_below =
-            |folder: &Path, root: &Path| files::below(&root.to_string_lossy(), &folder.to_string_lossy()).is_some();
-        folders.any(|folder: PathBuf| self.exclude.iter().any(|root| is_below(&folder, root)))
     }
 
     fn title_hash(&mut self, file: &SessionFile, id: &str) -> u64 {
