@@ -125,7 +125,7 @@ Browser.case("the row names the agent, also under a chat filter, and a session c
 end)
 
 Browser.case("a headless run is listed only for a query", function(t, browser)
-  add_turn(t, "Where do swifts nest?", "Under roofs.")
+  add_turn(t, "Where do swifts nest?", "Reply on swifts")
   copy_codex(t:environment().HOME .. "/.codex")
   cli(t, "import", "--agents")
   local nvim = browser:open()
