@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::edits::{Changes, Content, State};
+use super::edits::{Changes, Content, Doubt, State};
 use super::line_hashes::{self, LineContext};
 use super::project::Paths;
 use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT};
@@ -52,7 +52,7 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
 
     let created_at = conversation.chat.get(CREATED_AT).unwrap_or(0);
     let mut written: BTreeMap<String, Vec<WrittenLines>> = BTreeMap::new();
-    for edit in changes.active_edits() {
+    for edit in changes.active_edits().filter(|edit| edit.doubt != Some(Doubt::Whose)) {
         let (before, after) = (changes.record.state(&edit.before), changes.record.state(&edit.after));
         // If the record has dropped the content before an edit, the edit may have written any line, or none.
         let is_dropped = before == State::Unknown && edit.before != Content::Unknown;

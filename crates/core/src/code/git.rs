@@ -13,8 +13,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::files;
 
+/// The start of the first commit, and the hashes of the remotes.
+type Ids = (Option<String>, Vec<String>);
+
 /// Caches each repository's ids, with the stamp of its config file. Finding a first commit walks the whole history.
-static CACHED_IDS: Mutex<BTreeMap<PathBuf, (i64, Vec<String>)>> = Mutex::new(BTreeMap::new());
+static CACHED_IDS: Mutex<BTreeMap<PathBuf, (i64, Ids)>> = Mutex::new(BTreeMap::new());
 /// The worktrees for which [`Checkout::if_quick`] is still waiting for git.
 static PENDING: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
@@ -50,8 +53,10 @@ impl Checkout {
 /// A repository, as seen from one of its worktrees.
 #[derive(Debug, Clone, Default)]
 pub struct Repository {
-    /// The ids that every clone shares: the first commit, and a hash of the origin's address for shallow clones.
+    /// The ids by which its clones are known: the first commit, and then the `remotes`.
     pub ids: Vec<String>,
+    /// A hash of each remote's address.
+    pub remotes: Vec<String>,
     pub worktrees: Vec<String>,
 }
 
@@ -63,24 +68,39 @@ impl Repository {
         let linked = linked.filter_map(|(name, _)| read_pointer(&shared.join("worktrees").join(name), "gitdir", ""));
         let dot_gits = linked.chain([shared.clone()]).filter(|path| path.ends_with(".git"));
         let worktrees = dot_gits.filter_map(|path| Some(path.parent()?.to_str()?.to_owned())).collect();
-        Self { ids: ids(root, shared), worktrees }
+        let (first_commit, remotes) = ids(root, shared);
+        Self { ids: first_commit.into_iter().chain(remotes.clone()).collect(), remotes, worktrees }
     }
 }
 
-fn ids(root: &Path, shared: PathBuf) -> Vec<String> {
-    let Ok(stamp) = fs::metadata(shared.join("config")).map(|file| files::stamp(&file)) else { return Vec::new() };
+fn ids(root: &Path, shared: PathBuf) -> Ids {
+    let Ok(stamp) = fs::metadata(shared.join("config")).map(|file| files::stamp(&file)) else { return Ids::default() };
     if let Some((_, ids)) = CACHED_IDS.lock().get(&shared).filter(|(known, _)| *known == stamp) {
         return ids.clone();
     }
     let first = run(root, &["rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"]);
-    let origin = run(root, &["config", "--get", "remote.origin.url"]).and_then(|url| address(url.trim()));
-    let origin = origin.map(|address| format!("{:016x}", xxh3_64(address.as_bytes())));
-    let ids: Vec<_> = first.iter().map(|commit| commit.chars().take(16).collect()).chain(origin).collect();
+    let hashes = remotes(root, true).into_iter().map(|address| format!("{:016x}", xxh3_64(address.as_bytes())));
+    let ids: Ids = (first.as_ref().map(|commit| commit.chars().take(16).collect()), hashes.collect());
     // Do not cache a repository with no commit: it will soon have one.
     if first.is_some() {
         CACHED_IDS.lock().insert(shared, (stamp, ids.clone()));
     }
     ids
+}
+
+/// The remotes' addresses. One that is another checkout on this machine stands for that one's remotes, if it `follows`.
+fn remotes(root: &Path, follows: bool) -> BTreeSet<String> {
+    let listed = run(root, &["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+    let addresses = |url: &str| {
+        let local = root.join(url.strip_prefix("file://").unwrap_or(url));
+        match (address(url), dunce::canonicalize(&local).unwrap_or(local)) {
+            (Some(address), _) => BTreeSet::from([address]),
+            (_, bare) if bare.join("objects").is_dir() && !bare.ends_with(".git") => [bare.to_string_lossy().into()].into(),
+            (_, checkout) if follows => remotes(if checkout.ends_with(".git") { checkout.parent().unwrap_or(&checkout) } else { &checkout }, false),
+            _ => BTreeSet::new(),
+        }
+    };
+    listed.lines().filter_map(|line| line.split_once(".url ")).flat_map(|(_, url)| addresses(url.trim())).collect()
 }
 
 /// A remote's host and path, the same over SSH and HTTPS and without any password; none for a local folder.

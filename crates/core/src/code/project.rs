@@ -59,9 +59,13 @@ impl Project {
         chat.project() != Some(&self.root) && self.has_any(chat.get(REPOSITORY))
     }
 
+    /// Whether a chat's repository `ids` are this one's. Repositories from one template share their first commit, so
+    /// that counts only if one of the two has no remote.
     fn has_any(&self, ids: Option<&str>) -> bool {
-        let mut ids = ids.into_iter().flat_map(|ids| ids.split(' '));
-        ids.any(|id| self.repository().ids.iter().any(|own| own == id))
+        let Some(ids) = ids.map(|ids| ids.split(' ')) else { return false };
+        let git::Repository { ids: own, remotes, .. } = self.repository();
+        let has = |list: &[String]| ids.clone().any(|id| list.iter().any(|own| own == id));
+        has(remotes) || (has(own) && (remotes.is_empty() || ids.clone().count() == 1))
     }
 
     /// The roots of the repository's worktrees on this machine.

@@ -19,8 +19,9 @@ impl SideFile for Record {
         if self.is_empty() { Ok(Vec::new()) } else { self.pack().map_err(|error| error.to_string()) }
     }
 
-    /// A content with a secret is dropped, not masked: a rewind must never write `[REDACTED:…]` into the user's file.
+    /// An edit's content with a secret is dropped, not masked: a rewind must never write `[REDACTED:…]` into the user's file.
     fn mask(&mut self, pass: &mut Pass) -> bool {
+        self.mask_rewinds(pass);
         self.forget(|content| pass.finds_any(content)) > 0
     }
 
@@ -62,7 +63,7 @@ impl SideFile for Record {
             after,
             is_part: false,
             line: None,
-            call: None,
+            call: None, doubt: None,
         });
         record
     }

@@ -85,8 +85,8 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         let changes = history.changes(&chat.find(history)?)?;
         Ok(Plain(json!({ "diff": changes.diff(), "ran_commands": changes.last_command.is_some() })))
     })?;
-    store.after_chat("rewind_points", |history, (chat,): (ChatTarget,)| {
-        Ok(Plain(history.changes(&chat.find(history)?)?.rewind_points()))
+    store.after_chat("rewind_points", |history, (chat, options): (ChatTarget, RewindOptions)| {
+        history.rewind_points(&chat.find(history)?, &options).map(Plain)
     })?;
     store.after_chat("rewind", |history, (chat, index, options): (ChatTarget, _, RewindOptions)| {
         history.rewind(&chat.find(history)?, index, &options).map(Plain)

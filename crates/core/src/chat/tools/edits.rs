@@ -52,6 +52,18 @@ impl Call {
         }
     }
 
+    /// The folder that a command's relative paths start from, as seen from the chat's; empty if that is the same.
+    pub(crate) fn folder(&self) -> String {
+        let Some(arguments) = json::parse::<Value>(&self.arguments()).ok().filter(|_| self.action() == Some(Action::RunOrPatch)) else {
+            return String::new();
+        };
+        let mut folder = std::path::PathBuf::from(arguments["workdir"].as_str().unwrap_or_default());
+        let before_patch = command_words(&arguments).find_map(|word| word.split_once("apply_patch")).unwrap_or_default().0;
+        let steps = before_patch.split(['&', ';', '\n']).filter_map(|step| step.trim().strip_prefix("cd "));
+        folder.extend(steps.map(|name| name.trim().trim_matches(['"', '\''])));
+        folder.to_string_lossy().into_owned()
+    }
+
     /// The files that the call writes, edits or deletes. Empty for other tools, and for unreadable arguments.
     pub(crate) fn file_edits(&self) -> Vec<FileEdit> {
         let arguments = || json::parse(&self.arguments()).unwrap_or_else(|_| Value::from(self.arguments()));
@@ -145,14 +157,18 @@ fn reported(changes: &Value) -> Vec<FileEdit> {
 
 /// Codex also runs `apply_patch` as a command, with the patch as its argument or in a here-document.
 fn patch_in_command(arguments: &Value) -> Option<&str> {
-    let command = arguments.get("command").or(arguments.get("cmd"))?;
-    let words = command.as_array().map_or(std::slice::from_ref(command), Vec::as_slice);
     let mut is_applied = false;
-    words.iter().filter_map(Value::as_str).find_map(|word| {
+    command_words(arguments).find_map(|word| {
         let start = word.find(PATCH_START);
         is_applied |= word[..start.unwrap_or(word.len())].contains("apply_patch");
         start.filter(|_| is_applied).map(|start| &word[start..])
     })
+}
+
+/// A command is one text, or a list of words.
+fn command_words(arguments: &Value) -> impl Iterator<Item = &str> {
+    let command = arguments.get("command").unwrap_or(&arguments["cmd"]);
+    command.as_array().map_or(std::slice::from_ref(command), Vec::as_slice).iter().filter_map(Value::as_str)
 }
 
 /// Reads OpenAI's patch format. `path` is the file of a patch that names none.

@@ -72,7 +72,12 @@ impl Action {
         matches!(self, Self::Run | Self::RunOrPatch)
     }
 
-    /// Whether the tool writes a whole file only where none exists.
+    /// Whether the edits that the tool asks for are a patch in OpenAI's format.
+    pub(crate) fn patches(self) -> bool {
+        matches!(self, Self::Patch | Self::RunOrPatch)
+    }
+
+    /// Whether the tool is meant to write a whole file only where none exists.
     pub(crate) fn never_overwrites(self) -> bool {
         matches!(self, Self::Create | Self::Patch | Self::RunOrPatch)
     }

@@ -82,13 +82,24 @@ impl State {
                 Ok(if content.len() > MAX_FILE_BYTES {
                     Self::Unknown
                 } else {
-                    Self::File { content, mode: mode(&file) }
+                    Self::File { content, mode: mode(&file).map(|mode| without_access_list(mode, path)) }
                 })
             }
             _ => Ok(Self::Unknown),
         });
         read.unwrap_or_else(|error| if error.kind() == ErrorKind::NotFound { Self::Absent } else { Self::Unknown })
     }
+}
+
+/// With an access control list, a mode's bits for the group are the most that the list may grant anyone. Without the
+/// list they would open the file to its group.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn without_access_list(mode: u32, path: &Path) -> u32 {
+    #[cfg(target_os = "linux")]
+    if mode & 0o070 != 0 && xattr::get(path, "system.posix_acl_access").is_ok_and(|list| list.is_some()) {
+        return mode & !0o070;
+    }
+    mode
 }
 
 #[cfg(unix)]

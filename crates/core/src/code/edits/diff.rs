@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{Changes, State, by_file, joined};
+use super::{Changes, Doubt, State, by_file, joined, lines};
 use crate::text;
+
+const CONTEXT_LINES: usize = 3;
 
 impl Changes {
     /// The diff of all the chat's edits that have not been rewound.
@@ -11,7 +13,13 @@ impl Changes {
         let edits = by_file(self.active_edits()).into_iter().flat_map(|(_, edits)| joined(&edits));
         let diffs = edits.map(|edit| {
             let (before, after) = (self.record.state(&edit.before), self.record.state(&edit.after));
-            if edit.is_part { of_part(&edit.path, &before, &after) } else { of_file(&edit.path, &before, &after) }
+            let diff = if edit.is_part { of_part } else { of_file }(&edit.path, &before, &after);
+            let remark = match edit.doubt().filter(|_| !diff.is_empty()) {
+                Some(Doubt::Inferred) => "# Only inferred from the tool's arguments:\n",
+                Some(Doubt::Whose) => "# It is not known whose change this was:\n",
+                _ => "",
+            };
+            remark.to_owned() + &diff
         });
         diffs.collect()
     }
@@ -27,13 +35,39 @@ pub(crate) fn of_file(path: &str, before: &State, after: &State) -> String {
         _ => format!("{side}/{}", text::one_line(path.trim_start_matches('/'))),
     };
     let hunks = match (as_text(before), as_text(after)) {
-        (Some(before), Some(after)) => {
-            let patch = diffy::create_patch(&before, &after).to_string();
-            patch.splitn(3, '\n').nth(2).unwrap_or_default().into()
-        }
+        (Some(before), Some(after)) => hunks(&before, &after),
         _ => String::from("\\ The content is binary, or was not kept\n"),
     };
     format!("--- {}\n+++ {}\n{hunks}", name("a", before), name("b", after))
+}
+
+fn hunks(before: &str, after: &str) -> String {
+    let [old, new] = [before, after].map(|text| lines::split(text.as_bytes()));
+    let mut diff = String::new();
+    for group in lines::changes(&old, &new).chunk_by(|[one, _], [next, _]| next.start - one.end <= 2 * CONTEXT_LINES) {
+        let (first, last) = (&group[0], &group[group.len() - 1]);
+        let (above, below) = (first[0].start.min(CONTEXT_LINES), (old.len() - last[0].end).min(CONTEXT_LINES));
+        let [old_range, new_range] = [0, 1].map(|side| match (first[side].start - above, last[side].end + below) {
+            (start, end) if end == start + 1 => end.to_string(),
+            (start, end) => format!("{},{}", start + usize::from(end > start), end - start),
+        });
+        diff += &format!("@@ -{old_range} +{new_range} @@\n");
+        let mut add = |mark: &str, lines: &[&[u8]]| {
+            for line in lines.iter().map(|line| String::from_utf8_lossy(line)) {
+                let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
+                diff.extend([if line == "\n" { mark.trim() } else { mark }, &line, end]);
+            }
+        };
+        let mut done = first[0].start - above;
+        for [removed, added] in group {
+            add(" ", &old[done..removed.start]);
+            add("-", &old[removed.clone()]);
+            add("+", &new[added.clone()]);
+            done = removed.end;
+        }
+        add(" ", &old[done..done + below]);
+    }
+    diff
 }
 
 /// The diff of a part of a file, without line numbers, since the part's place is not known.

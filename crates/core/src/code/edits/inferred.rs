@@ -1,8 +1,6 @@
 //! Infers edits from tool calls and their results. Unlike a recorded edit, an inferred one seldom has the whole file.
 
-use memchr::memmem;
-
-use super::{Edit, Record, State};
+use super::{Content, Doubt, Edit, Record, State, secrets};
 use crate::chat::tools::{Change, FileEdit, Replacement};
 use crate::chat::{Action, Call, Chat, Exchange, Message, TurnId};
 use crate::code::project::{self, Paths};
@@ -21,21 +19,30 @@ const SUCCESSES: [&str; 7] = [
 const CREATIONS: [&str; 2] = ["File created successfully", "Successfully created"];
 /// What the host's tool takes for the start or the end of the file, in place of a text to replace.
 const ANCHORS: [&str; 5] = ["", "^", "$", "<<START>>", "<<END>>"];
-const MASK: &[u8] = b"[REDACTED";
 
 /// The inferred edits of a call, if it has succeeded. The files' contents are added to `record`.
 pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record) -> Vec<Edit> {
     let Exchange { call, reply: (_, reply), result: Some((_, result)) } = exchange else { return Vec::new() };
     let edit = |(path, before, after, is_part): (String, State, State, bool)| {
         // An agent can change its directory between calls.
-        let path = project::joined(reply.details()["_meta"]["cwd"].as_str().unwrap_or(""), &path);
+        let folder = project::joined(reply.details()["_meta"]["cwd"].as_str().unwrap_or(""), &call.folder());
+        let path = project::joined(&folder, &path);
         // A chat that has been redacted must not put its labels into the file.
-        let is_masked = before.content().is_some_and(|text| memmem::find(text, MASK).is_some());
+        let is_masked = before.content().is_some_and(|text| secrets::has_label(text));
         let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
         let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
-        Edit { path: Paths::of(chat).in_project(&path), turn, at_ms, before, after, is_part, line: None, call: None }
+        // A patch is applied as it is written or not at all, so its hunks are known. Where they were is not.
+        let is_patch = call.action().is_some_and(Action::patches);
+        let (line, doubt) = ((is_patch && is_part).then_some(0), (!is_patch).then_some(Doubt::Inferred));
+        Edit { path: Paths::of(chat).in_project(&path), turn, at_ms, before, after, is_part, line, call: None, doubt }
     };
     of_call(call, result).into_iter().map(edit).collect()
+}
+
+/// Marks an edit by which the `call` added a file, if that tool would also have replaced one.
+pub fn doubting_creation(edit: Edit, call: &Call) -> Edit {
+    let is_doubtful = edit.before == Content::Absent && call.action().is_some_and(Action::patches) && !call.file_edits().is_empty();
+    Edit { doubt: edit.doubt.or(is_doubtful.then_some(Doubt::WasNew)), ..edit }
 }
 
 /// For each edit of a call: the path, the states before and after, and whether the states are only parts of the file.

@@ -6,7 +6,9 @@ mod content;
 mod contents;
 pub(crate) mod diff;
 mod inferred;
+pub(crate) mod lines;
 mod record;
+pub(crate) mod secrets;
 
 use std::collections::{HashMap, HashSet};
 
@@ -38,9 +40,28 @@ pub(crate) struct Edit {
     /// For an agent's own account: the id of the call that it is of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
+}
+
+/// What is not known of an edit. Only one with no doubt may change the user's file unasked.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Doubt {
+    /// Whether the chat made the change, or somebody else did at the same time.
+    Whose,
+    /// Whether it happened as the call's arguments say.
+    Inferred,
+    /// Whether the file that a patch added was new.
+    WasNew,
 }
 
 impl Edit {
+    /// A part that is no hunk has no context to say where it belongs.
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.doubt.or((self.is_part && self.line.is_none()).then_some(Doubt::Inferred))
+    }
+
     /// The id under which a rewind lists this edit.
     pub fn key(&self) -> String {
         let json = serde_json::to_vec(&(&self.path, self.turn, self.at_ms, &self.before, &self.after));
@@ -93,9 +114,8 @@ impl Changes {
             if !recorded.contains(&turn.id) && merged_until.is_none_or(|last| turn.id.cycle > last) {
                 for exchange in &exchanges {
                     let account = accounts.remove(&exchange.call.ids().next().map(String::from));
-                    edits.extend(
-                        account.unwrap_or_else(|| inferred::edits(&conversation.chat, turn.id, exchange, &mut record)),
-                    );
+                    let own = account.unwrap_or_else(|| inferred::edits(&conversation.chat, turn.id, exchange, &mut record));
+                    edits.extend(own.into_iter().map(|edit| inferred::doubting_creation(edit, &exchange.call)));
                 }
             }
         }
@@ -132,7 +152,7 @@ pub(crate) fn by_file<'a>(edits: impl IntoIterator<Item = &'a Edit>) -> Vec<(&'a
 /// Joins one file's consecutive edits into one, wherever nobody else changed the file between them.
 pub(crate) fn joined(edits: &[&Edit]) -> Vec<Edit> {
     let follows = |a: &&Edit, b: &&Edit| {
-        !a.is_part && !b.is_part && a.after.is_same(&b.before) && !a.after.differs_in_mode(&b.before)
+        !a.is_part && !b.is_part && (b.doubt.is_none() || b.doubt == a.doubt) && a.doubt != Some(Doubt::Whose) && a.after.is_same(&b.before) && !a.after.differs_in_mode(&b.before)
     };
     edits.chunk_by(follows).map(|run| Edit { after: run[run.len() - 1].after.clone(), ..run[0].clone() }).collect()
 }

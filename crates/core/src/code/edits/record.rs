@@ -7,11 +7,12 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::contents::{Contents, Layout};
-use super::{Content, Edit, State};
+use super::{Content, Edit, State, secrets};
 use crate::chat::TurnId;
 use crate::code::project;
+use crate::mask::Pass;
 
-/// A record has this format only if it has shared frames, and otherwise format 1.
+/// A record has this format only if it has shared frames, doubtful edits or masked rewinds, and otherwise format 1.
 const FORMAT: u64 = 2;
 const MAX_LIST_BYTES: u64 = 64 << 20;
 
@@ -23,6 +24,12 @@ pub struct RewoundFile {
     pub after: Content,
     /// The [`Edit::key`]s of the rewound edits.
     pub edits: Vec<String>,
+    /// Whether `before` and `after` have labels in place of secrets. See [`super::secrets`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_masked: bool,
+    /// The extended attributes of a file that was removed, each a name and a value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attributes: Vec<(String, Vec<u8>)>,
 }
 
 /// A rewind that can be undone. It is saved before any file changes.
@@ -105,7 +112,9 @@ impl Record {
         let wanted: Vec<_> =
             rewound.chain(edited).filter_map(|(it, is_essential)| Some((it.content()?, is_essential))).collect();
         let (layout, frames) = self.contents.pack(&wanted, self.list.edits.iter().any(|edit| edit.call.is_some()))?;
-        let format = if layout.shared_frames.is_empty() { 1 } else { FORMAT };
+        let is_masked = self.list.rewinds.iter().flat_map(|rewind| &rewind.files).any(|file| file.is_masked);
+        let has_doubt = self.list.edits.iter().any(|edit| edit.doubt.is_some());
+        let format = if is_masked || has_doubt || !layout.shared_frames.is_empty() { FORMAT } else { 1 };
         let list = List { format, layout, ..self.list.clone() };
         Ok([zstd::bulk::compress(&serde_json::to_vec(&list)?, 0)?, frames].concat())
     }
@@ -139,6 +148,28 @@ impl Record {
     /// into the user's file.
     pub(crate) fn forget(&mut self, is_unwanted: impl FnMut(&[u8]) -> bool) -> usize {
         self.contents.forget(is_unwanted)
+    }
+
+    /// Masks the secrets in what undoing the rewinds needs, so that [`Record::forget`] need not drop that.
+    pub(crate) fn mask_rewinds(&mut self, pass: &mut Pass) {
+        let mut rewinds = std::mem::take(&mut self.list.rewinds);
+        for file in rewinds.iter_mut().flat_map(|rewind| &mut rewind.files) {
+            for content in [&mut file.before, &mut file.after] {
+                let state = self.state(content);
+                let masked = secrets::masked(&state, pass);
+                if masked != state {
+                    (*content, file.is_masked) = (self.keep(&masked), true);
+                }
+            }
+        }
+        self.list.rewinds = rewinds;
+    }
+
+    /// The files whose rewind cannot be undone, since it removed a line with a secret.
+    pub(crate) fn irreversible_files(&self) -> BTreeSet<String> {
+        let files = self.list.rewinds.iter().flat_map(|rewind| &rewind.files).filter(|file| file.is_masked);
+        let lost = files.filter(|file| !secrets::is_reversible(&self.state(&file.before), &self.state(&file.after)));
+        lost.map(|file| file.path.clone()).collect()
     }
 
     /// Maps every path through `renamed`. Rewound edits stay rewound, although their keys change.

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use super::reverse::Reversed;
 use super::{FileChange, Report, RewindOptions, SkipReason};
 use crate::chat::Chat;
 use crate::code::edits::{Record, State, real_path};
@@ -48,7 +49,7 @@ impl Bounds {
         &self,
         name: &str,
         follows_link: bool,
-        wanted: impl FnOnce(&State) -> Result<State, SkipReason>,
+        wanted: impl FnOnce(&State) -> Result<Reversed, SkipReason>,
         report: &mut Report,
     ) -> Option<FileChange> {
         let Some(path) = self.path(name, follows_link) else {
@@ -57,10 +58,14 @@ impl Bounds {
         };
         let found = State::read(&path);
         let wanted = if found == State::Unknown { Err(SkipReason::Unreadable) } else { wanted(&found) };
-        match wanted.and_then(|wanted| {
-            if wanted.is_same(&found) { Ok(wanted) } else { self.check_writable(&path).map(|()| wanted) }
-        }) {
-            Ok(wanted) => Some(FileChange { name: name.into(), path, found, wanted }),
+        let change = wanted.map(|Reversed { state, has_markers }| {
+            FileChange { name: name.into(), path: path.clone(), found, wanted: state, has_markers, attributes: Vec::new() }
+        });
+        // What keeps a file from being written at all matters more than a conflict in it.
+        let is_unchanged = change.as_ref().is_ok_and(|change| !change.changes_anything());
+        let is_hopeless = change.as_ref().is_err_and(|reason| !reason.is_conflict());
+        match if is_unchanged || is_hopeless { change } else { self.check_writable(&path).and(change) } {
+            Ok(change) => Some(change),
             Err(reason) => {
                 report.skip(path.to_string_lossy().into_owned(), &reason);
                 None

@@ -6,11 +6,11 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use super::{FileChange, SkipReason};
+use super::{FileChange, SkipReason, attributes};
 use crate::code::edits::{State, real_path};
 
 /// Puts a file into its `wanted` state, if it is still as it was `found`.
-pub fn change(FileChange { path, found, wanted, .. }: &FileChange) -> Result<(), SkipReason> {
+pub fn change(FileChange { path, found, wanted, attributes, .. }: &FileChange) -> Result<(), SkipReason> {
     // An earlier change may have restored a symbolic link among the file's folders.
     if real_path(path) != *path || !State::read(path).is_same(found) {
         return Err(SkipReason::Replaced);
@@ -21,29 +21,29 @@ pub fn change(FileChange { path, found, wanted, .. }: &FileChange) -> Result<(),
         (State::File { content: old, .. }, State::File { content, .. }) => {
             rewrite(path, old, content, wanted.mode().filter(|_| wanted.differs_in_mode(found)))
         }
-        (State::Absent, _) => create(path, wanted),
-        _ => fs::remove_file(path).and_then(|()| create(path, wanted)),
+        (State::Absent, _) => create(path, wanted, attributes),
+        _ => fs::remove_file(path).and_then(|()| create(path, wanted, attributes)),
     };
     changed.map_err(|error| SkipReason::Failed(error.to_string()))
 }
 
-/// Whether `found` could be one of these states, cut short by a crash while it was written.
-pub fn is_half_written(found: &State, states: [&State; 2]) -> bool {
-    let mut wholes = states.into_iter().filter_map(State::content);
-    found.content().is_some_and(|part| wholes.any(|whole| whole.starts_with(part)))
-}
-
-fn create(path: &Path, state: &State) -> io::Result<()> {
+fn create(path: &Path, state: &State, had: &attributes::Attributes) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     match state {
-        State::File { content, mode } => Ok(beside(path, content, *mode)?.persist_noclobber(path).map(drop)?),
+        State::File { content, mode } => {
+            let file = beside(path, content, *mode)?;
+            // An access control list sets the mode too.
+            (!had.is_empty()).then(|| attributes::write(file.path(), had));
+            Ok(file.persist_noclobber(path).map(drop)?)
+        }
         #[cfg(unix)]
         State::Link(target) => std::os::unix::fs::symlink(target, path),
         _ => Err(io::ErrorKind::Unsupported.into()),
     }
 }
 
-/// Replaces a file atomically, or writes it in place if replacing would break a hard link or change its owner.
+/// Replaces a file atomically, or writes it in place if replacing would break a hard link, or change its owner or its
+/// extended attributes.
 #[cfg_attr(not(unix), allow(unused_variables))]
 fn rewrite(path: &Path, old: &[u8], content: &[u8], new_mode: Option<u32>) -> io::Result<()> {
     // Set the mode first, so that private content is never readable by all. The owner must still be able to write.
@@ -53,7 +53,7 @@ fn rewrite(path: &Path, old: &[u8], content: &[u8], new_mode: Option<u32>) -> io
     }
     let file = File::options().write(true).open(path)?.metadata()?;
     match beside(path, content, Some(0o600)) {
-        Ok(new) if can_replace(&new.as_file().metadata()?, &file) => {
+        Ok(new) if can_replace(&new.as_file().metadata()?, &file) && attributes::write(new.path(), &attributes::read(path)) => {
             new.as_file().set_permissions(file.permissions())?;
             return Ok(new.persist(path).map(drop)?);
         }

@@ -1,97 +1,97 @@
-//! Reverses a hunk of a diff that an agent has reported. Its context says where it is, so all of that must still stand.
+//! Finds where a hunk of a diff now is in a file. Its context tells, so all of that must still stand. White space does
+//! not count: opencode strips a diff's indentation, Claude Code shows tabs as spaces, and a formatter may have run.
+
+use std::ops::Range;
+
+use memchr::memmem;
 
 use super::SkipReason;
-use super::reverse::file;
-use crate::code::edits::State;
-use crate::code::edits::diff::with_line_ends_of;
+use crate::code::edits::lines::{self, tokens};
 
-/// `found` with the lines `old` in place of the lines `new`, which began at `line`.
-pub fn reverse(found: &State, old: &State, new: &State, line: u32) -> Result<State, SkipReason> {
-    let (old, new) = old.content().zip(new.content()).ok_or(SkipReason::NotKept)?;
-    let (content, mode) = match found {
-        State::File { content, mode } => (content, *mode),
-        State::Absent => return Err(SkipReason::Removed),
-        _ => return Err(SkipReason::Replaced),
-    };
-    let [old, new] = [old, new].map(|side| with_line_ends_of(content, side));
-    let (all, old, new) = (lines(content), lines(&old), lines(&new));
-    let (places, restored) = (find(&all, &new), find(&all, &old));
-    let is_at_line = |(at, _): &&(usize, Indent)| at + 1 == line as usize;
-    let (at, indent) = match (&*places, places.iter().find(is_at_line)) {
-        // The user has put the lines back already. What the edit left of them is then there too, if it only removed.
-        _ if restored.iter().any(|it| is_at_line(&it)) && (places.is_empty() || old.len() > new.len()) => {
-            return Ok(found.clone());
-        }
-        ([], _) if restored.len() == 1 => return Ok(found.clone()),
-        ([], _) => return Err(SkipReason::Conflict),
-        (_, Some(place)) | ([place], _) => place,
-        _ => return Err(SkipReason::Ambiguous),
-    };
-    let old = old.iter().flat_map(|line| indent.apply(line));
-    file(all[..*at].concat().into_iter().chain(old).chain(all[at + new.len()..].concat()).collect(), mode)
+/// A file's text without its white space, in which lines can be looked for.
+pub struct Haystack<'a> {
+    pub lines: Vec<&'a [u8]>,
+    text: Vec<u8>,
+    /// Where each line starts in `text`, and where the last one ends.
+    starts: Vec<usize>,
 }
 
-/// How the indentation of the file differs from that of the diff.
-enum Indent<'a> {
-    /// opencode strips what all the lines of a diff share. For most diffs this is empty.
-    Prefixed(&'a [u8]),
-    /// Claude Code shows a leading tab as two spaces.
-    Tabs,
+fn squeezed(text: &[u8]) -> impl Iterator<Item = u8> {
+    tokens(text).flat_map(|token| token.iter().copied().chain([b' ']))
 }
 
-impl Indent<'_> {
-    fn apply(&self, line: &[u8]) -> Vec<u8> {
-        match self {
-            _ if line.trim_ascii().is_empty() => line.into(),
-            Self::Prefixed(prefix) => [prefix, line].concat(),
-            Self::Tabs => {
-                let tabs = line.iter().take_while(|&&byte| byte == b' ').count() / 2;
-                [&b"\t".repeat(tabs), &line[2 * tabs..]].concat()
-            }
+impl<'a> Haystack<'a> {
+    pub fn new(content: &'a [u8]) -> Self {
+        let (lines, mut text, mut starts) = (lines::split(content), Vec::new(), vec![0]);
+        for line in &lines {
+            text.extend(squeezed(line));
+            starts.push(text.len());
         }
+        Self { lines, text, starts }
     }
-}
 
-fn lines(text: &[u8]) -> Vec<&[u8]> {
-    text.split_inclusive(|&byte| byte == b'\n').collect()
-}
-
-/// Each line, from 0, at which `all` has the `wanted` lines. No lines at all are found only in an empty file.
-fn find<'a>(all: &[&'a [u8]], wanted: &[&[u8]]) -> Vec<(usize, Indent<'a>)> {
-    let Some(first) = wanted.iter().position(|line| !line.trim_ascii().is_empty()) else {
-        return Vec::from_iter((all == wanted).then_some((0, Indent::Prefixed(b""))));
-    };
-    let fits = |(at, window): (usize, &[&'a [u8]])| {
-        let is_alike = |(own, line): (&&[u8], &&[u8])| own.trim_ascii() == line.trim_ascii();
-        window.iter().zip(wanted).all(is_alike).then_some(())?;
-        let prefix = window[first].strip_suffix(wanted[first]).map(Indent::Prefixed);
-        let is_exact = |indent: &Indent| {
-            window.iter().zip(wanted).all(|(own, line)| *own == indent.apply(line) || own.trim_ascii().is_empty())
+    /// The lines that the side `new` of a hunk stands for; none if `old` is there instead. `line` is where it began.
+    pub fn place(&self, old: &[u8], new: &[u8], line: u32) -> Result<Option<Range<usize>>, SkipReason> {
+        let (places, restored) = (self.find(new), self.find(old));
+        let is_at_line = |place: &&Range<usize>| place.start + 1 == line as usize;
+        // With no context to tell its place, a hunk must be where it was, or be all of the file.
+        let (leading, trailing) = context(old, new);
+        let is_placed = |place: &&Range<usize>| !leading.is_empty() || !trailing.is_empty() || place.len() == self.lines.len();
+        // If the hunk only removed lines, then what it left is also there once they are back.
+        let is_within_old = |place: &Range<usize>| {
+            restored.iter().any(|it| it.start <= place.start && place.end <= it.end && it.len() > place.len())
         };
-        Some((at, prefix.into_iter().chain([Indent::Tabs]).find(is_exact)?))
-    };
-    all.windows(wanted.len()).enumerate().filter_map(fits).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hunk_is_reversed_only_where_its_context_stands() {
-        let (old, new) = ("f:\n  n = 3\nend\n", "f:\n  n = 5\nend\n");
-        for (found, expected) in [
-            ("x\nf:\n  n = 5\nend\n", Some("x\nf:\n  n = 3\nend\n")),
-            ("f:\r\n  n = 5\r\nend\r\n", Some("f:\r\n  n = 3\r\nend\r\n")),
-            ("f:\n\tn = 5\nend\n", Some("f:\n\tn = 3\nend\n")),
-            ("\tf:\n\t  n = 5\n\tend\n", Some("\tf:\n\t  n = 3\n\tend\n")),
-            (old, Some(old)),
-            ("f:\n  n = 4\nend\ng:\n  n = 5\nend\n", None),
-            ("f:\n     n = 5\nend\n", None),
-            ("\nf:\n  n = 5\nend\nf:\n  n = 5\nend\n", None),
-        ] {
-            let reversed = reverse(&State::of(found), &State::of(old), &State::of(new), 1);
-            assert_eq!(reversed.ok(), expected.map(State::of), "{found:?}");
+        match (&*places, places.iter().find(is_at_line)) {
+            (_, Some(place)) => Ok(Some(place.clone()).filter(|it| !is_within_old(it))),
+            ([place], _) if is_placed(&place) => Ok(Some(place.clone()).filter(|it| !is_within_old(it))),
+            ([], _) if restored.iter().any(|it| is_at_line(&it) || (restored.len() == 1 && is_placed(&it))) => Ok(None),
+            ([] | [_], _) => Err(SkipReason::Conflict),
+            _ => Err(SkipReason::Ambiguous),
         }
     }
+
+    /// The lines from the hunk's leading context to its trailing one, whatever is between them now.
+    pub fn place_by_context(&self, old: &[u8], new: &[u8]) -> Option<Range<usize>> {
+        let (leading, trailing) = context(old, new);
+        let first = match &*self.find(&leading) {
+            _ if leading.is_empty() => 0..0,
+            [only] => only.clone(),
+            _ => return None,
+        };
+        let last = self.find(&trailing).into_iter().find(|it| it.start >= first.end).map(|it| it.end);
+        let end = if trailing.is_empty() { self.lines.len() } else { last? };
+        // A side with no context is the file's start or end, unless the agent's diff simply had none.
+        Some(first.start..end).filter(|place| place.len() <= 2 * lines::split(new).len() + 10)
+    }
+
+    /// Each run of whole lines that has the words of `wanted`, with as many blank lines around it as that has.
+    fn find(&self, wanted: &[u8]) -> Vec<Range<usize>> {
+        let (needle, own) = (Vec::from_iter(squeezed(wanted)), lines::split(wanted));
+        if needle.is_empty() {
+            return Vec::from_iter(self.text.is_empty().then_some(0..self.lines.len()));
+        }
+        let is_blank = |line: &&&[u8]| line.trim_ascii().is_empty();
+        let (above, below) = (own.iter().take_while(is_blank).count(), own.iter().rev().take_while(is_blank).count());
+        let place = |at: usize| {
+            let first = self.starts.partition_point(|&start| start <= at) - 1;
+            let end = self.starts.partition_point(|&start| start < at + needle.len());
+            (self.starts[first] == at && self.starts[end] == at + needle.len()).then(|| {
+                let above = self.lines[..first].iter().rev().take(above).take_while(is_blank).count();
+                first - above..end + self.lines[end..].iter().take(below).take_while(is_blank).count()
+            })
+        };
+        // Matches can overlap, and a few suffice to show that there are several.
+        let finder = memmem::Finder::new(&needle);
+        let starts = std::iter::successors(finder.find(&self.text), |at| Some(at + 1 + finder.find(&self.text[at + 1..])?));
+        starts.take(1000).filter_map(place).collect()
+    }
+}
+
+/// The lines with which both sides of a hunk begin, and those with which they end; neither if it is only blank lines.
+fn context(old: &[u8], new: &[u8]) -> (Vec<u8>, Vec<u8>) {
+    let (old, new) = (lines::split(old), lines::split(new));
+    let leading = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let trailing = old[leading..].iter().rev().zip(new[leading..].iter().rev()).take_while(|(old, new)| old == new).count();
+    let text = |lines: &[&[u8]]| Some(lines.concat()).filter(|text| !text.trim_ascii().is_empty()).unwrap_or_default();
+    (text(&new[..leading]), text(&new[new.len() - trailing..]))
 }

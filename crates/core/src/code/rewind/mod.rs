@@ -1,9 +1,12 @@
 //! Rewinds a chat's edits in the user's files, and undoes a rewind. So that neither can lose anything, the changes are
 //! planned first, then saved with the files' present contents, and only then made.
 
+mod attributes;
 mod bounds;
+mod creation;
 mod disk;
 mod hunk;
+mod merge;
 mod points;
 mod reverse;
 
@@ -11,11 +14,13 @@ use std::path::PathBuf;
 
 use bounds::Bounds;
 pub use points::Point;
+use reverse::{Reversed, Step};
 use serde::{Deserialize, Serialize};
 
-use super::edits::{self, Changes, Edit, PathState, Record, Rewind, RewoundFile, State};
+use super::edits::{self, Changes, Edit, PathState, Record, Rewind, RewoundFile, State, secrets};
 use super::project::Project;
 use crate::chat::Chat;
+use crate::mask::{Pass, Removed};
 use crate::{Error, Result};
 
 /// What the editor knows, and what the user has allowed.
@@ -32,6 +37,24 @@ pub struct RewindOptions {
     /// Whether only to report what would happen.
     #[serde(default)]
     pub dry_run: bool,
+    /// What to do if a file cannot be taken back cleanly.
+    #[serde(default)]
+    pub conflicts: Conflicts,
+}
+
+/// What a rewind or an undo does about a file that it cannot take back cleanly.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Conflicts {
+    /// No file is touched.
+    #[default]
+    Stop,
+    /// It becomes what it was before, and loses the later changes.
+    Restore,
+    /// It gets both versions, between conflict markers.
+    Markers,
+    /// It is left, and the other files are taken back.
+    Skip,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -46,6 +69,16 @@ enum SkipReason {
     Replaced,
     #[error("the text that was written is there more than once, and its place was not recorded")]
     Ambiguous,
+    #[error("the edit is only inferred from the tool's arguments")]
+    Inferred,
+    #[error("it is not known whose change that was")]
+    Whose,
+    #[error("it is not known that the file was not there before")]
+    MayHaveExisted,
+    #[error("that could not be undone, since it holds a secret that was redacted from the chat")]
+    Secret,
+    #[error("it is not text, and so cannot hold conflict markers")]
+    NotText,
     #[error("what it held was not kept")]
     NotKept,
     #[error("it cannot be read, is no regular file, or is over 2 MB")]
@@ -64,6 +97,14 @@ enum SkipReason {
     Failed(String),
 }
 
+impl SkipReason {
+    /// Whether [`Conflicts::Restore`] or [`Conflicts::Markers`] may get past it.
+    fn is_conflict(&self) -> bool {
+        use SkipReason::*;
+        matches!(self, Conflict | ChangedSinceCreated | Removed | Replaced | Ambiguous | Inferred | Whose | MayHaveExisted | Secret)
+    }
+}
+
 /// A file that a rewind or an undo did not change.
 #[derive(Debug, Serialize)]
 pub struct SkippedFile {
@@ -73,6 +114,9 @@ pub struct SkippedFile {
     pub reason: String,
     /// Whether [`RewindOptions::outside`] would allow the change.
     pub outside: bool,
+    /// Whether [`Conflicts::Restore`] or [`Conflicts::Markers`] may allow it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub conflict: bool,
     /// Whether the user can remove the cause without changing the file's content.
     #[serde(skip)]
     is_temporary: bool,
@@ -85,8 +129,14 @@ pub struct Report {
     pub restored: Vec<String>,
     /// The files that were deleted.
     pub removed: Vec<String>,
-    /// The files that were skipped.
+    /// Those of the `restored` files that got conflict markers.
+    pub marked: Vec<String>,
+    /// The files that could not be taken back.
     pub left: Vec<SkippedFile>,
+    /// Whether those have kept every other file from being changed.
+    pub stopped: bool,
+    /// How many files were to be taken back.
+    pub file_count: usize,
     /// Whether the chat ran shell commands, whose changes are not covered.
     pub ran_commands: bool,
     /// For a dry run: the changes, as a unified diff.
@@ -98,7 +148,7 @@ impl Report {
         let outside = *reason == SkipReason::Outside;
         let is_temporary =
             outside || matches!(reason, SkipReason::Unsaved | SkipReason::ReadOnly | SkipReason::Failed(_));
-        self.left.push(SkippedFile { path, reason: reason.to_string(), outside, is_temporary });
+        self.left.push(SkippedFile { path, reason: reason.to_string(), outside, conflict: reason.is_conflict(), is_temporary });
     }
 }
 
@@ -109,6 +159,15 @@ struct FileChange {
     path: PathBuf,
     found: State,
     wanted: State,
+    has_markers: bool,
+    /// For a file that is to be created again: the extended attributes that it had.
+    attributes: attributes::Attributes,
+}
+
+impl FileChange {
+    fn changes_anything(&self) -> bool {
+        !self.found.is_same(&self.wanted) || self.found.differs_in_mode(&self.wanted)
+    }
 }
 
 /// Rewinds the `changes` made since the turn of message number `message_index` began. `save` stores the record.
@@ -120,32 +179,71 @@ pub(crate) fn rewind(
 ) -> Result<Report> {
     let since = changes.turn_at(message_index, chat.messages.len())?;
     let bounds = Bounds::new(chat, &changes.record, options);
-    resolve_unfinished(&mut changes.record, &bounds);
+    resolve_unfinished(&mut changes.record, &bounds, chat);
     let edits: Vec<Edit> = changes.active_edits().filter(|edit| edit.turn >= since).cloned().collect();
     let mut report = Report { ran_commands: changes.last_command.is_some(), ..Report::default() };
     let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
+    let removed = Removed::of(chat);
     for (name, edits) in edits::by_file(&edits) {
-        let reverse = |found: &State| reverse::all(found, &edits::joined(&edits), &record);
-        let is_content = edits.iter().all(|edit| keeps_file(&edit.before, &edit.after));
-        let step = bounds.plan(name, is_content, reverse, &mut report);
-        if let Some(step) = step.filter(|step| !step.found.is_same(&step.wanted)) {
-            let (before, after) = (record.keep(&step.found), record.keep(&step.wanted));
-            let edits = edits.iter().map(|edit| edit.key()).collect();
-            files.push(RewoundFile { path: name.into(), before, after, edits });
-            steps.push(step);
-        }
+        let Some(step) = plan(name, &edits, &record, (&bounds, &removed), options.conflicts, &mut report) else { continue };
+        let [before, after] = [&step.found, &step.wanted].map(|state| hidden(state, &removed));
+        let is_masked = before != step.found || after != step.wanted;
+        let (before, after, edits) = (record.keep(&before), record.keep(&after), edits.iter().map(|edit| edit.key()).collect());
+        let attributes = if step.wanted == State::Absent { attributes::read(&step.path) } else { Vec::new() };
+        files.push(RewoundFile { path: name.into(), before, after, edits, is_masked, attributes });
+        steps.push(step);
     }
-    if options.dry_run || steps.is_empty() {
-        apply(&steps, options.dry_run, &mut report);
+    if !is_to_be_made(&steps, options, &mut report) || steps.is_empty() {
         return Ok(report);
     }
     record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, is_finished: false });
     save(&record)?;
     apply(&steps, false, &mut report);
-    resolve_unfinished(&mut record, &bounds);
+    resolve_unfinished(&mut record, &bounds, chat);
     // Ignore a failure: the caller must learn that files have changed, and an unfinished rewind can still be undone.
     let _ = save(&record);
     Ok(report)
+}
+
+/// The change that takes these `edits` out of the file `name`; none if there is nothing to do, or `report` says why not.
+fn plan(
+    name: &str,
+    edits: &[&Edit],
+    record: &Record,
+    (bounds, removed): (&Bounds, &Removed),
+    conflicts: Conflicts,
+    report: &mut Report,
+) -> Option<FileChange> {
+    let is_content = edits.iter().all(|edit| keeps_file(&edit.before, &edit.after));
+    let mut edits: Vec<Edit> = edits.iter().copied().cloned().collect();
+    bounds.path(name, is_content).inspect(|path| creation::settle(&mut edits, path, record));
+    let edits = edits::joined(&Vec::from_iter(&edits));
+    let wanted = |found: &State| {
+        let reversed = reverse::resolved(found, edits.iter().map(|edit| Step::of(edit, record)), conflicts)?;
+        let before = hidden(found, removed);
+        let can_be_undone = before == *found || secrets::is_reversible(&before, &hidden(&reversed.state, removed));
+        let may_go_on = can_be_undone || reversed.state.is_same(found) || conflicts == Conflicts::Restore;
+        if may_go_on { Ok(reversed) } else { Err(SkipReason::Secret) }
+    };
+    bounds.plan(name, is_content, wanted, report).filter(FileChange::changes_anything)
+}
+
+/// A file as the record may have it: without the secrets that have been `removed` from the chat.
+fn hidden(state: &State, removed: &Removed) -> State {
+    if removed.is_empty() { state.clone() } else { secrets::masked(state, &mut Pass::new(removed)) }
+}
+
+/// Completes the report of a plan. Returns whether the plan is to be carried out.
+fn is_to_be_made(steps: &[FileChange], options: &RewindOptions, report: &mut Report) -> bool {
+    report.file_count = steps.iter().filter(|step| step.changes_anything()).count() + report.left.len();
+    report.stopped = options.conflicts == Conflicts::Stop && !report.left.is_empty();
+    if options.dry_run {
+        apply(steps, true, report);
+    }
+    if report.stopped {
+        (report.restored, report.removed) = Default::default();
+    }
+    !options.dry_run && !report.stopped
 }
 
 /// Undoes the last rewind in the record of `chat`, which `save` stores. A skipped file can be tried again.
@@ -156,17 +254,22 @@ pub(crate) fn undo(
 ) -> Result<Report> {
     let mut rewind = record.list.rewinds.pop().ok_or_else(nothing_to_undo)?;
     let (bounds, mut report) = (Bounds::new(chat, &record, options), Report::default());
-    let mut steps = Vec::new();
-    for RewoundFile { path, before, after, .. } in &rewind.files {
-        let (before, after) = (record.state(before), record.state(after));
-        let undo = |found: &State| match !rewind.is_finished && disk::is_half_written(found, [&before, &after]) {
-            true if before != State::Unknown => Ok(before.clone()),
-            _ => reverse::one(found, &before, &after),
+    let (mut steps, removed) = (Vec::new(), Removed::of(chat));
+    for RewoundFile { path, before, after, is_masked, attributes, .. } in &rewind.files {
+        let step = || Step { before: record.state(before), after: record.state(after), edit: None };
+        let reversed = |found: &State| reverse::resolved(found, [()].iter().map(|()| step()), options.conflicts);
+        let undo = |found: &State| {
+            if !is_masked {
+                return reversed(found);
+            }
+            let Reversed { state, has_markers } = reversed(&hidden(found, &removed))?;
+            let state = secrets::unmasked(&state, found, &mut Pass::new(&removed));
+            if state == State::Unknown { Err(SkipReason::NotKept) } else { Ok(Reversed { state, has_markers }) }
         };
-        steps.extend(bounds.plan(path, keeps_file(&before, &after), undo, &mut report));
+        let change = bounds.plan(path, keeps_file(before, after), undo, &mut report);
+        steps.extend(change.map(|change| FileChange { attributes: attributes.clone(), ..change }));
     }
-    if options.dry_run {
-        apply(&steps, true, &mut report);
+    if !is_to_be_made(&steps, options, &mut report) {
         return Ok(report);
     }
     let was_finished = std::mem::replace(&mut rewind.is_finished, false);
@@ -202,11 +305,12 @@ fn apply<'a>(steps: &'a [FileChange], is_dry_run: bool, report: &mut Report) -> 
     let mut done = Vec::new();
     for step in steps {
         let path = step.path.to_string_lossy().into_owned();
-        if !step.found.is_same(&step.wanted) {
+        if step.changes_anything() {
             if let Some(Err(reason)) = (!is_dry_run).then(|| disk::change(step)) {
                 report.skip(path, &reason);
                 continue;
             }
+            report.marked.extend(step.has_markers.then(|| path.clone()));
             if step.wanted == State::Absent { &mut report.removed } else { &mut report.restored }.push(path);
         }
         done.push(step.name.as_str());
@@ -215,13 +319,14 @@ fn apply<'a>(steps: &'a [FileChange], is_dry_run: bool, report: &mut Report) -> 
 }
 
 /// Removes from each unfinished rewind the files that it never changed, so that their edits count as active again.
-fn resolve_unfinished(record: &mut Record, bounds: &Bounds) {
+fn resolve_unfinished(record: &mut Record, bounds: &Bounds, chat: &Chat) {
     let mut rewinds = std::mem::take(&mut record.list.rewinds);
     for rewind in rewinds.iter_mut().filter(|rewind| !rewind.is_finished) {
         let mut is_whole = true;
         rewind.files.retain(|file| {
             let found = bounds.path(&file.path, false).map_or(State::Unknown, |path| State::read(&path));
-            let is_untouched = found.is_same(&record.state(&file.before));
+            let (found, before) = (hidden(&found, &Removed::of(chat)), record.state(&file.before));
+            let is_untouched = found.is_same(&before) && !found.differs_in_mode(&before);
             is_whole &= is_untouched || found.is_same(&record.state(&file.after));
             !is_untouched
         });

@@ -1,9 +1,13 @@
 //! The prompts that a chat's files can be rewound to.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Serialize;
 
-use crate::chat::TurnId;
-use crate::code::edits::Changes;
+use super::{Bounds, Conflicts, Report, RewindOptions};
+use crate::chat::{Chat, TurnId};
+use crate::code::edits::{Changes, Edit};
+use crate::mask::Removed;
 use crate::{Error, Result, text};
 
 const PROMPT_CHARS: usize = 200;
@@ -21,22 +25,38 @@ pub struct Point {
     pub files: Vec<String>,
     /// How many files have changed in all.
     pub file_count: usize,
+    /// How many of those would stop a rewind.
+    pub conflicts: usize,
 }
 
 impl Changes {
     /// The prompts that are not archived, the latest first.
-    pub fn rewind_points(&self) -> Vec<Point> {
+    pub fn rewind_points(&self, chat: &Chat, options: &RewindOptions) -> Vec<Point> {
+        let (bounds, removed) = (Bounds::new(chat, &self.record, options), Removed::of(chat));
+        // By file: its edits since the prompt, latest first, and whether they stop a rewind.
+        let mut since = HashMap::<&str, (Vec<&Edit>, bool)>::new();
         let (mut edits, mut files): (Vec<_>, Vec<&str>) = (self.active_edits().collect(), Vec::new());
         let points = self.prompts.iter().rev().filter_map(|prompt| {
+            let mut touched = HashSet::new();
             while let Some(edit) = edits.pop_if(|edit| edit.turn >= prompt.turn) {
-                files.retain(|path| *path != edit.path);
+                if since.contains_key(edit.path.as_str()) {
+                    files.retain(|path| *path != edit.path);
+                }
                 files.push(&edit.path);
+                since.entry(&edit.path).or_default().0.push(edit);
+                touched.insert(edit.path.as_str());
+            }
+            for (name, (edits, stops)) in since.iter_mut().filter(|(name, _)| touched.contains(*name)) {
+                let (edits, mut report) = (Vec::from_iter(edits.iter().rev().copied()), Report::default());
+                super::plan(name, &edits, &self.record, (&bounds, &removed), Conflicts::Stop, &mut report);
+                *stops = !report.left.is_empty();
             }
             Some(Point {
                 message_index: prompt.message_index.filter(|_| prompt.message.is_said())?,
                 prompt: text::headline(&prompt.message.text(), PROMPT_CHARS),
                 files: files.iter().rev().take(NAMED_FILES).map(|&path| path.into()).collect(),
                 file_count: files.len(),
+                conflicts: since.values().filter(|(_, stops)| *stops).count(),
             })
         });
         points.collect()

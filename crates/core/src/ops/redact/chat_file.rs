@@ -1,12 +1,13 @@
 //! Reads, masks and rewrites each kind of file that holds part of a chat.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde_json::Value;
 
 use crate::chat::Chat;
 use crate::chat::fields::{SOURCE, TAIL_START};
+use crate::code::edits::Record;
 use crate::mask::{Pass, Removed};
 use crate::ops::{History, summarize};
 use crate::store::side::{self, Parsed};
@@ -84,6 +85,16 @@ impl ChatFile {
             Content::Chat(chat) => Some(pass.title(chat)),
             Content::Entry(entry) => entry["chat_title"].as_str().map(|title| pass.text(title).into()),
             _ => None,
+        }
+    }
+
+    /// See [`Record::irreversible_files`]; none for any other kind of file.
+    pub fn irreversible_files(&self) -> BTreeSet<String> {
+        match &self.content {
+            Content::Side(side, Ok(bytes)) if *side == Side::of::<Record>() => {
+                Record::unpack(bytes).unwrap_or_default().irreversible_files()
+            }
+            _ => BTreeSet::new(),
         }
     }
 

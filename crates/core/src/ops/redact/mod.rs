@@ -45,6 +45,8 @@ pub struct Finding {
     kinds: BTreeMap<String, usize>,
     /// The secrets' hashes, with which to mask a buffer that shows the chat.
     removed: Removed,
+    /// The files whose rewind can then no longer be undone.
+    irreversible: Vec<String>,
 }
 
 /// What was removed, or would be in a dry run.
@@ -61,7 +63,11 @@ impl fmt::Display for Finding {
         let kinds: Vec<_> = self.kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
         // Mask the title again: a request for exact texts leaves other secrets in it.
         let title = text::headline(&Masker::default().text(&self.new_title), 60);
-        write!(out, "{}  {title}  ({})", self.id, kinds.join(", "))
+        write!(out, "{}  {title}  ({})", self.id, kinds.join(", "))?;
+        match &*text::one_line(&self.irreversible.join(", ")) {
+            "" => Ok(()),
+            files => write!(out, "; without the secret, the rewind of {files} cannot be undone"),
+        }
     }
 }
 
@@ -190,7 +196,8 @@ impl Job<'_> {
         let masker = request.texts.is_empty().then_some(&request.redact);
         let detector = RedactDetector { masker, known: exact_texts };
         let mut search = Pass::new(&detector);
-        masked(&chat_files, &mut search);
+        let irreversible = |files: &[ChatFile]| BTreeSet::from_iter(files.iter().flat_map(ChatFile::irreversible_files));
+        let irreversible = Vec::from_iter(&irreversible(&masked(&chat_files, &mut search)) - &irreversible(&chat_files));
         let (mut removed, mut kinds) = (Removed::default(), BTreeMap::new());
         for (secret, kind) in &search.found {
             removed.add(secret, Some(kind));
@@ -201,7 +208,7 @@ impl Job<'_> {
         if !request.dry_run {
             self.rewrite(&chat_files, &RedactDetector { masker, known: &removed });
         }
-        Ok((!kinds.is_empty()).then(|| Finding { id: id.into(), new_title: title.unwrap_or_default(), kinds, removed }))
+        Ok((!kinds.is_empty()).then(|| Finding { id: id.into(), new_title: title.unwrap_or_default(), kinds, removed, irreversible }))
     }
 
     fn rewrite(&mut self, chat_files: &[ChatFile], detector: &RedactDetector) {

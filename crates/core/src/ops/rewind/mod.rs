@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use super::{ChatRef, History};
 use crate::chat::Chat;
 use crate::code::edits::Record;
-use crate::code::rewind::{self, Report, RewindOptions, nothing_to_undo};
+use crate::code::rewind::{self, Point, Report, RewindOptions, nothing_to_undo};
 use crate::store::{Folder, Side};
 use crate::{Error, Result};
 
@@ -20,6 +20,12 @@ impl History {
         let (conversation, changes) = chat.changes(store)?;
         let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
         rewind::rewind((&conversation.chat, changes), message_index, options, write_record)
+    }
+
+    /// The prompts that the chat can be rewound to, the latest first.
+    pub fn rewind_points(&self, chat: &ChatRef, options: &RewindOptions) -> Result<Vec<Point>> {
+        let (conversation, changes) = chat.changes(&self.store)?;
+        Ok(changes.rewind_points(&conversation.chat, options))
     }
 
     /// Undoes the last rewind of the chat `id`, or of any chat. A file that is skipped can be tried again.

@@ -191,7 +191,7 @@ function M.browse(target)
     title = "Rewind to before",
     when_empty = "This chat has no prompt to go back to",
     items = function()
-      return service.store().rewind_points(targets.native(target))
+      return service.store().rewind_points(targets.native(target), native_options({}))
     end,
     item = function(point)
       local count = point.file_count > 1 and point.file_count .. " files: " or ""
