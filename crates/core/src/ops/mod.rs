@@ -33,6 +33,7 @@ pub use intake::SessionsReport;
 use parking_lot::Mutex;
 pub use relocate::ProjectLocation;
 pub use resume::Resumed;
+pub use rewind::count_conflicts;
 pub use save::{Epoch, Link};
 pub use unsaved::ChatRef;
 use unsaved::UnsavedSideFiles;

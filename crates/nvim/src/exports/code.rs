@@ -52,6 +52,7 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
         Arc::make_mut(&mut args.raw::<UserDataRefMut<Handle>>(0)?.0).correct(args.arg(1)?, args.arg(2)?);
         Ok(true)
     })?;
+    module.add("count_conflicts", |(), args| Ok(cch_core::ops::count_conflicts(args.arg(0)?, args.arg(1)?)))?;
     module.add("have_same_result", |(), args| {
         Ok(args.raw::<UserDataRef<Handle>>(0)?.0.ends_like(&args.raw::<UserDataRef<Handle>>(1)?.0))
     })
@@ -90,6 +91,13 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     })?;
     store.after_chat("rewind", |history, (chat, index, options): (ChatTarget, _, RewindOptions)| {
         history.rewind(&chat.find(history)?, index, &options).map(Plain)
+    })?;
+    store.after_chat("add_rewind_fork", |history, (chat, fork, has_files): (ChatTarget, String, _)| {
+        history.add_rewind_fork(&chat.find(history)?, &fork, has_files).map(|()| true)
+    })?;
+    store.spawn("has_untold_rewind", |history, (id,): (String,)| history.has_untold_rewind(&id))?;
+    store.after_chat("take_rewind_note", |history, (chat,): (ChatTarget,)| {
+        history.take_rewind_note(&chat.find(history)?)
     })?;
     store.after_all("undo_rewind", |history, (id, options): (Option<String>, RewindOptions)| {
         history.undo_rewind(id.as_deref(), &options).map(Plain)

@@ -33,7 +33,7 @@ pub struct RewoundFile {
 }
 
 /// A rewind that can be undone. It is saved before any file changes.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rewind {
     /// In Unix milliseconds; 0 once an attempt to undo the rewind has met only conflicts.
     pub at_ms: i64,
@@ -41,6 +41,12 @@ pub struct Rewind {
     pub files: Vec<RewoundFile>,
     /// False while the rewind or its undo is changing files, and so also after a crash.
     pub is_finished: bool,
+    /// Whether the chat's LLM has been told of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_told: bool,
+    /// The id of the fork in which the chat went back too. A rewind of the chat alone has no `files`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<String>,
 }
 
 /// A record without the files' contents.

@@ -141,6 +141,10 @@ pub struct Report {
     pub ran_commands: bool,
     /// For a dry run: the changes, as a unified diff.
     pub diff: Option<String>,
+    /// For an undo: the id of the fork that the rewind opened, if any.
+    pub fork: Option<String>,
+    /// With `fork`: the id of the chat to return to.
+    pub parent: Option<String>,
 }
 
 impl Report {
@@ -196,7 +200,7 @@ pub(crate) fn rewind(
     if !is_to_be_made(&steps, options, &mut report) || steps.is_empty() {
         return Ok(report);
     }
-    record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, is_finished: false });
+    record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, ..Rewind::default() });
     save(&record)?;
     apply(&steps, false, &mut report);
     resolve_unfinished(&mut record, &bounds, chat);

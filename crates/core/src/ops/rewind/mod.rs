@@ -1,16 +1,23 @@
 //! Rewinding a chat's edits and undoing that, with the record in the store or, for an unsaved chat, in memory.
 
+mod note;
 #[cfg(test)]
 pub(crate) mod tests;
 
 use std::cmp::Reverse;
 
 use super::{ChatRef, History};
-use crate::chat::Chat;
-use crate::code::edits::Record;
+use crate::chat::{Chat, TurnId};
+use crate::code::edits::{Record, Rewind};
 use crate::code::rewind::{self, Point, Report, RewindOptions, nothing_to_undo};
 use crate::store::{Folder, Side};
-use crate::{Error, Result};
+use crate::{Error, Result, text};
+
+/// Such as "1 of 2 files conflicts".
+pub fn count_conflicts(conflicts: usize, files: usize) -> String {
+    let verb = if conflicts == 1 { "conflicts" } else { "conflict" };
+    format!("{conflicts} of {} {verb}", text::counted(files, "file", "files"))
+}
 
 impl History {
     /// Reverts the chat's edits from the turn of message number `message_index` on.
@@ -20,6 +27,34 @@ impl History {
         let (conversation, changes) = chat.changes(store)?;
         let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
         rewind::rewind((&conversation.chat, changes), message_index, options, write_record)
+    }
+
+    /// Reverts a stored chat's edits from its prompt `number` (from 1) on, or else all. Archived prompts count too.
+    pub fn rewind_to_prompt(&self, id: &str, number: Option<usize>, options: &RewindOptions) -> Result<Report> {
+        let _lock = (!options.dry_run).then(|| self.store.locks.chat(id)).transpose()?;
+        let (conversation, mut changes) = ChatRef::from(id).changes(&self.store)?;
+        changes.prompts.retain(|prompt| prompt.message.is_said());
+        let (count, wanted) = (changes.prompts.len(), number.unwrap_or(1));
+        if !(1..=count).contains(&wanted) {
+            return Err(Error::Refused(format!("the chat has no prompt {wanted}: it has {count}")));
+        }
+        // A rewind finds its prompt by a message's number, which an archived one lacks. So it gets this one alone.
+        let mut prompt = changes.prompts.swap_remove(wanted - 1);
+        (prompt.message_index, prompt.turn) = (Some(1), if number.is_some() { prompt.turn } else { TurnId::default() });
+        changes.prompts = vec![prompt];
+        rewind::rewind((&conversation.chat, changes), 1, options, |record| self.write_edits(id, record))
+    }
+
+    /// Notes that the chat has gone back in `fork`: with its last rewind if that `has_files`, else as a new one.
+    pub fn add_rewind_fork(&self, chat: &ChatRef, fork: &str, has_files: bool) -> Result<()> {
+        let (id, is_unsaved) = (&chat.id, chat.unsaved.is_some());
+        let _lock = (!is_unsaved).then(|| self.store.locks.chat(id)).transpose()?;
+        let (conversation, changes) = chat.changes(&self.store)?;
+        let (mut record, at_ms) = (changes.record, chrono::Utc::now().timestamp_millis());
+        let rewind = record.list.rewinds.pop_if(|_| has_files);
+        let rewind = rewind.unwrap_or(Rewind { at_ms, is_finished: true, ..Rewind::default() });
+        record.list.rewinds.push(Rewind { fork: Some(fork.into()), ..rewind });
+        self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), &record)
     }
 
     /// The prompts that the chat can be rewound to, the latest first.
@@ -35,12 +70,18 @@ impl History {
         let in_memory = self.unsaved_side_files.record(id);
         let is_unsaved = !in_memory.list.rewinds.is_empty();
         let _lock = (!is_unsaved).then(|| store.locks.chat(id)).transpose()?;
-        let (chat, record) = match is_unsaved {
+        let (chat, mut record) = match is_unsaved {
             true => (self.unsaved_side_files.get(id).0, in_memory),
             false => (store.chat(id)?, store.edits(id)?),
         };
         let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&chat), record);
-        rewind::undo((&chat, record), options, write_record)
+        let fork = record.list.rewinds.last().and_then(|rewind| rewind.fork.clone());
+        let report = match record.list.rewinds.pop_if(|rewind| rewind.files.is_empty()) {
+            Some(_) if options.dry_run => Report { diff: Some(String::new()), ..Report::default() },
+            Some(_) => write_record(&record).map(|()| Report::default())?,
+            None => rewind::undo((&chat, record), options, write_record)?,
+        };
+        Ok(Report { parent: fork.as_ref().map(|_| id.clone()), fork, ..report })
     }
 
     /// Writes a record whose rewinds have changed. For an `unsaved` chat, the record stays in memory.
@@ -74,10 +115,7 @@ impl History {
         for item in store.trash()?.iter().filter(|item| item.folder == Folder::Chats && is_later(item.deleted_ms)) {
             let rewinds = store.side_file::<Record>(item).unwrap_or_default().list.rewinds;
             if rewinds.last().is_some_and(|rewind| is_later(rewind.at_ms)) {
-                return Err(Error::Refused(format!(
-                    "the last rewind was of {}, which is in the trash; bring that chat back first",
-                    item.id
-                )));
+                return Err(Error::Refused(format!("the last rewind was of {}, which is in the trash", item.id)));
             }
         }
         latest.map(|(_, id)| id).ok_or_else(nothing_to_undo)

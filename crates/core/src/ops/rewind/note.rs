@@ -1,0 +1,69 @@
+//! Tells the LLM, once, which of its edits have been taken back. Otherwise it would build on code that is gone.
+
+use std::collections::HashMap;
+
+use crate::code::edits::{Changes, Content, Record, Rewind};
+use crate::ops::{ChatRef, History};
+use crate::{Result, text};
+
+const PROMPT_CHARS: usize = 80;
+/// A generator or a formatter may have changed thousands.
+const NAMED_FILES: usize = 100;
+
+impl History {
+    /// Whether [`History::take_rewind_note`] has anything to say. This reads no chat, and so suits every prompt.
+    pub fn has_untold_rewind(&self, id: &str) -> Result<bool> {
+        let records = [self.unsaved_side_files.record(id), self.store.edits(id)?];
+        Ok(records.iter().flat_map(|record| &record.list.rewinds).any(is_untold))
+    }
+
+    /// The text to send before the chat's next prompt; empty if there is none. Its rewinds then count as told.
+    pub fn take_rewind_note(&self, chat: &ChatRef) -> Result<String> {
+        let id = &chat.id;
+        let _lock = chat.unsaved.is_none().then(|| self.store.locks.chat(id)).transpose()?;
+        let (conversation, changes) = chat.changes(&self.store)?;
+        if let Some(record) = told(self.unsaved_side_files.record(id)) {
+            self.write_rewinds(id, Some(&conversation.chat), &record)?;
+        }
+        if let Some(record) = told(self.store.edits(id)?) {
+            self.write_edits(id, &record)?;
+        }
+        Ok(note(&changes))
+    }
+}
+
+fn is_untold(rewind: &Rewind) -> bool {
+    !rewind.is_told && !rewind.files.is_empty()
+}
+
+/// The record with every rewind told; none if that changes nothing.
+fn told(mut record: Record) -> Option<Record> {
+    let has_untold = record.list.rewinds.iter().any(is_untold);
+    record.list.rewinds.iter_mut().for_each(|rewind| rewind.is_told = true);
+    has_untold.then_some(record)
+}
+
+fn note(changes: &Changes) -> String {
+    let turns: HashMap<_, _> = changes.edits.iter().map(|edit| (edit.key(), edit.turn)).collect();
+    let files = changes.record.list.rewinds.iter().filter(|rewind| is_untold(rewind)).flat_map(|rewind| &rewind.files);
+    let mut lines = Vec::from_iter(files.map(|file| {
+        let first = file.edits.iter().filter_map(|key| turns.get(key)).min().and_then(|turn| changes.prompt_of(*turn));
+        let since = first.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS));
+        let since = since.map(|prompt| format!(": every edit from the prompt \"{prompt}\" on")).unwrap_or_default();
+        let fate = if file.after == Content::Absent { " (now removed)" } else { "" };
+        // Nothing in a name or a prompt may close the element.
+        format!("- {}{fate}{since}", text::one_line(&file.path)).replace("</system-reminder", "<\\/system-reminder")
+    }));
+    if lines.is_empty() {
+        return String::new();
+    } else if lines.len() > NAMED_FILES {
+        let more = lines.split_off(NAMED_FILES).len();
+        lines.push(format!("- and {more} more"));
+    }
+    // The readers of agents' sessions know that this element, on lines of its own, is not part of the prompt.
+    format!(
+        "<system-reminder>\nThe user has taken back your edits to these files. Read them again before you rely on \
+         them or change them.\n{}\n</system-reminder>\n",
+        lines.join("\n")
+    )
+}
