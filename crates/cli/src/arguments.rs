@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer,
+    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
 };
 use crate::folders::Folders;
 use crate::masking::Patterns;
@@ -44,6 +44,10 @@ pub enum Command {
     },
     /// Find the chat and the prompt that wrote a line of a file
     Blame(code::BlameOptions),
+    /// Print what a chat has changed in files, as a diff
+    Changes(rewind::ChangesOptions),
+    /// Take back a chat's edits, or undo that
+    Rewind(rewind::Options),
     /// Print a chat or its summary
     Show(show::Options),
     /// Start Neovim on a chat, in the chat's folder

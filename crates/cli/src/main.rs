@@ -15,7 +15,8 @@ use cch_core::query::Collection;
 use cch_core::{Error, History, Result};
 use clap::{CommandFactory, Parser};
 use commands::{
-    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, show, summarize, transfer, upkeep,
+    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
+    upkeep,
 };
 
 const USAGE_ERROR: u8 = 2;
@@ -52,6 +53,8 @@ fn dispatch(Arguments { folders, command }: Arguments, opened: &OnceCell<History
         Command::Search { query, options } => listing::search(caught_up()?, Collection::Chats, &query, &options)?,
         Command::Recall { question, options } => listing::recall(caught_up()?, &question.join(" "), &options)?,
         Command::Blame(options) => code::blame(caught_up()?, options)?,
+        Command::Changes(options) => rewind::changes(caught_up()?, &options)?,
+        Command::Rewind(options) => return rewind::run(caught_up()?, &options),
         Command::Show(options) => show::run(caught_up()?, &options)?,
         Command::Continue(options) => return resume::run(caught_up()?, &options),
         Command::Merge(options) => merge::run(caught_up()?, &options)?,

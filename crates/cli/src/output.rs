@@ -16,6 +16,11 @@ pub fn line(text: impl Display) -> Result<()> {
     writeln!(io::stdout(), "{text}").map_err(Error::io("write to", Path::new("standard output")))
 }
 
+/// Lines without control characters. CRLF is kept: it is harmless in a terminal, and may be part of a quoted file.
+pub fn safe_text(lines: &str) -> String {
+    lines.split("\r\n").map(text::terminal_safe).collect::<Vec<_>>().join("\r\n")
+}
+
 /// Prints `value` as JSON on one line.
 pub fn json(value: &impl Serialize) -> Result<()> {
     let mut escaped = String::new();

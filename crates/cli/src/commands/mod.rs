@@ -10,6 +10,7 @@ pub mod merge;
 pub mod redact;
 pub mod removal;
 pub mod resume;
+pub mod rewind;
 pub mod show;
 pub mod summarize;
 pub mod transfer;

@@ -52,9 +52,7 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
 }
 
 fn print_markdown(markdown: &str) -> Result<()> {
-    // CRLF is kept: it is harmless in a terminal, and may be part of a file that the chat quotes.
-    let safe = markdown.split("\r\n").map(text::terminal_safe).collect::<Vec<_>>().join("\r\n");
-    safe.split_terminator('\n').enumerate().try_for_each(|(number, line)| {
+    output::safe_text(markdown).split_terminator('\n').enumerate().try_for_each(|(number, line)| {
         output::line(match line.trim_end_matches(" (archived)") {
             _ if number == 0 && line.starts_with("# ") => style(line).bold(),
             "## Me" | "## Me (not sent)" => style(line).green().bold(),

@@ -16,6 +16,7 @@ mod redacting;
 mod removing;
 #[cfg(unix)]
 mod resuming;
+mod rewinding;
 mod sandbox;
 mod sharing;
 mod summarizing;
