@@ -118,7 +118,7 @@ case("changes shows a chat's edits as a diff, and says that commands are not cov
   nvim:command("CodeCompanionHistory changes")
   nvim:wait("the diff", "return vim.bo.filetype == 'diff'")
   expect.equal(vim.split(nvim:buffer_text(), "\n"), {
-    "# This chat ran shell commands. What they changed is not covered",
+    "# This chat ran commands whose changes were not recorded",
     unpack(
       vim.split(
         "--- a/a.txt|+++ b/a.txt|@@ -1,4 +1,4 @@|-one|+ONE| two| three| four|--- /dev/null|+++ b/b.txt|@@ -0,0 +1 @@|+new",
@@ -153,11 +153,14 @@ Browser.case(
     nvim:keys(":CodeCompanionHistory rewind<CR>")
     expect.contains(nvim:wait_for_screen("-SIX"), "2 files: a.txt")
     nvim:keys(browser.picker.next_key)
-    nvim:wait_for_screen("outside.txt is left as it is")
+    expect.contains(nvim:wait_for_screen("outside.txt: it is outside"), "1 of 2 files conflicts: a.txt")
     nvim:keys("<CR>")
     nvim:wait_for_screen("The code only")
     nvim:keys("2<CR>")
-    browser:answer("Change them too?", "n")
+    nvim:wait_for_screen("Change them too?")
+    nvim:keys("n")
+    nvim:wait_for_screen("2: Skip those files")
+    nvim:keys("2<CR>")
     wait("the rewind", function()
       return files.read(inside) == TEXT
     end)
@@ -366,6 +369,6 @@ case("a committed file that an agent replaced before it said so is not taken for
   nvim:open_chat("adapter=agent")
   nvim:say(prompts[1])
   nvim:say(prompts[2])
-  local report = rewind(nvim, nvim:save_id(), prompts[1])
+  local report = rewind(nvim, nvim:save_id(), prompts[1], { chat = false, conflicts = "skip" })
   expect.equal({ report.removed, report.left[1].path }, { { new }, old })
 end)

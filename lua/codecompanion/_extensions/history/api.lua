@@ -144,7 +144,7 @@ function M.rewind_chat(id, message_index, opts)
 end
 
 ---@param id? string the chat that was rewound last if left out
----@param opts? { dry_run: boolean?, outside: boolean? }
+---@param opts? { dry_run: boolean?, outside: boolean?, conflicts: CCH.Conflicts? }
 ---@return CCH.RewindReport? report
 ---@return string? err
 function M.undo_rewind(id, opts)

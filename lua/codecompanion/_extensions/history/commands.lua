@@ -149,17 +149,19 @@ local SUBCOMMANDS = {
     require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
   end,
   changes = on_current_chat(function(tracked)
-    targets.of(tracked, require("codecompanion._extensions.history.code.rewind").changes)
+    targets.of(tracked, require("codecompanion._extensions.history.code.changes").show)
   end),
   rewind = function(argument)
-    local rewind = require("codecompanion._extensions.history.code.rewind")
     if argument == "undo" then
-      return rewind.undo_command()
+      return require("codecompanion._extensions.history.code.rewind_menus").undo()
     elseif argument then
       return notify.error("`rewind` takes nothing, or `undo`")
     end
     on_current_chat(function(tracked)
-      targets.of(tracked, rewind.browse)
+      local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
+      targets.of(tracked, function(target)
+        require("codecompanion._extensions.history.code.rewind_list").browse(target, tracked.title, index)
+      end)
     end)()
   end,
   export = function(argument, command)

@@ -283,6 +283,7 @@ M.schema = {
     fork = keys("f", "<M-f>"),
     edit = keys("c", "<M-c>"),
     tree = keys("t", "<M-t>"),
+    rewind = keys("b", "<M-b>"),
     merge = keys("m", "<M-m>"),
     attach = keys("a", "<M-a>"),
     yank = keys("y", "<M-y>"),

@@ -18,6 +18,7 @@ local library = require("codecompanion-history.library")
 ---@field observe fun(path: string): CCH.Observed?, string?
 ---@field finish_observing fun(file: CCH.Observed, turn: table?, typed: string?): true?, string?
 ---@field apply_reported_diffs fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
+---@field count_conflicts fun(conflicts: integer, files: integer): string such as "1 of 2 files conflicts"
 ---@field have_same_result fun(file: CCH.Observed, other: CCH.Observed): boolean?
 ---@field unsaved fun(id: string, buffer: integer, root: string, cwd: string, edits: CCH.Observed[], command: table?): userdata?
 ---@field mirror fun(): CCH.Mirror?
@@ -103,6 +104,9 @@ local library = require("codecompanion-history.library")
 ---@field changes fun(chat: CCH.NativeChatTarget): CCH.Request a `diff`, and `ran_commands`
 ---@field rewind_points fun(chat: CCH.NativeChatTarget): CCH.Request prompts, each with the files changed since
 ---@field rewind fun(chat: CCH.NativeChatTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`
+---@field add_rewind_fork fun(chat: CCH.NativeChatTarget, fork: string, has_files: boolean): CCH.Request
+---@field has_untold_rewind fun(id: string): CCH.Request
+---@field take_rewind_note fun(chat: CCH.NativeChatTarget): CCH.Request for the LLM; empty if it has been told
 ---@field undo_rewind fun(id: string?, options: table): CCH.Request as `rewind`
 ---@field step fun(id: string, task: userdata, answer: string?): CCH.Request what to `ask`, or what is `done`
 ---@field ask_endpoint fun(endpoint: CCH.Endpoint, messages: table[]): CCH.Request text

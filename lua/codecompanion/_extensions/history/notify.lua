@@ -13,6 +13,18 @@ M.info = at(vim.log.levels.INFO)
 M.warn = at(vim.log.levels.WARN)
 M.error = at(vim.log.levels.ERROR)
 
+---Shows a message, cut to what fits without a hit-enter prompt.
+---@param show fun(text: string)
+---@param text string
+function M.in_one_line(show, text)
+  -- Also clears any earlier message, which would make this the second line.
+  vim.cmd.redraw()
+  while vim.fn.strdisplaywidth(text) > math.max(vim.v.echospace, 20) do
+    text = vim.fn.slice(text, 0, -2) .. "…"
+  end
+  show(text)
+end
+
 ---@type table<string, true>
 local shown = {}
 

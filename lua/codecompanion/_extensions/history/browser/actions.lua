@@ -24,6 +24,13 @@ local deleted = { chats = {}, summaries = {} }
 ---@type string?
 local last_export
 
+---@param title string
+---@return string
+function M.quoted(title)
+  local shown = vim.fn.strcharpart(title, 0, TITLE_CHARS)
+  return ('"%s%s"'):format(shown:gsub("%c", " "), shown == title and "" or "…")
+end
+
 ---@param entries CCH.Browser.Entry[]
 ---@param plural string
 ---@return string
@@ -31,9 +38,7 @@ local function describe(entries, plural)
   if #entries > 1 then
     return ("%d %s"):format(#entries, plural)
   end
-  local title = entries[1].title
-  local shown = vim.fn.strcharpart(title, 0, TITLE_CHARS)
-  return ('"%s%s"'):format(shown, shown == title and "" or "…")
+  return M.quoted(entries[1].title)
 end
 
 ---A summary keeps its chat's title, which is often the very prompt that the user wants gone.

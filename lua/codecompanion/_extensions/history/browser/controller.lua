@@ -12,6 +12,7 @@ local utils = require("codecompanion._extensions.history.utils")
 
 local FRAME_MS = 16
 local TIMEOUT_MS = 5000
+local EVERY_ENTRY = 2 ^ 30
 
 ---The picker's last width. The first query uses it, which usually saves repeating that query once the picker is open.
 ---@type integer?
@@ -51,12 +52,14 @@ end
 ---Opens the picker before it returns, so that keys typed ahead land in its prompt.
 ---@param earlier? CCH.Browser.Listing whose scope and position to restore
 function Controller:start(earlier)
-  local listing = self.listing
+  local listing, starts_on = self.listing, not earlier and self.tab.starts_on
+  -- The entry to start on may be past the first page.
+  listing.limit = starts_on and EVERY_ENTRY or listing.limit
   listing.width = self.picker.width and self.picker.width() or last_width or listing.width
   listing.limit = self.picker.static and self.picker.page_size() + 1 or (earlier or listing).limit
   listing.project_root = (earlier or listing).project_root
   self:reload()
-  local answered = listing:wait((self.picker.static or earlier) and TIMEOUT_MS or FRAME_MS)
+  local answered = listing:wait((self.picker.static or earlier or starts_on) and TIMEOUT_MS or FRAME_MS)
   if answered and (self.listing.failure or self:is_tab_empty()) then
     return
   end
@@ -64,7 +67,7 @@ function Controller:start(earlier)
     self.picker.open(self)
     return
   end
-  self:open_view(earlier and earlier.cursor_entry)
+  self:open_view(starts_on and vim.iter(listing.entries):find(starts_on) or earlier and earlier.cursor_entry)
   if self.view then
     self:watch()
     self:hide_mode()

@@ -17,6 +17,7 @@ local service = require("codecompanion._extensions.history.service")
 ---@field actions table<string, CCH.Browser.Action> by their name in `picker_keymaps`; "open" is <CR>
 ---@field ask fun(request: CCH.Browser.SearchParams, callback: fun(rows: table[]?, err: string?)) cancels earlier calls
 ---@field preview fun(entry: CCH.Browser.Entry): CCH.Request a `CCH.Browser.Preview`, or its `text` and `language`
+---@field starts_on? fun(entry: CCH.Browser.Entry): boolean the cursor starts on the first entry that passes
 ---@field load? fun() runs at the start and after an action, before `ask`
 
 ---@param collection CCH.Collection
@@ -68,6 +69,11 @@ M.chats = stored("chats", {
     edit = actions.edit,
     tree = actions.after_closing("Show its forks", "one", function(entries)
       M.open_tree(entries[1].save_id)
+    end),
+    rewind = actions.after_closing("Rewind", "one", function(entries)
+      local chat = entries[1]
+      local list = require("codecompanion._extensions.history.code.rewind_list")
+      list.browse({ id = chat.save_id }, chat.title, chat.message_index)
     end),
     merge = actions.merge,
     attach = actions.attach_chats,

@@ -53,6 +53,9 @@ local HOOKS = {
     end
     require("codecompanion._extensions.history.llm.titles").prompted(tracked)
   end,
+  note = function(tracked)
+    return require("codecompanion._extensions.history.code.rewind").take_note(tracked)
+  end,
   completed = function(tracked)
     saving.autosave_soon(tracked)
     local every = config.options.summary.auto

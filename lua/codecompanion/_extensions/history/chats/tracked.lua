@@ -21,6 +21,7 @@ local M = {}
 ---@field project { cwd: string?, root: string? }
 ---@field lost_root? string its project's folder, if that was gone when it was restored
 ---@field recording? CCH.Recording
+---@field rewind_note? string for the LLM, if the store gave it too late for the last prompt
 ---@field is_stored? boolean whether it has ever had a file
 ---@field is_private? boolean whether it inherits its parent's refusal by `save_filter`
 ---@field has_summary? boolean

@@ -5,6 +5,7 @@ local capture = require("codecompanion._extensions.history.host.capture")
 local chats = require("codecompanion._extensions.history.host.chats")
 local compat = require("codecompanion._extensions.history.host.compat")
 local drafts = require("codecompanion._extensions.history.host.drafts")
+local notes = require("codecompanion._extensions.history.host.notes")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
 local resume = require("codecompanion._extensions.history.host.acp.resume")
@@ -18,6 +19,7 @@ local M = {}
 ---@field about_to_clear fun(tracked: CCH.Tracked)
 ---@field revived fun(chat: CCH.Chat): CCH.Tracked its buffer had been unloaded, and is in use again
 ---@field submitted fun(tracked: CCH.Tracked)
+---@field note fun(tracked: CCH.Tracked): string? what to tell the LLM before the prompt that is being sent
 ---@field completed fun(tracked: CCH.Tracked)
 ---@field titled fun(tracked: CCH.Tracked, source: CCH.TitleSource)
 ---@field closed fun(tracked: CCH.Tracked)
@@ -160,6 +162,9 @@ function M.attach(chat, tracked_of, hooks)
     end
     if data and data.payload then
       other_provider.adapt(chat, tracked.host, data.payload)
+      if notes.can_add(chat) and notes.add(chat, data.payload, hooks.note(tracked)) then
+        hooks.changed(tracked)
+      end
     end
     if tracked.host.acp and chat.adapter.type == "acp" then
       resume.submitted(chat, tracked.host.acp, data and data.payload)

@@ -1,0 +1,75 @@
+-- Lists a chat's prompts, to choose the one to go back to.
+local actions = require("codecompanion._extensions.history.browser.actions")
+local changes = require("codecompanion._extensions.history.code.changes")
+local items = require("codecompanion._extensions.history.browser.items")
+local menus = require("codecompanion._extensions.history.code.rewind_menus")
+local native = require("codecompanion._extensions.history.native")
+local rewind = require("codecompanion._extensions.history.code.rewind")
+local service = require("codecompanion._extensions.history.service")
+local targets = require("codecompanion._extensions.history.chats.targets")
+
+local M = {}
+
+---@class CCH.RewindPoint
+---@field message_index integer
+---@field prompt string
+---@field files string[] the first few that have changed since
+---@field file_count integer
+---@field conflicts integer
+
+---@param target CCH.ChatTarget
+---@param point { message_index: integer }
+---@return CCH.Request
+local function preview(target, point)
+  local options = rewind.native_options({ dry_run = true })
+  local request = service.store().rewind(targets.native(target), point.message_index, options)
+  return {
+    ticket = function()
+      return request:ticket()
+    end,
+    wait = function(_, milliseconds)
+      return request:wait(milliseconds)
+    end,
+    take = function()
+      local plan, err = request:take()
+      return plan and { text = changes.of_plan(plan), language = "diff" }, err
+    end,
+  }
+end
+
+---@param point CCH.RewindPoint
+---@return CCH.Browser.Item
+local function as_item(point)
+  local count = point.conflicts > 0 and native.get().count_conflicts(point.conflicts, point.file_count)
+    or point.file_count > 1 and point.file_count .. " files"
+  local files = (count and count .. ": " or "") .. table.concat(point.files, ", ")
+  local details = { { files, point.conflicts > 0 and "mark" or "project" } }
+  return vim.tbl_extend("error", point, { title = point.prompt, details = details })
+end
+
+---@param target CCH.ChatTarget
+---@param title? string the chat's
+---@param message_index? integer the list starts at the prompt of this message's turn
+function M.browse(target, title, message_index)
+  items.browse({
+    title = ("Rewind %s to before"):format(title and actions.quoted(title) or "this chat"),
+    when_empty = "This chat has no prompt to go back to",
+    items = function()
+      return service.store().rewind_points(targets.native(target), rewind.native_options({}))
+    end,
+    item = as_item,
+    starts_on = message_index and function(point)
+      return point.message_index <= message_index
+    end,
+    preview = function(point)
+      return preview(target, point)
+    end,
+    actions = {
+      open = actions.after_closing("Rewind", "one", function(points)
+        menus.rewind(target, points[1] --[[@as CCH.RewindPoint]])
+      end),
+    },
+  })
+end
+
+return M
