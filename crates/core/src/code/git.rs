@@ -95,8 +95,13 @@ fn remotes(root: &Path, follows: bool) -> BTreeSet<String> {
         let local = root.join(url.strip_prefix("file://").unwrap_or(url));
         match (address(url), dunce::canonicalize(&local).unwrap_or(local)) {
             (Some(address), _) => BTreeSet::from([address]),
-            (_, bare) if bare.join("objects").is_dir() && !bare.ends_with(".git") => [bare.to_string_lossy().into()].into(),
-            (_, checkout) if follows => remotes(if checkout.ends_with(".git") { checkout.parent().unwrap_or(&checkout) } else { &checkout }, false),
+            (_, bare) if bare.join("objects").is_dir() && !bare.ends_with(".git") => {
+                [bare.to_string_lossy().into()].into()
+            }
+            (_, checkout) if follows => remotes(
+                if checkout.ends_with(".git") { checkout.parent().unwrap_or(&checkout) } else { &checkout },
+                false,
+            ),
             _ => BTreeSet::new(),
         }
     };

@@ -63,7 +63,8 @@ impl SideFile for Record {
             after,
             is_part: false,
             line: None,
-            call: None, doubt: None,
+            call: None,
+            doubt: None,
         });
         record
     }

@@ -54,11 +54,14 @@ impl Call {
 
     /// The folder that a command's relative paths start from, as seen from the chat's; empty if that is the same.
     pub(crate) fn folder(&self) -> String {
-        let Some(arguments) = json::parse::<Value>(&self.arguments()).ok().filter(|_| self.action() == Some(Action::RunOrPatch)) else {
+        let Some(arguments) =
+            json::parse::<Value>(&self.arguments()).ok().filter(|_| self.action() == Some(Action::RunOrPatch))
+        else {
             return String::new();
         };
         let mut folder = std::path::PathBuf::from(arguments["workdir"].as_str().unwrap_or_default());
-        let before_patch = command_words(&arguments).find_map(|word| word.split_once("apply_patch")).unwrap_or_default().0;
+        let before_patch =
+            command_words(&arguments).find_map(|word| word.split_once("apply_patch")).unwrap_or_default().0;
         let steps = before_patch.split(['&', ';', '\n']).filter_map(|step| step.trim().strip_prefix("cd "));
         folder.extend(steps.map(|name| name.trim().trim_matches(['"', '\''])));
         folder.to_string_lossy().into_owned()

@@ -126,7 +126,17 @@ impl Observed {
             if !before.is_same(after) {
                 let (before, after) = (record.keep(before), record.keep(after));
                 let (path, turn, at_ms) = (path.clone(), self.turn, Some(self.at_ms));
-                record.list.edits.push(Edit { path, turn, at_ms, before, after, is_part, line: None, call: None, doubt: None });
+                record.list.edits.push(Edit {
+                    path,
+                    turn,
+                    at_ms,
+                    before,
+                    after,
+                    is_part,
+                    line: None,
+                    call: None,
+                    doubt: None,
+                });
             }
         };
         if self.parts.is_empty() {

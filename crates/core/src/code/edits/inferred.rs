@@ -41,7 +41,8 @@ pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record
 
 /// Marks an edit by which the `call` added a file, if that tool would also have replaced one.
 pub fn doubting_creation(edit: Edit, call: &Call) -> Edit {
-    let is_doubtful = edit.before == Content::Absent && call.action().is_some_and(Action::patches) && !call.file_edits().is_empty();
+    let is_doubtful =
+        edit.before == Content::Absent && call.action().is_some_and(Action::patches) && !call.file_edits().is_empty();
     Edit { doubt: edit.doubt.or(is_doubtful.then_some(Doubt::WasNew)), ..edit }
 }
 

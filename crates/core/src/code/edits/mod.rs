@@ -114,7 +114,8 @@ impl Changes {
             if !recorded.contains(&turn.id) && merged_until.is_none_or(|last| turn.id.cycle > last) {
                 for exchange in &exchanges {
                     let account = accounts.remove(&exchange.call.ids().next().map(String::from));
-                    let own = account.unwrap_or_else(|| inferred::edits(&conversation.chat, turn.id, exchange, &mut record));
+                    let own =
+                        account.unwrap_or_else(|| inferred::edits(&conversation.chat, turn.id, exchange, &mut record));
                     edits.extend(own.into_iter().map(|edit| inferred::doubting_creation(edit, &exchange.call)));
                 }
             }
@@ -152,7 +153,12 @@ pub(crate) fn by_file<'a>(edits: impl IntoIterator<Item = &'a Edit>) -> Vec<(&'a
 /// Joins one file's consecutive edits into one, wherever nobody else changed the file between them.
 pub(crate) fn joined(edits: &[&Edit]) -> Vec<Edit> {
     let follows = |a: &&Edit, b: &&Edit| {
-        !a.is_part && !b.is_part && (b.doubt.is_none() || b.doubt == a.doubt) && a.doubt != Some(Doubt::Whose) && a.after.is_same(&b.before) && !a.after.differs_in_mode(&b.before)
+        !a.is_part
+            && !b.is_part
+            && (b.doubt.is_none() || b.doubt == a.doubt)
+            && a.doubt != Some(Doubt::Whose)
+            && a.after.is_same(&b.before)
+            && !a.after.differs_in_mode(&b.before)
     };
     edits.chunk_by(follows).map(|run| Edit { after: run[run.len() - 1].after.clone(), ..run[0].clone() }).collect()
 }

@@ -28,12 +28,18 @@ pub fn unmasked(masked: &State, source: &State, pass: &mut Pass) -> State {
     let hidden = self::masked(source, pass);
     let [hidden, plain] = [&hidden, source].map(|state| lines::split(state.content().map_or(&[], Vec::as_slice)));
     let mut originals = HashMap::new();
-    for (line, original) in hidden.iter().zip(&plain).filter(|(line, _)| hidden.len() == plain.len() && has_label(line)) {
+    for (line, original) in hidden.iter().zip(&plain).filter(|(line, _)| hidden.len() == plain.len() && has_label(line))
+    {
         // Two lines that differ only in their secrets cannot be told apart.
-        originals.entry(*line).and_modify(|it| *it = Some(*original).filter(|_| *it == Some(*original))).or_insert(Some(*original));
+        originals
+            .entry(*line)
+            .and_modify(|it| *it = Some(*original).filter(|_| *it == Some(*original)))
+            .or_insert(Some(*original));
     }
     masked.converted(|content| {
-        let restored = lines::split(content).into_iter().map(|line| if has_label(line) { *originals.get(line)? } else { Some(line) });
+        let restored = lines::split(content)
+            .into_iter()
+            .map(|line| if has_label(line) { *originals.get(line)? } else { Some(line) });
         Some(restored.collect::<Option<Vec<_>>>()?.concat())
     })
 }

@@ -8,7 +8,8 @@ pub type Attributes = Vec<(String, Vec<u8>)>;
 #[cfg(target_os = "linux")]
 pub fn read(path: &Path) -> Attributes {
     let names = xattr::list(path).into_iter().flatten().filter_map(|name| name.into_string().ok());
-    let mut all: Attributes = names.map(|name| (name.clone(), xattr::get(path, name).ok().flatten().unwrap_or_default())).collect();
+    let mut all: Attributes =
+        names.map(|name| (name.clone(), xattr::get(path, name).ok().flatten().unwrap_or_default())).collect();
     all.sort_unstable();
     all
 }

@@ -58,8 +58,13 @@ impl Bounds {
         };
         let found = State::read(&path);
         let wanted = if found == State::Unknown { Err(SkipReason::Unreadable) } else { wanted(&found) };
-        let change = wanted.map(|Reversed { state, has_markers }| {
-            FileChange { name: name.into(), path: path.clone(), found, wanted: state, has_markers, attributes: Vec::new() }
+        let change = wanted.map(|Reversed { state, has_markers }| FileChange {
+            name: name.into(),
+            path: path.clone(),
+            found,
+            wanted: state,
+            has_markers,
+            attributes: Vec::new(),
         });
         // What keeps a file from being written at all matters more than a conflict in it.
         let is_unchanged = change.as_ref().is_ok_and(|change| !change.changes_anything());

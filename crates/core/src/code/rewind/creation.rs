@@ -11,7 +11,9 @@ const SLACK: Duration = Duration::from_secs(60);
 
 /// Settles, where that can be done, whether the first of a file's `edits` created it.
 pub fn settle(edits: &mut [Edit], path: &Path, record: &Record) {
-    let Some(at_ms) = edits.first().filter(|first| first.doubt == Some(Doubt::WasNew)).map(|first| first.at_ms) else { return };
+    let Some(at_ms) = edits.first().filter(|first| first.doubt == Some(Doubt::WasNew)).map(|first| first.at_ms) else {
+        return;
+    };
     let edited_at = UNIX_EPOCH + Duration::from_millis(at_ms.unwrap_or(0).max(0) as u64);
     let is_older = path.metadata().and_then(|file| file.created()).is_ok_and(|created| created + SLACK < edited_at);
     let is_written = |text: &[u8]| {

@@ -53,7 +53,10 @@ fn rewrite(path: &Path, old: &[u8], content: &[u8], new_mode: Option<u32>) -> io
     }
     let file = File::options().write(true).open(path)?.metadata()?;
     match beside(path, content, Some(0o600)) {
-        Ok(new) if can_replace(&new.as_file().metadata()?, &file) && attributes::write(new.path(), &attributes::read(path)) => {
+        Ok(new)
+            if can_replace(&new.as_file().metadata()?, &file)
+                && attributes::write(new.path(), &attributes::read(path)) =>
+        {
             new.as_file().set_permissions(file.permissions())?;
             return Ok(new.persist(path).map(drop)?);
         }

@@ -36,7 +36,8 @@ impl<'a> Haystack<'a> {
         let is_at_line = |place: &&Range<usize>| place.start + 1 == line as usize;
         // With no context to tell its place, a hunk must be where it was, or be all of the file.
         let (leading, trailing) = context(old, new);
-        let is_placed = |place: &&Range<usize>| !leading.is_empty() || !trailing.is_empty() || place.len() == self.lines.len();
+        let is_placed =
+            |place: &&Range<usize>| !leading.is_empty() || !trailing.is_empty() || place.len() == self.lines.len();
         // If the hunk only removed lines, then what it left is also there once they are back.
         let is_within_old = |place: &Range<usize>| {
             restored.iter().any(|it| it.start <= place.start && place.end <= it.end && it.len() > place.len())
@@ -82,7 +83,8 @@ impl<'a> Haystack<'a> {
         };
         // Matches can overlap, and a few suffice to show that there are several.
         let finder = memmem::Finder::new(&needle);
-        let starts = std::iter::successors(finder.find(&self.text), |at| Some(at + 1 + finder.find(&self.text[at + 1..])?));
+        let starts =
+            std::iter::successors(finder.find(&self.text), |at| Some(at + 1 + finder.find(&self.text[at + 1..])?));
         starts.take(1000).filter_map(place).collect()
     }
 }
@@ -91,7 +93,8 @@ impl<'a> Haystack<'a> {
 fn context(old: &[u8], new: &[u8]) -> (Vec<u8>, Vec<u8>) {
     let (old, new) = (lines::split(old), lines::split(new));
     let leading = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
-    let trailing = old[leading..].iter().rev().zip(new[leading..].iter().rev()).take_while(|(old, new)| old == new).count();
+    let trailing =
+        old[leading..].iter().rev().zip(new[leading..].iter().rev()).take_while(|(old, new)| old == new).count();
     let text = |lines: &[&[u8]]| Some(lines.concat()).filter(|text| !text.trim_ascii().is_empty()).unwrap_or_default();
     (text(&new[..leading]), text(&new[new.len() - trailing..]))
 }

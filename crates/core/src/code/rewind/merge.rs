@@ -42,7 +42,10 @@ impl<'a> Merge<'a> {
     /// Two lines are the same if their `keys` are.
     fn new<Key: std::hash::Hash + Eq>(sides: &'a [Vec<&'a [u8]>; 3], [base, ours, theirs]: &[Vec<Key>; 3]) -> Self {
         let pairs = lines::matches(base, ours).into_iter().zip(lines::matches(base, theirs));
-        Self { sides, anchors: pairs.enumerate().filter_map(|(at, (ours, theirs))| Some([at, ours?, theirs?])).collect() }
+        Self {
+            sides,
+            anchors: pairs.enumerate().filter_map(|(at, (ours, theirs))| Some([at, ours?, theirs?])).collect(),
+        }
     }
 
     fn text(&self, ignores_space: bool, winner: Winner) -> Option<Vec<u8>> {
@@ -56,7 +59,9 @@ impl<'a> Merge<'a> {
                 _ if theirs == base || theirs == ours => text.extend(&ours),
                 _ if ours == base && !ignores_space => text.extend(&theirs),
                 _ if ours != base && (is_same(&theirs, &base) || is_same(&theirs, &ours)) => text.extend(&ours),
-                _ if is_same(&ours, &base) => text.extend(self.indents(number, &everywhere, &base, &ours).apply(&theirs)),
+                _ if is_same(&ours, &base) => {
+                    text.extend(self.indents(number, &everywhere, &base, &ours).apply(&theirs))
+                }
                 _ if winner == Winner::Neither => return None,
                 _ if winner == Winner::Present => text.extend(&ours),
                 _ => text.extend(self.indents(number, &everywhere, &[], &[]).apply(&theirs)),
@@ -136,7 +141,11 @@ pub fn with_markers(present: &[u8], earlier: &[u8]) -> Vec<u8> {
     let line_end: &[u8] = if present.windows(2).any(|pair| pair == b"\r\n") { b"\r\n" } else { b"\n" };
     let (mut text, mut done) = (Vec::new(), 0);
     for [own, other] in lines::changes(&ours, &theirs) {
-        for (before, marker) in [(&ours[done..own.start], "<<<<<<< now"), (&ours[own.clone()], "======="), (&theirs[other], ">>>>>>> before")] {
+        for (before, marker) in [
+            (&ours[done..own.start], "<<<<<<< now"),
+            (&ours[own.clone()], "======="),
+            (&theirs[other], ">>>>>>> before"),
+        ] {
             text.extend(before.concat());
             text.extend(if text.last().is_some_and(|&byte| byte != b'\n') { line_end } else { &[] });
             text.extend([marker.as_bytes(), line_end].concat());
@@ -177,7 +186,8 @@ mod tests {
         for now in ["a|n = 4|z|", "A|n = 5|z|", "a|n = 5|mine|z|", "a|n = 5 5|z|", "  a|  n = 4|  z|"] {
             assert_eq!(merged("a|n = 3|z|", "a|n = 5|z|", now, Winner::Neither), None, "{now}");
         }
-        let [present, earlier] = [Winner::Present, Winner::Earlier].map(|it| merged("a|b|c|d|", "A|b|c|D|", "A|b|c|x", it).unwrap());
+        let [present, earlier] =
+            [Winner::Present, Winner::Earlier].map(|it| merged("a|b|c|d|", "A|b|c|D|", "A|b|c|x", it).unwrap());
         assert_eq!([&present, &earlier], ["a|b|c|x", "a|b|c|d|"]);
         let marked = with_markers(present.replace('|', "\n").as_bytes(), earlier.replace('|', "\n").as_bytes());
         assert_eq!(marked, b"a\nb\nc\n<<<<<<< now\nx\n=======\nd\n>>>>>>> before\n");

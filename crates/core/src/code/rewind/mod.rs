@@ -101,7 +101,18 @@ impl SkipReason {
     /// Whether [`Conflicts::Restore`] or [`Conflicts::Markers`] may get past it.
     fn is_conflict(&self) -> bool {
         use SkipReason::*;
-        matches!(self, Conflict | ChangedSinceCreated | Removed | Replaced | Ambiguous | Inferred | Whose | MayHaveExisted | Secret)
+        matches!(
+            self,
+            Conflict
+                | ChangedSinceCreated
+                | Removed
+                | Replaced
+                | Ambiguous
+                | Inferred
+                | Whose
+                | MayHaveExisted
+                | Secret
+        )
     }
 }
 
@@ -148,7 +159,13 @@ impl Report {
         let outside = *reason == SkipReason::Outside;
         let is_temporary =
             outside || matches!(reason, SkipReason::Unsaved | SkipReason::ReadOnly | SkipReason::Failed(_));
-        self.left.push(SkippedFile { path, reason: reason.to_string(), outside, conflict: reason.is_conflict(), is_temporary });
+        self.left.push(SkippedFile {
+            path,
+            reason: reason.to_string(),
+            outside,
+            conflict: reason.is_conflict(),
+            is_temporary,
+        });
     }
 }
 
@@ -185,10 +202,13 @@ pub(crate) fn rewind(
     let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
     let removed = Removed::of(chat);
     for (name, edits) in edits::by_file(&edits) {
-        let Some(step) = plan(name, &edits, &record, (&bounds, &removed), options.conflicts, &mut report) else { continue };
+        let Some(step) = plan(name, &edits, &record, (&bounds, &removed), options.conflicts, &mut report) else {
+            continue;
+        };
         let [before, after] = [&step.found, &step.wanted].map(|state| hidden(state, &removed));
         let is_masked = before != step.found || after != step.wanted;
-        let (before, after, edits) = (record.keep(&before), record.keep(&after), edits.iter().map(|edit| edit.key()).collect());
+        let (before, after, edits) =
+            (record.keep(&before), record.keep(&after), edits.iter().map(|edit| edit.key()).collect());
         let attributes = if step.wanted == State::Absent { attributes::read(&step.path) } else { Vec::new() };
         files.push(RewoundFile { path: name.into(), before, after, edits, is_masked, attributes });
         steps.push(step);

@@ -47,7 +47,8 @@ pub fn resolved<'a>(
             let first = steps.clone().next().filter(|step| step.edit.is_none_or(|edit| !edit.is_part));
             match first.map(|step| step.before).filter(|before| *before != State::Unknown) {
                 Some(State::File { content, mode }) => {
-                    let content = found.content().map_or(content.clone(), |now| with_line_ends_of(now, &content).into());
+                    let content =
+                        found.content().map_or(content.clone(), |now| with_line_ends_of(now, &content).into());
                     file(content, mode.or(found.mode())).map(plain)
                 }
                 Some(before) => Ok(plain(before)),
@@ -67,7 +68,11 @@ pub fn resolved<'a>(
 }
 
 fn text(state: &State) -> Option<&[u8]> {
-    if *state == State::Absent { Some(b"") } else { state.content().map(Vec::as_slice).filter(|text| !text.contains(&0)) }
+    if *state == State::Absent {
+        Some(b"")
+    } else {
+        state.content().map(Vec::as_slice).filter(|text| !text.contains(&0))
+    }
 }
 
 fn reverse(found: &State, Step { before, after, edit }: &Step, winner: Winner) -> Result<State, SkipReason> {
@@ -85,6 +90,7 @@ fn reverse(found: &State, Step { before, after, edit }: &Step, winner: Winner) -
     };
     match (reversed, doubt, winner) {
         (Err(reason), ..) if !reason.is_conflict() => Err(reason),
+        (Ok(state), ..) if state == *found => Ok(state),
         (Ok(_) | Err(_), Some(doubt), Winner::Neither) => Err(match doubt {
             Doubt::Inferred => SkipReason::Inferred,
             Doubt::Whose => SkipReason::Whose,
@@ -134,7 +140,8 @@ fn hunk(found: &State, old: &State, new: &State, line: u32, winner: Winner) -> R
         Ok(None) => return Ok(found.clone()),
         place => place?.unwrap_or_default(),
     };
-    let [above, present, below] = [0..place.start, place.clone(), place.end..haystack.lines.len()].map(|it| haystack.lines[it].concat());
+    let [above, present, below] =
+        [0..place.start, place.clone(), place.end..haystack.lines.len()].map(|it| haystack.lines[it].concat());
     let mut reversed = merge::reversed(&new, &present, &old, winner).ok_or(SkipReason::Conflict)?;
     if !below.is_empty() && !reversed.is_empty() && !reversed.ends_with(b"\n") {
         reversed.push(b'\n');

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::chat::Chat;
 use crate::chat::fields::{SOURCE, TAIL_START};
+use crate::chat::{Chat, Message};
 use crate::code::edits::Record;
 use crate::mask::{Pass, Removed};
 use crate::ops::{History, summarize};
@@ -133,11 +133,24 @@ impl ChatFile {
         self
     }
 
-    /// Stores the hashes of the `removed` secrets in a chat, but only while an open buffer or an agent's session could
-    /// bring them back: a weak password can be guessed from its hash.
-    pub fn store_hashes(&mut self, store: &Store, removed: &Removed, is_open: bool) -> Result<()> {
+    /// Whether this file tells of edits. A rewind of those records the user's files, which may still hold a secret.
+    pub fn has_edits(&self) -> bool {
+        match &self.content {
+            Content::Chat(chat) => {
+                chat.messages.iter().flat_map(Message::calls).any(|call| !call.file_edits().is_empty())
+            }
+            Content::Side(side, Ok(bytes)) if *side == Side::of::<Record>() => {
+                Record::unpack(bytes).is_ok_and(|record| !record.list.edits.is_empty())
+            }
+            _ => false,
+        }
+    }
+
+    /// Stores the hashes of the `removed` secrets in a chat, but only while they `can_return` or an agent's session has
+    /// them: a weak password can be guessed from its hash.
+    pub fn store_hashes(&mut self, store: &Store, removed: &Removed, can_return: bool) -> Result<()> {
         let Content::Chat(chat) = &mut self.content else { return Ok(()) };
-        if is_open || !chat.sessions().is_empty() {
+        if can_return || !chat.sessions().is_empty() {
             removed.add_to(chat)
         } else {
             Removed::default().attach(chat)

@@ -196,8 +196,10 @@ impl Job<'_> {
         let masker = request.texts.is_empty().then_some(&request.redact);
         let detector = RedactDetector { masker, known: exact_texts };
         let mut search = Pass::new(&detector);
-        let irreversible = |files: &[ChatFile]| BTreeSet::from_iter(files.iter().flat_map(ChatFile::irreversible_files));
-        let irreversible = Vec::from_iter(&irreversible(&masked(&chat_files, &mut search)) - &irreversible(&chat_files));
+        let irreversible =
+            |files: &[ChatFile]| BTreeSet::from_iter(files.iter().flat_map(ChatFile::irreversible_files));
+        let irreversible =
+            Vec::from_iter(&irreversible(&masked(&chat_files, &mut search)) - &irreversible(&chat_files));
         let (mut removed, mut kinds) = (Removed::default(), BTreeMap::new());
         for (secret, kind) in &search.found {
             removed.add(secret, Some(kind));
@@ -208,15 +210,21 @@ impl Job<'_> {
         if !request.dry_run {
             self.rewrite(&chat_files, &RedactDetector { masker, known: &removed });
         }
-        Ok((!kinds.is_empty()).then(|| Finding { id: id.into(), new_title: title.unwrap_or_default(), kinds, removed, irreversible }))
+        Ok((!kinds.is_empty()).then(|| Finding {
+            id: id.into(),
+            new_title: title.unwrap_or_default(),
+            kinds,
+            removed,
+            irreversible,
+        }))
     }
 
     fn rewrite(&mut self, chat_files: &[ChatFile], detector: &RedactDetector) {
-        let is_open = self.history.store.locks.is_open(self.id);
+        let can_return = self.history.store.locks.is_open(self.id) || chat_files.iter().any(ChatFile::has_edits);
         let masked =
             if detector.known.is_empty() { chat_files.to_vec() } else { masked(chat_files, &mut Pass::new(detector)) };
         for (before, mut after) in chat_files.iter().zip(masked) {
-            let remembered = after.store_hashes(&self.history.store, detector.known, is_open);
+            let remembered = after.store_hashes(&self.history.store, detector.known, can_return);
             self.reported(remembered);
             if after != *before {
                 self.reported(after.write(self.history, self.id));

@@ -1,5 +1,8 @@
 //! That a rewind takes out the chat's edits and nothing else, and that it can always be undone.
 
+mod conflicts;
+mod property;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
@@ -10,6 +13,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::chat::{Chat, TurnId};
 use crate::code::edits::{self, Observed, PendingEdits, ReportedDiff};
+use crate::code::rewind::Conflicts;
 use crate::ops::ForkPoint;
 use crate::ops::export::ExportRequest;
 use crate::ops::save::tests::messages;
@@ -71,8 +75,16 @@ impl Scene {
         serde_json::from_value(json!({ "here": self.root })).unwrap()
     }
 
+    pub fn on_conflict(&self, conflicts: Conflicts) -> RewindOptions {
+        RewindOptions { conflicts, ..self.here() }
+    }
+
+    fn rewind_with(&self, prompt: usize, conflicts: Conflicts) -> Report {
+        self.history.rewind(&"1".into(), 2 * prompt - 1, &self.on_conflict(conflicts)).unwrap()
+    }
+
     fn rewind(&self, prompt: usize) -> Report {
-        self.history.rewind(&"1".into(), 2 * prompt - 1, &self.here()).unwrap()
+        self.rewind_with(prompt, Conflicts::Stop)
     }
 
     fn undo(&self) -> Report {
@@ -173,7 +185,10 @@ fn nothing_outside_the_project_is_written_unasked() {
     assert_eq!(reasons(&scene.rewind(1)), [("up", outside), ("file", outside), gits]);
     assert!(scene.read("../up").is_some() && scene.read("../other/file").is_some());
 
-    let report = scene.history.rewind(&"1".into(), 1, &RewindOptions { outside: true, ..scene.here() }).unwrap();
+    let report = scene
+        .history
+        .rewind(&"1".into(), 1, &RewindOptions { outside: true, ..scene.on_conflict(Conflicts::Skip) })
+        .unwrap();
     assert_eq!((reasons(&report), report.removed.len()), (vec![gits], 2));
 }
 
@@ -233,8 +248,8 @@ fn an_undoing_that_is_held_up_keeps_its_turn_unless_it_is_in_conflict() {
     let unsaved = RewindOptions { unsaved: vec![scene.root.join("a")], ..scene.here() };
     assert_eq!(scene.history.undo_rewind(None, &unsaved).unwrap().left.len(), 1);
     scene.write("b", "mine");
-    let undone =
-        [(); 4].map(|()| scene.undo().restored.iter().map(|it| crate::text::base_name(it)).collect::<String>());
+    let undo = || scene.history.undo_rewind(None, &scene.on_conflict(Conflicts::Skip)).unwrap();
+    let undone = [(); 4].map(|()| undo().restored.iter().map(|it| crate::text::base_name(it)).collect::<String>());
     assert_eq!(undone, ["a", "", "c", "other"]);
 }
 
@@ -242,14 +257,13 @@ fn an_undoing_that_is_held_up_keeps_its_turn_unless_it_is_in_conflict() {
 fn a_rewind_that_stopped_half_way_can_be_undone_or_finished() {
     for finishes in [false, true] {
         let scene = Scene::new();
-        for name in ["done", "torn", "waiting"] {
+        for name in ["done", "waiting"] {
             scene.write(name, "old text\n");
             scene.tool(1, name, "new text\n");
         }
         let edited = scene.files();
         scene.rewind(1);
         scene.change_record(|record| record.list.rewinds[0].is_finished = false);
-        scene.write("torn", "old t");
         scene.write("waiting", "new text\n");
         if finishes {
             assert_eq!(scene.rewind(1).restored, [scene.root.join("waiting").to_str().unwrap()]);
@@ -299,7 +313,7 @@ fn a_content_is_kept_once_and_the_oldest_go_past_the_limit() {
     assert!(size() < 400_000);
     (2..=6).for_each(|prompt| scene.tool(prompt, &prompt.to_string(), &noise()));
     assert!(size() < 1_500_000);
-    let report = scene.rewind(1);
+    let report = scene.rewind_with(1, Conflicts::Skip);
     assert_eq!((report.removed.len(), reasons(&report)[0]), (3, ("a", "what it held was not kept")));
 }
 
@@ -327,61 +341,4 @@ fn an_agents_diff_tells_the_edit_whenever_the_file_was_first_read() {
         assert_eq!(reasons(&scene.rewind(1)), []);
         assert_eq!(scene.read("a").as_deref(), rewound, "{first:?} {second}");
     }
-}
-
-/// Every line is unique and names its writer, so what must be there afterwards can be told without a merge.
-#[test]
-fn among_the_users_edits_and_another_chats_only_this_chats_are_reversed() {
-    let (mut rewritten, mut left) = (0, 0);
-    for seed in 0..40 {
-        let (scene, mut random) = (Scene::new(), fastrand::Rng::with_seed(seed));
-        scene.add_chat("2");
-        let (names, since) = (["a", "b", "c", "d"], random.usize(1..=PROMPTS));
-        for name in &names[..3] {
-            scene.write(name, &(0..40).map(|line| format!("first {name} {line}\n")).collect::<String>());
-        }
-        // For each file, the lines that the rewound edits took out.
-        let mut taken: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-        for step in 0..3 * PROMPTS {
-            let (prompt, name, writer) = (step / 3 + 1, names[random.usize(..4)], random.usize(..4));
-            let is_rewound = writer >= 2 && prompt >= since;
-            let mut lines: Vec<String> = scene.read(name).unwrap_or_default().lines().map(Into::into).collect();
-            let deletes = writer >= 2 && !lines.is_empty() && random.usize(..12) == 0;
-            let at = random.usize(..=lines.len());
-            let range = if deletes { 0..lines.len() } else { at..(at + random.usize(..3)).min(lines.len()) };
-            let new = (0..random.usize(1..3))
-                .map(|line| format!("{} {step} {line}", ["kept", "rewound"][is_rewound as usize]));
-            let gone: Vec<_> = lines.splice(range, new).collect();
-            taken
-                .entry(name)
-                .or_default()
-                .extend(gone.into_iter().filter(|line| is_rewound && !line.starts_with("rewound")));
-            let text = lines.join("\n") + "\n";
-            match writer {
-                0 => scene.write(name, &text),
-                _ => scene.tool_of(if writer == 1 { "2" } else { "1" }, prompt, name, (!deletes).then_some(&text)),
-            }
-        }
-        let (before, report) = (scene.files(), scene.rewind(since));
-        for name in names {
-            let (was, is) = (before.get(name).cloned().unwrap_or_default(), scene.read(name).unwrap_or_default());
-            if reasons(&report).iter().any(|(left, _)| *left == name) {
-                assert_eq!(is, was, "seed {seed}, {name}");
-                continue;
-            }
-            let kept: Vec<_> = was.lines().filter(|line| !line.starts_with("rewound")).collect();
-            let (back, stayed): (Vec<_>, Vec<_>) = is.lines().partition(|line| !kept.contains(line));
-            assert_eq!(stayed, kept, "seed {seed}, {name}");
-            let (mut back, mut taken) = (back, taken.remove(name).unwrap_or_default());
-            back.sort_unstable();
-            taken.sort_unstable();
-            assert_eq!(back, taken, "seed {seed}, {name}");
-        }
-        (rewritten, left) = (rewritten + report.restored.len(), left + report.left.len());
-        if scene.files() != before {
-            assert_eq!(reasons(&scene.undo()), [], "seed {seed}");
-            assert_eq!(scene.files(), before, "seed {seed}");
-        }
-    }
-    assert!(rewritten > 40 && left > 5, "{rewritten} files were rewound and {left} left");
 }

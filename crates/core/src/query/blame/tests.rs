@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::chat::Chat;
+use crate::code::rewind::Conflicts;
 use crate::ops::relocate::tests::git_at;
 use crate::ops::rewind::tests::Scene;
 
@@ -77,8 +78,11 @@ fn an_older_chat_is_blamed_and_rewound_by_the_calls_that_succeeded() {
     add_told(&scene, "done", 1, edit("top\nold", &format!("top\n{LINE}")), "Edited `a`");
     add_told(&scene, "masked", 1, edit("[REDACTED:secret]", "mine"), "Edited `a`");
     assert_eq!([1, 2].map(|line| writers(&scene, "a", line).join("|")), ["", "done: asked"]);
+    let unasked = scene.history.rewind(&"done".into(), 1, &scene.here()).unwrap();
+    assert_eq!(unasked.left[0].reason, "the edit is only inferred from the tool's arguments");
+    assert!(scene.read("a").unwrap().contains(LINE));
     for id in ["refused", "masked", "done", "done"] {
-        scene.history.rewind(&id.into(), 1, &scene.here()).unwrap();
+        scene.history.rewind(&id.into(), 1, &scene.on_conflict(Conflicts::Restore)).unwrap();
     }
     assert_eq!(scene.read("a").unwrap(), "top\r\nold\r\nmine\r\n");
 }
