@@ -161,7 +161,7 @@ Browser.case("the list names its chat, starts at the cursor, and opens from the 
   nvim:keys("<CR>")
   nvim:wait_for_screen("The code only")
   nvim:keys("2<CR>")
-  nvim:wait_for_screen("Rewound 1 file")
+  nvim:wait_for_notification("Rewound 1 file")
   expect.equal({ files.exists(t.project .. "/Third.txt"), nvim:open_chats() }, { false, 0 })
 end)
 
@@ -187,6 +187,8 @@ case("with many conflicts and long paths, a small screen needs no key at the end
   for number = 2, 30 do
     t:write(paths[number], "mine\n")
   end
+  -- The harness's own `vim.notify` draws nothing.
+  nvim:call("vim.notify = function(text) vim.api.nvim_echo({ { text } }, true, {}) end")
   nvim:keys("<Esc>:CodeCompanionHistory rewind<CR>")
   answer("# 29 of 30 files conflict", "<CR>")
   answer("Take back (29 of 30 files conflict)", "1<CR>")
