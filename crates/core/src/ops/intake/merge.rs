@@ -67,7 +67,8 @@ pub fn merged(stored: &[Message], archived: &[Message], reading: &Reading) -> Me
         let only_theirs = if is_set_back { &[] } else { &theirs[start.1..their] };
         if own == ours.len() && start.0 > 0 && only_ours.iter().any(|unit| is_prompt(unit)) {
             let first = only_theirs.iter().find(|unit| is_prompt(unit));
-            merged.diverges_at = first.and_then(|first| reading.messages.element_offset(&first[0]));
+            merged.diverges_at =
+                first.and_then(|first| reading.messages.iter().position(|it| std::ptr::eq(it, &first[0])));
         }
         interleave(&only_ours, only_theirs, &mut merged.messages);
         if own < ours.len() {

@@ -128,7 +128,9 @@ impl Branches {
     /// Removes the oldest items until they weigh at most `limit`, and returns the main branch's messages among them.
     pub fn drain(&mut self, limit: usize) -> Vec<Message> {
         let mut main = Vec::new();
-        while let Some(item) = self.items.pop_front_if(|_| self.weight > limit) {
+        while self.weight > limit
+            && let Some(item) = self.items.pop_front()
+        {
             (self.drained.0, self.weight) = (self.drained.0 + 1, self.weight - weight(item.messages()));
             if item.branch == MAIN {
                 self.drained.1 = item.prompts;

@@ -380,7 +380,7 @@ impl Calls {
         if is_open {
             let open = self.open.entry(id.into()).or_default();
             // An earlier call of that id has been interrupted, and will get no result.
-            while open.pop_front_if(|earlier| *earlier <= self.answered_until).is_some() {}
+            open.drain(..open.iter().take_while(|earlier| **earlier <= self.answered_until).count());
             open.push_back(place);
         }
         let used = self.used.entry(xxh3_64(id.as_bytes())).or_default();
