@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use imara_diff::{Algorithm, Diff, InternedInput, Interner};
+use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 /// The lines, each with its line end.
 pub fn split(text: &[u8]) -> Vec<&[u8]> {
@@ -15,8 +15,19 @@ pub fn tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.chunk_by(move |one, next| is_in_word(one) && is_in_word(next)).filter(|token| !token[0].is_ascii_whitespace())
 }
 
+/// Whether two texts differ only in white space, and in the comma with which a formatter ends a list that it wraps.
 pub fn differ_only_in_space(one: &[u8], other: &[u8]) -> bool {
-    tokens(one).eq(tokens(other))
+    tokens_but_for_wrapping(one).eq(tokens_but_for_wrapping(other))
+}
+
+fn tokens_but_for_wrapping(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).peekable();
+    let lines = std::iter::from_fn(move || {
+        let line = lines.next()?;
+        let ends_list = lines.peek().and_then(|next| next.first()).is_some_and(|first| b")]}".contains(first));
+        Some(line.strip_suffix(b",").filter(|_| ends_list).unwrap_or(line))
+    });
+    lines.flat_map(tokens)
 }
 
 /// For each of the `old` items, its index among the `new` ones, if it is unchanged.

@@ -48,6 +48,7 @@ fn a_later_change_of_white_space_is_no_conflict() {
     for (formatted, expected) in [
         ("if a {\n\tb(2, 3);\n\tc();\n}\n", "if a {\n\tb(1);\n\tc();\n}\n"),
         ("if a {\n  b(\n    2,\n    3\n  );\n  c();\n}\n", old),
+        ("if a {\n  b(\n    2,\n    3,\n  );\n  c();\n}\n", old),
         ("if a {\n    b(2,3);\n    c();\n}\nmine();\n", "if a {\n    b(1);\n    c();\n}\nmine();\n"),
     ] {
         let scene = Scene::new();
