@@ -133,6 +133,10 @@ fn add_user(builder: &mut Builder, tree: &mut Tree, record: &Value) {
         }
         let (id, output) = (&block["tool_use_id"], texts(&block["content"]).collect::<Vec<_>>().join("\n"));
         add_accounts(builder, id, account);
+        // A sub-agent's result has no account, but says this much.
+        if account.is_null() && record["toolResultWriteKind"] == "create" && block["is_error"] != true {
+            builder.created(id);
+        }
         // What the tool printed may itself end like a reminder.
         let printed = text(account.get("stdout").unwrap_or(&account["content"])).trim_end();
         let printed = if output.starts_with(printed) { printed } else { "" };

@@ -10,7 +10,7 @@ use crate::chat::fields::SOURCE;
 use crate::chat::{Chat, Message};
 
 /// The version of the readers. Raise it when one learns to read better, and every session is read again.
-pub const READER: u32 = 1;
+pub const READER: u32 = 2;
 
 /// How many records of each unknown kind there were, by the agent's version.
 pub type UnknownKinds = BTreeMap<String, BTreeMap<String, usize>>;
