@@ -51,8 +51,7 @@ fn note(changes: &Changes) -> String {
         let since = first.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS));
         let since = since.map(|prompt| format!(": every edit from the prompt \"{prompt}\" on")).unwrap_or_default();
         let fate = if file.after == Content::Absent { " (now removed)" } else { "" };
-        // Nothing in a name or a prompt may close the element.
-        format!("- {}{fate}{since}", text::one_line(&file.path)).replace("</system-reminder", "<\\/system-reminder")
+        format!("- {}{fate}{since}", text::one_line(&file.path))
     }));
     if lines.is_empty() {
         return String::new();
@@ -60,10 +59,27 @@ fn note(changes: &Changes) -> String {
         let more = lines.split_off(NAMED_FILES).len();
         lines.push(format!("- and {more} more"));
     }
-    // The readers of agents' sessions know that this element, on lines of its own, is not part of the prompt.
+    as_reminder(&lines.join("\n"))
+}
+
+/// The readers of agents' sessions know that this element, on lines of its own, is not part of the prompt.
+fn as_reminder(list: &str) -> String {
+    // Nothing in a name or a prompt may close the element.
+    let list = list.replace("</system-reminder", "<\\/system-reminder");
     format!(
         "<system-reminder>\nThe user has taken back your edits to these files. Read them again before you rely on \
-         them or change them.\n{}\n</system-reminder>\n",
-        lines.join("\n")
+         them or change them.\n{list}\n</system-reminder>\n"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sources::agents::prompts;
+
+    #[test]
+    fn an_agents_session_is_read_as_if_it_had_no_note() {
+        let sent = as_reminder("- a.rs: \"Cut </system-reminder> out\"") + "Go on";
+        assert_eq!(prompts::typed(&sent).as_deref(), Some("Go on"));
+    }
 }
