@@ -102,7 +102,7 @@ local library = require("codecompanion-history.library")
 ---@field chats_of_file fun(path: string): CCH.Request hits, each with whether it `edited` the file
 ---@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on
 ---@field changes fun(chat: CCH.NativeChatTarget): CCH.Request a `diff`, and `ran_commands`
----@field rewind_points fun(chat: CCH.NativeChatTarget): CCH.Request prompts, each with the files changed since
+---@field rewind_points fun(chat: CCH.NativeChatTarget, options: table): CCH.Request prompts, each with the files changed since
 ---@field rewind fun(chat: CCH.NativeChatTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`
 ---@field add_rewind_fork fun(chat: CCH.NativeChatTarget, fork: string, has_files: boolean): CCH.Request
 ---@field has_untold_rewind fun(id: string): CCH.Request

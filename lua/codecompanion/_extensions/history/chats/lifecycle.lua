@@ -54,7 +54,7 @@ local HOOKS = {
     require("codecompanion._extensions.history.llm.titles").prompted(tracked)
   end,
   note = function(tracked)
-    return require("codecompanion._extensions.history.code.rewind").take_note(tracked)
+    return require("codecompanion._extensions.history.code.rewind_note").take(tracked)
   end,
   completed = function(tracked)
     saving.autosave_soon(tracked)

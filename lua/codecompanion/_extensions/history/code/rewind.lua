@@ -1,5 +1,4 @@
 -- Rewinds a chat's edits or turns, and undoes that, without asking. Rust decides what may be written.
-local blocking = require("codecompanion._extensions.history.store.blocking")
 local buffers = require("codecompanion._extensions.history.code.buffers")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
@@ -8,8 +7,6 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
-
-local NOTE_TIMEOUT_MS = 150
 
 ---@alias CCH.Conflicts "stop"|"restore"|"markers"|"skip"
 
@@ -111,24 +108,6 @@ function M.undo(id, opts, done)
     end
     return report
   end)
-end
-
----What the LLM is to be told with the chat's next prompt, if edits have been taken back since the last. Given once.
----@param tracked CCH.Tracked
----@return string?
-function M.take_note(tracked)
-  local id = tracking.id(tracked)
-  local request = service.store().has_untold_rewind(id)
-  -- A store that hangs must not hold up the prompt. The note then goes with a later one.
-  if blocking.wait(request, NOTE_TIMEOUT_MS) and request:take() then
-    local target = targets.native({ id = id, unsaved = not saving.is_autosaved(tracked) and tracked or nil })
-    service.with_long_timeout(service.call, service.store().take_rewind_note(target), function(note)
-      tracked.rewind_note = (tracked.rewind_note or "") .. note
-    end)
-  end
-  local note = tracked.rewind_note
-  tracked.rewind_note = nil
-  return note ~= "" and note or nil
 end
 
 return M

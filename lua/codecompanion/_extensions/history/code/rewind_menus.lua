@@ -30,7 +30,9 @@ local function choose(prompt, choices, chosen)
   vim.ui.select(choices, { prompt = prompt, format_item = format_item }, function(choice)
     -- The stock menu would stay on the screen, and the next message would need a key to go.
     vim.cmd.redraw()
-    return choice and chosen(choice)
+    if choice then
+      chosen(choice)
+    end
   end)
 end
 
