@@ -118,7 +118,7 @@ function M.rewind(target, point)
       opts.files, opts.chat = parts.files, parts.chat
       rewind.rewind(target, point.message_index, opts, done)
     end, function(report)
-      show_report(report, "Rewound %d file%s", "Undo: `:CodeCompanionHistory rewind undo`")
+      show_report(report, "Rewound %d file%s", "`rewind undo` takes that back")
     end)
   end)
 end
