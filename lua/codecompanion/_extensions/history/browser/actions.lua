@@ -25,9 +25,10 @@ local deleted = { chats = {}, summaries = {} }
 local last_export
 
 ---@param title string
+---@param chars integer
 ---@return string
-function M.quoted(title)
-  local shown = vim.fn.strcharpart(title, 0, TITLE_CHARS)
+function M.quoted(title, chars)
+  local shown = vim.fn.strcharpart(title, 0, chars)
   return ('"%s%s"'):format(shown:gsub("%c", " "), shown == title and "" or "…")
 end
 
@@ -38,7 +39,7 @@ local function describe(entries, plural)
   if #entries > 1 then
     return ("%d %s"):format(#entries, plural)
   end
-  return M.quoted(entries[1].title)
+  return M.quoted(entries[1].title, TITLE_CHARS)
 end
 
 ---A summary keeps its chat's title, which is often the very prompt that the user wants gone.

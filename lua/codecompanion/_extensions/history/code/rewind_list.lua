@@ -10,6 +10,9 @@ local targets = require("codecompanion._extensions.history.chats.targets")
 
 local M = {}
 
+---With more, the list's title does not fit in telescope or fzf-lua at 80 columns.
+local TITLE_CHARS = 24
+
 ---@class CCH.RewindPoint
 ---@field message_index integer
 ---@field prompt string
@@ -52,7 +55,7 @@ end
 ---@param message_index? integer the list starts at the prompt of this message's turn
 function M.browse(target, title, message_index)
   items.browse({
-    title = ("Rewind %s to before"):format(title and actions.quoted(title) or "this chat"),
+    title = ("Rewind %s to before"):format(title and actions.quoted(title, TITLE_CHARS) or "this chat"),
     when_empty = "This chat has no prompt to go back to",
     items = function()
       return service.store().rewind_points(targets.native(target), rewind.native_options({}))
