@@ -30,7 +30,9 @@ local function choose(prompt, choices, chosen)
   vim.ui.select(choices, { prompt = prompt, format_item = format_item }, function(choice)
     -- The stock menu would stay on the screen, and the next message would need a key to go.
     vim.cmd.redraw()
-    return choice and chosen(choice)
+    if choice then
+      chosen(choice)
+    end
   end)
 end
 
@@ -116,7 +118,7 @@ function M.rewind(target, point)
       opts.files, opts.chat = parts.files, parts.chat
       rewind.rewind(target, point.message_index, opts, done)
     end, function(report)
-      show_report(report, "Rewound %d file%s", "Undo: `:CodeCompanionHistory rewind undo`")
+      show_report(report, "Rewound %d file%s", "`rewind undo` takes that back")
     end)
   end)
 end
