@@ -356,6 +356,6 @@ fn resolve_unfinished(record: &mut Record, bounds: &Bounds, chat: &Chat) {
         });
         rewind.is_finished = is_whole;
     }
-    rewinds.retain(|rewind| !rewind.files.is_empty());
+    rewinds.retain(|rewind| !rewind.files.is_empty() || rewind.fork.is_some());
     record.list.rewinds = rewinds;
 }
