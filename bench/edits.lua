@@ -1,5 +1,6 @@
--- What it costs to record an edit, and to ask who wrote a line.
+-- What it costs to record an edit or a command, and to ask who wrote a line.
 local code = require("harness.code")
+local files = require("harness.files")
 local timing = require("timing")
 
 local M = {}
@@ -46,6 +47,52 @@ function M.recording(run)
     end)
     run.report(("recording an edit of a %d KB file"):format(#text / 1000), milliseconds)
   end
+  nvim:quit()
+end
+
+---Sets `Bench.delay` to the time from the host's wish to run a tool to its start. It runs in the measured Neovim.
+local function clock_start()
+  local orchestrator = require("codecompanion.interactions.chat.tools.orchestrator")
+  local execute, asked = orchestrator.execute_tool, 0
+  function orchestrator.execute_tool(...)
+    asked = vim.uv.hrtime()
+    return execute(...)
+  end
+  vim.api.nvim_create_autocmd("User", {
+    pattern = "CodeCompanionToolStarted",
+    callback = function()
+      Bench.delay = (vim.uv.hrtime() - asked) / 1e6
+    end,
+  })
+end
+
+---@param run Run
+function M.commands(run)
+  if not run.is_ours then
+    return
+  end
+  local t, root = run.t, run.t.dir .. "/large"
+  if not files.exists(root) then
+    for number = 1, 20000 do
+      local path = ("%s/part%d/module%d/file%d.lua"):format(root, number % 40, number % 2000, number)
+      files.write(path, numbered_lines(100, "file " .. number))
+    end
+    files.write(root .. "/.gitignore", "*.o\n*.log\n*.py[co]\n/target\nnode_modules/\n.env*\n**/build/*.tmp\n")
+    code.git(root, "init", "-b", "main")
+    code.git(root, "add", ".")
+  end
+  local nvim = t:start(code.unattended({ cwd = root }))
+  nvim:call("Bench = dofile(...)", vim.fs.dirname(vim.fs.abspath(arg[0])) .. "/probe.lua")
+  nvim:chat("Hello")
+  nvim:call(clock_start)
+  local function delay(turn)
+    nvim:call("Bench.await_idle()")
+    local cmd = ("echo %d >> part1/module1/file1.lua"):format(turn)
+    code.turn(t, nvim, "Run " .. turn, { name = "run_command", arguments = { cmd = cmd } })
+    return nvim:call("return Bench.delay")
+  end
+  run.report("the first read of a repository of 20,000 files", delay(0))
+  run.report("a command's delay in that repository", timing.median_of(TURNS, delay))
   nvim:quit()
 end
 

@@ -140,6 +140,9 @@ local function ask(method, params)
   return vim.json.decode(io.stdin:read()).result
 end
 
+local CHOICES =
+  { { optionId = "yes", name = "Yes", kind = "allow_once" }, { optionId = "no", name = "No", kind = "reject_once" } }
+
 ---Edits a file as the JSON in a prompt says: through the `client`, or by itself with a diff of the part.
 local function edit(session, order)
   if order.renames_first then
@@ -150,10 +153,8 @@ local function edit(session, order)
   if order.next_turn then
     coroutine.yield()
   end
-  local choices =
-    { { optionId = "yes", name = "Yes", kind = "allow_once" }, { optionId = "no", name = "No", kind = "reject_once" } }
   local answer = order.asks
-    and ask("session/request_permission", { sessionId = session, toolCall = call, options = choices })
+    and ask("session/request_permission", { sessionId = session, toolCall = call, options = CHOICES })
   local file = io.open(order.path)
   local text = order.old and file:read("*a"):gsub(vim.pesc(order.old), order.new) or order.new
   local goes_on = not order.fails and (not answer or answer.outcome.optionId == "yes")
@@ -165,6 +166,23 @@ local function edit(session, order)
   local status = order.fails and "failed" or "completed"
   local update = { sessionUpdate = "tool_call_update", toolCallId = call.toolCallId, status = status }
   send({ method = "session/update", params = { sessionId = session, update = update } })
+end
+
+---Runs a command as the JSON in a prompt says. With `late`, it tells of it only afterwards.
+local function run(session, order)
+  local call = { sessionUpdate = "tool_call", toolCallId = "run", title = "Run", kind = "execute", status = "pending" }
+  local function tell(fields)
+    call = vim.tbl_extend("force", call, fields)
+    send({ method = "session/update", params = { sessionId = session, update = call } })
+    call.sessionUpdate = "tool_call_update"
+  end
+  if not order.late then
+    tell({})
+  end
+  local answer = order.asks
+    and ask("session/request_permission", { sessionId = session, toolCall = call, options = CHOICES })
+  local is_allowed = not answer or answer.outcome.optionId == "yes"
+  tell({ status = is_allowed and vim.system({ "sh", "-c", order.cmd }):wait().code == 0 and "completed" or "failed" })
 end
 
 ---What is done once the prompt has been answered.
@@ -201,6 +219,8 @@ methods["session/prompt"] = function(params)
   if prompt:match("^Edit {") then
     editing = coroutine.wrap(edit)
     editing(params.sessionId, vim.json.decode(prompt:sub(6)))
+  elseif prompt:match("^Run {") then
+    run(params.sessionId, vim.json.decode(prompt:sub(5)))
   elseif prompt == "Finish the edit" then
     editing()
   elseif prompt == "Goodbye" then

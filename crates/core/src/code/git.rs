@@ -102,11 +102,16 @@ fn branch(root: &Path) -> Option<String> {
     }
 }
 
-/// Whether the file at the absolute `path` is in its repository's last commit.
-pub fn tracks(path: &Path) -> bool {
-    let root = super::project::root(path);
-    let name = super::project::with_slashes(path.strip_prefix(&root).unwrap_or(path));
-    run(&root, &["ls-tree", "--name-only", "HEAD", "--", &name]).is_some_and(|listed| !listed.is_empty())
+/// Whether git ignores the file `name` of the worktree at `root`.
+pub fn ignores(root: &Path, name: &str) -> bool {
+    // This command refuses literal paths, so `./` keeps a colon from being taken for magic.
+    run(root, &["--no-literal-pathspecs", "check-ignore", "--quiet", &format!("./{name}")]).is_some()
+}
+
+/// Git's folder for the worktree at `root`, and the one that all worktrees share.
+pub fn folders(root: &Path) -> Option<[PathBuf; 2]> {
+    let own = git_folder(root)?;
+    Some([own.clone(), read_pointer(&own, "commondir", "").unwrap_or(own)])
 }
 
 fn git_folder(root: &Path) -> Option<PathBuf> {

@@ -63,6 +63,7 @@ impl SideFile for Record {
             is_part: false,
             line: None,
             call: None,
+            doubt: None,
         });
         record
     }

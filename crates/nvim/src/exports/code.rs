@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cch_core::chat::{self, TurnId};
-use cch_core::code::edits::{Observed, PendingEdits};
+use cch_core::code::edits::{Observed, Pending, PendingEdits};
 use cch_core::code::rewind::RewindOptions;
-use mlua::{UserData, UserDataRef, UserDataRefMut};
+use mlua::{Either, UserData, UserDataRef, UserDataRefMut};
 use serde_json::json;
 
 use super::args::ChatTarget;
+use super::commands::Ended;
 use super::{Args, Exports, Store};
 use crate::to_lua::Plain;
 
@@ -18,14 +19,18 @@ use crate::to_lua::Plain;
 const INDEX_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A file that a tool changes, as Lua holds it: `CCH.Observed` in `native.lua`.
-struct Handle(Arc<Observed>);
+pub(super) struct Handle(pub Arc<Observed>);
 
 impl UserData for Handle {}
 
 impl Args<'_> {
     /// The four arguments from `index` on: a project's root, the working directory, edits, and the turn of a command.
     pub(super) fn pending_edits(&self, index: usize) -> cch_core::Result<PendingEdits> {
-        let edits = self.raw::<Vec<UserDataRef<Handle>>>(index + 2)?.iter().map(|edit| Arc::clone(&edit.0)).collect();
+        let pending = |edit: &Either<UserDataRef<Handle>, UserDataRef<Ended>>| match edit {
+            Either::Left(file) => Pending::File(Arc::clone(&file.0)),
+            Either::Right(command) => command.0.clone().into(),
+        };
+        let edits = self.raw::<Vec<_>>(index + 2)?.iter().map(pending).collect();
         Ok(PendingEdits { root: self.arg(index)?, cwd: self.arg(index + 1)?, edits, command: self.arg(index + 3)? })
     }
 
@@ -42,6 +47,9 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("path_to_observe", |(), args| {
         let function = json!({ "name": args.text(0)?, "arguments": args.arg::<serde_json::Value>(1)? });
         Ok(chat::Call(json!({ "function": function })).path_to_observe())
+    })?;
+    module.add("runs_command", |(), args| {
+        Ok(chat::Call(json!({ "function": { "name": args.text(0)? } })).runs_command())
     })?;
     module.add("observe", |(), args| Ok(Handle(Arc::new(Observed::before(&args.arg::<PathBuf>(0)?)))))?;
     module.add("finish_observing", |(), args| {

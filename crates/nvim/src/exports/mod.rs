@@ -5,6 +5,7 @@ mod agents;
 mod args;
 mod chats;
 mod code;
+mod commands;
 mod lists;
 mod llm;
 mod reading;
@@ -34,6 +35,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     agents::without_store(&module)?;
     chats::without_store(&module)?;
     code::without_store(&module)?;
+    commands::without_store(&module)?;
     lists::without_store(&module)?;
     llm::without_store(&module)?;
     reading::without_store(&module)?;
@@ -56,8 +58,16 @@ fn open(args: &Args) -> Result<Table> {
     // Neovim closes its end of the pipe as it quits, after which a write would kill it with SIGPIPE.
     store.add("stop_waking", move |_, _| Ok(pipe.lock().take())).map_err(refused)?;
     upkeep(&store).map_err(refused)?;
-    let exports =
-        [agents::export, chats::export, code::export, lists::export, llm::export, reading::export, sharing::export];
+    let exports = [
+        agents::export,
+        chats::export,
+        code::export,
+        commands::export,
+        lists::export,
+        llm::export,
+        reading::export,
+        sharing::export,
+    ];
     exports.iter().try_for_each(|export| export(&store)).map_err(refused)?;
     Ok(store.table)
 }

@@ -19,7 +19,15 @@ local library = require("codecompanion-history.library")
 ---@field finish_observing fun(file: CCH.Observed, turn: table?, typed: string?): true?, string?
 ---@field apply_reported_diffs fun(file: CCH.Observed, diffs: table[], since_ms: integer): true?, string?
 ---@field have_same_result fun(file: CCH.Observed, other: CCH.Observed): boolean?
----@field unsaved fun(id: string, buffer: integer, root: string, cwd: string, edits: CCH.Observed[], command: table?): userdata?
+---@field runs_command fun(tool: string): boolean?
+---@field watch fun(root: string, folders: { state: string, others: string[] }): CCH.Watcher?, string?
+---@field end_command fun(watcher: CCH.Watcher, turn: table?): CCH.Command?, string?
+---@field note_write fun(file: CCH.Observed): true?, string? so that no command is taken to have made that edit
+---@field begin_save fun(path: string): CCH.Save?, string?
+---@field end_save fun(save: CCH.Save): CCH.Observed?, string?
+---@field drop_save fun(save: CCH.Save): true?, string? if it has failed
+---@field exclude_save fun(file: CCH.Observed, save: CCH.Observed): true?, string? from an agent's edit that is under way
+---@field unsaved fun(id: string, buffer: integer, root: string, cwd: string, edits: (CCH.Observed|CCH.Command)[], command: table?): userdata?
 ---@field mirror fun(): CCH.Mirror?
 ---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
 ---@field fields_by_part fun(): table<string, { level: "top"|"ours", name: string }[]>? what is read from each part of a buffer
@@ -96,7 +104,13 @@ local library = require("codecompanion-history.library")
 ---@field agents fun(): CCH.Request the agents that are `used` or `connected`, and a report on their `sessions`
 ---@field locate fun(id: string, here: string): CCH.Request where its project `is`, its `root` and its `folder`
 ---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
----@field record_edits fun(id: string, root: string, cwd: string, edits: CCH.Observed[], command: table?): CCH.Request
+---@field take_baseline fun(watcher: CCH.Watcher): CCH.Request
+---@field begin_command fun(watcher: CCH.Watcher, is_held: boolean): CCH.Request
+---@field withdraw_command fun(watcher: CCH.Watcher): CCH.Request
+---@field command_limit fun(command: CCH.Command): CCH.Request why its changes are not all recorded, or nothing
+---@field catch_up_with fun(file: CCH.Observed): CCH.Request has the watchers of its project take note of it
+---@field unwatch fun(watcher: CCH.Watcher): CCH.Request
+---@field record_edits fun(id: string, root: string, cwd: string, edits: (CCH.Observed|CCH.Command)[], command: table?): CCH.Request
 ---@field blame fun(path: string, first: integer, last: integer, text: string?): CCH.Request hits
 ---@field chats_of_file fun(path: string): CCH.Request hits, each with whether it `edited` the file
 ---@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on
@@ -114,6 +128,9 @@ local library = require("codecompanion-history.library")
 ---@alias CCH.NativeChatTarget string|userdata the id of a stored chat, or the result of `unsaved` for an open one
 
 ---@alias CCH.Observed userdata a file that a tool is about to change, or has changed
+---@alias CCH.Watcher userdata a chat's hold on what its project's files held at the last look
+---@alias CCH.Command userdata a command that has ended, with what it changed
+---@alias CCH.Save userdata a file that the user is saving
 
 ---Rust's copy of a chat.
 ---@class CCH.Mirror

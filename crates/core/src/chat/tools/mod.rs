@@ -95,6 +95,11 @@ impl Call {
         self.action().is_some_and(Action::recalls)
     }
 
+    /// Whether the call runs a shell command, which may change any file.
+    pub fn runs_command(&self) -> bool {
+        self.action().is_some_and(Action::runs_command)
+    }
+
     /// Whether the call may write, edit or delete a file that it names.
     pub(crate) fn may_edit(&self) -> bool {
         use Action::*;

@@ -1,20 +1,37 @@
 //! Works out an edit from the file's state before and after a tool ran, and from the diffs that an agent reports.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use memchr::memmem;
 use serde::Deserialize;
 
-use super::{Edit, Record, State, real_path};
+use super::commands::{self, Command};
+use super::{Content, Edit, Record, State, real_path};
 use crate::chat::{Chat, TurnId};
-use crate::code::git;
 use crate::code::project::{self, Project};
 use crate::mask::{Pass, Removed};
 
 /// File systems date files by a clock that lags by up to a tick.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+/// The time in Unix milliseconds, by which edits are ordered. No two are equal, and one more fits between any two.
+pub(super) fn next_ms() -> i64 {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    LAST.fetch_max(chrono::Utc::now().timestamp_millis(), Ordering::Relaxed);
+    LAST.fetch_add(2, Ordering::Relaxed)
+}
+
+impl Edit {
+    /// An edit of the whole file at `path`, in a project at `root`. Its contents are yet to be filled in.
+    pub(super) fn seen(path: &Path, root: Option<&Path>, turn: TurnId, at_ms: i64) -> Self {
+        let path = project::with_slashes(root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path));
+        let (before, after, at_ms) = (Content::Unknown, Content::Unknown, Some(at_ms));
+        Self { path, turn, at_ms, before, after, is_part: false, line: None, call: None, doubt: None }
+    }
+}
 
 /// One of the diffs in an agent's tool call. Agents send either the whole file or the part that they changed.
 #[derive(Debug, Clone, Deserialize)]
@@ -28,11 +45,19 @@ pub struct ReportedDiff {
 /// A file that a tool is about to change, or has changed.
 #[derive(Debug, Clone)]
 pub struct Observed {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// If the path is a symbolic link: the link itself, and its target, which is the file that a tool writes.
     link: Option<(State, PathBuf)>,
-    before: State,
-    after: State,
+    pub(super) before: State,
+    pub(super) after: State,
+    /// What the file held before and after each of the user's saves since the first read.
+    saves: Vec<(State, State)>,
+    /// The tool's changes before its last, if saves came between them.
+    earlier: Vec<(State, State)>,
+    /// Whether `after` is what the file held at the second read, and so no save came later.
+    pub(super) is_latest: bool,
+    /// If our first read came too late: what a watcher of the project knows to have been there.
+    pub(super) baseline: Option<Arc<OnceLock<State>>>,
     /// The file's creation time at the first read. Writing by a rename resets that time.
     created: Option<SystemTime>,
     /// The file's modification time, if it was empty at the first read.
@@ -40,7 +65,7 @@ pub struct Observed {
     /// The agent's diffs, used instead of `before` and `after` when the whole file's change is not known.
     parts: Vec<ReportedDiff>,
     turn: TurnId,
-    at_ms: i64,
+    pub(super) at_ms: i64,
 }
 
 impl Observed {
@@ -55,14 +80,60 @@ impl Observed {
         let created = file.as_ref().and_then(|file| file.created().ok());
         let is_empty = before.content().is_some_and(Vec::is_empty);
         let emptied = file.filter(|_| is_empty).and_then(|file| file.modified().ok());
-        let (parts, turn, at_ms) = Default::default();
-        Self { path, link, before, after: State::Unknown, created, emptied, parts, turn, at_ms }
+        let (saves, earlier, baseline, parts, turn, at_ms) = Default::default();
+        let (after, is_latest) = (State::Unknown, true);
+        let file = Self {
+            path,
+            link,
+            before,
+            after,
+            saves,
+            earlier,
+            is_latest,
+            baseline,
+            created,
+            emptied,
+            parts,
+            turn,
+            at_ms,
+        };
+        commands::note_read(&file);
+        file
+    }
+
+    /// The file that a write to the path changes.
+    pub(super) fn file(&self) -> &Path {
+        self.link.as_ref().map_or(&self.path, |(_, target)| target)
+    }
+
+    /// Keeps a save by the user, if it is of this file, out of an agent's edit that is under way.
+    pub fn exclude(&mut self, save: &Self) {
+        if self.file() == save.path {
+            // Saves with nothing between them count as one.
+            let first = self.saves.pop_if(|(_, saved)| saved.is_same(&save.before)).map(|(first, _)| first);
+            self.saves.push((first.unwrap_or_else(|| save.before.clone()), save.after.clone()));
+        }
+    }
+
+    /// Narrows `before` and `after` to what changed between the user's saves.
+    fn cut_out_saves(&mut self) {
+        let mut start = self.before.clone();
+        for (overwritten, saved) in std::mem::take(&mut self.saves) {
+            self.earlier.push((std::mem::replace(&mut start, saved), overwritten));
+        }
+        self.earlier.retain(|(before, after)| !before.is_same(after));
+        self.is_latest = !start.is_same(&self.after) || start.is_same(&self.before) && self.earlier.is_empty();
+        if self.is_latest {
+            self.before = start;
+        } else {
+            (self.before, self.after) = self.earlier.pop().unwrap_or((self.before.clone(), self.before.clone()));
+        }
     }
 
     /// Reads the file again, now that the tool has succeeded. If the tool saved a buffer with unsaved changes, `typed`
     /// is that buffer's text, and counts as the state before.
     pub fn finish(&mut self, turn: TurnId, typed: Option<Vec<u8>>) {
-        (self.turn, self.at_ms) = (turn, chrono::Utc::now().timestamp_millis());
+        (self.turn, self.at_ms) = (turn, next_ms());
         match self.link.take() {
             Some((_, target)) if self.path.is_symlink() => self.path = target,
             Some((link, _)) => self.before = link,
@@ -82,6 +153,10 @@ impl Observed {
     /// Corrects the states by the diffs of an agent that writes files itself. Our first read may have come after its
     /// write, or before a write by the user while it waited for permission. `since_ms` is when it got its prompt.
     pub fn correct(&mut self, reported: Vec<ReportedDiff>, since_ms: u64) {
+        self.cut_out_saves();
+        if !self.earlier.is_empty() {
+            return;
+        }
         let has_seen_change = !self.before.is_same(&self.after);
         if let [ReportedDiff { old: None, new }] = reported.as_slice() {
             let since = UNIX_EPOCH + Duration::from_millis(since_ms).saturating_sub(CLOCK_TICK);
@@ -91,10 +166,11 @@ impl Observed {
             // A write begins by emptying the file, and our first read may have come just then.
             if !has_seen_change || self.emptied.is_some_and(|at| at >= since) {
                 // Either the agent wrote before our first read (and may have edited since), or it never wrote this.
-                if was_there && *content != *new {
+                if (was_there || !self.is_latest) && *content != *new {
                     return;
                 }
-                (self.before, *content) = (if was_there { State::Unknown } else { State::Absent }, new.into());
+                // A recent creation time does not show that the file is new: replacing it by a rename resets that.
+                (self.before, *content, self.baseline) = (State::Unknown, new.into(), Some(Arc::default()));
             }
             return;
         }
@@ -121,22 +197,47 @@ impl Observed {
 
     /// Adds the edit, if there was one, to the record of a chat whose project is at `root`.
     pub(crate) fn add_to(&self, record: &mut Record, root: Option<&Path>) {
-        let path = project::with_slashes(root.and_then(|root| self.path.strip_prefix(root).ok()).unwrap_or(&self.path));
-        let mut add = |before: &State, after: &State, is_part| {
+        let seen = Edit::seen(&self.path, root, self.turn, self.at_ms);
+        let mut add = |before: &State, after: &State, is_part: bool| {
             if !before.is_same(after) {
                 let (before, after) = (record.keep(before), record.keep(after));
-                let (path, turn, at_ms) = (path.clone(), self.turn, Some(self.at_ms));
-                record.list.edits.push(Edit { path, turn, at_ms, before, after, is_part, line: None, call: None });
+                // A command that ran meanwhile may have been given the same change.
+                let last = record.list.edits.iter_mut().rfind(|edit| edit.path == seen.path && edit.turn == seen.turn);
+                match last.filter(|last| !is_part && last.before.is_same(&before) && last.after.is_same(&after)) {
+                    Some(last) => last.doubt = None,
+                    None => record.list.edits.push(Edit { before, after, is_part, ..seen.clone() }),
+                }
             }
         };
+        self.earlier.iter().for_each(|(before, after)| add(before, after, false));
         if self.parts.is_empty() {
-            // The file may look new only by its creation time, which replacing it resets too. Git can tell.
-            let was_replaced = self.before == State::Absent && self.created.is_some() && git::tracks(&self.path);
-            add(if was_replaced { &State::Unknown } else { &self.before }, &self.after, false);
+            let baseline = self.baseline.as_ref().inspect(|_| commands::catch_up_with(self));
+            add(baseline.and_then(|baseline| baseline.get()).unwrap_or(&self.before), &self.after, false);
         }
         for ReportedDiff { old, new } in &self.parts {
             add(&State::of(old.as_deref().unwrap_or("")), &State::of(new.as_str()), true);
         }
+    }
+}
+
+/// Something that a chat has done to files.
+#[derive(Clone)]
+pub enum Pending {
+    /// A tool has changed this file.
+    File(Arc<Observed>),
+    /// A command has run.
+    Command(Command),
+}
+
+impl From<Observed> for Pending {
+    fn from(file: Observed) -> Self {
+        Self::File(file.into())
+    }
+}
+
+impl From<Command> for Pending {
+    fn from(command: Command) -> Self {
+        Self::Command(command)
     }
 }
 
@@ -146,9 +247,9 @@ pub struct PendingEdits {
     pub root: PathBuf,
     /// The folder in which the tools ran.
     pub cwd: PathBuf,
-    /// The files that the tools changed.
-    pub edits: Vec<Arc<Observed>>,
-    /// The last turn in which a tool ran a shell command.
+    /// What the tools did, in order.
+    pub edits: Vec<Pending>,
+    /// The last turn in which a tool ran a shell command that was not watched from its start.
     pub command: Option<TurnId>,
 }
 
@@ -161,7 +262,12 @@ impl PendingEdits {
         let has_moved = checkout.as_ref().is_some_and(|(here, chat)| here.former_root(chat).is_some());
         let root = if has_moved { here.clone() } else { dunce::canonicalize(&self.root).ok() };
         record.list.checkouts.extend(checkout.filter(|_| !has_moved).map(|(here, _)| here.root().to_owned()));
-        self.edits.iter().for_each(|edit| edit.add_to(record, root.as_deref()));
+        for edit in &self.edits {
+            match edit {
+                Pending::File(file) => file.add_to(record, root.as_deref()),
+                Pending::Command(command) => command.add_to(record, root.as_deref()),
+            }
+        }
         // The user's file may still hold a secret that has been taken out of the chat.
         if let Some(removed) = chat.map(Removed::of).filter(|it| !it.is_empty()) {
             record.forget(|content| Pass::new(&removed).finds_any(content));

@@ -33,7 +33,17 @@ pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record
         let is_masked = before.content().is_some_and(|text| memmem::find(text, MASK).is_some());
         let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
         let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
-        Edit { path: Paths::of(chat).in_project(&path), turn, at_ms, before, after, is_part, line: None, call: None }
+        Edit {
+            path: Paths::of(chat).in_project(&path),
+            turn,
+            at_ms,
+            before,
+            after,
+            is_part,
+            line: None,
+            call: None,
+            doubt: None,
+        }
     };
     of_call(call, result).into_iter().map(edit).collect()
 }

@@ -2,6 +2,7 @@
 //! other call they are inferred from its arguments.
 
 mod capture;
+pub mod commands;
 mod content;
 mod contents;
 pub(crate) mod diff;
@@ -11,7 +12,7 @@ mod record;
 use std::collections::{HashMap, HashSet};
 
 pub(crate) use capture::replace_once;
-pub use capture::{Observed, PendingEdits, ReportedDiff};
+pub use capture::{Observed, Pending, PendingEdits, ReportedDiff};
 pub(crate) use content::{Content, MAX_FILE_BYTES, PathState, State, real_path};
 pub(crate) use record::{Record, Rewind, RewoundFile};
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,17 @@ pub(crate) struct Edit {
     /// For an agent's own account: the id of the call that it is of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
+    /// Why the edit is not known, if it is not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
+}
+
+/// What is not known of an edit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Doubt {
+    /// The file changed while a command ran, but someone else may have changed it.
+    Whose,
 }
 
 impl Edit {
@@ -66,7 +78,7 @@ pub struct Changes {
     pub(crate) prompts: Vec<Prompt>,
     /// Holds the contents of all the `edits`, inferred ones too.
     pub(crate) record: Record,
-    /// The last turn that ran a shell command, whose changes to files are not known.
+    /// The last turn that ran a shell command whose changes to files were not recorded.
     pub last_command: Option<TurnId>,
 }
 
@@ -76,6 +88,7 @@ impl Changes {
         let (mut prompts, mut edits, mut last_command) = (Vec::new(), Vec::new(), record.list.last_command);
         let (given, seen): (Vec<_>, Vec<_>) = record.list.edits.iter().cloned().partition(|edit| edit.call.is_some());
         let recorded: HashSet<TurnId> = seen.iter().map(|edit| edit.turn).collect();
+        let watched: HashSet<TurnId> = given.iter().filter(|edit| commands::is_mark(edit)).map(|it| it.turn).collect();
         let mut accounts = HashMap::<_, Vec<Edit>>::new();
         given.into_iter().for_each(|edit| accounts.entry(edit.call.clone()).or_default().push(edit));
         // The edits of merged turns stay with the source chats, which know in which folder they were made.
@@ -87,7 +100,8 @@ impl Changes {
                 message: message.clone(),
             }));
             let exchanges = turn.exchanges();
-            if exchanges.iter().any(|exchange| exchange.call.action().is_some_and(Action::runs_command)) {
+            let has_run = exchanges.iter().any(|exchange| exchange.call.action().is_some_and(Action::runs_command));
+            if has_run && !watched.contains(&turn.id) {
                 last_command = last_command.max(Some(turn.id));
             }
             if !recorded.contains(&turn.id) && merged_until.is_none_or(|last| turn.id.cycle > last) {

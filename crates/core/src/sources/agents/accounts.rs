@@ -137,7 +137,17 @@ impl Builder<'_> {
         let path = project::joined(self.info.folder.as_deref().unwrap_or_default(), path);
         let [before, after] = states.map(|state| self.accounts.keep(state));
         let (turn, at_ms) = (TurnId::default(), self.now.map(|time| time.saturating_mul(1000)));
-        self.accounts.list.edits.push(Edit { path, turn, at_ms, before, after, is_part: line.is_some(), line, call });
+        self.accounts.list.edits.push(Edit {
+            path,
+            turn,
+            at_ms,
+            before,
+            after,
+            is_part: line.is_some(),
+            line,
+            call,
+            doubt: None,
+        });
         self.accounts.save_memory();
     }
 }

@@ -21,18 +21,28 @@ local function summarize_on_close(tracked)
   end
 end
 
+---@param tracked CCH.Tracked
+---@param event "completed"|"closed"
+local function tell_recording(tracked, event)
+  if tracked.recording then
+    require("codecompanion._extensions.history.code.recording")[event](tracked)
+  end
+end
+
 ---@type CCH.Hooks
 local HOOKS = {
   changed = saving.autosave,
   about_to_change = saving.autosave_soon,
   edited = saving.edited,
   about_to_clear = function(tracked)
+    tell_recording(tracked, "closed")
     saving.autosave_last(tracked)
     if not config.options.delete_on_clearing_chat then
       summarize_on_close(tracked)
     end
   end,
   closed = function(tracked)
+    tell_recording(tracked, "closed")
     views.save(tracked)
     saving.autosave_last(tracked)
     summarize_on_close(tracked)
@@ -54,6 +64,7 @@ local HOOKS = {
     require("codecompanion._extensions.history.llm.titles").prompted(tracked)
   end,
   completed = function(tracked)
+    tell_recording(tracked, "completed")
     saving.autosave_soon(tracked)
     local every = config.options.summary.auto
     if type(every) == "number" then

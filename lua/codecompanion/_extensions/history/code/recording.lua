@@ -1,10 +1,13 @@
--- Records the edits that tools and agents make. The editor's thread only reads each file before and after.
+-- Records the edits that tools, agents and commands make. The editor's thread reads only files that are named.
 local buffers = require("codecompanion._extensions.history.code.buffers")
+local commands = require("codecompanion._extensions.history.code.commands")
 local host = require("codecompanion._extensions.history.host.edits")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
+local saves = require("codecompanion._extensions.history.code.saves")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
+local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
 
@@ -16,11 +19,14 @@ local CHANGING_KINDS = { edit = true, delete = true, move = true }
 ---@field diffs table<string, { old: string?, new: string }[]> by path
 ---@field locations string[]
 ---@field prompted_ms integer when the turn began in which it was made
+---@field is_asking? boolean whether it waits for permission
+---@field has_started? boolean whether the agent has said so
 ---@field is_over? boolean
 
 ---@class CCH.Recording
----@field waiting CCH.Observed[] edits that are not in the store yet
----@field command? table the turn of a shell command that is not in the store yet
+---@field waiting (CCH.Observed|CCH.Command)[] edits that are not in the store yet
+---@field command? table the turn of a command that was not watched from its start, if that is not in the store yet
+---@field commands? CCH.Commands
 ---@field prompted_ms integer
 ---@field calls table<string, CCH.AgentCall> this turn's calls and earlier unfinished ones, by id
 ---@field written table<string, CCH.Observed> by path, what the host last wrote for those calls
@@ -64,6 +70,79 @@ end
 ---@param typed? string
 local function finish(tracked, file, typed)
   assert(native.get().finish_observing(file, native.get().turn(tracked.mirror.copy), typed))
+end
+
+---@param tracked CCH.Tracked
+---@param file CCH.Observed
+local function keep(tracked, file)
+  table.insert(tracked.recording.waiting, file)
+  assert(native.get().note_write(file))
+  service.store().catch_up_with(file)
+end
+
+---Does nothing unless the command is running.
+---@param tracked CCH.Tracked
+---@param call any
+local function end_command(tracked, call)
+  local recording = tracked.recording --[[@as CCH.Recording]]
+  if recording.commands and recording.commands.running[call] then
+    local turn = native.get().turn(tracked.mirror.copy)
+    local command, is_late = commands.finish(recording.commands, call, turn)
+    -- An agent goes straight on to the edits that it has announced. The watcher goes by these reads if it is slower.
+    for _, announced in pairs(recording.calls) do
+      vim.iter(vim.tbl_keys(announced.files)):each(native.get().observe)
+    end
+    table.insert(recording.waiting, command)
+    recording.command = is_late and turn or recording.command
+    flush_if_autosaved(tracked)
+  end
+end
+
+---Ends the commands that are still running, as when a turn is stopped.
+---@param tracked CCH.Tracked
+function M.completed(tracked)
+  local watching = tracked.mirror and tracked.recording.commands
+  for _, call in ipairs(vim.tbl_keys(watching and watching.running or {})) do
+    host.safely(end_command, tracked, call)
+  end
+end
+
+---Stops watching the chat's project.
+---@param tracked CCH.Tracked
+function M.closed(tracked)
+  M.completed(tracked)
+  if tracked.recording.commands then
+    commands.close(tracked.recording.commands)
+    tracked.recording.commands = nil
+  end
+end
+
+---@param tracked CCH.Tracked
+---@return CCH.Commands commands of the project in which the chat's next command will run
+local function commands_of(tracked)
+  local recording = tracked.recording --[[@as CCH.Recording]]
+  local root = host.has_agent(tracked.chat) and tracking.project_root(tracked) or utils.find_project_root()
+  if not (recording.commands and recording.commands.root == root) then
+    M.closed(tracked)
+    recording.commands = commands.new(root, tracked.bufnr)
+  end
+  return recording.commands
+end
+
+---Follows an agent's call that runs a command.
+---@param tracked CCH.Tracked
+---@param call CCH.AgentCall
+local function follow_command(tracked, call)
+  local watching = commands_of(tracked)
+  if not (watching.running[call] or call.is_asking) then
+    commands.begin(watching, call)
+  end
+  -- An agent may ask for more rights after a first try.
+  if call.is_over or call.is_asking and call.has_started then
+    end_command(tracked, call)
+  elseif call.is_asking then
+    commands.withdraw(watching, call)
+  end
 end
 
 ---@param value any as an agent has sent it
@@ -113,13 +192,32 @@ local LISTENER = {
         local has_saved_buffer = bufnr and vim.api.nvim_buf_is_loaded(bufnr) and not vim.bo[bufnr].modified
         finish(tracked, file, has_saved_buffer and typed or nil)
         tracked.recording.written[path] = host.has_agent(chat) and file or nil
-        table.insert(tracked.recording.waiting, file)
+        keep(tracked, file)
         flush_if_autosaved(tracked)
       end
     end
   end,
 
-  agent_call = function(chat, id, update)
+  running = function(chat, call, start)
+    local tracked = recorded(chat)
+    if not tracked then
+      return nil
+    end
+    commands.begin(commands_of(tracked), call, start)
+    return function()
+      end_command(tracked, call)
+    end
+  end,
+
+  agent_prompted = function(chat, release)
+    local tracked = recorded(chat)
+    if tracked then
+      commands.take_baseline(commands_of(tracked), release)
+    end
+    return tracked ~= nil
+  end,
+
+  agent_call = function(chat, id, update, is_asking)
     local tracked = recorded(chat)
     if not tracked then
       return
@@ -136,15 +234,17 @@ local LISTENER = {
     end
     apply_update(call, update, tracked.project.cwd or vim.fn.getcwd())
     call.is_over = update.status == "completed" or update.status == "failed"
-    if call.is_over and call.kind == "execute" then
-      recording.command = native.get().turn(tracked.mirror.copy)
+    call.is_asking = (is_asking or call.is_asking) and not call.is_over
+    call.has_started = call.has_started or update.status == "in_progress" and not call.is_asking
+    if call.kind == "execute" then
+      follow_command(tracked, call)
     end
     for path, file in vim.spairs(update.status == "completed" and call.files or {}) do
       finish(tracked, file)
       -- A write made through the host's `fs/write_text_file` has already been recorded exactly.
       if not (recording.written[path] and native.get().have_same_result(file, recording.written[path])) then
         assert(native.get().apply_reported_diffs(file, call.diffs[path] or {}, call.prompted_ms))
-        table.insert(recording.waiting, file)
+        keep(tracked, file)
       end
     end
     if call.is_over then
@@ -153,16 +253,21 @@ local LISTENER = {
     end
   end,
 
-  agent_answered = function(chat, id, is_allowed)
+  agent_answered = function(chat, id, is_allowed, release)
     local tracked = recorded(chat)
     local call = tracked and tracked.recording.calls[id]
-    if call then
-      call.is_over = call.is_over or not is_allowed
+    if tracked and call then
+      call.is_over, call.is_asking = call.is_over or not is_allowed, false
       -- Read the files again, so that the user's own edits during the permission prompt are not taken for the agent's.
       for path in pairs(call.files) do
         call.files[path] = is_allowed and native.get().observe(path) or nil
       end
+      if call.kind == "execute" and not (call.is_over or commands_of(tracked).running[call]) then
+        commands.begin(commands_of(tracked), call, release)
+        return true
+      end
     end
+    return false
   end,
 }
 
@@ -194,7 +299,34 @@ function M.prompted(tracked)
     is_watching_tools = true
     host.watch_tools(LISTENER)
   end
+  -- The first read takes the longest, so it is begun while the LLM thinks.
+  if not recording.commands and host.may_run_commands(tracked.chat) then
+    commands.take_baseline(commands_of(tracked))
+  end
 end
+
+---@return CCH.Tracked[]
+local function with_watchers()
+  return vim.tbl_filter(function(tracked)
+    return tracked.recording ~= nil and tracked.recording.commands ~= nil
+  end, tracking.all())
+end
+
+saves.watch(function()
+  return with_watchers()[1] ~= nil
+end, function(save)
+  for _, tracked in ipairs(with_watchers()) do
+    for _, call in pairs(tracked.recording.calls) do
+      for _, file in pairs(call.files) do
+        assert(native.get().exclude_save(file, save))
+      end
+    end
+  end
+end)
+
+service.on("exit", function()
+  vim.iter(with_watchers()):each(M.completed)
+end)
 
 service.on("save", function(event)
   for _, tracked in ipairs(tracking.all()) do

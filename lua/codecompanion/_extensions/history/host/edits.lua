@@ -1,4 +1,4 @@
--- Reports the file edits of the host's tools and of agents. The host's `FileEdited` event would not do: it names no
+-- Reports the edits and commands of the host's tools and of agents. The host's `FileEdited` event would not do: it names no
 -- chat, comes too late to read the old content, and is not fired for a deletion.
 local compat = require("codecompanion._extensions.history.host.compat")
 local native = require("codecompanion._extensions.history.native")
@@ -9,11 +9,14 @@ local M = {}
 
 ---@class CCH.EditListener
 ---@field writing fun(chat: CCH.Chat, path: string): fun()? returns what to call if the write succeeds
----@field agent_call fun(chat: CCH.Chat, id: string, call: table) an update to a tool call, as the agent sent it
----@field agent_answered fun(chat: CCH.Chat, id: string, is_allowed: boolean) runs before the agent gets the permission
+---@field running fun(chat: CCH.Chat, call: table, start: fun()): fun()? returns what to call at its end, if it will call `start`
+---@field agent_prompted fun(chat: CCH.Chat, release: fun()): boolean whether the prompt is to wait for `release`
+---@field agent_call fun(chat: CCH.Chat, id: string, call: table, is_asking: boolean) an update to a call, as the agent sent it
+---@field agent_answered fun(chat: CCH.Chat, id: string, is_allowed: boolean, release: fun()): boolean as `agent_prompted`
 
 ---An error in recording must not fail the tool.
 local safely = notify.protected("An edit could not be recorded: ")
+M.safely = safely
 
 ---Runs `before` ahead of each call of a method of one of the host's classes, and what it returns after the call.
 ---@param module string
@@ -42,9 +45,44 @@ local function written_path(tool)
   return path and vim.fs.abspath(vim.fs.normalize(path))
 end
 
+---Holds each command back until the listener starts it.
+---@param module string
+---@param listener CCH.EditListener
+local function watch_commands(module, listener)
+  local class, endings = compat.module(module) or {}, setmetatable({}, { __mode = "k" })
+  local execute = class.execute_tool
+  if not (execute and class.finalize_tool) then
+    return
+  end
+  function class.execute_tool(orchestrator, ...)
+    local tool, arguments = orchestrator.tool, vim.F.pack_len(...)
+    local function start()
+      -- The user may have stopped the chat meanwhile.
+      if orchestrator.tool == tool then
+        return execute(orchestrator, vim.F.unpack_len(arguments))
+      end
+    end
+    endings[orchestrator] = safely(function()
+      return native.get().runs_command(tostring(tool.name)) and listener.running(orchestrator.tools.chat, {}, start)
+    end)
+    if not endings[orchestrator] then
+      return start()
+    end
+  end
+  -- The host calls this however a tool has ended.
+  around(module, "finalize_tool", function(orchestrator)
+    local finish = endings[orchestrator]
+    endings[orchestrator] = nil
+    if finish then
+      finish()
+    end
+  end)
+end
+
 ---@param listener CCH.EditListener
 function M.watch_tools(listener)
   local module, succeeded = "interactions.chat.tools.orchestrator", setmetatable({}, { __mode = "k" })
+  watch_commands(module, listener)
   around(module, "execute_tool", function(orchestrator)
     local path = written_path(orchestrator.tool)
     succeeded[orchestrator.tool] = path and listener.writing(orchestrator.tools.chat, path)
@@ -69,6 +107,16 @@ local function is_allowed(request, answer)
   end)
 end
 
+---Holds back what the agent is sent, if `wants` says that it will release it.
+---@param channel CCH.AcpChannel
+---@param wants fun(release: fun()): boolean
+local function hold_if(channel, wants)
+  local release = channel:hold()
+  if not safely(wants, release) then
+    release()
+  end
+end
+
 ---@param chat CCH.Chat
 ---@param listener CCH.EditListener
 ---@param message CCH.RpcMessage from the agent
@@ -86,10 +134,13 @@ local function on_agent_message(chat, listener, message, channel)
   elseif type(call) == "table" and type(call.toolCallId) == "string" then
     -- Each sub-agent has a session of its own, in which it numbers its calls.
     local id = ("%s/%s"):format(params.sessionId, call.toolCallId)
-    listener.agent_call(chat, id, call)
-    if message.method == "session/request_permission" then
+    local is_asking = message.method == "session/request_permission"
+    listener.agent_call(chat, id, call, is_asking)
+    if is_asking then
       channel:on_answer("host", message, function(answer)
-        safely(listener.agent_answered, chat, id, is_allowed(message, answer))
+        hold_if(channel, function(release)
+          return listener.agent_answered(chat, id, is_allowed(message, answer), release)
+        end)
       end)
     end
   end
@@ -107,6 +158,13 @@ function M.watch_agent(chat, listener)
   end
   watched[chat] = true
   proxy.listen(chat, {
+    from_host = function(message, channel)
+      if message.method == "session/prompt" then
+        hold_if(channel, function(release)
+          return listener.agent_prompted(chat, release)
+        end)
+      end
+    end,
     from_agent = function(message, channel)
       -- Until it is prompted, an agent only replays what it did before.
       if channel.is_prompted then
@@ -123,6 +181,16 @@ end
 ---@return boolean
 function M.has_agent(chat)
   return chat.adapter.type == "acp"
+end
+
+---Whether the chat has one of the host's tools that run commands.
+---@param chat CCH.Chat
+---@return boolean
+function M.may_run_commands(chat)
+  return not M.has_agent(chat)
+    and vim.iter(pairs(vim.tbl_get(chat, "tool_registry", "in_use") or {})):any(function(name)
+      return native.get().runs_command(tostring(name))
+    end)
 end
 
 return M

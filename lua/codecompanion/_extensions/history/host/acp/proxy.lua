@@ -25,7 +25,9 @@ local FIRST_ID = 1000000000
 
 ---@class CCH.AcpChannel the proxied stdin and stdout of one agent process
 ---@field is_prompted? boolean whether a prompt has been sent since a session was last opened
----@field package write fun(line: string) to the agent
+---@field package write_now fun(line: string?) to the agent
+---@field package holds integer
+---@field package held { line: string? }[] what waits for the holds to end, in order
 ---@field package deliver fun(line: string) to the host
 ---@field package last_id integer
 ---@field package ours table<any, fun(answer: CCH.RpcMessage)> callbacks for the answers to our own requests, by id
@@ -52,6 +54,29 @@ end
 local FAILURE = "codecompanion-history failed on a message to or from the agent: "
 ---An error of ours must not interrupt the traffic between the host and the agent.
 local safely = notify.protected(FAILURE)
+
+---@package
+---@param line string? nil closes the agent's input
+function Channel:write(line)
+  if self.holds > 0 then
+    table.insert(self.held, { line = line })
+  else
+    self.write_now(line)
+  end
+end
+
+---Holds back all that is sent to the agent, starting with the message that is being handled.
+---@return fun() release to be called once
+function Channel:hold()
+  self.holds = self.holds + 1
+  return function()
+    self.holds = self.holds - 1
+    while self.holds == 0 and self.held[1] do
+      -- The write fails only if the agent has exited, which the host learns by itself.
+      pcall(self.write_now, table.remove(self.held, 1).line)
+    end
+  end
+end
 
 ---Has `callback` run just before the answer to a request is passed on.
 ---@param side "agent"|"host" who is to answer
@@ -83,7 +108,7 @@ function Channel:answer_with(request, work)
     local ok, result, err = coroutine.resume(thread, ...)
     if not ok then
       notify.warn_once(FAILURE .. notify.cause(result))
-      pcall(self.write, encode(request))
+      pcall(self.write, self, encode(request))
     elseif coroutine.status(thread) == "dead" then
       local answer = { id = request.id, result = result, error = err }
       self:dispatch_answer("agent", answer)
@@ -94,7 +119,7 @@ function Channel:answer_with(request, work)
     self.last_id = self.last_id + 1
     self.ours[self.last_id] = step
     -- The write fails only if the agent has exited, which the host learns by itself.
-    pcall(self.write, encode({ id = self.last_id, method = method, params = params }))
+    pcall(self.write, self, encode({ id = self.last_id, method = method, params = params }))
     local answer = coroutine.yield()
     if type(answer.error) == "table" then
       return nil, answer.error
@@ -121,7 +146,7 @@ end
 function Channel:from_host(data, listeners)
   local message = decode(data)
   if not message then
-    return self.write(data)
+    return self:write(data)
   end
   self:dispatch_answer("host", message)
   for _, listener in ipairs(listeners) do
@@ -133,7 +158,7 @@ function Channel:from_host(data, listeners)
     end
   end
   self.is_prompted = message.method == "session/prompt" or self.is_prompted and not M.OPENING[message.method]
-  self.write(data)
+  self:write(data)
 end
 
 ---@package
@@ -200,6 +225,7 @@ end
 local function start_proxied(chat, start, command, opts, on_exit)
   local connection, stdout = chat.acp_connection, opts.stdout
   local channel = setmetatable({ last_id = FIRST_ID, ours = {}, awaited = { agent = {}, host = {} } }, Channel)
+  channel.holds, channel.held = 0, {}
   ---The chat's listeners; empty once it has switched to another agent.
   local function listeners()
     return chat.acp_connection == connection and chat.history_proxy.listeners or {}
@@ -237,7 +263,7 @@ local function start_proxied(chat, start, command, opts, on_exit)
     error(job, 0)
   end
   local write = job.write
-  function channel.write(data)
+  function channel.write_now(data)
     write(job, data)
   end
   function channel.deliver(line)
