@@ -97,6 +97,32 @@ case("a save during a command stays, and what a stopped command did goes back", 
   expect.equal({ files.read(both), files.read(mine) }, { (TEXT:gsub("six", "saved")), (TEXT:gsub("six", "saved")) })
 end)
 
+case(
+  "a checkout, and a change while two chats are at work, are recorded as not known",
+  { needs = { "zstd", unpack(REAL.needs) } },
+  function(t)
+    t:write("a", TEXT)
+    code.git(code.repository(t.project), "checkout", "-b", "side")
+    t:write("a", "side\n")
+    code.git(t.project, "commit", "-am", "Side")
+    local nvim, other = t:start(code.unattended()), t:start(code.unattended())
+    nvim:open_chat()
+    code.turn(t, nvim, "Alone", command("echo new > alone"), command("git checkout main"))
+    other:open_chat()
+    t.llm.chat:reply({ tool_calls = { command(pause(t)) } })
+    other:submit("Wait")
+    wait_for_pause(t)
+    code.turn(t, nvim, "Together", command("echo new > together"))
+    other:call("Probe.chat():stop()")
+    local record = ("%s/edits/%s.zstd"):format(t.store.dir, nvim:save_id())
+    local doubts = {}
+    for _, edit in ipairs(vim.json.decode(vim.system({ "zstd", "-dc", record }):wait().stdout:match("%b{}")).edits) do
+      doubts[edit.path] = edit.doubt
+    end
+    expect.equal(doubts, { a = "whose", together = "whose" })
+  end
+)
+
 case("a command that hits a limit still runs, and the chat says so", REAL, function(t)
   local home = t:environment().HOME
   files.write(home .. "/README.md", TEXT)

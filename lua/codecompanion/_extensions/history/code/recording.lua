@@ -300,9 +300,11 @@ function M.prompted(tracked)
     host.watch_tools(LISTENER)
   end
   -- The first read takes the longest, so it is begun while the LLM thinks.
-  if not recording.commands and host.may_run_commands(tracked.chat) then
-    commands.take_baseline(commands_of(tracked))
-  end
+  host.safely(function()
+    if not recording.commands and host.may_run_commands(tracked.chat) then
+      commands.take_baseline(commands_of(tracked))
+    end
+  end)
 end
 
 ---@return CCH.Tracked[]

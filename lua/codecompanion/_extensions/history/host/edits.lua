@@ -189,7 +189,7 @@ end
 function M.may_run_commands(chat)
   return not M.has_agent(chat)
     and vim.iter(pairs(vim.tbl_get(chat, "tool_registry", "in_use") or {})):any(function(name)
-      return native.get().runs_command(tostring(name))
+      return native.get().runs_command(tostring(name)) == true
     end)
 end
 

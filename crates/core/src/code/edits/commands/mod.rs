@@ -30,6 +30,8 @@ static WATCHES: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
 /// The files that the user is saving at this moment.
 static SAVING: Mutex<Vec<Weak<Observed>>> = Mutex::new(Vec::new());
 
+/// A record with many more edits than this would be too long to read.
+const MAX_EDITS: usize = 100_000;
 /// What the `call` of a [`mark`] starts with.
 const MARK: &str = "/commands/";
 
@@ -223,14 +225,18 @@ impl Command {
     /// The limit that it has hit, if any. Catches up first.
     pub fn limit(&self) -> Option<Limit> {
         match self.outcome() {
-            Ok(found) => found.iter().any(|(_, change)| change.before == Packed::Unknown).then_some(Limit::Content),
+            Ok(found) => found
+                .iter()
+                .any(|(_, change)| [&change.before, &change.after].contains(&&Packed::Unknown))
+                .then_some(Limit::Content),
             Err(limit) => Some(*limit),
         }
     }
 
     /// Adds its changes to the record of a chat whose project is at `root`. Catches up first.
     pub(super) fn add_to(&self, record: &mut Record, root: Option<&Path>) {
-        let Ok(found) = self.outcome() else {
+        let room = MAX_EDITS.saturating_sub(record.list.edits.len());
+        let Some(found) = self.outcome().as_ref().ok().filter(|found| found.len() <= room) else {
             return record.list.last_command = record.list.last_command.max(Some(self.turn));
         };
         for (at_ms, change) in found {

@@ -91,6 +91,16 @@ fn files_links_and_modes_are_recorded_committed_or_not() {
     assert_eq!(scene.run("touch a; mkfifo pipe; mkdir store; echo x > store/x; echo x > a~"), NOTHING);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn names_that_are_not_utf8_do_not_spoil_the_record() {
+    let scene = Scene::new("");
+    scene.begin();
+    scene.shell(r#"odd=$(printf 'caf\351'); echo x > "$odd"; ln -s "$odd" link"#);
+    let record = scene.record(scene.chat.end(TurnId::default()));
+    assert_eq!(shown(&Record::unpack(&record.pack().unwrap()).unwrap()), ["link >unknown"]);
+}
+
 #[test]
 fn a_change_that_keeps_the_size_and_the_time_is_seen() {
     let scene = Scene::new("echo 0 > a; touch -r a time");

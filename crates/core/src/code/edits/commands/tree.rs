@@ -21,6 +21,10 @@ pub type Packed = PathState<Arc<[u8]>>;
 
 impl Packed {
     pub(super) fn pack(state: &State) -> Self {
+        // A record is JSON, which cannot hold such a target.
+        if matches!(state, State::Link(target) if target.to_str().is_none()) {
+            return Self::Unknown;
+        }
         state.converted(|bytes| zstd::bulk::compress(bytes, 1).ok().map(Into::into))
     }
 
@@ -159,7 +163,9 @@ impl Tree {
                 self.set(&name, Packed::Absent);
                 continue;
             }
-            let room = MAX_BYTES - self.bytes + before.as_ref().map_or(0, Packed::size);
+            // Some room is left for the changes to come.
+            let is_kept = before.as_ref().is_some_and(|before| *before != Packed::Unknown);
+            let room = if is_kept { MAX_BYTES } else { (MAX_BYTES / 8 * 7).saturating_sub(self.bytes) };
             let read = match &file {
                 None => State::Absent,
                 Some(file) if file.len() > room.min(MAX_FILE_BYTES) as u64 => State::Unknown,
