@@ -42,10 +42,17 @@ impl<'a> Haystack<'a> {
         let is_within_old = |place: &Range<usize>| {
             restored.iter().any(|it| it.start <= place.start && place.end <= it.end && it.len() > place.len())
         };
+        // If it only added lines, then its context alone shows that they are gone only where nothing is beyond that.
+        let only_added = tokens(old).eq(tokens(&leading).chain(tokens(&trailing)));
+        let is_closed = |place: &Range<usize>| {
+            (!leading.is_empty() || self.starts[place.start] == 0)
+                && (!trailing.is_empty() || self.starts[place.end] == self.text.len())
+        };
+        let restored = Vec::from_iter(restored.iter().filter(|place| !only_added || is_closed(place)));
         match (&*places, places.iter().find(is_at_line)) {
             (_, Some(place)) => Ok(Some(place.clone()).filter(|it| !is_within_old(it))),
             ([place], _) if is_placed(&place) => Ok(Some(place.clone()).filter(|it| !is_within_old(it))),
-            ([], _) if restored.iter().any(|it| is_at_line(&it) || (restored.len() == 1 && is_placed(&it))) => Ok(None),
+            ([], _) if restored.iter().any(|it| is_at_line(it) || (restored.len() == 1 && is_placed(it))) => Ok(None),
             ([] | [_], _) => Err(SkipReason::Conflict),
             _ => Err(SkipReason::Ambiguous),
         }

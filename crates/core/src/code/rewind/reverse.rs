@@ -206,6 +206,9 @@ mod tests {
         ] {
             assert_eq!(reversed(found, Winner::Neither), expected.map(State::of), "{found:?}");
         }
+        let without_added =
+            |found| hunk(&State::of(found), &State::of("a\n"), &State::of("a\nb\n"), 1, Winner::Neither);
+        assert_eq!(["a\n", "a\nmine\nb\n"].map(without_added), [Ok(State::of("a\n")), Err(SkipReason::Conflict)]);
         assert_eq!(reversed("x\nf:\n  n = 4\nend\nz\n", Winner::Earlier), Some(State::of("x\nf:\n  n = 3\nend\nz\n")));
     }
 }

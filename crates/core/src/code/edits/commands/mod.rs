@@ -252,7 +252,7 @@ impl Command {
 }
 
 /// Says that a turn's commands were watched, since most change nothing. It has the form of an account of a call that
-/// no chat has, and so follows forks and imports, and is passed over by earlier releases.
+/// no chat has, and so follows forks and imports as edits do.
 fn mark(turn: TurnId) -> Edit {
     let (call, nothing) = (Some(format!("{MARK}{}.{}", turn.cycle, turn.prompt)), Content::Absent);
     Edit { call, at_ms: None, before: nothing.clone(), after: nothing, ..Edit::seen(Path::new(""), None, turn, 0) }

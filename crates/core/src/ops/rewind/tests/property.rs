@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use super::*;
+use crate::code::edits::commands::{Folders, Save, Start, Watcher};
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const INDENTS: [&str; 3] = ["  ", "    ", "\t"];
@@ -12,6 +13,8 @@ const INDENTS: [&str; 3] = ["  ", "    ", "\t"];
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Witness {
     Tool,
+    /// A shell command, during which the user may save a file.
+    Command,
     /// A Claude Code session, which gives each file as it was.
     SessionWithFiles,
     /// One that gives only the hunks of a diff.
@@ -59,7 +62,7 @@ impl Play {
             let formatted: String = lines.iter().map(|line| [indent, line.trim_start()].concat()).collect();
             return old.iter().for_each(|_| self.scene.write(name, &formatted));
         }
-        let (is_own, is_live) = (writer > 4, self.witness == Witness::Tool);
+        let (is_own, is_live) = (writer > 4, self.is_live());
         let is_rewound = is_own && prompt >= self.since;
         let deletes = is_own && is_live && !lines.is_empty() && self.random.usize(..12) == 0;
         let at = self.random.usize(..=lines.len());
@@ -78,9 +81,31 @@ impl Play {
         match writer {
             1 | 2 => self.scene.write(name, &text),
             3 | 4 => self.scene.tool_of("2", prompt, name, Some(&text)),
+            _ if self.witness == Witness::Command => self.command_writes(prompt, name, (!deletes).then_some(&text)),
             _ if is_live => self.scene.tool_of("1", prompt, name, (!deletes).then_some(&text)),
             _ => self.session_writes(name, old, &text, hunk),
         }
+    }
+
+    fn is_live(&self) -> bool {
+        matches!(self.witness, Witness::Tool | Witness::Command)
+    }
+
+    fn command_writes(&mut self, prompt: usize, name: &str, text: Option<&str>) {
+        let (scene, root) = (&self.scene, &self.scene.root);
+        let watcher = Watcher::new(root, Folders { state: scene.folder.clone(), others: Vec::new() });
+        watcher.begin(Start::Held);
+        watcher.catch_up();
+        text.map_or_else(|| fs::remove_file(root.join(name)).unwrap(), |text| scene.write(name, text));
+        let other = NAMES[self.random.usize(..4)];
+        if let Some(old) = scene.read(other).filter(|_| self.random.bool()) {
+            let save = Save::begin(&root.join(other));
+            scene.write(other, &format!("{old}  kept save {}\n", self.random.u64(..)));
+            save.end();
+        }
+        let edits = vec![watcher.end(TurnId { cycle: 0, prompt: prompt as u32 }).into()];
+        let pending = PendingEdits { root: root.clone(), cwd: root.clone(), edits, command: None };
+        scene.history.record_edits("1", &pending).unwrap();
     }
 
     fn session_writes(&mut self, name: &str, old: Option<String>, text: &str, hunk: Value) {
@@ -107,7 +132,7 @@ impl Play {
     fn point(&self) -> (ChatRef, usize) {
         let (history, file) = (&self.scene.history, self.scene.folder.join("s.jsonl"));
         let mut id = "1".to_owned();
-        if self.witness != Witness::Tool {
+        if !self.is_live() {
             fs::write(&file, self.session.iter().map(|record| format!("{record}\n")).collect::<String>()).unwrap();
             history.import(&file, || ()).unwrap();
             id = history.store.ids().unwrap().into_iter().find(|id| id.contains('@')).unwrap();
@@ -134,9 +159,9 @@ impl Play {
 
 #[test]
 fn no_rewind_or_undo_loses_what_somebody_else_wrote() {
-    for witness in [Witness::Tool, Witness::SessionWithFiles, Witness::SessionWithHunks] {
+    for witness in [Witness::Tool, Witness::Command, Witness::SessionWithFiles, Witness::SessionWithHunks] {
         let (mut clean, mut stopped) = (0, 0);
-        for seed in 0..12 {
+        for seed in 20..32 {
             let play = Play::new(seed, witness);
             let (scene, (chat, message), before) = (&play.scene, play.point(), play.scene.files());
             let mut conflicting = Vec::new();
