@@ -215,6 +215,16 @@ fn a_patch_by_codex_goes_back_in_the_folder_in_which_it_ran() {
 }
 
 #[test]
+fn a_patch_whose_folder_is_not_plain_to_see_is_a_conflict() {
+    for start in ["(cd web && ", "pushd web; ", "cd $WEB && "] {
+        let patch = "*** Begin Patch\n*** Update File: a\n@@\n-tries = 1\n+tries = 2\n*** End Patch";
+        let arguments = json!({"cmd": format!("{start}apply_patch <<'EOF'\n{patch}\nEOF")}).to_string();
+        let call = json!({"type": "function_call", "name": "exec_command", "call_id": "c", "arguments": arguments});
+        codex(call, "function_call_output", &[("a", "tries = 2\n"), ("web/a", "tries = 2\n")]).stops(&[]);
+    }
+}
+
+#[test]
 fn a_loose_match_by_gemini_goes_back_to_what_the_file_held() {
     let call = json!({"id": "c", "name": "replace", "status": "success",
         "args": {"file_path": "a.py", "old_string": "bird = 'heron'\n", "new_string": "bird = 'crane'\n"},

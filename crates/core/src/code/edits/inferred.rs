@@ -32,7 +32,7 @@ pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record
         let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
         let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
         // A patch is applied as it is written or not at all, so its hunks are known. Where they were is not.
-        let is_patch = call.action().is_some_and(Action::patches);
+        let is_patch = call.only_patches();
         let (line, doubt) = ((is_patch && is_part).then_some(0), (!is_patch).then_some(Doubt::Inferred));
         Edit { path: Paths::of(chat).in_project(&path), turn, at_ms, before, after, is_part, line, call: None, doubt }
     };

@@ -9,25 +9,25 @@ pub fn split(text: &[u8]) -> Vec<&[u8]> {
     text.split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-/// The words and the single marks of a text: all that is left when a formatter's white space does not count.
+/// The words, the strings and the marks of a text: all that is left when a formatter's white space does not count.
 pub fn tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_' || !byte.is_ascii();
-    text.chunk_by(move |one, next| is_in_word(one) && is_in_word(next)).filter(|token| !token[0].is_ascii_whitespace())
-}
-
-/// Whether two texts differ only in white space, and in the comma with which a formatter ends a list that it wraps.
-pub fn differ_only_in_space(one: &[u8], other: &[u8]) -> bool {
-    tokens_but_for_wrapping(one).eq(tokens_but_for_wrapping(other))
-}
-
-fn tokens_but_for_wrapping(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).peekable();
-    let lines = std::iter::from_fn(move || {
-        let line = lines.next()?;
-        let ends_list = lines.peek().and_then(|next| next.first()).is_some_and(|first| b")]}".contains(first));
-        Some(line.strip_suffix(b",").filter(|_| ends_list).unwrap_or(line))
-    });
-    lines.flat_map(tokens)
+    let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let (&first, tail) = rest.trim_ascii_start().split_first()?;
+        let more = match first {
+            b'"' | b'\'' | b'`' => {
+                let end = memchr::memchr2(first, b'\n', tail);
+                end.filter(|&end| tail[end] == first).map_or(0, |end| end + 1)
+            }
+            // `- -` is not `--`.
+            b'+' | b'-' => tail.iter().take_while(|&&byte| byte == first).count(),
+            _ => tail.iter().take_while(|&&byte| is_in_word(first) && is_in_word(byte)).count(),
+        };
+        let token;
+        (token, rest) = rest.trim_ascii_start().split_at(1 + more);
+        Some(token)
+    })
 }
 
 /// For each of the `old` items, its index among the `new` ones, if it is unchanged.

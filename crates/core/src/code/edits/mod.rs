@@ -143,9 +143,17 @@ impl Changes {
 
 /// The edits of each file, in the order in which the files were first edited.
 pub(crate) fn by_file<'a>(edits: impl IntoIterator<Item = &'a Edit>) -> Vec<(&'a str, Vec<&'a Edit>)> {
+    grouped(edits, |edit| &edit.path)
+}
+
+/// Like [`by_file`], where edits are of one file if they have the same `key`.
+pub(crate) fn grouped<'a, Key: std::hash::Hash + Eq>(
+    edits: impl IntoIterator<Item = &'a Edit>,
+    key: impl Fn(&'a Edit) -> Key,
+) -> Vec<(&'a str, Vec<&'a Edit>)> {
     let (mut files, mut places) = (Vec::new(), HashMap::new());
     for edit in edits {
-        let place = *places.entry(edit.path.as_str()).or_insert(files.len());
+        let place = *places.entry(key(edit)).or_insert(files.len());
         if place == files.len() {
             files.push((edit.path.as_str(), Vec::new()));
         }

@@ -15,11 +15,17 @@ pub fn has_label(text: &[u8]) -> bool {
     memmem::find(text, LABEL).is_some()
 }
 
-/// A file with its secrets masked; unknown if it has one and is not text.
+/// A file with its secrets masked; unknown if it has one and is not text, or has one of several lines.
 pub fn masked(state: &State, pass: &mut Pass) -> State {
-    state.converted(|content| match pass.finds_any(content) {
-        true => Some(pass.text(std::str::from_utf8(content).ok()?).as_bytes().to_vec()),
-        false => Some(content.clone()),
+    state.converted(|content| {
+        let masked = match pass.finds_any(content) {
+            true => pass.text(std::str::from_utf8(content).ok()?).as_bytes().to_vec(),
+            false => content.clone(),
+        };
+        let has_its_lines = lines::split(&masked).len() == lines::split(content).len();
+        // The chat may have had the secret with other line ends.
+        let is_clean = !masked.contains(&b'\r') || !pass.finds_any(&super::diff::with_line_ends_of(b"\n", &masked));
+        (has_its_lines && is_clean).then_some(masked)
     })
 }
 

@@ -1,9 +1,8 @@
 //! Takes one change out of a text that has been changed again since: a three-way merge, in which the `base` is the text
 //! just after the change, `ours` is the text now, and `theirs` is the text before the change.
 
-use std::collections::HashMap;
-
-use crate::code::edits::lines::{self, differ_only_in_space, tokens};
+use super::layout::{Indents, Layout};
+use crate::code::edits::lines::{self, tokens};
 
 /// How far from a changed line the indentation of others counts as an example for it, before any line's does.
 const NEARBY_LINES: usize = 50;
@@ -16,55 +15,56 @@ pub enum Winner {
     Earlier,
 }
 
-/// None if there is a conflict and [`Winner::Neither`] wins it. A later change of white space alone is no conflict.
-pub fn reversed(base: &[u8], ours: &[u8], theirs: &[u8], winner: Winner) -> Option<Vec<u8>> {
+/// None if there is a conflict and [`Winner::Neither`] wins it. What the `layout` allows is no conflict.
+pub fn reversed([base, ours, theirs]: [&[u8]; 3], layout: Layout, winner: Winner) -> Option<Vec<u8>> {
     let sides = [base, ours, theirs].map(lines::split);
-    let loosely = || {
-        let keys = sides.each_ref().map(|side| Vec::from_iter(side.iter().map(|line| Vec::from_iter(tokens(line)))));
-        Merge::new(&sides, &keys)
-    };
-    Merge::new(&sides, &sides).text(false, Winner::Neither).or_else(|| {
-        let loose = loosely();
+    Merge::new(&sides, Layout::Exact).text(Winner::Neither).or_else(|| {
+        let loose = Merge::new(&sides, layout);
         // Wrapped lines can pair with the wrong ones.
-        let whole = || differ_only_in_space(base, ours).then(|| theirs.to_vec());
-        loose.text(true, Winner::Neither).or_else(whole).or_else(|| loose.text(true, winner))
+        let whole = || layout.is_same(base, ours).then(|| loose.style.apply(theirs));
+        loose.text(Winner::Neither).or_else(whole).or_else(|| loose.text(winner))
     })
 }
 
 struct Merge<'a> {
     /// The lines of the base, of ours and of theirs.
     sides: &'a [Vec<&'a [u8]>; 3],
+    layout: Layout,
+    /// How ours is indented, compared with the other two.
+    style: Indents<'a>,
+    /// What counts of each line.
+    keys: [Vec<Vec<u8>>; 3],
     /// The lines that all three have, as an index into each.
     anchors: Vec<[usize; 3]>,
 }
 
 impl<'a> Merge<'a> {
-    /// Two lines are the same if their `keys` are.
-    fn new<Key: std::hash::Hash + Eq>(sides: &'a [Vec<&'a [u8]>; 3], [base, ours, theirs]: &[Vec<Key>; 3]) -> Self {
-        let pairs = lines::matches(base, ours).into_iter().zip(lines::matches(base, theirs));
-        Self {
-            sides,
-            anchors: pairs.enumerate().filter_map(|(at, (ours, theirs))| Some([at, ours?, theirs?])).collect(),
-        }
+    fn new(sides: &'a [Vec<&'a [u8]>; 3], layout: Layout) -> Self {
+        let (style, unchanged) = (layout.style(&sides[0], &sides[1]), Indents::default());
+        let keys = [(0, &style), (1, &unchanged), (2, &style)].map(|(side, style)| layout.keys(&sides[side], style));
+        let pairs = lines::matches(&keys[0], &keys[1]).into_iter().zip(lines::matches(&keys[0], &keys[2]));
+        let anchors = pairs.enumerate().filter_map(|(at, (ours, theirs))| Some([at, ours?, theirs?])).collect();
+        Self { sides, layout, style, keys, anchors }
     }
 
-    fn text(&self, ignores_space: bool, winner: Winner) -> Option<Vec<u8>> {
-        let ends = self.sides.each_ref().map(Vec::len);
-        let everywhere = Indents::of(self.anchors.iter().filter(|_| ignores_space).map(|anchor| self.pair(anchor)));
+    fn text(&self, winner: Winner) -> Option<Vec<u8>> {
+        let (ends, is_free) = (self.sides.each_ref().map(Vec::len), self.layout == Layout::Free);
+        let everywhere = Indents::of(self.anchors.iter().filter(|_| is_free).map(|anchor| self.pair(anchor)));
         let (mut text, mut start) = (Vec::new(), [0; 3]);
         for (number, end) in self.anchors.iter().chain([&ends]).enumerate() {
             let [base, ours, theirs] = [0, 1, 2].map(|side| self.sides[side][start[side]..end[side]].concat());
-            let is_same = |one: &[u8], other: &[u8]| ignores_space && differ_only_in_space(one, other);
+            let [base_key, our_key, their_key] = [0, 1, 2].map(|side| self.keys[side][start[side]..end[side]].concat());
+            let indented = |base, ours| match is_free {
+                true => self.indents(number, &everywhere, base, ours).apply(&theirs),
+                false => self.style.apply(&theirs),
+            };
             match () {
                 _ if theirs == base || theirs == ours => text.extend(&ours),
-                _ if ours == base && !ignores_space => text.extend(&theirs),
-                _ if ours != base && (is_same(&theirs, &base) || is_same(&theirs, &ours)) => text.extend(&ours),
-                _ if is_same(&ours, &base) => {
-                    text.extend(self.indents(number, &everywhere, &base, &ours).apply(&theirs))
-                }
+                _ if ours != base && (their_key == base_key || their_key == our_key) => text.extend(&ours),
+                _ if our_key == base_key => text.extend(indented(&base, &ours)),
                 _ if winner == Winner::Neither => return None,
                 _ if winner == Winner::Present => text.extend(&ours),
-                _ => text.extend(self.indents(number, &everywhere, &[], &[]).apply(&theirs)),
+                _ => text.extend(indented(&[], &[])),
             }
             if *end != ends {
                 let [base, ours, theirs] = [0, 1, 2].map(|side| self.sides[side][end[side]]);
@@ -90,49 +90,12 @@ impl<'a> Merge<'a> {
         let around = (0..NEARBY_LINES).flat_map(|away| [number.checked_sub(away + 1), Some(number + away)]).flatten();
         let mut indents = Indents::of(around.filter_map(|at| self.anchors.get(at)).map(|anchor| self.pair(anchor)));
         let [base, ours] = [base, ours].map(lines::split);
-        let changed = base.into_iter().zip(ours).take_while(|(base, ours)| differ_only_in_space(base, ours));
+        let changed = base.into_iter().zip(ours).take_while(|(base, ours)| tokens(base).eq(tokens(ours)));
         for (from, to) in everywhere.0.iter().chain(&Indents::of(changed).0) {
             indents.0.entry(from).or_insert(to);
         }
         indents
     }
-}
-
-/// What each indentation has become.
-struct Indents<'a>(HashMap<&'a [u8], &'a [u8]>);
-
-impl<'a> Indents<'a> {
-    /// From lines as they were and as they are. The first example of an indentation counts.
-    fn of(examples: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Self {
-        let mut indents = HashMap::new();
-        for (old, new) in examples.filter(|(old, _)| !old.trim_ascii().is_empty()) {
-            indents.entry(indentation(old)).or_insert(indentation(new));
-        }
-        Self(indents)
-    }
-
-    fn apply(&self, text: &[u8]) -> Vec<u8> {
-        let margin = self.0.get(&b""[..]).copied().unwrap_or_default();
-        let mut indented = Vec::new();
-        for mut line in lines::split(text) {
-            indented.extend(if line.trim_ascii().is_empty() { &[] } else { margin });
-            // An indentation that has no example is made of ones that have.
-            while let Some((from, to)) = self.longest_start(line).filter(|_| !line.trim_ascii().is_empty()) {
-                indented.extend(to.strip_prefix(margin).unwrap_or(to));
-                line = &line[from..];
-            }
-            indented.extend(line);
-        }
-        indented
-    }
-
-    fn longest_start(&self, line: &[u8]) -> Option<(usize, &'a [u8])> {
-        (1..=indentation(line).len().min(200)).rev().find_map(|length| Some((length, *self.0.get(&line[..length])?)))
-    }
-}
-
-fn indentation(line: &[u8]) -> &[u8] {
-    &line[..line.iter().take_while(|byte| b" \t".contains(byte)).count()]
 }
 
 /// The lines that both texts have, with git's conflict markers around each difference.
@@ -160,9 +123,31 @@ mod tests {
     use super::*;
 
     /// `|` is a line end.
+    fn merged_in(name: &str, texts: [&str; 3], winner: Winner) -> Option<String> {
+        let [before, after, now] = texts.map(|text| text.replace('|', "\n").into_bytes());
+        let text = reversed([&after, &now, &before], Layout::of(name), winner)?;
+        Some(String::from_utf8(text).unwrap().replace('\n', "|"))
+    }
+
     fn merged(before: &str, after: &str, now: &str, winner: Winner) -> Option<String> {
-        let [before, after, now] = [before, after, now].map(|text| text.replace('|', "\n").into_bytes());
-        reversed(&after, &now, &before, winner).map(|text| String::from_utf8(text).unwrap().replace('\n', "|"))
+        merged_in("a.lua", [before, after, now], winner)
+    }
+
+    #[test]
+    fn white_space_that_means_something_is_never_taken_for_a_formatters() {
+        for (texts, expected) in [
+            (["f:|  if:|    a(1)|", "f:|  if:|    a(2)|", "f:|\tif:|\t\ta( 2 )|z|"], None),
+            (["f:|  a(1)|  b|", "f:|  a(2)|  b|", "f:|    a(|        2,|    )|    b|z|"], Some("f:|    a(1)|    b|z|")),
+            (["f:|  a|b|", "f:|  a|  b|", "f:|    a|    b|"], Some("f:|    a|b|")),
+            (["f:|  a|b|", "f:|  a|  b|", "f:|  a|  b(1)|"], None),
+            (["f:|  a|  g(1)|", "f:|  a|  g(2)|", "f:|  a|g(2)|"], None),
+            (["f:|  b|  a(1)|", "f:|  b|  a(2)|", "f:|  if:|    b|  a(2)|"], None),
+            (["f:|  b|  c|", "f:|  if:|    b|    c|", "f:|  if:|    b|    mine|    c|"], None),
+            (["s = ','|", "s = '; '|", "s = ';'|"], None),
+            (["x = 1|", "x = a - -b|", "x = a --b|"], None),
+        ] {
+            assert_eq!(merged_in("a.py", texts, Winner::Neither).as_deref(), expected, "{texts:?}");
+        }
     }
 
     #[test]

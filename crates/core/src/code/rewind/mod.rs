@@ -6,6 +6,7 @@ mod bounds;
 mod creation;
 mod disk;
 mod hunk;
+mod layout;
 mod merge;
 mod points;
 mod reverse;
@@ -67,7 +68,7 @@ enum SkipReason {
     Removed,
     #[error("another file has taken its place")]
     Replaced,
-    #[error("the text that was written is there more than once, and its place was not recorded")]
+    #[error("too little is known of the edit to tell where in the file it was")]
     Ambiguous,
     #[error("the edit is only inferred from the tool's arguments")]
     Inferred,
@@ -174,6 +175,7 @@ impl Report {
 }
 
 /// The planned change to one file.
+#[derive(Clone)]
 struct FileChange {
     /// The path as the record has it.
     name: String,
@@ -181,11 +183,17 @@ struct FileChange {
     found: State,
     wanted: State,
     has_markers: bool,
-    /// For a file that is to be created again: the extended attributes that it had.
+    /// For a file that is removed or created again: the extended attributes that it had.
     attributes: attributes::Attributes,
 }
 
 impl FileChange {
+    /// Puts the file back as it was found, and says whether it could.
+    fn take_back(&self) -> bool {
+        let (found, wanted) = (self.wanted.clone(), self.found.clone());
+        !self.changes_anything() || disk::change(&Self { found, wanted, ..self.clone() }).is_ok()
+    }
+
     fn changes_anything(&self) -> bool {
         !self.found.is_same(&self.wanted) || self.found.differs_in_mode(&self.wanted)
     }
@@ -202,11 +210,15 @@ pub(crate) fn rewind(
     let bounds = Bounds::new(chat, &changes.record, options);
     resolve_unfinished(&mut changes.record, &bounds, chat);
     let edits: Vec<Edit> = changes.active_edits().filter(|edit| edit.turn >= since).cloned().collect();
+    // A chat may have edited one file under two names, of which one is a link.
+    let real_path = |edit: &Edit| {
+        bounds.path(&edit.path, keeps_file(&edit.before, &edit.after)).unwrap_or_else(|| edit.path.clone().into())
+    };
     let mut report = Report { ran_commands: changes.last_command.is_some(), ..Report::default() };
     let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
     let removed = Removed::of(chat);
-    for (name, edits) in edits::by_file(&edits) {
-        let Some(step) = plan(name, &edits, &record, (&bounds, &removed), options.conflicts, &mut report) else {
+    for (name, edits) in edits::grouped(&edits, real_path) {
+        let Some(mut step) = plan(name, &edits, &record, (&bounds, &removed), options.conflicts, &mut report) else {
             continue;
         };
         let [before, after] = [&step.found, &step.wanted].map(|state| hidden(state, &removed));
@@ -214,6 +226,7 @@ pub(crate) fn rewind(
         let (before, after, edits) =
             (record.keep(&before), record.keep(&after), edits.iter().map(|edit| edit.key()).collect());
         let attributes = if step.wanted == State::Absent { attributes::read(&step.path) } else { Vec::new() };
+        step.attributes.clone_from(&attributes);
         files.push(RewoundFile { path: name.into(), before, after, edits, is_masked, attributes });
         steps.push(step);
     }
@@ -222,7 +235,7 @@ pub(crate) fn rewind(
     }
     record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, ..Rewind::default() });
     save(&record)?;
-    apply(&steps, false, &mut report);
+    apply(&steps, options, &mut report);
     resolve_unfinished(&mut record, &bounds, chat);
     // Ignore a failure: the caller must learn that files have changed, and an unfinished rewind can still be undone.
     let _ = save(&record);
@@ -262,7 +275,7 @@ fn is_to_be_made(steps: &[FileChange], options: &RewindOptions, report: &mut Rep
     report.file_count = steps.iter().filter(|step| step.changes_anything()).count() + report.left.len();
     report.stopped = options.conflicts == Conflicts::Stop && !report.left.is_empty();
     if options.dry_run {
-        apply(steps, true, report);
+        apply(steps, options, report);
     }
     if report.stopped {
         (report.restored, report.removed) = Default::default();
@@ -299,7 +312,7 @@ pub(crate) fn undo(
     let was_finished = std::mem::replace(&mut rewind.is_finished, false);
     record.list.rewinds.push(rewind.clone());
     save(&record)?;
-    let done = apply(&steps, false, &mut report);
+    let done = apply(&steps, options, &mut report);
     rewind.is_finished = was_finished && done.len() == steps.len();
     rewind.files.retain(|file| !done.contains(&file.path.as_str()));
     record.list.rewinds.pop();
@@ -323,15 +336,20 @@ pub(crate) fn nothing_to_undo() -> Error {
 }
 
 /// Changes the files, unless it is a dry run, and returns the names of those that are now as wanted.
-fn apply<'a>(steps: &'a [FileChange], is_dry_run: bool, report: &mut Report) -> Vec<&'a str> {
+fn apply<'a>(steps: &'a [FileChange], options: &RewindOptions, report: &mut Report) -> Vec<&'a str> {
+    let is_dry_run = options.dry_run;
     let diffs = steps.iter().map(|step| edits::diff::of_file(&step.name, &step.found, &step.wanted));
     report.diff = is_dry_run.then(|| diffs.collect());
     let mut done = Vec::new();
-    for step in steps {
+    for (at, step) in steps.iter().enumerate() {
         let path = step.path.to_string_lossy().into_owned();
         if step.changes_anything() {
             if let Some(Err(reason)) = (!is_dry_run).then(|| disk::change(step)) {
                 report.skip(path, &reason);
+                if options.conflicts == Conflicts::Stop && steps[..at].iter().rev().all(FileChange::take_back) {
+                    (report.stopped, report.restored, report.removed) = (true, Vec::new(), Vec::new());
+                    return Vec::new();
+                }
                 continue;
             }
             report.marked.extend(step.has_markers.then(|| path.clone()));

@@ -2,11 +2,11 @@
 
 use memchr::memmem;
 
-use super::hunk::Haystack;
+use super::layout::Layout;
 use super::merge::{self, Winner};
 use super::{Conflicts, SkipReason};
 use crate::code::edits::diff::with_line_ends_of;
-use crate::code::edits::lines::differ_only_in_space;
+use crate::code::edits::lines;
 use crate::code::edits::{Doubt, Edit, MAX_FILE_BYTES, Record, State, replace_once};
 
 /// A change to take back: the states before and after it, and the edit that they are of.
@@ -81,12 +81,13 @@ fn reverse(found: &State, Step { before, after, edit }: &Step, winner: Winner) -
     if !is_part && !has_its_mode && (found.is_same(before) || before.is_same(after)) {
         return Ok(found.clone());
     }
-    let doubt = edit.and_then(Edit::doubt);
+    // An undo cannot itself be undone, so it gives up no byte.
+    let (doubt, layout) = (edit.and_then(Edit::doubt), edit.map_or(Layout::Exact, |edit| Layout::of(&edit.path)));
     let reversed = match edit.and_then(|edit| edit.line) {
         _ if *before == State::Unknown => Err(SkipReason::NotKept),
-        Some(line) => hunk(found, before, after, line, winner),
+        Some(line) => hunk(found, [before, after], line, layout, winner),
         None if is_part => part(found, before, after),
-        None => whole(found, before, after, winner),
+        None => whole(found, [before, after], layout, winner),
     };
     match (reversed, doubt, winner) {
         (Err(reason), ..) if !reason.is_conflict() => Err(reason),
@@ -102,7 +103,7 @@ fn reverse(found: &State, Step { before, after, edit }: &Step, winner: Winner) -
     }
 }
 
-fn whole(found: &State, before: &State, after: &State, winner: Winner) -> Result<State, SkipReason> {
+fn whole(found: &State, [before, after]: [&State; 2], layout: Layout, winner: Winner) -> Result<State, SkipReason> {
     // Restore the old mode if the edit changed it, as deleting and creating a file again does.
     let mode = if before.differs_in_mode(after) && found.mode() == after.mode() { before } else { found }.mode();
     match (found, before, after) {
@@ -117,11 +118,11 @@ fn whole(found: &State, before: &State, after: &State, winner: Winner) -> Result
             let converts = with_line_ends_of(content, after) != *after;
             let [before, after] =
                 [before, after].map(|it| if converts { with_line_ends_of(content, it) } else { it.into() });
-            file(merge::reversed(&after, content, &before, winner).ok_or(SkipReason::Conflict)?, mode)
+            file(merge::reversed([&after, content, &before], layout, winner).ok_or(SkipReason::Conflict)?, mode)
         }
         _ if found.is_same(after) => Ok(before.clone()),
         (State::File { content, .. }, State::Absent, State::File { content: after, .. })
-            if text(found).is_some() && differ_only_in_space(content, after) =>
+            if text(found).is_some() && layout.is_same(after, content) =>
         {
             Ok(State::Absent)
         }
@@ -132,21 +133,24 @@ fn whole(found: &State, before: &State, after: &State, winner: Winner) -> Result
 }
 
 /// Puts the lines `old` in place of the lines `new`, which began at `line`.
-fn hunk(found: &State, old: &State, new: &State, line: u32, winner: Winner) -> Result<State, SkipReason> {
+fn hunk(found: &State, [old, new]: [&State; 2], line: u32, layout: Layout, winner: Winner) -> Result<State, SkipReason> {
     let (content, [old, new]) = sides(found, old, new)?;
-    let (haystack, [old, new]) = (Haystack::new(content), [old, new].map(|side| with_line_ends_of(content, side)));
-    let place = match haystack.place(&old, &new, line) {
-        Err(reason) if winner != Winner::Neither => haystack.place_by_context(&old, &new).ok_or(reason)?,
-        Ok(None) => return Ok(found.clone()),
-        place => place?.unwrap_or_default(),
+    let [old, new] = [old, new].map(|side| with_line_ends_of(content, side));
+    let place = match super::hunk::place(content, [&old, &new], line, winner == Winner::Earlier)? {
+        Some(place) => place,
+        None => return Ok(found.clone()),
     };
-    let [above, present, below] =
-        [0..place.start, place.clone(), place.end..haystack.lines.len()].map(|it| haystack.lines[it].concat());
-    let mut reversed = merge::reversed(&new, &present, &old, winner).ok_or(SkipReason::Conflict)?;
-    if !below.is_empty() && !reversed.is_empty() && !reversed.ends_with(b"\n") {
+    let (above, present, below) = (&content[..place.start], &content[place.clone()], &content[place.end..]);
+    let mut reversed = merge::reversed([&new, present, &old], layout, winner).ok_or(SkipReason::Conflict)?;
+    // Claude Code's diffs show tabs as spaces.
+    let has_indent = |text: &[u8], start: &[u8]| lines::split(text).iter().any(|line| line.starts_with(start));
+    let may_be_tabs = || !has_indent(content, b"  ") && has_indent(content, b"\t");
+    if winner != Winner::Earlier && has_indent(&reversed, b"  ") && !has_indent(present, b"  ") && may_be_tabs() {
+        return Err(SkipReason::Inferred);
+    } else if !below.is_empty() && !reversed.is_empty() && !reversed.ends_with(b"\n") {
         reversed.push(b'\n');
     }
-    file([above, reversed, below].concat(), found.mode())
+    file([above, &reversed, below].concat(), found.mode())
 }
 
 /// Reverses an edit of which only the replaced and the new text are known. The new text must occur exactly once.
@@ -190,25 +194,46 @@ fn file(content: Vec<u8>, mode: Option<u32>) -> Result<State, SkipReason> {
 mod tests {
     use super::*;
 
+    /// `|` is a line end.
+    fn reversed([old, new]: [&str; 2], line: u32, found: &str, winner: Winner) -> Option<String> {
+        let [old, new, found] = [old, new, found].map(|text| State::of(text.replace('|', "\n")));
+        let state = hunk(&found, [&old, &new], line, Layout::Free, winner).ok()?;
+        Some(String::from_utf8_lossy(state.content()?).replace('\n', "|"))
+    }
+
     #[test]
     fn a_hunk_is_reversed_only_where_its_context_stands() {
-        let (old, new) = ("f:\n  n = 3\nend\n", "f:\n  n = 5\nend\n");
-        let reversed = |found, winner| hunk(&State::of(found), &State::of(old), &State::of(new), 1, winner).ok();
+        let sides = ["f:|  n = 3|end|", "f:|  n = 5|end|"];
         for (found, expected) in [
-            ("x\nf:\n  n = 5\nend\n", Some("x\nf:\n  n = 3\nend\n")),
-            ("f:\r\n  n = 5\r\nend\r\n", Some("f:\r\n  n = 3\r\nend\r\n")),
-            ("f:\n\tn = 5\nend\n", Some("f:\n\tn = 3\nend\n")),
-            ("\tf:\n\t  n = 5\n\tend\n", Some("\tf:\n\t  n = 3\n\tend\n")),
-            ("f:\n  n =\n    5\nend\n", Some(old)),
-            (old, Some(old)),
-            ("f:\n  n = 4\nend\ng:\n  n = 5\nend\n", None),
-            ("x\nf:\n  n = 5\nend\nf:\n  n = 5\nend\n", None),
+            ("x|f:|  n = 5|end|", Some("x|f:|  n = 3|end|")),
+            ("f:\r|  n = 5\r|end\r|", Some("f:\r|  n = 3\r|end\r|")),
+            ("f:|\tn = 5|end|", Some("f:|\tn = 3|end|")),
+            ("\tf:|\t  n = 5|\tend|", Some("\tf:|\t  n = 3|\tend|")),
+            ("f:|  n =|    5|end|", Some(sides[0])),
+            (sides[0], Some(sides[0])),
+            ("f:|  n = 4|end|g:|  n = 5|end|", None),
+            ("f:|  n = 4|end|f:|  n = 5|end|", None),
+            ("f:|  n = 4|end|f:|  n = 3|end|", None),
+            ("f:|  n = 5|end|f:|  n = 5|end|", None),
         ] {
-            assert_eq!(reversed(found, Winner::Neither), expected.map(State::of), "{found:?}");
+            assert_eq!(reversed(sides, 1, found, Winner::Neither).as_deref(), expected, "{found:?}");
         }
-        let without_added =
-            |found| hunk(&State::of(found), &State::of("a\n"), &State::of("a\nb\n"), 1, Winner::Neither);
-        assert_eq!(["a\n", "a\nmine\nb\n"].map(without_added), [Ok(State::of("a\n")), Err(SkipReason::Conflict)]);
-        assert_eq!(reversed("x\nf:\n  n = 4\nend\nz\n", Winner::Earlier), Some(State::of("x\nf:\n  n = 3\nend\nz\n")));
+        assert_eq!(reversed(sides, 1, "x|f:|  n = 4|end|z|", Winner::Earlier).unwrap(), "x|f:|  n = 3|end|z|");
+    }
+
+    #[test]
+    fn too_little_context_is_a_conflict_and_costs_no_other_line() {
+        for (sides, line, found, unasked, forced) in [
+            (["a|", "a|b|"], 1, "a|", Some("a|"), Some("a|")),
+            (["a|", "a|b|"], 1, "a|mine|b|", None, Some("a|")),
+            (["n = 3|go|", "n = 5|go|"], 0, "n = 7|go|g|n = 5|go|", None, Some("n = 7|go|g|n = 3|go|")),
+            (["n = 3|", "n = 5|"], 0, "top|n = 5|mine|", None, Some("top|n = 3|mine|")),
+            (["n = 3|", "n = 5|"], 0, "top|n = 4|mine|", None, None),
+            (["a|b|", "a|"], 0, "a|b|", None, Some("a|b|b|")),
+            (["a:|  cc|b:|", "a:|b:|"], 1, "a:|b:|\tld|", None, Some("a:|  cc|b:|\tld|")),
+        ] {
+            let results = [Winner::Neither, Winner::Earlier].map(|winner| reversed(sides, line, found, winner));
+            assert_eq!(results.each_ref().map(Option::as_deref), [unasked, forced], "{found:?}");
+        }
     }
 }

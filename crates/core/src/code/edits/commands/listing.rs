@@ -1,8 +1,9 @@
 //! Lists the files of a project that git does not ignore.
 
 use std::collections::HashSet;
-use std::fs::{self, Metadata};
+use std::fs::{self, DirEntry, Metadata};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, SyncSender, TrySendError};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -13,6 +14,9 @@ use crate::files;
 /// The most files and folders in a repository, and in a folder outside git, where little is ignored.
 const MAX_ENTRIES: [usize; 2] = if cfg!(test) { [400, 200] } else { [100_000, 10_000] };
 
+/// Each holds a file descriptor.
+const WAITING_FOLDERS: usize = 8;
+
 /// What a project holds. Paths are from its root, with slashes.
 #[derive(Default)]
 pub struct Listing {
@@ -22,6 +26,17 @@ pub struct Listing {
     pub skipped: HashSet<String>,
     /// The worktrees of the repository and of those inside it.
     pub repositories: Vec<PathBuf>,
+}
+
+impl Listing {
+    fn add(&mut self, files: Vec<(String, DirEntry)>) {
+        for (name, entry) in files {
+            match entry.metadata() {
+                Ok(file) => self.files.push((name, file)),
+                Err(_) => _ = self.skipped.insert(name),
+            }
+        }
+    }
 }
 
 /// What git has been asked, which is asked again only when the repository changes.
@@ -44,9 +59,21 @@ impl Lister {
             rules.extend(excludes.into_iter().chain([shared.join("info/exclude")]).map(|file| patterns(root, &file)));
         }
         let limit = MAX_ENTRIES[usize::from(folders.is_none())];
-        let mut walk = Walk { tracked: &self.tracked, ours, rules, limit, seen: 0, listing: Listing::default() };
+        // Asking for each file's times takes longest, so another thread does it while this one reads on.
+        let (wanted, folders) = mpsc::sync_channel::<Vec<(String, DirEntry)>>(WAITING_FOLDERS);
+        let mut walk = Walk { tracked: &self.tracked, ours, rules, limit, seen: 0, listing: Listing::default(), wanted };
+        let other = std::thread::Builder::new().spawn(move || {
+            let mut listing = Listing::default();
+            folders.into_iter().for_each(|files| listing.add(files));
+            listing
+        });
         walk.folder(root, "", false)?;
-        if walk.listing.skipped.contains("") { Err(Limit::Failed) } else { Ok(walk.listing) }
+        let Walk { mut listing, wanted, .. } = walk;
+        drop(wanted);
+        let other = other.ok().and_then(|other| other.join().ok()).ok_or(Limit::Failed)?;
+        listing.files.extend(other.files);
+        listing.skipped.extend(other.skipped);
+        if listing.skipped.contains("") { Err(Limit::Failed) } else { Ok(listing) }
     }
 
     fn ask_git(&mut self, root: &Path, sources: [PathBuf; 2]) {
@@ -87,6 +114,8 @@ struct Walk<'a> {
     limit: usize,
     seen: usize,
     listing: Listing,
+    /// Takes the files of one folder.
+    wanted: SyncSender<Vec<(String, DirEntry)>>,
 }
 
 impl Walk<'_> {
@@ -101,7 +130,7 @@ impl Walk<'_> {
             return Err(Limit::Files(self.limit));
         }
         self.seen += entries.len();
-        let depth = self.rules.len();
+        let (depth, mut files) = (self.rules.len(), Vec::new());
         let own_rules = entries.iter().find(|entry| entry.file_name() == ".gitignore");
         self.rules.extend(own_rules.map(|entry| patterns(folder, &entry.path())));
         for entry in entries {
@@ -115,13 +144,14 @@ impl Walk<'_> {
             }
             if is_wanted && kind.is_dir() && !self.ours.contains(&path) {
                 self.folder(&path, &name, is_ignored)?;
-            } else if let Some(Ok(file)) =
-                (is_wanted && (kind.is_file() || kind.is_symlink())).then(|| entry.metadata())
-            {
-                self.listing.files.push((name, file));
+            } else if is_wanted && (kind.is_file() || kind.is_symlink()) {
+                files.push((name, entry));
             } else {
                 self.listing.skipped.insert(name);
             }
+        }
+        if let Err(TrySendError::Full(files) | TrySendError::Disconnected(files)) = self.wanted.try_send(files) {
+            self.listing.add(files);
         }
         self.rules.truncate(depth);
         Ok(())

@@ -52,12 +52,35 @@ fn a_later_change_of_white_space_is_no_conflict() {
         ("if a {\n    b(2,3);\n    c();\n}\nmine();\n", "if a {\n    b(1);\n    c();\n}\nmine();\n"),
     ] {
         let scene = Scene::new();
-        scene.write("a", old);
-        scene.tool(1, "a", new);
-        scene.write("a", formatted);
+        scene.write("a.c", old);
+        scene.tool(1, "a.c", new);
+        scene.write("a.c", formatted);
         assert_eq!(reasons(&scene.rewind(1)), [], "{formatted:?}");
-        assert_eq!(scene.read("a").unwrap(), expected);
+        assert_eq!(scene.read("a.c").unwrap(), expected);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_was_edited_under_two_names_goes_back_whole() {
+    let scene = Scene::new();
+    scene.write("a", "0\n");
+    std::os::unix::fs::symlink("a", scene.root.join("link")).unwrap();
+    [("a", "1\n"), ("link", "2\n"), ("a", "3\n")].iter().for_each(|(name, text)| scene.tool(1, name, text));
+    scene.change_record(|record| record.list.edits[1].path = "link".into());
+    assert_eq!((reasons(&scene.rewind(1)), scene.read("a").unwrap()), (vec![], "0\n".into()));
+}
+
+#[test]
+fn a_write_that_fails_takes_the_earlier_ones_back() {
+    let scene = Scene::new();
+    ["a", "folder/b"].iter().for_each(|name| scene.write(name, "old"));
+    scene.tool(1, "a", "new");
+    scene.tool_of("1", 1, "folder/b", None);
+    fs::remove_dir(scene.root.join("folder")).unwrap();
+    scene.write("folder", "now a file");
+    let (before, report) = (scene.files(), scene.rewind(1));
+    assert_eq!((report.stopped, report.restored.len(), scene.files()), (true, 0, before));
 }
 
 #[test]
