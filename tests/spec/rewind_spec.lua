@@ -109,7 +109,7 @@ case("a failed or rejected edit does not count, whatever the user does meanwhile
   nvim:wait_for_notification("This chat has changed no file")
 end)
 
-case("changes shows a chat's edits as a diff, and says that commands are not covered", REAL, function(t)
+case("changes shows a chat's edits as a diff", REAL, function(t)
   t:write("a.txt", TEXT)
   local nvim = t:start(code.unattended())
   nvim:open_chat()
@@ -117,15 +117,13 @@ case("changes shows a chat's edits as a diff, and says that commands are not cov
   code.turn(t, nvim, "Second", code.edit("a.txt", "uno", "ONE"), { name = "run_command", arguments = { cmd = "true" } })
   nvim:command("CodeCompanionHistory changes")
   nvim:wait("the diff", "return vim.bo.filetype == 'diff'")
-  expect.equal(vim.split(nvim:buffer_text(), "\n"), {
-    "# This chat ran commands whose changes were not recorded",
-    unpack(
-      vim.split(
-        "--- a/a.txt|+++ b/a.txt|@@ -1,4 +1,4 @@|-one|+ONE| two| three| four|--- /dev/null|+++ b/b.txt|@@ -0,0 +1 @@|+new",
-        "|"
-      )
-    ),
-  })
+  expect.equal(
+    vim.split(nvim:buffer_text(), "\n"),
+    vim.split(
+      "--- a/a.txt|+++ b/a.txt|@@ -1,4 +1,4 @@|-one|+ONE| two| three| four|--- /dev/null|+++ b/b.txt|@@ -0,0 +1 @@|+new",
+      "|"
+    )
+  )
 end)
 
 case("nothing is recorded with record_edits off, nor before a chat is saved", REAL, function(t)
@@ -369,6 +367,7 @@ case("a committed file that an agent replaced before it said so is not taken for
   nvim:open_chat("adapter=agent")
   nvim:say(prompts[1])
   nvim:say(prompts[2])
-  local report = rewind(nvim, nvim:save_id(), prompts[1], { chat = false, conflicts = "skip" })
-  expect.equal({ report.removed, report.left[1].path }, { { new }, old })
+  local report = rewind(nvim, nvim:save_id(), prompts[1], { chat = false })
+  expect.fields(report, { restored = { old }, removed = { new }, left = {} })
+  expect.equal(files.read(old), TEXT)
 end)

@@ -71,7 +71,8 @@ impl Call {
     pub(crate) fn only_patches(&self) -> bool {
         let arguments = json::parse::<Value>(&self.arguments()).unwrap_or_default();
         let before_patch = command_words(&arguments).find_map(|word| word.split_once("apply_patch"));
-        let is_plain = |step: &str| step.is_empty() || step.starts_with("cd ") && !step.contains(['$', '`', '~', '|', '*']);
+        let is_plain =
+            |step: &str| step.is_empty() || step.starts_with("cd ") && !step.contains(['$', '`', '~', '|', '*']);
         let is_alone = self.arguments().matches(PATCH_START).count() == 1
             && before_patch.is_some_and(|(before, _)| before.split(['&', ';', '\n']).map(str::trim).all(is_plain));
         self.action() == Some(Action::Patch) || self.action() == Some(Action::RunOrPatch) && is_alone

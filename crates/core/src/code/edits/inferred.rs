@@ -23,20 +23,24 @@ const ANCHORS: [&str; 5] = ["", "^", "$", "<<START>>", "<<END>>"];
 /// The inferred edits of a call, if it has succeeded. The files' contents are added to `record`.
 pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record) -> Vec<Edit> {
     let Exchange { call, reply: (_, reply), result: Some((_, result)) } = exchange else { return Vec::new() };
+    let changes = of_call(call, result);
+    if changes.is_empty() {
+        return Vec::new();
+    }
+    // An agent can change its directory between calls.
+    let folder = project::joined(reply.details()["_meta"]["cwd"].as_str().unwrap_or(""), &call.folder());
+    // A patch is applied as it is written or not at all, so its hunks are known. Where they were is not.
+    let is_patch = call.only_patches();
     let edit = |(path, before, after, is_part): (String, State, State, bool)| {
-        // An agent can change its directory between calls.
-        let folder = project::joined(reply.details()["_meta"]["cwd"].as_str().unwrap_or(""), &call.folder());
         let path = project::joined(&folder, &path);
         // A chat that has been redacted must not put its labels into the file.
         let is_masked = before.content().is_some_and(|text| secrets::has_label(text));
         let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
         let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
-        // A patch is applied as it is written or not at all, so its hunks are known. Where they were is not.
-        let is_patch = call.only_patches();
         let (line, doubt) = ((is_patch && is_part).then_some(0), (!is_patch).then_some(Doubt::Inferred));
         Edit { path: Paths::of(chat).in_project(&path), turn, at_ms, before, after, is_part, line, call: None, doubt }
     };
-    of_call(call, result).into_iter().map(edit).collect()
+    changes.into_iter().map(edit).collect()
 }
 
 /// Marks an edit by which the `call` added a file, if that tool would also have replaced one.

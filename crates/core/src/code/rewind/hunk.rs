@@ -10,7 +10,12 @@ use crate::code::edits::lines::{self, tokens};
 
 /// The bytes of `content` that the side `new` of a hunk stands for; none if `old` is there instead. `line` is where it
 /// began, or 0. If the user has said to go on, it `may_guess`.
-pub fn place(content: &[u8], [old, new]: [&[u8]; 2], line: u32, may_guess: bool) -> Result<Option<Range<usize>>, SkipReason> {
+pub fn place(
+    content: &[u8],
+    [old, new]: [&[u8]; 2],
+    line: u32,
+    may_guess: bool,
+) -> Result<Option<Range<usize>>, SkipReason> {
     // Most hunks are as they were written, and one call can have hundreds.
     if let Some(at) = memmem::find(content, new).filter(|_| new.ends_with(b"\n"))
         && (at == 0 || content[at - 1] == b'\n')
@@ -57,9 +62,8 @@ impl<'a> Haystack<'a> {
         let is_one_sided = leading.is_empty() || trailing.is_empty();
         // Away from its line, a hunk is known only by a context that stands nowhere else.
         let is_alone = self.count_context(&leading, &trailing, reach(new)) == 1;
-        let is_placed = |place: &Range<usize>| {
-            place.start + 1 == line as usize || place.len() == self.lines.len() || is_alone
-        };
+        let is_placed =
+            |place: &Range<usize>| place.start + 1 == line as usize || place.len() == self.lines.len() || is_alone;
         // If it only added lines, then its context alone shows that they are gone only where nothing is beyond that.
         let only_added = tokens(old).eq(tokens(&leading).chain(tokens(&trailing)));
         let is_closed = |place: &Range<usize>| {

@@ -73,9 +73,10 @@ impl Layout {
         let (starts, mut levels) = (self.statement_starts(old), BTreeMap::new());
         let pairs = lines::matches(&old_keys, &new_keys).into_iter().enumerate();
         let pairs = Vec::from_iter(pairs.filter_map(|(at, other)| Some((at, old[at], new[other?]))));
-        let is_one_each = pairs.iter().filter(|(at, ..)| starts[*at]).all(|(_, old, new)| {
-            *levels.entry(indentation(old)).or_insert(indentation(new)) == indentation(new)
-        });
+        let is_one_each = pairs
+            .iter()
+            .filter(|(at, ..)| starts[*at])
+            .all(|(_, old, new)| *levels.entry(indentation(old)).or_insert(indentation(new)) == indentation(new));
         let is_in_order = levels.values().is_sorted_by(|outer, inner| inner.starts_with(outer) && inner != outer);
         if !is_one_each || !is_in_order {
             return Indents::default();

@@ -133,7 +133,13 @@ fn whole(found: &State, [before, after]: [&State; 2], layout: Layout, winner: Wi
 }
 
 /// Puts the lines `old` in place of the lines `new`, which began at `line`.
-fn hunk(found: &State, [old, new]: [&State; 2], line: u32, layout: Layout, winner: Winner) -> Result<State, SkipReason> {
+fn hunk(
+    found: &State,
+    [old, new]: [&State; 2],
+    line: u32,
+    layout: Layout,
+    winner: Winner,
+) -> Result<State, SkipReason> {
     let (content, [old, new]) = sides(found, old, new)?;
     let [old, new] = [old, new].map(|side| with_line_ends_of(content, side));
     let place = match super::hunk::place(content, [&old, &new], line, winner == Winner::Earlier)? {

@@ -61,7 +61,8 @@ impl Lister {
         let limit = MAX_ENTRIES[usize::from(folders.is_none())];
         // Asking for each file's times takes longest, so another thread does it while this one reads on.
         let (wanted, folders) = mpsc::sync_channel::<Vec<(String, DirEntry)>>(WAITING_FOLDERS);
-        let mut walk = Walk { tracked: &self.tracked, ours, rules, limit, seen: 0, listing: Listing::default(), wanted };
+        let mut walk =
+            Walk { tracked: &self.tracked, ours, rules, limit, seen: 0, listing: Listing::default(), wanted };
         let other = std::thread::Builder::new().spawn(move || {
             let mut listing = Listing::default();
             folders.into_iter().for_each(|files| listing.add(files));

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::*;
 use crate::code::edits::commands::{Folders, Save, Start, Watcher};
 
-const NAMES: [&str; 4] = ["a", "b", "c", "d"];
+const NAMES: [&str; 4] = ["a.c", "b.py", "c.c", "d"];
 const INDENTS: [&str; 3] = ["  ", "    ", "\t"];
 
 /// How the edits of the chat that is rewound become known.
