@@ -96,6 +96,32 @@ function M.commands(run)
   nvim:quit()
 end
 
+---A formatter has changed every line since the edit.
+---@param run Run
+function M.rewinding(run)
+  if not run.is_ours then
+    return
+  end
+  local t = run.t
+  local nvim = t:start(code.unattended())
+  for _, count in ipairs({ 10000, 30000 }) do
+    local path, prompt = t:write(("formatted%d.lua"):format(count), numbered_lines(count, "first")), "Edit " .. count
+    nvim:open_chat()
+    code.turn(t, nvim, prompt, code.edit(path, "value_500 =", "it ="))
+    files.write(path, (files.read(path):gsub(" = ", "=")))
+    nvim.history.flush()
+    local id = nvim:save_id()
+    local index = code.index_of(nvim, id, prompt)
+    local milliseconds = timing.median_of(TURNS, function()
+      local start = vim.uv.hrtime()
+      assert(nvim.history.rewind_chat(id, index, { dry_run = true }).restored[1] == path)
+      return (vim.uv.hrtime() - start) / 1e6
+    end)
+    run.report(("planning a rewind of %d formatted lines"):format(count), milliseconds)
+  end
+  nvim:quit()
+end
+
 ---Outside git, so that the time is ours alone.
 ---@param run Run
 function M.blame(run)

@@ -13,7 +13,7 @@ local measures = vim.tbl_extend("error", require("measures"), require("edits"), 
 local store = require("store")
 
 local ALL = "first_start setup get_chats browser search lists keystrokes autosave memory idle delete"
-  .. " tool_turn long_save context_items restore masking recording commands blame agents real_chats"
+  .. " tool_turn long_save context_items restore masking recording commands rewinding blame agents real_chats"
 local names = vim.split(vim.env.CCH_MEASURES or ALL, "[ ,]+")
 local sizes = arg[1] and vim.tbl_map(tonumber, { unpack(arg) }) or { 100, 1000, 10000 }
 local original = deps.plugin("incumbent")

@@ -149,7 +149,7 @@ Browser.case(
     code.turn(t, nvim, "Second", code.edit(inside, "six", "SIX"))
     local id = nvim:save_id()
     nvim:keys(":CodeCompanionHistory rewind<CR>")
-    expect.contains(nvim:wait_for_screen("-SIX"), "1 of 2 files conflicts: a.")
+    expect.contains(nvim:wait_for_screen("-SIX"), "1 of 2 files conflicts")
     nvim:keys(browser.picker.next_key)
     nvim:wait_for_screen("outside.txt: it is outside")
     nvim:keys("<CR>")

@@ -96,6 +96,17 @@ mod tests {
     }
 
     #[test]
+    fn a_record_of_format_2_opens_whole() {
+        let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/format2_edits.zstd");
+        let record = Record::unpack(&std::fs::read(path).unwrap()).unwrap();
+        let text = |content| String::from_utf8(record.state(content).content().unwrap().clone()).unwrap();
+        let edits = Vec::from_iter(record.list.edits.iter().map(|edit| text(&edit.before) + &text(&edit.after)));
+        assert_eq!(edits, ["ash\nelm\n", "red\n\nend\nblue\n\nend\n"]);
+        let rewound = &record.list.rewinds[0].files[0];
+        assert!(rewound.is_masked && text(&rewound.before).starts_with("blue\n\nend\nkey = [REDACTED"));
+    }
+
+    #[test]
     fn an_import_does_not_double_an_edit_from_a_worktree_that_is_gone() {
         let (_folder, store, side_files) = store_and_edit();
         store.join_side_files("1", &side_files, JoinSource::Own).unwrap();

@@ -94,19 +94,28 @@ pub(crate) struct Record {
     contents: Contents,
 }
 
+fn damaged(cause: &dyn std::fmt::Display) -> String {
+    format!("it is not a record of edits: {cause}")
+}
+
 impl Record {
     /// Parses the side file, or says what is wrong with it.
     pub fn unpack(bytes: &[u8]) -> Result<Self, String> {
-        let damaged = |cause: &dyn std::fmt::Display| format!("it is not a record of edits: {cause}");
-        let mut first = zstd::Decoder::with_buffer(bytes).map_err(|error| damaged(&error))?.single_frame();
+        let (mut list, rest) = Self::read_list(bytes)?;
+        let contents = Contents::unpack(std::mem::take(&mut list.layout), rest);
+        Ok(Self { list, contents: contents.ok_or_else(|| damaged(&"it is cut short"))? })
+    }
+
+    /// Reads only the list with which a record starts, and gives the `source` back at the first content.
+    pub(crate) fn read_list<Source: io::BufRead>(source: Source) -> Result<(List, Source), String> {
+        let mut first = zstd::Decoder::with_buffer(source).map_err(|error| damaged(&error))?.single_frame();
         let mut json = Vec::new();
         (&mut first).take(MAX_LIST_BYTES).read_to_end(&mut json).map_err(|error| damaged(&error))?;
-        let mut list: List = serde_json::from_slice(&json).map_err(|error| damaged(&error))?;
+        let list: List = serde_json::from_slice(&json).map_err(|error| damaged(&error))?;
         if list.format > FORMAT {
             return Err("it is from a newer codecompanion-history; update the plugin".into());
         }
-        let contents = Contents::unpack(std::mem::take(&mut list.layout), first.finish());
-        Ok(Self { list, contents: contents.ok_or_else(|| damaged(&"it is cut short"))? })
+        Ok((list, first.finish()))
     }
 
     /// The side file's bytes, without the contents that nothing refers to. If there are too many, the oldest edits lose

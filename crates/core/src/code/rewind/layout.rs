@@ -12,7 +12,7 @@ const FREE_FORM: &str = "bash c cc cjs clj cpp cs css cxx dart el erl ex exs fis
 /// Which changes of white space count as no change.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Layout {
-    /// None.
+    /// None, as in a makefile, whose tabs mean something.
     Exact,
     /// Any within a line or inside brackets, and a new style of indentation for the whole text.
     Indented,
@@ -22,6 +22,9 @@ pub enum Layout {
 
 impl Layout {
     pub fn of(path: &str) -> Self {
+        if path.to_ascii_lowercase().ends_with("makefile") || path.ends_with(".mk") {
+            return Self::Exact;
+        }
         let ending = path.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase());
         if FREE_FORM.split(' ').any(|free| Some(free) == ending.as_deref()) { Self::Free } else { Self::Indented }
     }

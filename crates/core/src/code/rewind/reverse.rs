@@ -150,7 +150,7 @@ fn hunk(
     let mut reversed = merge::reversed([&new, present, &old], layout, winner).ok_or(SkipReason::Conflict)?;
     // Claude Code's diffs show tabs as spaces.
     let has_indent = |text: &[u8], start: &[u8]| lines::split(text).iter().any(|line| line.starts_with(start));
-    let may_be_tabs = || !has_indent(content, b"  ") && has_indent(content, b"\t");
+    let may_be_tabs = || layout == Layout::Exact || !has_indent(content, b"  ") && has_indent(content, b"\t");
     if winner != Winner::Earlier && has_indent(&reversed, b"  ") && !has_indent(present, b"  ") && may_be_tabs() {
         return Err(SkipReason::Inferred);
     } else if !below.is_empty() && !reversed.is_empty() && !reversed.ends_with(b"\n") {

@@ -1,9 +1,12 @@
 //! Tells the LLM, once, which of its edits have been taken back. Otherwise it would build on code that is gone.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::BufReader;
 
 use crate::code::edits::{Changes, Content, Record, Rewind};
 use crate::ops::{ChatRef, History};
+use crate::store::{Folder, Side};
 use crate::{Result, text};
 
 const PROMPT_CHARS: usize = 80;
@@ -13,8 +16,15 @@ const NAMED_FILES: usize = 100;
 impl History {
     /// Whether [`History::take_rewind_note`] has anything to say. This reads no chat, and so suits every prompt.
     pub fn has_untold_rewind(&self, id: &str) -> Result<bool> {
-        let records = [self.unsaved_side_files.record(id), self.store.edits(id)?];
-        Ok(records.iter().flat_map(|record| &record.list.rewinds).any(is_untold))
+        let path = self.store.path(Folder::Side(Side::of::<Record>()), id)?;
+        // The contents, which can be megabytes, are not read. A damaged record is reported when it is next written.
+        let stored = path
+            .is_file()
+            .then(|| File::open(&path).ok())
+            .flatten()
+            .and_then(|file| Record::read_list(BufReader::new(file)).ok());
+        let lists = stored.map(|(list, _)| list).into_iter().chain([self.unsaved_side_files.record(id).list]);
+        Ok(lists.flat_map(|list| list.rewinds).any(|rewind| is_untold(&rewind)))
     }
 
     /// The text to send before the chat's next prompt; empty if there is none. Its rewinds then count as told.

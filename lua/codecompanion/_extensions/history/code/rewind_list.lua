@@ -43,10 +43,10 @@ end
 ---@param point CCH.RewindPoint
 ---@return CCH.Browser.Item
 local function as_item(point)
-  local count = point.conflicts > 0 and native.get().count_conflicts(point.conflicts, point.file_count)
-    or point.file_count > 1 and point.file_count .. " files"
-  local files = (count and count .. ": " or "") .. table.concat(point.files, ", ")
-  local details = { { files, point.conflicts > 0 and "mark" or "project" } }
+  local files = (point.file_count > 1 and point.file_count .. " files: " or "") .. table.concat(point.files, ", ")
+  -- Names after the count would read as those of the conflicts, which the preview has.
+  local conflicts = point.conflicts > 0 and native.get().count_conflicts(point.conflicts, point.file_count)
+  local details = { conflicts and { conflicts, "mark" } or { files, "project" } }
   return vim.tbl_extend("error", point, { title = point.prompt, details = details })
 end
 

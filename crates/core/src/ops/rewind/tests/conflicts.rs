@@ -74,11 +74,14 @@ fn a_file_that_was_edited_under_two_names_goes_back_whole() {
 #[test]
 fn a_write_that_fails_takes_the_earlier_ones_back() {
     let scene = Scene::new();
-    ["a", "folder/b"].iter().for_each(|name| scene.write(name, "old"));
     scene.tool(1, "a", "new");
-    scene.tool_of("1", 1, "folder/b", None);
-    fs::remove_dir(scene.root.join("folder")).unwrap();
-    scene.write("folder", "now a file");
+    // Either file can come back, but not both.
+    for name in ["place", "place/file"] {
+        scene.write(name, "old");
+        scene.tool_of("1", 1, name, None);
+    }
+    fs::remove_dir(scene.root.join("place")).unwrap();
+    assert!(!scene.history.rewind(&"1".into(), 1, &RewindOptions { dry_run: true, ..scene.here() }).unwrap().stopped);
     let (before, report) = (scene.files(), scene.rewind(1));
     assert_eq!((report.stopped, report.restored.len(), scene.files()), (true, 0, before));
 }
