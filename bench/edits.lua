@@ -106,8 +106,9 @@ function M.rewinding(run)
   local nvim = t:start(code.unattended())
   for _, count in ipairs({ 10000, 30000 }) do
     local path, prompt = t:write(("formatted%d.lua"):format(count), numbered_lines(count, "first")), "Edit " .. count
+    local cmd = ("sed s/value_500/it/ %s > edited && mv edited %s"):format(path, path)
     nvim:open_chat()
-    code.turn(t, nvim, prompt, code.edit(path, "value_500 =", "it ="))
+    code.turn(t, nvim, prompt, { name = "run_command", arguments = { cmd = cmd } })
     files.write(path, (files.read(path):gsub(" = ", "=")))
     nvim.history.flush()
     local id = nvim:save_id()
