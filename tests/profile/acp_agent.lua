@@ -203,6 +203,18 @@ local function delegate(session, order)
   end
 end
 
+---Announces a command when the turn has ended and the case says so, and never runs it.
+local function announce_late(session)
+  afterwards = function()
+    await("go")
+    local call =
+      { sessionUpdate = "tool_call", toolCallId = "late", title = "Run", kind = "execute", status = "pending" }
+    send({ method = "session/update", params = { sessionId = session, update = call } })
+    ask("fs/read_text_file", { sessionId = session, path = folder .. "/record" })
+    append("announced", true)
+  end
+end
+
 methods["session/prompt"] = function(params)
   local prompt = params.prompt[#params.prompt].text
   assert(prompt ~= "Fail")
@@ -221,6 +233,8 @@ methods["session/prompt"] = function(params)
     editing(params.sessionId, vim.json.decode(prompt:sub(6)))
   elseif prompt:match("^Run {") then
     run(params.sessionId, vim.json.decode(prompt:sub(5)))
+  elseif prompt == "Announce late" then
+    announce_late(params.sessionId)
   elseif prompt == "Finish the edit" then
     editing()
   elseif prompt == "Goodbye" then

@@ -97,6 +97,43 @@ case("a save during a command stays, and what a stopped command did goes back", 
   expect.equal({ files.read(both), files.read(mine) }, { (TEXT:gsub("six", "saved")), (TEXT:gsub("six", "saved")) })
 end)
 
+case("a save that fires no event during a command is a conflict", REAL, function(t)
+  local mine, read = t:write("mine", TEXT), t:write("read", TEXT)
+  local nvim = t:start(code.unattended())
+  nvim:command("edit read | edit mine")
+  nvim:open_chat()
+  t.llm.chat:reply({ tool_calls = { command(replace("one", "ONE", "read") .. "; " .. pause(t)) } }, "Done")
+  nvim:submit("Work")
+  wait_for_pause(t)
+  nvim:call(function(name)
+    vim.api.nvim_buf_call(vim.fn.bufnr(name), function()
+      vim.cmd("$delete | noautocmd silent write")
+    end)
+  end, mine)
+  nvim:command("silent checktime " .. nvim:call("return vim.fn.bufnr(...)", read))
+  save(nvim, read, "saved")
+  resume(t)
+  wait("the turn to end", function()
+    return nvim:buffer_text():find("Done")
+  end)
+  local left = { path = mine, reason = "it is not known whose change that was", outside = false, conflict = true }
+  expect.fields(rewind(nvim, "Work"), { stopped = true, left = { left }, file_count = 2 })
+end)
+
+case("what changes while an agent's command is left open between turns is a conflict", REAL, function(t)
+  local path = t:write("a", TEXT)
+  local nvim = t:start(agent.options(t, "loads"))
+  agent.open(nvim)
+  nvim:say("Announce late")
+  files.write(t.dir .. "/go", "")
+  wait("the command to be announced", function()
+    return files.exists(t.dir .. "/announced")
+  end)
+  files.write(path, "mine\n")
+  nvim:say("Go on")
+  expect.fields(rewind(nvim, "Announce late"), { stopped = true, restored = {} })
+end)
+
 case(
   "a checkout, and a change while two chats are at work, are recorded as not known",
   { needs = { "zstd", unpack(REAL.needs) } },

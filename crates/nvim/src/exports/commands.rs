@@ -74,6 +74,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         watcher.begin(if args.arg(1)? { Start::Held } else { Start::Heard(SystemTime::now()) });
         Ok(())
     })?;
+    queue("doubt_changes", |watcher, args| args.arg(1).map(|paths| watcher.doubt(paths)))?;
     queue("withdraw_command", |watcher, _| {
         watcher.withdraw();
         Ok(())

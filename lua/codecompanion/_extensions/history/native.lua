@@ -107,6 +107,7 @@ local library = require("codecompanion-history.library")
 ---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
 ---@field take_baseline fun(watcher: CCH.Watcher): CCH.Request
 ---@field begin_command fun(watcher: CCH.Watcher, is_held: boolean): CCH.Request
+---@field doubt_changes fun(watcher: CCH.Watcher, paths: string[]?): CCH.Request
 ---@field withdraw_command fun(watcher: CCH.Watcher): CCH.Request
 ---@field command_limit fun(command: CCH.Command): CCH.Request why its changes are not all recorded, or nothing
 ---@field catch_up_with fun(file: CCH.Observed): CCH.Request has the watchers of its project take note of it

@@ -1,6 +1,7 @@
 -- Tells Rust's watcher of a project when a chat's shell commands begin and end.
 local config = require("codecompanion._extensions.history.config")
 local native = require("codecompanion._extensions.history.native")
+local saves = require("codecompanion._extensions.history.code.saves")
 local service = require("codecompanion._extensions.history.service")
 
 local M = {}
@@ -14,7 +15,7 @@ local NAMESPACE = vim.api.nvim_create_namespace("CodeCompanionHistoryLimits")
 ---@field root string
 ---@field bufnr? integer the chat's
 ---@field watcher CCH.Watcher
----@field running table<any, { is_late: boolean }> by call
+---@field running table<any, { is_late: boolean, saved: table<string, true> }> by call
 ---@field overdue integer how many reads we have stopped waiting for, and are not done
 ---@field told table<string, true>
 
@@ -75,7 +76,7 @@ end
 ---@param call any
 ---@param release? fun() starts the command. Without it, the command may have started already
 function M.begin(commands, call, release)
-  local command = { is_late = not release and commands.overdue > 0 }
+  local command = { is_late = not release and commands.overdue > 0, saved = saves.collect_unseen() }
   local request = service.store().begin_command(commands.watcher, release ~= nil)
   commands.running[call] = command
   if release then
@@ -83,6 +84,14 @@ function M.begin(commands, call, release)
       command.is_late = is_late
       release()
     end)
+  end
+end
+
+---Marks what the running commands seem to have changed so far as not known to be theirs.
+---@param commands CCH.Commands?
+function M.doubt(commands)
+  if commands and next(commands.running) then
+    service.store().doubt_changes(commands.watcher, nil)
   end
 end
 
@@ -102,7 +111,11 @@ end
 ---@return CCH.Command
 ---@return boolean is_late whether it started before the project had been read
 function M.finish(commands, call, turn)
-  local is_late = commands.running[call].is_late
+  local is_late, saved = commands.running[call].is_late, commands.running[call].saved
+  saves.find_unseen()
+  if next(saved) then
+    service.store().doubt_changes(commands.watcher, vim.tbl_keys(saved))
+  end
   commands.running[call] = nil
   local command = assert(native.get().end_command(commands.watcher, turn))
   service.later(service.store().command_limit(command), function(limit)

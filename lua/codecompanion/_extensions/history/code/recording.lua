@@ -28,6 +28,7 @@ local CHANGING_KINDS = { edit = true, delete = true, move = true }
 ---@field command? table the turn of a command that was not watched from its start, if that is not in the store yet
 ---@field commands? CCH.Commands
 ---@field prompted_ms integer
+---@field is_between_turns? boolean
 ---@field calls table<string, CCH.AgentCall> this turn's calls and earlier unfinished ones, by id
 ---@field written table<string, CCH.Observed> by path, what the host last wrote for those calls
 
@@ -101,7 +102,16 @@ end
 ---Ends the commands that are still running, as when a turn is stopped.
 ---@param tracked CCH.Tracked
 function M.completed(tracked)
-  local watching = tracked.mirror and tracked.recording.commands
+  local recording = tracked.recording --[[@as CCH.Recording]]
+  local watching = tracked.mirror and recording.commands or nil
+  local is_asking = vim.iter(vim.tbl_values(recording.calls)):any(function(call)
+    return call.is_asking
+  end)
+  -- Then a command may only have been announced, while the user worked.
+  if is_asking or recording.is_between_turns then
+    host.safely(commands.doubt, watching)
+  end
+  recording.is_between_turns = true
   for _, call in ipairs(vim.tbl_keys(watching and watching.running or {})) do
     host.safely(end_command, tracked, call)
   end
@@ -123,7 +133,9 @@ local function commands_of(tracked)
   local recording = tracked.recording --[[@as CCH.Recording]]
   local root = host.has_agent(tracked.chat) and tracking.project_root(tracked) or utils.find_project_root()
   if not (recording.commands and recording.commands.root == root) then
+    local is_between_turns = recording.is_between_turns
     M.closed(tracked)
+    recording.is_between_turns = is_between_turns
     recording.commands = commands.new(root, tracked.bufnr)
   end
   return recording.commands
@@ -212,6 +224,8 @@ local LISTENER = {
   agent_prompted = function(chat, release)
     local tracked = recorded(chat)
     if tracked then
+      -- An update that came after a stop can leave a command open that never ran.
+      commands.doubt(tracked.recording.commands)
       commands.take_baseline(commands_of(tracked), release)
     end
     return tracked ~= nil
@@ -258,6 +272,7 @@ local LISTENER = {
     local call = tracked and tracked.recording.calls[id]
     if tracked and call then
       call.is_over, call.is_asking = call.is_over or not is_allowed, false
+      commands.doubt(tracked.recording.commands)
       -- Read the files again, so that the user's own edits during the permission prompt are not taken for the agent's.
       for path in pairs(call.files) do
         call.files[path] = is_allowed and native.get().observe(path) or nil
@@ -293,6 +308,7 @@ function M.prompted(tracked)
   local seconds, microseconds = vim.uv.gettimeofday()
   tracked.recording, recording.prompted_ms = recording, seconds * 1000 + math.floor(microseconds / 1000)
   keep_unfinished(recording)
+  recording.is_between_turns = false
   if host.has_agent(tracked.chat) then
     host.watch_agent(tracked.chat, LISTENER)
   elseif not is_watching_tools then

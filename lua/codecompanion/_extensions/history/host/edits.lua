@@ -57,8 +57,8 @@ local function watch_commands(module, listener)
   function class.execute_tool(orchestrator, ...)
     local tool, arguments = orchestrator.tool, vim.F.pack_len(...)
     local function start()
-      -- The user may have stopped the chat meanwhile.
-      if orchestrator.tool == tool then
+      -- The user may have stopped or closed the chat meanwhile.
+      if orchestrator.tool == tool and vim.api.nvim_buf_is_loaded(orchestrator.tools.bufnr) then
         return execute(orchestrator, vim.F.unpack_len(arguments))
       end
     end

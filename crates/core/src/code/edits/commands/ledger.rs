@@ -27,6 +27,8 @@ pub enum Event {
     Begin(u64, Start),
     /// Without a place for the outcome, the command has not run after all.
     End(u64, Option<Arc<OnceLock<Outcome>>>),
+    /// Somebody else may have changed these files, or with none any file, since the last look.
+    Doubt(Option<Vec<PathBuf>>),
     /// A chat is gone, with any commands that it had running.
     Leave(u64),
     /// A file was read because it is about to be written.
@@ -76,6 +78,13 @@ impl Ledger {
             Event::Prompt => _ = self.look(place, at_ms, |_| false),
             Event::Begin(chat, start) => self.begin(place, at_ms, chat, start),
             Event::End(chat, outcome) => self.end(place, at_ms, chat, outcome),
+            Event::Doubt(None) => _ = self.look(place, at_ms, |_| true),
+            Event::Doubt(Some(paths)) => {
+                let _ = self.look(place, at_ms, |_| false);
+                // An earlier look may have seen the change.
+                let found = self.running.values_mut().flat_map(|account| account.found.iter_mut().flatten());
+                found.for_each(|(_, change)| change.is_doubted |= paths.contains(&change.path));
+            }
             Event::Leave(chat) => _ = self.running.remove(&chat),
             Event::Read(_) => {}
             Event::Write(file) => self.note(place.root, &file),
@@ -145,11 +154,14 @@ impl Ledger {
     fn note(&mut self, root: &Path, file: &Observed) {
         let name = project::with_slashes(file.path.strip_prefix(root).unwrap_or(&file.path));
         let Some(held) = self.tree.get(&name) else { return };
+        if held == Packed::Absent && git::ignores(root, &name) {
+            return self.tree.skip(name);
+        }
         let (before, after) = (Packed::pack(&file.before), Packed::pack(&file.after));
         if !held.is_same(&after) {
             let _ = file.baseline.as_ref().map(|baseline| baseline.set(held.unpack()));
             let is_known = ![&held, &before].contains(&&Packed::Unknown) && !self.running.is_empty();
-            if is_known && !held.is_same(&before) && (held != Packed::Absent || !git::ignores(root, &name)) {
+            if is_known && !held.is_same(&before) {
                 let is_doubted = self.is_shared() || self.tree.has_head_moved(&file.path);
                 let change = Change { path: file.path.clone(), before: held, after: before, is_doubted };
                 self.running.values_mut().for_each(|account| account.add(file.at_ms - 1, change.clone()));

@@ -22,7 +22,7 @@ use serde::Deserialize;
 use tree::Packed;
 
 use super::capture::next_ms;
-use super::{Content, Doubt, Edit, Observed, Record, State};
+use super::{Content, Doubt, Edit, Observed, Record, State, real_path};
 use crate::chat::TurnId;
 
 /// The projects that this editor's chats watch.
@@ -140,6 +140,11 @@ impl Watcher {
     /// A command begins. Several may run at once.
     pub fn begin(&self, start: Start) {
         self.watch.push(Event::Begin(self.chat, start));
+    }
+
+    /// Somebody else may have changed the files at these `paths`, or with none any file, while commands were running.
+    pub fn doubt(&self, paths: Option<Vec<PathBuf>>) {
+        self.watch.push(Event::Doubt(paths.map(|paths| paths.iter().map(|path| real_path(path)).collect())));
     }
 
     /// A command that was begun has not run after all.

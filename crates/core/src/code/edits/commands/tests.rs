@@ -255,3 +255,26 @@ fn the_users_saves_are_cut_out_of_an_agents_edit() {
         assert_eq!(shown(&scene.record(file)), edits, "{steps:?}");
     }
 }
+
+#[test]
+fn what_somebody_else_may_have_changed_is_doubted() {
+    for (paths, expected) in [(None, ["a >1?", "b >2?", "c >3"]), (Some("a"), ["a >1?", "b >2", "c >3"])] {
+        let scene = Scene::new("");
+        scene.begin();
+        scene.shell("echo 1 > a; echo 2 > b");
+        scene.chat.doubt(paths.map(|name| vec![scene.root.join(name)]));
+        scene.chat.catch_up();
+        scene.shell("echo 3 > c");
+        assert_eq!(scene.end(), expected);
+    }
+}
+
+#[test]
+fn an_ignored_file_that_is_saved_and_then_removed_is_not_recorded() {
+    let scene = Scene::repository("echo .env > .gitignore");
+    scene.begin();
+    scene.save(".env", "secret");
+    scene.chat.catch_up();
+    scene.shell("rm .env");
+    assert_eq!(scene.end(), NOTHING);
+}

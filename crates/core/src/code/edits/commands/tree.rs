@@ -123,6 +123,11 @@ impl Tree {
         self.put(name.into(), state, None, false);
     }
 
+    /// Takes note of a new file that is not to be watched.
+    pub fn skip(&mut self, name: String) {
+        self.skipped.insert(name);
+    }
+
     fn put(&mut self, name: String, state: Packed, stamp: Option<Stamp>, is_settled: bool) {
         self.bytes -= self.entries.remove(&name).map_or(0, |old| old.state.size());
         let state = if self.bytes + state.size() > MAX_BYTES { Packed::Unknown } else { state };

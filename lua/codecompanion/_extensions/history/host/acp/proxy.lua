@@ -78,6 +78,17 @@ function Channel:hold()
   end
 end
 
+---Takes back each permission that is being held, so that no command starts after the user has stopped the turn.
+---@package
+function Channel:cancel_held()
+  for _, held in ipairs(self.held) do
+    local answer = decode(held.line)
+    if answer and vim.tbl_get(answer, "result", "outcome") then
+      held.line = encode({ id = answer.id, result = { outcome = { outcome = "cancelled" } } })
+    end
+  end
+end
+
 ---Has `callback` run just before the answer to a request is passed on.
 ---@param side "agent"|"host" who is to answer
 ---@param request CCH.RpcMessage
@@ -149,6 +160,9 @@ function Channel:from_host(data, listeners)
     return self:write(data)
   end
   self:dispatch_answer("host", message)
+  if message.method == "session/cancel" then
+    self:cancel_held()
+  end
   for _, listener in ipairs(listeners) do
     local other = listener.from_host and safely(listener.from_host, message, self)
     if other == false then
