@@ -6,6 +6,7 @@ local code = require("harness.code")
 local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
+local real_agents = require("harness.real_agents")
 local wait = require("harness.wait")
 
 local REAL = { needs = { "real-host", "host-19", "unix" } }
@@ -212,14 +213,7 @@ case("what Claude Code's commands change goes back", { needs = { "agents", unpac
   local function claude_code()
     return require("codecompanion.adapters").extend("claude_code", { defaults = { timeout = 120000 } })
   end
-  local env = {
-    ANTHROPIC_BASE_URL = t.llm.url,
-    ANTHROPIC_API_KEY = "scripted",
-    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
-    DISABLE_AUTOUPDATER = "1",
-    DISABLE_TELEMETRY = "1",
-    PATH = deps.agents .. deps.separator .. deps.search_path,
-  }
+  local env = real_agents.claude_env(t, { PATH = deps.agents .. deps.separator .. deps.search_path })
   local calls = {
     { name = "Bash", arguments = { command = "ls" } },
     { name = "Bash", arguments = { command = replace("one", "ONE", "a") .. " && cat > new <<EOF\nnew\nEOF" } },

@@ -5,6 +5,7 @@ local case = require("harness").case
 local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
+local real_agents = require("harness.real_agents")
 local wait = require("harness.wait")
 
 local PROMPT, REPLY = "What is in the notes?", "They are about herons."
@@ -14,13 +15,7 @@ local PROMPT, REPLY = "What is in the notes?", "They are about herons."
 local AGENTS = {}
 
 function AGENTS.claude(t, notes)
-  local env = {
-    ANTHROPIC_BASE_URL = t.llm.url,
-    ANTHROPIC_API_KEY = "scripted",
-    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
-    DISABLE_AUTOUPDATER = "1",
-    DISABLE_TELEMETRY = "1",
-  }
+  local env = real_agents.claude_env(t)
   return { "claude", "-p", PROMPT }, env, { name = "Read", arguments = { file_path = notes } }
 end
 
@@ -108,17 +103,8 @@ local function have_session(t, name, options)
     has_called = true
     return { tool_calls = { call } }
   end
-  local result
   command[1], env = deps.agents .. "/" .. name, vim.tbl_extend("force", t:environment(), env)
-  local program = vim.system(command, { cwd = t.project, env = env, clear_env = true }, function(ended)
-    result = ended
-  end)
-  if not pcall(wait, name .. " to end", function()
-    return result
-  end) then
-    result = program:wait(1)
-  end
-  assert(result.code == 0, result.stdout .. result.stderr)
+  real_agents.run(t, command, env)
   local hit = wait("its session to be found", function()
     return nvim.history.search('"about herons" tool:' .. call.name)[1]
   end)

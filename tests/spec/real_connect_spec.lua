@@ -8,6 +8,7 @@ local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
 local run_program = require("harness.run_program")
+local real_agents = require("harness.real_agents")
 local wait = require("harness.wait")
 
 require("harness").scope("once")
@@ -19,15 +20,8 @@ local PROMPT, EARLIER, REPLY = "Recall", "Herons nest in trees.", "We settled on
 local AGENTS = {}
 
 function AGENTS.claude(t)
-  local env = {
-    ANTHROPIC_BASE_URL = t.llm.url,
-    ANTHROPIC_API_KEY = "scripted",
-    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC = "1",
-    DISABLE_AUTOUPDATER = "1",
-    DISABLE_TELEMETRY = "1",
-    -- Otherwise the model must ask for an MCP tool's description before it can call it.
-    ENABLE_TOOL_SEARCH = "false",
-  }
+  -- Otherwise the model must ask for an MCP tool's description before it can call it.
+  local env = real_agents.claude_env(t, { ENABLE_TOOL_SEARCH = "false" })
   return { "-p", PROMPT, "--allowedTools", "mcp__cc-history" }, env
 end
 
@@ -125,23 +119,14 @@ local function connect(t, name, more_settings)
     return run_program({ deps.cli, "--dir", store.dir, "connect", name, "--yes", ... }, options)
   end
   local function run()
-    local result, has_called
+    local has_called
     t.llm.chat.default = function(request)
       local call = not has_called and search_call(request.body.tools)
       has_called = has_called or call
       return call and { tool_calls = { call } } or request.text:find(EARLIER, 1, true) and REPLY or "I do not know."
     end
     local command = vim.iter({ deps.agents .. "/" .. name, arguments }):flatten():totable()
-    local program = vim.system(command, { cwd = t.project, env = env, clear_env = true }, function(ended)
-      result = ended
-    end)
-    if not pcall(wait, name .. " to end", function()
-      return result
-    end) then
-      result = program:wait(1)
-    end
-    assert(result.code == 0, result.stdout .. result.stderr)
-    return result.stdout
+    return real_agents.run(t, command, env)
   end
   local said = again()
   expect.contains(again(), "Nothing to change")
