@@ -29,7 +29,7 @@ pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record
     }
     // An agent can change its directory between calls.
     let folder = project::joined(reply.details()["_meta"]["cwd"].as_str().unwrap_or(""), &call.folder());
-    // A patch is applied as it is written or not at all, so its hunks are known. Where they were is not.
+    // A patch fails unless the file has its lines, so its hunks count as known. Their line numbers are not.
     let is_patch = call.only_patches();
     let edit = |(path, before, after, is_part): (String, State, State, bool)| {
         let path = project::joined(&folder, &path);
@@ -43,11 +43,12 @@ pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record
     changes.into_iter().map(edit).collect()
 }
 
-/// Marks an edit by which the `call` added a file, if that tool would also have replaced one.
-pub fn doubting_creation(edit: Edit, call: &Call) -> Edit {
-    let is_doubtful =
-        edit.before == Content::Absent && call.action().is_some_and(Action::patches) && !call.file_edits().is_empty();
-    Edit { doubt: edit.doubt.or(is_doubtful.then_some(Doubt::WasNew)), ..edit }
+/// Marks each of the `call`'s edits that added a file, if that tool would also have replaced one.
+pub fn doubt_creations(edits: &mut [Edit], call: &Call) {
+    let mut creations = edits.iter_mut().filter(|edit| edit.before == Content::Absent).peekable();
+    if creations.peek().is_some() && call.action().is_some_and(Action::patches) && !call.file_edits().is_empty() {
+        creations.for_each(|edit| edit.doubt = edit.doubt.or(Some(Doubt::WasNew)));
+    }
 }
 
 /// For each edit of a call: the path, the states before and after, and whether the states are only parts of the file.

@@ -35,7 +35,7 @@ pub(crate) struct Edit {
     /// Whether `before` and `after` are only the replaced text and its replacement, and not the whole file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_part: bool,
-    /// For a part that is a hunk of a diff: the line, from 1, at which `after` starts.
+    /// For a part that is a hunk of a diff: the line, from 1, at which `after` starts; 0 if the diff has no numbers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
     /// For an agent's own account: the id of the call that it is of.
@@ -118,9 +118,10 @@ impl Changes {
             if !recorded.contains(&turn.id) && merged_until.is_none_or(|last| turn.id.cycle > last) {
                 for exchange in &exchanges {
                     let account = accounts.remove(&exchange.call.ids().next().map(String::from));
-                    let own =
+                    let mut own =
                         account.unwrap_or_else(|| inferred::edits(&conversation.chat, turn.id, exchange, &mut record));
-                    edits.extend(own.into_iter().map(|edit| inferred::doubting_creation(edit, &exchange.call)));
+                    inferred::doubt_creations(&mut own, &exchange.call);
+                    edits.extend(own);
                 }
             }
         }

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::edits::{self, Changes, Edit, PathState, Record, Rewind, RewoundFile, State, secrets};
 use super::project::Project;
-use crate::chat::Chat;
+use crate::chat::{Chat, TurnId};
 use crate::mask::{Pass, Removed};
 use crate::{Error, Result};
 
@@ -149,7 +149,7 @@ pub struct Report {
     pub stopped: bool,
     /// How many files were to be taken back.
     pub file_count: usize,
-    /// Whether the chat ran shell commands, whose changes are not covered.
+    /// Whether the chat ran shell commands whose changes were not recorded.
     pub ran_commands: bool,
     /// For a dry run: the changes, as a unified diff.
     pub diff: Option<String>,
@@ -199,16 +199,15 @@ impl FileChange {
     }
 }
 
-/// Rewinds the `changes` made since the turn of message number `message_index` began. `save` stores the record.
+/// Rewinds the `changes` made from the turn `since` on. `save` stores the record.
 pub(crate) fn rewind(
     (chat, mut changes): (&Chat, Changes),
-    message_index: usize,
+    since: TurnId,
     options: &RewindOptions,
     save: impl Fn(&Record) -> Result<()>,
 ) -> Result<Report> {
-    let since = changes.turn_at(message_index, chat.messages.len())?;
-    let bounds = Bounds::new(chat, &changes.record, options);
-    resolve_unfinished(&mut changes.record, &bounds, chat);
+    let (bounds, removed) = (Bounds::new(chat, &changes.record, options), Removed::of(chat));
+    resolve_unfinished(&mut changes.record, &bounds, &removed);
     let edits: Vec<Edit> = changes.active_edits().filter(|edit| edit.turn >= since).cloned().collect();
     // A chat may have edited one file under two names, of which one is a link.
     let real_path = |edit: &Edit| {
@@ -216,7 +215,6 @@ pub(crate) fn rewind(
     };
     let mut report = Report { ran_commands: changes.last_command.is_some(), ..Report::default() };
     let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
-    let removed = Removed::of(chat);
     for (name, edits) in edits::grouped(&edits, real_path) {
         let Some(mut step) = plan(name, &edits, &record, (&bounds, &removed), options.conflicts, &mut report) else {
             continue;
@@ -236,7 +234,7 @@ pub(crate) fn rewind(
     record.list.rewinds.push(Rewind { at_ms: chrono::Utc::now().timestamp_millis(), files, ..Rewind::default() });
     save(&record)?;
     apply(&steps, options, &mut report);
-    resolve_unfinished(&mut record, &bounds, chat);
+    resolve_unfinished(&mut record, &bounds, &removed);
     // Ignore a failure: the caller must learn that files have changed, and an unfinished rewind can still be undone.
     let _ = save(&record);
     Ok(report)
@@ -294,7 +292,7 @@ pub(crate) fn undo(
     let (mut steps, removed) = (Vec::new(), Removed::of(chat));
     for RewoundFile { path, before, after, is_masked, attributes, .. } in &rewind.files {
         let step = || Step { before: record.state(before), after: record.state(after), edit: None };
-        let reversed = |found: &State| reverse::resolved(found, [()].iter().map(|()| step()), options.conflicts);
+        let reversed = |found: &State| reverse::resolved(found, std::iter::once_with(step), options.conflicts);
         let undo = |found: &State| {
             if !is_masked {
                 return reversed(found);
@@ -361,13 +359,13 @@ fn apply<'a>(steps: &'a [FileChange], options: &RewindOptions, report: &mut Repo
 }
 
 /// Removes from each unfinished rewind the files that it never changed, so that their edits count as active again.
-fn resolve_unfinished(record: &mut Record, bounds: &Bounds, chat: &Chat) {
+fn resolve_unfinished(record: &mut Record, bounds: &Bounds, removed: &Removed) {
     let mut rewinds = std::mem::take(&mut record.list.rewinds);
     for rewind in rewinds.iter_mut().filter(|rewind| !rewind.is_finished) {
         let mut is_whole = true;
         rewind.files.retain(|file| {
             let found = bounds.path(&file.path, false).map_or(State::Unknown, |path| State::read(&path));
-            let (found, before) = (hidden(&found, &Removed::of(chat)), record.state(&file.before));
+            let (found, before) = (hidden(&found, removed), record.state(&file.before));
             let is_untouched = found.is_same(&before) && !found.differs_in_mode(&before);
             is_whole &= is_untouched || found.is_same(&record.state(&file.after));
             !is_untouched

@@ -63,7 +63,7 @@ impl Changes {
     }
 
     /// The turn of message number `index` (from 1), in a chat of `count` messages.
-    pub(super) fn turn_at(&self, index: usize, count: usize) -> Result<TurnId> {
+    pub(crate) fn turn_at(&self, index: usize, count: usize) -> Result<TurnId> {
         if !(1..=count).contains(&index) {
             return Err(Error::Refused(format!("the chat has no message {index}: it has {count}")));
         }

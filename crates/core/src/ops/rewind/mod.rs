@@ -26,23 +26,21 @@ impl History {
         let _lock = (!options.dry_run && !is_unsaved).then(|| store.locks.chat(id)).transpose()?;
         let (conversation, changes) = chat.changes(store)?;
         let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
-        rewind::rewind((&conversation.chat, changes), message_index, options, write_record)
+        let since = changes.turn_at(message_index, conversation.chat.messages.len())?;
+        rewind::rewind((&conversation.chat, changes), since, options, write_record)
     }
 
     /// Reverts a stored chat's edits from its prompt `number` (from 1) on, or else all. Archived prompts count too.
     pub fn rewind_to_prompt(&self, id: &str, number: Option<usize>, options: &RewindOptions) -> Result<Report> {
         let _lock = (!options.dry_run).then(|| self.store.locks.chat(id)).transpose()?;
-        let (conversation, mut changes) = ChatRef::from(id).changes(&self.store)?;
-        changes.prompts.retain(|prompt| prompt.message.is_said());
-        let (count, wanted) = (changes.prompts.len(), number.unwrap_or(1));
+        let (conversation, changes) = ChatRef::from(id).changes(&self.store)?;
+        let said = Vec::from_iter(changes.prompts.iter().filter(|prompt| prompt.message.is_said()));
+        let (count, wanted) = (said.len(), number.unwrap_or(1));
         if !(1..=count).contains(&wanted) {
             return Err(Error::Refused(format!("the chat has no prompt {wanted}: it has {count}")));
         }
-        // A rewind finds its prompt by a message's number, which an archived one lacks. So it gets this one alone.
-        let mut prompt = changes.prompts.swap_remove(wanted - 1);
-        (prompt.message_index, prompt.turn) = (Some(1), if number.is_some() { prompt.turn } else { TurnId::default() });
-        changes.prompts = vec![prompt];
-        rewind::rewind((&conversation.chat, changes), 1, options, |record| self.write_edits(id, record))
+        let since = number.map_or(TurnId::default(), |number| said[number - 1].turn);
+        rewind::rewind((&conversation.chat, changes), since, options, |record| self.write_edits(id, record))
     }
 
     /// Notes that the chat has gone back in `fork`: with its last rewind if that `has_files`, else as a new one.
