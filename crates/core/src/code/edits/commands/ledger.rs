@@ -1,9 +1,9 @@
 //! Decides whose each change in a project is, from the commands that were running when it was made.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::listing::Lister;
 use super::presence::Presence;
@@ -17,6 +17,8 @@ pub const MAX_CHANGES: usize = if cfg!(test) { 100 } else { 5000 };
 pub const MAX_CHANGED_BYTES: usize = 32 << 20;
 /// An agent's command may have run this long before we hear of it.
 const HEAD_START: Duration = Duration::from_secs(1);
+/// A file's time comes from a coarse clock, and may be this much too early.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// What a command changed, each with the time under which it is recorded.
 pub type Outcome = Result<Vec<(i64, Change)>, Limit>;
@@ -62,6 +64,8 @@ pub struct Ledger {
     /// By chat.
     running: HashMap<u64, Account>,
     presence: Option<Presence>,
+    /// The files whose change a look saw early, because it ran some time after its event. A later doubt covers them.
+    seen_early: HashSet<PathBuf>,
 }
 
 /// The project of a ledger.
@@ -78,18 +82,28 @@ impl Ledger {
             Event::Prompt => _ = self.look(place, at_ms, |_| false),
             Event::Begin(chat, start) => self.begin(place, at_ms, chat, start),
             Event::End(chat, outcome) => self.end(place, at_ms, chat, outcome),
-            Event::Doubt(None) => _ = self.look(place, at_ms, |_| true),
+            Event::Doubt(None) => {
+                let _ = self.look(place, at_ms, |_| true);
+                let paths = std::mem::take(&mut self.seen_early);
+                self.doubt_found(&paths);
+            }
             Event::Doubt(Some(paths)) => {
                 let _ = self.look(place, at_ms, |_| false);
-                // An earlier look may have seen the change.
-                let found = self.running.values_mut().flat_map(|account| account.found.iter_mut().flatten());
-                found.for_each(|(_, change)| change.is_doubted |= paths.contains(&change.path));
+                self.doubt_found(&HashSet::from_iter(paths));
             }
             Event::Leave(chat) => _ = self.running.remove(&chat),
             Event::Read(_) => {}
             Event::Write(file) => self.note(place.root, &file),
         }
-        self.presence.take_if(|_| self.running.is_empty());
+        if self.running.is_empty() {
+            (self.presence, self.seen_early) = Default::default();
+        }
+    }
+
+    /// Doubts the changes to these files, whichever look has seen them.
+    fn doubt_found(&mut self, paths: &HashSet<PathBuf>) {
+        let found = self.running.values_mut().flat_map(|account| account.found.iter_mut().flatten());
+        found.for_each(|(_, change)| change.is_doubted |= paths.contains(&change.path));
     }
 
     fn begin(&mut self, place: &Place, at_ms: i64, chat: u64, start: Start) {
@@ -102,11 +116,7 @@ impl Ledger {
         if let Some(Err(limit)) = looked {
             account.found = Err(limit);
         } else if let Start::Heard(heard) = start {
-            let is_older = |path: &Path| {
-                // A deletion shows in the time of its folder.
-                let file = path.ancestors().find_map(|path| path.symlink_metadata().ok());
-                file.is_none_or(|file| changed_at(&file) + HEAD_START < heard)
-            };
+            let is_older = |path: &Path| last_changed(path).is_none_or(|changed| changed + HEAD_START < heard);
             if !self.tree.is_ready() {
                 account.found = Err(Limit::Failed);
             }
@@ -138,9 +148,12 @@ impl Ledger {
             self.tree = Tree::default();
             self.running.values_mut().for_each(|account| account.found = Err(*limit));
         })?;
-        let is_shared = self.is_shared();
+        let (is_shared, due) = (self.is_shared(), UNIX_EPOCH + Duration::from_millis(at_ms.max(0) as u64));
         self.tree.update(place.root, (listing, now), place.overwritten, |mut change| {
             change.is_doubted |= is_shared || is_doubted(&change.path);
+            if !self.running.is_empty() && last_changed(&change.path).is_some_and(|at| at + CLOCK_TICK >= due) {
+                self.seen_early.insert(change.path.clone());
+            }
             self.running.values_mut().for_each(|account| account.add(at_ms, change.clone()));
         });
         Ok(())
@@ -169,4 +182,9 @@ impl Ledger {
         }
         self.tree.set(&name, after);
     }
+}
+
+/// When the file at `path` last changed. A deletion shows in the time of its folder.
+fn last_changed(path: &Path) -> Option<SystemTime> {
+    path.ancestors().find_map(|path| path.symlink_metadata().ok()).map(|file| changed_at(&file))
 }

@@ -192,6 +192,18 @@ fn a_command_that_is_heard_of_late_has_only_recent_changes_for_sure() {
 }
 
 #[test]
+fn a_doubt_covers_a_change_that_a_delayed_look_has_seen_first() {
+    let scene = Scene::new("echo 1 > a; echo 1 > b");
+    scene.chat.prompt();
+    scene.chat.catch_up();
+    scene.chat.begin(Start::Heard(SystemTime::now()));
+    scene.shell("echo 2 > a; rm b");
+    scene.chat.catch_up();
+    scene.chat.doubt(None);
+    assert_eq!(scene.end(), ["a 1>2?", "b 1>?"]);
+}
+
+#[test]
 fn a_limit_is_told_and_leaves_the_command_unrecorded() {
     let make = |count| format!("for n in $(seq {count}); do echo $n > $n; done");
     for (script, limit) in [(make(101), Limit::Changes), (make(201), Limit::Files(200))] {
