@@ -99,3 +99,53 @@ fn a_prompt_stays_as_it_was_typed_and_drawn_less_the_secret() {
     assert_has(&home.run(&["export", "1", "-o", "-"]), &format!("## Me\n\n#{{buffer}} {TOKEN_LABEL}\n"));
     assert_eq!(home.read_json(&chat_file("1"))["history"]["notes"][0]["screen"][0], format!("> {TOKEN_LABEL}\n"));
 }
+
+#[test]
+fn a_password_goes_in_each_of_its_spellings() {
+    let home = Sandbox::empty();
+    home.add_chat("1", r#"DB_PASSWORD='k9@x/T"2q' is k9%40x%2FT%222q in a URL, and k9@x\/T\"2q in JSON"#, json!({}));
+    assert_has(
+        &home.run(&["export", "1", "-o", "-"]),
+        "is [REDACTED:password] in a URL, and [REDACTED:password] in JSON",
+    );
+    assert_has(&home.run(&["redact", "1"]), "Removed 1 secret in 1 chat");
+    assert_eq!(holding(&home, "k9"), [""; 0]);
+}
+
+#[test]
+fn the_index_of_another_neovim_loses_it_too() {
+    let (home, token) = (Sandbox::empty(), token());
+    home.add_chat("1", &format!("Use {token}"), json!({}));
+    let other = format!("--cache={}", home.path("cache/other").display());
+    home.run(&["search", "use", &other]);
+    assert!(holding(&home, &token[4..16]).iter().any(|file| file.starts_with("cache/other/")));
+    home.run(&["redact", "1"]);
+    assert_eq!(holding(&home, &token[4..16]), [""; 0]);
+    assert_eq!(home.ids(&["search", "use", &other]), ["1"]);
+}
+
+#[test]
+fn an_older_backup_does_not_bring_it_back() {
+    let (home, token) = (Sandbox::empty(), token());
+    let call =
+        json!({"id": "c", "function": {"name": "run", "arguments": format!(r#"{{"z": 1, "cmd": "a {token}"}}"#)}});
+    let messages = [
+        json!({"role": "user", "content": "It is open sesame, I think"}),
+        json!({"role": "llm", "tools": {"calls": [call]}}),
+        json!({"role": "user", "content": format!("And {token}?")}),
+    ];
+    for (name, count) in [("shorter", 1), ("longer", 3), ("same", 2)] {
+        home.add_chat("1", "", json!({"title": "Cave", "messages": messages[..count]}));
+        home.run(&["export", "--all", "-o", &format!("backups/{name}.json")]);
+    }
+    home.run(&["redact", "1"]);
+    home.run(&["redact", "1", "--text", "open sesame"]);
+    for (name, report) in
+        [("shorter", "1 already there"), ("same", "1 already there"), ("longer", "1 brought up to date")]
+    {
+        assert_eq!(home.run(&["import", &format!("backups/{name}.json")]), format!("Imported 0 chats; {report}\n"));
+        let mut files = [holding(&home, "sesame"), holding(&home, &token[4..16])].concat();
+        files.retain(|file| !file.starts_with("backups/"));
+        assert_eq!(files, [""; 0]);
+    }
+}

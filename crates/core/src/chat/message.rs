@@ -18,6 +18,7 @@ const DISCARDED: &str = "discarded";
 const PENDING: &str = "pending";
 const SUBAGENT_ID: &str = "subagent_id";
 const SENT_TO: &str = "sent_to";
+const HAD_WITH: &str = "had_with";
 /// The field that holds a message's [`Annotation`] in memory. A chat's file keeps annotations apart.
 pub const ANNOTATION: &str = "history";
 const ANNOTATION_START: &str = r#"{"history":"#;
@@ -318,6 +319,16 @@ impl Message {
     /// A clone for which [`Message::is_pending`] is true.
     pub(crate) fn as_pending(&self) -> Self {
         self.with_meta(PENDING, true)
+    }
+
+    /// The adapter that the message was had with, if its chat has since moved to another.
+    pub(crate) fn had_with(&self) -> Option<String> {
+        self.details_with(HAD_WITH)?["_meta"][HAD_WITH].as_str().map(Into::into)
+    }
+
+    /// A clone for which [`Message::had_with`] gives `adapter`, unless it gives one already.
+    pub(crate) fn as_had_with(&self, adapter: &str) -> Self {
+        if self.had_with().is_some() { self.clone() } else { self.with_meta(HAD_WITH, adapter) }
     }
 
     /// A clone with one of the host's bookkeeping fields, under `_meta`, set.

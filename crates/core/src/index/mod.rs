@@ -85,6 +85,28 @@ impl Index {
         self.catalog.discard().and(self.fulltext.discard())
     }
 
+    /// The indexes of the same store that Neovims with another `NVIM_APPNAME` have.
+    fn siblings(&self) -> Vec<Self> {
+        let Some(caches) = self.cache.ancestors().nth(3) else { return Vec::new() };
+        let apps = std::fs::read_dir(caches).into_iter().flatten().flatten().map(|app| app.path());
+        let below = self.cache.strip_prefix(caches).map(|path| PathBuf::from_iter(path.iter().skip(1)));
+        let own = dunce::canonicalize(&self.cache).ok();
+        let has_one = |app: &PathBuf| {
+            below.as_ref().is_ok_and(|below| dunce::canonicalize(app.join(below)).is_ok_and(|it| Some(it) != own))
+        };
+        apps.filter(has_one)
+            .map(|app| Self::new(Arc::clone(&self.store), &app, Upkeep::Background(Box::new(drop))))
+            .collect()
+    }
+
+    /// Deletes the [siblings](Index::siblings), which may not be opened again for a long time.
+    pub fn discard_siblings(&self) -> Result<()> {
+        self.siblings().iter().try_for_each(|sibling| {
+            machine::remove_others(&sibling.cache, [sibling.catalog.path(), sibling.fulltext.path()], true);
+            sibling.discard()
+        })
+    }
+
     /// The warning that the index has moved to memory, if the user has not had it yet.
     pub fn take_warning(&self) -> Option<String> {
         self.warning.lock().take()

@@ -79,10 +79,12 @@ impl Index {
         result
     }
 
-    /// Makes the next update wipe purged text from the text index's file.
+    /// Makes the next update, also of each sibling, wipe purged text from the text index's file.
     pub fn mark_purge(&self) {
         let now = chrono::Utc::now().timestamp_nanos_opt();
-        let _ = self.catalog().and_then(|catalog| catalog.set_fact(super::text::LAST_PURGE, now));
+        for index in self.siblings().iter().chain([self]) {
+            let _ = index.catalog().and_then(|catalog| catalog.set_fact(super::text::LAST_PURGE, now));
+        }
     }
 
     pub fn last_touched(&self) -> i64 {

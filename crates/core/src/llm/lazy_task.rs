@@ -10,7 +10,7 @@ use super::title::Title;
 use super::{Step, Task};
 use crate::Result;
 use crate::chat::Chat;
-use crate::mask::{Masker, Pass};
+use crate::mask::Masker;
 use crate::query::Finder;
 
 /// What to make.
@@ -18,8 +18,8 @@ use crate::query::Finder;
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum TaskSpec {
-    /// A title. `prompt` replaces the default instructions.
-    Title { prompt: Option<String> },
+    /// A title for the chat with this id. `prompt` replaces the default instructions.
+    Title { id: String, prompt: Option<String> },
     /// A summary of the chat with this id.
     Summary { id: String, options: summary::Options },
 }
@@ -57,14 +57,11 @@ impl LazyTask {
     }
 
     fn prepare(&self, finder: Finder) -> Result<Box<dyn Task>> {
+        let masked =
+            |id| finder.with_archive(id, Chat::clone(&self.chat)).map(|whole| self.masker.conversation(&whole));
         Ok(match &self.spec {
-            TaskSpec::Title { prompt } => {
-                Box::new(Title::new(&Pass::new(&self.masker).chat(&self.chat), prompt.clone()))
-            }
-            TaskSpec::Summary { id, options } => {
-                let conversation = finder.with_archive(id, Chat::clone(&self.chat))?;
-                Box::new(Summary::new(&self.masker.conversation(&conversation), options)?)
-            }
+            TaskSpec::Title { id, prompt } => Box::new(Title::new(&masked(id)?.chat, prompt.clone())),
+            TaskSpec::Summary { id, options } => Box::new(Summary::new(&masked(id)?, options)?),
         })
     }
 }

@@ -2,19 +2,23 @@
 //! [`Pass`] applies one to the parts of a chat. Mask a text before cutting it: half of a key is not recognised.
 
 mod assignments;
+mod labels;
 mod pass;
 mod removed;
+mod repeats;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use pass::Pass;
 use regex_lite::Regex;
 pub(crate) use removed::Removal;
 pub use removed::Removed;
+use repeats::Repeats;
 use serde::Deserialize;
 
 use crate::chat::{Chat, Conversation, Message};
@@ -51,7 +55,7 @@ pub trait Detector {
         if found.is_empty() {
             return found;
         }
-        let labels = labels_in(text);
+        let labels = labels::labels_in(text);
         found.retain(|Secret { span, .. }| {
             let label = labels.get(labels.partition_point(|label| label.end <= span.start));
             !span.is_empty() && label.is_none_or(|label| span.start < label.start || span.end > label.end)
@@ -67,20 +71,14 @@ pub trait Detector {
     }
 }
 
-fn labels_in(text: &str) -> Vec<Range<usize>> {
-    let label = |(at, _)| {
-        let kind = text[at + LABEL_START.len()..].bytes().take(40).position(|byte| byte == b']')?;
-        Some(at..at + LABEL_START.len() + kind + 1)
-    };
-    text.match_indices(LABEL_START).filter_map(label).collect()
-}
-
 /// The detector for the `redact` option, which in Lua is `false`, `true` (the common formats) or `{ patterns }`.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(try_from = "Setting")]
 pub struct Masker {
     is_off: bool,
     patterns: Vec<Regex>,
+    /// The secrets of one chat, which are masked wherever they stand.
+    repeats: Option<Arc<Repeats>>,
 }
 
 #[derive(Deserialize)]
@@ -110,12 +108,40 @@ impl TryFrom<Setting> for Masker {
 impl Masker {
     /// Detects the common formats and these regular expressions. If one has groups, only the first is masked.
     pub fn new(patterns: &[String]) -> Result<Self> {
-        Ok(Self { is_off: false, patterns: patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_>>()? })
+        let patterns = patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_>>()?;
+        Ok(Self { patterns, ..Self::default() })
     }
 
     /// Masks nothing.
     pub fn off() -> Self {
-        Self { is_off: true, patterns: Vec::new() }
+        Self { is_off: true, ..Self::default() }
+    }
+
+    /// A masker for excerpts of `conversation`, which also knows the secrets that any other part of it has.
+    pub fn for_chat(&self, conversation: &Conversation) -> Self {
+        let mut pass = Pass::new(self);
+        if !self.is_off {
+            pass.search(conversation.archived.iter().chain(&conversation.chat.messages));
+        }
+        self.knowing(&pass)
+    }
+
+    /// Runs `mask`, which masks all the parts of one chat. If that finds secrets, it is run again to mask each of them
+    /// wherever it stands.
+    pub fn throughout<T>(&self, mut mask: impl FnMut(&mut Pass) -> T) -> T {
+        let mut pass = Pass::new(self);
+        let masked = mask(&mut pass);
+        if pass.found.is_empty() { masked } else { mask(&mut Pass::new(&self.knowing(&pass))) }
+    }
+
+    /// A masker that also knows the secrets that `pass` has found.
+    pub(crate) fn knowing(&self, pass: &Pass) -> Self {
+        Self { repeats: Repeats::new(&pass.found).map(Arc::new), ..self.clone() }
+    }
+
+    /// The messages of one chat without their secrets, and how many different ones those were.
+    pub fn messages(&self, messages: &[Message]) -> (Vec<Message>, usize) {
+        self.throughout(|pass| (messages.iter().map(|message| pass.message(message)).collect(), pass.secrets().len()))
     }
 
     /// The text without its secrets.
@@ -135,7 +161,7 @@ impl Masker {
 
     /// The chat and its archive without their secrets: in messages, tool arguments, the title and the draft.
     pub fn conversation(&self, conversation: &Conversation) -> Conversation {
-        Pass::new(self).conversation(conversation)
+        self.throughout(|pass| pass.conversation(conversation))
     }
 }
 
@@ -146,6 +172,7 @@ impl Detector for Masker {
             let spans = pattern.captures_iter(text).filter_map(|groups| groups.get(1).or(groups.get(0)));
             found.extend(spans.map(|span| Secret { span: span.range(), kind: CUSTOM }));
         }
+        self.repeats.iter().for_each(|repeats| repeats.find(text, &mut found));
         found
     }
 }

@@ -1,11 +1,11 @@
 //! Applies a detector to texts, JSON, messages and chats, keeping their structure.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use super::Detector;
+use super::{Detector, repeats};
 use crate::chat::fields::TITLE;
 use crate::chat::{Chat, Conversation, Kind, LOCAL_TITLE_CHARS, Message, TitleSource};
 use crate::{json, text};
@@ -28,6 +28,16 @@ impl<'a> Pass<'a> {
     /// A pass that has found nothing yet.
     pub fn new(detector: &'a dyn Detector) -> Self {
         Self { detector, found: BTreeMap::new() }
+    }
+
+    /// The different secrets found so far. Several spellings of one count once.
+    pub(crate) fn secrets(&self) -> BTreeSet<Vec<u8>> {
+        self.found.keys().map(|secret| repeats::unescaped(secret).0).collect()
+    }
+
+    /// Only collects the secrets of these messages.
+    pub(crate) fn search<'m>(&mut self, messages: impl IntoIterator<Item = &'m Message>) {
+        messages.into_iter().for_each(|message| drop(self.message(message)));
     }
 
     pub(crate) fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {

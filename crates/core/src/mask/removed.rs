@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{CUSTOM, Detector, Masker, Pass, Secret, tokens};
+use super::{CUSTOM, Detector, Masker, Pass, Secret, repeats};
 use crate::chat::fields::REDACTED;
 use crate::chat::{Chat, Message};
 
@@ -77,8 +77,7 @@ impl Removed {
     pub fn add(&mut self, secret: &str, kind: Option<&str>) {
         let (bytes, kind) = (secret.as_bytes(), kind.unwrap_or(CUSTOM));
         let Some(&opening) = bytes.first_chunk() else { return };
-        let is_word = matches!(kind, "password" | "secret" | "authorization") && !tokens::looks_random(bytes);
-        let everywhere = !is_word || (bytes.len() >= 7 && secret.contains(char::is_numeric));
+        let everywhere = kind == CUSTOM || !repeats::is_word(secret);
         let (length, start, hash) = (bytes.len(), start(opening), hash(bytes));
         self.extend(Self(vec![HashedSecret { kind: kind.into(), length, start, hash, everywhere }]));
     }

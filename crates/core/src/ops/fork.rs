@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::handoff::Target;
+use super::handoff::{Target, Withheld};
 use super::{ChatRef, History, Link};
 use crate::chat::fields::*;
 use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, exchanges};
@@ -28,22 +28,22 @@ pub enum ForkPoint {
 }
 
 impl History {
-    /// Stores a fork of the chat `id`. Returns its id, and whether a handoff had to shorten it.
-    pub fn fork(&self, id: &str, point: &ForkPoint) -> Result<(String, bool)> {
-        let (chat, side_files, is_shortened) = self.plan_fork(&id.into(), point)?;
-        Ok((self.add_new(id::generate(), chat, &side_files)?, is_shortened))
+    /// Stores a fork of the chat `id`. Returns its id, and what a handoff has left out of it.
+    pub fn fork(&self, id: &str, point: &ForkPoint) -> Result<(String, Withheld)> {
+        let (chat, side_files, withheld) = self.plan_fork(&id.into(), point)?;
+        Ok((self.add_new(id::generate(), chat, &side_files)?, withheld))
     }
 
     /// Like [`History::fork`], but stores nothing. Returns the link for the buffer that is to show the fork.
-    pub(crate) fn fork_in_memory(&self, parent: &ChatRef, point: &ForkPoint) -> Result<(Link, bool)> {
-        let (id, (mut chat, mut side_files, is_shortened)) = (id::generate(), self.plan_fork(parent, point)?);
+    pub(crate) fn fork_in_memory(&self, parent: &ChatRef, point: &ForkPoint) -> Result<(Link, Withheld)> {
+        let (id, (mut chat, mut side_files, withheld)) = (id::generate(), self.plan_fork(parent, point)?);
         reset_as_new(&mut chat);
         chat.set(SAVE_ID, &*id);
         let archived = side_files.take::<Archive>()?.messages();
         if !side_files.is_empty() {
             self.unsaved_side_files.put(&id, &chat, side_files);
         }
-        Ok((Link::unstored(&id, Conversation { chat, archived }), is_shortened))
+        Ok((Link::unstored(&id, Conversation { chat, archived }), withheld))
     }
 
     /// Copies a chat, and returns the copy's id.
@@ -64,9 +64,9 @@ impl History {
         Ok(id)
     }
 
-    fn plan_fork(&self, parent: &ChatRef, point: &ForkPoint) -> Result<(Chat, SideFiles, bool)> {
-        let mut chat = parent.conversation(&self.store)?.chat;
-        let (count, mut is_shortened) = (chat.messages.len(), false);
+    fn plan_fork(&self, parent: &ChatRef, point: &ForkPoint) -> Result<(Chat, SideFiles, Withheld)> {
+        let Conversation { mut chat, archived } = parent.conversation(&self.store)?;
+        let (count, mut withheld) = (chat.messages.len(), Withheld::default());
         let checked = |number: &Option<usize>| match number.filter(|number| !(1..=count).contains(number)) {
             Some(wrong) => Err(Error::Refused(format!("chat {} has no message {wrong}: it has {count}", parent.id))),
             None => Ok(number.unwrap_or(count)),
@@ -86,12 +86,12 @@ impl History {
                 let at = at.ok_or_else(|| Error::Refused("there is no prompt by that message to edit".into()))?;
                 revert_to_draft(&mut chat, at);
             }
-            ForkPoint::Handoff { target } => is_shortened = chat.hand_off(target),
+            ForkPoint::Handoff { target } => (chat, withheld) = Conversation { chat, archived }.handed_off(target),
         }
         chat.set(PARENT, &*parent.id);
         chat.set_title(&format!("{} (fork)", chat.title()), chat.title_source());
         let side_files = parent.side_files_for_fork(&self.store, Some(&chat))?;
-        Ok((chat, side_files, is_shortened))
+        Ok((chat, side_files, withheld))
     }
 }
 

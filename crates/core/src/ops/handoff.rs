@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::chat::fields::{ADAPTER, CYCLE, OTHER_PROVIDER_UNTIL, SETTINGS, TOKENS};
 use crate::chat::{ANNOTATION, Chat, Conversation, Kind, Message, align, exchanges};
-use crate::render::transcript::{self, Detail};
+use crate::mask::Masker;
+use crate::render::plain::{self, Calls};
 use crate::text;
 
 /// The context window, in tokens, of a model whose adapter does not give one.
@@ -24,11 +25,46 @@ pub struct Target {
     adapter: String,
     /// The model's context window in tokens, if known.
     window: Option<usize>,
+    #[serde(default)]
+    redact: Masker,
+}
+
+/// What a handoff has kept from the new LLM.
+#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Withheld {
+    /// Whether the oldest parts did not fit.
+    is_shortened: bool,
+    /// How many different secrets were masked.
+    masked: usize,
+}
+
+/// A chat's `messages` as they may be sent to `adapter`, and how many different secrets that masks. Only those that were
+/// had with another adapter are masked.
+pub fn masked_for(adapter: &str, messages: &[Message], masker: &Masker) -> (Vec<Message>, usize) {
+    masker.throughout(|pass| {
+        let mask = |message: &Message| match message.had_with() {
+            Some(other) if other != adapter => pass.message(message),
+            _ => message.clone(),
+        };
+        (messages.iter().map(mask).collect(), pass.secrets().len())
+    })
+}
+
+impl Conversation {
+    /// The chat, moved to `target`. It is masked first: a secret may be known only from a part that does not fit.
+    pub(super) fn handed_off(mut self, target: &Target) -> (Chat, Withheld) {
+        let mut masked = 0;
+        if self.chat.get(ADAPTER) != Some(&target.adapter) {
+            (self.chat.messages, masked) = target.redact.for_chat(&self).messages(&self.chat.messages);
+        }
+        let is_shortened = self.chat.hand_off(target);
+        (self.chat, Withheld { is_shortened, masked })
+    }
 }
 
 impl Chat {
     /// Moves the chat to `target`, and says whether it had to be shortened.
-    pub(super) fn hand_off(&mut self, target: &Target) -> bool {
+    fn hand_off(&mut self, target: &Target) -> bool {
         let answered = self.messages.iter().rposition(|message| message.kind() == Kind::Reply).unwrap_or(0);
         // An agent gets the answered prompts in the briefing. Unless marked as sent, the host would send them again.
         for message in self.messages[..answered].iter_mut().filter(|message| message.details()["role"] == "user") {
@@ -51,7 +87,10 @@ impl Chat {
     /// `has_heard_any` is whether the agent's session has had any of the chat. None if the messages say nothing.
     pub fn briefing(mut self, has_heard_any: bool) -> Option<String> {
         self.fit(None);
-        let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full);
+        let conversation = Conversation::new(self, Vec::new());
+        let lines = conversation.messages().map(|(_, it)| (plain::speaker(it), plain::text(it, Calls::Shown)));
+        let lines = lines.filter(|(_, text)| !text.is_empty()).map(|(speaker, text)| format!("{speaker}: {text}"));
+        let said = Vec::from_iter(lines).join("\n\n");
         let ([open, close], place) =
             (align::BRIEFING_TAGS, if has_heard_any { "went on in another" } else { "began in an earlier" });
         (!said.is_empty()).then(|| format!("This conversation {place} session. {open}\n{said}\n{close}"))
@@ -73,7 +112,11 @@ impl Chat {
     }
 }
 
+/// What a message takes of the new LLM's window. Reasoning is never sent.
 fn size(message: &Message) -> usize {
+    if message.is_only_reasoning() {
+        return 0;
+    }
     let calls: usize = message.calls().map(|call| call.name().len() + call.arguments().len()).sum();
     FRAME_BYTES + if message.kind() == Kind::Binary { IMAGE_BYTES } else { message.sent_text().len() + calls }
 }
@@ -166,10 +209,36 @@ mod tests {
     }
 
     #[test]
+    fn a_briefing_has_no_reasoning_and_loses_no_turn_to_it() {
+        let thought = json!({"role": "llm", "reasoning": {"content": "Hmm. ".repeat(40)}});
+        let turn =
+            [json!({"role": "user", "content": "Hi"}), json!({"role": "llm", "content": "Ho", "reasoning": "Hmm."})];
+        let messages = Vec::from_iter(turn.into_iter().chain(std::iter::repeat_n(thought, 4000)));
+        let briefing = Chat::from_value(&json!({ "messages": messages })).unwrap().briefing(false).unwrap();
+        assert!(briefing.ends_with("<transcript>\nUser: Hi\n\nAssistant: Ho\n</transcript>"), "{briefing}");
+    }
+
+    #[test]
+    fn a_secret_is_masked_even_if_what_marks_it_does_not_fit() {
+        let mut chat = chat();
+        let with =
+            |at: usize, text: String| chat.messages[at].edited(|it| _ = it.insert("content".into(), text.into()));
+        (chat.messages[3], chat.messages[12]) =
+            (with(3, format!("DB_PASSWORD=k9x2Tq7z\n{}", "x".repeat(3000))), with(12, "It is k9x2Tq7z".into()));
+        for (adapter, masked, reply) in [("a", 0, "It is k9x2Tq7z"), ("b", 1, "It is [REDACTED:password]")] {
+            let target = Target { adapter: adapter.into(), window: Some(5000), redact: Masker::default() };
+            let (moved, withheld) = Conversation::new(chat.clone(), Vec::new()).handed_off(&target);
+            assert_eq!(withheld, Withheld { is_shortened: true, masked });
+            assert_eq!(moved.messages.last().unwrap().text(), reply);
+            assert!(!moved.to_json().contains("DB_PASSWORD"));
+        }
+    }
+
+    #[test]
     fn only_another_adapter_costs_the_settings() {
         for (adapter, expected) in [("a", json!([{"model": "m"}, null])), ("b", json!([{}, 3]))] {
             let mut chat = chat();
-            chat.hand_off(&Target { adapter: adapter.into(), window: None });
+            chat.hand_off(&Target { adapter: adapter.into(), window: None, redact: Masker::default() });
             assert_eq!(json!([chat.get(SETTINGS), chat.get(OTHER_PROVIDER_UNTIL)]), expected);
         }
     }

@@ -59,7 +59,11 @@ fn merged(sources: &[Conversation]) -> Conversation {
     let whole: Vec<_> = whole.collect();
     for (number, (source, own)) in sources.iter().zip(&whole).enumerate() {
         let taken = whole[..number].iter().map(|earlier| shared_turns(own, earlier)).max().unwrap_or(0);
+        let first = merger.said.len();
         merger.add(source, &own[taken..], provider(&source.chat) != provider(chats[0]));
+        if let Some(adapter) = source.chat.get(ADAPTER).filter(|adapter| Some(*adapter) != chats[0].get(ADAPTER)) {
+            merger.said[first..].iter_mut().for_each(|message| *message = message.as_had_with(adapter));
+        }
         merger.add_tool_prompts(&source.chat);
     }
     let mut drafts: Vec<&str> = chats.iter().filter_map(|chat| chat.draft()).collect();

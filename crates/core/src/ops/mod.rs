@@ -28,6 +28,7 @@ pub use expire::Retention;
 use following::EditorPart;
 pub use following::IntakeOptions;
 pub use fork::ForkPoint;
+pub use handoff::{Withheld, masked_for};
 pub use import::Imported;
 pub use intake::SessionsReport;
 use parking_lot::Mutex;

@@ -9,7 +9,7 @@ use super::{Runtime, Settings};
 use crate::chat::{Chat, Entry};
 use crate::code::edits::PendingEdits;
 use crate::code::project::Project;
-use crate::ops::{ChatRef, ForkPoint, Link, Resumed};
+use crate::ops::{ChatRef, ForkPoint, Link, Resumed, Withheld};
 use crate::store::{Folder, TrashItem, rescue};
 use crate::{Error, History, Result, id, time};
 
@@ -97,9 +97,9 @@ impl Worker<'_> {
     }
 
     /// Forks a chat for `buffer`, and stores nothing. Also returns whether a handoff had to shorten it.
-    pub fn fork_unsaved(&self, parent: &ChatRef, point: &ForkPoint, buffer: u64) -> Result<(Arc<Chat>, bool)> {
-        let (link, is_shortened) = self.fork_in_memory(parent, point)?;
-        Ok((self.attach(buffer, link), is_shortened))
+    pub fn fork_unsaved(&self, parent: &ChatRef, point: &ForkPoint, buffer: u64) -> Result<(Arc<Chat>, Withheld)> {
+        let (link, withheld) = self.fork_in_memory(parent, point)?;
+        Ok((self.attach(buffer, link), withheld))
     }
 
     /// Removes an item from the trash for good, with any rescue file that a crashed editor has left of it.

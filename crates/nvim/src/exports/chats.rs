@@ -60,12 +60,12 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         history.duplicate(&id, title.as_deref())
     })?;
     store.after_chat("fork", |history, (id, point): (String, ForkPoint)| {
-        let (fork, is_shortened) = history.fork(&id, &point)?;
-        Ok(Plain(json!({ "id": fork, "is_shortened": is_shortened })))
+        let (fork, withheld) = history.fork(&id, &point)?;
+        Ok(Plain(json!({ "id": fork, "withheld": withheld })))
     })?;
     store.after_chat("fork_unsaved", |history, (parent, point, buffer): (ChatTarget, ForkPoint, _)| {
-        let (fork, is_shortened) = history.fork_unsaved(&parent.find(history)?, &point, buffer)?;
-        Ok(Plan::new(Chat::clone(&fork), false).with("id", fork.get(SAVE_ID)).with("is_shortened", is_shortened))
+        let (fork, withheld) = history.fork_unsaved(&parent.find(history)?, &point, buffer)?;
+        Ok(Plan::new(Chat::clone(&fork), false).with("id", fork.get(SAVE_ID)).with("withheld", json!(withheld)))
     })?;
     store.after_all("merge", |history, (ids, title): (Vec<String>, Option<String>)| {
         history.merge(&ids, title.as_deref())

@@ -3,6 +3,7 @@
 use cch_core::chat::Message;
 use cch_core::mask::{Detector, Pass, Removed};
 use cch_core::ops::export::{ExportRequest, Format};
+use cch_core::ops::masked_for;
 use cch_core::ops::redact::RedactRequest;
 use cch_core::runtime::{Work, Worker};
 use serde_json::{Value, json};
@@ -13,12 +14,14 @@ use crate::to_lua::{Exact, Plain};
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("without_removed", |(), args| {
         let removed: Removed = args.arg(0)?;
-        let mask = |value| {
-            let whole = Message::from_value(value)?;
-            Some(Pass::new(&removed).message(&whole)).filter(|masked| *masked != whole).map(|it| it.to_value())
-        };
-        let masked = args.arg::<Vec<Value>>(1)?.into_iter().map(|message| mask(message).unwrap_or(false.into()));
-        Ok(Exact::of(&masked.collect::<Vec<_>>()))
+        let messages = messages(args, 1)?;
+        let masked = Vec::from_iter(messages.iter().map(|message| Pass::new(&removed).message(message)));
+        Ok(Exact::of(&changes(&messages, &masked)))
+    })?;
+    module.add("masked_for", |(), args| {
+        let messages = messages(args, 1)?;
+        let (masked, count) = masked_for(&args.text(0)?, &messages, &args.arg(2)?);
+        Ok(Exact::of(&json!({ "messages": changes(&messages, &masked), "count": count })))
     })?;
     module.add("find_removed", |(), args| {
         let removed: Removed = args.arg(0)?;
@@ -29,6 +32,20 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
         let found = removed.secrets("", &text);
         Ok(Plain(found.iter().map(|it| json!([it.span.start, it.span.end, it.label()])).collect::<Vec<_>>()))
     })
+}
+
+fn messages(args: &Args, index: usize) -> cch_core::Result<Vec<Message>> {
+    let message = |value| Message::from_value(value).unwrap_or_else(|| Message::new(Default::default()));
+    Ok(args.arg::<Vec<Value>>(index)?.into_iter().map(message).collect())
+}
+
+/// Each masked message, or `false` if masking has not changed it.
+fn changes(whole: &[Message], masked: &[Message]) -> Vec<Value> {
+    whole
+        .iter()
+        .zip(masked)
+        .map(|(whole, masked)| if whole == masked { false.into() } else { masked.to_value() })
+        .collect()
 }
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {

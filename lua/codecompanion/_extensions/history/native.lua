@@ -33,6 +33,7 @@ local library = require("codecompanion-history.library")
 ---@field title_replaces fun(new: CCH.TitleSource, held: CCH.TitleSource): boolean?
 ---@field fields_by_part fun(): table<string, { level: "top"|"ours", name: string }[]>? what is read from each part of a buffer
 ---@field briefing fun(missed: CCH.Mirror, has_heard_any: boolean): string?, string? for an agent's session
+---@field masked_for fun(adapter: string, messages: table[], redact: any): { messages: (table|false)[], count: integer }?, string?
 ---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
 ---@field matching_rows fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
@@ -74,7 +75,7 @@ local library = require("codecompanion-history.library")
 ---@field retitle fun(id: string, title: string, source: CCH.TitleSource, is_asked: boolean): CCH.Request
 ---@field pin fun(id: string, pinned: boolean): CCH.Request
 ---@field duplicate fun(id: string, title: string?): CCH.Request the copy's id
----@field fork fun(id: string, point: CCH.ForkPoint): CCH.Request the fork's `id`, and whether it `is_shortened`
+---@field fork fun(id: string, point: CCH.ForkPoint): CCH.Request the fork's `id`, and what a handoff has `withheld`
 ---@field fork_unsaved fun(parent: CCH.NativeChatTarget, point: CCH.ForkPoint, buffer: integer): CCH.Request as `fork`, in a `CCH.RestorePlan`
 ---@field merge fun(ids: string[], title: string?): CCH.Request the new chat's id
 ---@field attachments fun(params: table): CCH.Request each chat's `label`, `content` and `is_whole`

@@ -124,9 +124,13 @@ impl History {
             return Ok(None);
         }
         if let Some(chat) = chat {
-            let removed = self.store.removed_secrets(&chat, None)?;
             // The archive is compared and written together with the chat.
             let (title, archive) = (chat.title(), side_files.take::<Archive>()?.messages());
+            let stored = self.store.conversation(&id).ok();
+            let mut removed = self.store.removed_secrets(&chat, stored.as_ref().map(|stored| &stored.chat))?;
+            if let Some(stored) = stored {
+                removed.extend(Removed::between(&stored, &Conversation::new(chat.clone(), archive.clone())));
+            }
             let (chat, archive) = reconcile::without_removed(removed.clone(), chat, &archive);
             if !removed.is_empty() {
                 let mut pass = Pass::new(&removed);

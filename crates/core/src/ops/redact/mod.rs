@@ -165,7 +165,7 @@ impl History {
             self.index.mark_purge();
             let update =
                 || self.index.check_all().and_then(|()| self.index.update(true, |_| ControlFlow::Continue(())));
-            let results = [self.index.write_derived_files(), update(), self.tidy()];
+            let results = [self.index.write_derived_files(), update(), self.index.discard_siblings(), self.tidy()];
             redacted.problems.extend(results.iter().filter_map(|result| Some(result.as_ref().err()?.to_string())));
         }
         Ok(redacted)
@@ -204,6 +204,13 @@ impl Job<'_> {
         for (secret, kind) in &search.found {
             removed.add(secret, Some(kind));
             *kinds.entry(kind.to_string()).or_default() += 1;
+        }
+        if !kinds.is_empty() {
+            // Hashes match only one spelling, so each that the chat has needs its own.
+            let repeats = Masker::off().knowing(&search);
+            let mut spellings = Pass::new(&repeats);
+            masked(&chat_files, &mut spellings);
+            spellings.found.iter().for_each(|(spelling, kind)| removed.add(spelling, Some(kind)));
         }
         let title =
             chat_files.iter().find_map(|file| file.title(&mut Pass::new(&RedactDetector { masker, known: &removed })));

@@ -50,6 +50,7 @@ struct Source<'a> {
     entry: Entry,
     conversation: Conversation,
     query: &'a str,
+    masker: Masker,
     /// Each message's position and kind, and its masked text.
     lines: Vec<(usize, Kind, String)>,
 }
@@ -68,22 +69,22 @@ impl Finder<'_> {
         let mut sources = Vec::new();
         for (number, ChatToAttach { id, query }) in chats.into_iter().enumerate() {
             let (entry, conversation) = self.store.described_conversation(id)?;
+            let masker = redact.for_chat(&conversation);
             let lines =
-                conversation.own_messages().map(|(at, message)| (at, message.kind(), line(message, redact))).collect();
-            sources.push((number, Source { entry, conversation, query, lines }));
+                conversation.own_messages().map(|(at, message)| (at, message.kind(), line(message, &masker))).collect();
+            sources.push((number, Source { entry, conversation, query, masker, lines }));
         }
         sources.sort_by_cached_key(|(_, source)| source.bytes());
         let mut attachments = BTreeMap::new();
         for (done, (number, source)) in sources.iter().enumerate() {
             let (summary, mut is_whole) = (self.store.summary(&source.entry.save_id)?, true);
-            let title = redact.title(&source.conversation.chat);
+            let title = source.masker.title(&source.conversation.chat);
             let content = enclose(&source.entry, &title, left / (sources.len() - done), |room| {
                 is_whole = source.bytes() <= room;
                 match is_whole {
                     true => source.lines.iter().map(|(.., line)| line.as_str()).collect(),
-                    false => {
-                        source.excerpt(summary.as_deref().map(|summary| redact.text(summary.trim())).as_deref(), room)
-                    }
+                    false => source
+                        .excerpt(summary.as_deref().map(|summary| source.masker.text(summary.trim())).as_deref(), room),
                 }
             });
             left = left.saturating_sub(content.len());

@@ -129,7 +129,10 @@ impl Finder<'_> {
     fn answer_with_texts(&self, found: &[(Entry, String)], masker: &Masker) -> Answer {
         found_answer(found.len(), |number, share| {
             let (entry, text) = &found[number];
-            enclose(entry, &self.masked_title(entry, masker), share, |room| shorten(&masker.text(text), 0, room))
+            let conversation = self.store.conversation(&entry.save_id).ok();
+            let masker = conversation.as_ref().map_or_else(|| masker.clone(), |it| masker.for_chat(it));
+            let title = conversation.map_or_else(|| masker.text(&entry.title).into(), |it| masker.title(&it.chat));
+            enclose(entry, &title, share, |room| shorten(&masker.text(text), 0, room))
         })
     }
 
@@ -140,20 +143,15 @@ impl Finder<'_> {
         let entry =
             entry.ok_or_else(|| Error::NotFound { what: "earlier chat", id: text::cut(&id, 80, "…").into() })?;
         let conversation = self.store.conversation(&id)?;
-        let whole: String = conversation.own_messages().map(|(_, message)| line(message, &scope.redact)).collect();
+        let masker = scope.redact.for_chat(&conversation);
+        let whole: String = conversation.own_messages().map(|(_, message)| line(message, &masker)).collect();
         let from = text::boundary(&whole, number(&arguments["offset"]).unwrap_or(0));
         let page = |room: usize| match text::boundary(&whole, from + room - LEAST_QUOTE) {
             end if end < whole.len() => format!("{}\n[More follows: read on from offset {end}.]", &whole[from..end]),
             _ => format!("{}[End of the chat.]", &whole[from..]),
         };
         let notice = format!("Read the earlier chat \"{}\"", text::headline(&entry.title, 60));
-        Ok(Answer { text: enclose(&entry, &scope.redact.title(&conversation.chat), BUDGET_BYTES, page), notice })
-    }
-
-    /// A shortened title may end in the middle of a secret, which can only be detected from the whole chat.
-    fn masked_title(&self, entry: &Entry, masker: &Masker) -> String {
-        let chat = entry.title.contains('…').then(|| self.store.chat(&entry.save_id).ok()).flatten();
-        chat.map_or_else(|| masker.text(&entry.title).into(), |chat| masker.title(&chat))
+        Ok(Answer { text: enclose(&entry, &masker.title(&conversation.chat), BUDGET_BYTES, page), notice })
     }
 }
 
@@ -191,6 +189,7 @@ fn quote(
     bytes: usize,
     masker: &Masker,
 ) -> String {
+    let masker = &masker.for_chat(conversation);
     enclose(&found.hit.entry, &masker.title(&conversation.chat), bytes, |room| {
         let summary = summary
             .as_ref()

@@ -95,6 +95,8 @@ function M.resumed(bufnr, data)
     return
   end
   local chat = tracked.chat
+  -- The host may have changed the adapter to the one that the resumed turns were had with.
+  tracked.host.adapter_key = nil
   hooks.keep_replay(chat)
   naming.adopt(tracked)
   local snapshot = saving.snapshot(tracked)

@@ -12,13 +12,13 @@ local M = {}
 
 ---@param parent CCH.ChatTarget
 ---@param forking CCH.ForkPoint
----@param opened? fun(chat: CCH.Chat, is_shortened: boolean)
+---@param opened? fun(chat: CCH.Chat, withheld: { is_shortened: boolean, masked: integer })
 ---@return string? id
 ---@return string? err
 function M.open(parent, forking, opened)
   local function finish(chat, fork)
     if chat and opened then
-      opened(chat, fork.is_shortened)
+      opened(chat, fork.withheld)
     end
   end
   if not parent.unsaved then

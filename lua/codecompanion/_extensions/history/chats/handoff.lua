@@ -1,9 +1,11 @@
 -- Continues a chat as a fork on another adapter: on request, or because its agent cannot resume it.
 local acp = require("codecompanion._extensions.history.host.acp")
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local config = require("codecompanion._extensions.history.config")
 local forking = require("codecompanion._extensions.history.chats.forking")
 local host_handoff = require("codecompanion._extensions.history.host.handoff")
 local notify = require("codecompanion._extensions.history.notify")
+local provenance = require("codecompanion._extensions.history.host.provenance")
 local targets = require("codecompanion._extensions.history.chats.targets")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
 
@@ -17,11 +19,14 @@ local function hand_off(tracked, adapter, opened)
   if not target then
     return notify.error("The chat was not handed off: " .. problem)
   end
+  local point = { kind = "handoff", target = vim.tbl_extend("error", target, { redact = config.options.redact }) }
   targets.of(tracked, function(parent)
-    forking.open(parent, { kind = "handoff", target = target }, function(chat, is_shortened)
+    forking.open(parent, point, function(chat, withheld)
       host_handoff.ensure_system_prompt(chat)
-      local shortened = is_shortened and ". The oldest parts did not fit, and are left out" or ""
-      notify.info(("You are now in a fork of the chat, on `%s`%s"):format(adapter, shortened))
+      local sentences = { ("You are now in a fork of the chat, on `%s`"):format(adapter) }
+      table.insert(sentences, withheld.masked > 0 and provenance.masked_notice(withheld.masked) or nil)
+      table.insert(sentences, withheld.is_shortened and "The oldest parts did not fit, and are left out" or nil)
+      notify.info(table.concat(sentences, ". "))
       if opened then
         opened(chat)
       end

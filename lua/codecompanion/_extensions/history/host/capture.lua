@@ -6,6 +6,7 @@ local decorations = require("codecompanion._extensions.history.host.compat.decor
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
+local provenance = require("codecompanion._extensions.history.host.provenance")
 local screen = require("codecompanion._extensions.history.host.screen")
 local tools = require("codecompanion._extensions.history.host.tools")
 
@@ -32,6 +33,7 @@ end
 ---@param failures table<string, string>
 ---@return table[]
 local function messages(chat, state, failures)
+  pcall(provenance.sync, chat, state)
   local all, partial = chat.messages or {}, M.partial_reply(chat, state)
   local ok, err = pcall(screen.read, chat, state, partial)
   if not ok then

@@ -18,6 +18,7 @@ local M = {}
 ---@field unplaced_draft? string a stored draft that could not be put back in the buffer
 ---@field parent? string the id of the chat that the host's `/fork` made this one from
 ---@field other_provider_until? integer the last turn that was had with another provider
+---@field adapter_key? string the adapter that the chat had when last seen; see `provenance.lua`
 ---@field agent_titles? table<string, true> the titles that the agent has sent
 ---@field prefilled? string text that was in the prompt from the start, and so is no draft
 ---@field sent_mark? integer an extmark at the end of what the buffer held when it last sent a request

@@ -8,6 +8,7 @@ local drafts = require("codecompanion._extensions.history.host.drafts")
 local notes = require("codecompanion._extensions.history.host.notes")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
+local provenance = require("codecompanion._extensions.history.host.provenance")
 local resume = require("codecompanion._extensions.history.host.acp.resume")
 
 local M = {}
@@ -81,6 +82,7 @@ end
 ---@param parent_id string
 function M.inherit(chat, state, parent, parent_id)
   state.parent, state.other_provider_until = parent_id, parent.other_provider_until
+  state.adapter_key = parent.adapter_key
   annotations.copy_to_fork(M.forking.messages, chat.messages)
   -- The fork must not reuse the parent's sessions, or the agent would get the prompts of both.
   for _, message in ipairs(chat.messages) do
@@ -100,6 +102,7 @@ end
 ---@param tracked_of fun(chat: CCH.Chat): CCH.Tracked? asked each time, since `gx` starts a new chat
 ---@param hooks CCH.Hooks
 function M.attach(chat, tracked_of, hooks)
+  provenance.sync(chat, assert(tracked_of(chat)).host)
   if attached[chat] then
     return
   end
@@ -190,7 +193,7 @@ function M.attach(chat, tracked_of, hooks)
       state.lost_adapter = nil
       other_provider.mark(chat, state)
     end
-    return not state.acp or resume.can_send(chat, state.acp)
+    return provenance.can_send(chat, state) and (not state.acp or resume.can_send(chat, state.acp))
   end)
   compat.guard(chat, "regenerate", with_tracked(discard_reply))
   compat.guard(chat, "clear", function()

@@ -1,5 +1,7 @@
 -- Lets a chat continue with a different provider. The earlier turns' reasoning and tool calls stay in the chat as they
--- are, and each request gets them as plain text.
+-- are, and each request gets them as plain text, without secrets.
+local provenance = require("codecompanion._extensions.history.host.provenance")
+
 local M = {}
 
 ---@param message table
@@ -39,18 +41,29 @@ local function usable_tools(chat, schemas)
   return usable
 end
 
----Rewrites the other provider's turns as plain text in a request that is about to be sent.
+---Masks the other provider's turns in a request that is about to be sent, and rewrites them as plain text.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param payload { messages: table[], tools: table[] } with a copy of each of the chat's messages
 function M.adapt(chat, state, payload)
+  provenance.sync(chat, state)
+  -- An agent is sent only what the host has not marked as sent. Its transcript is masked where that is made.
+  local is_whole = chat.adapter.type == "http" or vim.iter(chat.messages):any(provenance.is_unsent)
+  local masked = is_whole and provenance.masked(chat) or {}
+  for index, message in ipairs(next(masked) and chat.messages or {}) do
+    if masked[message] then
+      payload.messages[index] = chat.adapter:map_roles({ vim.deepcopy(masked[message]) })[1]
+    end
+  end
   if not state.other_provider_until or chat.adapter.type ~= "http" then
     return
   end
   local function is_other(message)
     return turn_of(message) <= state.other_provider_until and is_from_provider(message)
   end
-  local others = vim.tbl_filter(is_other, chat.messages)
+  local others = vim.tbl_map(function(message)
+    return masked[message] or message
+  end, vim.tbl_filter(is_other, chat.messages))
   local plain = assert(require("codecompanion._extensions.history.native").get().in_plain_text(others))
   local messages, converted = {}, 0
   for index, message in ipairs(chat.messages) do

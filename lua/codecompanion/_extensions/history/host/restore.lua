@@ -169,7 +169,7 @@ function M.open(first, args, load, attach)
   end
 
   ---@type CCH.HostState
-  local state, count = { parts = capture.parts_of(stored) }, #messages
+  local state, count = { parts = capture.parts_of(stored), adapter_key = adapters.key(chat.adapter) }, #messages
   stored.messages = messages
   restore_messages(chat, plan, messages, tonumber(stored.cycle) or 1)
   for _, name in ipairs(unset) do

@@ -52,7 +52,8 @@ local function request(tracked, snapshot, transport, trigger, fail)
   end
   tracked.titling.is_asking = true
   log.write("asking for a title for %s", tracked.id)
-  generation.run(tracked.id, { title = { prompt = prompt or vim.NIL } }, snapshot, transport, function(title, err)
+  local spec = { title = { id = tracking.id(tracked), prompt = prompt or vim.NIL } }
+  generation.run(tracked.id, spec, snapshot, transport, function(title, err)
     tracked.titling.is_asking = false
     if title then
       title, err = generation.user_text("format_title", options.format_title, title)

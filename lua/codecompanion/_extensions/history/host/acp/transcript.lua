@@ -112,8 +112,14 @@ function M.text(chat, session, own)
     first = 1
   end
   local mirror = first and require("codecompanion._extensions.history.host.mirror").new()
-  local missed = mirror and vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first))
-  if mirror and mirror:update({ messages = missed }) then
+  if not mirror then
+    return nil
+  end
+  local masked = require("codecompanion._extensions.history.host.provenance").masked(chat)
+  local missed = vim.tbl_map(function(message)
+    return masked[message] or message
+  end, vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first)))
+  if mirror:update({ messages = missed }) then
     return (require("codecompanion._extensions.history.native").get().briefing(mirror.copy, knows_earlier_prompts))
   end
 end
