@@ -169,7 +169,7 @@ Browser.case("export asks where to write, and writes nothing unasked", function(
   nvim:wait("the prompt to go", "return vim.fn.getcmdtype() == '' and vim.fn.mode():find('[it]') ~= nil")
   nvim:keys("<M-e>")
   nvim:wait_for_screen("Export to (")
-  nvim:keys("out/cherry.html<CR>")
+  nvim:keys("<C-u>out/cherry.html<CR>")
   nvim:wait_for_notification("Exported to out/cherry.html")
   expect.equal(vim.tbl_keys(files.snapshot(t.project)), { "out/cherry.html" })
   expect.contains(files.read(t.project .. "/out/cherry.html"), "<p>Reply on cherry")

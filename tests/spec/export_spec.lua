@@ -1,6 +1,7 @@
 -- Exporting from the editor.
 
 local case = require("harness").case
+local code = require("harness.code")
 local expect = require("harness.expect")
 local files = require("harness.files")
 local secrets = require("harness.secrets")
@@ -48,6 +49,65 @@ case("the command exports the current chat, saved or not, to the path as typed",
   expect.contains(files.read(t.project .. "/my notes/100% `x` $HOME.md"), "How does a zeppelin steer?")
 end)
 
+case("with no path the command asks, and offers a folder outside the repository", function(t)
+  t:write(".git/HEAD", "")
+  local nvim, home = t:start(), t:environment().HOME
+  vim.fn.mkdir(home .. "/Downloads", "p")
+  nvim:chat("Zeppelins")
+  nvim:command("CodeCompanionHistory export")
+  nvim:answer(nil)
+  nvim:command("CodeCompanionHistory export --format html")
+  nvim:wait("the question", "return Probe.question ~= nil")
+  nvim:answer(nvim:call("return Probe.question.default"))
+  nvim:wait_for_notification("Exported to ~/Downloads/zeppelins.html")
+  expect.equal(files.list(home .. "/Downloads"), { "zeppelins.html" })
+  expect.equal(files.list(t.project), { ".git/HEAD" })
+end)
+
+case("a home folder that is the repository is not offered", function(t)
+  local nvim, home = t:start(), t:environment().HOME
+  vim.fn.mkdir(home .. "/.git", "p")
+  nvim:command("cd ~")
+  nvim:command("CodeCompanionHistory export --all")
+  nvim:wait("the question", "return Probe.question ~= nil")
+  expect.equal(
+    nvim:call("return Probe.question.default"),
+    nvim:call("return vim.fs.normalize(vim.uv.os_tmpdir())") .. "/"
+  )
+end)
+
+case("a note of the host's work reads as the conversation", { scope = "hosts", needs = { "real-host" } }, function(t)
+  t:write("lua/a.lua", "return 1\n")
+  local nvim = t:start(
+    code.unattended({
+      host = { interactions = { chat = { tools = { read_file = { opts = { require_approval_before = false } } } } } },
+    })
+  )
+  nvim:command("edit lua/a.lua")
+  local function call(name, arguments)
+    return { tool_calls = { { name = name, arguments = arguments } } }
+  end
+  local path = t.project .. "/lua/a.lua"
+  t.llm.chat:reply(
+    call("read_file", { filepath = path, start_line_number_base_zero = 0, end_line_number_base_zero = -1 }),
+    call(code.edit_tool(), { filepath = path, edits = { { oldText = "return 1", newText = "return 2" } } }),
+    "Done."
+  )
+  local id = nvim:chat("@{files} Make #{buffer}{diff} return two")
+  local note = files.read(nvim.history.export_chat(id, { path = t.dir .. "/note.md" }))
+  for _, part in ipairs({
+    "\nChanged files: `lua/a.lua`\n\n## Me\n\n@{files} Make",
+    "> Read `lua/a.lua`\n",
+    "> Edited `lua/a.lua`\n\n```diff\n-return 1\n+return 2\n```",
+    "> A watched file changed",
+  }) do
+    expect.contains(note, part)
+  end
+  expect.occurs(note, "## Me", 1)
+  expect.occurs(note, "<sub>", 1)
+  expect.lacks(note, t.project)
+end)
+
 case("the command backs everything up, and another machine goes on from it", function(t)
   t.store:copy_fixture("v19")
   local nvim = t:start()
@@ -92,7 +152,7 @@ case("a selection's messages go to the clipboard", { scope = "hosts" }, function
   nvim:chat("France?", "Spain?", "Italy?")
   nvim:keys("gg/^Spain<CR>V/^Madrid<CR>:CodeCompanionHistory export --clipboard<CR>")
   nvim:wait_for_notification("Exported to the clipboard")
-  local without_time = nvim:call("return vim.g.copied"):match("(## .*)\n_[^\n]*_\n$")
+  local without_time = nvim:call("return vim.g.copied"):match("(## .*)\n<sub>[^\n]*</sub>\n$")
   expect.equal(without_time, "## Me\n\nSpain?\n\n## Assistant\n\nMadrid.\n")
   expect.equal(files.snapshot(t.project), {})
 end)

@@ -20,7 +20,7 @@ end
 ---The headings and the lines of text in a chat's export.
 local function exported(t, nvim, id)
   local note = files.read(nvim.history.export_chat(id, { path = t.dir .. "/note.md", overwrite = true }))
-  note = note:gsub("\n_%d%d%d%d%-[^\n]*_\n", "")
+  note = note:gsub("\n<sub>[^\n]*", ""):gsub("\n</?details>[^\n]*", "")
   return (note:match("\n## Me.*"):gsub("```%a*", ""):gsub("%s*\n%s*", " | "))
 end
 
@@ -78,7 +78,7 @@ case("tool output that context editing clears is archived", RECENT, function(t)
   expect.lacks(files.read(t.store:path(id)), "Rain in Bergen")
   expect.equal(archived(t, id), { "Rain in Bergen" })
   expect.fields(nvim.history.search("rain")[1], { snippet = "Rain in Bergen" })
-  expect.contains(exported(t, nvim, id), '"Bergen"} | ## Assistant (archived) | Rain in Bergen | ## Assistant | Reply')
+  expect.contains(exported(t, nvim, id), '> Called `weather` | city: "Bergen" | Rain in Bergen | Reply')
 end)
 
 case("what `/compact` removes is archived", REAL, function(t)

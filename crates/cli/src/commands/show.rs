@@ -10,7 +10,7 @@ use crate::output;
 pub struct Options {
     /// The chat's id
     id: String,
-    /// Print attachments and tool output whole
+    /// Print reasoning, attachments, and tools' arguments and output whole
     #[arg(long)]
     full: bool,
     /// Print the chat's summary instead
@@ -43,7 +43,7 @@ pub fn run(history: &History, options: &Options) -> Result<()> {
         return output::line(text::terminal_safe(&blocks.join("\n\n")));
     }
     let detail = if options.full { Detail::Full } else { Detail::Folded };
-    print_markdown(&(transcript::header(&entry, &conversation) + "\n\n"))?;
+    print_markdown(&(transcript::header(&entry, &conversation, &history.changed_files(&id)?) + "\n\n"))?;
     // One at a time, since together they may not fit in memory.
     for part in history.finder().parts(&id) {
         print_markdown(&(transcript::body(&history.finder().conversation(&part)?.1, detail) + "\n\n"))?;

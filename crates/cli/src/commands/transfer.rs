@@ -30,7 +30,7 @@ pub struct ExportOptions {
     /// Replace the file, or each chat's earlier note in the folder
     #[arg(long)]
     force: bool,
-    /// Leave out tool calls and their output
+    /// Leave out tool calls, their output, attachments and reasoning
     #[arg(long)]
     no_tools: bool,
     /// Only these messages of one chat, counted from 1

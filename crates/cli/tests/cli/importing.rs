@@ -67,7 +67,7 @@ fn foreign_chats_keep_their_facts_and_lose_their_keys() {
     let title = "Why does the invoice for the café round down?";
     assert_eq!(facts(&listed[1]), json!([title, 1_754_038_812, "/home/user/billing", "unknown"]));
     let shown = home.run(&["show", "1754038800"]);
-    assert_has(&shown, "> Tool: bash {\"command\":\"cat .env\"}\n\n```text\nROUNDING=floor\nGROK_API_KEY=[key]");
+    assert_has(&shown, "> Ran `cat .env`\n\n```text\nROUNDING=floor\nGROK_API_KEY=[key]");
     assert!(home.snapshot("store").values().all(|content| !String::from_utf8_lossy(content).contains(KEY)));
 }
 

@@ -23,7 +23,7 @@ fn with_tools() -> Sandbox {
         json!([
             {"role": "user", "content": "Write it"},
             call("create_file", json!({"filepath": "a.py", "content": FILE})),
-            {"role": "tool", "content": "Created the file"},
+            {"role": "tool", "content": "Created the file", "tools": {"call_id": "c"}},
             call("insert_edit_into_file", json!({"filepath": "a.py", "edits": edits})),
             call("run_command", json!({"cmd": "cat <<E\n    kept\nE", "flag": "x"})),
             {"role": "llm", "content": "It is **done**", "reasoning": {"content": "Let me think"}},
@@ -35,9 +35,10 @@ fn with_tools() -> Sandbox {
 fn files_and_edits_keep_every_byte() {
     let home = with_tools();
     for shown in [home.run(&["export", "1", "-o", "-"]), home.run(&["show", "1", "--full"])] {
-        assert_has(&shown, &format!("> Tool: create_file a.py\n\n````py\n{FILE}````\n"));
+        assert_has(&shown, &format!("> Created `a.py`\n\n````py\n{FILE}````\n"));
         assert_has(&shown, "```diff\n a\n-  old  \n+\tnew\n b\n```");
-        assert_has(&shown, "> Tool: run_command {\"flag\":\"x\"}\n\n> cmd:\n\n```text\ncat <<E\n    kept\nE\n```");
+        assert_has(&shown, "> Ran `cat <<E …`\n");
+        assert_has(&shown, "```text\ncat <<E\n    kept\nE\n```\n\n```text\nflag: \"x\"\n```");
     }
 }
 
@@ -48,11 +49,11 @@ fn tools_and_other_messages_can_be_left_out() {
         let note = home.run(&[&["export", "1", "-o", "-"], more].concat());
         note.split_once("# Code\n\n").unwrap().1.to_owned()
     };
+    assert_eq!(body(&["--no-tools"]), "## Me\n\nWrite it\n\n## Assistant\n\nIt is **done**\n");
     assert_eq!(
-        body(&["--no-tools"]),
-        "## Me\n\nWrite it\n\n## Assistant\n\n> Reasoning:\n>\n> Let me think\n\nIt is **done**\n"
+        body(&["--messages", "3"]),
+        "## Assistant\n\n<details><summary>Output, 1 line</summary>\n\n```text\nCreated the file\n```\n\n</details>\n"
     );
-    assert_eq!(body(&["--messages", "3"]), "## Assistant\n\n```text\nCreated the file\n```\n");
     assert_has(&home.run(&["export", "1", "--messages", "1-2"]), "code-1-2.md");
     home.refuses(&["export", "1", "--messages", "7-9"], "hold nothing to export");
     home.refuses(&["export", "1", "--messages", "3-2"], "no range");
@@ -102,8 +103,8 @@ fn a_page_highlights_code_and_folds_the_rest() {
         "<strong>done</strong>",
         "<span class=\"keyword\">def</span>",
         "<span class=\"added\">+\tnew\n</span>",
-        "<details><summary><b>Output</b> 1 line</summary>",
-        "<details><summary><b>Reasoning</b> </summary>\n<p>Let me think</p>",
+        "<details><summary>Output</summary>\n<pre><code>Created the file",
+        "<details><summary>Reasoning</summary>\n<p>Let me think</p>",
         "<img src=\"data:image/png;base64,iVBORw0KGgo=\" alt=\"&quot;a\">",
     ] {
         assert_has(&page, part);
@@ -125,4 +126,102 @@ fn a_code_block_right_after_a_tag_stays_one_block() {
     home.add_chat("1", "<code>\n```\nfoo()\n\nbar()\n```\n</code>", json!({}));
     assert_eq!(home.run(&["export", "1", "-o", "-"]).lines().filter(|line| line.starts_with("```")).count(), 2);
     assert_has(&home.run(&["export", "1", "--format", "html", "-o", "-"]), "foo()\n\nbar()");
+}
+
+/// A turn on another machine, with an attachment, parallel calls, a refused edit and a watched file's update.
+fn with_work() -> Sandbox {
+    let attached = |text| json!({"role": "user", "content": text, "context": {"id": "<buf>/Users/ada/app/a.lua</buf>"}, "opts": {"visible": false}});
+    let call = |id, name, arguments| json!({"id": id, "function": {"name": name, "arguments": arguments}});
+    let result = |id, text| json!({"role": "tool", "content": text, "tools": {"call_id": id}});
+    let calls = [
+        call("1", "read_file", json!({"filepath": "/Users/ada/app/a.lua"})),
+        call("2", "run_command", json!({"cmd": "make test"})),
+        call("3", "create_file", json!({"filepath": "/Users/ada/app/b.lua", "content": "-- /Users/ada/app/b.lua\n"})),
+        call("4", "delete_file", json!({"filepath": "/Users/ada/.zshrc"})),
+    ];
+    let messages = json!([
+        attached("<attachment filepath=\"/Users/ada/app/a.lua\">\nreturn '/Users/ada'"),
+        {"role": "user", "content": "Fix /Users/ada/app/a.lua"},
+        {"role": "llm", "content": "Looking", "reasoning": "Hm", "history": {"at": 1_700_000_000, "tokens": 5}},
+        {"role": "llm", "tools": {"calls": calls}},
+        result("2", "/Users/ada/app/a.lua:1: </details><script>"),
+        result("4", "The user rejected the deletion"),
+        result("1", "return '/Users/ada'"),
+        result("3", "Created file `b.lua`"),
+        attached("<attachment filepath=\"a.lua\">The file `a.lua`, has been modified. Here are the changes:\n+x"),
+        {"role": "llm", "content": "See `/Users/ada/x`:\n```\n/Users/ada/x\n```", "history": {"at": 1_700_000_060, "tokens": 9}},
+    ]);
+    let home = Sandbox::empty();
+    home.add_chat("1", "", json!({"title": "Work", "project_root": "/Users/ada/app", "messages": messages}));
+    home
+}
+
+#[test]
+fn a_note_reads_as_the_conversation() {
+    let fold = |label, text| format!("<details><summary>{label}</summary>\n\n```text\n{text}\n```\n\n</details>");
+    let home = with_work();
+    let start = "project: \"~/app\"\n---\n\n# Work\n\nChanged files: `b.lua`\n\n## Me\n\nFix a.lua";
+    let end = "See `~/x`:\n```\n/Users/ada/x\n```\n\n<sub>2023-11-14 22:14 · 9 tokens</sub>\n";
+    let whole = [
+        start,
+        "> Attached `a.lua`",
+        &fold("2 lines", "<attachment filepath=\"a.lua\">\nreturn '/Users/ada'"),
+        "## Assistant\n\n<details><summary>Reasoning</summary>\n\n> Hm\n\n</details>\n\nLooking",
+        "> Read `a.lua`",
+        &fold("Output, 1 line", "return '/Users/ada'"),
+        "> Ran `make test`",
+        &fold("Output, 1 line", "a.lua:1: </details><script>"),
+        "> Created `b.lua`\n\n```lua\n-- /Users/ada/app/b.lua\n```",
+        &fold("Output, 1 line", "Created file `b.lua`"),
+        "> Deleted `~/.zshrc` (failed)",
+        &fold("Output, 1 line", "The user rejected the deletion"),
+        "> A watched file changed: `a.lua`",
+        &fold(
+            "2 lines",
+            "<attachment filepath=\"a.lua\">The file `a.lua`, has been modified. Here are the changes:\n+x",
+        ),
+        end,
+    ];
+    assert_has(&home.run(&["export", "1", "-o", "-"]), &whole.join("\n\n"));
+    assert_has(
+        &home.run(&["export", "1", "-o", "-", "--no-tools"]),
+        &[start, "## Assistant\n\nLooking", end].join("\n\n"),
+    );
+}
+
+#[test]
+fn a_page_and_show_have_each_output_under_its_call_and_the_changed_files() {
+    let home = with_work();
+    let page = home.run(&["export", "1", "--format", "html", "-o", "-"]);
+    assert_has(&page, "<summary>Ran <code>make test</code></summary>\n<pre><code>a.lua:1: &lt;/details&gt;");
+    assert_has(&page, "<li><code>b.lua</code></li>\n</ul>\n</details>\n</header>");
+    assert_eq!(["<h2>Me</h2>", "class=\"stamp\""].map(|part| page.matches(part).count()), [1, 1]);
+    let shown = home.run(&["show", "1"]);
+    assert_has(&shown, "- Edited: b.lua\n");
+    assert_has(&shown, "> Read `a.lua`\n\n```text\nreturn '/Users/ada'\n```\n\n> Ran `make test`\n");
+}
+
+#[test]
+fn a_range_lists_only_the_files_of_its_turns_and_a_damaged_record_stops_nothing() {
+    let home = with_work();
+    home.edit_json(&chat_file("1"), |chat| {
+        chat["messages"].as_array_mut().unwrap().push(json!({"role": "user", "content": "Thanks"}))
+    });
+    home.write("store/edits/1.zstd", "damaged");
+    let lists = |range| home.run(&["export", "1", "-o", "-", "--messages", range]).contains("Changed files: `b.lua`");
+    assert_eq!(["2-10", "11"].map(lists), [true, false]);
+}
+
+#[test]
+fn a_secret_is_masked_before_a_line_is_cut_and_in_the_changed_files() {
+    let token = token();
+    let mut messages: Vec<_> =
+        (80..120).map(|at| call("bash", json!({"command": format!("{}={token}", "x".repeat(at))}))).collect();
+    messages.push(call("create_file", json!({"filepath": token, "content": ""})));
+    messages.push(json!({"role": "tool", "content": "Created file `it`", "tools": {"call_id": "c"}}));
+    let home = with_messages("Cut", messages.into());
+    for format in ["markdown", "html"] {
+        let content = home.run(&["export", "1", "--format", format, "-o", "-"]);
+        assert!(content.contains("Changed files") && !content.contains(&token[..8]), "{content}");
+    }
 }

@@ -32,7 +32,7 @@ use serde_json::{Map, Value, json};
 pub(crate) use tools::Action;
 pub use tools::Call;
 pub use turns::TurnId;
-pub(crate) use turns::{Exchange, Positioned, Turn, exchanges};
+pub(crate) use turns::{Exchange, Positioned, Turn, exchanges, turns};
 
 use crate::text;
 

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{ChatRef, History};
 use crate::chat::Conversation;
+use crate::code::edits::{Changes, Doubt, Edit};
 use crate::mask::Masker;
-use crate::render::document::{Document, Selection};
+use crate::render::document::{Document, Selection, is_in_range};
 use crate::render::{html, note};
 use crate::store::{Folder, Store, backup};
 use crate::{Error, Result, files, time};
@@ -40,7 +41,7 @@ pub struct ExportRequest {
     /// Whether to replace the file named, or a chat's earlier note in the folder named.
     #[serde(default)]
     pub overwrite: bool,
-    /// Whether to keep tool calls and their output.
+    /// Whether to keep tool calls, their output, attachments and reasoning.
     pub tools: bool,
     /// The numbers (from 1) of the first and the last message to export.
     pub messages: Option<[usize; 2]>,
@@ -73,7 +74,7 @@ impl Exported {
     ) -> Result<Self> {
         let (mut exported, mut secrets) = (Self::default(), BTreeSet::new());
         for id in ids {
-            let (conversation, summary) = match request.read(store, id) {
+            let (conversation, summary, changed) = match request.read(store, id) {
                 Err(error) if request.only_id().is_none() => {
                     exported.problems.push(error.to_string());
                     continue;
@@ -82,7 +83,7 @@ impl Exported {
             };
             let (entry, selection) =
                 (store.entry(id, &conversation.chat), Selection { tools: request.tools, range: request.messages });
-            let document = Document::new((entry, &conversation), summary, selection, &request.redact)?;
+            let document = Document::new((entry, &conversation), summary, changed, selection, &request.redact)?;
             let content =
                 if request.format() == Format::Html { html::write(&document) } else { note::write(&document) };
             exported.paths.extend(write(&document, content)?);
@@ -129,8 +130,12 @@ impl ExportRequest {
         self.unsaved.clone().filter(|unsaved| unsaved.id == id).unwrap_or_else(|| id.into())
     }
 
-    fn read(&self, store: &Store, id: &str) -> Result<(Conversation, Option<String>)> {
-        Ok((self.chat_ref(id).conversation(store)?, if self.messages.is_none() { store.summary(id)? } else { None }))
+    /// A chat, its summary and the files that it has changed.
+    fn read(&self, store: &Store, id: &str) -> Result<(Conversation, Option<String>, Vec<String>)> {
+        let chat = self.chat_ref(id);
+        let (conversation, changes) = with_changes(store, &chat)?;
+        let changed = changed_files(&conversation, &changes, self.messages);
+        Ok((conversation, if self.messages.is_none() { store.summary(id)? } else { None }, changed))
     }
 
     fn only_id(&self) -> Option<&str> {
@@ -155,6 +160,31 @@ impl History {
             None => Err(one_file_each(request)),
         }
     }
+
+    /// The files that a chat has changed, sorted. Those in the project are relative to it.
+    pub fn changed_files(&self, id: &str) -> Result<Vec<String>> {
+        let (conversation, changes) = with_changes(&self.store, &id.into())?;
+        Ok(changed_files(&conversation, &changes, None))
+    }
+}
+
+/// A damaged record of edits must not keep a chat from being read, so its edits are then inferred.
+fn with_changes(store: &Store, chat: &ChatRef) -> Result<(Conversation, Changes)> {
+    chat.changes(store).or_else(|_| {
+        let conversation = chat.conversation(store)?;
+        let changes = Changes::new(&conversation, Default::default());
+        Ok((conversation, changes))
+    })
+}
+
+/// The files changed in the turns that have a message in `range`, less what was rewound or may be another's work.
+fn changed_files(conversation: &Conversation, changes: &Changes, range: Option<[usize; 2]>) -> Vec<String> {
+    let mut turns = conversation.turns();
+    turns.retain(|turn| turn.messages.iter().any(|(position, _)| is_in_range(conversation, range, *position)));
+    let turns: BTreeSet<_> = turns.iter().map(|turn| turn.id).collect();
+    let is_listed = |edit: &&Edit| edit.doubt != Some(Doubt::Whose) && (range.is_none() || turns.contains(&edit.turn));
+    let paths = changes.active_edits().filter(is_listed).map(|edit| changes.record.list.in_project(&edit.path));
+    paths.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 fn one_file_each(request: &ExportRequest) -> Error {

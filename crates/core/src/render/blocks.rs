@@ -1,18 +1,24 @@
-//! The first step of every rendering: each message becomes a [`Section`] of [`Block`]s, in no output format yet.
+//! The first step of every rendering: each message becomes [`Block`]s, in no output format yet.
 
 use std::path::Path;
 
 use diffy::{DiffOptions, Line};
-use serde_json::Value;
 
-use crate::chat::fields::DRAFT;
-use crate::chat::tools::{Change, FileEdit, Replacement};
-use crate::chat::{Call, Conversation, Kind, Message, Positioned, context_name};
-use crate::text::lacks_line_end;
-use crate::{json, text, time};
+use super::paths::ShortPaths;
+use crate::chat::tools::{Change, Description, Replacement};
+use crate::chat::{Action, Call, Exchange, Kind, Message, context_name};
+use crate::text::{self, lacks_line_end};
 
 /// Diffing takes quadratic time, so in a longer replacement all lines count as changed.
 const MAX_COMPARED_LINES: usize = 2000;
+const UNNAMED: &str = "unnamed";
+/// The host marks no result as a failure, but starts one with these words.
+const FAILURES: [&str; 6] =
+    ["**Error", "Error ", "Failed ", "There was an error", "The user rejected", "The user declined"];
+/// How a result starts that names the file before it quotes it.
+const FILE_HEADERS: [&str; 3] = ["Read file `", "<attachment ", "<path>"];
+/// Arguments of several lines that are prose. Any other may be code.
+const PROSE_ARGUMENTS: [&str; 5] = ["prompt", "plan", "description", "message", "explanation"];
 
 #[derive(Debug)]
 pub enum Block {
@@ -24,118 +30,60 @@ pub enum Block {
     Attachment {
         name: String,
         text: String,
+        /// Whether the host sent it because a watched file had changed.
+        is_update: bool,
     },
     /// An image, or else a document.
     Binary {
         name: String,
         is_image: bool,
     },
-    /// What a tool returned.
+    /// What a tool returned, apart from its call.
     Output(String),
-    /// A tool call. See [`Arguments`] for what `arguments` and `long` hold.
+    /// A tool call for an LLM to read.
     Call {
         tool: String,
         arguments: String,
-        long: Vec<(String, String)>,
     },
-    Edit {
-        tool: String,
-        edit: FileEdit,
-    },
+    Step(Step),
+    /// A turn's time and tokens.
+    Stamp(String),
+}
+
+/// A tool call for a person to read, with its result. A call that changes several files is a step for each.
+#[derive(Debug)]
+pub struct Step {
+    pub description: Description,
+    /// None if the tool never answered, and for all but the last step of a call.
+    pub output: Option<String>,
+    /// Whether the output is a file's content.
+    quotes_file: bool,
 }
 
 /// How a tool call's arguments are rendered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Arguments {
-    /// For a person. A call that changes files becomes one [`Block::Edit`] for each file. Any other call has its
-    /// multi-line arguments in `long`, by name, and the rest in `arguments`, as JSON.
-    LaidOut,
-    /// All in `arguments`, without JSON's quotes and escapes.
+    /// Without JSON's quotes and escapes.
     Plain,
-    /// All in `arguments`, as the LLM wrote them.
+    /// As the LLM wrote them.
     Json,
     /// Calls are left out, and so are not even parsed.
     Omitted,
-}
-
-/// One message, or the draft.
-pub struct Section<'a> {
-    /// The speaker; none if it is the same as in the section before.
-    pub heading: Option<String>,
-    pub blocks: Vec<Block>,
-    /// None for the draft.
-    pub message: Option<&'a Message>,
-}
-
-/// The sections of a conversation, for a person to read. `is_wanted` gets each block with its message's position, and a
-/// message with no wanted block is left out.
-pub fn sections(conversation: &Conversation, is_wanted: impl Fn(usize, &Block) -> bool) -> Vec<Section<'_>> {
-    let mut headings = Headings::new(conversation);
-    let section = |(position, message)| {
-        let mut blocks = of(message, Arguments::LaidOut);
-        blocks.retain(|block| is_wanted(position, block));
-        blocks.extend(footer(message).filter(|_| !blocks.is_empty()));
-        (!blocks.is_empty()).then(|| Section {
-            heading: headings.over((position, message)),
-            blocks,
-            message: Some(message),
-        })
-    };
-    conversation.messages().filter_map(section).collect()
-}
-
-/// The half-typed prompt, if there is one.
-pub fn draft(conversation: &Conversation) -> Option<Section<'_>> {
-    let blocks = vec![Block::Text(conversation.chat.get(DRAFT)?.into())];
-    Some(Section { heading: Some("Me (not sent)".into()), blocks, message: None })
-}
-
-/// Gives a heading to each message whose speaker differs from the previous message's.
-pub struct Headings {
-    archived: usize,
-    last: Option<String>,
-}
-
-impl Headings {
-    pub fn new(conversation: &Conversation) -> Self {
-        Self { archived: conversation.archived.len(), last: None }
-    }
-
-    /// The heading over the next message that is shown; none if it would repeat the last.
-    pub fn over(&mut self, (position, message): Positioned) -> Option<String> {
-        let speaker = match (message.kind(), message.details()["role"].as_str().unwrap_or("llm")) {
-            (Kind::ToolOutput | Kind::Subagent, _) | (Kind::Reply, "llm" | "assistant") => "Assistant".into(),
-            (Kind::Reply, role) => format!("Unknown role {:?}", text::headline(role, 40)),
-            _ => "Me".into(),
-        };
-        let status = match position < self.archived && !message.is_pending() {
-            true if message.is_discarded() => " (discarded)",
-            true => " (archived)",
-            false => "",
-        };
-        let heading = format!("{speaker}{status}");
-        (self.last.replace(heading.clone()) != self.last).then_some(heading)
-    }
-}
-
-/// For the reply that ends a turn: its time, and the tokens that the provider counted.
-pub fn footer(message: &Message) -> Option<Block> {
-    let annotation = (message.kind() == Kind::Reply && !message.has_calls()).then(|| message.annotation())?;
-    let tokens = annotation.tokens.map(|tokens| format!(" · {tokens} tokens")).unwrap_or_default();
-    Some(Block::Text(format!("_{}{tokens}_", time::date_time(annotation.at?))))
 }
 
 pub fn of(message: &Message, arguments: Arguments) -> Vec<Block> {
     let (name, text) = (|| attachment_name(message), || message.text().into_owned());
     match message.kind() {
         Kind::Binary => vec![Block::Binary { name: name(), is_image: message.details()["_meta"]["tag"] == "image" }],
-        Kind::Context if !message.is_visible() => vec![Block::Attachment { name: name(), text: text() }],
+        Kind::Context if !message.is_visible() => {
+            vec![Block::Attachment { name: name(), text: text(), is_update: is_update(message) }]
+        }
         Kind::ToolOutput => vec![Block::Output(text())],
         Kind::Subagent => vec![Block::Output(format!("Sub-agent: {}", text()))],
         _ => {
             let said = Some(text()).filter(|text| !text.trim().is_empty()).map(Block::Text);
             let calls = (arguments != Arguments::Omitted).then(|| message.calls());
-            let calls = calls.into_iter().flatten().flat_map(|call| of_call(&call, arguments));
+            let calls = calls.into_iter().flatten().map(|call| of_call(&call, arguments));
             message.reasoning().map(Block::Reasoning).into_iter().chain(said).chain(calls).collect()
         }
     }
@@ -143,29 +91,36 @@ pub fn of(message: &Message, arguments: Arguments) -> Vec<Block> {
 
 /// The name of the attachment that a message carries, without the host's `<file>` tags.
 pub fn attachment_name(message: &Message) -> String {
-    message.details()["context"]["id"].as_str().map_or("unnamed", context_name).into()
+    message.details()["context"]["id"].as_str().map_or(UNNAMED, context_name).into()
 }
 
-fn of_call(call: &Call, arguments: Arguments) -> Vec<Block> {
-    let tool = || call.name().to_owned();
-    let whole = |arguments: &str| vec![Block::Call { tool: tool(), arguments: arguments.into(), long: Vec::new() }];
-    let edits = match arguments {
-        Arguments::Omitted => return Vec::new(),
-        Arguments::Plain => return whole(&call.plain_arguments()),
-        Arguments::Json => return whole(&call.arguments()),
-        Arguments::LaidOut => call.file_edits(),
+/// Whether the host has sent this attachment because a watched file changed or went. Only its words tell.
+pub fn is_update(message: &Message) -> bool {
+    let text = if message.kind() == Kind::Context { message.text() } else { return false };
+    let first = text.lines().next().unwrap_or_default();
+    let is_gone = first == text && ["has been removed.", "has been deleted."].iter().any(|end| first.ends_with(end));
+    is_gone || first.starts_with("<attachment ") && first.ends_with("has been modified. Here are the changes:")
+}
+
+fn of_call(call: &Call, arguments: Arguments) -> Block {
+    let arguments = if arguments == Arguments::Json { call.arguments() } else { call.plain_arguments() };
+    Block::Call { tool: call.name().into(), arguments: arguments.into() }
+}
+
+/// The [`Step`]s of a call.
+pub fn of_exchange(Exchange { call, result, .. }: &Exchange) -> Vec<Block> {
+    let mut output = result.map(|(_, result)| result.text().into_owned());
+    let is_error = result.and_then(|(_, result)| result.details()["tools"]["is_error"].as_bool());
+    let says_so = |output: &String| FAILURES.iter().any(|start| output.trim_start().starts_with(start));
+    let has_failed = is_error.unwrap_or_else(|| output.as_ref().is_some_and(says_so));
+    let quotes_file = call.action() == Some(Action::Read) && !has_failed;
+    let descriptions = call.describe();
+    let last = descriptions.len() - 1;
+    let step = |(at, mut description): (usize, Description)| {
+        description.remark = has_failed.then_some("failed").or(description.remark);
+        Block::Step(Step { description, output: output.take_if(|_| at == last), quotes_file })
     };
-    if !edits.is_empty() {
-        return edits.into_iter().map(|edit| Block::Edit { tool: tool(), edit }).collect();
-    }
-    let Ok(Value::Object(mut fields)) = json::parse(&call.arguments()) else { return whole(&call.arguments()) };
-    let mut long = Vec::new();
-    fields.retain(|name, value| {
-        let lines = value.as_str().filter(|text| text.contains('\n'));
-        lines.map(|text| long.push((name.clone(), text.to_owned()))).is_none()
-    });
-    let arguments = if fields.is_empty() { String::new() } else { Value::Object(fields).to_string() };
-    vec![Block::Call { tool: tool(), arguments, long }]
+    descriptions.into_iter().enumerate().map(step).collect()
 }
 
 impl Block {
@@ -175,41 +130,85 @@ impl Block {
             Self::Text(text) | Self::Reasoning(text) | Self::Output(text) | Self::Binary { name: text, .. } => {
                 vec![text]
             }
-            Self::Attachment { name, text } => vec![name, text],
-            Self::Call { arguments, long, .. } => long.iter_mut().map(|(_, text)| text).chain([arguments]).collect(),
-            Self::Edit { edit: FileEdit { path, moved_to, change }, .. } => {
-                let code = match change {
-                    Change::Written(text) => vec![text],
-                    Change::Replaced(parts) => parts.iter_mut().flat_map(|it| [&mut it.old, &mut it.new]).collect(),
-                    Change::Deleted => Vec::new(),
-                };
-                code.into_iter().chain([path]).chain(moved_to).collect()
+            Self::Attachment { name, text, .. } | Self::Call { tool: name, arguments: text } => vec![name, text],
+            Self::Step(step) => step.description.texts().into_iter().chain(&mut step.output).collect(),
+            Self::Stamp(_) => Vec::new(),
+        }
+    }
+
+    /// The one line that stands for a step or an attachment. `quote` sets off each text that comes from the chat.
+    pub fn line(&self, quote: impl Fn(&str) -> String) -> Option<String> {
+        let (words, name) = match self {
+            Self::Step(step) => return Some(step.description.line(quote)),
+            Self::Attachment { name, is_update: true, .. } => ("A watched file changed", name),
+            Self::Attachment { name, .. } => ("Attached", name),
+            Self::Binary { name, is_image: true } => ("Attached the image", name),
+            Self::Binary { name, .. } => ("Attached the document", name),
+            _ => return None,
+        };
+        let colon = if matches!(self, Self::Attachment { is_update: true, .. }) { ":" } else { "" };
+        Some(match text::label(name) {
+            name if name.is_empty() || name == UNNAMED => words.into(),
+            name => format!("{words}{colon} {}", quote(&name)),
+        })
+    }
+
+    /// Shortens the paths in the block's [line](Block::line).
+    pub fn shorten_line(&mut self, paths: &ShortPaths) {
+        match self {
+            Self::Attachment { name, .. } | Self::Binary { name, .. } => *name = paths.text(name),
+            Self::Step(step) => step.description.phrases.iter_mut().for_each(|phrase| {
+                // The further lines of a command are often a file or a script.
+                phrase.value = if phrase.is_path { paths.file(&phrase.value) } else { paths.first_line(&phrase.value) };
+            }),
+            _ => {}
+        }
+    }
+
+    /// Shortens all paths but those in code: code blocks, edits, and files that were read or attached.
+    pub fn shorten_paths(&mut self, paths: &ShortPaths) {
+        self.shorten_line(paths);
+        match self {
+            Self::Text(text) | Self::Reasoning(text) => *text = paths.prose(text),
+            Self::Attachment { text, .. } => *text = paths.first_line(text),
+            Self::Output(text) => *text = paths.text(text),
+            Self::Step(Step { description: Description { others, .. }, output, quotes_file }) => {
+                others.short = paths.text(&others.short);
+                let prose = others.long.iter_mut().filter(|(name, _)| PROSE_ARGUMENTS.contains(&name.as_str()));
+                prose.for_each(|(_, text)| *text = paths.prose(text));
+                match output {
+                    Some(text) if !*quotes_file => *text = paths.text(text),
+                    Some(text) if FILE_HEADERS.iter().any(|it| text.starts_with(it)) => *text = paths.first_line(text),
+                    _ => {}
+                }
             }
+            _ => {}
         }
     }
 }
 
-impl FileEdit {
-    /// The path, and whatever [`FileEdit::code`] cannot show.
-    pub(crate) fn caption(&self) -> String {
-        let remark = match &self.change {
-            Change::Deleted => " (deleted)",
-            Change::Written(text) if lacks_line_end(text) => " (no newline at the end)",
-            Change::Replaced(parts) if parts.iter().any(|part| part.is_everywhere) => " (every occurrence)",
-            _ => "",
-        };
-        format!("{}{}{remark}", self.path, self.moved_to.as_ref().map_or(String::new(), |path| format!(" → {path}")))
-    }
-
+impl Step {
     /// A language and a text: the whole file as written, or a diff.
     pub fn code(&self) -> Option<(&str, String)> {
-        match &self.change {
-            Change::Written(text) => Some((language(&self.path), text.clone())),
+        match self.description.change.as_ref()? {
+            Change::Written(text) => Some((language(&self.description.phrases.last()?.value), text.clone())),
             Change::Replaced(parts) if !parts.is_empty() => {
                 Some(("diff", parts.iter().map(diff).collect::<Vec<_>>().join("@@\n")))
             }
             _ => None,
         }
+    }
+
+    /// What the line and the code leave out of the call, each text with its name if it has one.
+    pub fn arguments(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
+        let others = &self.description.others;
+        let unnamed = self.description.cut_values().chain([others.short.as_str()]).filter(|text| !text.is_empty());
+        unnamed.map(|text| (None, text)).chain(others.long.iter().map(|(name, text)| (Some(&**name), &**text)))
+    }
+
+    /// The output, unless it is blank.
+    pub fn shown_output(&self) -> Option<&str> {
+        self.output.as_deref().filter(|output| !output.trim().is_empty())
     }
 }
 
@@ -241,25 +240,6 @@ fn diff(Replacement { old, new, .. }: &Replacement) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::chat::notation;
-
-    #[test]
-    fn a_section_has_a_heading_when_the_speaker_changes() {
-        let (chat, archived) = (notation::chat("$sys @file B:2 c(1):2 =1:2 b:2"), notation::messages("A a"));
-        let conversation = Conversation::new(chat, archived);
-        type Filter = fn(usize, &Block) -> bool;
-        let cases: [(Filter, &str); 3] = [
-            (|_, _| true, "Me (archived): A, Assistant (archived): a, Me: @file, B, Assistant: c(1), =1, b"),
-            (|at, block| at > 2 && !matches!(block, Block::Output(_)), "Me: @file, B, Assistant: c(1), b"),
-            (|_, block| matches!(block, Block::Call { .. }), "Assistant: c(1)"),
-        ];
-        for (is_wanted, expected) in cases {
-            let shown = sections(&conversation, is_wanted).into_iter().map(|Section { heading, message, .. }| {
-                heading.map(|heading| heading + ": ").unwrap_or_default() + &notation::words(message)
-            });
-            assert_eq!(shown.collect::<Vec<_>>().join(", "), expected);
-        }
-    }
 
     #[test]
     fn both_sides_can_be_read_back_from_a_diff() {

@@ -201,7 +201,7 @@ fn with_calls(shown: Vec<Chunk>, messages: &[Message]) -> Vec<Chunk> {
         if chunk.content.is_none() {
             let own = &so_far[so_far.partition_point(|exchange| exchange.reply.0 < chunk.position)..];
             let line = |exchange @ Exchange { call, .. }: &Exchange| {
-                let (id, name, detail) = (call.ids().last().unwrap_or_default(), call.name(), call.description());
+                let (id, name, detail) = (call.ids().last().unwrap_or_default(), call.name(), call.short_arguments());
                 let line = json!({ "line": 1, "id": id, "name": name, "detail": detail, "call": call.0, "output": output(exchange) });
                 Chunk { role: "llm", calls: vec![line], ..Chunk::default() }
             };

@@ -1,10 +1,13 @@
-//! What an exported note or HTML page shows of a chat: the selected part, with its secrets masked.
+//! What an exported note or HTML page shows of a chat: the selected part, with its secrets masked and its paths
+//! shortened.
 
 use std::collections::BTreeSet;
 
 use unicode_normalization::char::is_combining_mark;
 
-use super::blocks::{self, Block, Section};
+use super::blocks::Block;
+use super::outline::{self, Section};
+use super::paths::ShortPaths;
 use crate::chat::fields::CREATED_AT;
 use crate::chat::{Conversation, Entry};
 use crate::mask::{Masker, Pass};
@@ -12,12 +15,20 @@ use crate::{Error, Result, text};
 
 /// Short enough that a file name with an id and a number added still fits the usual 255 bytes.
 const SLUG_BYTES: usize = 80;
+/// A longer file or diff starts folded.
+pub const OPEN_CODE_LINES: usize = 60;
+/// A longer list of changed files starts folded.
+pub const OPEN_FILES: usize = 12;
 
 /// One chat, ready to export.
 pub struct Document<'a> {
     pub entry: Entry,
     pub created_at: Option<i64>,
     pub summary: Option<String>,
+    /// The project's folder from `~`, or else its name.
+    pub project: Option<String>,
+    /// The files that the selected turns have changed.
+    pub changed: Vec<String>,
     pub sections: Vec<Section<'a>>,
     /// The numbers of the first and last message, unless the whole chat is exported.
     pub range: Option<[usize; 2]>,
@@ -26,7 +37,7 @@ pub struct Document<'a> {
 }
 
 pub struct Selection {
-    /// Whether to include tool calls and their output.
+    /// Whether to include tool calls, their output, attachments and reasoning.
     pub tools: bool,
     /// The numbers (from 1) of the first and last message; none for the whole chat.
     pub range: Option<[usize; 2]>,
@@ -37,25 +48,30 @@ impl<'a> Document<'a> {
     pub fn new(
         (mut entry, conversation): (Entry, &'a Conversation),
         summary: Option<String>,
+        mut changed: Vec<String>,
         Selection { tools, range }: Selection,
         masker: &Masker,
     ) -> Result<Self> {
-        let mut sections = blocks::sections(conversation, |position, block| {
-            let number = conversation.message_index(position);
-            range.is_none_or(|[first, last]| number.is_some_and(|number| (first..=last).contains(&number)))
-                && (tools || !matches!(block, Block::Output(_) | Block::Call { .. } | Block::Edit { .. }))
-        });
+        let is_wanted = |block: &Block| tools || matches!(block, Block::Text(_));
+        let mut sections = outline::sections(conversation, |at| is_in_range(conversation, range, at), is_wanted);
         if let Some([first, last]) = range.filter(|_| sections.is_empty()) {
             let count = conversation.chat.messages.len();
             return Err(Error::Refused(format!("messages {first} to {last} of {count} hold nothing to export")));
         }
-        sections.extend(blocks::draft(conversation).filter(|_| range.is_none()));
+        sections.extend(outline::draft(conversation).filter(|_| range.is_none()));
         let (mut summary, mut pass) = (summary.filter(|_| range.is_none()), Pass::new(masker));
         entry.title = pass.title(&conversation.chat);
         let texts = sections.iter_mut().flat_map(|it| it.blocks.iter_mut().flat_map(Block::texts));
-        texts.chain(&mut summary).for_each(|text| pass.in_place(text));
+        texts.chain(&mut summary).chain(&mut changed).for_each(|text| pass.in_place(text));
+        let secrets = pass.found.into_keys().collect();
+
+        // Only now, since a secret that has been altered is not recognised.
+        let paths = ShortPaths::of(&conversation.chat);
+        sections.iter_mut().flat_map(|section| &mut section.blocks).for_each(|block| block.shorten_paths(&paths));
+        changed.iter_mut().chain([&mut entry.title]).for_each(|text| *text = paths.text(text));
+        let (summary, project) = (summary.map(|it| paths.prose(&it)), entry.project().map(|it| paths.project(it)));
         let created_at = conversation.chat.get(CREATED_AT);
-        Ok(Self { entry, created_at, summary, sections, range, secrets: pass.found.into_keys().collect() })
+        Ok(Self { entry, created_at, summary, project, changed, sections, range, secrets })
     }
 
     /// An endless list of file names to try, best first, without an extension.
@@ -65,6 +81,12 @@ impl<'a> Document<'a> {
         let with_id = format!("{title}-{}", slug(&self.entry.save_id));
         [title, with_id.clone()].into_iter().chain((2..).map(move |number| format!("{with_id}-{number}")))
     }
+}
+
+/// Whether the message at `position` is among those that `range` numbers. Every message is, if there is no range.
+pub fn is_in_range(conversation: &Conversation, range: Option<[usize; 2]>, position: usize) -> bool {
+    let number = conversation.message_index(position);
+    range.is_none_or(|[first, last]| number.is_some_and(|number| (first..=last).contains(&number)))
 }
 
 /// Lower-case words joined by hyphens: a name that every file system and shell takes as it is.

@@ -41,7 +41,7 @@ fn lines(message: &Message, arguments: Arguments, call: impl Fn(String, String) 
     let lines = blocks::of(message, arguments).into_iter().filter_map(|block| match block {
         Block::Text(text) | Block::Output(text) | Block::Attachment { text, .. } => Some(text),
         Block::Call { tool, arguments, .. } => Some(call(tool, arguments)),
-        Block::Reasoning(_) | Block::Binary { .. } | Block::Edit { .. } => None,
+        Block::Reasoning(_) | Block::Binary { .. } | Block::Step(_) | Block::Stamp(_) => None,
     });
     lines.collect::<Vec<_>>().join("\n").trim().into()
 }

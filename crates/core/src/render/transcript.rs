@@ -1,6 +1,8 @@
-//! A conversation as Markdown, for previews, exports, the terminal and agents that have lost their session.
+//! A conversation as Markdown, for previews and the terminal, and the pieces that a note shares with them.
 
-use super::blocks::{self, Block, Section};
+use super::blocks::{Block, Step};
+use super::outline::{self, Section};
+use super::paths::ShortPaths;
 use crate::chat::fields::{COMMITS, CONTEXT_ITEMS, CREATED_AT, PULL_REQUESTS, SOURCE};
 use crate::chat::{Conversation, Entry, context_name};
 use crate::markdown::{closed, code_block};
@@ -25,8 +27,8 @@ impl Detail {
     }
 }
 
-/// The title, then the model, project, dates and context.
-pub fn header(entry: &Entry, conversation: &Conversation) -> String {
+/// The title, then the model, project, dates, context and the files that the chat has `changed`.
+pub fn header(entry: &Entry, conversation: &Conversation, changed: &[String]) -> String {
     let chat = &conversation.chat;
     let items = json::items(chat.get(CONTEXT_ITEMS)).iter();
     let listed = items.filter(|item| item["opts"]["visible"] != false).filter_map(|item| item["id"].as_str());
@@ -48,6 +50,7 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
         ("Commits", list(COMMITS, "; ")),
         ("Pull requests", list(PULL_REQUESTS, ", ")),
         ("Context", Some(context).filter(|context| !context.is_empty())),
+        ("Edited", (!changed.is_empty()).then(|| ShortPaths::of(chat).text(&changed.join(", ")))),
     ];
     let lines = facts.into_iter().filter_map(|(name, fact)| Some(format!("\n- {name}: {}", text::one_line(&fact?))));
     format!("# {}\n{}", text::label(&entry.title), lines.collect::<String>())
@@ -55,61 +58,76 @@ pub fn header(entry: &Entry, conversation: &Conversation) -> String {
 
 /// The messages under their speakers' headings, then the draft if there is one.
 pub fn body(conversation: &Conversation, detail: Detail) -> String {
-    let sections = blocks::sections(conversation, |_, block| detail.shows(block));
-    let sections = sections.into_iter().chain(blocks::draft(conversation));
+    let (mut sections, paths) =
+        (outline::sections(conversation, |_| true, |it| detail.shows(it)), ShortPaths::of(&conversation.chat));
+    sections.iter_mut().flat_map(|section| &mut section.blocks).for_each(|block| block.shorten_line(&paths));
+    let sections = sections.into_iter().chain(outline::draft(conversation));
     sections.map(|it| section(&it, detail)).collect::<Vec<_>>().join("\n\n")
 }
 
 pub(crate) fn section(Section { heading, blocks, .. }: &Section, detail: Detail) -> String {
-    let blocks = blocks.iter().filter(|block| detail.shows(block)).map(|block| markdown(block, detail));
+    let blocks = blocks.iter().map(|block| markdown(block, detail));
     heading.iter().map(|heading| format!("## {heading}")).chain(blocks).collect::<Vec<_>>().join("\n\n")
 }
 
 pub(crate) fn markdown(block: &Block, detail: Detail) -> String {
-    let label = |kind: &str, name: &str| format!("> {kind}: {}", text::one_line(name));
-    match (block, detail) {
-        (Block::Text(text), _) => closed(text),
-        (Block::Reasoning(text), _) => quoted_reasoning(text),
-        (Block::Binary { name, is_image }, _) => label(if *is_image { "Image" } else { "Document" }, name),
-        (Block::Attachment { name, .. }, Detail::Folded) => label("Attached", name),
-        (Block::Attachment { name, text }, Detail::Full) => format!("{}\n\n{}", label("Attached", name), fenced(text)),
-        (Block::Output(text), Detail::Folded) => folded(text),
-        (Block::Output(text), Detail::Full) => fenced(text),
-        (Block::Call { tool, arguments, long }, _) => {
-            let limit = if detail == Detail::Full { usize::MAX } else { FOLDED_LINE_CHARS };
-            let call = label("Tool", &format!("{tool} {}", text::cut(arguments, limit, "…")));
-            long.iter().fold(call, |shown, (name, text)| {
-                let code = if detail == Detail::Full { code_block("text", text) } else { folded(text) };
-                shown + &format!("\n\n> {}:\n\n{code}", text::one_line(name))
-            })
+    let shown = |text: &str| if detail == Detail::Full { fenced(text) } else { folded(text) };
+    let below = match block {
+        Block::Text(text) => vec![closed(text)],
+        Block::Reasoning(text) => vec![format!("> Reasoning:\n>\n{}", quoted(text))],
+        Block::Attachment { text, .. } if detail == Detail::Full => vec![fenced(text)],
+        Block::Attachment { .. } | Block::Binary { .. } => Vec::new(),
+        Block::Output(text) | Block::Call { arguments: text, .. } => vec![shown(text)],
+        Block::Stamp(stamp) => vec![format!("_{stamp}_")],
+        Block::Step(step) => {
+            let arguments = match detail {
+                Detail::Full => arguments(step),
+                Detail::Folded => step.description.cut_values().map(folded).collect(),
+            };
+            code(step, detail).into_iter().chain(arguments).chain(step.shown_output().map(shown)).collect()
         }
-        (Block::Edit { tool, edit }, _) => {
-            let limit = if detail == Detail::Full { usize::MAX } else { FOLDED_CODE_LINES };
-            let code = edit.code().map(|(language, code)| {
-                let omitted = code.lines().count().saturating_sub(limit);
-                let omission = (omitted > 0).then(|| format!("… {omitted} more lines"));
-                code_block(
-                    language,
-                    &code.split_inclusive('\n').take(limit).chain(omission.as_deref()).collect::<String>(),
-                )
-            });
-            let call = label("Tool", &format!("{tool} {}", edit.caption()));
-            code.into_iter().fold(call, |call, code| format!("{call}\n\n{code}"))
-        }
-    }
+    };
+    line(block).into_iter().chain(below).collect::<Vec<_>>().join("\n\n")
 }
 
-/// The LLM's reasoning as a block quote, to set it apart from the answer.
-pub(crate) fn quoted_reasoning(reasoning: &str) -> String {
-    let lines = closed(reasoning)
-        .lines()
-        .map(|line| format!("\n> {line}").trim_end_matches(' ').to_owned())
-        .collect::<String>();
-    format!("> Reasoning:\n>{lines}")
+/// The line of a step or an attachment, as a quote, to set it apart from what was said.
+pub(crate) fn line(block: &Block) -> Option<String> {
+    block.line(code_span).map(|line| format!("> {line}"))
+}
+
+/// The file that a step writes, or its diff.
+pub(crate) fn code(step: &Step, detail: Detail) -> Option<String> {
+    let (language, code) = step.code()?;
+    let limit = if detail == Detail::Full { usize::MAX } else { FOLDED_CODE_LINES };
+    let omitted = code.lines().count().saturating_sub(limit);
+    let omission = (omitted > 0).then(|| format!("… {omitted} more lines"));
+    Some(code_block(language, &code.split_inclusive('\n').take(limit).chain(omission.as_deref()).collect::<String>()))
+}
+
+/// All that a step's line and code leave out of its call.
+pub(crate) fn arguments(step: &Step) -> Vec<String> {
+    let argument = |(name, text): (Option<&str>, &str)| {
+        name.map(|name| format!("{}:\n\n", code_span(&text::one_line(name)))).unwrap_or_default()
+            + &code_block("text", text)
+    };
+    step.arguments().map(argument).collect()
+}
+
+/// One line of text in a code span that nothing inside it can end.
+pub(crate) fn code_span(line: &str) -> String {
+    let longest = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (ticks, space) = ("`".repeat(longest + 1), if longest > 0 || line.is_empty() { " " } else { "" });
+    format!("{ticks}{space}{line}{space}{ticks}")
+}
+
+/// Markdown as a block quote.
+pub(crate) fn quoted(markdown: &str) -> String {
+    let quote = |line| format!("> {line}").trim_end_matches(' ').to_owned();
+    closed(markdown).lines().map(quote).collect::<Vec<_>>().join("\n")
 }
 
 /// The first few lines of `output`, in a code block.
-fn folded(output: &str) -> String {
+pub(crate) fn folded(output: &str) -> String {
     let shown = output.lines().take(FOLDED_LINES).map(|line| text::cut(line, FOLDED_LINE_CHARS, "…"));
     let omitted = output.lines().count().saturating_sub(FOLDED_LINES);
     let omission = (omitted > 0).then(|| format!("… {omitted} more lines").into());

@@ -177,11 +177,15 @@ local SUBCOMMANDS = {
         return notify.error("A range must be over messages in a chat's buffer, and without `--all`")
       end
     elseif opts.all then
-      return transfer.export_command(nil, opts)
+      return transfer.with_path(opts, function(chosen)
+        transfer.export_command(nil, chosen)
+      end)
     end
     on_current_chat(function(tracked)
       targets.of(tracked, function(target)
-        transfer.export_command({ target.id }, opts, target)
+        transfer.with_path(opts, function(chosen)
+          transfer.export_command({ target.id }, chosen, target)
+        end)
       end)
     end)()
   end,

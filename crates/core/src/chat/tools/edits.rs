@@ -12,6 +12,7 @@ const CONTENT: [&str; 2] = ["content", "file_text"];
 const OLD: [&str; 4] = ["oldText", "old_string", "oldString", "old_str"];
 const NEW: [&str; 6] = ["newText", "new_string", "newString", "new_str", "new_source", "insert_text"];
 const EVERYWHERE: [&str; 4] = ["replaceAll", "replace_all", "allow_multiple", "expected_replacements"];
+const PATCH: [&str; 3] = ["input", "patchText", "patch"];
 pub(super) const PATCH_START: &str = "*** Begin Patch";
 
 /// What one call does to one file.
@@ -98,6 +99,12 @@ impl Call {
     }
 }
 
+/// Whether [`Call::file_edits`] tells all that this argument says. A command may do more than its patch.
+pub(super) fn is_part_of_an_edit(name: &str) -> bool {
+    let lists: [&[&str]; 7] = [&PATH, &CONTENT, &OLD, &NEW, &EVERYWHERE, &PATCH, &["edits", "code", "changes"]];
+    lists.iter().any(|names| names.contains(&name))
+}
+
 fn text<'a>(arguments: &'a Value, names: &[&str]) -> Option<&'a str> {
     names.iter().find_map(|name| arguments[name].as_str())
 }
@@ -145,7 +152,7 @@ fn memory_edit(arguments: &Value) -> Option<FileEdit> {
 }
 
 fn patch_in(arguments: &Value) -> Option<&str> {
-    arguments.as_str().or_else(|| text(arguments, &["input", "patchText", "patch"]))
+    arguments.as_str().or_else(|| text(arguments, &PATCH))
 }
 
 /// The edits in Codex's report of a patch that it has applied, which is keyed by path.

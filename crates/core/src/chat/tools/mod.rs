@@ -1,9 +1,12 @@
 //! Tool calls, and the one table of what each tool does: the host's tools and those of every agent.
 
+mod arguments;
+mod description;
 mod edits;
 
 use std::borrow::Cow;
 
+pub use description::Description;
 pub use edits::{Change, FileEdit, Replacement};
 use serde_json::Value;
 
@@ -31,7 +34,7 @@ const TOOLS: &[(Action, &[&str])] = &[
 const CHANGING_VERBS: [&str; 6] = ["edit", "create", "delete", "write", "replace", "remove"];
 /// Claude Code's tools have this prefix when it runs through ACP.
 const ACP_PREFIX: &str = "mcp__acp__";
-const DESCRIPTION_CHARS: usize = 200;
+const SHORT_ARGUMENTS_CHARS: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
@@ -135,8 +138,8 @@ impl Call {
     }
 
     /// The arguments on one short line.
-    pub fn description(&self) -> String {
-        text::headline(&self.plain_arguments(), DESCRIPTION_CHARS)
+    pub(crate) fn short_arguments(&self) -> String {
+        text::headline(&self.plain_arguments(), SHORT_ARGUMENTS_CHARS)
     }
 
     /// The call's ids. OpenAI's Responses API adds a second id, which results carry.
@@ -176,7 +179,7 @@ mod tests {
         ] {
             let call = Call(json!({"function": {"name": name, "arguments": {"path": "a\nb"}}}));
             assert_eq!((call.action(), call.path_to_observe().is_some()), (action, is_observed), "{name}");
-            assert_eq!(call.description(), "path: a b");
+            assert_eq!(call.short_arguments(), "path: a b");
         }
     }
 

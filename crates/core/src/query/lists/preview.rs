@@ -2,13 +2,15 @@
 
 use serde::Serialize;
 
-use crate::chat::{Conversation, Entry, Kind, Message};
+use crate::chat::{Conversation, Entry, Kind};
 use crate::index::passages::Field;
 use crate::query::search::snippet::{Match, best_message};
 use crate::query::search::syntax::Query;
 use crate::query::search::term::{Term, occurrences};
 use crate::query::{Collection, Finder};
-use crate::render::blocks::{self, Arguments, Block, Headings, Section};
+use crate::render::blocks::Block;
+use crate::render::outline::{self, Headings, Item};
+use crate::render::paths::ShortPaths;
 use crate::render::plain::{self, Calls};
 use crate::render::transcript::{self, Detail};
 use crate::store::{Folder, trash};
@@ -49,7 +51,7 @@ impl Finder<'_> {
             Some(item) => {
                 let deleted = self.store.trashed_conversation(&item)?;
                 let entry = Entry::of(&item.id, &deleted.chat, item.deleted_ms / 1000);
-                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), None, &[], &terms)
+                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), &Extras::default(), &terms)
             }
             None if folder == Folder::Summaries => {
                 let summary =
@@ -59,9 +61,9 @@ impl Finder<'_> {
             None => {
                 let (mut entry, conversation) = self.store.described_conversation(name)?;
                 let forks = self.name_relatives(&mut entry);
-                let edited = Some(self.edited_files(name).join(", ")).filter(|files| !files.is_empty());
-                let facts = [("Forks", forks), ("Edited", edited)];
-                around_match(&entry, &conversation, self.store.summary(name).ok().flatten(), &facts, &terms)
+                let extras =
+                    Extras { summary: self.store.summary(name).ok().flatten(), forks, edited: self.edited_files(name) };
+                around_match(&entry, &conversation, &extras, &terms)
             }
         };
         Ok(Preview::new(&before, &rest, &terms))
@@ -74,7 +76,7 @@ impl Finder<'_> {
             conversation.archived.clear();
             conversation.chat.messages.drain(..number.saturating_sub(1).min(conversation.chat.messages.len()));
         }
-        let (before, rest) = around_match(&entry, &conversation, None, &[], &[]);
+        let (before, rest) = around_match(&entry, &conversation, &Extras::default(), &[]);
         Ok(Preview::new(&before, &rest, &[]))
     }
 }
@@ -102,56 +104,55 @@ impl Preview {
     }
 }
 
-/// The transcript, split before the best-matching message.
-fn around_match(
-    entry: &Entry,
-    conversation: &Conversation,
+/// What a preview shows that is not in the chat's file.
+#[derive(Default)]
+struct Extras {
     summary: Option<String>,
-    facts: &[(&str, Option<String>)],
-    terms: &[Term],
-) -> (String, String) {
+    forks: Option<String>,
+    edited: Vec<String>,
+}
+
+/// The transcript, split before the best-matching message.
+fn around_match(entry: &Entry, conversation: &Conversation, extras: &Extras, terms: &[Term]) -> (String, String) {
     let best = if terms.is_empty() { None } else { best_message(terms, conversation) };
-    let messages: Vec<(usize, &Message)> = conversation.messages().collect();
-    let focus = best.and_then(|(best, ..)| messages.iter().position(|(position, _)| *position == best));
-    let is_in_reasoning = best.is_some_and(|(_, field)| field == Field::Reasoning);
-    let show = |at: usize| {
-        let (message, terms) = (messages[at].1, if Some(at) == focus { terms } else { &[] });
-        match message.reasoning() {
-            Some(thought) if is_in_reasoning && Some(at) == focus => {
-                format!("{}\n\n{}", transcript::quoted_reasoning(&window(&thought, terms, 12).1), render(message, &[]))
-            }
-            Some(thought) => format!("> Reasoning: {}\n\n{}", text::headline(&thought, 70), render(message, terms)),
-            None => render(message, terms),
-        }
-    };
+    let paths = ShortPaths::of(&conversation.chat);
+    let is_focus = |item: &Item| best.is_some_and(|(best, _)| item.messages().any(|(position, _)| position == best));
+    let mut items = outline::items(conversation.messages()).peekable();
+    let mut lead: Vec<Item> = std::iter::from_fn(|| items.next_if(|item| best.is_some() && !is_focus(item))).collect();
     let mut size_before = 0;
-    let starts_late = (0..focus.unwrap_or(0)).any(|at| {
-        size_before += size(&show(at)) + 1;
+    let starts_late = lead.iter().any(|item| {
+        size_before += size(&folded(item, &paths).join("\n\n")) + 1;
         size_before > MAX_LINES / 2
     });
-    let first = if starts_late { focus.unwrap_or(0).saturating_sub(LEAD_MESSAGES) } else { 0 };
+    let skipped = if starts_late { lead.len().saturating_sub(LEAD_MESSAGES) } else { 0 };
+    let mut passed: usize = lead.drain(..skipped).map(|item| item.messages().count()).sum();
 
-    let facts: String =
-        facts.iter().filter_map(|(name, fact)| Some(format!("\n- {name}: {}", fact.as_ref()?))).collect();
-    let mut parts = vec![excerpt(&(transcript::header(entry, conversation) + &facts), &[])];
-    parts.extend((first > 0).then(|| format!("_… {first} earlier messages_")));
-    let (mut headings, mut lines, mut split) = (Headings::new(conversation), 0, 1);
-    for (at, &(position, message)) in messages.iter().enumerate().skip(first) {
-        if lines > MAX_LINES && focus.is_none_or(|focus| at > focus) {
-            parts.push(format!("_… {} more messages_", messages.len() - at));
+    let forks = extras.forks.as_ref().map(|forks| format!("\n- Forks: {forks}")).unwrap_or_default();
+    let mut parts = vec![excerpt(&(transcript::header(entry, conversation, &extras.edited) + &forks), &[])];
+    parts.extend((passed > 0).then(|| format!("_… {passed} earlier messages_")));
+    let (mut headings, mut lines, mut split, focus) = (Headings::new(conversation), 0, 1, lead.len());
+    for (at, item) in lead.into_iter().chain(items).enumerate() {
+        if lines > MAX_LINES && at > focus {
+            parts.push(format!("_… {} more messages_", conversation.messages().count() - passed));
             break;
         }
-        if Some(at) == focus {
-            split = parts.len();
+        passed += item.messages().count();
+        let start = parts.len();
+        parts.extend(headings.over(&item).map(|heading| format!("## {heading}")));
+        match best.filter(|_| at == focus) {
+            Some(best) => {
+                let (before, rest) = unfolded(&item, &paths, best, terms);
+                parts.extend(before);
+                split = parts.len();
+                parts.extend(rest);
+            }
+            None => parts.extend(folded(&item, &paths)),
         }
-        let heading = headings.over((position, message)).map(|heading| format!("## {heading}"));
-        let footer = blocks::footer(message).map(|footer| transcript::markdown(&footer, Detail::Folded));
-        let part = [heading, Some(show(at)), footer].into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-        lines += size(&part);
-        parts.push(part);
+        parts.extend(item.stamp.map(|stamp| transcript::markdown(&Block::Stamp(stamp), Detail::Folded)));
+        lines += parts[start..].iter().map(|part| size(part)).sum::<usize>();
     }
-    parts.extend(blocks::draft(conversation).map(|draft| excerpt(&transcript::section(&draft, Detail::Full), terms)));
-    parts.extend(summary.map(|summary| format!("## Summary\n\n{}", excerpt(&summary, terms))));
+    parts.extend(outline::draft(conversation).map(|draft| excerpt(&transcript::section(&draft, Detail::Full), terms)));
+    parts.extend(extras.summary.as_ref().map(|summary| format!("## Summary\n\n{}", excerpt(summary, terms))));
     (parts[..split].join("\n\n") + "\n\n", parts[split..].join("\n\n"))
 }
 
@@ -160,25 +161,68 @@ fn size(part: &str) -> usize {
     part.lines().count().max(part.len() * MAX_LINES / MAX_BYTES) + 1
 }
 
-/// One message as Markdown: folded, except as needed to show a match of `terms`.
-fn render(message: &Message, terms: &[Term]) -> String {
-    let section = Section { heading: None, blocks: blocks::of(message, Arguments::LaidOut), message: Some(message) };
-    let shown = |detail, terms| excerpt(&transcript::section(&section, detail), terms);
-    let fenced_match = |text: &str| transcript::fenced(&window(text, terms, 12).1);
-    match &section.blocks[..] {
-        _ if terms.is_empty() => shown(Detail::Folded, &[]),
-        [Block::Output(text)] => fenced_match(text),
-        [Block::Text(text)] if message.kind() == Kind::Context => fenced_match(text),
-        [Block::Attachment { text, .. }] => format!("{}\n\n{}", shown(Detail::Folded, &[]), fenced_match(text)),
-        blocks if message.has_calls() && Match::find(terms, &message.text()).is_none() => {
-            let writes = blocks.iter().any(|block| matches!(block, Block::Edit { .. }));
-            match writes && Match::find(terms, &transcript::section(&section, Detail::Full)).is_some() {
-                true => shown(Detail::Full, terms),
-                false => fenced_match(&plain::text(message, Calls::Shown)),
-            }
+fn blocks(item: &Item, paths: &ShortPaths) -> Vec<Block> {
+    let mut blocks = item.blocks();
+    blocks.iter_mut().for_each(|block| block.shorten_line(paths));
+    blocks
+}
+
+fn folded(item: &Item, paths: &ShortPaths) -> Vec<String> {
+    Vec::from_iter(folded_blocks(&blocks(item, paths)))
+}
+
+/// Blocks as one part, of a bounded size however many they are; none if there are none.
+fn folded_blocks(blocks: &[Block]) -> Option<String> {
+    let markdown = |block: &Block| match block {
+        Block::Reasoning(thought) => format!("> Reasoning: {}", text::headline(thought, 70)),
+        _ => transcript::markdown(block, Detail::Folded),
+    };
+    (!blocks.is_empty()).then(|| excerpt(&blocks.iter().map(markdown).collect::<Vec<_>>().join("\n\n"), &[]))
+}
+
+/// The item that has the match, unfolded where that is: the parts before that place, and those from it on.
+fn unfolded(
+    item: &Item,
+    paths: &ShortPaths,
+    (position, field): (usize, Field),
+    terms: &[Term],
+) -> (Vec<String>, Vec<String>) {
+    let (blocks, message) = (blocks(item, paths), item.said.1);
+    let is_in_result = position != item.said.0;
+    let searched = |block: &Block| match block {
+        Block::Step(step) if is_in_result => step.output.clone(),
+        _ if is_in_result || matches!(block, Block::Reasoning(_)) != (field == Field::Reasoning) => None,
+        Block::Step(step) => {
+            let call = transcript::line(block).into_iter().chain(transcript::code(step, Detail::Full));
+            Some(call.chain(transcript::arguments(step)).collect::<Vec<_>>().join("\n\n"))
         }
-        _ => shown(Detail::Folded, terms),
-    }
+        Block::Text(text) | Block::Reasoning(text) | Block::Output(text) | Block::Attachment { text, .. } => {
+            Some(text.clone())
+        }
+        _ => None,
+    };
+    let found = blocks.iter().enumerate().filter_map(|(at, block)| {
+        let text = searched(block)?;
+        Some((Match::find(terms, &text)?.terms, at, text))
+    });
+    let fenced_match = |text: &str| transcript::fenced(&window(text, terms, 12).1);
+    let Some((_, at, text)) = found.min_by_key(|(terms, ..)| std::cmp::Reverse(*terms)) else {
+        // The match is in what a description rewords, such as the tool's name.
+        return (Vec::from_iter(folded_blocks(&blocks)), vec![fenced_match(&plain::text(message, Calls::Shown))]);
+    };
+    let (line, shown) = match &blocks[at] {
+        Block::Reasoning(_) => {
+            (None, transcript::markdown(&Block::Reasoning(window(&text, terms, 12).1), Detail::Full))
+        }
+        Block::Text(_) if message.kind() != Kind::Context => (None, excerpt(&text, terms)),
+        Block::Step(step) if !is_in_result => {
+            let output = step.shown_output().map(|output| format!("\n\n{}", transcript::folded(output)));
+            (None, excerpt(&text, terms) + &output.unwrap_or_default())
+        }
+        block => (transcript::line(block), fenced_match(&text)),
+    };
+    let before = folded_blocks(&blocks[..at]).into_iter().chain(line);
+    (before.collect(), [shown].into_iter().chain(folded_blocks(&blocks[at + 1..])).collect())
 }
 
 /// Markdown cut to a size fit for a preview.
@@ -225,7 +269,7 @@ mod tests {
     fn preview(chat: Value, typed: &str) -> Preview {
         let (chat, terms) = (Chat::from_value(&chat).unwrap(), Query::parse(typed, 0).required);
         let (before, rest) =
-            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), None, &[], &terms);
+            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), &Extras::default(), &terms);
         Preview::new(&before, &rest, &terms)
     }
 
@@ -235,6 +279,22 @@ mod tests {
         let shown = preview(json!({"messages": [{"role": "llm", "content": reply}]}), "needle");
         assert!(shown.lines.iter().filter(|line| line.starts_with("```")).eq(["```lua", "```"]));
         assert_eq!((shown.lines[shown.line - 1].as_str(), shown.highlight), ("needle", true));
+    }
+
+    #[test]
+    fn a_match_in_a_call_or_its_output_is_shown_under_that_call() {
+        let call = |id, command| json!({"id": id, "function": {"name": "bash", "arguments": {"command": command, "why": format!("{id}ward")}}});
+        let result = |id, word| json!({"role": "tool", "content": format!("{}{word}", "x\n".repeat(50)), "tools": {"call_id": id}});
+        let calls = json!({"role": "llm", "tools": {"calls": [call("up", "make"), call("down", "ls")]}});
+        let chat = json!({"messages": [{"role": "user", "content": "Go"}, calls, result("down", "wombat"), result("up", "numbat")]});
+        for (typed, call) in
+            [("wombat", "ls"), ("numbat", "make"), ("downward", "ls"), ("make", "make"), ("bash", "ls")]
+        {
+            let shown = preview(chat.clone(), typed);
+            assert!(shown.lines[shown.line - 1].contains(typed) && shown.matches[0][0] == shown.line, "{typed}");
+            let above = shown.lines[..shown.line].iter().rfind(|line| line.starts_with("> "));
+            assert_eq!(above, Some(&format!("> Ran `{call}`")), "{typed}");
+        }
     }
 
     #[test]

@@ -5,8 +5,8 @@ mod prose;
 
 use pulldown_cmark_escape::escape_html;
 
-use super::blocks::Block;
-use super::document::Document;
+use super::blocks::{Block, Step};
+use super::document::{Document, OPEN_CODE_LINES, OPEN_FILES};
 use crate::chat::Message;
 use crate::{text, time};
 
@@ -15,9 +15,6 @@ const POLICY: &str =
     "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 /// How each kind of image starts in base64. SVG is left out, since it is markup.
 const IMAGES: [(&str, &str); 4] = [("iVBORw0KGg", "png"), ("/9j/", "jpeg"), ("R0lGOD", "gif"), ("UklGR", "webp")];
-const HINT_CHARS: usize = 120;
-/// A longer file or diff starts collapsed.
-const OPEN_LINES: usize = 60;
 
 /// The HTML file's content. Its first two lines identify the chat.
 pub fn write(document: &Document) -> String {
@@ -25,7 +22,7 @@ pub fn write(document: &Document) -> String {
     let (id, title) = (escaped(&entry.save_id), escaped(&text::one_line(&entry.title)));
     let facts = [
         Some(entry.model.clone()),
-        entry.project_name().map(Into::into),
+        document.project.as_deref().map(|project| text::base_name(project).into()),
         Some(time::date_time(entry.updated_at)),
         document.range.map(|[first, last]| format!("messages {first} to {last}")),
         (!document.secrets.is_empty()).then(|| text::counted(document.secrets.len(), "secret", "secrets") + " masked"),
@@ -50,7 +47,12 @@ pub fn write(document: &Document) -> String {
 <p>{facts}</p>
 "#
     );
-    page.extend(document.summary.iter().map(|summary| details("Summary", "", true, &prose::html(summary))));
+    if !document.changed.is_empty() {
+        let files: String = document.changed.iter().map(|path| format!("<li>{}</li>\n", quoted(path))).collect();
+        let (count, list) = (document.changed.len(), format!("<ul class=\"files\">\n{files}</ul>\n"));
+        page += &details(&format!("Changed files: {count}"), count <= OPEN_FILES, &list);
+    }
+    page.extend(document.summary.iter().map(|summary| details("Summary", true, &prose::html(summary))));
     let mut open = "header";
     for section in &document.sections {
         if let Some(speaker) = &section.heading {
@@ -64,35 +66,45 @@ pub fn write(document: &Document) -> String {
 }
 
 fn html(block: &Block, message: Option<&Message>) -> String {
+    let line = block.line(quoted).unwrap_or_default();
     match block {
         Block::Text(text) => prose::html(text),
-        Block::Reasoning(text) => details("Reasoning", "", false, &prose::html(text)),
-        Block::Attachment { name, text } => details("Attached", name, false, &code::block("", text)),
-        Block::Binary { name, is_image } => match message.and_then(image_address) {
+        Block::Reasoning(text) => details("Reasoning", false, &prose::html(text)),
+        Block::Attachment { text, .. } => details(&line, false, &code::block("", text)),
+        Block::Binary { name, .. } => match message.and_then(image_address) {
             Some(address) => format!("<p><img src=\"{address}\" alt=\"{}\"></p>\n", escaped(name)),
-            None => details(if *is_image { "Image" } else { "Document" }, name, false, ""),
+            None => details(&line, false, ""),
         },
-        Block::Output(text) => {
-            details("Output", &text::counted(text.lines().count(), "line", "lines"), false, &code::block("", text))
-        }
-        Block::Call { tool, arguments, long } => {
-            let hint = long.first().filter(|_| arguments.is_empty()).map_or(arguments, |(_, text)| text);
-            let mut shown = if arguments.is_empty() { String::new() } else { code::block("json", arguments) };
-            shown
-                .extend(long.iter().map(|(name, text)| format!("<p>{}</p>\n{}", escaped(name), code::block("", text))));
-            details(tool, &text::headline(hint, HINT_CHARS), false, &shown)
-        }
-        Block::Edit { tool, edit } => {
-            let (language, text) = edit.code().unwrap_or_default();
-            let shown = if text.is_empty() { String::new() } else { code::block(language, &text) };
-            details(tool, &edit.caption(), text.lines().count() <= OPEN_LINES, &shown)
-        }
+        Block::Output(text) | Block::Call { arguments: text, .. } => output(text),
+        Block::Step(shown) => step(&line, shown),
+        Block::Stamp(stamp) => format!("<p class=\"stamp\">{stamp}</p>\n"),
     }
 }
 
-/// A line that unfolds to show `html`; a plain line if `html` is empty.
-fn details(label: &str, hint: &str, is_open: bool, html: &str) -> String {
-    let line = format!("<b>{}</b> {}", escaped(label), escaped(hint));
+fn step(line: &str, step: &Step) -> String {
+    let argument = |(name, text): (Option<&str>, &str)| {
+        name.map(|name| format!("<p class=\"argument\">{}</p>\n", escaped(name))).unwrap_or_default()
+            + &code::block("", text)
+    };
+    let arguments: String = step.arguments().map(argument).collect();
+    let rest = arguments + &step.shown_output().map(|text| code::block("", text)).unwrap_or_default();
+    let Some((language, code)) = step.code() else { return details(line, false, &rest) };
+    // A short edit starts open, and what the tool said of it does not.
+    let label = if step.shown_output().is_some() { "Output" } else { "Arguments" };
+    let rest = if rest.is_empty() { rest } else { details(label, false, &rest) };
+    details(line, code.lines().count() <= OPEN_CODE_LINES, &(code::block(language, &code) + &rest))
+}
+
+fn output(text: &str) -> String {
+    details(&format!("Output, {}", text::counted(text.lines().count(), "line", "lines")), false, &code::block("", text))
+}
+
+fn quoted(plain: &str) -> String {
+    format!("<code>{}</code>", escaped(plain))
+}
+
+/// A `line` of HTML that unfolds to show `html`; a plain line if `html` is empty.
+fn details(line: &str, is_open: bool, html: &str) -> String {
     match html {
         "" => format!("<p class=\"label\">{line}</p>\n"),
         _ => format!("<details{}><summary>{line}</summary>\n{html}</details>\n", if is_open { " open" } else { "" }),

@@ -20,9 +20,6 @@ local TITLE_CHARS = 40
 ---The undo stack: the ids that each delete removed, newest last. It outlives the picker.
 ---@type table<string, string[][]>
 local deleted = { chats = {}, summaries = {} }
----The last answer to the export prompt, which is the next one's default.
----@type string?
-local last_export
 
 ---@param title string
 ---@param chars integer
@@ -223,13 +220,10 @@ M.export = {
     local ids = vim.tbl_map(function(entry)
       return entry.save_id
     end, entries)
-    local prompt = "Export to (a folder, .md, .html, .json, or + for the clipboard): "
-    controller:ask(entries[1], { prompt = prompt, default = last_export, completion = "file" }, function(typed)
-      local opts = transfer.read_options(typed)
-      if opts then
-        last_export = typed
-        transfer.export_command(ids, opts)
-      end
+    transfer.ask_where(function(question, on_answer)
+      controller:ask(entries[1], question, on_answer)
+    end, function(opts)
+      transfer.export_command(ids, opts)
     end)
   end,
 }

@@ -9,12 +9,16 @@ local M = {}
 
 local PROBLEMS_SHOWN = 5
 
+---The last answer to where to export.
+---@type string?
+local last_answer
+
 ---@class CCH.ExportOptions
 ---@field format? "markdown"|"html"|"json" by default what the path ends in, else Markdown
 ---@field path? string a file or a folder; by default the working directory
 ---@field overwrite? boolean replace the file, or each chat's earlier note in the folder
 ---@field clipboard? boolean instead of a file
----@field tools? boolean `false` leaves out tool calls and their output
+---@field tools? boolean `false` leaves out tool calls, their output, attachments and reasoning
 ---@field messages? [integer, integer] the numbers of the first and the last
 ---@field redact? CCH.Redact instead of the option
 
@@ -151,6 +155,47 @@ function M.read_options(typed)
   end
   opts.path, opts.clipboard = typed, opts.clipboard or typed == "+"
   return opts
+end
+
+---A folder outside the project, so that an export is not committed by accident.
+---@return string
+local function default_folder()
+  local project = vim.fs.root(vim.fn.getcwd(), ".git")
+  for _, folder in ipairs({ "~/Downloads/", "~/" }) do
+    local real = vim.uv.fs_realpath(absolute(folder))
+    if real and not (project and vim.fs.relpath(project, real)) then
+      return folder
+    end
+  end
+  return vim.fs.normalize(vim.uv.os_tmpdir() or "/tmp") .. "/"
+end
+
+---Asks where to export. The answer may start with flags.
+---@param ask fun(question: table, on_answer: fun(typed: string?)) such as `vim.ui.input`
+---@param on_options fun(opts: table) not called without an answer
+function M.ask_where(ask, on_options)
+  local prompt = "Export to (a folder, .md, .html, .json, or + for the clipboard): "
+  ask({ prompt = prompt, default = last_answer or default_folder(), completion = "file" }, function(typed)
+    local opts = typed and typed:find("%S") and M.read_options(vim.trim(typed))
+    if opts and opts.path == "" and not opts.clipboard then
+      notify.error("Nothing was exported: name a file or a folder")
+    elseif opts then
+      last_answer = typed
+      on_options(opts)
+    end
+  end)
+end
+
+---Calls `export`, after asking for a path if `opts` has none.
+---@param opts CCH.ExportOptions
+---@param export fun(opts: CCH.ExportOptions)
+function M.with_path(opts, export)
+  if opts.clipboard or opts.path ~= "" then
+    return export(opts)
+  end
+  M.ask_where(vim.ui.input, function(answered)
+    export(vim.tbl_extend("force", opts, answered))
+  end)
 end
 
 ---Imports in the background. Without a path it asks for one, and offers the host's own sessions.
