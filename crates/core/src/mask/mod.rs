@@ -119,10 +119,13 @@ impl Masker {
 
     /// A masker for excerpts of `conversation`, which also knows the secrets that any other part of it has.
     pub fn for_chat(&self, conversation: &Conversation) -> Self {
+        self.having_read(conversation.archived.iter().chain(&conversation.chat.messages))
+    }
+
+    /// A masker that also knows the secrets of these messages.
+    pub(crate) fn having_read<'m>(&self, messages: impl Iterator<Item = &'m Message>) -> Self {
         let mut pass = Pass::new(self);
-        if !self.is_off {
-            pass.search(conversation.archived.iter().chain(&conversation.chat.messages));
-        }
+        messages.take_while(|_| !self.is_off).for_each(|message| drop(pass.message(message)));
         self.knowing(&pass)
     }
 

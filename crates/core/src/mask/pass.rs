@@ -35,11 +35,6 @@ impl<'a> Pass<'a> {
         self.found.keys().map(|secret| repeats::unescaped(secret).0).collect()
     }
 
-    /// Only collects the secrets of these messages.
-    pub(crate) fn search<'m>(&mut self, messages: impl IntoIterator<Item = &'m Message>) {
-        messages.into_iter().for_each(|message| drop(self.message(message)));
-    }
-
     pub(crate) fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
         self.field("", text).map_or(text.into(), Cow::Owned)
     }
