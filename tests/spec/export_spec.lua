@@ -78,11 +78,9 @@ end)
 
 case("a note of the host's work reads as the conversation", { scope = "hosts", needs = { "real-host" } }, function(t)
   t:write("lua/a.lua", "return 1\n")
-  local nvim = t:start(
-    code.unattended({
-      host = { interactions = { chat = { tools = { read_file = { opts = { require_approval_before = false } } } } } },
-    })
-  )
+  local nvim = t:start(code.unattended({
+    host = { interactions = { chat = { tools = { read_file = { opts = { require_approval_before = false } } } } } },
+  }))
   nvim:command("edit lua/a.lua")
   local function call(name, arguments)
     return { tool_calls = { { name = name, arguments = arguments } } }

@@ -39,7 +39,7 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
         Ok(Plain(answer::check(&body, &args.arg::<Vec<Prompt>>(1)?).err()))
     })?;
     module.add("memory_tools", |(), args| Ok(Exact::of(&memory::tools(args.arg(0)?))))?;
-    module.add("memory_arguments", |(), args| Ok(Plain(json!(memory::search_arguments(&args.arg(0)?, args.arg(1)?)?))))
+    module.add("memory_arguments", |(), args| Ok(Plain(json!(memory::plain_search(&args.arg(0)?, args.arg(1)?)))))
 }
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
@@ -68,11 +68,9 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         |history, (MemoryToolCall { name, arguments, default_count, scope, found },)| {
             history.wait_for_index(INDEX_TIMEOUT);
             let finder = history.finder();
-            let answer = match found {
+            let answer = match found.zip(memory::plain_search(&arguments, default_count)) {
                 _ if name == memory::READ_TOOL => finder.memory_read(&arguments, &scope),
-                Some(ids) => {
-                    finder.memory_from_summaries(&ids, memory::search_arguments(&arguments, default_count)?.1, &scope)
-                }
+                Some((ids, (_, count))) => finder.memory_from_summaries(&ids, count, &scope),
                 None => finder.memory_search(&arguments, default_count, &scope),
             };
             answer.map(Plain)

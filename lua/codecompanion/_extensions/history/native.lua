@@ -46,7 +46,7 @@ local library = require("codecompanion-history.library")
 ---@field query_hint fun(query: string): string? what is wrong with a filter in it
 ---@field filters fun(): string[]? for completion
 ---@field memory_tools fun(default_count: integer): [string, string, table][]?, string?
----@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]?, string?
+---@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]? if they are only keywords
 
 ---Work that another thread will answer.
 ---@class CCH.Request

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Changes, Doubt, State, by_file, joined, lines};
+use super::{Changes, Doubt, Edit, State, by_file, joined, lines};
 use crate::text;
 
 const CONTEXT_LINES: usize = 3;
@@ -22,6 +22,19 @@ impl Changes {
             remark.to_owned() + &diff
         });
         diffs.collect()
+    }
+
+    /// How many lines these edits of one file have added and removed, as far as their contents are known.
+    pub(crate) fn line_counts(&self, edits: &[&Edit]) -> [usize; 2] {
+        let mut counts = [0, 0];
+        for edit in joined(edits) {
+            let states = [&edit.before, &edit.after].map(|content| self.record.state(content));
+            let [old, new] = states.each_ref().map(|state| lines::split(state.content().map_or(&[], Vec::as_slice)));
+            for [removed, added] in lines::changes(&old, &new) {
+                counts = [counts[0] + added.len(), counts[1] + removed.len()];
+            }
+        }
+        counts
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Finder;
 use super::search::Hit;
-use crate::chat::Entry;
+use crate::chat::{Entry, TurnId};
 use crate::code::edits::{MAX_FILE_BYTES, State, real_path};
 use crate::code::file_facets::{self, WrittenLines};
 use crate::code::git_blame::{self, BlamedLine};
@@ -35,6 +35,8 @@ pub struct Blame {
     pub prompt: String,
     /// When the turn wrote the lines, or else when the chat was last updated.
     pub edited_at: i64,
+    #[serde(skip)]
+    pub(super) turn: TurnId,
     /// The numbers of the lines, from 1.
     lines: Vec<usize>,
 }
@@ -45,6 +47,9 @@ pub struct FileHit {
     #[serde(flatten)]
     pub(super) hit: Hit,
     pub(super) edited: bool,
+    /// What the chat calls the file.
+    #[serde(skip)]
+    pub(super) path: String,
 }
 
 /// A file, with its `name` relative to its project's root.
@@ -147,9 +152,9 @@ impl Finder<'_> {
         let (file_name, mut hits) = (format!("{}\n", crate::text::base_name(&file.name)), Vec::<FileHit>::new());
         for facet in [file_facets::EDITED, file_facets::FILE] {
             for (hit, list) in self.with_facet(facet, &file_name)? {
-                let is_it = |theirs: &str| file.is(&file.name, &hit.entry, theirs);
-                if list.lines().any(is_it) && hits.iter().all(|known| known.hit.name != hit.name) {
-                    hits.push(FileHit { hit, edited: facet == file_facets::EDITED });
+                let path = list.lines().find(|theirs| file.is(&file.name, &hit.entry, theirs));
+                if let Some(path) = path.filter(|_| hits.iter().all(|known| known.hit.name != hit.name)) {
+                    hits.push(FileHit { hit, edited: facet == file_facets::EDITED, path: path.into() });
                 }
             }
         }
@@ -236,7 +241,13 @@ fn credit(found: &mut Vec<Blame>, hit: &Hit, writing: &WrittenLines, line: usize
         Some(blame) => blame.lines.extend((blame.lines.last() != Some(&line)).then_some(line)),
         None => {
             let hit = Hit { snippet: writing.prompt.clone(), message_index: writing.message_index, ..hit.clone() };
-            found.push(Blame { hit, prompt: writing.prompt.clone(), edited_at: writing.between[1], lines: vec![line] });
+            found.push(Blame {
+                hit,
+                prompt: writing.prompt.clone(),
+                edited_at: writing.between[1],
+                turn: writing.turn,
+                lines: vec![line],
+            });
         }
     }
 }

@@ -17,7 +17,6 @@ use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::index::passages::Field;
 use crate::query::Finder;
 use crate::query::search::SearchParams;
-use crate::query::search::filters::FilterInput;
 use crate::query::search::snippet::Match;
 use crate::query::search::syntax::Query;
 use crate::store::Folder;
@@ -132,20 +131,15 @@ impl Finder<'_> {
         let (keys, matching) = candidates(&fulltext, list, query)?;
         let mut newest = Newest { limit: params.limit, ..Newest::default() };
         fulltext.newest_first(Folder::Chats, &keys, |key, id| {
-            let Some(chat) = catalog.get(Folder::Chats, id)?.map(|record| record.entry) else {
-                return Ok(ControlFlow::Continue(()));
-            };
+            let Some(record) = catalog.get(Folder::Chats, id)? else { return Ok(ControlFlow::Continue(())) };
             // No message of this chat, or of the older chats after it, is newer than `updated_at`.
-            if is_stale() || !newest.has_room_at(chat.updated_at) {
+            if is_stale() || !newest.has_room_at(record.entry.updated_at) {
                 return Ok(ControlFlow::Break(()));
             }
-            let has_summary = || catalog.stamp(Folder::Summaries, id).is_ok_and(|stamp| stamp.is_some());
-            let facet = |facet: &str| fulltext.facet(Folder::Chats, id, facet).unwrap_or_default();
-            if !params.covers(&chat)
-                || !query.admits(&FilterInput { entry: &chat, has_summary: &has_summary, facet: &facet })
-            {
+            if !params.covers(&record.entry) || !query.admits((Folder::Chats, &record), &catalog, || Ok(&fulltext))? {
                 return Ok(ControlFlow::Continue(()));
             }
+            let chat = record.entry;
             let blocks = match &matching {
                 Some(all) => {
                     all[all.partition_point(|id| id.key() < key)..all.partition_point(|id| id.key() <= key)].to_vec()

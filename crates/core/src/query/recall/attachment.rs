@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::memory::{enclose, line, shorten};
-use crate::chat::{Conversation, Entry, Kind};
+use super::memory::{enclose, shorten};
+use crate::chat::{Conversation, Entry, Kind, Message};
 use crate::mask::Masker;
 use crate::query::Finder;
 use crate::query::search::snippet::{Match, best_message};
 use crate::query::search::syntax::Query;
+use crate::render::plain::{self, Calls};
 use crate::{Error, Result, text, time};
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -77,22 +78,24 @@ impl Finder<'_> {
         sources.sort_by_cached_key(|(_, source)| source.bytes());
         let mut attachments = BTreeMap::new();
         for (done, (number, source)) in sources.iter().enumerate() {
-            let (summary, mut is_whole) = (self.store.summary(&source.entry.save_id)?, true);
-            let title = source.masker.title(&source.conversation.chat);
-            let content = enclose(&source.entry, &title, left / (sources.len() - done), |room| {
-                is_whole = source.bytes() <= room;
-                match is_whole {
-                    true => source.lines.iter().map(|(.., line)| line.as_str()).collect(),
-                    false => source
-                        .excerpt(summary.as_deref().map(|summary| source.masker.text(summary.trim())).as_deref(), room),
-                }
-            });
+            let summary =
+                self.store.summary(&source.entry.save_id)?.map(|it| source.masker.text(it.trim()).into_owned());
+            let entry = Entry { title: source.masker.title(&source.conversation.chat), ..source.entry.clone() };
+            let room = (left / (sources.len() - done)).saturating_sub(enclose(&entry, "").len());
+            let is_whole = source.bytes() <= room;
+            let whole = || source.lines.iter().map(|(.., line)| line.as_str()).collect();
+            let content = enclose(&entry, &if is_whole { whole() } else { source.excerpt(summary.as_deref(), room) });
             left = left.saturating_sub(content.len());
-            let label = format!("{} ({})", text::headline(&title, LABEL_CHARS), source.entry.save_id);
+            let label = format!("{} ({})", text::headline(&entry.title, LABEL_CHARS), entry.save_id);
             attachments.insert(number, Attachment { label, content, is_whole });
         }
         Ok(attachments.into_values().collect())
     }
+}
+
+fn line(message: &Message, masker: &Masker) -> String {
+    let masked = masker.message(message);
+    format!("{}: {}\n\n", plain::speaker(&masked), plain::text(&masked, Calls::Shown))
 }
 
 impl Source<'_> {

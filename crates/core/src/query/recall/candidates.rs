@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Scope;
 use super::postings::{self, DocumentHits, MAX_POSTINGS, Postings, TermHits};
 use super::question::Question;
 use super::ranking::Counts;
@@ -40,7 +39,7 @@ pub struct Candidate {
 pub struct Retriever<'a> {
     catalog: &'a Catalog,
     fulltext: &'a FullText,
-    scope: &'a Scope,
+    admits: &'a dyn Fn(&CatalogRow) -> Result<bool>,
     pub postings: Vec<Postings>,
     /// How many chats there are.
     pub total: usize,
@@ -50,7 +49,12 @@ pub struct Retriever<'a> {
 
 impl<'a> Retriever<'a> {
     /// Fetches the postings. A chat's date counts as part of its title.
-    pub fn new(catalog: &'a Catalog, fulltext: &'a FullText, scope: &'a Scope, question: &Question) -> Result<Self> {
+    pub fn new(
+        catalog: &'a Catalog,
+        fulltext: &'a FullText,
+        admits: &'a dyn Fn(&CatalogRow) -> Result<bool>,
+        question: &Question,
+    ) -> Result<Self> {
         let (total, last_key, mut postings) = (fulltext.count(Folder::Chats)?, fulltext.last_key()?, Vec::new());
         for word in &question.words {
             let (mut list, talk) = (Postings::default(), (Folder::Chats, &Tier::TALK[..]));
@@ -78,7 +82,7 @@ impl<'a> Retriever<'a> {
             add_dates(fulltext, question, &mut postings)?;
         }
         let overall_idfs = postings::idfs(fulltext, &postings, total, |_| true)?;
-        Ok(Self { catalog, fulltext, scope, postings, total, overall_idfs })
+        Ok(Self { catalog, fulltext, admits, postings, total, overall_idfs })
     }
 
     /// The chats in scope that score best on talk, and those that do on tool text; newest first.
@@ -129,8 +133,8 @@ impl<'a> Retriever<'a> {
     ) -> Result<Vec<(DocumentHits<'f>, CatalogRow)>> {
         let admitted = |document: DocumentHits<'f>| {
             let Some(name) = self.fulltext.name(document.key())? else { return Ok(None) };
-            let record = self.catalog.get(Folder::Chats, &name)?.filter(|record| self.scope.admits(&record.entry));
-            Ok(record.map(|record| (document, record)))
+            let Some(record) = self.catalog.get(Folder::Chats, &name)? else { return Ok(None) };
+            Ok((self.admits)(&record)?.then_some((document, record)))
         };
         ranked.into_iter().filter_map(|(_, document)| admitted(document).transpose()).take(count).collect()
     }

@@ -23,6 +23,8 @@ const STOP_WORDS: &str = "a about after again all also am an and any are as at b
 
 #[derive(Debug)]
 pub struct Word {
+    /// As it was asked, but in lower case.
+    pub text: String,
     /// The stem; in a script without spaces, a character or a bigram.
     stem: String,
     /// The prefix that the word's inflections share. The index does not stem, so it is queried by this.
@@ -59,7 +61,7 @@ impl Question {
             if let Some(exact) = Term::of(ngram).filter(|_| is_new) {
                 let is_inflected = prefix.len() > 2 && !ngram.starts_with(tokens::is_unspaced);
                 let term = if is_inflected { Term::prefix(&prefix) } else { exact.clone() };
-                words.push(Word { stem, prefix, term, exact });
+                words.push(Word { text: ngram.clone(), stem, prefix, term, exact });
             }
         }
         let prefixes = AhoCorasick::builder()

@@ -15,7 +15,6 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use filters::FilterInput;
 use matches::Matches;
 use serde::{Deserialize, Serialize};
 use snippet::{Match, Scan, Snippet};
@@ -290,17 +289,11 @@ impl<'a> Search<'a> {
         Ok(self.admits(&record)?.then_some(record))
     }
 
-    fn admits(&self, CatalogRow { name, entry, .. }: &CatalogRow) -> Result<bool> {
-        let failure = OnceCell::new();
-        let has_summary = || self.catalog.stamp(Folder::Summaries, name).is_ok_and(|stamp| stamp.is_some());
-        let facet = |facet: &str| {
-            let list = self.fulltext().and_then(|fulltext| fulltext.facet(self.folder, name, facet));
-            list.map_err(|error| failure.set(error)).unwrap_or_default()
-        };
+    fn admits(&self, record: &CatalogRow) -> Result<bool> {
+        let name = &record.name;
         let passes = !self.offered.contains(name)
-            && self.params.covers(entry)
-            && self.query.admits(&FilterInput { entry, has_summary: &has_summary, facet: &facet });
-        failure.into_inner().map_or(Ok(()), Err)?;
+            && self.params.covers(&record.entry)
+            && self.query.admits((self.folder, record), self.catalog, || self.fulltext())?;
         let Some(excluded) = self.excluded.as_ref().filter(|_| passes) else { return Ok(passes) };
         Ok(!self.fulltext()?.find(self.folder, name)?.map_or(Ok(false), |(key, _)| excluded.has_any(key))?)
     }

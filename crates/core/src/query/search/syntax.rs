@@ -1,10 +1,15 @@
 //! Parses the search box's query. Any text is valid.
 
+use std::cell::OnceCell;
+
 use super::term::Term;
+use crate::index::catalog::{Catalog, CatalogRow};
+use crate::index::fulltext::FullText;
 use crate::index::tokens;
 use crate::query::recall::question::is_stop_word;
 use crate::query::search::filters::{self, Filter, FilterInput, Parsed};
-use crate::text;
+use crate::store::Folder;
+use crate::{Result, text};
 
 /// What follows this many characters, or this many words, is ignored.
 const MAX_CHARS: usize = 1000;
@@ -74,6 +79,20 @@ impl Query {
         query
     }
 
+    /// Splits a question into a query of its filters, and its other text, in which quotes and dashes mean nothing.
+    pub(crate) fn filters_in(asked: &str, now: i64) -> (Self, String) {
+        let is_filter = |clause: &&str| {
+            let parsed = filters::parse(clause.strip_prefix('-').unwrap_or(clause), now);
+            matches!(parsed, Parsed::Filter(_) | Parsed::Impossible(_))
+        };
+        let (filters, rest): (Vec<_>, Vec<_>) = clauses(asked).partition(is_filter);
+        (Self::parse(&filters.join(" "), now), rest.join(" "))
+    }
+
+    pub(crate) fn has_filters(&self) -> bool {
+        !self.filters.is_empty()
+    }
+
     /// The terms for fuzzy search: each unquoted word but for stop words.
     pub(crate) fn fuzzy_terms(&self) -> Vec<Term> {
         let mut words: Vec<&String> = Vec::new();
@@ -97,9 +116,22 @@ impl Query {
         if is_fuzzy { [self.quoted.clone(), self.fuzzy_terms()].concat() } else { self.required.clone() }
     }
 
-    /// Whether a chat passes the filters.
-    pub(crate) fn admits(&self, chat: &FilterInput) -> bool {
-        self.filters.iter().all(|(filter, wanted)| filter(chat) == *wanted)
+    /// Whether a chat passes the filters. `fulltext` is called only for a filter that needs it.
+    pub(crate) fn admits<'a>(
+        &self,
+        (folder, CatalogRow { name, entry, .. }): (Folder, &CatalogRow),
+        catalog: &Catalog,
+        fulltext: impl Fn() -> Result<&'a FullText>,
+    ) -> Result<bool> {
+        let failure = OnceCell::new();
+        let has_summary = || catalog.stamp(Folder::Summaries, name).is_ok_and(|stamp| stamp.is_some());
+        let facet = |facet: &str| {
+            let list = fulltext().and_then(|fulltext| fulltext.facet(folder, name, facet));
+            list.map_err(|error| failure.set(error)).unwrap_or_default()
+        };
+        let chat = FilterInput { entry, has_summary: &has_summary, facet: &facet };
+        let passes = self.filters.iter().all(|(filter, wanted)| filter(&chat) == *wanted);
+        failure.into_inner().map_or(Ok(passes), Err)
     }
 }
 

@@ -92,7 +92,7 @@ local function add_tools(tools, memory, define)
   tools.groups = tools.groups or {}
   tools.groups.history = {
     description = "Search and read your earlier chats",
-    prompt = "the ${tools} tools",
+    prompt = "the history_search and history_read tools",
     tools = { "history_search", "history_read" },
   }
   M.memory_tool, M.claims_memory = entry("memory", "Search your earlier chats"), memory.claim_name

@@ -28,7 +28,6 @@ local function call(name, chat, arguments, done)
   end
   local search = options.backend == "vectorcode"
     and name ~= "history_read"
-    and (type(arguments.file) ~= "string" or arguments.file == "")
     and native.get().memory_arguments(arguments, options.tool_opts.default_num)
   if not search then
     return answer(nil)
