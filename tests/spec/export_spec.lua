@@ -78,21 +78,14 @@ end)
 
 case("a note of the host's work reads as the conversation", { scope = "hosts", needs = { "real-host" } }, function(t)
   t:write("lua/a.lua", "return 1\n")
-  local nvim = t:start(
-    code.unattended({
-      host = { interactions = { chat = { tools = { read_file = { opts = { require_approval_before = false } } } } } },
-    })
-  )
+  local nvim = t:start(code.unattended({
+    host = { interactions = { chat = { tools = { read_file = { opts = { require_approval_before = false } } } } } },
+  }))
   nvim:command("edit lua/a.lua")
-  local function call(name, arguments)
-    return { tool_calls = { { name = name, arguments = arguments } } }
-  end
   local path = t.project .. "/lua/a.lua"
-  t.llm.chat:reply(
-    call("read_file", { filepath = path, start_line_number_base_zero = 0, end_line_number_base_zero = -1 }),
-    call(code.edit_tool(), { filepath = path, edits = { { oldText = "return 1", newText = "return 2" } } }),
-    "Done."
-  )
+  local lines = { filepath = path, start_line_number_base_zero = 0, end_line_number_base_zero = -1 }
+  t.llm.chat:reply({ tool_calls = { { name = "read_file", arguments = lines } } })
+  t.llm.chat:reply({ tool_calls = { code.edit(path, "return 1", "return 2") } }, "Done.")
   local id = nvim:chat("@{files} Make #{buffer}{diff} return two")
   local note = files.read(nvim.history.export_chat(id, { path = t.dir .. "/note.md" }))
   for _, part in ipairs({

@@ -141,7 +141,7 @@ impl Block {
         let (words, name) = match self {
             Self::Step(step) => return Some(step.description.line(quote)),
             Self::Attachment { name, is_update: true, .. } => ("A watched file changed", name),
-            Self::Attachment { name, .. } => ("Attached", name),
+            Self::Attachment { name, .. } => (if name == UNNAMED { "Attached text" } else { "Attached" }, name),
             Self::Binary { name, is_image: true } => ("Attached the image", name),
             Self::Binary { name, .. } => ("Attached the document", name),
             _ => return None,
@@ -170,6 +170,10 @@ impl Block {
         self.shorten_line(paths);
         match self {
             Self::Text(text) | Self::Reasoning(text) => *text = paths.prose(text),
+            // Such as an agent's summary of earlier turns.
+            Self::Attachment { name, text, .. } if name == UNNAMED && !text.starts_with('<') => {
+                *text = paths.prose(text)
+            }
             Self::Attachment { text, .. } => *text = paths.first_line(text),
             Self::Output(text) => *text = paths.text(text),
             Self::Step(Step { description: Description { others, .. }, output, quotes_file }) => {

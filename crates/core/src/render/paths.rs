@@ -100,7 +100,7 @@ impl ShortPaths {
         };
         let rest = text[end..].trim_start_matches(['/', '\\']);
         Some(match text.len() - rest.len() {
-            inside if inside > end && rest.starts_with(|c| is_in_name(c) || ".*[".contains(c)) => (inside, "".into()),
+            inside if inside > end && rest.starts_with(|c| is_in_name(c) || ".*[@+".contains(c)) => (inside, "".into()),
             _ => (end, self.below_home(&text[..end]).unwrap_or(".".into())),
         })
     }
@@ -143,7 +143,7 @@ fn prefix(text: &str, folder: &str) -> Option<usize> {
 }
 
 fn is_in_name(character: char) -> bool {
-    character.is_alphanumeric() || "_-@+".contains(character)
+    character.is_alphanumeric() || "_-".contains(character)
 }
 
 #[cfg(test)]
@@ -161,6 +161,7 @@ mod tests {
             ("/data/me/app", "cd /data/me/app && ls /data/me/app/", "cd ~/app && ls ~/app/"),
             ("/data/me/app", "/data/me/app2/a /data/me/app.git /data/men", "~/app2/a ~/app.git /data/men"),
             ("/data/me/app", "/old/data/me/a https://a.b/data/me", "/old/data/me/a https://a.b/data/me"),
+            ("/data/me/app", "@/data/me/app/a +/data/me/app/+b", "@a ++b"),
             ("/data/me/app", "(file:///data/me/app/.env)", "(.env)"),
             ("/Users/ada/app", "/Users/ada/app/é /Users/ada/x /data/me/x", "é ~/x /data/me/x"),
             ("/srv/app/", "cd /srv/app; cat /srv/app/a /data/me/b", "cd .; cat a ~/b"),
