@@ -1,8 +1,9 @@
--- How often `cc-history recall` returns the right chat: `nvim -l bench/recall.lua DATA`. doc/benchmarks.md says what
--- goes into that folder; a set whose data is not there is skipped.
+-- How often `cc-history recall` returns the right chat, and `history_search` the fact: `nvim -l bench/recall.lua DATA`.
+-- doc/benchmarks.md says what goes into that folder; a set whose data is not there is skipped.
 local bench = vim.fs.dirname(vim.fn.fnamemodify(arg[0], ":p"))
 package.path = ("%s/?.lua;%s/tests/?.lua;%s"):format(bench, vim.fs.dirname(bench), package.path)
 
+local facts = require("facts")
 local files = require("harness.files")
 local sessions = require("sessions")
 
@@ -85,3 +86,7 @@ end
 
 report("Coding sessions", coding())
 report("LoCoMo", locomo())
+local store = sessions.store(data)
+if store then
+  facts.report({ program, "--dir", store, "mcp" }, { XDG_CACHE_HOME = scratch .. "/cache", XDG_STATE_HOME = scratch })
+end

@@ -4,7 +4,7 @@ local case = require("harness").case
 local expect = require("harness.expect")
 local files = require("harness.files")
 
-local BUDGET_BYTES = 24000
+local SEARCH_BYTES, READ_BYTES = 12000, 24000
 
 local function add_chats(t)
   local function add(id, title, prompt, reply, more)
@@ -74,7 +74,11 @@ for _, adapter in ipairs({ "mock", "anthropic" }) do
     expect.occurs(found, "<memory>", 1)
     -- v20 draws the line itself.
     local has_tool_lines = nvim:call("return Probe.chat().tool_calls ~= nil")
-    expect.contains(nvim:buffer_text(), has_tool_lines and "history_search" or "Recalled 1 earlier chat")
+    expect.contains(
+      nvim:buffer_text(),
+      has_tool_lines and "history_search" or 'Recalled 1 earlier chat: "Cache design"'
+    )
+    expect.contains(t.llm.chat:last().text, "the history_search and history_read tools What about eviction?")
     expect.lacks(nvim:buffer_text(), "least recently")
     expect.contains(call(t, nvim, "Read it", "history_read", { id = "deploy" }), "Assistant: With a blue-green switch.")
   end)
@@ -150,10 +154,10 @@ case("answers keep within the budget, and reading goes on from an offset", { sco
   local many = call(t, nvim, "Go", "history_search", { keywords = { "kestrel" }, count = 1000 })
   expect.occurs(many, "<memory>", 25)
   local page = call(t, nvim, "Go", "history_read", { id = "long1" })
-  expect.equal({ #many <= BUDGET_BYTES, #page <= BUDGET_BYTES }, { true, true })
+  expect.equal({ #many <= SEARCH_BYTES, #page <= READ_BYTES }, { true, true })
   local rest = call(t, nvim, "Go", "history_read", { id = "long1", offset = tonumber(page:match("from offset (%d+)")) })
   expect.contains(rest, "Assistant: The end")
-  expect.contains(call(t, nvim, "Go", "history_search", { keywords = {} }), "at least one word")
+  expect.occurs(call(t, nvim, "Go", "history_search", { keywords = {} }), "<memory>", 3)
 end)
 
 ---A program in VectorCode's place, which records its arguments and whether the last is a file.

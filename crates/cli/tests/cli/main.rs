@@ -11,6 +11,8 @@ mod exporting;
 mod finding;
 mod importing;
 mod mcp;
+mod mcp_client;
+mod memory;
 mod reading;
 mod redacting;
 mod removing;

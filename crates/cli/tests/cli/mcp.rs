@@ -1,32 +1,18 @@
 //! `mcp`, spoken to directly. The end-to-end suite uses the official client.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::mcp_client::Client;
 use crate::sandbox::*;
 
 #[test]
 fn the_tools_see_new_chats_keep_to_the_project_and_write_nothing() {
     let home = Sandbox::new();
-    let mut command = home.command(&["mcp", "--project", "/home/user/project"]);
-    let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut lines) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
-    let mut id = 0;
-    let mut ask = |method: &str, params: Value| {
-        id += 1;
-        writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).unwrap();
-        let answer: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
-        if method == "initialize" {
-            writeln!(input, "{}", json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).unwrap();
-        }
-        answer
-    };
-    let hello =
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
-    assert_eq!(ask("initialize", hello)["result"]["serverInfo"]["name"], "cc-history");
-    let mut call = |name: &str, arguments: Value| ask("tools/call", json!({"name": name, "arguments": arguments}));
+    let mut client = Client::new(&home, &["--project", "/home/user/project"]);
+    let mut call = |name: &str, arguments: Value| client.call(name, arguments);
     assert_has(&call("history_search", json!({"keywords": ["zeppelin"]})).to_string(), "No earlier chat");
 
     home.add_chat("ours", "A zeppelin steers by rudders", json!({"project_root": "/home/user/project"}));
@@ -37,8 +23,7 @@ fn the_tools_see_new_chats_keep_to_the_project_and_write_nothing() {
     assert_eq!(call("history_read", json!({"id": "theirs"}))["result"]["isError"], true);
     assert_has(&call("history_delete", json!({}))["error"].to_string(), "history_delete");
 
-    drop(input);
-    assert!(server.wait().unwrap().success());
+    assert!(client.server.wait().unwrap().success());
     assert_eq!(home.snapshot("store"), before);
 }
 

@@ -34,6 +34,8 @@ const SHORT_BYTES: f32 = 150.0;
 const PRIOR_CHATS: usize = 20;
 /// Chats are about a question if one place in them has this share of its words, by IDF.
 const LEAST_COVERAGE: f64 = 0.33;
+/// Less is enough if every word is in some chat, as when a memory is vague.
+const LEAST_KNOWN_COVERAGE: f64 = 0.2;
 
 #[derive(Debug)]
 pub struct Passage {
@@ -128,7 +130,8 @@ pub fn are_relevant(chats: &[Passages], recalled: &Recalled, keywords: &[&str]) 
     };
     let keywords = keywords.iter().map(|keyword| bits(&frequencies(&recalled.question, &[keyword])));
     let telling: Vec<u64> = keywords.filter(|&words| weight(words) >= rarity(0.0) / 2.0).collect();
-    let least = LEAST_COVERAGE * weight(u64::MAX);
+    let share = if recalled.frequencies.contains(&0.0) { LEAST_COVERAGE } else { LEAST_KNOWN_COVERAGE };
+    let least = share * weight(u64::MAX);
     let mut places = chats.iter().flat_map(Passages::places);
     places.any(|words| weight(words) >= least || telling.iter().any(|keyword| keyword & !words == 0))
 }
