@@ -1,280 +1,185 @@
-//! Finds secrets by context: after a name such as `DB_PASSWORD`, in a header, or in a URL.
+//! Finds the names of secrets, such as `DB_PASSWORD`, and the values that a sign gives them.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use heck::AsSnakeCase;
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
-use super::tokens::looks_random;
-use super::{Secret, first, last, run, run_back};
+use super::lines::{Line, ends_in, ends_line, is_among, is_quoting, past_spaces};
+use super::literals::{self, CODE_ENDS, SHELL_ENDS};
+use super::names::{self, MAX_NAME_BYTES, Meaning, is_in_name, is_upper_case};
+use super::tables::Tables;
+use super::values::{Context, SAMPLE_BYTES, classify};
+use super::{Secret, commands, first, kubernetes, last, pairs, run, run_back, urls};
 
-/// Only this much of a value is classified.
-const SAMPLE_BYTES: usize = 300;
-const MAX_NAME_BYTES: usize = 64;
 const MAX_PADDING: usize = 40;
 
-/// What a name says of its value.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Name {
-    Password,
-    Secret,
-    /// Any `*_KEY`, which is as often the key of a table.
-    Key,
-    /// A header whose value may start with a scheme such as `Bearer`.
-    Authorization,
-}
-
+/// Every name that is looked at holds one of these. Each case is listed, since only then is the search vectorised.
 #[rustfmt::skip]
-const SUFFIXES: [(&str, Name); 15] = [
-    ("password", Name::Password), ("passwd", Name::Password), ("passphrase", Name::Password),
-    ("_pass", Name::Password), ("_pwd", Name::Password),
-    ("secret", Name::Secret), ("token", Name::Secret), ("credential", Name::Secret), ("credentials", Name::Secret),
-    ("key_base", Name::Secret), ("apikey", Name::Secret), ("cookie", Name::Key), ("key", Name::Key),
-    ("authorization", Name::Authorization), ("_auth", Name::Authorization),
+const STEMS: &[&str] = &[
+    "pass", "Pass", "PASS", "ecret", "ECRET", "oken", "OKEN", "key", "Key", "KEY", "auth", "Auth", "AUTH", "cred", "Cred",
+    "CRED", "ookie", "OOKIE", "pwd", "Pwd", "PWD", "_pw", "_PW", "pw ", "pw=", "pw:", "pw\"", "Pw ", "Pw:", "Pw\"", "PW=",
+    "psk", "PSK", "salt", "SALT", "_PAT", "sig=", "ture=", "code=", "IDENTIFIED", "identified",
 ];
-/// Words that make a name a secret's when they come before "key".
-#[rustfmt::skip]
-const SECRET_KEYS: [&str; 13] = [
-    "api", "secret", "access", "private", "signing", "encryption", "master", "license", "auth", "account",
-    "subscription", "app", "role",
-];
-/// A name with one of these words holds no secret, whatever it ends in.
-const PUBLIC_WORDS: [&str; 6] = ["public", "pub", "publishable", "page", "continuation", "idempotency"];
-#[rustfmt::skip]
-const PLACEHOLDER_WORDS: [&str; 15] = [
-    "your", "here", "example", "placeholder", "changeme", "redacted", "dummy", "fake", "mock", "test", "sample", "todo",
-    "invalid", "replace", "xxx",
-];
-/// Values that are a type, a keyword or a setting, and no secret.
-#[rustfmt::skip]
-const NON_VALUES: [&str; 17] = [
-    "password", "passwd", "pass", "pwd", "secret", "token", "true", "false", "null", "none", "undefined", "string",
-    "required", "optional", "include", "same-origin", "omit",
-];
-const SCHEMES: [&str; 6] = ["bearer ", "basic ", "token ", "apikey ", "bot ", "key "];
 
-pub fn find(text: &str, found: &mut Vec<Secret>) {
-    let (bytes, mut done) = (text.as_bytes(), 0);
-    for at in memchr::memchr2_iter(b':', b'=', bytes) {
-        let secret = match &bytes[at..] {
-            _ if at < done => None,
-            [b':', b'/', b'/', ..] => in_url(text, at + 3),
-            _ => after_name(text, at),
-        };
-        if let Some(secret) = secret {
-            done = secret.span.end;
-            found.push(secret);
-        }
-    }
+/// A name in a text.
+pub struct Name<'a> {
+    pub word: &'a [u8],
+    pub span: Range<usize>,
+    pub meaning: Meaning,
 }
 
-pub fn in_field(name: &str, value: &str) -> Option<Secret<'static>> {
-    let meaning = meaning(name)?;
-    classify(value, 0..value.len(), meaning, if is_upper_case(name) { Environment } else { Quoted })
-}
-
-fn in_url(text: &str, from: usize) -> Option<Secret<'static>> {
-    let rest = first(&text.as_bytes()[from..], SAMPLE_BYTES);
-    let authority = &rest[..run(rest, |byte| byte > b' ' && !b"/\"'`<>\\,".contains(&byte))];
-    let end = memchr::memrchr(b'@', authority)?;
-    let span = from + memchr::memchr(b':', &authority[..end])? + 1..from + end;
-    (!is_placeholder(&text[span.clone()])).then_some(Secret { span, kind: "password" })
-}
-
-/// How a value is written, from the weakest sign of a secret to the strongest.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum ValueContext {
-    /// Without quotes, where code has its variables and types.
-    Bare,
-    Quoted,
-    /// As in `NAME=value`, where nothing but a value can stand.
-    Environment,
-}
-use ValueContext::*;
-
-fn after_name(text: &str, sign: usize) -> Option<Secret<'static>> {
-    let bytes = text.as_bytes();
-    let is_padding = |byte| matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'`' | b'\\' | b']' | b'*');
-    let name_end = sign - run_back(last(&bytes[..sign], MAX_PADDING), is_padding);
-    if !may_have_suffix(&bytes[..name_end]) || matches!(bytes[sign..], [b'=', b'=', ..] | [b':', b':', ..]) {
-        return None;
-    }
-    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
-    let name_start = name_end - run_back(last(&bytes[..name_end], MAX_NAME_BYTES), is_in_name);
-    // The `n` of an escaped line feed is no part of the name.
-    let name = &text[name_start + usize::from(bytes[..name_start].ends_with(b"\\"))..name_end];
-    let meaning = meaning(name)?;
-
-    let start = value_start(bytes, sign);
-    let is_tight = bytes[sign] == b'=' && name_end == sign && start == sign + 1;
-    let escapes = run(first(&bytes[start..], 8), |byte| byte == b'\\');
-    let Some(&quote) = bytes.get(start + escapes).filter(|byte| b"\"'`".contains(byte)) else {
-        let is_setting =
-            is_upper_case(name) || name.starts_with("--") || matches!(bytes[..name_start], [.., b'?' | b'&' | b';']);
-        let start = start + scheme_length(&bytes[start..], meaning);
-        let context = if is_tight && is_setting { Environment } else { Bare };
-        let ends = if is_tight && is_upper_case(name) { &b"\"'`\\;,"[..] } else { b"\"'`\\;,&<>)]}" };
-        // `;`, `,` and `&` usually end a value, but a password that starts its line may hold them.
-        let is_alone = meaning == Name::Password && starts_line(&bytes[..name_start]);
-        let is_in_value =
-            |byte: u8| byte.is_ascii_graphic() && (!ends.contains(&byte) || is_alone && b";,&".contains(&byte));
-        let span = |rest: &[u8]| {
-            let value = &rest[..run(rest, is_in_value)];
-            start..start + value.len() - run_back(value, |byte| byte == b';' || byte == b',')
-        };
-        return classify(text, span(first(&bytes[start..], SAMPLE_BYTES)), meaning, context)
-            .map(|secret| Secret { span: span(&bytes[start..]), ..secret });
-    };
-    // In `"Password: " + input`, the quote ends the string that the name is in.
-    let line = last(&bytes[..name_start], SAMPLE_BYTES).rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-    let is_closing =
-        escapes == 0 && line.iter().chain(&bytes[name_end..start]).filter(|&&byte| byte == quote).count() % 2 == 1;
-    let from = start + escapes + 1;
-    let end = from + quoted_length(&bytes[from..], quote, escapes)?;
-    let context = if is_upper_case(name) && is_tight { Environment } else { Quoted };
-    classify(text, from..end, meaning, context).filter(|_| !is_closing || bytes[from].is_ascii_alphanumeric())
-}
-
-/// Whether the name after `before` is the first setting on its line.
-fn starts_line(before: &[u8]) -> bool {
-    let line = last(before, MAX_PADDING).rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
-    matches!(line.trim_ascii(), b"" | b"-" | b"export")
-}
-
-/// A fast filter that rejects nearly every `:` and `=`: whether `name` ends like one of [`SUFFIXES`].
-fn may_have_suffix(name: &[u8]) -> bool {
-    let [.., a, b] = name else { return false };
-    matches!(
-        &[a | 0x20, b | 0x20],
-        b"rd" | b"wd" | b"se" | b"ss" | b"et" | b"en" | b"al" | b"ls" | b"ey" | b"ie" | b"on" | b"th"
-    ) && SUFFIXES.iter().any(|(suffix, _)| {
-        last(name, 4).eq_ignore_ascii_case(last(suffix.as_bytes(), 4)) || (*suffix == "key" && b | 0x20 == b'y')
-    })
-}
-
-fn meaning(name: &str) -> Option<Name> {
-    if !may_have_suffix(name.as_bytes()) {
-        return None;
-    }
-    let snake = format!("_{}", AsSnakeCase(name));
-    let (_, meaning) = SUFFIXES.iter().find(|(suffix, _)| snake.ends_with(suffix))?;
-    match meaning {
-        // `PWD` is the shell's folder, and `PASS` a test's verdict.
-        _ if matches!(name, "PWD" | "PASS") || snake.split('_').any(|word| PUBLIC_WORDS.contains(&word)) => None,
-        // "auth" alone is as often a topic or a branch.
-        _ if snake == "_auth" && name != "_auth" => Some(Name::Key),
-        Name::Key if snake.rsplit('_').nth(1).is_some_and(|word| SECRET_KEYS.contains(&word)) => Some(Name::Secret),
-        Name::Key if !(snake.ends_with("cookie") || is_upper_case(name) && snake.ends_with("_key")) => None,
-        meaning => Some(*meaning),
-    }
-}
-
-fn is_upper_case(name: &str) -> bool {
-    !name.bytes().any(|byte| byte.is_ascii_lowercase())
-}
-
-/// The offset of the value: past `=`, `:=` or `=>`, and past a type, as in `password: str = `.
-fn value_start(bytes: &[u8], sign: usize) -> usize {
-    let past_spaces = |at: usize| at + run(first(&bytes[at..], MAX_PADDING), |byte| byte == b' ' || byte == b'\t');
-    let is_long_sign = matches!(bytes[sign..], [b':', b'=', ..] | [b'=', b'>', ..]);
-    let bold = if bytes[sign + 1..].starts_with(b"** ") { 2 } else { 0 };
-    let start = past_spaces(sign + 1 + usize::from(is_long_sign) + bold);
-    let type_end = start + run(first(&bytes[start..], 12), |byte| byte.is_ascii_alphabetic() || byte == b'&');
-    if bytes[sign] == b':' && bytes[type_end..].starts_with(b" = ") { past_spaces(type_end + 2) } else { start }
-}
-
-/// The length up to the closing quote, which has as many backslashes as the opening one.
-fn quoted_length(bytes: &[u8], quote: u8, escapes: usize) -> Option<usize> {
-    let stops = memchr::memchr2_iter(quote, b'\n', first(bytes, 8192));
-    let is_closing =
-        |&at: &usize| bytes[at] == b'\n' || run_back(last(&bytes[..at], 9), |byte| byte == b'\\') == escapes;
-    stops.take(8).find(is_closing).filter(|&at| bytes[at] == quote).map(|at| at - escapes)
-}
-
-fn scheme_length(value: &[u8], meaning: Name) -> usize {
-    let scheme = SCHEMES.iter().find(|scheme| first(value, scheme.len()).eq_ignore_ascii_case(scheme.as_bytes()));
-    scheme.filter(|_| meaning != Name::Password).map_or(0, |scheme| scheme.len())
-}
-
-/// The length of the credential that a header's value starts with.
-pub fn credential_length(bytes: &[u8]) -> usize {
-    let length = run(bytes, |byte| byte.is_ascii_alphanumeric() || b"-._~+/=|".contains(&byte));
-    length - run_back(&bytes[..length], |byte| byte == b'.')
-}
-
-fn classify(text: &str, span: Range<usize>, meaning: Name, context: ValueContext) -> Option<Secret<'static>> {
-    let span = span.start + scheme_length(text[span.clone()].as_bytes(), meaning)..span.end;
-    let value = &text[span.start..crate::text::boundary(text, span.end.min(span.start + SAMPLE_BYTES))];
-    let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
-    let looks_random = looks_random(value.as_bytes());
-    let is_secret = match (meaning, context) {
-        _ if value.len() < 6 || is_placeholder(value) || is_path(value) => false,
-        (Name::Key, _) => looks_random && value.len() >= 16 && !is_code(value),
-        (Name::Password, Environment) if value.contains(' ') => true,
-        _ if value.contains(char::is_whitespace) || (value.ends_with("()") && is_code(value)) => false,
-        (_, Environment) => {
-            !(is_code(value) && !has_digit && (value.ends_with(['(', ')', '[']) || names_a_secret(value)))
-        }
-        (_, Bare) if is_code(value) || is_type(value) => false,
-        _ if looks_random => true,
-        (Name::Password, Quoted) => has_digit || !names_a_secret(value),
-        (_, Quoted) if value.len() >= 16 && !names_a_secret(value) && !is_code(value) => true,
-        (Name::Password, _) => has_digit && !names_a_secret(value),
-        _ => has_digit && value.len() >= 12 && !names_a_secret(value),
-    };
-    let kind = match meaning {
-        Name::Password => "password",
-        Name::Authorization => "authorization",
-        Name::Secret | Name::Key => "secret",
-    };
-    is_secret.then_some(Secret { span, kind })
-}
-
-/// Whether `value` stands for one that is kept elsewhere, left out, or to be filled in.
-fn is_placeholder(value: &str) -> bool {
-    let lower = value.to_ascii_lowercase();
-    let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(|c: char| !c.is_ascii_digit())
-            && (is_upper_case(name) || name.len() == name.to_lowercase().len() && !name.contains(char::is_numeric))
+pub fn find(text: &[u8], found: &mut Vec<Secret>) {
+    static SEARCH: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let mut builder = AhoCorasick::builder();
+        builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        builder.build(STEMS).expect("a few short words")
     });
-    is_variable
-        || (value.starts_with(['<', '{', '[', '(', '%'])
-            && (value.ends_with(['>', '}', ']', ')', '%']) || !looks_random(value.as_bytes())))
-        || !value.contains(char::is_alphanumeric)
-        || ["${", "$(", "{{", "#{", "...", "…", "***", "xxxx"].iter().any(|mark| lower.contains(mark))
-        || lower.trim_matches('x').is_empty()
-        || NON_VALUES.contains(&lower.as_str())
-        || (lower.split(|c: char| !c.is_alphanumeric()).any(|word| PLACEHOLDER_WORDS.contains(&word))
-            && !looks_random(value.as_bytes()))
+    let (mut at, mut tables, mut manifests_end) = (0, Tables::default(), 0);
+    while let Some(stem) = SEARCH.find(&text[at..]) {
+        let middle = at + stem.start();
+        let mut start = middle - run_back(&text[at..middle], is_in_name);
+        at = middle + run(&text[middle..], is_in_name);
+        // The `n` of an escaped line feed is no part of the name, nor is the `u0026` of an escaped ampersand.
+        if text[..start].ends_with(b"\\") && start < middle {
+            start += if text[start..middle].starts_with(b"u0026") { 5 } else { 1 };
+        }
+        let (word, count) = (&text[start..at], found.len());
+        if word.len() > MAX_NAME_BYTES {
+            continue;
+        }
+        if word == b"Secret" && start >= manifests_end {
+            manifests_end = kubernetes::find(text, manifests_end, start, found);
+        }
+        if let Some(secret) = urls::in_query(text, start..at).or_else(|| commands::by_keyword(text, start..at)) {
+            found.push(secret);
+        } else if let Some(meaning) = names::meaning(word).filter(|_| !word.ends_with(b".")) {
+            let name = Name { word, span: start..at, meaning };
+            after_name(text, &name, found);
+            if found.len() == count {
+                pairs::find(text, &name, found);
+                tables.find(text, &name, found);
+            }
+        }
+        // A value that is read again from each name in it would take quadratic time.
+        at = found[count..].iter().filter(|it| it.span.len() > SAMPLE_BYTES).fold(at, |at, it| at.max(it.span.end));
+    }
 }
 
-fn is_path(value: &str) -> bool {
-    let starts = ["./", "../", "~/", "cmd:", "env:", "file:", "op://", "http://", "https://"];
-    starts.iter().any(|start| value.starts_with(start))
-        || value.contains("/.env")
-        || (value.starts_with('/') && !looks_random(value.as_bytes()))
+/// The secrets in `value`, given that it is all of the JSON field `name`.
+pub fn in_field(name: &str, value: &[u8], found: &mut Vec<Secret>) {
+    let Some(meaning) = names::meaning(name.as_bytes()) else { return };
+    if meaning == Meaning::Cookie && urls::in_cookies(value, 0, found) {
+        return;
+    }
+    let context = if is_upper_case(name.as_bytes()) { Context::Environment } else { Context::Quoted };
+    found.extend(classify(value, 0..value.len(), meaning, context));
 }
 
-/// Whether `value` is an expression, such as `config.key`, `read(file)` or `keys[0]`.
-fn is_code(value: &str) -> bool {
-    let value = value.trim_start_matches(['&', '*', '!', '@']);
-    let (name, rest) = value.split_at(run(value.as_bytes(), |byte| byte.is_ascii_alphanumeric() || byte == b'_'));
-    let goes_on = rest.starts_with(['(', '[', '{'])
-        || [".", "?.", "!.", "::", "->"].iter().any(|sign| rest.len() > sign.len() && rest.starts_with(sign));
-    goes_on
-        && name.starts_with(|c: char| !c.is_ascii_digit())
-        && (!looks_random(name.as_bytes()) || rest.starts_with('(') || rest.ends_with('('))
-        && !rest.split('.').any(|part| {
-            part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphanumeric()) && looks_random(part.as_bytes())
-        })
+/// The value at `start`, if it is given to a name such as `DATADOG_API`.
+pub fn of_provider(text: &[u8], start: usize) -> Option<Secret<'static>> {
+    let is_padding = |byte| byte == b' ' || is_quoting(byte);
+    let before = last(&text[..start], MAX_NAME_BYTES);
+    let [before @ .., b'=' | b':'] = &before[..before.len() - run_back(before, is_padding)] else { return None };
+    let before = &before[..before.len() - run_back(before, |byte| is_padding(byte) || byte == b':')];
+    let name = last(before, run_back(before, is_in_name));
+    names::names_a_provider(name).then(|| literals::word(text, start, CODE_ENDS, Meaning::Key, Context::Bare))?
 }
 
-fn is_type(value: &str) -> bool {
-    value.contains("Array") || value.starts_with("bytes")
+fn after_name(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
+    let is_padding = |byte| is_quoting(byte) || matches!(byte, b' ' | b'\t' | b']' | b'*');
+    let sign = name.span.end + run(first(&text[name.span.end..], MAX_PADDING), is_padding);
+    let Some(start) = value_start(text, sign) else {
+        return commands::after_space(text, name, found);
+    };
+    if name.meaning == Meaning::Cookie && urls::in_cookies(text, start, found) {
+        return;
+    }
+    found.extend(after_sign(text, name, sign, start));
 }
 
-/// Whether `value` is itself a name for a secret, such as `newPassword` or `access_token`.
-fn names_a_secret(value: &str) -> bool {
-    let lower = value.to_ascii_lowercase();
-    value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
-        && ["key", "token", "secret", "password"].iter().any(|word| lower.contains(word))
+/// The offset of the value: past a sign such as `=`, `:=` or `=>`, and past a type, as in `password: str = `.
+pub fn value_start(text: &[u8], sign: usize) -> Option<usize> {
+    let length = match text[sign..] {
+        [b'=', b'=', ..] | [b':', b':', ..] | [b':', b'/', b'/', ..] => return None,
+        [b':' | b'?', b'=', ..] | [b'=', b'>', ..] => 2,
+        // A default, in a shell and in JavaScript.
+        [b':', b'-', next, ..] if next != b' ' => 2,
+        [b'|', b'|', b' ', b'"' | b'\'', ..] | [b'?', b'?', b' ', b'"' | b'\'', ..] => 2,
+        [b':', b'*', b'*', b' ', ..] => 3,
+        [b':' | b'=', ..] => 1,
+        _ => return None,
+    };
+    let start = past_spaces(text, sign + length);
+    let type_end = start + run(first(&text[start..], 12), |byte| byte.is_ascii_alphabetic() || byte == b'&');
+    let start = if text[sign] == b':' && text[type_end..].starts_with(b" = ") {
+        past_spaces(text, type_end + 2)
+    } else {
+        start
+    };
+    Some(start + usize::from(matches!(text[start..], [b'b' | b'r' | b'N' | b'@', b'"' | b'\'', ..])))
+}
+
+fn after_sign(text: &[u8], name: &Name, sign: usize, start: usize) -> Option<Secret<'static>> {
+    let (meaning, before) = (name.meaning, &text[..name.span.start]);
+    let is_tight = text[sign] == b'=' && name.span.end == sign && start == sign + 1;
+    let is_variable = is_tight && is_upper_case(name.word);
+    // `PWD` is the shell's folder, except in a connection string.
+    if is_among(name.word, &["PWD", "OLDPWD"]) && (is_upper_case(name.word) && !before.ends_with(b";")) {
+        return None;
+    }
+    let line = Line::around(text, name.span.start);
+    if ends_line(text, start) {
+        return literals::on_next_line(text, &line, meaning);
+    }
+    if literals::opens_string(text, start) {
+        // In `"Password: " + input`, the quote ends the string that the name is in.
+        let quotes = last(&text[line.start..start], SAMPLE_BYTES).iter().filter(|&&byte| byte == text[start]).count();
+        let is_closing = text[start] != b'\\' && quotes % 2 == 1;
+        let context = if is_variable { Context::Environment } else { Context::Quoted };
+        let secret = literals::word(text, start, b"", meaning, context)?;
+        return (!is_closing || text[secret.span.start].is_ascii_alphanumeric()).then_some(secret);
+    }
+    let opening = text.get(line.content..name.span.start).unwrap_or_default();
+    if matches!(opening, b"" | b"export " | b"set " | b"ENV ") {
+        // Code also assigns one variable to another, but is mostly indented.
+        let is_setting = text[sign] == b':' || line.indent <= 1 && !name.word.starts_with(b"self.");
+        let context = match is_setting {
+            _ if is_variable || is_tight && name.word.starts_with(b"--") => Context::Environment,
+            true => Context::Setting,
+            false => Context::Bare,
+        };
+        // A connection string goes on after its password.
+        let is_list = is_tight
+            && !is_variable
+            && text[start..line.end.max(start)]
+                .split(|&byte| byte == b';' || byte == b'&')
+                .skip(1)
+                .any(|part| part.contains(&b'='));
+        if !is_list {
+            return literals::rest_of_line(text, &line, start, meaning, context);
+        }
+    }
+    let is_option =
+        name.word.starts_with(b"-") || matches!(before, [.., b'?' | b'&' | b';']) || before.ends_with(b"u0026");
+    // As in `openssl -passin pass:word`.
+    let is_source = name.word == b"pass"
+        && start == sign + 1
+        && ends_in(before, &["-pass ", "-passin ", "-passout ", "-password "]);
+    let context = match text[sign..] {
+        _ if is_variable || is_tight && is_option || is_source => Context::Environment,
+        [b':', b'-', ..] => Context::Setting,
+        // As in `host=db password=word`, whereas a call's arguments have commas and brackets.
+        _ if is_tight && before.ends_with(b" ") && !opening.contains(&b'(') && !opening.contains(&b',') => {
+            Context::Setting
+        }
+        _ => Context::Bare,
+    };
+    literals::word(
+        text,
+        start,
+        if is_variable && !before.ends_with(b"{") { SHELL_ENDS } else { CODE_ENDS },
+        meaning,
+        context,
+    )
 }

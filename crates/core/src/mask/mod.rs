@@ -2,11 +2,25 @@
 //! [`Pass`] applies one to the parts of a chat. Mask a text before cutting it: half of a key is not recognised.
 
 mod assignments;
+mod commands;
+mod encoded;
+mod kubernetes;
+mod lines;
+mod literals;
+mod names;
+mod pairs;
 mod pass;
+mod private_keys;
+mod providers;
 mod removed;
+#[cfg(test)]
+mod samples;
+mod tables;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tokens;
+mod urls;
+mod values;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -152,11 +166,24 @@ impl Detector for Masker {
 
 /// Uses hand-written scanners, since regular expressions would take longer to compile than most exports take.
 fn in_common_formats(name: &str, text: &str) -> Vec<Secret<'static>> {
+    let mut found = in_bytes(text.as_bytes(), 0);
+    assignments::in_field(name, text.as_bytes(), &mut found);
+    literals::unwrap(text.as_bytes(), &mut found);
+    // A scanner's bounded look may end within a character.
+    for Secret { span, .. } in &mut found {
+        *span = crate::text::boundary(text, span.start)..crate::text::boundary(text, span.end);
+    }
+    found
+}
+
+/// The secrets in a text that has been decoded from base64 `depth` times.
+fn in_bytes(text: &[u8], depth: usize) -> Vec<Secret<'static>> {
     let mut found = Vec::new();
-    tokens::find(text, &mut found);
-    tokens::find_private_keys(text, &mut found);
+    private_keys::find(text, &mut found);
+    tokens::find(text, depth, &mut found);
+    urls::find(text, &mut found);
     assignments::find(text, &mut found);
-    found.extend(assignments::in_field(name, text));
+    commands::find(text, &mut found);
     found
 }
 

@@ -1,83 +1,41 @@
-//! Finds secrets by format: providers' keys by their documented prefixes, JWTs and private keys.
+//! Finds secrets by format: providers' keys by their documented prefixes, and JWTs.
 
 use std::sync::LazyLock;
 
-use memchr::memmem;
-
-use super::{Secret, first, last, run, run_back};
+use super::names::is_camel_case;
+use super::providers::Body::{self, *};
+use super::providers::{FORMATS, MARKED, WEBHOOKS};
+use super::{Secret, assignments, encoded, first, last, run, run_back};
 
 /// No token is shorter, so the scanner can step over most of a text.
 const SHORTEST: usize = 20;
 /// A key that ends in an ellipsis, as in a title, is masked from this many bytes after its prefix.
 const SHORTEST_CUT: usize = 6;
 
-/// The bytes that a token can hold after its prefix.
-#[derive(Clone, Copy)]
-enum Body {
-    Capitals,
-    Alphanumeric,
-    /// Also `-` and `_`.
-    Dashed,
-    /// Also `.` between its parts.
-    Dotted,
-}
-use Body::*;
-
-/// Each format's kind, prefixes, body and minimum body length. The first that matches wins.
-#[rustfmt::skip]
-const FORMATS: &[(&str, &[&str], Body, usize)] = &[
-    ("anthropic-key", &["sk-ant-"], Dashed, 20),
-    ("openrouter-key", &["sk-or-"], Dashed, 20),
-    ("openai-key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], Dashed, 20),
-    ("api-key", &["sk-"], Dashed, 20),
-    ("google-key", &["AIza"], Dashed, 30),
-    ("google-token", &["ya29.", "GOCSPX-"], Dotted, 20),
-    ("xai-key", &["xai-"], Alphanumeric, 30),
-    ("groq-key", &["gsk_"], Alphanumeric, 30),
-    ("perplexity-key", &["pplx-"], Alphanumeric, 30),
-    ("nvidia-key", &["nvapi-"], Dashed, 30),
-    ("tavily-key", &["tvly-"], Dashed, 20),
-    ("replicate-token", &["r8_"], Alphanumeric, 30),
-    ("huggingface-token", &["hf_"], Alphanumeric, 30),
-    ("github-token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], Dashed, 20),
-    ("gitlab-token", &["glpat-", "gldt-", "glrt-", "glptt-", "gloas-"], Dotted, 20),
-    ("aws-key", &["AKIA", "ASIA", "ABIA", "ACCA"], Capitals, 16),
-    ("slack-token", &["xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxe-", "xoxc-", "xapp-"], Dashed, 15),
-    ("stripe-key", &["sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_"], Alphanumeric, 16),
-    ("sendgrid-key", &["SG."], Dotted, 50),
-    ("npm-token", &["npm_"], Alphanumeric, 30),
-    ("pypi-token", &["pypi-Ag"], Dashed, 40),
-    ("docker-token", &["dckr_pat_", "dckr_oat_"], Dashed, 20),
-    ("digitalocean-token", &["dop_v1_", "doo_v1_", "dor_v1_"], Alphanumeric, 40),
-    ("shopify-token", &["shpat_", "shpss_", "shpca_", "shppa_"], Alphanumeric, 30),
-    ("supabase-key", &["sbp_", "sb_secret_"], Dashed, 30),
-    ("linear-key", &["lin_api_"], Alphanumeric, 30),
-    ("notion-token", &["ntn_"], Alphanumeric, 40),
-    ("atlassian-token", &["ATATT"], Dashed, 40),
-    ("vault-token", &["hvs.", "hvb."], Dashed, 24),
-    ("grafana-token", &["glsa_", "glc_"], Dashed, 30),
-    ("sentry-token", &["sntrys_", "sntryu_"], Dashed, 40),
-    ("tailscale-key", &["tskey-"], Dashed, 30),
-    ("age-key", &["AGE-SECRET-KEY-"], Capitals, 50),
-];
-
-/// Addresses whose path is the secret.
-const WEBHOOKS: [&str; 3] = ["hooks.slack.com/services/", "discord.com/api/webhooks/", "discordapp.com/api/webhooks/"];
 const JWT_START: &str = "eyJ";
 
 /// The first two bytes of every prefix: for each first byte, a bit set of second bytes.
 static PREFIX_PAIRS: LazyLock<[u128; 128]> = LazyLock::new(|| {
     let mut pairs = [0; 128];
-    let prefixes = FORMATS.iter().flat_map(|format| format.1).chain(&WEBHOOKS).chain([&JWT_START]);
+    let prefixes = FORMATS.iter().flat_map(|format| format.1).chain(WEBHOOKS).chain(&[JWT_START, "pat", "A3-"]);
     prefixes.map(|prefix| prefix.as_bytes()).for_each(|prefix| pairs[prefix[0] as usize] |= 1 << prefix[1]);
     pairs
+});
+
+/// For each first byte, its prefixes with their places in [`FORMATS`].
+static BY_FIRST_BYTE: LazyLock<[Vec<(&str, usize)>; 128]> = LazyLock::new(|| {
+    let mut table = [const { Vec::new() }; 128];
+    for (place, format) in FORMATS.iter().enumerate() {
+        format.1.iter().for_each(|prefix| table[prefix.as_bytes()[0] as usize].push((*prefix, place)));
+    }
+    table
 });
 
 /// The bytes that can be in a token. A table, since nearly every byte is tested.
 const IN_WORD: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0u8);
     while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'/');
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'/' | b'+' | b'~');
         byte += 1;
     }
     table
@@ -93,48 +51,99 @@ impl Body {
             Capitals => byte.is_ascii_uppercase() || byte.is_ascii_digit(),
             Alphanumeric => byte.is_ascii_alphanumeric(),
             Dashed => byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_',
-            Dotted => is_in_word(byte) && byte != b'/',
+            Dotted => byte.is_ascii_alphanumeric() || b"-_.".contains(&byte),
+            Base64 => byte.is_ascii_alphanumeric() || b"-_+/=".contains(&byte),
+            Hex => byte.is_ascii_hexdigit(),
         });
         length - run_back(&bytes[..length], |byte| byte == b'.')
     }
 }
 
-pub fn find(text: &str, found: &mut Vec<Secret>) {
-    let (bytes, mut start) = (text.as_bytes(), 0);
+/// Adds the tokens in `bytes`, which have been decoded `depth` times.
+pub fn find(bytes: &[u8], depth: usize, found: &mut Vec<Secret>) {
+    let (mut start, mut decoded_end) = (0, 0);
     while let Some(window) = bytes.get(start..start + SHORTEST) {
         match run_back(window, is_in_word) {
             SHORTEST => {
                 let end = start + SHORTEST + run(&bytes[start + SHORTEST..], is_in_word);
-                find_in_word(bytes, start, end, found);
-                start = end;
+                // Most long words are paths and names, which nearly every token differs from in having a digit.
+                let has_digit = bytes[start..end].iter().any(u8::is_ascii_digit);
+                let count = found.len();
+                find_prefixed(bytes, start, end, found);
+                if found.len() == count && has_digit {
+                    found.extend(unprefixed(bytes, start, end));
+                }
+                if found.len() == count && start >= decoded_end {
+                    // Past the `n` of an escaped line feed, and a diff's mark.
+                    let from = start + usize::from(bytes[..start].ends_with(b"\\"));
+                    let from = from + usize::from(matches!(bytes[from], b'+' | b'-'));
+                    decoded_end = encoded::find(bytes, from, depth, found);
+                }
+                start = found[count..].iter().fold(end, |end, secret| end.max(secret.span.end));
             }
             tail => start += SHORTEST - tail,
         }
     }
 }
 
-fn find_in_word(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>) {
+fn find_prefixed(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>) {
     let (pairs, mut at, mut may_be_jwt) = (&*PREFIX_PAIRS, start, true);
-    while at + 1 < end {
+    // No token is so short as to start in the last bytes of its word.
+    while at + SHORTEST_CUT < end {
         let may_be_prefix = pairs[bytes[at] as usize] >> bytes[at + 1] & 1 == 1 && is_boundary(&bytes[..at]);
         let secret = match may_be_prefix {
             false => None,
             // Try for a JWT only once, since a failed try may read the whole word.
             true if bytes[at..].starts_with(JWT_START.as_bytes()) => {
-                std::mem::take(&mut may_be_jwt).then(|| jwt(bytes, at)).flatten()
+                std::mem::take(&mut may_be_jwt).then(|| jwt(bytes, at).or_else(|| token(bytes, at))).flatten()
             }
-            true => token(bytes, at).or_else(|| webhook(bytes, at)),
+            true => token(bytes, at).or_else(|| webhook(bytes, at)).or_else(|| in_groups(bytes, at)),
         };
         at = secret.as_ref().map_or(at + 1, |secret| secret.span.end);
         may_be_jwt |= secret.is_some();
         found.extend(secret);
     }
     if last(&bytes[..start], 7).eq_ignore_ascii_case(b"bearer ") && looks_random(&bytes[start..end]) {
-        found.push(Secret {
-            span: start..start + super::assignments::credential_length(&bytes[start..]),
-            kind: "token",
-        });
+        let value = first(&bytes[start..], run(&bytes[start..], |byte| is_in_word(byte) || b"=|%".contains(&byte)));
+        found.push(Secret { span: start..start + value.len() - run_back(value, |byte| byte == b'.'), kind: "token" });
     }
+}
+
+/// The word from `start` to `end`, if it is a key by a mark in it or by what comes before it.
+fn unprefixed(bytes: &[u8], start: usize, end: usize) -> Option<Secret<'static>> {
+    let start = start + usize::from(bytes[..start].ends_with(b"\\"));
+    let word = &bytes[start..end - run_back(&bytes[start..end], |byte| byte == b'.')];
+    if !looks_random(word) {
+        return None;
+    }
+    let marked = MARKED.iter().find(|(_, mark, before, after)| {
+        let is_at = |at: usize| word.get(at..).and_then(|rest| rest.strip_prefix(mark.as_bytes()));
+        before.clone().filter_map(is_at).any(|rest| after.contains(&rest.len()))
+    });
+    // The tokens of Telegram's bots and Facebook's apps start with a number.
+    let id = run_back(last(&bytes[..start.saturating_sub(1)], 20), |byte| byte.is_ascii_digit());
+    let token = word.split(|&byte| byte == b'/').next().unwrap_or_default();
+    let kind = match (bytes[..start].last(), id, token.len()) {
+        (Some(b':'), 8..=12, 35) if token[0] == b'A' => "telegram-token",
+        (Some(b'|'), 15..=16, 27..=40) => "facebook-token",
+        _ => {
+            let secret = marked.map(|format| Secret { span: start..start + word.len(), kind: format.0 });
+            return secret.or_else(|| assignments::of_provider(bytes, start));
+        }
+    };
+    Some(Secret { span: start - 1 - id..start + token.len(), kind })
+}
+
+/// Keys whose prefixes are common, and which the lengths of their groups tell.
+fn in_groups(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
+    let (kind, sign, shapes): (_, _, &[&[usize]]) = match bytes[at..] {
+        [b'p', b'a', b't', ..] => ("airtable-token", b'.', &[&[17, 64]]),
+        [b'A', b'3', b'-', ..] => ("1password-key", b'-', &[&[2, 6, 11, 5, 5, 5], &[2, 6, 6, 5, 5, 5, 5]]),
+        _ => return None,
+    };
+    let key = first(&bytes[at..], Dotted.length(first(&bytes[at..], 100)));
+    let fits = |shape: &&[usize]| key.split(|&byte| byte == sign).map(<[u8]>::len).eq(shape.iter().copied());
+    shapes.iter().any(fits).then_some(Secret { span: at..at + key.len(), kind })
 }
 
 /// Whether a token can start after `before`: not within a word, except after an escape such as `\n` or `%3D`.
@@ -143,12 +152,26 @@ fn is_boundary(before: &[u8]) -> bool {
 }
 
 fn token(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
-    FORMATS.iter().find_map(|&(kind, prefixes, body, least)| {
-        let from = at + prefixes.iter().find(|prefix| bytes[at..].starts_with(prefix.as_bytes()))?.len();
-        let sample = first(&bytes[from..], body.length(first(&bytes[from..], 100)));
-        let is_cut = sample.len() >= SHORTEST_CUT && bytes[from + sample.len()..].starts_with("…".as_bytes());
-        let is_key = is_cut || (sample.len() >= least && !is_placeholder(sample));
-        is_key.then(|| Secret { span: at..from + body.length(&bytes[from..]), kind })
+    let rest = &bytes[at..];
+    BY_FIRST_BYTE[rest[0] as usize].iter().find_map(|&(prefix, format)| {
+        let (kind, _, body, least) = FORMATS[format];
+        let after = rest.strip_prefix(prefix.as_bytes())?;
+        let sample = first(after, body.length(first(after, 100)));
+        let is_cut = sample.len() >= SHORTEST_CUT && after[sample.len()..].starts_with("…".as_bytes());
+        let is_whole = sample.len() >= least && !is_placeholder(sample);
+        let is_key = match (body, prefix) {
+            (Hex, _) => is_whole && sample.len() == least,
+            // These also start fields, hashes and the lines of any base64.
+            (_, "s." | "sl." | "pat." | "sat." | "4b1d" | "EAAA" | "A3T") => {
+                let is_alone = !bytes[..at].last().is_some_and(|byte| b"+/._-".contains(byte));
+                let fits = prefix.ends_with("l.")
+                    || sample.len() <= least + 4 && !matches!(after.get(sample.len()), Some(b'+' | b'/' | b'('));
+                let is_noise = sample.iter().any(u8::is_ascii_digit) && looks_random(sample) && is_camel_case(sample);
+                is_whole && is_alone && fits && (is_noise || prefix == "A3T")
+            }
+            _ => is_cut || is_whole,
+        };
+        is_key.then(|| Secret { span: at..at + prefix.len() + body.length(after), kind })
     })
 }
 
@@ -178,44 +201,9 @@ fn jwt(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
 
 fn webhook(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
     let from = at + WEBHOOKS.iter().find(|address| bytes[at..].starts_with(address.as_bytes()))?.len();
-    let path = first(&bytes[from..], run(first(&bytes[from..], 200), |byte| is_in_word(byte) && byte != b'.'));
+    let path = first(
+        &bytes[from..],
+        run(first(&bytes[from..], 250), |byte| (is_in_word(byte) || byte == b'@') && byte != b'.'),
+    );
     (path.len() >= 30 && !is_placeholder(path)).then(|| Secret { span: from..from + path.len(), kind: "webhook" })
-}
-
-/// Adds the PEM, OpenSSH and PGP private keys in `text` to `found`: also one that is cut off, numbered or quoted.
-pub fn find_private_keys(text: &str, found: &mut Vec<Secret>) {
-    static MARK: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new("PRIVATE KEY"));
-    let (bytes, mut done) = (text.as_bytes(), 0);
-    for at in MARK.find_iter(bytes) {
-        let before = last(&bytes[done.min(at)..at], 24);
-        let Some(begin) = memmem::rfind(before, b"-----BEGIN ") else { continue };
-        let Some(header_end) = end_of_marker(bytes, at) else { continue };
-        let Some(body_end) = end_of_base64(bytes, header_end) else { continue };
-        let footer = memmem::find(first(&bytes[body_end..], 100), b"-----END ");
-        done = footer.and_then(|offset| end_of_marker(bytes, body_end + offset + 5)).unwrap_or(body_end);
-        found.push(Secret { span: at - before.len() + begin..done, kind: "private-key" });
-    }
-}
-
-fn end_of_marker(bytes: &[u8], from: usize) -> Option<usize> {
-    Some(from + memmem::find(first(&bytes[from..], 40), b"-----")? + 5)
-}
-
-/// The end of the base64 lines that start near `from`. Short gaps, such as line numbers, may separate them.
-fn end_of_base64(bytes: &[u8], from: usize) -> Option<usize> {
-    const GAP: usize = 40;
-    const GAP_WITH_HEADERS: usize = 200;
-    let has_headers = ["Proc-Type:", "Version:", "Comment:"]
-        .iter()
-        .any(|header| memmem::find(first(&bytes[from..], GAP), header.as_bytes()).is_some());
-    let (mut at, mut end, mut limit) = (from, None, from + if has_headers { GAP_WITH_HEADERS } else { GAP });
-    while at < limit.min(bytes.len()) && !bytes[at..].starts_with(b"-----") {
-        let line =
-            first(&bytes[at..], run(&bytes[at..], |byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte)));
-        at += line.len().max(1);
-        if line.len() >= 40 || (line.len() >= 16 && (looks_random(line) || line.starts_with(b"MII"))) {
-            (end, limit) = (Some(at), limit.max(at + GAP));
-        }
-    }
-    end
 }

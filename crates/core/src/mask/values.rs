@@ -1,0 +1,208 @@
+//! Whether the value of a secret's name is a secret, or else code, prose or a placeholder.
+
+use std::ops::Range;
+
+use super::lines::{contains, is_among};
+use super::names::{Meaning, is_camel_case, is_upper_case, words};
+use super::tokens::looks_random;
+use super::{Secret, first, run};
+
+/// Only this much of a value is classified.
+pub const SAMPLE_BYTES: usize = 300;
+
+/// Where a value stands, from the weakest sign of a secret to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Context {
+    /// Merely near the name, as in a sentence.
+    Loose,
+    /// Without quotes, where code has its variables and types.
+    Bare,
+    /// Without quotes and alone, as in YAML, a table or a command's argument.
+    Setting,
+    Quoted,
+    /// As in `NAME=value`, where nothing but a value can stand.
+    Environment,
+}
+use Context::*;
+
+#[rustfmt::skip]
+const PLACEHOLDER_WORDS: &[&str] = &[
+    "your", "here", "example", "placeholder", "changeme", "redacted", "dummy", "fake", "mock", "test", "sample", "todo",
+    "invalid", "replace", "xxx",
+];
+/// Types, keywords and settings, and defaults that are too common as words to mask.
+#[rustfmt::skip]
+const NON_VALUES: &[&str] = &[
+    "password", "passwd", "pass", "pwd", "secret", "token", "true", "false", "null", "none", "undefined", "string",
+    "required", "optional", "include", "same-origin", "omit", "boolean", "number", "integer", "object", "unknown",
+    "varchar", "hidden", "masked", "sensitive", "enabled", "disabled", "default", "missing", "provided", "prompt",
+    "postgres", "mysql", "redis", "admin", "root", "user", "x-oauth-basic",
+];
+/// Words of a description, a message or a command, which a passphrase seldom has.
+#[rustfmt::skip]
+const PROSE: &[&str] = &[
+    "the", "a", "an", "of", "to", "for", "is", "are", "was", "be", "if", "or", "in", "from", "with", "not", "no", "must",
+    "should", "can", "will", "when", "as", "by", "at", "via", "this", "that", "it", "use", "used", "set", "enter", "user",
+    "required", "optional", "string", "str", "characters", "failed", "await", "new", "return", "option", "options",
+    "flag", "flags", "argument", "parameter", "instead", "because", "before", "without", "value", "values", "field",
+    "hashed", "encrypted", "generated", "stored", "changed", "updated", "unchanged", "incorrect", "expired",
+    "authentication", "description", "psql", "npm", "npx", "node", "docker", "make", "python", "go", "cargo", "run",
+];
+const SECRET_WORDS: &[&str] = &["key", "apikey", "token", "secret", "password", "passwd", "pass", "pwd", "passphrase"];
+const SCHEMES: [&str; 7] = ["bearer ", "basic ", "token ", "apikey ", "api-key ", "bot ", "key "];
+
+/// The length of a scheme such as `Bearer ` at the start of `value`.
+pub fn scheme_length(value: &[u8], meaning: Meaning) -> usize {
+    let scheme = SCHEMES.iter().find(|scheme| first(value, scheme.len()).eq_ignore_ascii_case(scheme.as_bytes()));
+    scheme.filter(|_| meaning != Meaning::Password).map_or(0, |scheme| scheme.len())
+}
+
+/// The value at `span`, if it is a secret.
+pub fn classify(text: &[u8], span: Range<usize>, meaning: Meaning, context: Context) -> Option<Secret<'static>> {
+    let span = span.start + scheme_length(text.get(span.clone())?, meaning)..span.end;
+    let kind = match meaning {
+        Meaning::Password => "password",
+        Meaning::Authorization => "authorization",
+        _ => "secret",
+    };
+    let value = first(&text[span.clone()], SAMPLE_BYTES);
+    let shortest = if meaning == Meaning::Password && context == Environment { 5 } else { 6 };
+    (value.len() >= shortest && is_secret(value, meaning, context) && !is_placeholder(value) && !is_path(value))
+        .then_some(Secret { span, kind })
+}
+
+fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
+    let is_password = meaning == Meaning::Password;
+    if value.iter().any(u8::is_ascii_whitespace) {
+        return match (meaning, context) {
+            (Meaning::Password, Environment) => true,
+            (Meaning::Password, Setting | Quoted) | (Meaning::Secret, Environment) => is_passphrase(value),
+            (Meaning::Secret, Setting | Quoted) => is_passphrase(value) && is_plain(value) && words(value).count() > 3,
+            _ => false,
+        };
+    }
+    let has_digit = value.iter().any(u8::is_ascii_digit);
+    let has_letter = value.iter().any(u8::is_ascii_alphabetic);
+    let has_mark = value.iter().any(|byte| b"!@#$%^&*".contains(byte));
+    let is_random = looks_random(value);
+    match (meaning, context) {
+        (Meaning::AnyKey, _) => {
+            let is_token = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(byte));
+            is_token && is_random && value.len() >= 20 && is_camel_case(value) && has_digit
+        }
+        (Meaning::Key | Meaning::Cookie, _) => is_random && value.len() >= 16 && !is_code(value) && !is_phrase(value),
+        _ if value.ends_with(b"()") && is_code(value) => false,
+        (_, Environment) => {
+            let is_call = matches!(value, [.., b'(' | b')' | b'[' | b']']);
+            !(is_code(value) && !has_digit && (is_call || names_a_secret(value)))
+                && (is_password || has_letter || value.len() >= 12)
+        }
+        (_, Loose | Bare | Setting) if is_code(value) || is_type(value) => false,
+        (Meaning::Password, Loose) => {
+            let is_name = value.iter().any(|byte| b"/=`|".contains(byte)) || names_a_secret(value);
+            value.len() >= 8
+                && has_letter
+                && has_digit
+                && (is_random || !is_name && (has_mark || value.iter().all(u8::is_ascii_alphanumeric)))
+        }
+        (_, Loose) => is_random && value.len() >= 16 && has_digit && !is_phrase(value),
+        _ if is_random && (has_digit || value.len() >= 12) => true,
+        _ if names_a_secret(value) => false,
+        (Meaning::Password, Quoted) => true,
+        (_, Quoted) if value.len() >= 16 && !is_code(value) => true,
+        (Meaning::Password, Setting) => has_digit || has_mark || is_word(value),
+        (Meaning::Password, _) => has_digit || has_mark && value[0].is_ascii_alphabetic() && !value.ends_with(b"!"),
+        (Meaning::Secret, Setting) if value.len() >= 16 && is_word(value) => true,
+        _ => has_digit && value.len() >= 12,
+    }
+}
+
+fn is_plain(value: &[u8]) -> bool {
+    !value.iter().any(u8::is_ascii_uppercase)
+}
+
+/// Whether `value` is a word or several joined, and not written as a variable or a type is.
+fn is_word(value: &[u8]) -> bool {
+    let is_variable =
+        is_upper_case(value) || words(value).count() == 2 && (is_camel_case(value) || value.contains(&b'_'));
+    value.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'-' || byte == b'_' || byte >= 0x80)
+        && value[0].is_ascii_alphabetic()
+        && !is_variable
+        && !is_among(value, PROSE)
+}
+
+/// Whether `value` is mostly words, as a name with a date or a hash in it is.
+fn is_phrase(value: &[u8]) -> bool {
+    let parts = value.split(|byte| !byte.is_ascii_alphanumeric());
+    parts.filter(|part| part.len() >= 4 && part.iter().all(u8::is_ascii_lowercase)).count() >= 2
+        && !value.split(|byte| !byte.is_ascii_alphanumeric()).any(|part| part.len() >= 16)
+}
+
+pub fn is_passphrase(value: &[u8]) -> bool {
+    let words = || value.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let is_word = |word: &[u8]| {
+        word[0].is_ascii_alphanumeric()
+            && word.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"-!&#@".contains(&byte) || byte >= 0x80)
+            && !is_among(word, PROSE)
+            && !is_among(word, SECRET_WORDS)
+    };
+    words().all(is_word) && words().count() >= if value.iter().any(u8::is_ascii_digit) { 2 } else { 3 }
+}
+
+/// Whether `value` stands for one that is kept elsewhere, left out, or to be filled in.
+pub fn is_placeholder(value: &[u8]) -> bool {
+    let is_random = looks_random(value);
+    let is_variable = value.strip_prefix(b"$").is_some_and(|name| {
+        name.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_.:->[]/".contains(&byte))
+            && (is_upper_case(name) || !name.iter().any(u8::is_ascii_digit))
+    });
+    let is_bracketed = matches!(value, [b'<' | b'{' | b'[' | b'(' | b'%', ..])
+        && (matches!(value, [.., b'>' | b'}' | b']' | b')' | b'%']) || !is_random);
+    is_variable
+        || is_bracketed
+        || !String::from_utf8_lossy(value).contains(char::is_alphanumeric)
+        || ["${", "$(", "{{", "#{", "...", "…", "***", "xxxx"].iter().any(|mark| contains(value, mark))
+        || value.iter().all(|byte| byte | 0x20 == b'x')
+        || is_among(value, NON_VALUES)
+        || (!is_random
+            && value.split(|byte| !byte.is_ascii_alphanumeric()).any(|word| is_among(word, PLACEHOLDER_WORDS)))
+}
+
+fn is_path(value: &[u8]) -> bool {
+    let starts = ["./", "../", "~/", "cmd:", "env:", "file:", "op://", "http://", "https://", "arn:", "projects/"];
+    starts.iter().any(|start| value.starts_with(start.as_bytes()))
+        || contains(value, "/.env")
+        || (value.starts_with(b"/") && !looks_random(value))
+}
+
+/// Whether `value` is an expression, such as `config.key`, `read(file)` or `keys[0]`.
+fn is_code(value: &[u8]) -> bool {
+    let value = &value[run(value, |byte| b"&*!@".contains(&byte))..];
+    let (name, rest) = value.split_at(run(value, |byte| byte.is_ascii_alphanumeric() || byte == b'_'));
+    let has_member = |sign: &&str| {
+        rest.strip_prefix(sign.as_bytes()).and_then(<[u8]>::first).is_some_and(|byte| !byte.is_ascii_digit())
+    };
+    let goes_on =
+        matches!(rest, [b'(' | b'[' | b'{' | b'<', ..]) || [".", "?.", "!.", "::", "->"].iter().any(has_member);
+    let is_noise = |part: &[u8]| part.len() >= 20 && part.iter().all(u8::is_ascii_alphanumeric) && looks_random(part);
+    let has_noise = looks_random(value) && value.iter().any(|byte| b"#%^~@".contains(byte));
+    goes_on
+        && name.first().is_some_and(|byte| !byte.is_ascii_digit())
+        && (!looks_random(name) || rest.starts_with(b"(") || rest.ends_with(b"("))
+        && !has_noise
+        && !rest.split(|&byte| byte == b'.').any(is_noise)
+}
+
+fn is_type(value: &[u8]) -> bool {
+    contains(value, "array") || value.starts_with(b"bytes")
+}
+
+/// Whether `value` is itself a name for a secret, such as `newPassword` or `access_token`.
+fn names_a_secret(value: &[u8]) -> bool {
+    value.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_-.[".contains(&byte))
+        && (value.iter().filter(|byte| byte.is_ascii_digit()).count() < 2
+            || is_upper_case(value)
+            || contains(value, "64"))
+        && words(value)
+            .any(|word| is_among(word.strip_suffix(b"s").unwrap_or(word), SECRET_WORDS) || is_among(word, &["pass"]))
+}
