@@ -10,16 +10,18 @@ use super::literals::{self, CODE_ENDS, SHELL_ENDS};
 use super::names::{self, MAX_NAME_BYTES, Meaning, is_in_name, is_upper_case};
 use super::tables::Tables;
 use super::values::{Context, SAMPLE_BYTES, classify};
-use super::{Secret, commands, first, kubernetes, last, pairs, run, run_back, urls};
+use super::{Secret, commands, first, kubernetes, last, pairs, run, run_back, statements, urls};
 
 const MAX_PADDING: usize = 40;
 
-/// Every name that is looked at holds one of these. Each case is listed, since only then is the search vectorised.
+/// Every name that is looked at holds one of these. The search is vectorised only if each case is listed, and stops
+/// wherever it sees the first three bytes of one, so those are the rarest of their words.
 #[rustfmt::skip]
 const STEMS: &[&str] = &[
-    "pass", "Pass", "PASS", "ecret", "ECRET", "oken", "OKEN", "key", "Key", "KEY", "auth", "Auth", "AUTH", "cred", "Cred",
-    "CRED", "ookie", "OOKIE", "pwd", "Pwd", "PWD", "_pw", "_PW", "pw ", "pw=", "pw:", "pw\"", "Pw ", "Pw:", "Pw\"", "PW=",
-    "psk", "PSK", "salt", "SALT", "_PAT", "sig=", "ture=", "code=", "IDENTIFIED", "identified",
+    "pass", "Pass", "PASS", "ecret", "ECRET", "oken", "OKEN", "key", "Key", "KEY", "auth", "Auth", "AUTH", "tial", "TIAL",
+    "eds", "EDS", "kie", "KIE", "rer", "RER", "pwd", "Pwd", "PWD", "_pw", "_PW", "pw ", "pw=", "pw:", "pw\"", "Pw ", "Pw:",
+    "Pw\"", "PW=", "psk", "PSK", "salt", "SALT", "_PAT", "ig=", "re=", "de=", "__COM", "tified", "TIFIED", "ureString",
+    "UE\t/", "SE\t/", "UE\\t/", "SE\\t/", "ult login",
 ];
 
 /// A name in a text.
@@ -51,7 +53,10 @@ pub fn find(text: &[u8], found: &mut Vec<Secret>) {
         if word == b"Secret" && start >= manifests_end {
             manifests_end = kubernetes::find(text, manifests_end, start, found);
         }
-        if let Some(secret) = urls::in_query(text, start..at).or_else(|| commands::by_keyword(text, start..at)) {
+        if let Some(secret) = urls::in_query(text, start..at)
+            .or_else(|| urls::in_cookie_jar(text, at))
+            .or_else(|| statements::find(text, start..at))
+        {
             found.push(secret);
         } else if let Some(meaning) = names::meaning(word).filter(|_| !word.ends_with(b".")) {
             let name = Name { word, span: start..at, meaning };
@@ -82,7 +87,8 @@ pub fn of_provider(text: &[u8], start: usize) -> Option<Secret<'static>> {
     let before = last(&text[..start], MAX_NAME_BYTES);
     let [before @ .., b'=' | b':'] = &before[..before.len() - run_back(before, is_padding)] else { return None };
     let before = &before[..before.len() - run_back(before, |byte| is_padding(byte) || byte == b':')];
-    let name = last(before, run_back(before, is_in_name));
+    let (before, name) = before.split_at(before.len() - run_back(before, is_in_name));
+    let name = name.get(usize::from(before.ends_with(b"\\"))..)?;
     names::names_a_provider(name).then(|| literals::word(text, start, CODE_ENDS, Meaning::Key, Context::Bare))?
 }
 
@@ -129,8 +135,8 @@ fn after_sign(text: &[u8], name: &Name, sign: usize, start: usize) -> Option<Sec
         return None;
     }
     let line = Line::around(text, name.span.start);
-    if ends_line(text, start) {
-        return literals::on_next_line(text, &line, meaning);
+    if ends_line(text, start) || text[start..].starts_with(b"Bearer\n") {
+        return literals::on_next_line(text, &line, meaning, line.content == name.span.start && text[sign] == b':');
     }
     if literals::opens_string(text, start) {
         // In `"Password: " + input`, the quote ends the string that the name is in.
@@ -161,7 +167,7 @@ fn after_sign(text: &[u8], name: &Name, sign: usize, start: usize) -> Option<Sec
         }
     }
     let is_option =
-        name.word.starts_with(b"-") || matches!(before, [.., b'?' | b'&' | b';']) || before.ends_with(b"u0026");
+        name.word.starts_with(b"-") || matches!(before, [.., b'?' | b'&' | b';' | b'=']) || before.ends_with(b"u0026");
     // As in `openssl -passin pass:word`.
     let is_source = name.word == b"pass"
         && start == sign + 1

@@ -10,7 +10,7 @@ use super::lines::{Line, contains, ends_in, ends_line, is_among, is_quoting, pas
 use super::literals::{self, CODE_ENDS};
 use super::names::{Meaning, is_in_name, is_upper_case};
 use super::values::{Context, SAMPLE_BYTES, classify};
-use super::{Secret, first, last, run, urls};
+use super::{Secret, first, last, run, run_back, urls};
 
 /// What ends an argument without quotes.
 const ARGUMENT_ENDS: &[u8] = b"\"'`\\;";
@@ -67,12 +67,7 @@ fn after_flag(text: &[u8], at: usize, found: &mut Vec<Secret>) {
         let Some(end) = length(flag).map(|length| at + length) else { continue };
         let is_long = flag.len() > 2;
         let start = past_spaces(text, end + usize::from(is_long && text[end..].starts_with(b"=")));
-        let is_command = |word: &[u8]| {
-            !contains(word, "://")
-                && commands.iter().any(|name| {
-                    word.rsplit(|&byte| byte == b'/').next().is_some_and(|word| word.starts_with(name.as_bytes()))
-                })
-        };
+        let is_command = |word: &[u8]| commands.iter().any(|name| word.starts_with(name.as_bytes()));
         if (is_long && start == end) || (takes == Attached && start > end) || !words_before(text, at).any(is_command) {
             continue;
         }
@@ -103,14 +98,15 @@ fn after_flag(text: &[u8], at: usize, found: &mut Vec<Secret>) {
     }
 }
 
-fn argument(text: &[u8], start: usize) -> Range<usize> {
+/// The argument at `start`, without its quotes.
+pub fn argument(text: &[u8], start: usize) -> Range<usize> {
     let is_in_argument = |byte: u8| byte > b' ' && !ARGUMENT_ENDS.contains(&byte);
     literals::quoted(text, start)
         .unwrap_or_else(|| start..start + run(first(&text[start..], SAMPLE_BYTES), is_in_argument))
 }
 
 /// The words of the command that goes on at `at`, from the nearest.
-fn words_before(text: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
+pub fn words_before(text: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
     let near = last(&text[..at], SAMPLE_BYTES);
     let ends_command = |&at: &usize| match &near[..=at] {
         [.., b'\\', b'\n'] | [.., b'\\', b'\r', b'\n'] | [.., b'\\', b'\\', b'\\', b'n'] => false,
@@ -120,41 +116,9 @@ fn words_before(text: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
     let start = (0..near.len()).rev().find(ends_command).map_or(0, |at| at + 1);
     near[start..]
         .rsplit(|&byte| byte <= b' ' || is_quoting(byte) || byte == b'(' || byte >= 0x80)
-        .filter(|word| !word.is_empty())
-}
-
-/// The password of a statement or a command that the word at `span` belongs to.
-pub fn by_keyword(text: &[u8], span: Range<usize>) -> Option<Secret<'static>> {
-    let word = &text[span.clone()];
-    let password = |span| classify(text, span, Meaning::Password, Context::Environment);
-    if word.eq_ignore_ascii_case(b"identified") {
-        // `IDENTIFIED WITH plugin BY 'password'`
-        let rest = first(&text[span.end..], 60);
-        let by = rest.windows(4).position(|word| word.eq_ignore_ascii_case(b" by "))?;
-        let start = past_spaces(text, span.end + by + 4);
-        let is_statement = word == b"IDENTIFIED"
-            || words_before(text, span.start).any(|word| is_among(word, &["create", "alter", "grant"]));
-        let is_value = is_statement && (word == b"IDENTIFIED" || literals::opens_string(text, start));
-        is_value.then(|| password(argument(text, start)))?
-    } else if matches!(word, b"--password-stdin" | b"--with-token" | b"chpasswd") {
-        let line = Line::around(text, span.start);
-        let before = &text[line.start..span.start];
-        let echo = memmem::rfind(before, b"echo ").filter(|&at| before[at..].contains(&b'|'))? + line.start + 5;
-        let value = argument(text, echo + if text[echo..].starts_with(b"-n ") { 3 } else { 0 });
-        let user = if word == b"chpasswd" { memchr::memchr(b':', &text[value.clone()])? + 1 } else { 0 };
-        password(value.start + user..value.end)
-    } else if word == b"htpasswd" {
-        // With `-b`, the password is the last argument.
-        let next = |span: &Range<usize>| {
-            let start = past_spaces(text, span.end + run(first(&text[span.end..], 1), |byte| b"\"'".contains(&byte)));
-            Some(argument(text, start)).filter(|next| !next.is_empty() && !b"|>&".contains(&text[start]))
-        };
-        let arguments: Vec<_> = std::iter::successors(next(&span), next).take(8).collect();
-        let has_password = arguments.iter().any(|it| text[it.start] == b'-' && text[it.clone()].contains(&b'b'));
-        arguments.last().filter(|_| has_password && arguments.len() >= 3).cloned().and_then(password)
-    } else {
-        None
-    }
+        .filter(|word| !word.is_empty() && !contains(word, "://"))
+        // Past a command's folder, a line's number or a diff's mark.
+        .map(|word| last(word, run_back(word, |byte| !b"/:+=".contains(&byte))))
 }
 
 /// Adds the value that follows `name` with no sign between them.
@@ -164,7 +128,7 @@ pub fn after_space(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
     let mut start = past_spaces(text, end);
     let is_flag = word.starts_with(b"--") || word.starts_with(b"-") && text[..name.span.start].ends_with(b" ");
     if is_flag && ends_line(text, start) {
-        return found.extend(literals::on_next_line(text, &Line::around(text, name.span.start), meaning));
+        return found.extend(literals::on_next_line(text, &Line::around(text, name.span.start), meaning, true));
     }
     if start == end || meaning == Meaning::Cookie && is_flag && urls::in_cookies(text, start, found) {
         return;
@@ -178,7 +142,7 @@ pub fn after_space(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
         return;
     }
     let value = argument(text, start);
-    let is_last = ends_line(text, value.end + usize::from(is_quoted && value.end < text.len()))
+    let is_last = ends_line(text, text.len().min(value.end + value.start - start))
         || matches!(text[value.end..], [b'"' | b'\'' | b'`' | b';', ..] | [b' ', b'&' | b'-' | b'#', ..]);
     let near = last(&text[..name.span.start], 80);
     let mut earlier = near.rsplit(|&byte| !is_in_name(byte)).filter(|word| !word.is_empty() && word[0] != b'-');
@@ -205,7 +169,7 @@ pub fn after_space(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
         // A help text has two spaces after the name of a flag's value.
         let context = if text[value.end..].starts_with(b"  ") { Context::Loose } else { Context::Setting };
         literals::word(text, start, ARGUMENT_ENDS, meaning, context)
-    } else if word.eq_ignore_ascii_case(b"pass") || meaning == Meaning::AnyKey {
+    } else if word.eq_ignore_ascii_case(b"pass") || near.ends_with(b"/") || meaning == Meaning::AnyKey {
         None
     } else {
         literals::word(text, start, if is_last { ARGUMENT_ENDS } else { CODE_ENDS }, meaning, Context::Loose)

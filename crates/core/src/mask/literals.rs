@@ -35,16 +35,22 @@ pub fn quoted(text: &[u8], start: usize) -> Option<Range<usize>> {
     (line.len() + 2 >= end && line.len() >= 12 && looks_random(line)).then_some(from..from + line.len())
 }
 
+/// The inside of the string at `start`, if it is a passphrase that goes on over lines.
+fn folded(text: &[u8], start: usize) -> Option<Range<usize>> {
+    let length = memchr::memchr(text[start], first(&text[start + 1..], 200))?;
+    Some(start + 1..start + 1 + length).filter(|inside| is_passphrase(&text[inside.clone()]))
+}
+
 pub fn opens_string(text: &[u8], at: usize) -> bool {
     let escapes = run(first(&text[at..], 8), |byte| byte == b'\\');
-    text.get(at + escapes).is_some_and(|&byte| is_quoting(byte))
+    matches!(text.get(at + escapes), Some(b'"' | b'\'' | b'`'))
 }
 
 /// The secret that is the string or the word at `start`. Without quotes, it ends at one of `ends`.
 pub fn word(text: &[u8], start: usize, ends: &[u8], meaning: Meaning, context: Context) -> Option<Secret<'static>> {
     if opens_string(text, start) {
         let context = if context == Context::Loose { context } else { context.max(Context::Quoted) };
-        return classify(text, quoted(text, start)?, meaning, context);
+        return classify(text, quoted(text, start).or_else(|| folded(text, start))?, meaning, context);
     }
     let start = start + scheme_length(&text[start..], meaning);
     let span = |rest: &[u8]| {
@@ -124,15 +130,15 @@ fn block(text: &[u8], line: &Line, meaning: Meaning) -> Option<Secret<'static>> 
 }
 
 /// The secret on the line after `line`, whose name has no value beside it.
-pub fn on_next_line(text: &[u8], line: &Line, meaning: Meaning) -> Option<Secret<'static>> {
+pub fn on_next_line(text: &[u8], line: &Line, meaning: Meaning, is_setting: bool) -> Option<Secret<'static>> {
     let next = line.next(text).filter(|next| next.indent > line.indent || next.is_item)?;
     if opens_string(text, next.content) {
         let end = quoted(text, next.content)?.end;
         let is_alone = text.get(end..next.end).is_some_and(|rest| !rest.contains(&b':'));
         return word(text, next.content, b"", meaning, Context::Bare).filter(|_| is_alone && !next.is_item);
     }
-    let is_flag = line.text(text).starts_with(b"--") && !line.text(text).ends_with(b":");
-    let context = if is_flag { Context::Setting } else { Context::Loose };
+    let is_list = next.is_item && line.text(text).ends_with(b":");
+    let context = if is_setting && !is_list { Context::Setting } else { Context::Loose };
     classify(text, next.span(), meaning, context)
         .filter(|_| !next.text(text).contains(&b':') && !next.text(text).starts_with(b"-"))
 }
@@ -153,17 +159,18 @@ pub fn unwrap(text: &[u8], found: &mut [Secret]) {
 }
 
 fn continuation(text: &[u8], span: &Range<usize>) -> Option<Range<usize>> {
-    let joint = run(first(&text[span.end..], 6), |byte| b"\"' +.".contains(&byte));
-    let is_escaped = matches!(text[span.end + joint..], [b'\\', b'\n' | b'\r', ..]);
+    let rest = &text[span.end..];
+    let quote = if opens_string(text, span.end) { run(rest, |byte| byte == b'\\') + 1 } else { 0 };
+    let joint = quote + run(first(&rest[quote..], 4), |byte| b" +.".contains(&byte));
+    let is_escaped = matches!(rest[joint..], [b'\\', b'\n' | b'\r', ..] | [b'\\', b'\\', b'\\', b'n', ..]);
     if !is_escaped && !ends_line(text, span.end + joint) {
         return None;
     }
     let next = Line::from(text, span.end).next(text)?;
-    let is_string = text.get(span.end).is_some_and(|byte| b"\"'".contains(byte));
-    if is_string {
+    if quote > 0 {
         let piece = quoted(text, past_spaces(text, next.content)).filter(|piece| piece.end < next.end)?;
-        let is_alone = text[piece.end + 1..next.end].iter().all(|byte| b" +.,;)\\".contains(byte));
-        let is_joined = joint > 1 || next.text(text).len() > 10 && looks_random(&text[piece.clone()]);
+        let is_alone = text[piece.end..next.end].iter().all(|&byte| is_quoting(byte) || b" +.,;)".contains(&byte));
+        let is_joined = joint > quote || next.text(text).len() > 10 && looks_random(&text[piece.clone()]);
         return (is_alone && is_joined && !text[piece.clone()].contains(&b' ')).then_some(piece);
     }
     let line = next.text(text);

@@ -15,6 +15,7 @@ mod providers;
 mod removed;
 #[cfg(test)]
 mod samples;
+mod statements;
 mod tables;
 #[cfg(test)]
 pub(crate) mod tests;

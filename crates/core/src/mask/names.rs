@@ -8,6 +8,8 @@ pub const MAX_NAME_BYTES: usize = 80;
 pub enum Meaning {
     Password,
     Secret,
+    /// Unlike a secret, it is not chosen by a person, and so is no plain word.
+    Token,
     /// A name such as `*_KEY`, which as often holds something else: only a random value counts.
     Key,
     /// `key` alone, which also holds hashes and ids.
@@ -95,6 +97,12 @@ pub fn words(mut name: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
 }
 
 pub fn meaning(name: &[u8]) -> Option<Meaning> {
+    // Bundler names a login after its host.
+    if name.starts_with(b"BUNDLE_") && name.ends_with(b"__COM") {
+        return Some(Secret);
+    }
+    // Most words with a stem are prose, and need none of the lists.
+    words(name).take(8).find_map(|word| of_word(word, b"api"))?;
     let mut rest = words(name);
     // How many words follow the one that names a secret, and are no qualifiers.
     let mut unknown = 0;
@@ -119,8 +127,8 @@ pub fn meaning(name: &[u8]) -> Option<Meaning> {
         // A file or a field, as in `token.go` and `password.length`.
         _ if name.rsplit(|&byte| byte == b'.').next().is_some_and(|part| !words(part).any(|it| it == word)) => None,
         Password if unknown == 1 && is_compound && !ends_in(word, &["pass"]) && !is_camel_case(name) => Some(Password),
-        Secret if unknown == 1 && is_compound && is_upper_case(name) => Some(Secret),
-        Password | Secret => Some(Key),
+        Secret | Token if unknown == 1 && is_compound && is_upper_case(name) => Some(Token),
+        Password | Secret | Token => Some(Key),
         Key if is_upper_case(name) => Some(Key),
         _ => None,
     }
@@ -140,9 +148,11 @@ fn of_word(word: &[u8], previous: &[u8]) -> Option<Meaning> {
         b'k' if is_among(word, &["psk"]) => Password,
         b's' if ends(&["pass"]) && !is_among(before("pass"), OTHER_PASSES) => Password,
         b'h' if is_among(word, &["masterauth"]) => Password,
-        b't' if ends(&["secret"]) => Secret,
-        b'n' if ends(&["token"]) => Secret,
-        b'l' | b's' if ends(&["credential", "credentials", "creds"]) => Secret,
+        // These name a Secret of Kubernetes.
+        b't' if ends(&["secret"]) && !is_among(previous, &["existing", "pull", "tls"]) => Secret,
+        b'n' if ends(&["token"]) => Token,
+        b'r' if is_among(word, &["bearer"]) => Token,
+        b'l' | b's' if ends(&["credential", "credentials", "creds"]) => Token,
         b'y' if ends(&["key"]) => match before("key") {
             before if ends_in(before, SECRET_KEYS) => Secret,
             before if is_among(before, OTHER_KEYS) || is_among(before, PUBLIC_WORDS) => return None,

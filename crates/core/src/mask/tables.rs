@@ -117,7 +117,12 @@ fn in_row(text: &[u8], line: &Line, separator: &str, row: &[Range<usize>], name:
     if let Some(cell) = column.and_then(|column| row.get(column)).filter(|cell| cell.start > name.span.end) {
         return classify(text, cell.clone(), name.meaning, Context::Setting);
     }
-    let context = if row.len() == 2 && matches!(separator, "|" | "│") { Context::Setting } else { Context::Loose };
+    let is_variable = names::is_upper_case(name.word) && name.word.contains(&b'_');
+    let context = if row.len() == 2 && (matches!(separator, "|" | "│") || is_variable && separator != ",") {
+        Context::Setting
+    } else {
+        Context::Loose
+    };
     let is_word = |cell: &&Range<usize>| !text[(*cell).clone()].contains(&b' ');
     row[position + 1..].iter().filter(is_word).find_map(|cell| classify(text, cell.clone(), name.meaning, context))
 }

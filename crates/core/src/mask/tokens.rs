@@ -14,13 +14,23 @@ const SHORTEST_CUT: usize = 6;
 
 const JWT_START: &str = "eyJ";
 
-/// The first two bytes of every prefix: for each first byte, a bit set of second bytes.
-static PREFIX_PAIRS: LazyLock<[u128; 128]> = LazyLock::new(|| {
-    let mut pairs = [0; 128];
-    let prefixes = FORMATS.iter().flat_map(|format| format.1).chain(WEBHOOKS).chain(&[JWT_START, "pat", "A3-"]);
-    prefixes.map(|prefix| prefix.as_bytes()).for_each(|prefix| pairs[prefix[0] as usize] |= 1 << prefix[1]);
-    pairs
+/// The first three bytes of every prefix, each as one of the bits that [`bit`] gives.
+static PREFIX_BITS: LazyLock<[u64; 256]> = LazyLock::new(|| {
+    let mut bits = [0; 256];
+    for prefix in FORMATS.iter().flat_map(|format| format.1).chain(WEBHOOKS).chain(&[JWT_START, "pat", "A3-"]) {
+        let prefix = prefix.as_bytes();
+        for third in prefix.get(2).map_or(0..=127, |&third| third..=third) {
+            let (place, bit) = bit([prefix[0], prefix[1], third]);
+            bits[place] |= bit;
+        }
+    }
+    bits
 });
+
+fn bit([a, b, c]: [u8; 3]) -> (usize, u64) {
+    let hash = u32::from_le_bytes([a, b, c, 0]).wrapping_mul(0x9e37_79b1) >> 18;
+    (hash as usize >> 6, 1 << (hash & 63))
+}
 
 /// For each first byte, its prefixes with their places in [`FORMATS`].
 static BY_FIRST_BYTE: LazyLock<[Vec<(&str, usize)>; 128]> = LazyLock::new(|| {
@@ -31,18 +41,36 @@ static BY_FIRST_BYTE: LazyLock<[Vec<(&str, usize)>; 128]> = LazyLock::new(|| {
     table
 });
 
-/// The bytes that can be in a token. A table, since nearly every byte is tested.
-const IN_WORD: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0u8);
-    while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'/' | b'+' | b'~');
-        byte += 1;
-    }
-    table
-};
-
+/// Whether `byte` can be in a token. It has no branch, so that a loop over it is vectorised.
 fn is_in_word(byte: u8) -> bool {
-    IN_WORD[byte as usize]
+    // The second range is `-`, `.`, `/` and the digits.
+    ((byte | 0x20).wrapping_sub(b'a') < 26)
+        | (byte.wrapping_sub(b'-') < 13)
+        | (byte == b'_')
+        | (byte == b'+')
+        | (byte == b'~')
+}
+
+/// The start of the first word from `at` that is long enough for a token. Nearly every byte of a text goes through this.
+fn next_word(bytes: &[u8], mut at: usize) -> Option<usize> {
+    const BLOCK: usize = 64;
+    while at + SHORTEST <= bytes.len() {
+        let mut block = [0; BLOCK];
+        match bytes[at..].first_chunk() {
+            Some(whole) => block = *whole,
+            None => block[..bytes.len() - at].copy_from_slice(&bytes[at..]),
+        }
+        block.iter_mut().for_each(|byte| *byte = is_in_word(*byte).into());
+        // The product gathers the low bits of eight bytes.
+        let bits = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let in_word = block.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | bits(eight));
+        let starts = [1, 2, 4, 8, SHORTEST - 16].iter().fold(in_word, |mask, shift| mask & mask >> shift);
+        if starts != 0 {
+            return Some(at + starts.trailing_zeros() as usize);
+        }
+        at += BLOCK - in_word.leading_ones() as usize;
+    }
+    None
 }
 
 impl Body {
@@ -61,43 +89,38 @@ impl Body {
 
 /// Adds the tokens in `bytes`, which have been decoded `depth` times.
 pub fn find(bytes: &[u8], depth: usize, found: &mut Vec<Secret>) {
-    let (mut start, mut decoded_end) = (0, 0);
-    while let Some(window) = bytes.get(start..start + SHORTEST) {
-        match run_back(window, is_in_word) {
-            SHORTEST => {
-                let end = start + SHORTEST + run(&bytes[start + SHORTEST..], is_in_word);
-                // Most long words are paths and names, which nearly every token differs from in having a digit.
-                let has_digit = bytes[start..end].iter().any(u8::is_ascii_digit);
-                let count = found.len();
-                find_prefixed(bytes, start, end, found);
-                if found.len() == count && has_digit {
-                    found.extend(unprefixed(bytes, start, end));
-                }
-                if found.len() == count && start >= decoded_end {
-                    // Past the `n` of an escaped line feed, and a diff's mark.
-                    let from = start + usize::from(bytes[..start].ends_with(b"\\"));
-                    let from = from + usize::from(matches!(bytes[from], b'+' | b'-'));
-                    decoded_end = encoded::find(bytes, from, depth, found);
-                }
-                start = found[count..].iter().fold(end, |end, secret| end.max(secret.span.end));
-            }
-            tail => start += SHORTEST - tail,
+    let (mut at, mut decoded_end) = (0, 0);
+    while let Some(start) = next_word(bytes, at) {
+        let end = start + SHORTEST + run(&bytes[start + SHORTEST..], is_in_word);
+        let count = found.len();
+        find_prefixed(bytes, start, end, found);
+        // Past the `n` of an escaped line feed.
+        let start = start + usize::from(bytes[..start].ends_with(b"\\"));
+        // Most long words are paths and names, which have no digit.
+        if found.len() == count && bytes[start..end].iter().fold(false, |any, byte| any | byte.is_ascii_digit()) {
+            found.extend(unprefixed(bytes, start, end));
         }
+        if found.len() == count && start >= decoded_end {
+            let past_diff_mark = start + usize::from(matches!(bytes[start], b'+' | b'-'));
+            decoded_end = encoded::find(bytes, past_diff_mark, depth, found);
+        }
+        at = found[count..].iter().fold(end, |end, secret| end.max(secret.span.end));
     }
 }
 
 fn find_prefixed(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>) {
-    let (pairs, mut at, mut may_be_jwt) = (&*PREFIX_PAIRS, start, true);
+    let (bits, mut at, mut may_be_jwt) = (&*PREFIX_BITS, start, true);
     // No token is so short as to start in the last bytes of its word.
     while at + SHORTEST_CUT < end {
-        let may_be_prefix = pairs[bytes[at] as usize] >> bytes[at + 1] & 1 == 1 && is_boundary(&bytes[..at]);
-        let secret = match may_be_prefix {
-            false => None,
+        let (place, bit) = bit([bytes[at], bytes[at + 1], bytes[at + 2]]);
+        if bits[place] & bit == 0 || !is_boundary(&bytes[..at]) {
+            at += 1;
+            continue;
+        }
+        let secret = match bytes[at..].starts_with(JWT_START.as_bytes()) {
             // Try for a JWT only once, since a failed try may read the whole word.
-            true if bytes[at..].starts_with(JWT_START.as_bytes()) => {
-                std::mem::take(&mut may_be_jwt).then(|| jwt(bytes, at).or_else(|| token(bytes, at))).flatten()
-            }
-            true => token(bytes, at).or_else(|| webhook(bytes, at)).or_else(|| in_groups(bytes, at)),
+            true => std::mem::take(&mut may_be_jwt).then(|| jwt(bytes, at).or_else(|| token(bytes, at))).flatten(),
+            false => token(bytes, at).or_else(|| webhook(bytes, at)).or_else(|| in_groups(bytes, at)),
         };
         at = secret.as_ref().map_or(at + 1, |secret| secret.span.end);
         may_be_jwt |= secret.is_some();
@@ -111,7 +134,6 @@ fn find_prefixed(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>
 
 /// The word from `start` to `end`, if it is a key by a mark in it or by what comes before it.
 fn unprefixed(bytes: &[u8], start: usize, end: usize) -> Option<Secret<'static>> {
-    let start = start + usize::from(bytes[..start].ends_with(b"\\"));
     let word = &bytes[start..end - run_back(&bytes[start..end], |byte| byte == b'.')];
     if !looks_random(word) {
         return None;
@@ -178,7 +200,8 @@ fn token(bytes: &[u8], at: usize) -> Option<Secret<'static>> {
 /// Whether `body` is like `your-api-key-goes-here`, or a row of x.
 fn is_placeholder(body: &[u8]) -> bool {
     let has_long_part = body.split(|byte| !byte.is_ascii_alphanumeric()).any(|part| part.len() >= 16);
-    body.iter().all(|byte| b"xX-_".contains(byte)) || !(has_long_part || looks_random(body))
+    body.iter().all(|byte| b"xX-_".contains(byte))
+        || !(has_long_part || looks_random(body) || body.iter().all(u8::is_ascii_hexdigit))
 }
 
 /// Whether `word` switches between capitals, small letters and digits more often than a name does.

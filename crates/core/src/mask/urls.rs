@@ -94,6 +94,22 @@ pub fn in_query(text: &[u8], name: Range<usize>) -> Option<Secret<'static>> {
     classify(text, start..start + length, Meaning::Key, Context::Quoted)
 }
 
+/// The cookie in a line of curl's cookie jar, whose second field ends at `at`.
+pub fn in_cookie_jar(text: &[u8], at: usize) -> Option<Secret<'static>> {
+    let tab = ["\t", "\\t"].into_iter().find(|tab| text[at..].starts_with(tab.as_bytes()))?;
+    let end = Line::from(text, at).end;
+    let fields: Vec<_> = str::from_utf8(&text[at..end]).ok()?.split(tab).collect();
+    let [_, path, _secure, _expiry, name, value] = fields[..] else { return None };
+    cookie(text, name.as_bytes(), end - value.len()..end).filter(|_| path.starts_with('/'))
+}
+
+fn cookie(text: &[u8], name: &[u8], span: Range<usize>) -> Option<Secret<'static>> {
+    let value = first(&text[span.clone()], SAMPLE_BYTES);
+    let is_session = contains(name, "sess") || ends_in(name, &["sid"]) || names::meaning(name).is_some();
+    let is_secret = if is_session { value.len() >= 8 } else { value.len() >= 16 && looks_random(value) };
+    (is_secret && !is_placeholder(value)).then_some(Secret { span, kind: "cookie" })
+}
+
 /// Adds the secrets among the cookies at `start`, and says whether there are cookies.
 pub fn in_cookies(text: &[u8], start: usize, found: &mut Vec<Secret>) -> bool {
     let mut at = start + run(first(&text[start..], 4), |byte| is_quoting(byte) || byte == b'[');
@@ -106,12 +122,7 @@ pub fn in_cookies(text: &[u8], start: usize, found: &mut Vec<Secret>) -> bool {
         let from = sign + 1 + usize::from(text[sign + 1] == b'"');
         let length =
             run(first(&text[from..], 4096), |byte| byte.is_ascii_graphic() && !is_quoting(byte) && byte != b';');
-        let value = &text[from..from + length];
-        let is_session = contains(name, "sess") || ends_in(name, &["sid"]) || names::meaning(name).is_some();
-        let is_secret = if is_session { length >= 8 } else { length >= 16 && looks_random(value) };
-        if is_secret && !is_placeholder(first(value, SAMPLE_BYTES)) {
-            found.push(Secret { span: from..from + length, kind: "cookie" });
-        }
+        found.extend(cookie(text, name, from..from + length));
         at = (from + length + from - sign - 1).min(text.len());
         if !text[at..].starts_with(b";") {
             break;

@@ -41,14 +41,19 @@ const NON_VALUES: &[&str] = &[
 /// Words of a description, a message or a command, which a passphrase seldom has.
 #[rustfmt::skip]
 const PROSE: &[&str] = &[
-    "the", "a", "an", "of", "to", "for", "is", "are", "was", "be", "if", "or", "in", "from", "with", "not", "no", "must",
+    "to", "for", "be", "if", "or", "from", "with", "not", "no", "must", "see", "same", "below", "above", "empty", "only",
     "should", "can", "will", "when", "as", "by", "at", "via", "this", "that", "it", "use", "used", "set", "enter", "user",
     "required", "optional", "string", "str", "characters", "failed", "await", "new", "return", "option", "options",
     "flag", "flags", "argument", "parameter", "instead", "because", "before", "without", "value", "values", "field",
     "hashed", "encrypted", "generated", "stored", "changed", "updated", "unchanged", "incorrect", "expired",
     "authentication", "description", "psql", "npm", "npx", "node", "docker", "make", "python", "go", "cargo", "run",
 ];
-const SECRET_WORDS: &[&str] = &["key", "apikey", "token", "secret", "password", "passwd", "pass", "pwd", "passphrase"];
+/// Words that only a long passphrase has.
+const PARTICLES: &[&str] = &["the", "a", "an", "of", "is", "are", "was", "in", "and", "on"];
+#[rustfmt::skip]
+const SECRET_WORDS: &[&str] = &[
+    "key", "apikey", "token", "secret", "password", "passwd", "pass", "pwd", "passphrase", "credential", "cert", "tls",
+];
 const SCHEMES: [&str; 7] = ["bearer ", "basic ", "token ", "apikey ", "api-key ", "bot ", "key "];
 
 /// The length of a scheme such as `Bearer ` at the start of `value`.
@@ -67,12 +72,16 @@ pub fn classify(text: &[u8], span: Range<usize>, meaning: Meaning, context: Cont
     };
     let value = first(&text[span.clone()], SAMPLE_BYTES);
     let shortest = if meaning == Meaning::Password && context == Environment { 5 } else { 6 };
-    (value.len() >= shortest && is_secret(value, meaning, context) && !is_placeholder(value) && !is_path(value))
-        .then_some(Secret { span, kind })
+    let is_salt = context >= Quoted && meaning != Meaning::AnyKey && is_salt(value);
+    (is_salt
+        || value.len() >= shortest && is_secret(value, meaning, context) && !is_placeholder(value) && !is_path(value))
+    .then_some(Secret { span, kind })
 }
 
 fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
-    let is_password = meaning == Meaning::Password;
+    if meaning != Meaning::Password && context <= Setting && is_identifier(value) {
+        return false;
+    }
     if value.iter().any(u8::is_ascii_whitespace) {
         return match (meaning, context) {
             (Meaning::Password, Environment) => true,
@@ -95,7 +104,7 @@ fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
         (_, Environment) => {
             let is_call = matches!(value, [.., b'(' | b')' | b'[' | b']']);
             !(is_code(value) && !has_digit && (is_call || names_a_secret(value)))
-                && (is_password || has_letter || value.len() >= 12)
+                && (meaning != Meaning::Token || has_letter || value.len() >= 12)
         }
         (_, Loose | Bare | Setting) if is_code(value) || is_type(value) => false,
         (Meaning::Password, Loose) => {
@@ -112,9 +121,21 @@ fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
         (_, Quoted) if value.len() >= 16 && !is_code(value) => true,
         (Meaning::Password, Setting) => has_digit || has_mark || is_word(value),
         (Meaning::Password, _) => has_digit || has_mark && value[0].is_ascii_alphabetic() && !value.ends_with(b"!"),
-        (Meaning::Secret, Setting) if value.len() >= 16 && is_word(value) => true,
+        (Meaning::Secret, Setting | Quoted) if value.len() >= 10 && is_word(value) && is_plain(value) => true,
         _ => has_digit && value.len() >= 12,
     }
+}
+
+/// Whether `value` is drawn from all of ASCII, as the salts of WordPress and Django are, and so may look like anything.
+fn is_salt(value: &[u8]) -> bool {
+    let marks = value.iter().filter(|byte| byte.is_ascii_punctuation()).fold(0u128, |marks, byte| marks | 1 << byte);
+    let has_word = words(value).any(|word| word.len() >= 8 && word[1].is_ascii_lowercase());
+    value.starts_with(b"django-insecure-") && value.len() >= 40
+        || (32..=128).contains(&value.len())
+            && marks.count_ones() >= 9
+            && !has_word
+            && !contains(value, "(?:")
+            && value.iter().any(u8::is_ascii_digit)
 }
 
 fn is_plain(value: &[u8]) -> bool {
@@ -146,7 +167,13 @@ pub fn is_passphrase(value: &[u8]) -> bool {
             && !is_among(word, PROSE)
             && !is_among(word, SECRET_WORDS)
     };
-    words().all(is_word) && words().count() >= if value.iter().any(u8::is_ascii_digit) { 2 } else { 3 }
+    let fewest = match is_plain(value) {
+        true if words().any(|word| is_among(word, PARTICLES)) => 5,
+        false if words().any(|word| is_among(word, PARTICLES)) => return false,
+        true if words().all(|word| word.len() >= 5) => 2,
+        _ => 3 - usize::from(value.iter().any(u8::is_ascii_digit)),
+    };
+    words().all(is_word) && words().count() >= fewest
 }
 
 /// Whether `value` stands for one that is kept elsewhere, left out, or to be filled in.
@@ -161,7 +188,8 @@ pub fn is_placeholder(value: &[u8]) -> bool {
     is_variable
         || is_bracketed
         || !String::from_utf8_lossy(value).contains(char::is_alphanumeric)
-        || ["${", "$(", "{{", "#{", "...", "…", "***", "xxxx"].iter().any(|mark| contains(value, mark))
+        || ["${", "{{", "#{", "...", "…", "***", "xxxx"].iter().any(|mark| contains(value, mark))
+        || contains(value, "$(") && !contains(value, "$$(")
         || value.iter().all(|byte| byte | 0x20 == b'x')
         || is_among(value, NON_VALUES)
         || (!is_random
@@ -184,13 +212,27 @@ fn is_code(value: &[u8]) -> bool {
     };
     let goes_on =
         matches!(rest, [b'(' | b'[' | b'{' | b'<', ..]) || [".", "?.", "!.", "::", "->"].iter().any(has_member);
-    let is_noise = |part: &[u8]| part.len() >= 20 && part.iter().all(u8::is_ascii_alphanumeric) && looks_random(part);
-    let has_noise = looks_random(value) && value.iter().any(|byte| b"#%^~@".contains(byte));
+    let is_noise = |part: &[u8]| {
+        let is_lower_case = part.len() >= 16 && is_plain(part) && part.iter().any(u8::is_ascii_digit);
+        part.iter().all(u8::is_ascii_alphanumeric) && (is_lower_case || part.len() >= 20 && looks_random(part))
+    };
+    let has_noise = looks_random(value) && value.iter().any(|byte| b"#%^~@".contains(byte))
+        || rest.windows(2).any(|pair| b")]}".contains(&pair[0]) && pair[1].is_ascii_alphanumeric());
     goes_on
         && name.first().is_some_and(|byte| !byte.is_ascii_digit())
-        && (!looks_random(name) || rest.starts_with(b"(") || rest.ends_with(b"("))
+        && (!looks_random(name) || matches!(rest, [b'(', ..] | [.., b'('] | [.., b'(', b')']))
         && !has_noise
         && !rest.split(|&byte| byte == b'.').any(is_noise)
+}
+
+/// Whether `value` is like `sharedKeyBase64` or `HKDF-SHA256(input)`, whose digits make them look random.
+fn is_identifier(value: &[u8]) -> bool {
+    let is_variable =
+        value[0].is_ascii_lowercase() && is_camel_case(value) && value.iter().all(u8::is_ascii_alphanumeric);
+    let in_words: usize = words(value).map(<[u8]>::len).filter(|&length| length >= 3).sum();
+    let names_a_key = words(value).any(|word| is_among(word, &["key", "keys", "token", "tokens"]));
+    is_variable && names_a_key && in_words * 4 >= value.len() * 3
+        || value.contains(&b'(') && !value.iter().any(|byte| b"!@#$%^".contains(byte))
 }
 
 fn is_type(value: &[u8]) -> bool {
