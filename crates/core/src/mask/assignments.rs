@@ -20,7 +20,7 @@ const MAX_PADDING: usize = 40;
 const STEMS: &[&str] = &[
     "pass", "Pass", "PASS", "ecret", "ECRET", "oken", "OKEN", "key", "Key", "KEY", "auth", "Auth", "AUTH", "tial", "TIAL",
     "eds", "EDS", "kie", "KIE", "rer", "RER", "pwd", "Pwd", "PWD", "_pw", "_PW", "pw ", "pw=", "pw:", "pw\"", "Pw ", "Pw:",
-    "Pw\"", "PW=", "psk", "PSK", "salt", "SALT", "_PAT", "ig=", "re=", "de=", "__COM", "tified", "TIFIED", "ureString",
+    "Pw\"", "PW=", "psk", "PSK", "salt", "SALT", "_PAT", "ig=", "re=", "de=", "jwt=", "on=", "__COM", "tified", "TIFIED", "ureString",
     "UE\t/", "SE\t/", "UE\\t/", "SE\\t/", "ult login",
 ];
 
@@ -47,7 +47,8 @@ pub fn find(text: &[u8], found: &mut Vec<Secret>) {
             start += if text[start..middle].starts_with(b"u0026") { 5 } else { 1 };
         }
         let (word, count) = (&text[start..at], found.len());
-        if word.len() > MAX_NAME_BYTES {
+        // `PASS` is mostly a test's verdict.
+        if word.len() > MAX_NAME_BYTES || word == b"PASS" && !text[at..].starts_with(b"=") {
             continue;
         }
         if word == b"Secret" && start >= manifests_end {
@@ -96,12 +97,27 @@ fn after_name(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
     let is_padding = |byte| is_quoting(byte) || matches!(byte, b' ' | b'\t' | b']' | b'*');
     let sign = name.span.end + run(first(&text[name.span.end..], MAX_PADDING), is_padding);
     let Some(start) = value_start(text, sign) else {
+        found.extend(after_remark(text, name).or_else(|| after_escaped_sign(text, name)));
         return commands::after_space(text, name, found);
     };
     if name.meaning == Meaning::Cookie && urls::in_cookies(text, start, found) {
         return;
     }
     found.extend(after_sign(text, name, sign, start));
+}
+
+/// As in the prompts `Password for ann: value` and `Secret key [None]: value`.
+fn after_remark(text: &[u8], name: &Name) -> Option<Secret<'static>> {
+    let rest = first(&text[name.span.end..], MAX_PADDING);
+    [" for ", " [", " ("].iter().find(|opening| rest.starts_with(opening.as_bytes()))?;
+    let colon = memchr::memchr2(b':', b'\n', rest).filter(|&at| rest[at..].starts_with(b": "))?;
+    literals::word(text, name.span.end + colon + 2, SHELL_ENDS, name.meaning, Context::Loose)
+}
+
+/// As in a URL within a URL.
+fn after_escaped_sign(text: &[u8], name: &Name) -> Option<Secret<'static>> {
+    text[name.span.end..].strip_prefix(b"%3D")?;
+    literals::word(text, name.span.end + 3, b"\"'`\\%&)", name.meaning, Context::Setting)
 }
 
 /// The offset of the value: past a sign such as `=`, `:=` or `=>`, and past a type, as in `password: str = `.
@@ -123,6 +139,7 @@ pub fn value_start(text: &[u8], sign: usize) -> Option<usize> {
     } else {
         start
     };
+    let start = start + if text[start..].starts_with(b"!!binary ") { 9 } else { 0 };
     Some(start + usize::from(matches!(text[start..], [b'b' | b'r' | b'N' | b'@', b'"' | b'\'', ..])))
 }
 
@@ -176,6 +193,7 @@ fn after_sign(text: &[u8], name: &Name, sign: usize, start: usize) -> Option<Sec
         _ if is_variable || is_tight && is_option || is_source => Context::Environment,
         [b':', b'-', ..] => Context::Setting,
         // As in `host=db password=word`, whereas a call's arguments have commas and brackets.
+        _ if is_tight && matches!(before, [.., b'"' | b'\'']) => Context::Setting,
         _ if is_tight && before.ends_with(b" ") && !opening.contains(&b'(') && !opening.contains(&b',') => {
             Context::Setting
         }

@@ -152,6 +152,13 @@ pub fn after_space(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
         && (is_compound || ends_in(word, &["password"]) && previous != b"set")
         && (is_among(previous, SETTERS) || near.ends_with(b"\\nENV "));
     let is_directive = is_among(word, &["requirepass", "--requirepass", "masterauth", "rootpw", "bindpw", "auth_pass"]);
+    // As in Gradle and Lisp.
+    let is_property = is_quoted
+        && word.len() > "pass".len()
+        && is_last
+        && meaning == Meaning::Password
+        && text[start] != b'`'
+        && (near.ends_with(b":") || Line::around(text, start).content == name.span.start);
     let is_netrc = word == b"password"
         && (is_last || text[value.end..].starts_with(b" login ") || text[value.end..].starts_with(b" machine "))
         && (ends_in(earlier.next().unwrap_or_default(), &["login", "machine"])
@@ -165,7 +172,7 @@ pub fn after_space(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
             || contains(near, " role "));
     let secret = if is_sql || is_netrc || is_directive && is_last || is_set && is_upper_case(word) && is_quoted {
         classify(text, value, meaning, Context::Environment)
-    } else if is_set || is_flag && previous != b"the" && end == name.span.end {
+    } else if is_set || is_property || is_flag && previous != b"the" && end == name.span.end {
         // A help text has two spaces after the name of a flag's value.
         let context = if text[value.end..].starts_with(b"  ") { Context::Loose } else { Context::Setting };
         literals::word(text, start, ARGUMENT_ENDS, meaning, context)

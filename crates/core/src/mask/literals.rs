@@ -26,7 +26,11 @@ pub fn quoted(text: &[u8], start: usize) -> Option<Range<usize>> {
     }
     let rest = first(&text[from..], MAX_QUOTED_BYTES);
     let is_closing = |&at: &usize| rest[at] == b'\n' || run_back(last(&rest[..at], 9), |byte| byte == b'\\') == escapes;
-    let end = memchr::memchr2_iter(quote, b'\n', rest).take(8).find(is_closing)?;
+    // YAML and SQL double a quote that is within a string.
+    let is_doubled = |at: usize| {
+        at > 0 && matches!(rest[at - 1..], [_, b'\'', b'\'', b'a'..=b'z', ..] | [b'\'', b'\'', b'a'..=b'z', ..])
+    };
+    let end = memchr::memchr2_iter(quote, b'\n', rest).take(8).find(|at| is_closing(at) && !is_doubled(*at))?;
     if rest[end] == quote {
         return Some(from..from + end - escapes);
     }

@@ -101,6 +101,9 @@ pub fn meaning(name: &[u8]) -> Option<Meaning> {
     if name.starts_with(b"BUNDLE_") && name.ends_with(b"__COM") {
         return Some(Secret);
     }
+    if name == b"SecureString" {
+        return Some(Password);
+    }
     // Most words with a stem are prose, and need none of the lists.
     words(name).take(8).find_map(|word| of_word(word, b"api"))?;
     let mut rest = words(name);
@@ -120,8 +123,7 @@ pub fn meaning(name: &[u8]) -> Option<Meaning> {
     };
     let is_compound = rest.clone().next().is_some();
     match meaning {
-        // `PASS` is a test's verdict.
-        _ if name == b"PASS" || words(name).any(|word| is_among(word, PUBLIC_WORDS)) => None,
+        _ if words(name).any(|word| is_among(word, PUBLIC_WORDS)) => None,
         Key if name == b"_auth" || name.ends_with(b"_AUTH") => Some(Authorization),
         _ if unknown == 0 => Some(meaning),
         // A file or a field, as in `token.go` and `password.length`.

@@ -1,20 +1,27 @@
 //! Finds values that stand apart from their names: in a sibling field, an XML element or a call's next argument.
 
 use super::assignments::{Name, value_start};
-use super::lines::{Line, contains, ends_in, is_among, is_quoting, past_spaces};
+use super::lines::{Line, contains, ends_in, ends_line, is_among, is_quoting, past_spaces};
 use super::literals::{self, CODE_ENDS};
 use super::names::{Meaning, is_in_name, is_upper_case};
 use super::values::{Context, SAMPLE_BYTES, classify};
-use super::{Secret, first, last, run, run_back};
+use super::{Secret, first, last, run, run_back, urls};
 
 /// How far from its name a sibling field is looked for.
 const REACH: usize = 400;
-const NAME_LABELS: &[&str] = &["name", "key", "variable", "output", "secret-id"];
+const NAME_LABELS: &[&str] = &["name", "key", "variable", "output", "id", "label"];
 
 pub fn find(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
     found.extend(in_element(text, name).or_else(|| in_call(text, name)));
+    // The name may also be that of the record, as in `password: {default: value}`.
+    let sign = name.span.end + run(first(&text[name.span.end..], 4), is_quoting);
+    if text[sign..].starts_with(b":")
+        && (ends_line(text, sign + 1) || text[past_spaces(text, sign + 1)..].starts_with(b"{"))
+    {
+        after(text, name, Some(Line::around(text, sign).indent), found);
+    }
     if let Some(label) = label_before(text, name.span.start)
-        && !after(text, name, found)
+        && !after(text, name, None, found)
     {
         found.extend(before(text, name, label));
     }
@@ -23,6 +30,9 @@ pub fn find(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
 /// As in `<password>value</password>` and `<entry key="password">value</entry>`.
 fn in_element(text: &[u8], name: &Name) -> Option<Secret<'static>> {
     let rest = first(&text[name.span.end..], 200);
+    if rest.starts_with(b"</td><td>") {
+        return content(text, name.span.end + 9, name.meaning);
+    }
     let before = last(&text[..name.span.start], 20);
     let is_tag =
         before[..before.len() - run_back(before, |byte| byte.is_ascii_alphabetic() || byte == b':')].ends_with(b"<");
@@ -78,7 +88,9 @@ fn label_before(text: &[u8], start: usize) -> Option<usize> {
     let end = path - run_back(&near[..path], |byte| is_quoting(byte) || b" \t:=>".contains(&byte));
     let label = last(&near[..end], run_back(&near[..end], is_in_name));
     let is_prose = near[end..path] == *b" " && !label.starts_with(b"-");
-    (ends_in(label, NAME_LABELS) && !is_prose).then_some(start - near.len() + end - label.len())
+    // The type of one of AWS's parameters.
+    let is_type = label == b"Type" && text[start..].starts_with(b"SecureString");
+    (is_type || ends_in(label, NAME_LABELS) && !is_prose).then_some(start - near.len() + end - label.len())
 }
 
 /// A field of a record.
@@ -125,14 +137,17 @@ fn value(text: &[u8], start: usize, is_element: bool, name: &Name) -> Option<Sec
 }
 
 /// Adds the values that follow `name` in its record, of which a diff shows two. Says whether it has any.
-fn after(text: &[u8], name: &Name, found: &mut Vec<Secret>) -> bool {
+/// A record that is nested under the name ends with a line of its `indent`.
+fn after(text: &[u8], name: &Name, indent: Option<usize>, found: &mut Vec<Secret>) -> bool {
     let (mut at, mut has_value) = (name.span.end, false);
     while at < text.len().min(name.span.end + REACH) {
         let (field, length) = field(text, at);
         match (field, &text[at..]) {
             (Field::Name, _) | (_, [b'}', ..] | [b'/', b'>', ..]) => break,
             (Field::Value(start, is_element), _) => {
-                found.extend(value(text, start, is_element, name));
+                if name.meaning != Meaning::Cookie || !urls::in_cookies(text, start, found) {
+                    found.extend(value(text, start, is_element, name));
+                }
                 has_value = true;
                 if is_element || !text[..start].ends_with(b": ") {
                     break;
@@ -140,7 +155,7 @@ fn after(text: &[u8], name: &Name, found: &mut Vec<Secret>) -> bool {
             }
             (_, [b'\n', ..] | [b'\\', b'n', ..]) => {
                 let line = Line::from(text, at + if text[at] == b'\n' { 1 } else { 2 });
-                if line.is_item || line.content == line.end {
+                if line.is_item || line.content == line.end || Some(line.indent) <= indent {
                     break;
                 }
             }

@@ -10,7 +10,7 @@ use super::values::{Context, classify};
 use super::{Secret, first, last, run, run_back};
 
 /// What parts a row's cells. Two spaces stand for two or more.
-const SEPARATORS: [&str; 5] = ["|", "│", "\t", ",", "  "];
+const SEPARATORS: [&str; 6] = ["|", "│", "\t", ",", ";", "  "];
 const MAX_CELLS: usize = 40;
 /// How many rows above a name its table's header is looked for.
 const MAX_ROWS_ABOVE: usize = 30;
@@ -42,8 +42,8 @@ impl Tables {
         }
         let row = line.text(text);
         let Some(separator) = SEPARATORS.into_iter().find(|separator| contains(row, separator)) else { return };
-        // Code has a space after each comma.
-        if separator == "," && contains(row, ", ") {
+        // Code has a space after each comma, and a semicolon at its end.
+        if separator == "," && contains(row, ", ") || separator == ";" && (contains(row, "; ") || row.ends_with(b";")) {
             return;
         }
         let cells = cells(text, &line, separator);
@@ -104,8 +104,8 @@ fn cells(text: &[u8], line: &Line, separator: &str) -> Vec<Range<usize>> {
     cells
 }
 
-fn in_row(text: &[u8], line: &Line, separator: &str, row: &[Range<usize>], name: &Name) -> Option<Secret<'static>> {
-    let position = row.iter().position(|cell| cell.end == name.span.end)?;
+fn in_row(text: &[u8], line: &Line, separator: &str, row: &[Range<usize>], name: &Name) -> Vec<Secret<'static>> {
+    let Some(position) = row.iter().position(|cell| cell.end == name.span.end) else { return Vec::new() };
     let above = line.preceding(text).take(MAX_ROWS_ABOVE);
     let mut above = above.take_while(|above| {
         above.start < above.end && (is_rule(above.text(text)) || contains(above.text(text), separator))
@@ -115,7 +115,7 @@ fn in_row(text: &[u8], line: &Line, separator: &str, row: &[Range<usize>], name:
         cells.iter().position(|cell| is_among(&text[cell.clone()], &["value"]))
     });
     if let Some(cell) = column.and_then(|column| row.get(column)).filter(|cell| cell.start > name.span.end) {
-        return classify(text, cell.clone(), name.meaning, Context::Setting);
+        return Vec::from_iter(classify(text, cell.clone(), name.meaning, Context::Setting));
     }
     let is_variable = names::is_upper_case(name.word) && name.word.contains(&b'_');
     let context = if row.len() == 2 && (matches!(separator, "|" | "│") || is_variable && separator != ",") {
@@ -124,7 +124,11 @@ fn in_row(text: &[u8], line: &Line, separator: &str, row: &[Range<usize>], name:
         Context::Loose
     };
     let is_word = |cell: &&Range<usize>| !text[(*cell).clone()].contains(&b' ');
-    row[position + 1..].iter().filter(is_word).find_map(|cell| classify(text, cell.clone(), name.meaning, context))
+    row[position + 1..]
+        .iter()
+        .filter(is_word)
+        .filter_map(|cell| classify(text, cell.clone(), name.meaning, context))
+        .collect()
 }
 
 /// Adds the secrets under `header`, and returns the end of its table.
@@ -143,10 +147,7 @@ fn in_columns(text: &[u8], header: &Line, separator: &str, is_ruled: bool, found
         end = line.end;
         for (cell, meaning) in row.into_iter().zip(&meanings) {
             // A column called "Pass" holds verdicts, and one called "Token" or "Secret" often holds names.
-            let is_sure = is_table
-                && *meaning == Some(Meaning::Password)
-                && !text[cell.clone()].contains(&b' ')
-                && contains(header.text(text), "passw");
+            let is_sure = is_table && *meaning == Some(Meaning::Password) && contains(header.text(text), "passw");
             let context = if is_sure { Context::Setting } else { Context::Loose };
             found.extend(meaning.and_then(|meaning| classify(text, cell, meaning, context)));
         }

@@ -11,7 +11,8 @@ use super::{Secret, first, last, run, run_back};
 /// Parameters that are secrets only in a query.
 #[rustfmt::skip]
 const PARAMETERS: &[&str] = &[
-    "sig", "signature", "x-amz-signature", "x-goog-signature", "oauth_signature", "code", "key", "auth",
+    "sig", "signature", "x-amz-signature", "x-goog-signature", "oauth_signature", "code", "key", "auth", "jwt",
+    "session",
 ];
 
 pub fn find(text: &[u8], found: &mut Vec<Secret>) {
@@ -91,7 +92,9 @@ pub fn in_query(text: &[u8], name: Range<usize>) -> Option<Secret<'static>> {
     }
     let start = name.end + 1;
     let length = run(first(&text[start..], 2000), |byte| byte.is_ascii_alphanumeric() || b"%+/=_-.~".contains(&byte));
-    classify(text, start..start + length, Meaning::Key, Context::Quoted)
+    // A session is as often named by a UUID that opens nothing.
+    let meaning = if &text[name] == b"session" { Meaning::AnyKey } else { Meaning::Key };
+    classify(text, start..start + length, meaning, Context::Quoted)
 }
 
 /// The cookie in a line of curl's cookie jar, whose second field ends at `at`.

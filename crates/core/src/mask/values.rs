@@ -121,7 +121,12 @@ fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
         (_, Quoted) if value.len() >= 16 && !is_code(value) => true,
         (Meaning::Password, Setting) => has_digit || has_mark || is_word(value),
         (Meaning::Password, _) => has_digit || has_mark && value[0].is_ascii_alphabetic() && !value.ends_with(b"!"),
-        (Meaning::Secret, Setting | Quoted) if value.len() >= 10 && is_word(value) && is_plain(value) => true,
+        (Meaning::Secret, Setting | Quoted)
+            if value.len() >= 10 && is_word(value) && is_plain(value) && !value.contains(&b'_') =>
+        {
+            true
+        }
+        (Meaning::Secret, Setting | Quoted) => has_digit && value.len() >= if has_letter { 8 } else { 12 },
         _ => has_digit && value.len() >= 12,
     }
 }
@@ -144,8 +149,7 @@ fn is_plain(value: &[u8]) -> bool {
 
 /// Whether `value` is a word or several joined, and not written as a variable or a type is.
 fn is_word(value: &[u8]) -> bool {
-    let is_variable =
-        is_upper_case(value) || words(value).count() == 2 && (is_camel_case(value) || value.contains(&b'_'));
+    let is_variable = is_upper_case(value) || words(value).count() == 2 && is_camel_case(value);
     value.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'-' || byte == b'_' || byte >= 0x80)
         && value[0].is_ascii_alphabetic()
         && !is_variable
@@ -163,7 +167,7 @@ pub fn is_passphrase(value: &[u8]) -> bool {
     let words = || value.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let is_word = |word: &[u8]| {
         word[0].is_ascii_alphanumeric()
-            && word.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"-!&#@".contains(&byte) || byte >= 0x80)
+            && word.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"-!&#@'".contains(&byte) || byte >= 0x80)
             && !is_among(word, PROSE)
             && !is_among(word, SECRET_WORDS)
     };
