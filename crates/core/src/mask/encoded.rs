@@ -91,7 +91,8 @@ fn joined(text: &[u8], start: usize) -> (Range<usize>, Vec<u8>) {
             let from = next.content - signs + usize::from(is_diff);
             let length = run(&text[from..next.end], is_base64);
             let rest = &text[from + length..next.end];
-            let is_word = length < SHORTEST_LINE && (digits.len() + length) % 4 != 0 && !rest.starts_with(b"=");
+            let is_word =
+                length < SHORTEST_LINE && !(digits.len() + length).is_multiple_of(4) && !rest.starts_with(b"=");
             let is_alone = rest.iter().all(|byte| b"=\"',".contains(byte)) || length >= SHORTEST_LINE;
             (length > 0 && is_alone && !is_word && !text[from..].starts_with(b"--")).then_some(from)
         });
