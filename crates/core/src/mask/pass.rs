@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use super::{Detector, repeats};
+use super::{Detector, names, repeats};
 use crate::chat::fields::TITLE;
 use crate::chat::{Chat, Conversation, Kind, LOCAL_TITLE_CHARS, Message, TitleSource};
 use crate::{json, text};
@@ -109,7 +109,9 @@ impl<'a> Pass<'a> {
         let is_call = fields.contains_key("function") || fields.contains_key("call_id");
         let is_exempt = |name: &str| !is_argument && (STRUCTURE.contains(&name) || (is_call && name == "id"));
         let (mut has_changed, mut breaks_signature) = (false, false);
+        let pair_name = pair_name(fields).filter(|_| is_argument);
         for (name, value) in fields.iter_mut().filter(|(name, _)| !is_exempt(name)) {
+            let name = pair_name.as_ref().filter(|_| has_ending(name, "value")).unwrap_or(name);
             let is_masked = self.walk(name, value, is_argument);
             breaks_signature |= is_masked && name == "reasoning" && value["_data"]["signature"].is_string();
             has_changed |= is_masked;
@@ -154,6 +156,17 @@ impl<'a> Pass<'a> {
         let archived = conversation.archived.iter().map(|message| self.message(message)).collect();
         Conversation { chat: self.chat(&conversation.chat), archived }
     }
+}
+
+/// The name in an object such as `{"name": "DB_PASSWORD", "value": "…"}`.
+fn pair_name(fields: &Map<String, Value>) -> Option<String> {
+    let is_name = |key: &str| ["name", "key", "label"].iter().any(|ending| has_ending(key, ending));
+    let mut names = fields.iter().filter(|(key, _)| is_name(key)).filter_map(|(_, name)| name.as_str());
+    names.find(|name| names::meaning(name.as_bytes()).is_some()).map(Into::into)
+}
+
+fn has_ending(key: &str, ending: &str) -> bool {
+    super::last(key.as_bytes(), ending.len()).eq_ignore_ascii_case(ending.as_bytes())
 }
 
 /// A title cut from a message. It may end in the middle of a secret, which no detector then recognises.
