@@ -149,3 +149,15 @@ fn an_older_backup_does_not_bring_it_back() {
         assert_eq!(files, [""; 0]);
     }
 }
+
+#[test]
+fn a_value_goes_whose_name_is_in_another_argument() {
+    let home = Sandbox::empty();
+    let variables = json!([{"name": "DB_PASSWORD", "value": "k9x2-marmot"}, {"name": "DB_HOST", "value": "db7-east"}]);
+    let call = json!({"id": "c", "function": {"name": "deploy", "arguments": json!({"env": variables}).to_string()}});
+    home.add_chat("1", "", json!({"title": "Deploy", "messages": [{"role": "llm", "tools": {"calls": [call]}}]}));
+    let note = home.run(&["export", "1", "-o", "-"]);
+    assert!(note.contains("db7-east") && !note.contains("marmot"), "{note}");
+    home.run(&["redact", "1"]);
+    assert_eq!((holding(&home, "marmot").len(), holding(&home, "db7-east").is_empty()), (0, false));
+}
