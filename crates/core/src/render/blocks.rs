@@ -56,6 +56,7 @@ pub struct Step {
     pub description: Description,
     /// None if the tool never answered, and for all but the last step of a call.
     pub output: Option<String>,
+    pub has_failed: bool,
     /// Whether the output is a file's content.
     quotes_file: bool,
 }
@@ -118,7 +119,7 @@ pub fn of_exchange(Exchange { call, result, .. }: &Exchange) -> Vec<Block> {
     let last = descriptions.len() - 1;
     let step = |(at, mut description): (usize, Description)| {
         description.remark = has_failed.then_some("failed").or(description.remark);
-        Block::Step(Step { description, output: output.take_if(|_| at == last), quotes_file })
+        Block::Step(Step { description, output: output.take_if(|_| at == last), has_failed, quotes_file })
     };
     descriptions.into_iter().enumerate().map(step).collect()
 }
@@ -176,7 +177,7 @@ impl Block {
             }
             Self::Attachment { text, .. } => *text = paths.first_line(text),
             Self::Output(text) => *text = paths.text(text),
-            Self::Step(Step { description: Description { others, .. }, output, quotes_file }) => {
+            Self::Step(Step { description: Description { others, .. }, output, quotes_file, .. }) => {
                 others.short = paths.text(&others.short);
                 let prose = others.long.iter_mut().filter(|(name, _)| PROSE_ARGUMENTS.contains(&name.as_str()));
                 prose.for_each(|(_, text)| *text = paths.prose(text));

@@ -12,6 +12,7 @@ use crate::{text, time};
 pub const BUDGET_BYTES: usize = 12_000;
 /// The most that a quote needs beyond its label and text: its offset, line ends and ellipses.
 const FRAME_BYTES: usize = 30;
+const UNQUOTED: &str = "It matches too.";
 const NAMED_CHATS: usize = 5;
 const NAME_CHARS: usize = 40;
 
@@ -39,7 +40,7 @@ impl<'a> Draft<'a> {
     /// Takes room for `bytes` of a chat, and for its header if that is not there yet; none if there is too little.
     fn reserve(&mut self, chat: usize, bytes: usize) -> Option<&mut Shown> {
         let is_new = !self.chats.contains_key(&chat);
-        let header = if is_new { enclose(&self.scripts[chat].entry, "").len() } else { 0 };
+        let header = if is_new { enclose(&self.scripts[chat].entry, UNQUOTED).len() } else { 0 };
         self.room = self.room.checked_sub(header + bytes)?;
         Some(self.chats.entry(chat).or_default())
     }
@@ -101,6 +102,9 @@ impl Shown {
             let text = format!("{before}{}{after}", part.text[range.clone()].trim_end());
             format!("[offset {}] {}\n\n", part.offset + range.start, part.labelled(&text))
         };
+        if self.remarks.is_empty() && joined.is_empty() {
+            return UNQUOTED.into();
+        }
         self.remarks.clone() + &joined.into_iter().map(quote).collect::<String>()
     }
 }

@@ -57,7 +57,7 @@ pub struct Passages {
 impl Passages {
     pub fn new(script: &Script, question: &Question) -> Self {
         let mut all = Vec::new();
-        for (number, part) in script.parts.iter().enumerate() {
+        for (number, part) in script.parts.iter().enumerate().filter(|(_, part)| part.role != Role::Receipt) {
             for range in split(&part.text, if part.is_talk() { TALK_BYTES } else { TOOL_BYTES }) {
                 let line = if part.role == Role::Step && range.start == 0 { &part.label[..] } else { "" };
                 let frequencies = frequencies(question, &[line, &part.text[range.clone()]]);

@@ -6,6 +6,7 @@ use crate::chat::tools::{Change, Description};
 use crate::chat::{Conversation, Entry, Kind, Message};
 use crate::mask::Masker;
 use crate::render::blocks::Block;
+use crate::render::paths::ShortPaths;
 use crate::render::{outline, plain};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub enum Role {
     Step,
     /// What a tool returned. It follows its call.
     Output,
+    /// The output of an edit that succeeded, which only repeats the edit.
+    Receipt,
 }
 
 #[derive(Debug)]
@@ -62,11 +65,13 @@ impl Script {
         let positions: HashSet<usize> = own.iter().map(|(position, _)| *position).collect();
         let others = conversation.archived.iter().chain(&conversation.chat.messages).enumerate();
         let masker = masker.having_read(others.filter(|(at, _)| !positions.contains(at)).map(|(_, message)| message));
+        let paths = ShortPaths::of(&conversation.chat);
         let (title, summary, parts) = masker.throughout(|pass| {
             let mut parts = Vec::new();
             for item in outline::items(own.iter().copied()) {
                 for mut block in item.blocks() {
                     block.texts().into_iter().for_each(|text| pass.in_place(text));
+                    block.shorten_line(&paths);
                     for (role, label, text) in parts_of(block, item.said.1) {
                         let offset = parts.last().map_or(0, Part::end);
                         parts.push(Part { role, label, text, offset, position: item.said.0 });
@@ -104,7 +109,9 @@ fn parts_of(block: Block, message: &Message) -> Vec<(Role, String, String)> {
             vec![(role, plain::speaker(message), text.trim().into())]
         }
         Block::Step(step) => {
-            let output = step.output.map(|output| (Role::Output, format!("Output of [{line}]"), output));
+            let is_receipt = step.description.change.is_some() && !step.has_failed;
+            let role = if is_receipt { Role::Receipt } else { Role::Output };
+            let output = step.output.map(|output| (role, format!("Output of [{line}]"), output));
             [(Role::Step, format!("[{line}]"), arguments(&step.description))].into_iter().chain(output).collect()
         }
         // What a compaction has left of the earlier turns.

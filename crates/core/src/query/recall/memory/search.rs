@@ -21,7 +21,7 @@ const RANK_DECAY: f32 = 0.35;
 /// A passage is quoted only if it has this share of the best score.
 const LEAST_SHARE: f32 = 0.5;
 /// A chat whose best passage has this share is named, even if there is no room to quote it.
-const NAMED_SHARE: f32 = 0.75;
+const NAMED_SHARE: f32 = 0.85;
 /// This many of the best passages bring the exchange round them.
 const WITH_EXCHANGE: usize = 2;
 /// The share of such a passage's score that goes to the prompt and last reply of its turn, and to those of the next.
