@@ -77,7 +77,7 @@ case("scripts, the command line and the LLM can ask who wrote a line", { scope =
   local arguments = { keywords = {}, file = "src/Cart.lua", line = 3 }
   t.llm.chat:reply({ tool_calls = { { name = "history_search", arguments = arguments } } })
   nvim:chat("@{history} Why this line?")
-  local told = "Id: writer\n\nIt wrote this line in the turn at offset 0.\n[offset 0] User: Asked of writer"
+  local told = "Id: writer\n\nIt wrote this line in the turn at offset 22.\n[offset 22] User: Asked of writer"
   expect.contains(t.llm.chat:wait_for(2).text, told)
 end)
 

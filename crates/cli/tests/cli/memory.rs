@@ -130,7 +130,7 @@ fn a_file_gives_what_each_chat_did_to_it_and_keywords_choose_among_those() {
     std::fs::create_dir(root.join(".git")).unwrap();
     let create = json!({"filepath": "cart.py", "content": "total = add_the_taxes(prices)\n"});
     for (id, day, prompt, step) in [
-        ("writer", 0, "Add taxes", call("create_file", create, "Created")),
+        ("writer", 0, "Add taxes", call("create_file", create, "Created file `cart.py` successfully")),
         ("reader", 1, "Explain rounding", call("read_file", file, "total = …")),
         ("other", 2, "Explain rounding again", Vec::new()),
     ] {
