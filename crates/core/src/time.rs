@@ -1,6 +1,8 @@
 //! Times, which are Unix seconds everywhere, and how they are shown and typed.
 
-use chrono::{DateTime, Local, NaiveDate, NaiveTime};
+use std::ops::Range;
+
+use chrono::{DateTime, Days, Local, Months, NaiveDate, NaiveTime};
 
 /// Seconds in a day.
 pub const DAY: i64 = 86_400;
@@ -43,20 +45,41 @@ pub fn parse_span(text: &str) -> Option<i64> {
     count.parse::<i64>().ok()?.checked_mul(length)
 }
 
-/// The start of a local day, month or year (`today`, `yesterday`, `2026-03-14`, `2026-03`, `2026`), or a span
-/// before `now`.
+/// The start of a [`parse_period`], or a span before `now`.
 pub(crate) fn parse_moment(text: &str, now: i64) -> Option<i64> {
-    if let Some(span) = parse_span(text) {
-        return now.checked_sub(span);
+    parse_span(text).map_or_else(|| Some(parse_period(text, now)?.start), |span| now.checked_sub(span))
+}
+
+/// A local day, month or year: `today`, `yesterday`, `2026-03-14`, `2026-03` or `2026`.
+pub(crate) fn parse_period(text: &str, now: i64) -> Option<Range<i64>> {
+    let date = |rest: &str| format!("{text}{rest}").parse::<NaiveDate>().ok();
+    match text {
+        "today" => days(day_of(now)?, 1),
+        "yesterday" => days(day_of(now)?.pred_opt()?, 1),
+        _ => (date("").and_then(|day| days(day, 1)))
+            .or_else(|| months(date("-01")?, 1))
+            .or_else(|| months(date("-01-01")?, 12)),
     }
-    let today = || Some(DateTime::from_timestamp(now, 0)?.with_timezone(&Local).date_naive());
-    let date = match text {
-        "today" => today()?,
-        "yesterday" => today()?.pred_opt()?,
-        _ => ["", "-01", "-01-01"].iter().find_map(|rest| format!("{text}{rest}").parse::<NaiveDate>().ok())?,
-    };
+}
+
+/// The local day of a time.
+pub(crate) fn day_of(time: i64) -> Option<NaiveDate> {
+    Some(DateTime::from_timestamp(time, 0)?.with_timezone(&Local).date_naive())
+}
+
+/// `count` local days, from `first` on.
+pub(crate) fn days(first: NaiveDate, count: u64) -> Option<Range<i64>> {
+    Some(start_of(first)?..start_of(first.checked_add_days(Days::new(count))?)?)
+}
+
+/// `count` local months, from `first` on.
+pub(crate) fn months(first: NaiveDate, count: u32) -> Option<Range<i64>> {
+    Some(start_of(first)?..start_of(first.checked_add_months(Months::new(count))?)?)
+}
+
+fn start_of(day: NaiveDate) -> Option<i64> {
     // Where clocks go forward at midnight, the day starts at one.
-    let start = |hour| date.and_time(NaiveTime::from_hms_opt(hour, 0, 0)?).and_local_timezone(Local).earliest();
+    let start = |hour| day.and_time(NaiveTime::from_hms_opt(hour, 0, 0)?).and_local_timezone(Local).earliest();
     Some(start(0).or_else(|| start(1))?.timestamp())
 }
 

@@ -7,6 +7,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::activity::Activity;
 use super::block::{Block, BlockId, MAX_BLOCKS, PassageOrigin, Tier};
 use crate::chat::{Conversation, code_blocks};
 use crate::index::passages::{Field, Passage, Source, facets, sources};
@@ -83,12 +84,13 @@ pub(super) struct Document {
     pub chapters: Vec<Chapter>,
     /// Each facet's name, and its values with a newline before and after each.
     pub facets: Vec<(String, String)>,
+    pub activity: Activity,
 }
 
 impl Document {
     pub fn new(folder: Folder, indexed: Indexed) -> Self {
-        let (kept, fields, chapters, facets) = Default::default();
-        Self { folder, indexed, kept, fields, tokenized: 0, said_bytes: 0, chapters, facets }
+        let (kept, fields, chapters, facets, activity) = Default::default();
+        Self { folder, indexed, kept, fields, tokenized: 0, said_bytes: 0, chapters, facets, activity }
     }
 
     /// Adds a chat's messages and its unsent prompt. They must come before anything else.

@@ -8,13 +8,15 @@ use std::ops::{ControlFlow, RangeInclusive};
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
+use super::activity::Activity;
 use super::block::{Block, BlockId, Key};
+use super::catalog::CatalogRow;
 use crate::Result;
 use crate::index::passages::Field;
 use crate::store::Folder;
 
 /// Versioned like [`super::catalog::NAME`]. Raise it also when what is indexed, or [`super::tokens`], changes.
-pub const NAME: &str = "text-5";
+pub const NAME: &str = "text-6";
 
 /// Large, since the room at the end of a page is lost if the next block does not fit it.
 pub const PAGE_BYTES: usize = 16384;
@@ -24,7 +26,7 @@ pub const PAGE_BYTES: usize = 16384;
 pub const SCHEMA: &str = r#"
     CREATE TABLE documents(
         key INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, name TEXT, stamp INTEGER, updated_at INTEGER,
-        written_ms INTEGER, said_bytes INTEGER, UNIQUE (shelf, name));
+        written_ms INTEGER, said_bytes INTEGER, activity BLOB, UNIQUE (shelf, name));
     CREATE INDEX recent ON documents(shelf, updated_at, written_ms, name);
     CREATE TABLE blocks(id INTEGER PRIMARY KEY, hash INTEGER, places BLOB, text BLOB);
     CREATE TABLE chapters(key INTEGER PRIMARY KEY, list TEXT);
@@ -38,6 +40,10 @@ pub const SCHEMA: &str = r#"
 pub const ALL_KEYS: RangeInclusive<Key> = 0..=1 << 40;
 
 pub struct FullText(pub(super) Connection);
+
+fn activity_in(row: &Row) -> rusqlite::Result<Activity> {
+    Ok(Activity::unpack(row.get_ref(1)?.as_blob()?))
+}
 
 impl FullText {
     /// The first `limit` blocks of these documents that match an FTS5 expression, in order.
@@ -89,8 +95,20 @@ impl FullText {
         Ok(self.one("SELECT key FROM documents ORDER BY key DESC LIMIT 1", [], |row| row.get(0))?.unwrap_or(0))
     }
 
-    pub fn dates(&self, folder: Folder) -> Result<Vec<(Key, i64)>> {
-        self.all("SELECT key, updated_at FROM documents WHERE shelf = ?1", [folder], |row| row.try_into())
+    /// When a chat was active. The catalog's date stands for whatever has not been indexed yet.
+    pub fn activity(&self, CatalogRow { name, entry, .. }: &CatalogRow) -> Result<Activity> {
+        let sql = "SELECT updated_at, activity FROM documents WHERE shelf = ?1 AND name = ?2";
+        let indexed = self.one(sql, (Folder::Chats, name), |row| Ok((row.get::<_, i64>(0)?, activity_in(row)?)))?;
+        Ok(match indexed {
+            Some((updated_at, activity)) if updated_at >= entry.updated_at => activity,
+            outdated => outdated.unwrap_or_default().1.with([entry.updated_at]),
+        })
+    }
+
+    /// When each indexed chat was active.
+    pub fn activities(&self) -> Result<Vec<(Key, Activity)>> {
+        let sql = "SELECT key, activity FROM documents WHERE +shelf = ?1";
+        self.all(sql, [Folder::Chats], |row| Ok((row.get(0)?, activity_in(row)?)))
     }
 
     /// Visits the key and name of these documents, newest first. `keys` must be sorted.

@@ -4,6 +4,7 @@
 //! Code that finds a changed file only marks it stale in the catalog (`stale.rs`, `scan.rs`). A listing then updates
 //! the stale rows (`rows.rs`), and background work the stale text (`text.rs`).
 
+pub(crate) mod activity;
 pub(crate) mod block;
 pub(crate) mod catalog;
 pub(crate) mod database;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::activity::Activity;
 use super::block::PassageOrigin;
 use super::catalog::{Catalog, CatalogRow};
 use super::document::{Document, Indexed};
@@ -161,6 +162,7 @@ impl Index {
         };
         if let Some(conversation) = &conversation {
             document.add_conversation(conversation);
+            document.activity = Activity::of(conversation, &record.entry);
             let changes = Changes::new(conversation, self.store.edits(name).unwrap_or_default());
             document.facets.extend(file_facets::facets(conversation, &changes, record.entry.updated_at));
         }

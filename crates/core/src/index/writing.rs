@@ -52,8 +52,9 @@ impl FullText {
         let chapters = chapters.and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
         let document = document(Indexed { blocks, chapters });
         old.retain(|&id, _| !document.keeps(BlockId(id)));
-        let row = (known, folder, name, stamp, entry.updated_at, written_ms, document.said_bytes);
-        self.run("REPLACE INTO documents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", row)?;
+        let row =
+            (known, folder, name, stamp, entry.updated_at, written_ms, document.said_bytes, document.activity.packed());
+        self.run("REPLACE INTO documents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", row)?;
         let key = self.0.last_insert_rowid();
         self.remove_metadata(key)?;
         if !document.chapters.is_empty() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use cch_core::code::project::Project;
 use cch_core::query::search::filters;
+use cch_core::query::search::place::Sought;
 use cch_core::query::search::syntax::Query;
 use cch_core::store::{Folder, SummaryEntry};
 use mlua::UserDataRef;
@@ -22,6 +23,9 @@ impl mlua::UserData for IdSet {}
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("id_set", |(), args| Ok(IdSet(Arc::new(args.arg::<Option<_>>(0)?.unwrap_or_default()))))?;
     module.add("query_hint", |(), args| Ok(Query::parse(&args.text(0)?, cch_core::time::now()).hint))?;
+    module.add("find_match", |(), args| {
+        Ok(args.arg::<Sought>(0)?.find_in(&args.arg::<Vec<String>>(1)?, args.arg(2)?).map(Plain))
+    })?;
     module.add("filters", |(), _| Ok(filters::completions()))
 }
 

@@ -44,6 +44,7 @@ local library = require("codecompanion-history.library")
 ---@field answer_error fun(body: string, messages: table[]): string?
 ---@field id_set fun(ids: string[]): userdata? for `query`
 ---@field query_hint fun(query: string): string? what is wrong with a filter in it
+---@field find_match fun(sought: CCH.Sought, lines: string[], start: integer): [integer, integer]? its line and column
 ---@field filters fun(): string[]? for completion
 ---@field memory_tools fun(default_count: integer): [string, string, table][]?, string?
 ---@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]? if they are only keywords

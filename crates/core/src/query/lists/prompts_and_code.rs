@@ -92,6 +92,7 @@ impl Finder<'_> {
             pinned: chat.pinned,
             message_index: place.message_index,
             near: false,
+            snippet: String::new(),
             columns,
         };
         Ok(found.into_iter().zip(columns).map(row).collect())
@@ -156,7 +157,7 @@ impl Finder<'_> {
                 let sent = block.passages().filter(|(place, _)| place.position.is_some());
                 for (place, passage) in Vec::from_iter(sent).into_iter().rev() {
                     time = place.said_at.map_or(time, |said_at| time.min(said_at.into()));
-                    if newest.has_room_at(time) && holds(query, passage) {
+                    if newest.has_room_at(time) && query.admits_time(time) && holds(query, passage) {
                         let code = list.read(passage);
                         let name = name_of(&code);
                         newest.offer(name, time, || Found {

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::table::{AGE_CELLS, age, marked};
 use crate::query::search::Hit;
 use crate::query::search::syntax::Query;
+use crate::query::search::term::{Term, occurrences};
 use crate::sources::Agent;
 use crate::{text, time};
 
@@ -14,8 +15,11 @@ const PROJECT_CELLS: usize = 14;
 const TITLE_CELLS: usize = 60;
 /// A row narrower than this has no room for the token estimate and the project.
 const ROOMY: usize = 56;
-/// Titles are cut only to leave a snippet this many cells, and only after the token estimate and project are dropped.
-const LEAST_SNIPPET_CELLS: usize = 24;
+/// Titles are cut to leave a snippet this many cells, after the token estimate and project are dropped; in a narrow
+/// row, to leave it three fifths.
+const SNIPPET_CELLS: usize = 48;
+/// A row narrower than this has no room for both an age and a snippet.
+const NARROW: usize = 64;
 /// The prefix of a fuzzy hit's title.
 pub const NEAR_MARK: &str = "≈ ";
 
@@ -29,6 +33,7 @@ pub struct Row {
     pub pinned: bool,
     pub message_index: Option<usize>,
     pub near: bool,
+    pub snippet: String,
     /// Each column's text and its kind, which decides its highlight.
     pub columns: Vec<(String, String)>,
 }
@@ -37,30 +42,35 @@ pub struct Row {
 pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
     let now = time::now();
     let query = Query::parse(typed, now);
-    let (terms, has_snippet) = ([false, true].map(|is_near| query.highlighted(is_near)), !query.required.is_empty());
+    let (terms, has_words) = ([false, true].map(|is_near| query.highlighted(is_near)), !query.required.is_empty());
+    let has_snippet = has_words && hits.iter().any(|hit| hit.snippet != hit.entry.title);
+    let has_marks = !has_snippet || hits.iter().any(|hit| hit.entry.pinned || hit.has_summary);
+    let has_age = !has_snippet || width >= NARROW;
     let cells = |hit: &Hit| text::width(&lead(hit)) + text::width(&text::label(&hit.entry.title));
     let widest = || hits.iter().map(cells).max().unwrap_or(0).min(TITLE_CELLS * 3 / 2);
-    let (wanted, fixed) = (if has_snippet { widest() } else { TITLE_CELLS }, MARKS_CELLS + AGE_CELLS);
-    let roomy =
-        if has_snippet { fixed + wanted + TOKENS_CELLS + PROJECT_CELLS + 2 * LEAST_SNIPPET_CELLS } else { ROOMY };
+    let wanted = if has_words { widest() } else { TITLE_CELLS };
+    let fixed = MARKS_CELLS * usize::from(has_marks) + AGE_CELLS * usize::from(has_age);
+    let roomy = if has_words { fixed + wanted + TOKENS_CELLS + PROJECT_CELLS + SNIPPET_CELLS } else { ROOMY };
     let has_details = width >= roomy;
     let details = if has_details { TOKENS_CELLS + PROJECT_CELLS } else { 0 };
     let free = width.saturating_sub(fixed + details).max(12);
-    let title_cells = wanted.min(if has_snippet { free - LEAST_SNIPPET_CELLS.min(free / 2) } else { free });
+    let title_cells = wanted.min(if has_snippet { free - SNIPPET_CELLS.min(free * 3 / 5) } else { free });
     let row = |hit: Hit| {
         let (lead, terms) = (lead(&hit), &terms[usize::from(hit.near)]);
         let (entry, mut columns) = (hit.entry, marked(&lead, "mark", &[]));
         let title = text::label(&entry.title);
         columns.extend(marked(&fit_title(&title, title_cells.saturating_sub(text::width(&lead))), "title", terms));
         let mark = |shown, sign| if shown { sign } else { "  " };
-        columns.push((format!(" {}{}", mark(entry.pinned, "📌"), mark(hit.has_summary, "📝")), "mark".into()));
+        let marks = format!(" {}{}", mark(entry.pinned, "📌"), mark(hit.has_summary, "📝"));
+        columns.extend(has_marks.then(|| (marks, "mark".into())));
         let tokens = format!("{:>TOKENS_CELLS$}", abbreviate(entry.token_estimate));
         columns.extend(has_details.then(|| (tokens, "tokens".into())));
-        columns.push(age(entry.updated_at, now));
+        columns.extend(has_age.then(|| age(entry.updated_at, now)));
         let project = text::fit(&text::label(entry.project_name().unwrap_or_default()), PROJECT_CELLS - 2);
         columns.extend(has_details.then(|| (format!("  {project}"), "project".into())));
         if has_snippet && hit.snippet != entry.title {
-            columns.extend(marked(&text::clip(&format!("  {}", hit.snippet), free - title_cells), "snippet", terms));
+            let snippet = fit_snippet(&hit.snippet, terms, (free - title_cells).saturating_sub(2));
+            columns.extend(marked(&format!("  {snippet}"), "snippet", terms));
         }
         Row {
             save_id: entry.save_id,
@@ -69,6 +79,7 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
             pinned: entry.pinned,
             message_index: hit.message_index,
             near: hit.near,
+            snippet: hit.snippet,
             columns,
         }
     };
@@ -87,6 +98,15 @@ fn fit_title(title: &str, cells: usize) -> String {
     match cells.checked_sub(text::width(ending)).filter(|&left| left >= cells / 2) {
         Some(left) => text::fit(&(text::clip(&title[..title.len() - ending.len()], left) + ending), cells),
         None => text::fit(title, cells),
+    }
+}
+
+/// Cuts a snippet's end, and also its start if the first match would be near the end.
+fn fit_snippet(snippet: &str, terms: &[Term], cells: usize) -> String {
+    let first = occurrences(terms, snippet).into_iter().next().map(|(_, span)| span);
+    match first.filter(|span| text::width(snippet) > cells && text::width(&snippet[..span.end]) > cells * 2 / 3) {
+        Some(span) if span.start > 0 => text::clip(&format!("…{}", &snippet[span.start..]), cells),
+        _ => text::clip(snippet, cells),
     }
 }
 

@@ -1,16 +1,18 @@
 //! The first stage of recall: picks, from postings alone, the chats and blocks that are worth reading.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
 
+use super::Recall;
 use super::postings::{self, DocumentHits, MAX_POSTINGS, Postings, TermHits};
 use super::question::Question;
 use super::ranking::Counts;
+use crate::Result;
 use crate::index::block::{BlockId, Key, Tier};
-use crate::index::catalog::{Catalog, CatalogRow};
+use crate::index::catalog::CatalogRow;
 use crate::index::fulltext::FullText;
 use crate::index::passages::Field;
 use crate::store::Folder;
-use crate::{Result, time};
 
 /// This many top chats are rescored with length normalisation, which costs a lookup each.
 const SHORTLIST: usize = 200;
@@ -27,6 +29,9 @@ const TOOL_BLOCKS: usize = 3;
 /// A block of tool text is read only if it scores this share of its chat's best.
 const MIN_SHARE_OF_BEST: f64 = 0.9;
 
+/// How many more chats are read from the time that a question names, for their talk and again for their tool text.
+const DATED_CANDIDATES: usize = 10;
+
 /// A chat to read and rerank.
 pub struct Candidate {
     pub record: CatalogRow,
@@ -34,12 +39,12 @@ pub struct Candidate {
     pub words: u64,
     /// The blocks to read.
     pub blocks: Vec<BlockId>,
+    /// Whether it was active at the time that the question names.
+    pub is_dated: bool,
 }
 
 pub struct Retriever<'a> {
-    catalog: &'a Catalog,
-    fulltext: &'a FullText,
-    admits: &'a dyn Fn(&CatalogRow) -> Result<bool>,
+    recall: &'a Recall<'a>,
     pub postings: Vec<Postings>,
     /// How many chats there are.
     pub total: usize,
@@ -48,23 +53,19 @@ pub struct Retriever<'a> {
 }
 
 impl<'a> Retriever<'a> {
-    /// Fetches the postings. A chat's date counts as part of its title.
-    pub fn new(
-        catalog: &'a Catalog,
-        fulltext: &'a FullText,
-        admits: &'a dyn Fn(&CatalogRow) -> Result<bool>,
-        question: &Question,
-    ) -> Result<Self> {
-        let (total, last_key, mut postings) = (fulltext.count(Folder::Chats)?, fulltext.last_key()?, Vec::new());
+    /// Fetches the postings. A chat's active days count as part of its title.
+    pub fn new(recall: &'a Recall<'a>, question: &Question) -> Result<Self> {
+        let Recall { fulltext, folder, .. } = *recall;
+        let (total, last_key, mut postings) = (fulltext.count(folder)?, fulltext.last_key()?, Vec::new());
         for word in &question.words {
-            let (mut list, talk) = (Postings::default(), (Folder::Chats, &Tier::TALK[..]));
+            let (mut list, talk) = (Postings::default(), (folder, &Tier::TALK[..]));
             // FTS5 reads all postings of a prefix whatever the limit. So try the exact word first; if it hits the cap,
             // skip the prefix query.
             if total > MAX_POSTINGS / 2 {
                 list.fetch(fulltext, &word.exact, talk, 1.0)?;
             }
             if !list.is_truncated() {
-                list.fetch(fulltext, &word.term, talk, 1.0)?;
+                list.fetch_forms(fulltext, word, talk)?;
             }
             postings.push(list);
         }
@@ -74,39 +75,59 @@ impl<'a> Retriever<'a> {
         let mut wanted = TOOL_WORDS;
         for (list, word) in rarest {
             if wanted > 0 || list.is_empty() {
-                list.fetch(fulltext, &word.term, (Folder::Chats, &[Tier::Tool]), 1.0)?;
+                list.fetch_forms(fulltext, word, (folder, &[Tier::Tool]))?;
                 wanted = wanted.saturating_sub(usize::from(!list.is_empty()));
             }
         }
-        if question.has_month() {
+        if folder == Folder::Chats && question.has_month() {
             add_dates(fulltext, question, &mut postings)?;
         }
         let overall_idfs = postings::idfs(fulltext, &postings, total, |_| true)?;
-        Ok(Self { catalog, fulltext, admits, postings, total, overall_idfs })
+        Ok(Self { recall, postings, total, overall_idfs })
     }
 
-    /// The chats in scope that score best on talk, and those that do on tool text; newest first.
-    pub fn candidates(&self, limit: usize) -> Result<Vec<Candidate>> {
-        let talk_idfs = postings::idfs(self.fulltext, &self.postings, self.total, Field::is_talk)?;
+    /// The chats in scope that score best on talk, and those that do on tool text, of all times and of `periods`;
+    /// newest first.
+    pub fn candidates(&self, limit: usize, periods: &[Range<i64>]) -> Result<Vec<Candidate>> {
+        let talk_idfs = postings::idfs(self.recall.fulltext, &self.postings, self.total, Field::is_talk)?;
         let talk = TermHits::new(&self.postings, &talk_idfs, |field| f64::from(field.is_talk()));
         let tool = TermHits::new(&self.postings, &self.overall_idfs, |field| f64::from(!field.is_talk()));
         let mut chosen: BTreeMap<Key, (CatalogRow, Vec<BlockId>)> = BTreeMap::new();
-        for (document, record) in self.in_scope(self.by_talk(&talk)?, limit.saturating_add(EXTRA_CANDIDATES))? {
+        let dated = self.active_in(periods)?;
+        let best_of = |ranked: Vec<_>, count| -> Result<Vec<_>> {
+            let of_then = ranked.iter().copied().filter(|(_, it): &(f64, DocumentHits)| dated.contains(&it.key()));
+            let mut best =
+                [self.in_scope(of_then.collect(), DATED_CANDIDATES)?, self.in_scope(ranked, count)?].concat();
+            best.sort_by_key(|(document, _)| document.key());
+            best.dedup_by_key(|(document, _)| document.key());
+            Ok(best)
+        };
+        for (document, record) in best_of(self.by_talk(&talk)?, limit.saturating_add(EXTRA_CANDIDATES))? {
             chosen.insert(document.key(), (record, Vec::new()));
         }
-        for (document, record) in self.in_scope(tool.ranked(|it| it.best_block_score()), limit.max(TOOL_CANDIDATES))? {
+        for (document, record) in best_of(tool.ranked(|it| it.best_block_score()), limit.max(TOOL_CANDIDATES))? {
             let blocks = document.blocks();
-            let near_best = blocks.iter().filter(|(_, weight, _)| *weight >= blocks[0].1 * MIN_SHARE_OF_BEST);
-            let best = near_best.take(TOOL_BLOCKS).map(|(id, ..)| *id);
+            let near_best = blocks.iter().filter(|(_, weight)| *weight >= blocks[0].1 * MIN_SHARE_OF_BEST);
+            let best = near_best.take(TOOL_BLOCKS).map(|(id, _)| *id);
             chosen.entry(document.key()).or_insert((record, Vec::new())).1.extend(best);
         }
         let mut candidates = Vec::new();
         for (key, (record, tool)) in chosen {
             let blocks = [self.talk_blocks(key, talk.of(key))?, tool].concat();
-            candidates.push(Candidate { record, words: talk.of(key).map_or(0, DocumentHits::words), blocks });
+            let words = talk.of(key).map_or(0, DocumentHits::words);
+            candidates.push(Candidate { record, words, blocks, is_dated: dated.contains(&key) });
         }
         candidates.sort_by(|a, b| b.record.recency().cmp(&a.record.recency()));
         Ok(candidates)
+    }
+
+    fn active_in(&self, periods: &[Range<i64>]) -> Result<HashSet<Key>> {
+        let all = if periods.is_empty() { Vec::new() } else { self.recall.fulltext.activities()? };
+        Ok(all
+            .into_iter()
+            .filter(|(_, it)| periods.iter().any(|period| it.is_in(period)))
+            .map(|(key, _)| key)
+            .collect())
     }
 
     /// Ranks by talk, best first. A long chat matches more of any question, so length counts against it.
@@ -115,7 +136,7 @@ impl<'a> Retriever<'a> {
         let mut ranked = talk.ranked(|document| score(document, 1.0));
         let count = ranked.len().min(SHORTLIST);
         let shortlist = &mut ranked[..count];
-        let lengths = shortlist.iter().map(|(_, document)| self.fulltext.said_bytes(document.key()));
+        let lengths = shortlist.iter().map(|(_, document)| self.recall.fulltext.said_bytes(document.key()));
         let lengths: Vec<usize> = lengths.collect::<Result<_>>()?;
         let average = lengths.iter().sum::<usize>().max(1) as f64 / count as f64;
         for ((rescored, document), length) in shortlist.iter_mut().zip(lengths) {
@@ -132,15 +153,15 @@ impl<'a> Retriever<'a> {
         count: usize,
     ) -> Result<Vec<(DocumentHits<'f>, CatalogRow)>> {
         let admitted = |document: DocumentHits<'f>| {
-            let Some(name) = self.fulltext.name(document.key())? else { return Ok(None) };
-            let Some(record) = self.catalog.get(Folder::Chats, &name)? else { return Ok(None) };
-            Ok((self.admits)(&record)?.then_some((document, record)))
+            let Some(name) = self.recall.fulltext.name(document.key())? else { return Ok(None) };
+            let Some(record) = self.recall.catalog.get(self.recall.folder, &name)? else { return Ok(None) };
+            Ok((self.recall.admits)(&record)?.then_some((document, record)))
         };
         ranked.into_iter().filter_map(|(_, document)| admitted(document).transpose()).take(count).collect()
     }
 
     fn talk_blocks(&self, key: Key, hits: Option<DocumentHits>) -> Result<Vec<BlockId>> {
-        let all = self.fulltext.blocks(key, Field::Title..=Field::Summary)?;
+        let all = self.recall.fulltext.blocks(key, Field::Title..=Field::Summary)?;
         if all.len() <= TALK_BLOCKS {
             return Ok(all);
         }
@@ -150,10 +171,12 @@ impl<'a> Retriever<'a> {
 
 fn add_dates(fulltext: &FullText, question: &Question, postings: &mut [Postings]) -> Result<()> {
     let (mut days, mut dated) = (HashMap::new(), vec![Vec::new(); postings.len()]);
-    for (key, time) in fulltext.dates(Folder::Chats)? {
-        let day = days.entry(time.div_euclid(time::DAY)).or_insert_with(|| Counts::of(question, &question.date(time)));
-        let matching = dated.iter_mut().enumerate().filter(|(word, _)| day.has(*word));
-        matching.for_each(|(_, blocks)| blocks.push(BlockId::first(key)));
+    for (key, activity) in fulltext.activities()? {
+        for (day, time) in activity.days() {
+            let day = days.entry(day).or_insert_with(|| Counts::of(question, &question.date(time)));
+            let matching = dated.iter_mut().enumerate().filter(|(word, _)| day.has(*word));
+            matching.for_each(|(_, blocks)| blocks.push(BlockId::first(key)));
+        }
     }
     postings.iter_mut().zip(dated).for_each(|(list, blocks)| list.add(blocks.into_iter(), 1.0));
     Ok(())

@@ -1,19 +1,24 @@
-//! Recall: finds the chats that answer a question in plain language. [`candidates`] retrieves them from postings, and
+//! Recall: finds the chats that answer a question in plain language, and the near matches of a search.
+//! [`candidates`] retrieves them from postings, and
 //! [`ranking`] reranks them from their text. *Talk* is a chat's title, summary, prompts and replies; *tool text* is its
 //! reasoning, tool calls, tool output and attachments.
 
 pub mod attachment;
 mod candidates;
+mod dates;
+mod expansion;
 pub mod memory;
-pub(super) mod postings;
+mod postings;
 pub(super) mod question;
 mod ranking;
 
 use std::collections::HashSet;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use candidates::{Candidate, Retriever};
+use dates::Dated;
+pub(super) use expansion::Typed;
 use postings::Postings;
 use question::Question;
 use ranking::{ChatCounts, Counts, Ranked, idf};
@@ -23,13 +28,21 @@ use super::Finder;
 use super::search::Hit;
 use super::search::snippet::{Match, Snippet};
 use super::search::syntax::Query;
+use super::search::term::Term;
 use crate::index::Needs;
 use crate::index::block::{BlockId, PassageOrigin};
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::FullText;
 use crate::index::passages::Field;
 use crate::store::{Folder, whole_of};
-use crate::{Error, Result, time};
+use crate::{Error, Result, text, time};
+
+/// Near matches are ranked among the candidates for this many chats, whatever the list's length, so that a longer list
+/// starts the same and a key costs little.
+const NEAR_DEPTH: usize = 5;
+/// A chat from the time that a question names comes first if it has this share of the best [`ChatCounts::coverage`].
+/// Others still follow, since people misremember days.
+const DATED_COVERAGE: f64 = 0.6;
 
 /// Which chats may be recalled.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -56,7 +69,8 @@ impl Scope {
 
 /// The chats that were found for a question, and what is needed to find the answer in them.
 struct Recalled {
-    /// Without the filters. If it has no words, the hits are the latest chats that pass those.
+    /// Without the filters and any phrase such as "yesterday". If it has no words, the hits are the latest chats that
+    /// pass those.
     question: Question,
     /// Best first.
     hits: Vec<Hit>,
@@ -72,8 +86,9 @@ impl Finder<'_> {
     /// The chats that best answer `question`, best first. It may hold the filters of a search.
     pub fn recall(&self, question: &str, limit: usize, scope: &Scope) -> Result<Vec<Hit>> {
         let Recalled { hits, question: Question { words, .. }, .. } = self.recalled(question, limit, scope)?;
-        let has_filters = Query::filters_in(question, time::now()).0.has_filters();
-        Ok(if words.is_empty() && !has_filters { Vec::new() } else { hits })
+        let (filters, text) = Query::filters_in(question, time::now());
+        let asks_nothing = words.is_empty() && !filters.has_filters() && parse(&text, &filters).1.is_empty();
+        Ok(if asks_nothing { Vec::new() } else { hits })
     }
 
     fn recalled(&self, asked: &str, limit: usize, scope: &Scope) -> Result<Recalled> {
@@ -83,44 +98,90 @@ impl Finder<'_> {
         }
         self.index.read(Needs::Text, || {
             let (catalog, fulltext) = (self.index.catalog_to_read()?, self.index.fulltext_so_far()?);
-            let recall = Recall { catalog, fulltext, question: Question::parse(&text), filters: &filters, scope };
-            if recall.question.words.is_empty() { recall.latest(limit) } else { recall.run(limit) }
+            let admits = |record: &CatalogRow| {
+                Ok(scope.admits(&record.entry)
+                    && filters.admits((Folder::Chats, record), &catalog, || Ok(&fulltext))?)
+            };
+            let (catalog, fulltext, (question, periods)) = (&catalog, &fulltext, parse(&text, &filters));
+            let recall = Recall { catalog, fulltext, folder: Folder::Chats, admits: &admits, is_stale: &|| false };
+            if !question.words.is_empty() {
+                return recall.rank(question, &periods, Depth { candidates: limit, hits: limit, has_drafts: false });
+            }
+            let hits = recall.latest(&periods, &filters, limit)?;
+            Ok(Recalled { question, hits, frequencies: Vec::new(), total: 0 })
         })
     }
 }
 
-struct Recall<'a> {
-    catalog: Catalog,
-    fulltext: FullText,
-    question: Question,
-    filters: &'a Query,
-    scope: &'a Scope,
+/// A question's keywords, and the times that it names. "What did we work on?" has no keywords, if a time goes with it.
+fn parse(asked: &str, filters: &Query) -> (Question, Vec<Range<i64>>) {
+    let Dated { periods, subject } = Dated::parse(&text::cut(asked, question::MAX_CHARS, ""), time::now());
+    let is_only_time = filters.has_periods() && subject.contains(' ') && !dates::has_subject(&subject);
+    (Question::parse(if is_only_time { "" } else { &subject }), periods)
+}
+
+/// The documents among which to look.
+pub(super) struct Recall<'a> {
+    pub catalog: &'a Catalog,
+    pub fulltext: &'a FullText,
+    pub folder: Folder,
+    pub admits: &'a dyn Fn(&CatalogRow) -> Result<bool>,
+    /// Once this is true, nothing more is read.
+    pub is_stale: &'a dyn Fn() -> bool,
+}
+
+/// How much is read and returned.
+struct Depth {
+    /// For how many chats candidates are picked.
+    candidates: usize,
+    hits: usize,
+    /// Whether unsent prompts count. They are the user's to find, and not an LLM's.
+    has_drafts: bool,
 }
 
 impl Recall<'_> {
-    fn admits(&self, record: &CatalogRow) -> Result<bool> {
-        Ok(self.scope.admits(&record.entry)
-            && self.filters.admits((Folder::Chats, record), &self.catalog, || Ok(&self.fulltext))?)
+    /// The near matches of a search, best first.
+    pub fn near(&self, query: &Query, typed: &Typed, limit: usize) -> Result<Vec<Hit>> {
+        let (question, periods) = match self.folder {
+            Folder::Chats => parse(typed.text, query),
+            _ => (Question::parse(typed.text), Vec::new()),
+        };
+        if question.words.is_empty() {
+            let is_dated = query.has_periods() || !periods.is_empty();
+            return self.latest(&periods, query, if is_dated { limit } else { 0 });
+        }
+        let question = expansion::expand(question, typed, self.fulltext, self.folder)?;
+        Ok(self.rank(question, &periods, Depth { candidates: NEAR_DEPTH, hits: limit, has_drafts: true })?.hits)
     }
 
-    fn latest(self, limit: usize) -> Result<Recalled> {
-        let mut hits = Vec::new();
-        self.catalog.newest_first(Folder::Chats, |record| {
-            if hits.len() < limit && whole_of(&record.name).is_none() && self.admits(&record)? {
-                hits.push(Hit::new(&self.catalog, record)?);
+    /// The newest chats, of those that were active in one of `periods` if there are any.
+    fn latest(&self, periods: &[Range<i64>], filters: &Query, limit: usize) -> Result<Vec<Hit>> {
+        // A long session's earlier days are only in its parts.
+        let (has_parts, mut hits) = (filters.has_periods() || !periods.is_empty(), Vec::new());
+        let was_active = |record: &CatalogRow| {
+            self.fulltext.activity(record).map(|activity| periods.iter().any(|period| activity.is_in(period)))
+        };
+        self.catalog.newest_first(self.folder, |record| {
+            if hits.len() >= limit || (self.is_stale)() {
+                return Ok(ControlFlow::Break(()));
             }
-            Ok(if hits.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+            let is_listed = has_parts || whole_of(&record.name).is_none();
+            if is_listed && (self.admits)(&record)? && (periods.is_empty() || was_active(&record)?) {
+                hits.push(Hit::new(self.catalog, record)?);
+            }
+            Ok(ControlFlow::Continue(()))
         })?;
-        Ok(Recalled { question: self.question, hits, frequencies: Vec::new(), total: 0 })
+        Ok(hits)
     }
 
-    fn run(self, limit: usize) -> Result<Recalled> {
-        let admits = |record: &CatalogRow| self.admits(record);
-        let retriever = Retriever::new(&self.catalog, &self.fulltext, &admits, &self.question)?;
-        let (candidates, last_key) = (retriever.candidates(limit)?, self.fulltext.last_key()?);
+    fn rank(&self, question: Question, periods: &[Range<i64>], depth: Depth) -> Result<Recalled> {
+        let retriever = Retriever::new(self, &question)?;
+        let (mut candidates, last_key) = (retriever.candidates(depth.candidates, periods)?, self.fulltext.last_key()?);
         let Retriever { postings, total, overall_idfs, .. } = retriever;
-        let read = candidates.iter().map(|candidate| self.read(candidate));
+        let wanted = candidates.iter().take_while(|_| !(self.is_stale)());
+        let read = wanted.map(|candidate| self.read(&question, candidate, depth.has_drafts));
         let (origins, counted): (Vec<_>, Vec<_>) = read.collect::<Result<_>>()?;
+        candidates.truncate(counted.len());
 
         // A prefix query also matches unrelated words, so scale each document frequency by the share of candidates in
         // which reading confirmed the word.
@@ -138,57 +199,71 @@ impl Recall<'_> {
         let has_any = |&at: &usize| [&wholes[at]].into_iter().chain(&counted[at].tool).any(|text| !text.is_empty());
         let mut order: Vec<usize> = (0..ranks.len()).filter(has_any).collect();
         order.sort_by(|&a, &b| ranks[b].score.total_cmp(&ranks[a].score));
-        let hit = |at: usize| self.hit(&candidates[at].record, &counted[at], &origins[at], &ranks[at], &overall_idfs);
-        let hits = order.into_iter().take(limit).map(hit).collect::<Result<_>>()?;
+        if !periods.is_empty() {
+            let coverages = Vec::from_iter(counted.iter().map(|chat| chat.coverage(&overall_idfs)));
+            let least = DATED_COVERAGE * coverages.iter().copied().fold(0.0, f64::max);
+            order.sort_by_key(|&at| !(candidates[at].is_dated && coverages[at] >= least));
+        }
+        let terms = question.terms();
+        let hit = |at: usize| {
+            let best = best_passage(&counted[at], &ranks[at], &overall_idfs).map(|best| origins[at][best]);
+            self.hit(&candidates[at], best, &terms)
+        };
+        let hits = order.into_iter().take(depth.hits).map(hit).collect::<Result<_>>()?;
         let frequencies = postings.iter().map(|list| list.document_frequency(last_key, |_| true)).collect();
-        Ok(Recalled { question: self.question, hits, frequencies, total })
+        Ok(Recalled { question, hits, frequencies, total })
     }
 
-    fn read(&self, Candidate { record, blocks, .. }: &Candidate) -> Result<(Origins, ChatCounts)> {
+    fn read(
+        &self,
+        question: &Question,
+        Candidate { record, blocks, .. }: &Candidate,
+        has_drafts: bool,
+    ) -> Result<(Origins, ChatCounts)> {
         let (mut about, mut messages, mut tool) = (String::new(), Vec::new(), Vec::new());
         for &id in blocks {
             for (origin, text) in self.fulltext.block(id)?.passages() {
                 match id.field() {
                     Field::Title | Field::Summary => about.extend([text, "\n"]),
-                    _ if origin.position.is_none() => {}
-                    field if field.is_talk() => messages.push(((origin, id), Counts::of(&self.question, text))),
-                    _ => tool.push(((origin, id), Counts::of(&self.question, text))),
+                    _ if origin.position.is_none() => about.extend(has_drafts.then_some(text)),
+                    field if field.is_talk() => messages.push(((origin, id), Counts::of(question, text))),
+                    _ => tool.push(((origin, id), Counts::of(question, text))),
                 }
             }
         }
         messages.sort_by_key(|((origin, _), _)| origin.position);
         let ((talk_at, messages), (tool_at, tool)): ((Origins, _), (Origins, _)) =
             (messages.into_iter().unzip(), tool.into_iter().unzip());
+        let is_dated = self.folder == Folder::Chats && question.has_month();
+        let time = if is_dated { question.best_time(&self.fulltext.activity(record)?) } else { None };
         let [date, about] =
-            [self.question.date(record.entry.updated_at), about].map(|it| Counts::of(&self.question, &it));
+            [time.map(|time| question.date(time)).unwrap_or_default(), about].map(|it| Counts::of(question, &it));
         Ok(([talk_at, tool_at].concat(), ChatCounts { date, about, messages, tool }))
     }
 
-    /// The chat as a hit, with a snippet from its best passage.
-    fn hit(
-        &self,
-        record: &CatalogRow,
-        chat: &ChatCounts,
-        origins: &Origins,
-        rank: &Ranked,
-        overall_idfs: &[f64],
-    ) -> Result<Hit> {
-        let worth = |at: &usize| (rank.window.contains(at), rank.messages[*at]);
-        let said = (0..rank.messages.len()).rev().filter(|at| worth(at) > (false, 0.0));
-        let said = said.max_by(|a, b| worth(a).0.cmp(&worth(b).0).then(worth(a).1.total_cmp(&worth(b).1)));
-        // Tool text gives the snippet only if its proximity beats that of every message.
-        let closest_talk = chat.messages.iter().map(|text| text.proximity(overall_idfs)).fold(0.0, f64::max);
-        let tool = chat.tool.iter().map(|text| text.proximity(overall_idfs)).enumerate().rev();
-        let tool = tool.filter(|(_, proximity)| *proximity > closest_talk).max_by(|a, b| a.1.total_cmp(&b.1));
-        let best = tool.map(|(at, _)| chat.messages.len() + at).or(said);
-
-        let mut hit = Hit::new(&self.catalog, record.clone())?;
-        if let Some(&(origin, id)) = best.map(|at| &origins[at]) {
-            let (block, terms) = (self.fulltext.block(id)?, self.question.terms());
+    /// The chat as a hit, with a snippet from its `best` passage, or else from its summary.
+    fn hit(&self, candidate: &Candidate, best: Option<(PassageOrigin, BlockId)>, terms: &[Term]) -> Result<Hit> {
+        let mut hit = Hit::new(self.catalog, candidate.record.clone())?;
+        if let Some((origin, id)) = best {
+            let block = self.fulltext.block(id)?;
             let snippet =
-                |text| Match::find(&terms, text).map(|it| Snippet { terms: it.terms, origin, line: it.line(text) });
+                |text| Match::find(terms, text).map(|it| Snippet { terms: it.terms, origin, line: it.line(text) });
             hit.set_snippet(block.passages().filter(|(own, _)| *own == origin).find_map(|(_, text)| snippet(text)));
+        } else if let Some(&summary) = candidate.blocks.iter().find(|id| id.field() == Field::Summary) {
+            hit.set_snippet(Snippet::of_blocks(self.fulltext, terms, &[(summary, 1)])?);
         }
         Ok(hit)
     }
+}
+
+/// The number in a chat's [`Origins`] of the passage that answers best.
+fn best_passage(chat: &ChatCounts, rank: &Ranked, overall_idfs: &[f64]) -> Option<usize> {
+    let worth = |at: &usize| (rank.window.contains(at), rank.messages[*at]);
+    let said = (0..rank.messages.len()).rev().filter(|at| worth(at) > (false, 0.0));
+    let said = said.max_by(|a, b| worth(a).0.cmp(&worth(b).0).then(worth(a).1.total_cmp(&worth(b).1)));
+    // Tool text gives the snippet only if its proximity beats that of every message.
+    let closest_talk = chat.messages.iter().map(|text| text.proximity(overall_idfs)).fold(0.0, f64::max);
+    let tool = chat.tool.iter().map(|text| text.proximity(overall_idfs)).enumerate().rev();
+    let tool = tool.filter(|(_, proximity)| *proximity > closest_talk).max_by(|a, b| a.1.total_cmp(&b.1));
+    tool.map(|(at, _)| chat.messages.len() + at).or(said)
 }

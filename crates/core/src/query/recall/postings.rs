@@ -1,5 +1,6 @@
-//! Ranks documents from the index's postings alone, without reading text. Recall and fuzzy search both start here.
+//! Ranks documents from the index's postings alone, without reading text.
 
+use super::question::{GUESS_BOOST, Word};
 use super::ranking::idf;
 use crate::Result;
 use crate::index::block::{BlockId, Key, Tier};
@@ -32,6 +33,15 @@ impl Postings {
         self.truncated_at = found.get(MAX_POSTINGS - 1).map(|id| id.key()).into_iter().chain(self.truncated_at).min();
         self.add(found.into_iter().filter(|id| id.field() != Field::Incidental), boost);
         Ok(())
+    }
+
+    /// Adds the blocks that have an inflection of `word`, or one of its guesses.
+    pub fn fetch_forms(&mut self, fulltext: &FullText, word: &Word, place: (Folder, &[Tier])) -> Result<()> {
+        self.fetch(fulltext, &word.term, place, 1.0)?;
+        if word.guesses.is_empty() {
+            return Ok(());
+        }
+        self.fetch(fulltext, &Term::any_of(word.guesses.clone()), place, GUESS_BOOST)
     }
 
     /// Adds blocks. One that is already listed keeps its boost.
@@ -133,18 +143,18 @@ impl DocumentHits<'_> {
     }
 
     pub fn best_block_score(self) -> f64 {
-        self.scored_blocks().map(|(_, weight, _)| weight).fold(0.0, f64::max)
+        self.scored_blocks().map(|(_, weight)| weight).fold(0.0, f64::max)
     }
 
-    /// Each block with its score and its number of query words, best first.
-    pub fn blocks(self) -> Vec<(BlockId, f64, u32)> {
+    /// Each block with its score, best first.
+    pub fn blocks(self) -> Vec<(BlockId, f64)> {
         let mut blocks = Vec::from_iter(self.scored_blocks());
         blocks.sort_by(|a, b| b.1.total_cmp(&a.1));
         blocks
     }
 
-    fn scored_blocks(self) -> impl Iterator<Item = (BlockId, f64, u32)> {
+    fn scored_blocks(self) -> impl Iterator<Item = (BlockId, f64)> {
         let blocks = self.0.chunk_by(|a, b| a.block == b.block);
-        blocks.map(|found| (found[0].block, found.iter().map(|it| f64::from(it.weight)).sum(), found.len() as u32))
+        blocks.map(|found| (found[0].block, found.iter().map(|it| f64::from(it.weight)).sum()))
     }
 }

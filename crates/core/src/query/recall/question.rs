@@ -6,12 +6,15 @@ use std::collections::HashMap;
 use aho_corasick::{AhoCorasick, MatchKind};
 use rust_stemmers::{Algorithm, Stemmer};
 
+use crate::index::activity::Activity;
 use crate::index::tokens;
 use crate::query::search::term::Term;
 use crate::{text, time};
 
-const MAX_CHARS: usize = 4000;
+pub const MAX_CHARS: usize = 4000;
 const MAX_WORDS: usize = 48;
+/// What a guess at a word counts for, as against the word itself.
+pub const GUESS_BOOST: f32 = 0.7;
 const MONTHS: &str = "january february march april may june july august september october november december";
 
 const STOP_WORDS: &str = "a about after again all also am an and any are as at be because been before being between \
@@ -33,16 +36,32 @@ pub struct Word {
     pub term: Term,
     /// The query for the word as typed.
     pub exact: Term,
+    /// Whether every word that starts with [`Word::text`] counts.
+    is_prefix: bool,
+    /// The words that may have been meant instead.
+    pub guesses: Vec<String>,
 }
+
+impl Word {
+    pub fn make_prefix(&mut self) {
+        self.is_prefix = true;
+        if self.term == self.exact {
+            self.term = Term::prefix(&self.text);
+        }
+    }
+}
+
+/// A keyword's number, and what a token counts for as that keyword.
+type Form = (usize, f32);
 
 pub struct Question {
     /// The keywords, without repeats, in the order asked.
     pub words: Vec<Word>,
-    /// Finds any [`Word::prefix`].
+    /// Finds any [`Word::prefix`] or guess.
     prefixes: AhoCorasick,
     stemmer: Stemmer,
     /// Caches which keyword a token is an inflection of, since stemming is slow.
-    forms: RefCell<HashMap<String, Option<usize>>>,
+    forms: RefCell<HashMap<String, Option<Form>>>,
 }
 
 impl Question {
@@ -61,19 +80,35 @@ impl Question {
             if let Some(exact) = Term::of(ngram).filter(|_| is_new) {
                 let is_inflected = prefix.len() > 2 && !ngram.starts_with(tokens::is_unspaced);
                 let term = if is_inflected { Term::prefix(&prefix) } else { exact.clone() };
-                words.push(Word { text: ngram.clone(), stem, prefix, term, exact });
+                words.push(Word {
+                    text: ngram.clone(),
+                    stem,
+                    prefix,
+                    term,
+                    exact,
+                    is_prefix: false,
+                    guesses: Vec::new(),
+                });
             }
         }
+        Self::of(words)
+    }
+
+    pub fn of(words: Vec<Word>) -> Self {
         let prefixes = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostFirst)
-            .build(words.iter().map(|word| &word.prefix))
+            .build(words.iter().flat_map(|word| word.guesses.iter().chain([&word.prefix])))
             .expect("a few short words are within its limits");
         Self { words, prefixes, stemmer: Stemmer::create(Algorithm::English), forms: RefCell::default() }
     }
 
-    /// Calls `found` with the number and byte offset of each keyword in `text`. Tokenizing is slow, so only the text
-    /// round a possible match is tokenized.
+    /// Calls `found` with the number and byte offset of each keyword in `text`.
     pub fn scan(&self, text: &str, mut found: impl FnMut(usize, usize)) {
+        self.scan_forms(text, |(word, _), at| found(word, at));
+    }
+
+    /// Tokenizing is slow, so only the text round a possible match is tokenized.
+    pub fn scan_forms(&self, text: &str, mut found: impl FnMut(Form, usize)) {
         let lower = text.to_ascii_lowercase();
         let plain = self.prefixes.find_iter(&lower).map(|start| start.start());
         let mut offsets: Vec<usize> = plain.chain(tokens::non_ascii_letters(text)).collect();
@@ -88,15 +123,19 @@ impl Question {
         }
     }
 
-    /// The number of the keyword that has the stem of `ngram`.
-    fn word_of(&self, ngram: &str) -> Option<usize> {
-        self.words.iter().find(|word| ngram.starts_with(&word.prefix))?;
+    /// The keyword that has the stem of `ngram`, or else one that was expanded to it.
+    fn word_of(&self, ngram: &str) -> Option<Form> {
+        let is_guess = |word: &Word| word.guesses.iter().any(|guess| guess == ngram);
+        self.words.iter().find(|word| ngram.starts_with(&word.prefix) || is_guess(word))?;
         let mut forms = self.forms.borrow_mut();
         if let Some(known) = forms.get(ngram) {
             return *known;
         }
         let with_stem = |stem: &str| self.words.iter().position(|word| word.stem == stem);
-        *forms.entry(ngram.into()).or_insert(with_stem(ngram).or_else(|| with_stem(&self.stemmer.stem(ngram))))
+        let started = || self.words.iter().position(|word| word.is_prefix && ngram.starts_with(&word.text));
+        let own = with_stem(ngram).or_else(|| with_stem(&self.stemmer.stem(ngram))).or_else(started);
+        let guessed = || Some((self.words.iter().position(is_guess)?, GUESS_BOOST));
+        *forms.entry(ngram.into()).or_insert(own.map(|word| (word, 1.0)).or_else(guessed))
     }
 
     pub fn has_month(&self) -> bool {
@@ -109,6 +148,16 @@ impl Question {
         if self.has_any_of(&time::format(time, "%B")) { time::format(time, "%-d %B %Y") } else { String::new() }
     }
 
+    /// The time in `activity` whose [`Question::date`] has the most keywords; none if the question names no month of it.
+    pub fn best_time(&self, activity: &Activity) -> Option<i64> {
+        let keywords = |time: i64| {
+            let mut count = 0;
+            self.scan(&self.date(time), |_, _| count += 1);
+            count
+        };
+        activity.days().map(|(_, time)| (keywords(time), time)).max().filter(|it| it.0 > 0).map(|(_, time)| time)
+    }
+
     fn has_any_of(&self, words: &str) -> bool {
         let mut is_found = false;
         self.scan(words, |_, _| is_found = true);
@@ -116,7 +165,7 @@ impl Question {
     }
 
     pub fn terms(&self) -> Vec<Term> {
-        self.words.iter().map(|word| word.term.clone()).collect()
+        self.words.iter().map(|word| word.term.clone().or(&word.guesses)).collect()
     }
 }
 
@@ -164,7 +213,7 @@ mod tests {
             let text: String = (0..6).flat_map(|_| piece()).collect();
             let (mut found, mut expected) = (Vec::new(), Vec::new());
             question.scan(&text, |word, at| found.push((word, at)));
-            ngrams(&text, |ngram, at| expected.extend(question.word_of(ngram).map(|word| (word, at))));
+            ngrams(&text, |ngram, at| expected.extend(question.word_of(ngram).map(|(word, _)| (word, at))));
             assert_eq!(found, expected, "{text}");
             met |= found.iter().fold(0, |words, (word, _)| words | 1 << word);
         }

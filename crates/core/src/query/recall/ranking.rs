@@ -45,10 +45,10 @@ pub struct Counts {
 impl Counts {
     pub fn of(question: &Question, text: &str) -> Self {
         let (mut counts, mut last_seen) = (Self { length: text.len() as f64, ..Self::default() }, Vec::new());
-        question.scan(text, |word, at| {
+        question.scan_forms(text, |(word, boost), at| {
             [&mut counts.words, &mut counts.pairs].into_iter().for_each(|list| list.resize(question.words.len(), 0.0));
             last_seen.resize(question.words.len(), None);
-            counts.words[word] += 1.0;
+            counts.words[word] += f64::from(boost);
             last_seen[word] = Some(at);
             let mut close = 0;
             for (other, gap) in last_seen.iter().enumerate().filter_map(|(other, seen)| Some((other, at - (*seen)?))) {
@@ -106,6 +106,13 @@ impl ChatCounts {
     /// The sum of the date and all talk.
     pub fn whole(&self) -> Counts {
         Counts::sum([&self.date, &self.about].into_iter().chain(&self.messages))
+    }
+
+    /// The sum of `weights` over the words that the chat has anywhere.
+    pub fn coverage(&self, weights: &[f64]) -> f64 {
+        let has =
+            |word| [&self.date, &self.about].into_iter().chain(&self.messages).chain(&self.tool).any(|it| it.has(word));
+        weights.iter().enumerate().filter(|(word, _)| has(*word)).map(|(_, weight)| weight).sum()
     }
 
     fn windows(&self, length: usize) -> Vec<Counts> {

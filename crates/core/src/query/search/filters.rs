@@ -1,6 +1,8 @@
 //! The `name:value` filters of a query. To add one, add a row to `KINDS`. Facts that a chat's entry lacks can come from
 //! the facets in `index/passages.rs`.
 
+use std::ops::Range;
+
 use crate::chat::Entry;
 use crate::code::file_facets;
 use crate::sources::Agent;
@@ -20,17 +22,18 @@ type Test = fn(&FilterInput) -> bool;
 enum Takes {
     /// Any text. The test gets it in lower case.
     Text(fn(&FilterInput, &str) -> bool),
-    /// A [`time::parse_moment`].
-    Moment(fn(&FilterInput, i64) -> bool),
+    /// A time, from which, and from now, the function makes the period in which the chat must have been active; and
+    /// examples for a hint.
+    Time(fn(&str, i64) -> Option<Range<i64>>, &'static str),
     /// One of these words, or the start of one.
     OneOf(&'static [(&'static str, Test)]),
 }
 
 const KINDS: &[(&str, Takes)] = &[
     ("adapter", Takes::Text(|chat, part| contains(&chat.entry.adapter, part))),
-    ("after", Takes::Moment(|chat, moment| chat.entry.updated_at >= moment)),
+    ("after", Takes::Time(|value, now| Some(time::parse_moment(value, now)?..i64::MAX), MOMENTS)),
     ("agent", Takes::Text(is_with_agent)),
-    ("before", Takes::Moment(|chat, moment| chat.entry.updated_at < moment)),
+    ("before", Takes::Time(|value, now| Some(i64::MIN..time::parse_moment(value, now)?), MOMENTS)),
     ("branch", Takes::Text(|chat, part| chat.entry.branch.as_deref().is_some_and(|branch| contains(branch, part)))),
     ("edited", Takes::Text(|chat, part| names_file(chat, file_facets::EDITED, part))),
     ("file", Takes::Text(|chat, part| names_file(chat, file_facets::FILE, part))),
@@ -44,10 +47,12 @@ const KINDS: &[(&str, Takes)] = &[
         ]),
     ),
     ("model", Takes::Text(|chat, part| contains(&chat.entry.model, part))),
+    ("on", Takes::Time(time::parse_period, "2026-03-14, 2026-03 or 2026")),
     ("project", Takes::Text(is_in_project)),
     ("tool", Takes::Text(|chat, part| (chat.facet)("tool").contains(part))),
 ];
 
+const MOMENTS: &str = "7d, 2w or 2026-03-14";
 const DAYS: [&str; 2] = ["today", "yesterday"];
 
 fn contains(text: &str, part: &str) -> bool {
@@ -79,6 +84,8 @@ pub(super) type Filter = Box<dyn Fn(&FilterInput) -> bool>;
 /// What one clause of a query is.
 pub(super) enum Parsed {
     Filter(Filter),
+    /// A filter on when the chat was active.
+    Period(Range<i64>),
     /// A filter that is still being typed.
     Unfinished,
     /// A filter with an invalid value, and a hint. Nothing passes it: ignoring it would hand a script every chat.
@@ -110,11 +117,11 @@ pub(super) fn parse(clause: &str, now: i64) -> Parsed {
                 Parsed::Text(Some(format!("{name}: takes {}", words.join(" or "))))
             }
         },
-        Takes::Moment(test) => {
-            let hint = format!("{name}: takes today, yesterday, 7d, 2w or 2026-03-14");
+        Takes::Time(period, examples) => {
+            let hint = format!("{name}: takes today, yesterday, {examples}");
             let is_numbers = value.chars().all(|c| c.is_ascii_digit() || c == '-');
-            match time::parse_moment(DAYS.into_iter().find(|day| day.starts_with(&value)).unwrap_or(&value), now) {
-                Some(moment) => Parsed::Filter(Box::new(move |chat| test(chat, moment))),
+            match period(DAYS.into_iter().find(|day| day.starts_with(&value)).unwrap_or(&value), now) {
+                Some(period) => Parsed::Period(period),
                 None if !value.starts_with(|c: char| c.is_ascii_digit()) => Parsed::Text(Some(hint)),
                 None if is_numbers && value.len() < "YYYY-MM-DD".len() => Parsed::Unfinished,
                 None => Parsed::Impossible(hint),
@@ -127,7 +134,7 @@ pub(super) fn parse(clause: &str, now: i64) -> Parsed {
 pub fn completions() -> Vec<String> {
     let values = |takes: &Takes| match takes {
         Takes::Text(_) => vec![""],
-        Takes::Moment(_) => [&[""], &DAYS[..]].concat(),
+        Takes::Time(..) => [&[""], &DAYS[..]].concat(),
         Takes::OneOf(choices) => choices.iter().map(|(word, _)| *word).collect(),
     };
     KINDS

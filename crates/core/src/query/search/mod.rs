@@ -1,14 +1,16 @@
 //! Search as you type, for the browser and the command line: exact matches first, then the title match if there are
-//! none, then fuzzy search if there are few.
+//! none, then near matches, in recall's ranking, if there are few or the query is a question.
 
 pub mod filters;
-mod fuzzy;
 mod matches;
+mod periods;
+pub mod place;
 pub(super) mod snippet;
-mod spelling;
+pub(super) mod spelling;
 pub mod syntax;
 pub mod term;
 mod title_match;
+mod together;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -19,11 +21,13 @@ use matches::Matches;
 use serde::{Deserialize, Serialize};
 use snippet::{Match, Scan, Snippet};
 use syntax::Query;
+use term::Term;
 
+use super::recall::{Recall, Typed};
 use super::{Collection, Finder};
 use crate::chat::Entry;
 use crate::index::Needs;
-use crate::index::block::Key;
+use crate::index::block::{Key, Tier};
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::{Folder, whole_of};
@@ -33,7 +37,9 @@ use crate::{Result, time};
 const ENOUGH_HITS: usize = 5;
 /// A term with this many postings per hit is common: scanning the hits for a snippet beats reading more tiers.
 const COMMON_RATIO: usize = 4;
-const MAX_FUZZY_HITS: usize = 20;
+const MAX_NEAR_HITS: usize = 20;
+/// At most this many blocks are read in vain for a question's exact matches. Common words share thousands.
+const MAX_MISSES: usize = 40;
 
 /// A query and its options.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -50,7 +56,7 @@ pub struct SearchParams {
     /// Only these ids.
     #[serde(skip)]
     pub allowed: Option<Arc<HashSet<String>>>,
-    /// Whether fuzzy search adds hits when exact ones are few.
+    /// Whether near matches are added when exact ones are few, or the query is a question.
     pub fuzzy: bool,
     /// Whether an empty query leaves out agents' headless runs. It always leaves out the parts of long sessions.
     #[serde(skip)]
@@ -81,7 +87,7 @@ pub struct Hit {
     /// The number (from 1) of the message that holds the snippet, unless it is archived or no message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_index: Option<usize>,
-    /// Whether the hit is fuzzy: it has only some of the words, or similar ones.
+    /// Whether the hit is a near match: it has only some of the words, or similar ones, or a question's far apart.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub near: bool,
 }
@@ -147,19 +153,28 @@ impl<'a> Search<'a> {
         if query.required.is_empty() && query.title_words.is_empty() {
             return self.list();
         }
-        if !query.required.is_empty() {
-            self.find_exact()?;
+        let is_question = self.params.fuzzy && query.is_question();
+        if is_question {
+            self.find_together()?;
+        } else if !query.required.is_empty() {
+            self.find_all_of(&query.required)?;
         }
         if self.hits.is_empty() && !(self.is_stale)() {
             self.find_titles()?;
         }
-        if !self.params.fuzzy || self.hits.len() >= ENOUGH_HITS || self.is_done() {
+        if !self.params.fuzzy || (self.hits.len() >= ENOUGH_HITS && !is_question) || self.is_done() {
             return Ok(());
         }
-        self.find_fuzzy()?;
+        self.find_near(is_question)?;
         if self.hits.is_empty() && query.may_exclude_by_accident() {
             self.excluded = None;
-            self.find_fuzzy()?;
+            self.find_near(is_question)?;
+        }
+        if is_question {
+            // So that whatever an exact search finds is still in the list.
+            let ranked = self.hits.len();
+            self.find_all_of(&query.keywords())?;
+            self.hits[ranked..].iter_mut().for_each(|hit| hit.near = true);
         }
         Ok(())
     }
@@ -177,8 +192,8 @@ impl<'a> Search<'a> {
     }
 
     /// Adds the documents that have every term: lowest penalty first, then newest.
-    fn find_exact(&mut self) -> Result<()> {
-        let (fulltext, terms) = (self.fulltext()?, &self.query.required);
+    fn find_all_of(&mut self, terms: &[Term]) -> Result<()> {
+        let fulltext = self.fulltext()?;
         let (mut matches, mut keys, mut settled) =
             (Matches::new(fulltext, self.folder, terms), Vec::new(), HashSet::new());
         while !self.is_done() && matches.read_tier(ALL_KEYS)? {
@@ -195,7 +210,7 @@ impl<'a> Search<'a> {
                         Some(penalty) if penalty > least => groups.entry(penalty).or_default().push(key),
                         Some(_) => {
                             settled.insert(key);
-                            keys.push(key);
+                            keys.push((self.hits.len(), key));
                             self.add(record)?;
                         }
                         None => {}
@@ -204,14 +219,13 @@ impl<'a> Search<'a> {
                 })?;
             }
         }
-        self.add_snippets(matches, keys)
+        self.add_snippets(terms, matches, keys)
     }
 
-    /// Gives each hit a snippet; `keys` are the hits' documents. Later tiers are read only for hits that have no
-    /// passage with every term yet.
-    fn add_snippets(&mut self, mut matches: Matches, keys: Vec<Key>) -> Result<()> {
-        let (fulltext, terms) = (self.fulltext()?, &self.query.required);
-        let mut lacking: Vec<(usize, Key)> = keys.into_iter().enumerate().collect();
+    /// Gives a snippet to each of `lacking`, a hit's number and its document. Later tiers are read only for hits that
+    /// have no passage with every term yet.
+    fn add_snippets(&mut self, terms: &[Term], mut matches: Matches, mut lacking: Vec<(usize, Key)>) -> Result<()> {
+        let fulltext = self.fulltext()?;
         while !lacking.is_empty() && !(self.is_stale)() {
             let (is_common, mut still_lacking) = (matches.fewest_blocks() > self.hits.len() * COMMON_RATIO, Vec::new());
             for (hit, key) in lacking {
@@ -250,26 +264,54 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn find_fuzzy(&mut self) -> Result<()> {
-        let (words, terms) = (self.query.fuzzy_terms(), self.query.highlighted(true));
-        if words.is_empty() {
+    /// Adds the documents in which every term stands close to the others: best tier first, then newest.
+    fn find_together(&mut self) -> Result<()> {
+        let (fulltext, query, mut misses) = (self.fulltext()?, self.query, 0);
+        for tier in Tier::ALL {
+            if self.is_done() || misses >= MAX_MISSES {
+                break;
+            }
+            let blocks = together::blocks(fulltext, self.folder, tier, &query.required)?;
+            let keys = Vec::from_iter(blocks.chunk_by(|a, b| a.key() == b.key()).map(|own| own[0].key()));
+            fulltext.newest_first(self.folder, &keys, |key, name| {
+                let Some(record) = self.admitted(name)? else { return Ok(self.flow()) };
+                for &id in blocks[blocks.partition_point(|id| id.key() < key)..].iter().take_while(|id| id.key() == key)
+                {
+                    if let Some(snippet) = together::snippet(fulltext, id, &query.required, query.text.len())? {
+                        self.add(record)?.set_snippet(Some(snippet).filter(|_| tier != Tier::Title));
+                        break;
+                    }
+                    misses += 1;
+                    if misses >= MAX_MISSES {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+                Ok(self.flow())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Adds what recall finds, among the documents that have every quoted term.
+    fn find_near(&mut self, is_question: bool) -> Result<()> {
+        let (query, folder) = (self.query, self.folder);
+        if query.fuzzy_terms().is_empty() && !is_question {
             return Ok(());
         }
         let fulltext = self.fulltext()?;
-        let (quoted, mut room) = (Matches::in_all_tiers(fulltext, self.folder, &self.query.quoted)?, MAX_FUZZY_HITS);
-        let term_hits = fuzzy::find(fulltext, self.folder, &words)?;
-        for document in fuzzy::documents(&term_hits, words.len()) {
-            if room == 0 || self.is_done() {
-                break;
-            }
-            let name = quoted.penalty(document.key())?.and_then(|_| fulltext.name(document.key()).transpose());
-            let Some(record) = name.map(|name| self.admitted(&name?)).transpose()?.flatten() else { continue };
-            let most = |words: u32| words + self.query.quoted.len() as u32;
-            let blocks: Vec<_> = document.blocks().iter().take(2).map(|&(id, _, words)| (id, most(words))).collect();
-            let hit = self.add(record)?;
-            hit.near = true;
-            hit.set_snippet(Snippet::of_blocks(fulltext, &terms, &blocks)?);
-            room -= 1;
+        let quoted = Matches::in_all_tiers(fulltext, folder, &query.quoted)?;
+        let has_quoted = |name: &str| -> Result<bool> {
+            let key = fulltext.find(folder, name)?.map(|(key, _)| key);
+            Ok(key.map(|key| quoted.penalty(key)).transpose()?.flatten().is_some())
+        };
+        let admits =
+            |record: &CatalogRow| Ok(self.admits(record)? && (query.quoted.is_empty() || has_quoted(&record.name)?));
+        let recall = Recall { catalog: self.catalog, fulltext, folder, admits: &admits, is_stale: self.is_stale };
+        let is_unfinished = query.required.last().is_some_and(Term::is_prefix);
+        let room = MAX_NEAR_HITS.min(self.params.limit - self.hits.len());
+        for hit in recall.near(query, &Typed { text: &query.text, is_question, is_unfinished }, room)? {
+            self.offered.insert(hit.name.clone());
+            self.hits.push(Hit { near: true, ..hit });
         }
         Ok(())
     }

@@ -2,7 +2,8 @@
 
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::term::Term;
+use crate::Result;
+use crate::index::fulltext::FullText;
 use crate::query::recall::question::stem_and_prefix;
 
 /// How many letters a typed word needs for each kind of match. Shorter words resemble too many others.
@@ -11,6 +12,8 @@ const SUBSTRING_FROM: usize = 5;
 const TYPO_FROM: usize = 5;
 const PREFIX_TYPO_FROM: usize = 7;
 const TWO_TYPOS_FROM: usize = 9;
+/// The most guesses that are made for a typed word.
+const MAX_GUESSES: usize = 12;
 
 /// How an indexed word matches the typed one, closest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,19 +47,14 @@ impl Spelling {
         Self { word: word.into(), length, letters: letters(word), stem, prefix }
     }
 
-    /// The prefix query for the word, or the exact one if the word is short.
-    pub fn term(&self) -> Term {
-        if self.length >= PREFIX_FROM { Term::prefix(&self.word) } else { Term::any_of([self.word.clone()]) }
+    /// Whether the word is long enough to stand for every word that starts with it.
+    pub fn may_be_prefix(&self) -> bool {
+        self.length >= PREFIX_FROM
     }
 
-    /// Whether the word can have matches that [`Spelling::term`] does not find.
-    pub fn needs_vocabulary(&self) -> bool {
-        self.length > PREFIX_FROM
-    }
-
-    /// A lower bound on the bytes of a matching word.
-    pub fn shortest(&self) -> usize {
-        self.prefix.len().min(self.length.saturating_sub(2))
+    /// A lower bound on the bytes of a guess.
+    fn shortest(&self) -> usize {
+        self.length.saturating_sub(2)
     }
 
     pub fn compare(&self, other: &str) -> Option<Similarity> {
@@ -84,6 +82,24 @@ impl Spelling {
             .or_else(|| (self.length >= SUBSTRING_FROM && other.contains(&self.word)).then_some(Similarity::Substring))
             .or_else(|| distance(prefix()?, 1).map(|_| Similarity::PrefixTypo))
     }
+}
+
+/// For each typed word, the closest of the index's words that have it as a part, or differ from it by typos.
+pub fn guesses(fulltext: &FullText, typed: &[Spelling]) -> Result<Vec<Vec<String>>> {
+    let mut found = vec![Vec::new(); typed.len()];
+    let is_long = |spelling: &&Spelling| spelling.length >= TYPO_FROM.min(SUBSTRING_FROM);
+    if let Some(shortest) = typed.iter().filter(is_long).map(Spelling::shortest).min() {
+        fulltext.vocabulary(shortest, |length, bucket| {
+            for (spelling, found) in
+                typed.iter().zip(&mut found).filter(|it| is_long(&it.0) && it.0.shortest() <= length)
+            {
+                let guess = |word| Some((spelling.compare(word).filter(|how| *how != Similarity::Form)?, length, word));
+                found.extend(bucket.split_terminator('\n').filter_map(guess).map(|it| (it.0, it.1, it.2.to_owned())));
+            }
+        })?;
+    }
+    found.iter_mut().for_each(|found| found.sort_unstable());
+    Ok(found.into_iter().map(|found| found.into_iter().take(MAX_GUESSES).map(|(.., word)| word).collect()).collect())
 }
 
 fn letters(word: &str) -> u64 {

@@ -2,7 +2,9 @@
 
 use std::cell::OnceCell;
 
+use super::periods::Periods;
 use super::term::Term;
+use crate::index::activity::Activity;
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::FullText;
 use crate::index::tokens;
@@ -14,6 +16,11 @@ use crate::{Result, text};
 /// What follows this many characters, or this many words, is ignored.
 const MAX_CHARS: usize = 1000;
 const MAX_TERMS: usize = 32;
+/// How many words make a question: with a question mark or an interrogative, with a stop word, and in any language.
+const ASKING_WORDS: usize = 3;
+const SENTENCE_WORDS: usize = 4;
+const LONG_WORDS: usize = 7;
+const INTERROGATIVES: [&str; 7] = ["how", "what", "when", "where", "which", "who", "why"];
 
 /// A parsed query.
 #[derive(Default)]
@@ -28,8 +35,11 @@ pub struct Query {
     pub title_words: Vec<String>,
     /// Shown when nothing is found: that a filter is unknown, or its value is bad.
     pub hint: Option<String>,
+    /// The required words as typed, without the filters and exclusions.
+    pub(super) text: String,
     /// Each filter, and whether it must hold or must not.
     filters: Vec<(Filter, bool)>,
+    periods: Periods,
 }
 
 impl Query {
@@ -46,6 +56,7 @@ impl Query {
             let body = negated.unwrap_or(clause);
             match filters::parse(body, now) {
                 Parsed::Filter(filter) => query.filters.push((filter, negated.is_none())),
+                Parsed::Period(period) => query.periods.add(period, negated.is_none()),
                 Parsed::Unfinished => {}
                 Parsed::Impossible(hint) => {
                     query.filters.push((Box::new(|_| false), true));
@@ -70,6 +81,7 @@ impl Query {
         }
         query.required.last_mut().filter(|_| last_is_prefix).map(Term::make_prefix);
         query.quoted = query.required.iter().zip(is_quoted).filter(|it| it.1).map(|it| it.0.clone()).collect();
+        query.text = query.title_words.join(" ");
         if !query.quoted.is_empty() {
             query.title_words.clear();
         } else if query.required.is_empty() {
@@ -83,26 +95,66 @@ impl Query {
     pub(crate) fn filters_in(asked: &str, now: i64) -> (Self, String) {
         let is_filter = |clause: &&str| {
             let parsed = filters::parse(clause.strip_prefix('-').unwrap_or(clause), now);
-            matches!(parsed, Parsed::Filter(_) | Parsed::Impossible(_))
+            matches!(parsed, Parsed::Filter(_) | Parsed::Period(_) | Parsed::Impossible(_))
         };
         let (filters, rest): (Vec<_>, Vec<_>) = clauses(asked).partition(is_filter);
         (Self::parse(&filters.join(" "), now), rest.join(" "))
     }
 
     pub(crate) fn has_filters(&self) -> bool {
-        !self.filters.is_empty()
+        !self.filters.is_empty() || self.has_periods()
     }
 
-    /// The terms for fuzzy search: each unquoted word but for stop words.
-    pub(crate) fn fuzzy_terms(&self) -> Vec<Term> {
-        let mut words: Vec<&String> = Vec::new();
-        for word in self.required.iter().filter(|term| !self.quoted.contains(term)).flat_map(Term::words) {
+    /// Whether it has `on:`, `after:` or `before:`.
+    pub(crate) fn has_periods(&self) -> bool {
+        !self.periods.is_empty()
+    }
+
+    /// Whether a message of a chat that passes the filters is from the time that they ask for.
+    pub(crate) fn admits_time(&self, time: i64) -> bool {
+        self.periods.contain(time)
+    }
+
+    /// Whether it reads as a sentence, and not as a few keywords.
+    pub(super) fn is_question(&self) -> bool {
+        let words = Vec::from_iter(self.unquoted());
+        let asks = self.text.ends_with(['?', '？'])
+            || words.first().is_some_and(|first| INTERROGATIVES.contains(&&*first.words()[0]));
+        let has_stop_word = words.iter().any(|term| is_only_stop_words(term));
+        let least = if asks {
+            ASKING_WORDS
+        } else if has_stop_word {
+            SENTENCE_WORDS
+        } else {
+            LONG_WORDS
+        };
+        words.len() >= least
+    }
+
+    /// The required terms, without the stop words that were not quoted, unless there are no others.
+    pub(super) fn keywords(&self) -> Vec<Term> {
+        let kept = self.required.iter().filter(|term| self.quoted.contains(term) || !is_only_stop_words(term));
+        Some(Vec::from_iter(kept.cloned())).filter(|kept| !kept.is_empty()).unwrap_or_else(|| self.required.clone())
+    }
+
+    fn unquoted(&self) -> impl Iterator<Item = &Term> {
+        self.required.iter().filter(|term| !self.quoted.contains(term))
+    }
+
+    /// What a near match may have: words like each unquoted one but for stop words.
+    pub(super) fn fuzzy_terms(&self) -> Vec<Term> {
+        let (mut terms, is_unspaced) = (Vec::new(), |word: &String| word.starts_with(tokens::is_unspaced));
+        for words in self.unquoted().map(Term::words) {
             // A single character of a script without spaces is in nearly every chat in that script.
-            if !words.contains(&word) && !is_stop_word(word) && !word.starts_with(tokens::is_unspaced) {
-                words.push(word);
+            let pairs = words.windows(2).filter(|pair| pair.iter().all(is_unspaced));
+            let spaced = words.iter().filter(|word| !is_stop_word(word) && !is_unspaced(word));
+            for term in spaced.map(|word| Term::fuzzy(word)).chain(pairs.filter_map(|pair| Term::of(&pair.concat()))) {
+                if terms.len() < MAX_TERMS && !terms.contains(&term) {
+                    terms.push(term);
+                }
             }
         }
-        words.into_iter().take(MAX_TERMS).map(|word| Term::fuzzy(word)).collect()
+        terms
     }
 
     /// Whether every exclusion may be a pasted number or flag, such as `-1` or `-rf`.
@@ -119,7 +171,7 @@ impl Query {
     /// Whether a chat passes the filters. `fulltext` is called only for a filter that needs it.
     pub(crate) fn admits<'a>(
         &self,
-        (folder, CatalogRow { name, entry, .. }): (Folder, &CatalogRow),
+        (folder, record @ CatalogRow { name, entry, .. }): (Folder, &CatalogRow),
         catalog: &Catalog,
         fulltext: impl Fn() -> Result<&'a FullText>,
     ) -> Result<bool> {
@@ -131,8 +183,19 @@ impl Query {
         };
         let chat = FilterInput { entry, has_summary: &has_summary, facet: &facet };
         let passes = self.filters.iter().all(|(filter, wanted)| filter(&chat) == *wanted);
-        failure.into_inner().map_or(Ok(passes), Err)
+        if !failure.into_inner().map_or(Ok(passes), Err)? || self.periods.is_empty() {
+            return Ok(passes);
+        }
+        // A summary goes by when it was written, and an item in the trash by when it was deleted, as their rows do.
+        Ok(self.periods.admit(&match folder {
+            Folder::Chats => fulltext()?.activity(record)?,
+            _ => Activity::default().with([entry.updated_at]),
+        }))
     }
+}
+
+fn is_only_stop_words(term: &Term) -> bool {
+    term.words().iter().all(|word| is_stop_word(word))
 }
 
 /// Splits at spaces outside quotes. A quote opens only at the start of a word or of a filter's value.
@@ -167,6 +230,16 @@ mod tests {
         assert_eq!(Query::parse("lru evic model:x", 0).required, [exact("lru"), prefix("evic")]);
         assert_eq!(Query::parse(r#""lru cache""#, 0).required, [exact("lru cache")]);
         assert_eq!(Query::parse(r#""lru cac"#, 0).required, [prefix("lru cac")]);
+    }
+
+    #[test]
+    fn a_sentence_is_a_question_and_keywords_are_not() {
+        for typed in ["why it fails", "cache too slow?", "a bug in eviction", "warum ist der Cache heute so langsam"] {
+            assert!(Query::parse(typed, 0).is_question(), "{typed}");
+        }
+        for typed in ["why?", "the lru cache", "is_empty lru cache eviction", r#""why is it slow" cache on:today"#] {
+            assert!(!Query::parse(typed, 0).is_question(), "{typed}");
+        }
     }
 
     #[test]

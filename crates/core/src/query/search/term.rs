@@ -46,7 +46,7 @@ impl Term {
         Self { variants: vec![vec![token.into()]], mode: Mode::Fuzzy(Spelling::new(token)) }
     }
 
-    pub(super) fn any_of(tokens: impl IntoIterator<Item = String>) -> Self {
+    pub(crate) fn any_of(tokens: impl IntoIterator<Item = String>) -> Self {
         Self { variants: tokens.into_iter().map(|token| vec![token]).collect(), mode: Mode::Exact }
     }
 
@@ -59,8 +59,14 @@ impl Term {
         &self.variants[0]
     }
 
-    pub(super) fn spelling(&self) -> Option<&Spelling> {
-        if let Mode::Fuzzy(spelling) = &self.mode { Some(spelling) } else { None }
+    /// This term, or any of `tokens`.
+    pub(crate) fn or(mut self, tokens: &[String]) -> Self {
+        self.variants.extend(tokens.iter().map(|token| vec![token.clone()]));
+        self
+    }
+
+    pub(super) fn is_prefix(&self) -> bool {
+        self.mode == Mode::Prefix
     }
 
     /// Whether the term has several tokens. The index has no positions, so a match must be confirmed in the text.
@@ -104,7 +110,7 @@ impl Term {
 
 /// An offset before which no term starts; none if no term can occur. Much faster than tokenizing `text`.
 fn earliest(terms: &[Term], text: &str) -> Option<usize> {
-    if terms.iter().any(|term| term.spelling().is_some()) {
+    if terms.iter().any(|term| matches!(term.mode, Mode::Fuzzy(_))) {
         return Some(0);
     }
     let lower = text.to_ascii_lowercase();

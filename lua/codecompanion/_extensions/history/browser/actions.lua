@@ -129,7 +129,9 @@ end
 ---@param entries CCH.Browser.Entry[]
 function M.open_chat(entries)
   local restoring = require("codecompanion._extensions.history.chats.restoring")
-  restoring.restore(entries[1].save_id, { message_index = entries[1].message_index })
+  local entry = entries[1]
+  local sought = { query = entry.query, near = entry.near, snippet = entry.snippet }
+  restoring.restore(entry.save_id, { message_index = entry.message_index, sought = sought })
 end
 
 M.restore = M.after_closing("Open", "one", M.open_chat)

@@ -13,6 +13,7 @@ local M = {}
 ---@field pinned boolean
 ---@field message_index? integer the message that matched
 ---@field near boolean whether it is a partial or fuzzy match
+---@field snippet? string the line that matched
 ---@field columns [string, CCH.Browser.ColumnKind][] each a text and its kind
 ---@field query string the query that found it
 ---@field index integer

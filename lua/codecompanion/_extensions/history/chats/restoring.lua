@@ -12,15 +12,22 @@ local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
 
+---@class CCH.RestoreOptions
+---@field message_index? integer where to put the cursor
+---@field sought? CCH.Sought the words to put it on, in that message
+---@field opened? fun(chat: CCH.Chat?) as in `CCH.OpenOptions`
+---@field blank? fun(): CCH.Chat? as in `CCH.OpenOptions`
+
 ---@param id string
----@param opts? { message_index: integer?, opened: function?, blank: function? } the last two as in `CCH.OpenOptions`
+---@param opts? CCH.RestoreOptions
 ---@return CCH.Chat?
 function M.restore(id, opts)
   opts = opts or {}
   local function opened(chat)
     local tracked = tracking.of(chat)
     if tracked and opts.message_index then
-      require("codecompanion._extensions.history.host.positions").go_to(tracked.chat, tracked.host, opts.message_index)
+      local positions = require("codecompanion._extensions.history.host.positions")
+      positions.go_to(tracked.chat, tracked.host, opts.message_index, opts.sought)
     end
     return opts.opened and opts.opened(chat)
   end

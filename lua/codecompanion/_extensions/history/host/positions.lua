@@ -4,6 +4,7 @@ local annotations = require("codecompanion._extensions.history.host.annotations"
 local chats = require("codecompanion._extensions.history.host.chats")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
+local native = require("codecompanion._extensions.history.native")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
@@ -142,11 +143,38 @@ function M.messages_between(chat, from, to)
   return { first, last }
 end
 
----Puts the cursor on a message, or on the next that is shown.
+---What a search found a chat by.
+---@alias CCH.Sought { query: string, near: boolean?, snippet: string? }
+
+---Looks between the messages before and after: reasoning and calls are drawn apart from a message's text.
+---@param chat CCH.Chat
+---@param found { index: integer, line: integer }[] from `starts`
+---@param index integer
+---@param sought CCH.Sought
+---@return [integer, integer]? cursor
+local function find_words(chat, found, index, sought)
+  local from, own, to = 1, nil, -1
+  for _, start in ipairs(found) do
+    if start.index < index then
+      from = start.line
+      break
+    elseif start.index == index then
+      own = start.line
+    else
+      to = start.line - 1
+    end
+  end
+  local lines = vim.api.nvim_buf_get_lines(chat.bufnr, from - 1, to, false)
+  local place = native.get().find_match(sought, lines, math.max((own or from) - from + 1, 1))
+  return place and { from + place[1] - 1, place[2] }
+end
+
+---Puts the cursor on the words that were sought in a message, or else on the message, or on the next that is shown.
 ---@param chat CCH.Chat
 ---@param state CCH.HostState
 ---@param index integer
-function M.go_to(chat, state, index)
+---@param sought? CCH.Sought
+function M.go_to(chat, state, index, sought)
   require("codecompanion._extensions.history.host.pages").reveal(chat, state, index)
   local found = starts(chat)
   local start = vim.iter(found):rfind(function(candidate)
@@ -154,7 +182,7 @@ function M.go_to(chat, state, index)
   end) or found[1]
   local window = vim.fn.win_findbuf(chat.bufnr)[1]
   if start and window then
-    vim.api.nvim_win_set_cursor(window, { start.line, 0 })
+    vim.api.nvim_win_set_cursor(window, sought and find_words(chat, found, index, sought) or { start.line, 0 })
     vim.fn.win_execute(window, "normal! zvzz")
   end
 end
