@@ -119,3 +119,13 @@ case("the word that was nearly typed is highlighted", { scope = "neovims" }, fun
   local colour = nvim:call("return vim.api.nvim_get_hl(0, { name = 'Search' }).bg")
   expect.contains(nvim.display:drawn_on(colour), "walrus")
 end)
+
+case("a summary is a near match too", function(t)
+  t.store:add({ save_id = "1", title = "Z" })
+  require("harness.files").write(t.store.dir .. "/summaries/1.md", "Notes\n\nOn a platypus")
+  local nvim = t:start({ history = { picker = "builtin" } })
+  nvim.history.flush()
+  expect.equal(nvim.history.search("platipus", { fuzzy = true })[1].snippet, "On a platypus")
+  nvim:keys(":CodeCompanionSummaries<CR>platipus")
+  expect.contains(nvim:wait_for_screen("≈ Z"):match("≈ Z[^\n]*"), "On a platypus")
+end)

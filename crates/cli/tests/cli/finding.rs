@@ -127,3 +127,37 @@ fn recall_finds_a_word_that_only_a_tool_printed_wherever_the_question_has_it() {
     }
     assert_eq!(home.ids(&["recall", "docker container healthcheck timeout of quibblor"])[0], "15");
 }
+
+#[test]
+fn a_questions_scattered_words_do_not_bury_its_answer() {
+    let home = Sandbox::empty();
+    let question = "why is the gateway so slow";
+    let scattered = question.replace(' ', &" and something else".repeat(20).replace("else", "else "));
+    for id in 0..30 {
+        home.add_chat(&format!("long{id}"), &scattered, json!({"title": "Z"}));
+    }
+    home.add_chat("answer", "A slow gateway: its pool had one connection", json!({"title": "Z"}));
+    home.add_chat(
+        "exact",
+        &format!("{scattered}. So why is the gateway slow?"),
+        json!({"title": "Z", "updated_at": 1}),
+    );
+    let hits = home.json(&["search", "--fuzzy", question]);
+    assert_eq!((&hits[0]["save_id"], hits[0].get("near")), (&json!("exact"), None));
+    assert_eq!((&hits[1]["save_id"], &hits[1]["near"]), (&json!("answer"), &json!(true)));
+    assert_eq!(hits.as_array().unwrap().len(), 32);
+    for typed in ["why is the gatewya so slow", "why so slow, the gatew"] {
+        assert!(home.ids(&["search", "--fuzzy", typed])[..2].contains(&"answer".into()), "{typed}");
+    }
+    assert_eq!(home.json(&["recall", "gatewya"]), json!([]));
+}
+
+#[test]
+fn the_trash_has_near_matches_and_so_has_a_script_without_spaces() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "Make the guard idempotent", json!({"title": "Z"}));
+    home.add_chat("2", "所有権の規則", json!({"title": "Z"}));
+    home.run(&["delete", "1"]);
+    assert_eq!(home.json(&["trash", "--fuzzy", "idempoetnt"])[0]["snippet"], "Make the guard idempotent");
+    assert_eq!(home.ids(&["search", "--fuzzy", "所有権とは"]), ["2"]);
+}

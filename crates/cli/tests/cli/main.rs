@@ -7,6 +7,7 @@ mod agents;
 mod catching_up;
 mod changing;
 mod connecting;
+mod dates;
 mod exporting;
 mod finding;
 mod importing;

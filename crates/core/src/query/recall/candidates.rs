@@ -1,6 +1,6 @@
 //! The first stage of recall: picks, from postings alone, the chats and blocks that are worth reading.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use super::Recall;
@@ -93,7 +93,7 @@ impl<'a> Retriever<'a> {
         let talk = TermHits::new(&self.postings, &talk_idfs, |field| f64::from(field.is_talk()));
         let tool = TermHits::new(&self.postings, &self.overall_idfs, |field| f64::from(!field.is_talk()));
         let mut chosen: BTreeMap<Key, (CatalogRow, Vec<BlockId>)> = BTreeMap::new();
-        let dated = self.active_in(periods)?;
+        let dated = self.recall.active_in(periods)?;
         let best_of = |ranked: Vec<_>, count| -> Result<Vec<_>> {
             let of_then = ranked.iter().copied().filter(|(_, it): &(f64, DocumentHits)| dated.contains(&it.key()));
             let mut best =
@@ -119,15 +119,6 @@ impl<'a> Retriever<'a> {
         }
         candidates.sort_by(|a, b| b.record.recency().cmp(&a.record.recency()));
         Ok(candidates)
-    }
-
-    fn active_in(&self, periods: &[Range<i64>]) -> Result<HashSet<Key>> {
-        let all = if periods.is_empty() { Vec::new() } else { self.recall.fulltext.activities()? };
-        Ok(all
-            .into_iter()
-            .filter(|(_, it)| periods.iter().any(|period| it.is_in(period)))
-            .map(|(key, _)| key)
-            .collect())
     }
 
     /// Ranks by talk, best first. A long chat matches more of any question, so length counts against it.

@@ -30,9 +30,9 @@ use super::search::snippet::{Match, Snippet};
 use super::search::syntax::Query;
 use super::search::term::Term;
 use crate::index::Needs;
-use crate::index::block::{BlockId, PassageOrigin};
+use crate::index::block::{BlockId, Key, PassageOrigin, Tier};
 use crate::index::catalog::{Catalog, CatalogRow};
-use crate::index::fulltext::FullText;
+use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::index::passages::Field;
 use crate::store::{Folder, whole_of};
 use crate::{Error, Result, text, time};
@@ -102,8 +102,9 @@ impl Finder<'_> {
                 Ok(scope.admits(&record.entry)
                     && filters.admits((Folder::Chats, record), &catalog, || Ok(&fulltext))?)
             };
-            let (catalog, fulltext, (question, periods)) = (&catalog, &fulltext, parse(&text, &filters));
+            let (catalog, fulltext) = (&catalog, &fulltext);
             let recall = Recall { catalog, fulltext, folder: Folder::Chats, admits: &admits, is_stale: &|| false };
+            let (question, periods) = recall.understand(&text, &filters)?;
             if !question.words.is_empty() {
                 return recall.rank(question, &periods, Depth { candidates: limit, hits: limit, has_drafts: false });
             }
@@ -142,16 +143,38 @@ struct Depth {
 impl Recall<'_> {
     /// The near matches of a search, best first.
     pub fn near(&self, query: &Query, typed: &Typed, limit: usize) -> Result<Vec<Hit>> {
-        let (question, periods) = match self.folder {
-            Folder::Chats => parse(typed.text, query),
-            _ => (Question::parse(typed.text), Vec::new()),
-        };
+        let (question, periods) = self.understand(typed.text, query)?;
         if question.words.is_empty() {
             let is_dated = query.has_periods() || !periods.is_empty();
             return self.latest(&periods, query, if is_dated { limit } else { 0 });
         }
         let question = expansion::expand(question, typed, self.fulltext, self.folder)?;
         Ok(self.rank(question, &periods, Depth { candidates: NEAR_DEPTH, hits: limit, has_drafts: true })?.hits)
+    }
+
+    /// As [`parse`], but a time at which no chat was active may be something that was said: "the report for last
+    /// year". Then those of its words stay that some chat has.
+    fn understand(&self, asked: &str, filters: &Query) -> Result<(Question, Vec<Range<i64>>)> {
+        if self.folder != Folder::Chats {
+            return Ok((Question::parse(asked), Vec::new()));
+        }
+        let (subject, periods) = parse(asked, filters);
+        if subject.words.is_empty() || periods.is_empty() || !self.active_in(&periods)?.is_empty() {
+            return Ok((subject, periods));
+        }
+        let mut words = Vec::new();
+        for word in Question::parse(asked).words {
+            let said = || self.fulltext.matches(&word.exact.expression(self.folder, &Tier::TALK), ALL_KEYS, 1);
+            if subject.words.iter().any(|own| own.text == word.text) || !said()?.is_empty() {
+                words.push(word);
+            }
+        }
+        Ok((Question::of(words), Vec::new()))
+    }
+
+    fn active_in(&self, periods: &[Range<i64>]) -> Result<HashSet<Key>> {
+        let all = if periods.is_empty() { Vec::new() } else { self.fulltext.activities()? };
+        Ok(all.into_iter().filter(|(_, it)| periods.iter().any(|period| it.is_in(period))).map(|it| it.0).collect())
     }
 
     /// The newest chats, of those that were active in one of `periods` if there are any.
@@ -243,15 +266,17 @@ impl Recall<'_> {
 
     /// The chat as a hit, with a snippet from its `best` passage, or else from its summary.
     fn hit(&self, candidate: &Candidate, best: Option<(PassageOrigin, BlockId)>, terms: &[Term]) -> Result<Hit> {
-        let mut hit = Hit::new(self.catalog, candidate.record.clone())?;
+        let (mut hit, mut snippet) = (Hit::new(self.catalog, candidate.record.clone())?, None);
         if let Some((origin, id)) = best {
             let block = self.fulltext.block(id)?;
-            let snippet =
-                |text| Match::find(terms, text).map(|it| Snippet { terms: it.terms, origin, line: it.line(text) });
-            hit.set_snippet(block.passages().filter(|(own, _)| *own == origin).find_map(|(_, text)| snippet(text)));
-        } else if let Some(&summary) = candidate.blocks.iter().find(|id| id.field() == Field::Summary) {
-            hit.set_snippet(Snippet::of_blocks(self.fulltext, terms, &[(summary, 1)])?);
+            let of = |text| Match::find(terms, text).map(|it| Snippet { terms: it.terms, origin, line: it.line(text) });
+            snippet = block.passages().filter(|(own, _)| *own == origin).find_map(|(_, text)| of(text));
         }
+        if snippet.is_none() {
+            let summary = candidate.blocks.iter().filter(|id| id.field() == Field::Summary).map(|&id| (id, 1));
+            snippet = Snippet::of_blocks(self.fulltext, terms, &Vec::from_iter(summary))?;
+        }
+        hit.set_snippet(snippet);
         Ok(hit)
     }
 }
