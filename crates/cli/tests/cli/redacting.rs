@@ -116,7 +116,7 @@ fn a_password_goes_in_each_of_its_spellings() {
 fn the_index_of_another_neovim_loses_it_too() {
     let (home, token) = (Sandbox::empty(), token());
     home.add_chat("1", &format!("Use {token}"), json!({}));
-    let other = format!("--cache={}", home.path("cache/other").display());
+    let other = format!("--cache={}", home.path("cache/other/nested").display());
     home.run(&["search", "use", &other]);
     assert!(holding(&home, &token[4..16]).iter().any(|file| file.starts_with("cache/other/")));
     home.run(&["redact", "1"]);
@@ -160,4 +160,60 @@ fn a_value_goes_whose_name_is_in_another_argument() {
     assert!(note.contains("db7-east") && !note.contains("marmot"), "{note}");
     home.run(&["redact", "1"]);
     assert_eq!((holding(&home, "marmot").len(), holding(&home, "db7-east").is_empty()), (0, false));
+}
+
+#[test]
+fn a_word_that_is_a_password_goes_wherever_it_stands_whole() {
+    let home = Sandbox::empty();
+    home.add_chat(
+        "1",
+        "A_PASSWORD=sunshine B_PASSWORD=administrator\nUse sunshine, not sunshines. Ask an administrator",
+        json!({}),
+    );
+    home.run(&["redact", "1"]);
+    let expected = "A_PASSWORD=@ B_PASSWORD=@\nUse @, not sunshines. Ask an administrator";
+    assert_eq!(home.read_json(&chat_file("1"))["messages"][0]["content"], expected.replace('@', "[REDACTED:password]"));
+}
+
+#[test]
+fn a_secret_goes_from_a_list_of_words_a_number_and_a_key() {
+    let home = Sandbox::empty();
+    let arguments = json!({"command": ["tool", "--password", "k9x2-marmot"], "password": 48291057, "k9x2-marmot": 1});
+    let call = json!({"id": "c", "function": {"name": "run", "arguments": arguments.to_string()}});
+    home.add_chat("1", "", json!({"title": "Run", "messages": [{"role": "llm", "tools": {"calls": [call]}}]}));
+    home.run(&["redact", "1"]);
+    assert_eq!([holding(&home, "marmot"), holding(&home, "48291057")].concat(), [""; 0]);
+}
+
+#[test]
+fn a_backup_that_differs_loses_the_secret_and_no_other_text() {
+    let (home, token) = (Sandbox::empty(), token());
+    let chat = |texts: [&str; 2]| {
+        let messages = ["Hi", texts[0], texts[1]].map(|content| json!({"role": "user", "content": content}));
+        json!({"title": "Deploy", "messages": messages})
+    };
+    home.add_chat("1", "", chat(["Try: the staging server", &format!("It is down, so use {token}")]));
+    home.run(&["export", "1", "-o", "backup.json"]);
+    home.add_chat("1", "", chat([&format!("Try: {token}"), "Fine"]));
+    home.run(&["redact", "1"]);
+    for is_in_trash in [false, true] {
+        for id in home.ids(&["list"]).iter().filter(|_| is_in_trash) {
+            home.run(&["delete", id]);
+        }
+        assert_has(&home.run(&["import", "backup.json"]), "Imported 1 chat");
+        assert_eq!(holding(&home, &token[4..16]), ["backup.json"]);
+        assert_eq!(home.ids(&["search", "staging"]).len(), 1);
+    }
+}
+
+#[test]
+fn an_edit_of_a_password_shows_as_a_change() {
+    let home = Sandbox::empty();
+    let arguments = json!({"path": ".env", "oldText": "DB_PASSWORD=k9x2-marmot", "newText": "DB_PASSWORD=k9x2-walrus"});
+    let call = json!({"id": "c", "function": {"name": "edit", "arguments": arguments.to_string()}});
+    home.add_chat("1", "", json!({"title": "Edit", "messages": [{"role": "llm", "tools": {"calls": [call]}}]}));
+    assert_has(
+        &home.run(&["export", "1", "-o", "-"]),
+        "-DB_PASSWORD=[REDACTED:password]\n+DB_PASSWORD=[REDACTED:password]",
+    );
 }

@@ -86,23 +86,28 @@ impl Index {
         self.catalog.discard().and(self.fulltext.discard())
     }
 
-    /// The indexes of the same store that Neovims with another `NVIM_APPNAME` have.
-    fn siblings(&self) -> Vec<Self> {
-        let Some(caches) = self.cache.ancestors().nth(3) else { return Vec::new() };
-        let apps = std::fs::read_dir(caches).into_iter().flatten().flatten().map(|app| app.path());
-        let below = self.cache.strip_prefix(caches).map(|path| PathBuf::from_iter(path.iter().skip(1)));
-        let own = dunce::canonicalize(&self.cache).ok();
-        let has_one = |app: &PathBuf| {
-            below.as_ref().is_ok_and(|below| dunce::canonicalize(app.join(below)).is_ok_and(|it| Some(it) != own))
+    /// The indexes of the same store that Neovims with another `NVIM_APPNAME` have, of up to `depth` folders.
+    fn siblings(&self, depth: usize) -> Vec<Self> {
+        let Some(app) = self.cache.ancestors().nth(2) else { return Vec::new() };
+        let name = std::env::var_os("NVIM_APPNAME").map(PathBuf::from).filter(|name| app.ends_with(name));
+        let Some(caches) = app.ancestors().nth(name.map_or(1, |name| name.iter().count().max(1))) else {
+            return Vec::new();
         };
-        apps.filter(has_one)
-            .map(|app| Self::new(Arc::clone(&self.store), &app, Upkeep::Background(Box::new(drop))))
-            .collect()
+        let mut walk = ignore::WalkBuilder::new(caches);
+        let apps = walk.standard_filters(false).max_depth(Some(depth)).build().flatten();
+        let (below, own) = (self.cache.strip_prefix(app).unwrap_or(&self.cache), dunce::canonicalize(&self.cache).ok());
+        let has_one = |app: &ignore::DirEntry| {
+            app.file_type().is_some_and(|kind| !kind.is_file())
+                && dunce::canonicalize(app.path().join(below)).is_ok_and(|index| Some(index) != own)
+        };
+        let open =
+            |app: ignore::DirEntry| Self::new(Arc::clone(&self.store), app.path(), Upkeep::Background(Box::new(drop)));
+        apps.filter(has_one).map(open).collect()
     }
 
     /// Deletes the [siblings](Index::siblings), which may not be opened again for a long time.
     pub fn discard_siblings(&self) -> Result<()> {
-        self.siblings().iter().try_for_each(|sibling| {
+        self.siblings(2).iter().try_for_each(|sibling| {
             machine::remove_others(&sibling.cache, [sibling.catalog.path(), sibling.fulltext.path()], true);
             sibling.discard()
         })

@@ -82,7 +82,7 @@ impl Index {
     /// Makes the next update, also of each sibling, wipe purged text from the text index's file.
     pub fn mark_purge(&self) {
         let now = chrono::Utc::now().timestamp_nanos_opt();
-        for index in self.siblings().iter().chain([self]) {
+        for index in self.siblings(1).iter().chain([self]) {
             let _ = index.catalog().and_then(|catalog| catalog.set_fact(super::text::LAST_PURGE, now));
         }
     }

@@ -1,13 +1,16 @@
 //! Reads back the labels that masking has left in a text.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{LABEL_START, Removed};
+use super::{CUSTOM, LABEL_START, Masker, Pass, Removed};
 use crate::chat::{Conversation, Message, align};
 
 const MAX_KIND_BYTES: usize = 40;
 /// How many changed or new messages of the other version are tried for each masked one.
 const LOOKAHEAD: usize = 50;
+/// With less text than this round its labels, a message fits others by chance.
+const LEAST_CONTEXT: usize = 12;
 
 pub fn labels_in(text: &str) -> Vec<Range<usize>> {
     let label = |(at, _)| {
@@ -21,27 +24,51 @@ impl Removed {
     /// The secrets that `other`, another version of the chat `redacted`, has where that has labels. A chat keeps no
     /// hashes of its removed secrets longer than it must, so this is how they are known in an old backup.
     pub(crate) fn between(redacted: &Conversation, other: &Conversation) -> Self {
-        let mut removed = Self::default();
-        let has_label = |message: &Message| message.json().contains(LABEL_START);
-        if !redacted.messages().any(|(_, message)| has_label(message)) {
-            return removed;
+        let labelled = || redacted.messages().map(|(_, it)| it).filter(|it| super::has_label(it.json()));
+        let kinds: HashSet<&str> =
+            labelled().flat_map(|it| labels_in(it.json()).into_iter().map(|at| kind(it.json(), &at))).collect();
+        if kinds.is_empty() {
+            return Self::default();
         }
+        let ([ours, theirs], masker) = ([redacted, other], Masker::default());
+        let mut removed = masker.throughout(|pass| {
+            pass.conversation(theirs);
+            pass.removed()
+        });
+        // What the redacted chat still has was not removed.
+        let mut kept = Pass::new(&removed);
+        kept.conversation(ours);
+        let kept = kept.removed();
+        removed.retain_unless(&kept, |kind| kinds.contains(kind));
+        removed.add_given_texts(ours, theirs);
+        removed
+    }
+
+    /// No detector finds the texts that the user gave, so they are read off the messages that differ only by labels.
+    fn add_given_texts(&mut self, redacted: &Conversation, other: &Conversation) {
         let [ours, theirs] = [redacted, other].map(|it| it.messages().map(|(_, message)| message));
         let aligned = align::messages(ours, theirs);
         let mut candidates = &aligned.only_theirs[..];
-        for ours in aligned.only_ours.iter().filter(|message| has_label(message)) {
+        for ours in aligned.only_ours {
             let masked = text_of(ours);
-            // A lone label fits any message, even one of another chat with this id.
-            let is_vague = aligned.shared.is_empty() && labels_in(&masked).first() == Some(&(0..masked.len()));
+            let context = masked.len().saturating_sub(labels_in(&masked).iter().map(Range::len).sum());
+            // If all the others are the same, so is this one.
+            let is_telling = context >= LEAST_CONTEXT || aligned.only_theirs.len() == 1 && !aligned.shared.is_empty();
+            if !is_telling || context == masked.len() {
+                continue;
+            }
             let fitting = candidates.iter().take(LOOKAHEAD).enumerate().filter(|(_, it)| it.kind() == ours.kind());
             let mut fitting = fitting.filter_map(|(at, theirs)| Some((at, filled_in(&masked, &text_of(theirs))?)));
-            if let Some((at, secrets)) = fitting.next().filter(|_| !is_vague) {
-                secrets.iter().for_each(|(secret, kind)| removed.add(secret, Some(kind)));
+            if let Some((at, secrets)) = fitting.next() {
+                secrets.iter().filter(|(_, kind)| *kind == CUSTOM).for_each(|(text, _)| self.add(text));
                 candidates = &candidates[at + 1..];
             }
         }
-        removed
     }
+}
+
+fn kind<'a>(text: &'a str, label: &Range<usize>) -> &'a str {
+    &text[label.start + LABEL_START.len()..label.end - 1]
 }
 
 /// Masking writes a call's JSON anew, so the arguments are compared as plain text.
@@ -59,7 +86,7 @@ fn filled_in<'a>(masked: &'a str, whole: &str) -> Option<Vec<(String, &'a str)>>
         let after = masked.get(label.end..next.map_or(masked.len(), |next| next.start))?;
         let length = if next.is_some() { rest.find(after)? } else { rest.strip_suffix(after)?.len() };
         if rest[..length] != masked[label.clone()] {
-            secrets.push((rest[..length].to_owned(), &masked[label.start + LABEL_START.len()..label.end - 1]));
+            secrets.push((rest[..length].to_owned(), kind(masked, label)));
         }
         rest = &rest[length + after.len()..];
     }

@@ -43,6 +43,11 @@ const LABEL_START: &str = "[REDACTED:";
 /// The kind of a secret that the user has given, as a pattern or as text.
 const CUSTOM: &str = "custom";
 
+/// Whether a text has a label in place of a secret, ours or another program's.
+pub(crate) fn has_label(text: impl AsRef<[u8]>) -> bool {
+    memchr::memmem::find(text.as_ref(), b"[REDACTED").is_some()
+}
+
 /// A secret in a text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Secret<'a> {
@@ -154,12 +159,12 @@ impl Masker {
 
     /// A masker that also knows the secrets that `pass` has found.
     pub(crate) fn knowing(&self, pass: &Pass) -> Self {
-        Self { repeats: Repeats::new(&pass.found).map(Arc::new), ..self.clone() }
+        Self { repeats: Repeats::new(pass.repeatable()).map(Arc::new), ..self.clone() }
     }
 
-    /// The messages of one chat without their secrets, and how many different ones those were.
-    pub fn messages(&self, messages: &[Message]) -> (Vec<Message>, usize) {
-        self.throughout(|pass| (messages.iter().map(|message| pass.message(message)).collect(), pass.secrets().len()))
+    /// A masker of nothing but the secrets that this one finds in `messages`.
+    pub fn only_of(&self, messages: &[Message]) -> Self {
+        Self { repeats: self.having_read(messages.iter()).repeats, ..Self::off() }
     }
 
     /// The text without its secrets.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value};
 
-use super::{Detector, names, repeats};
+use super::{CUSTOM, Detector, Removed, names, repeats};
 use crate::chat::fields::TITLE;
 use crate::chat::{Chat, Conversation, Kind, LOCAL_TITLE_CHARS, Message, TitleSource};
 use crate::{json, text};
@@ -22,12 +22,26 @@ pub struct Pass<'a> {
     detector: &'a dyn Detector,
     /// Each distinct secret masked so far, with its kind.
     pub(crate) found: BTreeMap<String, &'a str>,
+    /// Those of them that are also common words of the chat.
+    common: BTreeSet<String>,
 }
 
 impl<'a> Pass<'a> {
     /// A pass that has found nothing yet.
     pub fn new(detector: &'a dyn Detector) -> Self {
-        Self { detector, found: BTreeMap::new() }
+        Self { detector, found: BTreeMap::new(), common: BTreeSet::new() }
+    }
+
+    /// The secrets that are to be masked wherever they stand, each with its kind.
+    pub(super) fn repeatable(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.found.iter().filter(|(secret, _)| !self.common.contains(*secret)).map(|(secret, kind)| (&**secret, *kind))
+    }
+
+    /// The secrets found so far, as hashes.
+    pub(crate) fn removed(&self) -> Removed {
+        let mut removed = Removed::default();
+        self.found.iter().for_each(|(secret, kind)| removed.insert(secret, kind, !self.common.contains(secret)));
+        removed
     }
 
     /// The different secrets found so far. Several spellings of one count once.
@@ -66,10 +80,15 @@ impl<'a> Pass<'a> {
         // `grep --color` puts codes in the middle of what it finds.
         let text = text::uncoloured(text);
         let (mut masked, mut at) = (None::<String>, 0);
-        for secret in self.detector.secrets(name, &text) {
+        let secrets = self.detector.secrets(name, &text);
+        for secret in &secrets {
             masked.get_or_insert_default().extend([&text[at..secret.span.start], &secret.label()]);
             at = secret.span.end;
-            self.found.insert(text[secret.span].into(), secret.kind);
+            let value = &text[secret.span.clone()];
+            self.found.insert(value.into(), secret.kind);
+            if secret.kind != CUSTOM && repeats::is_common(&text, &secret.span, &secrets) {
+                self.common.insert(value.into());
+            }
         }
         masked.map(|masked| masked + &text[at..])
     }
@@ -89,7 +108,13 @@ impl<'a> Pass<'a> {
                 self.walk("", &mut inner, true).then(|| *text = inner.to_string()).is_some()
             }
             Value::String(text) => self.field(name, text).map(|masked| *text = masked).is_some(),
+            Value::Number(number) if is_argument => {
+                self.field(name, &number.to_string()).map(|masked| *value = masked.into()).is_some()
+            }
             Value::Array(items) => {
+                // The words of a command. This only finds their secrets, which are then masked as repeats.
+                let words: Option<Vec<_>> = items.iter().map(|item| item.as_str().filter(|_| is_argument)).collect();
+                words.filter(|words| words.len() > 1).and_then(|words| self.field("", &words.join(" ")));
                 let as_lines = self.lines(items);
                 items.iter_mut().fold(as_lines, |any, item| self.walk(name, item, is_argument) | any)
             }
@@ -115,6 +140,12 @@ impl<'a> Pass<'a> {
             let is_masked = self.walk(name, value, is_argument);
             breaks_signature |= is_masked && name == "reasoning" && value["_data"]["signature"].is_string();
             has_changed |= is_masked;
+        }
+        let keys = fields.keys().filter(|_| is_argument);
+        for (key, masked) in Vec::from_iter(keys.filter_map(|key| Some((key.clone(), self.field("", key)?)))) {
+            let value = fields.remove(&key).unwrap_or_default();
+            fields.insert(masked, value);
+            has_changed = true;
         }
         // Anthropic refuses a request whose reasoning is not the text that it signed.
         if breaks_signature {

@@ -1,7 +1,7 @@
 //! Remembers, as hashes, the secrets that `redact` removed from a chat. An open buffer or an agent's own file still has
 //! them, and would otherwise bring them back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -15,21 +15,19 @@ use crate::chat::{Chat, Message};
 /// A secret's first bytes have a hash of their own, to find cheaply where it may start.
 const START_BYTES: usize = 4;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// Sorts by its first three fields, by which it is looked up.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct HashedSecret {
-    kind: String,
-    length: usize,
     start: u16,
+    length: usize,
     /// As text, since JSON tools round large numbers.
     hash: String,
+    kind: String,
     /// If false, it is masked only where context marks a secret: `PASSWORD=postgres` must not mask every "postgres".
     everywhere: bool,
-}
-
-impl HashedSecret {
-    fn matches(&self, bytes: &[u8]) -> bool {
-        bytes.len() == self.length && hash(bytes) == self.hash
-    }
+    /// Whether it stays where it is a part of a longer word.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_word: bool,
 }
 
 fn hash(bytes: &[u8]) -> String {
@@ -42,7 +40,27 @@ fn start(bytes: [u8; START_BYTES]) -> u16 {
 
 /// A set of removed secrets, which detects them without storing their text.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Removed(Vec<HashedSecret>);
+#[serde(from = "BTreeSet<HashedSecret>", into = "BTreeSet<HashedSecret>")]
+pub struct Removed {
+    secrets: BTreeSet<HashedSecret>,
+    /// A bit for each `start` of those that are masked everywhere; empty if there are none.
+    starts: Vec<u64>,
+    needs_context: bool,
+}
+
+impl From<BTreeSet<HashedSecret>> for Removed {
+    fn from(secrets: BTreeSet<HashedSecret>) -> Self {
+        let mut removed = Self::default();
+        secrets.into_iter().for_each(|secret| removed.push(secret));
+        removed
+    }
+}
+
+impl From<Removed> for BTreeSet<HashedSecret> {
+    fn from(removed: Removed) -> Self {
+        removed.secrets
+    }
+}
 
 impl Removed {
     /// The length in bytes of the shortest secret that can be remembered.
@@ -70,51 +88,87 @@ impl Removed {
 
     /// Whether the set is empty.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.secrets.is_empty()
     }
 
-    /// Adds a secret that a [`Pass`] found, or with no `kind`, one that the user gave.
-    pub fn add(&mut self, secret: &str, kind: Option<&str>) {
-        let (bytes, kind) = (secret.as_bytes(), kind.unwrap_or(CUSTOM));
-        let Some(&opening) = bytes.first_chunk() else { return };
-        let everywhere = kind == CUSTOM || !repeats::is_word(secret);
-        let (length, start, hash) = (bytes.len(), start(opening), hash(bytes));
-        self.extend(Self(vec![HashedSecret { kind: kind.into(), length, start, hash, everywhere }]));
+    /// Adds a text that the user gave.
+    pub fn add(&mut self, text: &str) {
+        self.insert(text, CUSTOM, true);
+    }
+
+    pub(super) fn insert(&mut self, secret: &str, kind: &str, everywhere: bool) {
+        let Some(&opening) = secret.as_bytes().first_chunk() else { return };
+        let (start, length, hash) = (start(opening), secret.len(), hash(secret.as_bytes()));
+        let is_word = kind != CUSTOM && repeats::is_word(secret);
+        self.push(HashedSecret { start, length, hash, kind: kind.into(), everywhere, is_word });
+    }
+
+    fn push(&mut self, secret: HashedSecret) {
+        if secret.everywhere {
+            self.starts.resize(1 << 10, 0);
+            self.starts[usize::from(secret.start / 64)] |= 1 << (secret.start % 64);
+        }
+        self.needs_context |= !secret.everywhere;
+        self.secrets.insert(secret);
     }
 
     /// Adds the secrets of `other`, and says whether any was new.
-    pub fn extend(&mut self, mut other: Self) -> bool {
-        other.0.retain(|known| !self.0.contains(known));
-        let is_changed = !other.is_empty();
-        self.0.append(&mut other.0);
-        is_changed
+    pub fn extend(&mut self, other: Self) -> bool {
+        let count = self.secrets.len();
+        other.secrets.into_iter().for_each(|secret| self.push(secret));
+        self.secrets.len() > count
+    }
+
+    /// Keeps the secrets of the wanted kinds that are not among `others`.
+    pub(super) fn retain_unless(&mut self, others: &Self, is_wanted: impl Fn(&str) -> bool) {
+        let hashes: BTreeSet<&String> = others.secrets.iter().map(|secret| &secret.hash).collect();
+        self.secrets.retain(|secret| is_wanted(&secret.kind) && !hashes.contains(&secret.hash));
+    }
+
+    /// The secrets from this start, length and hash on.
+    fn starting_at(&self, start: u16, length: usize, hash: String) -> impl Iterator<Item = &HashedSecret> {
+        self.secrets.range(HashedSecret { start, length, hash, ..HashedSecret::default() }..)
+    }
+
+    /// The entries for exactly these bytes.
+    fn entries(&self, bytes: &[u8]) -> impl Iterator<Item = &HashedSecret> {
+        let (start, length, hash) =
+            (bytes.first_chunk().map_or(0, |opening| start(*opening)), bytes.len(), hash(bytes));
+        self.starting_at(start, length, hash.clone())
+            .take_while(move |it| (it.start, it.length, &it.hash) == (start, length, &hash))
+    }
+
+    /// The longest secret that starts at byte `at`, and is masked everywhere.
+    fn longest_at(&self, text: &str, at: usize, start: u16) -> Option<&HashedSecret> {
+        let longer = |length: usize| {
+            let next = self.starting_at(start, length.checked_add(1)?, String::new()).next();
+            next.filter(|next| next.start == start).map(|next| next.length)
+        };
+        let spans = std::iter::successors(longer(0), |&length| longer(length)).map(|it| at..at.saturating_add(it));
+        let matching = spans.filter_map(|span| {
+            let mut entries = self.entries(text.get(span.clone())?.as_bytes());
+            entries.find(|it| it.everywhere && (!it.is_word || repeats::is_whole_word(text.as_bytes(), span.clone())))
+        });
+        matching.last()
     }
 }
 
 impl Detector for Removed {
     fn detect(&self, name: &str, text: &str) -> Vec<Secret<'_>> {
-        let (bytes, mut found, mut starts) = (text.as_bytes(), Vec::new(), [0u64; 1024]);
-        let bit = |start: u16| (usize::from(start / 64), 1 << (start % 64));
-        for (word, mask) in self.0.iter().filter(|known| known.everywhere).map(|known| bit(known.start)) {
-            starts[word] |= mask;
-        }
-        let mut done = 0;
-        for (at, opening) in bytes.windows(START_BYTES).enumerate() {
+        let (bytes, mut found, mut done) = (text.as_bytes(), Vec::new(), 0);
+        for (at, opening) in bytes.windows(START_BYTES).enumerate().take_while(|_| !self.starts.is_empty()) {
             let start = start(opening.try_into().expect("the window has that length"));
-            if at < done || starts[bit(start).0] & bit(start).1 == 0 {
+            if at < done || self.starts[usize::from(start / 64)] >> (start % 64) & 1 == 0 {
                 continue;
             }
-            let matching = self.0.iter().filter(|known| known.everywhere && known.start == start).filter(|known| {
-                text.get(at..at.saturating_add(known.length)).is_some_and(|part| known.matches(part.as_bytes()))
-            });
-            if let Some(known) = matching.max_by_key(|known| known.length) {
+            if let Some(known) = self.longest_at(text, at, start) {
                 done = at + known.length;
                 found.push(Secret { span: at..done, kind: &known.kind });
             }
         }
-        if self.0.iter().any(|known| !known.everywhere) {
+        if self.needs_context {
             found.extend(Masker::default().secrets(name, text).into_iter().filter_map(|Secret { span, .. }| {
-                let known = self.0.iter().find(|known| known.matches(&bytes[span.clone()]))?;
+                let known = self.entries(&bytes[span.clone()]).next()?;
                 Some(Secret { span, kind: &known.kind })
             }));
         }

@@ -1,6 +1,6 @@
 //! Prepares a chat to continue with another LLM, which knows nothing of it yet and may have a smaller context window.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::chat::fields::{ADAPTER, CYCLE, OTHER_PROVIDER_UNTIL, SETTINGS, TOKENS};
 use crate::chat::{ANNOTATION, Chat, Conversation, Kind, Message, align, exchanges};
 use crate::mask::Masker;
+use crate::render::blocks;
 use crate::render::plain::{self, Calls};
 use crate::text;
 
@@ -39,13 +40,18 @@ pub struct Withheld {
 }
 
 /// A chat's `messages` as they may be sent to `adapter`, and how many different secrets that masks. Only those that were
-/// had with another adapter are masked.
+/// had with another adapter are masked, and the updates that the host sends by itself of files that those attached.
 pub fn masked_for(adapter: &str, messages: &[Message], masker: &Masker) -> (Vec<Message>, usize) {
+    let is_foreign = |message: &Message| message.had_with().is_some_and(|other| other != adapter);
+    let file = |message: &Message| message.details()["context"]["id"].as_str().map(String::from);
+    let files: HashSet<_> =
+        messages.iter().filter(|it| it.is_attachment() && is_foreign(it)).filter_map(file).collect();
+    let is_update = |message: &Message| {
+        let is_resent = || file(message).is_some_and(|file| files.contains(&file));
+        !files.is_empty() && message.is_attachment() && (blocks::is_update(message) || is_resent())
+    };
     masker.throughout(|pass| {
-        let mask = |message: &Message| match message.had_with() {
-            Some(other) if other != adapter => pass.message(message),
-            _ => message.clone(),
-        };
+        let mask = |it: &Message| if is_foreign(it) || is_update(it) { pass.message(it) } else { it.clone() };
         (messages.iter().map(mask).collect(), pass.secrets().len())
     })
 }
@@ -53,10 +59,12 @@ pub fn masked_for(adapter: &str, messages: &[Message], masker: &Masker) -> (Vec<
 impl Conversation {
     /// The chat, moved to `target`. It is masked first: a secret may be known only from a part that does not fit.
     pub(super) fn handed_off(mut self, target: &Target) -> (Chat, Withheld) {
-        let mut masked = 0;
-        if self.chat.get(ADAPTER) != Some(&target.adapter) {
-            (self.chat.messages, masked) = target.redact.for_chat(&self).messages(&self.chat.messages);
+        let (adapter, masker) = (self.chat.get(ADAPTER).unwrap_or_default().to_owned(), target.redact.for_chat(&self));
+        if adapter != target.adapter {
+            self.chat.messages.iter_mut().for_each(|message| *message = message.as_had_with(&adapter));
         }
+        let (messages, masked) = masked_for(&target.adapter, &self.chat.messages, &masker);
+        self.chat.messages = messages;
         let is_shortened = self.chat.hand_off(target);
         (self.chat, Withheld { is_shortened, masked })
     }

@@ -154,7 +154,7 @@ mod tests {
         let (mut stored, mut replayed) = (chat("Use_hunter22 a"), chat("Use_hunter22 a Again_hunter22 b"));
         [&mut stored, &mut replayed].into_iter().for_each(|chat| chat.set(ACP_SESSION, "s"));
         let mut removed = crate::mask::Removed::default();
-        removed.add("hunter22", None);
+        removed.add("hunter22");
         history.write("claude@s", without_removed(removed, stored, &[]).0, &[]).unwrap();
         let messages = history.resume(&replayed, None).unwrap().unwrap().0.stored.unwrap().messages.unwrap();
         let texts: Vec<_> = messages.iter().map(|message| message["content"].as_str().unwrap()).collect();

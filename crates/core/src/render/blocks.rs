@@ -160,7 +160,7 @@ impl Block {
             Self::Attachment { name, .. } | Self::Binary { name, .. } => *name = paths.text(name),
             Self::Step(step) => step.description.phrases.iter_mut().for_each(|phrase| {
                 // The further lines of a command are often a file or a script.
-                phrase.value = if phrase.is_path { paths.file(&phrase.value) } else { paths.first_line(&phrase.value) };
+                phrase.value = if phrase.is_path { paths.file(&phrase.value) } else { paths.command(&phrase.value) };
             }),
             _ => {}
         }
@@ -228,9 +228,10 @@ fn language(path: &str) -> &str {
 fn diff(Replacement { old, new, .. }: &Replacement) -> String {
     let [old, new] = [old, new].map(|side| side.clone() + if lacks_line_end(side) { "\n" } else { "" });
     let marked = |mark: &str, text: &str| text.split_inclusive('\n').flat_map(|line| [mark, line]).collect::<String>();
-    if old == new {
+    // If the sides are equal once masked, it is a secret that has changed.
+    if old == new && !crate::mask::has_label(&old) {
         return marked(" ", &old);
-    } else if old.lines().count() + new.lines().count() > MAX_COMPARED_LINES {
+    } else if old == new || old.lines().count() + new.lines().count() > MAX_COMPARED_LINES {
         return marked("-", &old) + &marked("+", &new);
     }
     let patch = DiffOptions::new().set_context_len(MAX_COMPARED_LINES).create_patch(&old, &new);

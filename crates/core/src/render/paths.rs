@@ -49,19 +49,38 @@ impl ShortPaths {
         let is_relative = !path.starts_with(['/', '\\', '~']) && !files::has_drive(path);
         match is_relative && !self.subfolder.is_empty() {
             true => path_clean::clean(format!("{}/{path}", self.subfolder)).to_string_lossy().replace('\\', "/"),
-            false => self.text(path),
+            false => {
+                self.start_of(path, true).map_or_else(|| self.text(path), |(length, short)| short + &path[length..])
+            }
         }
     }
 
     /// Shortens every path in `text`.
     pub fn text(&self, text: &str) -> String {
+        self.shortened(text, true)
+    }
+
+    /// Shortens the paths in a command's first line. After a `cd` elsewhere, a relative path would name another file.
+    pub fn command(&self, command: &str) -> String {
+        let is_to_root =
+            |to: &str| self.roots.iter().any(|root| prefix(to, root).is_some_and(|end| !to[end..].starts_with('/')));
+        let stays = command.split("cd ").skip(1).all(|to| is_to_root(to.trim_start_matches(['"', '\''])));
+        let (first, rest) = split_first_line(command);
+        self.shortened(first, stays) + rest
+    }
+
+    fn shortened(&self, text: &str, is_relative: bool) -> String {
         let (mut short, mut done) = (String::with_capacity(text.len()), 0);
         for (at, _) in text.match_indices(['/', '\\']) {
             let start = if text.get(at.saturating_sub(2)..).is_some_and(files::has_drive) { at - 2 } else { at };
             let Some(before) = text.get(done..start) else { continue };
             let before = before.strip_suffix("file:///").or(before.strip_suffix("file://")).unwrap_or(before);
             let is_inside = text[..done + before.len()].ends_with(|c| is_in_name(c) || "./\\~".contains(c));
-            if let Some((length, replacement)) = (!is_inside).then(|| self.start_of(&text[start..])).flatten() {
+            // A path that code assigns keeps its meaning, and a root such as `/app` may as well be a URL's.
+            let is_assigned = before.ends_with("= \"") || before.ends_with("= '");
+            let is_plain = self.roots.first().is_some_and(|root| root.matches('/').count() > 1);
+            let short_start = || self.start_of(&text[start..], is_relative && is_plain && !is_assigned);
+            if let Some((length, replacement)) = (!is_inside).then(short_start).flatten() {
                 short.extend([before, &replacement]);
                 done = start + length;
             }
@@ -71,8 +90,7 @@ impl ShortPaths {
 
     /// Shortens the paths in the first line only.
     pub fn first_line(&self, text: &str) -> String {
-        let start = text.len() - text.trim_start().len();
-        let (first, rest) = text.split_at(text[start..].find('\n').map_or(text.len(), |end| start + end));
+        let (first, rest) = split_first_line(text);
         self.text(first) + rest
     }
 
@@ -94,13 +112,13 @@ impl ShortPaths {
     }
 
     /// If `text` starts with a known folder: how many bytes to replace, and with what.
-    fn start_of(&self, text: &str) -> Option<(usize, String)> {
-        let Some(end) = self.roots.iter().find_map(|root| prefix(text, root)) else {
+    fn start_of(&self, text: &str, is_relative: bool) -> Option<(usize, String)> {
+        let Some(end) = self.roots.iter().filter(|_| is_relative).find_map(|root| prefix(text, root)) else {
             return self.homes.iter().find_map(|home| Some((prefix(text, home)?, "~".into())));
         };
         let rest = text[end..].trim_start_matches(['/', '\\']);
         Some(match text.len() - rest.len() {
-            inside if inside > end && rest.starts_with(|c| is_in_name(c) || ".*[@+".contains(c)) => (inside, "".into()),
+            inside if inside > end && rest.starts_with(|c| is_in_name(c) || ".[@+".contains(c)) => (inside, "".into()),
             _ => (end, self.below_home(&text[..end]).unwrap_or(".".into())),
         })
     }
@@ -108,6 +126,12 @@ impl ShortPaths {
     fn below_home(&self, path: &str) -> Option<String> {
         self.homes.iter().find_map(|home| Some(format!("~{}", &path[prefix(path, home)?..])))
     }
+}
+
+/// Splits after the first line that is not blank.
+fn split_first_line(text: &str) -> (&str, &str) {
+    let start = text.len() - text.trim_start().len();
+    text.split_at(text[start..].find('\n').map_or(text.len(), |end| start + end))
 }
 
 /// An absolute folder with forward slashes and none at its end; none for the root of a disk.
@@ -165,6 +189,8 @@ mod tests {
             ("/data/me/app", "(file:///data/me/app/.env)", "(.env)"),
             ("/Users/ada/app", "/Users/ada/app/é /Users/ada/x /data/me/x", "é ~/x /data/me/x"),
             ("/srv/app/", "cd /srv/app; cat /srv/app/a /data/me/b", "cd .; cat a ~/b"),
+            ("/home/ada/app", r#"rm /home/ada/app/* A = "/home/ada/app/a""#, r#"rm ~/app/* A = "~/app/a""#),
+            ("/app", "GET /app/users", "GET /app/users"),
             ("/home/ada", "/home/ada/a", "~/a"),
             ("/root/app", "/root/a", "~/a"),
             ("/", "/etc/hosts", "/etc/hosts"),
@@ -179,6 +205,13 @@ mod tests {
     fn a_tools_relative_path_starts_at_the_projects_root() {
         let paths = paths("/srv/app", Some("/srv/app/web"));
         assert_eq!(["a.js", "../b", "/srv/app/c"].map(|path| paths.file(path)), ["web/a.js", "b", "c"]);
+    }
+
+    #[test]
+    fn a_command_names_the_same_files_after_a_cd() {
+        let paths = paths("/home/ada/app", None);
+        assert_eq!(paths.command("cd /tmp && rm /home/ada/app/a"), "cd /tmp && rm ~/app/a");
+        assert_eq!(paths.command("cd /home/ada/app && rm /home/ada/app/a"), "cd ~/app && rm a");
     }
 
     #[test]

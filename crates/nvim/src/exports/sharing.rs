@@ -1,7 +1,7 @@
 //! Functions that export chats, and take secrets out of them.
 
 use cch_core::chat::Message;
-use cch_core::mask::{Detector, Pass, Removed};
+use cch_core::mask::{Detector, Masker, Pass, Removed};
 use cch_core::ops::export::{ExportRequest, Format};
 use cch_core::ops::masked_for;
 use cch_core::ops::redact::RedactRequest;
@@ -22,6 +22,10 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
         let messages = messages(args, 1)?;
         let (masked, count) = masked_for(&args.text(0)?, &messages, &args.arg(2)?);
         Ok(Exact::of(&json!({ "messages": changes(&messages, &masked), "count": count })))
+    })?;
+    module.add("without_secrets_of", |(), args| {
+        let (masker, request) = (args.arg::<Masker>(2)?.only_of(&messages(args, 0)?), messages(args, 1)?);
+        Ok(Exact::of(&changes(&request, &Vec::from_iter(request.iter().map(|message| masker.message(message))))))
     })?;
     module.add("find_removed", |(), args| {
         let removed: Removed = args.arg(0)?;

@@ -34,6 +34,7 @@ local library = require("codecompanion-history.library")
 ---@field fields_by_part fun(): table<string, { level: "top"|"ours", name: string }[]>? what is read from each part of a buffer
 ---@field briefing fun(missed: CCH.Mirror, has_heard_any: boolean): string?, string? for an agent's session
 ---@field masked_for fun(adapter: string, messages: table[], redact: any): { messages: (table|false)[], count: integer }?, string?
+---@field without_secrets_of fun(messages: table[], request: table[], redact: any): (table|false)[]?, string?
 ---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
 ---@field matching_rows fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?

@@ -1,6 +1,6 @@
 //! Infers edits from tool calls and their results. Unlike a recorded edit, an inferred one seldom has the whole file.
 
-use super::{Content, Doubt, Edit, Record, State, secrets};
+use super::{Content, Doubt, Edit, Record, State};
 use crate::chat::tools::{Change, FileEdit, Replacement};
 use crate::chat::{Action, Call, Chat, Exchange, Message, TurnId};
 use crate::code::project::{self, Paths};
@@ -34,7 +34,7 @@ pub fn edits(chat: &Chat, turn: TurnId, exchange: &Exchange, record: &mut Record
     let edit = |(path, before, after, is_part): (String, State, State, bool)| {
         let path = project::joined(&folder, &path);
         // A chat that has been redacted must not put its labels into the file.
-        let is_masked = before.content().is_some_and(|text| secrets::has_label(text));
+        let is_masked = before.content().is_some_and(crate::mask::has_label);
         let (before, after) = (record.keep(if is_masked { &State::Unknown } else { &before }), record.keep(&after));
         let at_ms = result.said_at().map(|time| time.saturating_mul(1000));
         let (line, doubt) = ((is_patch && is_part).then_some(0), (!is_patch).then_some(Doubt::Inferred));

@@ -3,17 +3,8 @@
 
 use std::collections::HashMap;
 
-use memchr::memmem;
-
 use super::{State, lines};
-use crate::mask::Pass;
-
-const LABEL: &[u8] = b"[REDACTED";
-
-/// Whether a text has a label in place of a secret. No such line may be written to the user's file unless it is there.
-pub fn has_label(text: &[u8]) -> bool {
-    memmem::find(text, LABEL).is_some()
-}
+use crate::mask::{Pass, has_label};
 
 /// A file with its secrets masked; unknown if it has one and is not text, or has one of several lines.
 pub fn masked(state: &State, pass: &mut Pass) -> State {

@@ -20,7 +20,7 @@ use crate::mask::{Pass, Removed};
 use crate::sources::Agent;
 use crate::sources::agents::{SessionInfo, session_files_at};
 use crate::store::archive::Archive;
-use crate::store::{Bundle, Folder, JoinSource, SideFiles};
+use crate::store::{Bundle, Folder, JoinSource, SideFiles, TrashItem};
 use crate::{Error, Result, files, text};
 
 /// Leaves room, within the limit on ids, for a hash.
@@ -93,10 +93,12 @@ impl History {
         }
         let (mut imported, mut summaries) = (Imported::default(), HashMap::new());
         let mut taken = UsedIds::new(self.store.ids()?);
+        let trash = self.store.trash().unwrap_or_default().into_iter().filter(|item| item.folder == Folder::Chats);
+        let trash: HashMap<_, _> = trash.map(|item| (item.id.clone(), item)).collect();
         let read = bundles::read(path, &mut sessions, &mut |bundle| {
             step();
             let bundle = bundle.map(|bundle| Bundle { id: taken.admit(bundle.id), ..bundle });
-            match bundle.map(|bundle| self.import_bundle(bundle, &mut imported)) {
+            match bundle.map(|bundle| self.import_bundle(bundle, &trash, &mut imported)) {
                 // The fields that we add can put a chat past a limit only when it is written.
                 Err(error) | Ok(Err(error @ (Error::Refused(_) | Error::Unreadable { .. }))) => {
                     imported.problems.push(error.to_string())
@@ -115,7 +117,12 @@ impl History {
         Ok(imported)
     }
 
-    fn import_bundle(&self, bundle: Bundle, imported: &mut Imported) -> Result<Option<(String, NewSummary)>> {
+    fn import_bundle(
+        &self,
+        bundle: Bundle,
+        trash: &HashMap<String, TrashItem>,
+        imported: &mut Imported,
+    ) -> Result<Option<(String, NewSummary)>> {
         let Bundle { mut id, chat, mut side_files, mut summary, mut summary_entry, left_out } = bundle;
         imported.problems.extend(left_out);
         let folder = chat.as_ref().filter(|_| Agent::of_chat(&id).is_some()).and_then(|copy| copy.get(CWD));
@@ -126,7 +133,8 @@ impl History {
         if let Some(chat) = chat {
             // The archive is compared and written together with the chat.
             let (title, archive) = (chat.title(), side_files.take::<Archive>()?.messages());
-            let stored = self.store.conversation(&id).ok();
+            let stored =
+                self.store.conversation(&id).ok().or_else(|| self.store.trashed_conversation(trash.get(&id)?).ok());
             let mut removed = self.store.removed_secrets(&chat, stored.as_ref().map(|stored| &stored.chat))?;
             if let Some(stored) = stored {
                 removed.extend(Removed::between(&stored, &Conversation::new(chat.clone(), archive.clone())));

@@ -100,7 +100,7 @@ impl RedactRequest {
             if text.trim().len() < Removed::SHORTEST || text.len() > MAX_TEXT_BYTES {
                 return Err(Error::Refused("a text to redact must be from 4 bytes to 64 KB long".into()));
             }
-            removed.add(text, None);
+            removed.add(text);
         }
         Ok(removed)
     }
@@ -200,9 +200,8 @@ impl Job<'_> {
             |files: &[ChatFile]| BTreeSet::from_iter(files.iter().flat_map(ChatFile::irreversible_files));
         let irreversible =
             Vec::from_iter(&irreversible(&masked(&chat_files, &mut search)) - &irreversible(&chat_files));
-        let (mut removed, mut kinds) = (Removed::default(), BTreeMap::new());
-        for (secret, kind) in &search.found {
-            removed.add(secret, Some(kind));
+        let (mut removed, mut kinds) = (search.removed(), BTreeMap::new());
+        for kind in search.found.values() {
             *kinds.entry(kind.to_string()).or_default() += 1;
         }
         if !kinds.is_empty() {
@@ -210,7 +209,7 @@ impl Job<'_> {
             let repeats = Masker::off().knowing(&search);
             let mut spellings = Pass::new(&repeats);
             masked(&chat_files, &mut spellings);
-            spellings.found.iter().for_each(|(spelling, kind)| removed.add(spelling, Some(kind)));
+            removed.extend(spellings.removed());
         }
         let title =
             chat_files.iter().find_map(|file| file.title(&mut Pass::new(&RedactDetector { masker, known: &removed })));

@@ -162,7 +162,7 @@ fn a_rename_and_a_pin_from_elsewhere_merge() {
 #[test]
 fn a_chat_that_loses_its_file_keeps_the_fields_that_no_buffer_knows() {
     let mut removed = Removed::default();
-    removed.add("a secret", None);
+    removed.add("a secret");
     let fields = [("merged_until", json!(1)), ("former_roots", json!(["/old"])), ("redacted", json!(removed))];
     for meanwhile in ["continued", "damaged", "removed"] {
         let (_folder, history) = history();
@@ -214,7 +214,7 @@ fn a_new_chat_in_a_session_has_none_of_the_secrets_removed_from_that() {
     let mut resumed = chat("hunter22 ok");
     resumed.set(ACP_SESSION, "s");
     let mut earlier = resumed.clone();
-    removed.add("hunter22", None);
+    removed.add("hunter22");
     removed.attach(&mut earlier);
     history.store.mark_sessions_deleted(&earlier).unwrap();
     link.observe("1", Arc::new(resumed), Epoch::default());

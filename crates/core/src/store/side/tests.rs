@@ -29,7 +29,7 @@ fn the_store_page_describes_every_kind() {
 #[test]
 fn masking_removes_a_secret() {
     let mut removed = Removed::default();
-    removed.add(SECRET, None);
+    removed.add(SECRET);
     for (row, sample) in samples() {
         let masked = (row.mask)(&sample, &mut Pass::new(&removed)).unwrap().expect(row.folder);
         assert_eq!((row.mask)(&masked, &mut Pass::new(&removed)), Ok(None), "{}", row.folder);

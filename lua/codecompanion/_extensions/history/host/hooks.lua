@@ -59,6 +59,7 @@ local function set_up_host()
     notify.info(newer_notice .. ". `:checkhealth codecompanion-history` tries saving and restoring on it")
   end
   patch_fork_command()
+  provenance.mask_background_requests(attached)
 end
 
 ---Adds the replay of the host's `/resume` to the messages. The host only draws it.

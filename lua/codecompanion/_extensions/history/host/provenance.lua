@@ -1,6 +1,7 @@
 -- Keeps secrets from a provider that has not had them. When a chat moves to another adapter, each message so far records
 -- the one it was had with, in `_meta.had_with`, and is masked in what any other is sent.
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local compat = require("codecompanion._extensions.history.host.compat")
 local config = require("codecompanion._extensions.history.config")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
@@ -79,6 +80,10 @@ function M.masked(chat)
   local adapter, masked = assert(adapters.key(chat.adapter)), {}
   local messages = foreign(chat.messages, adapter)
   if messages[1] then
+    -- Some attachments are new versions of those files.
+    messages = vim.tbl_filter(function(message)
+      return had_with(message) ~= nil or message.role == "user" and (message.opts or {}).visible == false
+    end, chat.messages)
     local result = assert(native.get().masked_for(adapter, messages, config.options.redact))
     for index, message in ipairs(messages) do
       masked[message] = result.messages[index] or nil
@@ -90,6 +95,28 @@ function M.masked(chat)
     end
   end
   return masked
+end
+
+---Masks the host's own requests about a chat, such as compaction, which quote its messages as they are.
+---@param chats table<CCH.Chat, true>
+function M.mask_background_requests(chats)
+  local class = compat.module("interactions.background") or {}
+  local ask = class.ask
+  class.ask = ask
+    and function(background, request, ...)
+      local adapter, messages = type(background.adapter) == "table" and adapters.key(background.adapter) or "", {}
+      for chat in pairs(chats) do
+        vim.list_extend(messages, foreign(chat.messages or {}, adapter))
+      end
+      if messages[1] then
+        local masked = assert(native.get().without_secrets_of(messages, request, config.options.redact))
+        request = vim.list_slice(request)
+        for index, message in ipairs(request) do
+          request[index] = masked[index] or message
+        end
+      end
+      return ask(background, request, ...)
+    end
 end
 
 return M
