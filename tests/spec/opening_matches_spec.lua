@@ -51,3 +51,12 @@ Browser.case("the matching line can be read beside a long title, at 80 by 24", f
     return nvim.display:text():find("Titled at[^\n]*walrus ate every")
   end)
 end)
+
+case("the preview shows the message that the row quotes", { scope = "once" }, function(t)
+  local scattered = "why " .. FILLER .. "is the walrus " .. FILLER .. "hungry"
+  t.store:add({ save_id = "1", prompt = scattered, reply = "Why is the walrus hungry?\nIt has no oysters." })
+  local nvim = t:start({ history = { picker = "builtin" } })
+  nvim.history.flush()
+  nvim:keys(":CodeCompanionHistory search why is the walrus hungry<CR>")
+  nvim:wait_for_screen("It has no oysters.")
+end)

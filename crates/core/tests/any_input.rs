@@ -9,16 +9,18 @@ use cch_core::query::Collection;
 use cch_core::query::lists::row;
 use cch_core::query::recall::Scope;
 use cch_core::query::search::SearchParams;
+use cch_core::query::search::place::Sought;
 use cch_core::query::search::term::Term;
 use cch_core::render::{buffer, restore};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 #[rustfmt::skip]
-const PIECES: [&str; 48] = [
+const PIECES: [&str; 52] = [
     "\"", "\"", " ", " ", " ", "-", "*", ":", "(", ")", "^", "+", "{", "}", "'", "\\", "%", "_", "#", "\n", "\t", "\0",
     "\u{1b}[31m", "AND", "OR", "NOT", "NEAR", "C++", "whole", "project:", "after:", "before:", "has:", "is:", "7d",
     "2026-", "99999999999", "a", "cache", "parseConfig", "é", "\u{301}", "İ", "½", "語", "\u{3099}", "🎨", "```",
+    "on:", " yesterday ", " last ", " days ago",
 ];
 
 fn rounds(usual: usize) -> usize {
@@ -41,7 +43,10 @@ fn browse(history: &History, query: &str, width: usize) -> Vec<String> {
         .search(&SearchParams { query: query.into(), limit: 100, fuzzy: true, ..SearchParams::default() }, || false)
         .unwrap();
     if let Some(hit) = hits.first() {
-        let preview = history.finder().preview(Collection::Chats, &hit.name, query, hit.near).unwrap();
+        let (near, snippet, message_index) = (hit.near, hit.snippet.clone(), hit.message_index);
+        let sought = Sought { query: query.into(), near, snippet, message_index };
+        let preview = history.finder().preview(Collection::Chats, &hit.name, &sought).unwrap();
+        sought.find_in(&preview.lines, 1);
         assert!(preview.matches.iter().all(|&[line, start, end]| preview.lines[line - 1].get(start..end).is_some()));
         assert!(preview.lines.iter().all(|line| !line.contains(['\n', '\0', '\u{1b}'])));
     }
@@ -67,7 +72,9 @@ fn any_text_is_a_valid_query_and_finds_the_chat_that_says_it() {
     for _ in 0..rounds(300) {
         let query = text(&mut random);
         browse(&history, &query, random.usize(..200));
-        history.finder().recall(&query, 3, &Scope::default()).unwrap();
+        if let Err(error) = history.finder().recall(&query, 3, &Scope::default()) {
+            assert!(error.to_string().contains(": takes today"), "only a bad date is refused: {query:?}: {error}");
+        }
     }
 }
 

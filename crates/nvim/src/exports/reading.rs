@@ -57,8 +57,8 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         query.params.allowed = args.raw::<UserDataRef<IdSet>>(1).ok().map(|ids| Arc::clone(&ids.0));
         Ok(runtime.query(query))
     })?;
-    store.spawn("preview", |history, (collection, name, query, is_near): (_, String, String, Option<bool>)| {
-        history.finder().preview(collection, &name, &query, is_near == Some(true)).map(Plain)
+    store.spawn("preview", |history, (collection, name, sought): (_, String, Sought)| {
+        history.finder().preview(collection, &name, &sought).map(Plain)
     })?;
     store.spawn("recall", |history, (question, limit, scope): (String, _, _)| {
         history.finder().recall(&question, limit, &scope).map(Plain)

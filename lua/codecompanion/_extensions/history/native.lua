@@ -97,7 +97,7 @@ local library = require("codecompanion-history.library")
 ---@field summary fun(id: string): CCH.Request its text, or nothing
 ---@field search fun(params: table): CCH.Request hits
 ---@field query fun(params: table, allowed: userdata?): CCH.Request rows; never answered if a newer one comes first
----@field preview fun(collection: CCH.Collection, name: string, query: string, is_near: boolean?): CCH.Request lines and matches
+---@field preview fun(collection: CCH.Collection, name: string, sought: CCH.Sought): CCH.Request lines and matches
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table, redact: CCH.Redact, open: CCH.NativeChatTarget?): CCH.Request `paths`, `problems` and the number `masked`

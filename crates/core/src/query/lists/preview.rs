@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::chat::{Conversation, Entry, Kind};
 use crate::index::passages::Field;
+use crate::query::search::place::Sought;
 use crate::query::search::snippet::{Match, best_message};
 use crate::query::search::syntax::Query;
 use crate::query::search::term::{Term, occurrences};
@@ -39,10 +40,9 @@ pub struct Preview {
 }
 
 impl Finder<'_> {
-    /// The preview of `name`, which the query `typed` has found. `is_near` says that the match was fuzzy.
-    pub fn preview(&self, collection: Collection, name: &str, typed: &str, is_near: bool) -> Result<Preview> {
-        let folder = Folder::from(collection);
-        let terms = Query::parse(typed, time::now()).highlighted(is_near);
+    /// The preview of `name`, at the match of the search that has found it.
+    pub fn preview(&self, collection: Collection, name: &str, sought: &Sought) -> Result<Preview> {
+        let (folder, terms, message) = (Folder::from(collection), sought.terms(), sought.message_index);
         let item = (folder == Folder::Trash).then(|| trash::TrashItem::parse(name)).transpose()?;
         let (before, rest) = match item {
             Some(item) if item.folder == Folder::Summaries => {
@@ -51,7 +51,12 @@ impl Finder<'_> {
             Some(item) => {
                 let deleted = self.store.trashed_conversation(&item)?;
                 let entry = Entry::of(&item.id, &deleted.chat, item.deleted_ms / 1000);
-                around_match(&entry, &Conversation::new(deleted.chat, deleted.archived), &Extras::default(), &terms)
+                around_match(
+                    &entry,
+                    &Conversation::new(deleted.chat, deleted.archived),
+                    &Extras { message, ..Extras::default() },
+                    &terms,
+                )
             }
             None if folder == Folder::Summaries => {
                 let summary =
@@ -61,12 +66,16 @@ impl Finder<'_> {
             None => {
                 let (mut entry, conversation) = self.store.described_conversation(name)?;
                 let forks = self.name_relatives(&mut entry);
-                let extras =
-                    Extras { summary: self.store.summary(name).ok().flatten(), forks, edited: self.edited_files(name) };
+                let extras = Extras {
+                    summary: self.store.summary(name).ok().flatten(),
+                    forks,
+                    edited: self.edited_files(name),
+                    message,
+                };
                 around_match(&entry, &conversation, &extras, &terms)
             }
         };
-        Ok(Preview::new(&before, &rest, &terms))
+        Ok(Preview::new(&before, &rest, &terms, Some(sought)))
     }
 
     /// The preview of a chat from the message `message_index` (from 1) on, or else from its start.
@@ -77,7 +86,7 @@ impl Finder<'_> {
             conversation.chat.messages.drain(..number.saturating_sub(1).min(conversation.chat.messages.len()));
         }
         let (before, rest) = around_match(&entry, &conversation, &Extras::default(), &[]);
-        Ok(Preview::new(&before, &rest, &[]))
+        Ok(Preview::new(&before, &rest, &[], None))
     }
 }
 
@@ -85,15 +94,17 @@ impl Preview {
     /// The preview of any text, around the best match of what is `typed`.
     pub fn of(text: &str, typed: &str) -> Self {
         let terms = Query::parse(typed, time::now()).required;
-        Self::new("", &window(text, &terms, MAX_LINES).1, &terms)
+        Self::new("", &window(text, &terms, MAX_LINES).1, &terms, None)
     }
 
-    /// Joins two texts; the place to scroll to is the best match in the second.
-    fn new(before: &str, rest: &str, terms: &[Term]) -> Self {
+    /// Joins two texts; the place to scroll to is in the second: the line that the row quotes, or the best match.
+    fn new(before: &str, rest: &str, terms: &[Term], sought: Option<&Sought>) -> Self {
         let (before, rest) =
             (markdown::parser_safe(&text::terminal_safe(before)), markdown::parser_safe(&text::terminal_safe(rest)));
         let lines_in = |text: &str| text.matches('\n').count();
-        let line = Match::find(terms, &rest).map_or(0, |found| lines_in(&before) + lines_in(&rest[..found.span.start]));
+        let quoted = sought.and_then(|it| rest.lines().position(|line| it.is_snippet(line)));
+        let best = || Match::find(terms, &rest).map(|found| lines_in(&rest[..found.span.start]));
+        let line = quoted.or_else(best).map_or(0, |line| lines_in(&before) + line);
         let lines: Vec<String> = (before + &rest).lines().map(Into::into).collect();
         // Start at the best match, so that it is among the `MAX_HIGHLIGHTS` that are kept.
         let numbered = lines.iter().enumerate().cycle().skip(line).take(if terms.is_empty() { 0 } else { lines.len() });
@@ -110,11 +121,13 @@ struct Extras {
     summary: Option<String>,
     forks: Option<String>,
     edited: Vec<String>,
+    /// The number of the message that the row quotes.
+    message: Option<usize>,
 }
 
 /// The transcript, split before the best-matching message.
 fn around_match(entry: &Entry, conversation: &Conversation, extras: &Extras, terms: &[Term]) -> (String, String) {
-    let best = if terms.is_empty() { None } else { best_message(terms, conversation) };
+    let best = if terms.is_empty() { None } else { best_message(terms, conversation, extras.message) };
     let paths = ShortPaths::of(&conversation.chat);
     let is_focus = |item: &Item| best.is_some_and(|(best, _)| item.messages().any(|(position, _)| position == best));
     let mut items = outline::items(conversation.messages()).peekable();
@@ -270,7 +283,7 @@ mod tests {
         let (chat, terms) = (Chat::from_value(&chat).unwrap(), Query::parse(typed, 0).required);
         let (before, rest) =
             around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), &Extras::default(), &terms);
-        Preview::new(&before, &rest, &terms)
+        Preview::new(&before, &rest, &terms, None)
     }
 
     #[test]

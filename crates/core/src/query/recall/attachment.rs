@@ -110,7 +110,7 @@ impl Source<'_> {
         let query = Query::parse(self.query, time::now());
         let found = [false, true].into_iter().find_map(|is_near| {
             let terms = query.highlighted(is_near);
-            let (position, _) = best_message(&terms, &self.conversation)?;
+            let (position, _) = best_message(&terms, &self.conversation, None)?;
             Some((self.lines.iter().position(|(at, ..)| *at == position)?, terms))
         });
         let (centre, terms) = found.map_or((None, Vec::new()), |(centre, terms)| (Some(centre), terms));

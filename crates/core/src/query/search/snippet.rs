@@ -6,7 +6,7 @@ use super::term::{Term, visit_occurrences};
 use crate::chat::Conversation;
 use crate::index::block::{BlockId, Key, PassageOrigin};
 use crate::index::fulltext::FullText;
-use crate::index::passages::{Field, passages};
+use crate::index::passages::{Field, Passage, Source, passages, sources};
 use crate::{Result, text};
 
 /// At most this many of a chat's blocks are read for its snippet.
@@ -108,9 +108,16 @@ impl Snippet {
     }
 }
 
-/// The position and field of the message with the most terms. Ties go to the better field, then the earlier.
-pub fn best_message(terms: &[Term], conversation: &Conversation) -> Option<(usize, Field)> {
-    let mut passages: Vec<_> = passages(conversation).collect();
+/// The position and field of the message with the most terms, or of the message number `preferred` if that has any.
+/// Ties go to the better field, then the earlier.
+pub fn best_message(terms: &[Term], conversation: &Conversation, preferred: Option<usize>) -> Option<(usize, Field)> {
+    let is_preferred =
+        |source: &Source| preferred.is_some() && conversation.message_index(source.position) == preferred;
+    let own = sources(conversation).filter(is_preferred).flat_map(Source::passages);
+    best_passage(terms, own.collect()).or_else(|| best_passage(terms, passages(conversation).collect()))
+}
+
+fn best_passage(terms: &[Term], mut passages: Vec<Passage>) -> Option<(usize, Field)> {
     passages.sort_by_key(|passage| passage.field);
     let (mut best, mut most) = (None, 0);
     for passage in passages {

@@ -130,7 +130,7 @@ end
 function M.open_chat(entries)
   local restoring = require("codecompanion._extensions.history.chats.restoring")
   local entry = entries[1]
-  local sought = { query = entry.query, near = entry.near, snippet = entry.snippet }
+  local sought = require("codecompanion._extensions.history.browser.entry").sought(entry)
   restoring.restore(entry.save_id, { message_index = entry.message_index, sought = sought })
 end
 

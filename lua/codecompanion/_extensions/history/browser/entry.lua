@@ -18,6 +18,15 @@ local M = {}
 ---@field query string the query that found it
 ---@field index integer
 
+---What a search found a chat by.
+---@alias CCH.Sought { query: string, near: boolean?, snippet: string?, message_index: integer? }
+
+---@param entry CCH.Browser.Entry
+---@return CCH.Sought
+function M.sought(entry)
+  return { query = entry.query or "", near = entry.near, snippet = entry.snippet, message_index = entry.message_index }
+end
+
 ---@param entry CCH.Browser.Entry
 ---@return [string, string][] chunks each a text and its highlight group
 function M.chunks(entry)

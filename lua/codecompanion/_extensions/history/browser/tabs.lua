@@ -1,6 +1,7 @@
 -- The lists of chats, summaries and the trash, with the actions that each offers. `items.lua` makes any other list.
 local actions = require("codecompanion._extensions.history.browser.actions")
 local items = require("codecompanion._extensions.history.browser.items")
+local sought = require("codecompanion._extensions.history.browser.entry").sought
 local service = require("codecompanion._extensions.history.service")
 
 ---@class CCH.Browser.SearchParams
@@ -28,7 +29,7 @@ local function stored(collection, tab)
     service.query(vim.tbl_extend("error", request, { collection = collection, fuzzy = true }), callback)
   end
   function tab.preview(entry)
-    return service.store().preview(collection, entry.name, entry.query or "", entry.near)
+    return service.store().preview(collection, entry.name, sought(entry))
   end
   return tab
 end

@@ -143,9 +143,6 @@ function M.messages_between(chat, from, to)
   return { first, last }
 end
 
----What a search found a chat by.
----@alias CCH.Sought { query: string, near: boolean?, snippet: string? }
-
 ---Looks between the messages before and after: reasoning and calls are drawn apart from a message's text.
 ---@param chat CCH.Chat
 ---@param found { index: integer, line: integer }[] from `starts`
