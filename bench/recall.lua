@@ -14,9 +14,11 @@ local scratch = vim.fn.tempname()
 vim.env.TZ = "UTC"
 
 ---Asks a store each question, and adds to `ranks` where the first right chat came, or 0.
-local function ask(store, questions, ranks)
+---@param how? string[] the subcommand, `recall` unless given
+local function ask(store, questions, ranks, how)
   for _, question in ipairs(questions) do
-    local command = { program, "--dir", store, "recall", "--json", "--limit", "5", "--", question.text }
+    local command = vim.list_extend({ program, "--dir", store }, how or { "recall", "--limit", "5" })
+    vim.list_extend(command, { "--json", "--", question.text })
     local result = vim.system(command, { env = { XDG_CACHE_HOME = scratch .. "/cache" } }):wait()
     assert(result.code == 0, result.stderr)
     local rank = vim.iter(ipairs(vim.json.decode(result.stdout))):find(function(_, hit)
@@ -65,9 +67,9 @@ local function locomo()
   return ranks
 end
 
-local function coding()
+local function coding(how)
   local store = sessions.store(data)
-  return store and ask(store, sessions.questions(), {}) or {}
+  return store and ask(store, sessions.questions(), {}, how) or {}
 end
 
 local function report(name, ranks)
@@ -85,6 +87,7 @@ local function report(name, ranks)
 end
 
 report("Coding sessions", coding())
+report("The same in the browser", coding({ "search", "--fuzzy", "--limit", "100" }))
 report("LoCoMo", locomo())
 local store = sessions.store(data)
 if store then

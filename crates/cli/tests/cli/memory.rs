@@ -148,3 +148,15 @@ fn a_file_gives_what_each_chat_did_to_it_and_keywords_choose_among_those() {
     assert_has(&blamed, "Id: writer\n\nIt wrote this line in the turn at offset 9.\n");
     assert_has(&client.read(json!({"id": "writer", "offset": 9})), "\n\nUser: Add taxes\n\n[Created `cart.py`]\n");
 }
+
+#[test]
+fn a_chat_is_found_by_a_month_before_its_last() {
+    let home = Sandbox::empty();
+    let said = |content: &str, at: i64| json!({"role": "user", "content": content, "history": {"at": at}});
+    let messages = [said("A kestrel", 1_672_833_600), said("Hello again", 1_700_000_000)];
+    home.add_chat("1", "", json!({"messages": messages}));
+    let mut client = Client::new(&home, &[]);
+    for arguments in [json!({"keywords": "the chat of 4 January"}), json!({"filters": "on:2023-01-04"})] {
+        assert_has(&client.search(arguments), "User: A kestrel");
+    }
+}

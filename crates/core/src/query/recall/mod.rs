@@ -12,7 +12,7 @@ mod postings;
 pub(super) mod question;
 mod ranking;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
@@ -77,6 +77,8 @@ struct Recalled {
     /// For each of the question's words, about how many of the `total` chats have it.
     frequencies: Vec<f64>,
     total: usize,
+    /// By id, when a hit was active in a month that the question names.
+    times: HashMap<String, i64>,
 }
 
 /// The origin and block of each counted passage of a chat: messages first, then tool text.
@@ -109,7 +111,7 @@ impl Finder<'_> {
                 return recall.rank(question, &periods, Depth { candidates: limit, hits: limit, has_drafts: false });
             }
             let hits = recall.latest(&periods, &filters, limit)?;
-            Ok(Recalled { question, hits, frequencies: Vec::new(), total: 0 })
+            Ok(Recalled { question, hits, frequencies: Vec::new(), total: 0, times: HashMap::new() })
         })
     }
 }
@@ -232,9 +234,15 @@ impl Recall<'_> {
             let best = best_passage(&counted[at], &ranks[at], &overall_idfs).map(|best| origins[at][best]);
             self.hit(&candidates[at], best, &terms)
         };
+        let mut times = HashMap::new();
+        for Candidate { record, .. } in
+            candidates.iter().filter(|_| self.folder == Folder::Chats && question.has_month())
+        {
+            times.extend(question.best_time(&self.fulltext.activity(record)?).map(|time| (record.name.clone(), time)));
+        }
         let hits = order.into_iter().take(depth.hits).map(hit).collect::<Result<_>>()?;
         let frequencies = postings.iter().map(|list| list.document_frequency(last_key, |_| true)).collect();
-        Ok(Recalled { question, hits, frequencies, total })
+        Ok(Recalled { question, hits, frequencies, total, times })
     }
 
     fn read(

@@ -25,13 +25,6 @@ function M.choices()
   return vim.fn.sort(vim.tbl_filter(names.can_chat, vim.tbl_keys(M.configured())))
 end
 
----The name under which the user's config has this adapter.
----@param adapter table
----@return string?
-function M.key(adapter)
-  return register.adapter_keys[adapter] or adapter.name
-end
-
 ---Whether the adapter has a static list of models that lacks this one. Lists that need a request are not checked.
 ---@param adapter table
 ---@param model any
@@ -67,7 +60,7 @@ function M.capture(chat, state)
   end
   if adapter.type == "acp" then
     local extras = require("codecompanion._extensions.history.host.acp").capture(chat, state)
-    return { adapter = M.key(adapter), settings = {}, history = extras }
+    return { adapter = register.adapter_key(adapter), settings = {}, history = extras }
   end
   local settings = chat.settings or {}
   -- Record which settings are unset, so that a default added to the config later does not change this chat's requests.
@@ -76,7 +69,7 @@ function M.capture(chat, state)
   end, vim.tbl_keys(adapter.schema or {}))
   table.sort(unset)
   local extras = { unset_settings = unset[1] and unset, model_unlisted = is_unlisted(adapter, settings.model) or nil }
-  return { adapter = M.key(adapter), settings = settings, history = extras }
+  return { adapter = register.adapter_key(adapter), settings = settings, history = extras }
 end
 
 ---A placeholder adapter that refuses every request, including those that bypass `submit`, such as `/compact`.
@@ -196,10 +189,10 @@ function M.switch(chat, name)
   chat.messages = {}
   local ok, err = pcall(require("codecompanion._extensions.history.host.compat.calls").change_adapter, chat, name)
   chat.messages = messages
-  if ok and chat.adapter ~= adapter and M.key(chat.adapter) == name then
+  if ok and chat.adapter ~= adapter and register.adapter_key(chat.adapter) == name then
     return nil
   end
-  local instead = M.key(chat.adapter)
+  local instead = register.adapter_key(chat.adapter)
   chat.adapter, chat.ui.adapter, chat.settings = adapter, adapter, settings
   return ok and ("%s switched to `%s` instead"):format(compat.name(), instead) or tostring(err)
 end

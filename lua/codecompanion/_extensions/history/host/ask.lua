@@ -3,6 +3,7 @@ local adapters = require("codecompanion._extensions.history.host.adapters")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local compat = require("codecompanion._extensions.history.host.compat")
 local notify = require("codecompanion._extensions.history.notify")
+local register = require("codecompanion._extensions.history.host.register")
 
 local M = {}
 
@@ -105,7 +106,7 @@ local function choose(options, chat, state)
     return nil
   end
   local is_own = own.type == "http" and not (state.lost_adapter and state.lost_adapter.placeholder == own)
-  if is_own and (wanted == nil or wanted == adapters.key(own)) then
+  if is_own and (wanted == nil or wanted == register.adapter_key(own)) then
     own = vim.deepcopy(own)
     adapters.strip_settings(own)
     if chat.settings and type(chat.settings.model) == "string" then

@@ -1,10 +1,10 @@
 -- Keeps secrets from a provider that has not had them. When a chat moves to another adapter, each message so far records
 -- the one it was had with, in `_meta.had_with`, and is masked in what any other is sent.
-local adapters = require("codecompanion._extensions.history.host.adapters")
 local compat = require("codecompanion._extensions.history.host.compat")
 local config = require("codecompanion._extensions.history.config")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
+local register = require("codecompanion._extensions.history.host.register")
 
 local M = {}
 
@@ -27,7 +27,7 @@ end
 ---@param state CCH.HostState
 function M.sync(chat, state)
   local before = state.adapter_key
-  state.adapter_key = type(chat.adapter) == "table" and adapters.key(chat.adapter) or before
+  state.adapter_key = type(chat.adapter) == "table" and register.adapter_key(chat.adapter) or before
   local is_answered = false
   for index = before and before ~= state.adapter_key and #chat.messages or 0, 1, -1 do
     local message = chat.messages[index]
@@ -77,7 +77,7 @@ end
 ---@param chat CCH.Chat
 ---@return table<table, table> masked by message
 function M.masked(chat)
-  local adapter, masked = assert(adapters.key(chat.adapter)), {}
+  local adapter, masked = assert(register.adapter_key(chat.adapter)), {}
   local messages = foreign(chat.messages, adapter)
   if messages[1] then
     -- Some attachments are new versions of those files.
@@ -104,7 +104,8 @@ function M.mask_background_requests(chats)
   local ask = class.ask
   class.ask = ask
     and function(background, request, ...)
-      local adapter, messages = type(background.adapter) == "table" and adapters.key(background.adapter) or "", {}
+      local adapter, messages =
+        type(background.adapter) == "table" and register.adapter_key(background.adapter) or "", {}
       for chat in pairs(chats) do
         vim.list_extend(messages, foreign(chat.messages or {}, adapter))
       end

@@ -20,7 +20,14 @@ local M = {}
 ---The name in the user's config of each adapter that the host has resolved. An adapter's own `name` can be that
 ---of the preset it extends, which on restore would be another provider.
 ---@type table<table, string>
-M.adapter_keys = setmetatable({}, { __mode = "k" })
+local adapter_keys = setmetatable({}, { __mode = "k" })
+
+---The name under which the user's config has this adapter.
+---@param adapter table
+---@return string?
+function M.adapter_key(adapter)
+  return adapter_keys[adapter] or adapter.name
+end
 
 ---The config entry of our search under the original plugin's name, and whether `@{memory}` means it in every chat.
 ---@type table?, boolean?
@@ -39,8 +46,8 @@ local function track_adapter_keys(config)
       wanted = wanted or compat.interactions().chat.adapter
       local name = type(wanted) == "table" and not wanted.schema and wanted.name or wanted
       for key, entry in pairs(config.adapters[adapter.type or "http"] or {}) do
-        if key == name or (entry == wanted and not M.adapter_keys[adapter]) then
-          M.adapter_keys[adapter] = key
+        if key == name or (entry == wanted and not adapter_keys[adapter]) then
+          adapter_keys[adapter] = key
         end
       end
     end

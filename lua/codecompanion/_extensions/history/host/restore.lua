@@ -13,6 +13,7 @@ local names = require("codecompanion._extensions.history.host.compat.names")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
 local pages = require("codecompanion._extensions.history.host.pages")
+local register = require("codecompanion._extensions.history.host.register")
 local tools = require("codecompanion._extensions.history.host.tools")
 
 local M = {}
@@ -169,7 +170,7 @@ function M.open(first, args, load, attach)
   end
 
   ---@type CCH.HostState
-  local state, count = { parts = capture.parts_of(stored), adapter_key = adapters.key(chat.adapter) }, #messages
+  local state, count = { parts = capture.parts_of(stored), adapter_key = register.adapter_key(chat.adapter) }, #messages
   stored.messages = messages
   restore_messages(chat, plan, messages, tonumber(stored.cycle) or 1)
   for _, name in ipairs(unset) do

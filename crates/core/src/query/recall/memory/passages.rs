@@ -55,7 +55,7 @@ pub struct Passages {
 }
 
 impl Passages {
-    pub fn new(script: &Script, question: &Question) -> Self {
+    pub fn new(script: &Script, Recalled { question, times, .. }: &Recalled) -> Self {
         let mut all = Vec::new();
         for (number, part) in script.parts.iter().enumerate().filter(|(_, part)| part.role != Role::Receipt) {
             for range in split(&part.text, if part.is_talk() { TALK_BYTES } else { TOOL_BYTES }) {
@@ -64,7 +64,7 @@ impl Passages {
                 all.push(Passage { part: number, range, score: 0.0, frequencies });
             }
         }
-        let date = question.date(script.entry.updated_at);
+        let date = times.get(&script.entry.save_id).map(|&time| question.date(time)).unwrap_or_default();
         Self { all, about: frequencies(question, &[&script.entry.title, &date, &script.summary]) }
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::chat::tools::{Change, Description};
+use crate::chat::tools::Change;
 use crate::chat::{Conversation, Entry, Kind, Message};
 use crate::mask::Masker;
-use crate::render::blocks::Block;
+use crate::render::blocks::{Block, Step};
 use crate::render::paths::ShortPaths;
 use crate::render::{outline, plain};
 
@@ -111,8 +111,9 @@ fn parts_of(block: Block, message: &Message) -> Vec<(Role, String, String)> {
         Block::Step(step) => {
             let is_receipt = step.description.change.is_some() && !step.has_failed;
             let role = if is_receipt { Role::Receipt } else { Role::Output };
+            let call = (Role::Step, format!("[{line}]"), arguments(&step));
             let output = step.output.map(|output| (role, format!("Output of [{line}]"), output));
-            [(Role::Step, format!("[{line}]"), arguments(&step.description))].into_iter().chain(output).collect()
+            [call].into_iter().chain(output).collect()
         }
         // What a compaction has left of the earlier turns.
         Block::Attachment { text, .. } if message.is_said() => vec![(Role::Reply, plain::speaker(message), text)],
@@ -123,16 +124,14 @@ fn parts_of(block: Block, message: &Message) -> Vec<(Role, String, String)> {
 }
 
 /// What a call's line leaves out.
-fn arguments(description: &Description) -> String {
-    let mut texts: Vec<String> = description.cut_values().map(Into::into).collect();
-    match &description.change {
-        Some(Change::Written(content)) => texts.push(content.clone()),
+fn arguments(step: &Step) -> String {
+    let code = match &step.description.change {
+        Some(Change::Written(content)) => vec![content.clone()],
         Some(Change::Replaced(parts)) => {
-            texts.extend(parts.iter().map(|part| format!("Old text:\n{}\nNew text:\n{}", part.old, part.new)))
+            parts.iter().map(|part| format!("Old text:\n{}\nNew text:\n{}", part.old, part.new)).collect()
         }
-        _ => {}
-    }
-    texts.push(description.others.short.clone());
-    texts.extend(description.others.long.iter().map(|(name, text)| format!("{name}:\n{text}")));
-    texts.join("\n").trim_matches('\n').into()
+        _ => Vec::new(),
+    };
+    let others = step.arguments().map(|(name, text)| name.map_or(text.into(), |name| format!("{name}:\n{text}")));
+    Vec::from_iter(others.chain(code)).join("\n").trim_matches('\n').into()
 }

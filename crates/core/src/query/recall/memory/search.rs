@@ -60,7 +60,7 @@ impl Finder<'_> {
         let share = BUDGET_BYTES / scripts.len().max(1) / if has_words { 3 } else { 1 };
         deeds.iter().enumerate().for_each(|(chat, deeds)| deeds.tell(&mut draft, chat, share));
         if has_words {
-            let mut chats = Vec::from_iter(scripts.iter().map(|script| Passages::new(script, &recalled.question)));
+            let mut chats = Vec::from_iter(scripts.iter().map(|script| Passages::new(script, &recalled)));
             if !passages::are_relevant(&chats, &recalled, &search.keywords) {
                 return Ok(Answer::nothing(near_miss(&recalled, &scripts)));
             }
