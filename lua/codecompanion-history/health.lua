@@ -26,7 +26,7 @@ end
 local function check_host()
   local compat = require(PREFIX .. "host.compat")
   if not compat.module() then
-    health.error("CodeCompanion is not loaded", "Install olimorris/codecompanion.nvim, or load it first")
+    health.info("CodeCompanion is not installed. Continuing a chat in Neovim, and titles and summaries, need it")
     return false
   end
   local missing_functions, newer_notice = compat.missing_functions(), compat.newer_notice()
@@ -229,21 +229,27 @@ function M.check()
   health.start("Configuration")
   local config = require(PREFIX .. "config")
   local options = config.options
-  if not has_host or not options then
+  if not options then
     return health.error(
       "The extension is not set up",
-      "Pass `extensions = { history = { enabled = true } }` to CodeCompanion"
+      'Pass `extensions = { history = { enabled = true } }` to CodeCompanion, or call `require("codecompanion-history").setup()`'
     )
+  end
+  local is_extension = require(PREFIX .. "host.presence").is_set_up
+  if has_host and not is_extension then
+    health.warn("CodeCompanion's chats are not saved", "Pass `extensions = { history = { enabled = true } }` to it")
   end
   for _, problem in ipairs(config.problems) do
     health.warn(problem, "See :help codecompanion-history-options")
   end
   check_picker(options.picker)
-  if options.auto_generate_title then
-    check_generation("Titles", "title_generation_opts", options.title_generation_opts)
+  if is_extension then
+    if options.auto_generate_title then
+      check_generation("Titles", "title_generation_opts", options.title_generation_opts)
+    end
+    check_generation("Summaries", "summary.generation_opts", options.summary.generation_opts)
+    check_memory(options.memory)
   end
-  check_generation("Summaries", "summary.generation_opts", options.summary.generation_opts)
-  check_memory(options.memory)
   if options.enable_logging then
     health.info("Log: " .. require(PREFIX .. "log").path())
   end
@@ -252,9 +258,11 @@ function M.check()
     health.start("Store")
     check_store(options.dir_to_save)
     check_agents(options.agents)
-    health.start("Saving and restoring")
-    check_restoring()
-    check_resuming()
+    if is_extension then
+      health.start("Saving and restoring")
+      check_restoring()
+      check_resuming()
+    end
     health.start("Command line")
     check_program(options.dir_to_save)
   end

@@ -10,7 +10,9 @@ local wire = require("harness.wire")
 ---@class StartOptions
 ---@field history? table|false The plugin's options; false leaves the extension out.
 ---@field host? table Merged over the host configuration in `profile/host_config.lua`.
----@field on? "pinned"|"watchers"|"v20" The host, for a case that needs "every-host".
+---@field on? "pinned"|"watchers"|"v20"|"nothing" The host, for a case that needs "every-host"; or none at all.
+---@field alone? table Options for `require("codecompanion-history").setup`, which runs before the host's.
+---@field is_host_lazy? boolean Whether the host is set up only when it is first required.
 ---@field without_adapters? string[] Adapters to leave out of that configuration.
 ---@field before? fun() Runs in the child before the host's `setup`.
 ---@field plugin? string The folder to load the plugin from, instead of this checkout.
@@ -82,7 +84,10 @@ function Context:prepare(opts)
   local settings = vim.tbl_extend("force", opts, {
     llm_url = self.llm.url,
     on = opts.on or deps.default_host,
-    runtime_path = vim.iter({ opts.plugin or deps.root, deps.host(opts.on), plugins }):flatten():totable(),
+    runtime_path = vim
+      .iter({ opts.plugin or deps.root, opts.on == "nothing" and {} or deps.host(opts.on), plugins })
+      :flatten()
+      :totable(),
   })
   local env = vim.tbl_extend("force", self:environment(opts.profile), {
     XDG_RUNTIME_DIR = private,

@@ -17,11 +17,28 @@ if has_plenary then
     return not (self.stdout and self.stdout:is_active())
   end
 end
-if settings.on == "v20" then
-  require("later_host").install()
+if settings.alone then
+  require("codecompanion-history").setup(settings.alone)
 end
-local config = require("profile.host_config")(settings)
-if settings.before then
-  settings.before()
+
+local function set_up_host()
+  if settings.on == "v20" then
+    require("later_host").install()
+  end
+  local config = require("profile.host_config")(settings)
+  if settings.before then
+    settings.before()
+  end
+  require("codecompanion").setup(config)
 end
-require("codecompanion").setup(config)
+
+if settings.is_host_lazy then
+  -- As a plugin manager does it, at the first `require`.
+  package.preload.codecompanion = function()
+    package.preload.codecompanion, package.loaded.codecompanion = nil, nil
+    set_up_host()
+    return require("codecompanion")
+  end
+elseif settings.on ~= "nothing" then
+  set_up_host()
+end

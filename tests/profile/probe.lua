@@ -36,7 +36,8 @@ function Probe.call(bytes)
 end
 
 function Probe.history()
-  return require("codecompanion").extensions.history
+  local host = package.loaded.codecompanion
+  return host and host.extensions.history or require("codecompanion-history")
 end
 
 function Probe.call_api(name, ...)

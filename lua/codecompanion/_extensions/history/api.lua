@@ -4,6 +4,7 @@ local config = require("codecompanion._extensions.history.config")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local notify = require("codecompanion._extensions.history.notify")
 local operations = require("codecompanion._extensions.history.chats.operations")
+local presence = require("codecompanion._extensions.history.host.presence")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local trash = require("codecompanion._extensions.history.chats.trash")
@@ -26,6 +27,10 @@ end
 local function tracked_of(chat)
   chat = chat or chats.current()
   if type(chat) ~= "table" then
+    local refusal = presence.refuse("That")
+    if refusal then
+      return nil, refusal
+    end
     notify.warn("There is no open chat")
     return nil, "there is no open chat"
   end

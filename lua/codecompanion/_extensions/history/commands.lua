@@ -7,6 +7,7 @@ local entries = require("codecompanion._extensions.history.store.entries")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
+local presence = require("codecompanion._extensions.history.host.presence")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local targets = require("codecompanion._extensions.history.chats.targets")
@@ -74,7 +75,7 @@ local function on_current_chat(action)
   return function(argument)
     local chat = chats.current()
     if not chat then
-      return notify.warn("There is no open chat")
+      return presence.refuse("That command") or notify.warn("There is no open chat")
     end
     action(lifecycle.attach(chat), argument)
   end
@@ -261,7 +262,7 @@ function M.complete(lead, line, cursor)
     return arguments.complete_id(entries.filtered(config.options.chat_filter, true), lead)
   elseif vim.list_contains({ "search", "trash", "prompts", "code" }, name) then
     candidates = native.get().filters() or {}
-  elseif name == "handoff" then
+  elseif name == "handoff" and presence.is_set_up then
     candidates = require("codecompanion._extensions.history.host.adapters").choices()
   elseif not name then
     candidates = NAMES

@@ -381,6 +381,7 @@ M.options = nil
 ---@param opts any
 ---@return CCH.Options
 function M.setup(opts)
+  local told = M.problems
   M.problems = {}
   M.options = merge(M.schema, opts, "")
   local folder = M.options.dir_to_save
@@ -388,7 +389,10 @@ function M.setup(opts)
     or vim.fn.stdpath("data") .. "/codecompanion-history"
   M.options.dir_to_save = absolute(folder)
   for _, problem in ipairs(M.problems) do
-    require("codecompanion._extensions.history.notify").warn(problem)
+    -- Both entry points may be set up, one after the other.
+    if not vim.list_contains(told, problem) then
+      require("codecompanion._extensions.history.notify").warn(problem)
+    end
   end
   return M.options
 end

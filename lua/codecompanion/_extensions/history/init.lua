@@ -1,4 +1,5 @@
--- The entry point that CodeCompanion loads. Setup only registers; the rest loads when it is first needed.
+-- The entry point that CodeCompanion loads, and that `require("codecompanion-history")` builds on. Setup only
+-- registers; the rest loads when it is first needed.
 local PREFIX = "codecompanion._extensions.history."
 
 ---The functions of `require("codecompanion").extensions.history`, all of which `api.lua` defines.
@@ -52,24 +53,8 @@ for _, name in ipairs(EXPORTS) do
   end
 end
 
----@param opts? table see `:help codecompanion-history-options`
-function M.setup(opts)
-  if vim.fn.has("nvim-0.11") == 0 then
-    return vim.notify("codecompanion-history needs Neovim 0.11 or newer", vim.log.levels.ERROR)
-  end
-  local options = require("codecompanion._extensions.history.config").setup(opts)
-
-  vim.api.nvim_create_user_command("CodeCompanionHistory", lazily("commands", "run"), {
-    nargs = "*",
-    range = true,
-    complete = lazily("commands", "complete"),
-    desc = "Browse saved chats",
-  })
-  vim.api.nvim_create_user_command("CodeCompanionSummaries", lazily("commands", "summaries"), {
-    nargs = "*",
-    desc = "Browse summaries of chats",
-  })
-
+---@param options CCH.Options
+local function register(options)
   require("codecompanion._extensions.history.host.register").all(options, {
     browse = lazily("commands", "browse"),
     save = lazily("commands", "save"),
@@ -84,6 +69,38 @@ function M.setup(opts)
     agent_connected = lazily("chats.events", "agent_connected"),
     resumed = lazily("chats.events", "resumed"),
   })
+end
+
+---The options that each entry point was last given.
+---@type { alone: any, extension: any }
+local given = {}
+
+---@return any opts of both entry points. The extension's win
+local function combined()
+  local are_tables = type(given.alone) == "table" and type(given.extension) == "table"
+  return are_tables and vim.tbl_extend("force", given.alone, given.extension) or given.extension or given.alone
+end
+
+local function set_up()
+  if vim.fn.has("nvim-0.11") == 0 then
+    return vim.notify("codecompanion-history needs Neovim 0.11 or newer", vim.log.levels.ERROR)
+  end
+  local options = require("codecompanion._extensions.history.config").setup(combined())
+
+  vim.api.nvim_create_user_command("CodeCompanionHistory", lazily("commands", "run"), {
+    nargs = "*",
+    range = true,
+    complete = lazily("commands", "complete"),
+    desc = "Browse saved chats",
+  })
+  vim.api.nvim_create_user_command("CodeCompanionSummaries", lazily("commands", "summaries"), {
+    nargs = "*",
+    desc = "Browse summaries of chats",
+  })
+
+  if require("codecompanion._extensions.history.host.presence").is_set_up then
+    register(options)
+  end
 
   local has_agents = options.agents[1] or options.agents.exclude
   local following = vim.fn.stdpath("state") .. "/codecompanion-history/following"
@@ -96,6 +113,18 @@ function M.setup(opts)
   if options.memory.backend == "vectorcode" and options.memory.index_on_startup then
     vim.schedule(lazily("llm.vectorcode", "index_all"))
   end
+end
+
+---@param opts? table see `:help codecompanion-history-options`
+function M.setup(opts)
+  given.extension, require("codecompanion._extensions.history.host.presence").is_set_up = opts, true
+  set_up()
+end
+
+---@param opts? table the same options
+function M.setup_alone(opts)
+  given.alone = opts
+  set_up()
 end
 
 return M

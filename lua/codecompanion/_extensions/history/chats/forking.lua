@@ -1,5 +1,6 @@
 -- Makes a fork and opens it. A fork of an unsaved chat is stored only if autosave accepts it.
 local opening = require("codecompanion._extensions.history.chats.opening")
+local presence = require("codecompanion._extensions.history.host.presence")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local targets = require("codecompanion._extensions.history.chats.targets")
@@ -16,6 +17,10 @@ local M = {}
 ---@return string? id
 ---@return string? err
 function M.open(parent, forking, opened)
+  local refusal = presence.refuse("Opening a fork")
+  if refusal then
+    return nil, refusal
+  end
   local function finish(chat, fork)
     if chat and opened then
       opened(chat, fork.withheld)

@@ -7,6 +7,7 @@ local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local log = require("codecompanion._extensions.history.log")
 local naming = require("codecompanion._extensions.history.chats.naming")
 local notify = require("codecompanion._extensions.history.notify")
+local presence = require("codecompanion._extensions.history.host.presence")
 local restore = require("codecompanion._extensions.history.host.restore")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
@@ -94,6 +95,10 @@ end
 ---@param opts CCH.OpenOptions
 ---@return CCH.Chat?
 function M.open_stored(id, opts)
+  if presence.refuse("Continuing a chat here") then
+    opts.opened(nil)
+    return nil
+  end
   local key, here, request = tracking.new_key(), utils.find_project_root(), nil
   local function finish(first, whole)
     local chat, replaced = focus(id), opts.blank and opts.blank()

@@ -4,6 +4,7 @@ local config = require("codecompanion._extensions.history.config")
 local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local notify = require("codecompanion._extensions.history.notify")
+local presence = require("codecompanion._extensions.history.host.presence")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
@@ -22,6 +23,10 @@ end
 ---@return CCH.Chat? chat
 ---@return string? err
 local function idle_chat(chat)
+  local refusal = presence.refuse("Adding to a chat")
+  if refusal then
+    return nil, refusal
+  end
   chat = chat or chats.current() or chats.new()
   if type(chat) ~= "table" or not chats.is_open(chat) then
     return refuse("there is no open chat")

@@ -1,5 +1,6 @@
 -- Rewinds a chat's edits or turns, and undoes that, without asking. Rust decides what may be written.
 local buffers = require("codecompanion._extensions.history.code.buffers")
+local presence = require("codecompanion._extensions.history.host.presence")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local targets = require("codecompanion._extensions.history.chats.targets")
@@ -12,7 +13,7 @@ local M = {}
 
 ---@class CCH.RewindOptions
 ---@field files? boolean whether to revert the edits; true if left out
----@field chat? boolean whether to open a fork with the prompt as its draft; true if left out
+---@field chat? boolean whether to open a fork with the prompt as its draft; if left out, whether there is a host
 ---@field dry_run? boolean
 ---@field outside? boolean whether files outside the chat's project may be changed
 ---@field conflicts? CCH.Conflicts "stop" if left out
@@ -71,6 +72,10 @@ end
 ---@return CCH.RewindReport? report
 ---@return string? err
 function M.rewind(target, message_index, opts, done)
+  local refusal = (opts.chat or opts.files == false and opts.chat == nil) and presence.refuse("Rewinding the chat")
+  if refusal then
+    return nil, refusal
+  end
   local open, takes_files = tracking.showing(target.id), opts.files ~= false
   local is_busy = open and require("codecompanion._extensions.history.host.chats").is_busy(open.chat)
   saving.flush_deferred()
@@ -82,7 +87,7 @@ function M.rewind(target, message_index, opts, done)
     report = takes_files and reload_buffers(report, opts)
       or { restored = {}, removed = {}, marked = {}, left = {}, stopped = false, file_count = 0, ran_commands = false }
     local err
-    if opts.chat ~= false and not opts.dry_run and not report.stopped then
+    if opts.chat ~= false and not opts.dry_run and not report.stopped and presence.is_available() then
       report.fork, err = open_fork(target, message_index, report)
     end
     if done then

@@ -2,6 +2,7 @@
 local changes = require("codecompanion._extensions.history.code.changes")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
+local presence = require("codecompanion._extensions.history.host.presence")
 local rewind = require("codecompanion._extensions.history.code.rewind")
 
 local M = {}
@@ -113,7 +114,8 @@ end
 function M.rewind(target, point)
   local count = point.conflicts > 0 and native.get().count_conflicts(point.conflicts, point.file_count)
   local prompt = count and ("Take back (%s):"):format(count) or "Take back:"
-  choose(prompt, point.file_count > 0 and PARTS or { PARTS[3] }, function(parts)
+  local choices = point.file_count == 0 and { PARTS[3] } or presence.is_available() and PARTS or { PARTS[2] }
+  choose(prompt, choices, function(parts)
     run_asking(function(opts, done)
       opts.files, opts.chat = parts.files, parts.chat
       rewind.rewind(target, point.message_index, opts, done)

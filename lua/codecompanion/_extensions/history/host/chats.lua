@@ -2,6 +2,7 @@
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local compat = require("codecompanion._extensions.history.host.compat")
 local input = require("codecompanion._extensions.history.host.compat.input")
+local presence = require("codecompanion._extensions.history.host.presence")
 
 local M = {}
 
@@ -34,6 +35,9 @@ local M = {}
 ---@param bufnr integer
 ---@return CCH.Chat?
 function M.get(bufnr)
+  if not presence.is_set_up then
+    return nil
+  end
   -- v18 throws for a buffer that is not a chat.
   local ok, chat = pcall(require("codecompanion").buf_get_chat, bufnr)
   return ok and chat or nil
@@ -42,7 +46,7 @@ end
 ---The chat in the current buffer, or else the one last used.
 ---@return CCH.Chat?
 function M.current()
-  return M.get(vim.api.nvim_get_current_buf()) or require("codecompanion").last_chat()
+  return M.get(vim.api.nvim_get_current_buf()) or presence.is_set_up and require("codecompanion").last_chat() or nil
 end
 
 ---@return CCH.Chat?

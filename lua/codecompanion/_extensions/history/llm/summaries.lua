@@ -6,6 +6,7 @@ local generation = require("codecompanion._extensions.history.llm.generation")
 local log = require("codecompanion._extensions.history.log")
 local naming = require("codecompanion._extensions.history.chats.naming")
 local notify = require("codecompanion._extensions.history.notify")
+local presence = require("codecompanion._extensions.history.host.presence")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
@@ -118,7 +119,7 @@ local function attach(id, text, entry)
   if not text or not entry then
     return notify.warn(("There is no summary with the id %q"):format(id))
   end
-  local chat = chats.current() or chats.new()
+  local chat = not presence.refuse("Adding to a chat") and (chats.current() or chats.new())
   if not chat then
     return
   end
