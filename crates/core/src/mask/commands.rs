@@ -9,8 +9,9 @@ use super::assignments::Name;
 use super::lines::{Line, contains, ends_in, ends_line, is_among, is_quoting, past_spaces};
 use super::literals::{self, CODE_ENDS};
 use super::names::{Meaning, is_in_name, is_upper_case};
+use super::tokens::looks_random;
 use super::values::{Context, SAMPLE_BYTES, classify};
-use super::{Secret, first, last, run, run_back, urls};
+use super::{Secret, first, last, run, run_back, statements, urls};
 
 /// What ends an argument without quotes.
 const ARGUMENT_ENDS: &[u8] = b"\"'`\\;";
@@ -24,6 +25,8 @@ enum Takes {
     /// A user and a password, with this byte between them.
     Login(u8),
     Cookies,
+    /// Nothing, but the command then reads a password from its input.
+    Input,
 }
 use Takes::*;
 
@@ -38,7 +41,7 @@ const FLAGS: &[(&str, &[&str], Takes)] = &[
     ("-p", &["sshpass", "login", "mongo", "cqlsh", "cypher-shell", "rabbitmqadmin", "twine", "useradd"], Password),
     ("-a", &["redis-cli", "valkey-cli", "redis-benchmark"], Password),
     ("-P", &["sqlcmd", "bcp", "zip", "unzip", "mosquitto_", "ipmitool", "ssh-keygen"], Password),
-    ("-N", &["ssh-keygen"], Password), ("-k", &["openssl"], Password),
+    ("-N", &["ssh-keygen"], Password), ("-k", &["openssl"], Password), ("-S", &["sudo"], Input),
     ("-w", &["ldap", "add-generic-password", "add-internet-password"], Password),
 ];
 /// Commands and directives that take a name and then its value.
@@ -56,17 +59,24 @@ pub fn find(text: &[u8], found: &mut Vec<Secret>) {
     }
 }
 
-fn after_flag(text: &[u8], at: usize, found: &mut Vec<Secret>) {
+/// Adds the value of the flag at `at`, which may be an item of a list, as in `["curl", "-u", "user:password"]`.
+pub fn after_flag(text: &[u8], at: usize, found: &mut Vec<Secret>) {
     // As in `curl -su`.
     let bundled = run(first(&text[at + 1..], 5), |byte| b"sSLkfiv".contains(&byte));
     let length = |flag: &str| match text[at + 1 + bundled..] {
         [b'u', b' ', ..] if flag == "-u" => Some(bundled + 2),
         _ => text[at..].starts_with(flag.as_bytes()).then_some(flag.len()),
     };
-    for &(flag, commands, takes) in FLAGS {
+    let letter = text.get(at + 1);
+    for &(flag, commands, takes) in FLAGS.iter().filter(|it| bundled > 0 || it.0.as_bytes().get(1) == letter) {
         let Some(end) = length(flag).map(|length| at + length) else { continue };
         let is_long = flag.len() > 2;
-        let start = past_spaces(text, end + usize::from(is_long && text[end..].starts_with(b"=")));
+        let quote = run(first(&text[end..], 4), is_quoting);
+        let sign = match text[end + quote..] {
+            [b',', ..] if quote > 0 => quote + 1,
+            _ => usize::from(is_long && text[end..].starts_with(b"=")),
+        };
+        let start = past_spaces(text, end + sign);
         let is_command = |word: &[u8]| commands.iter().any(|name| word.starts_with(name.as_bytes()));
         if (is_long && start == end) || (takes == Attached && start > end) || !words_before(text, at).any(is_command) {
             continue;
@@ -78,10 +88,15 @@ fn after_flag(text: &[u8], at: usize, found: &mut Vec<Secret>) {
                 urls::in_cookies(text, start, found);
                 return;
             }
+            Input => match statements::echoed(text, at) {
+                Some(span) => span,
+                None => continue,
+            },
             Login(sign) => match memchr::memchr(sign, value) {
                 // A key can stand for the user, with no password.
                 Some(at) if at + 2 >= value.len() => {
-                    return found.extend(classify(text, span.start..span.start + at, Meaning::Key, Context::Quoted));
+                    let key = classify(text, span.start..span.start + at, Meaning::Possible, Context::Quoted);
+                    return found.extend(key.filter(|_| looks_random(value)));
                 }
                 Some(at) => span.start + at + 1..span.end,
                 None => continue,
@@ -126,7 +141,11 @@ pub fn after_space(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
     let (word, meaning) = (name.word, name.meaning);
     let end = name.span.end + run(first(&text[name.span.end..], 1), |byte| b"\"'`".contains(&byte));
     let mut start = past_spaces(text, end);
-    let is_flag = word.starts_with(b"--") || word.starts_with(b"-") && text[..name.span.start].ends_with(b" ");
+    let is_flag = match run(word, |byte| byte == b'-') {
+        1 => text[..name.span.start].ends_with(b" "),
+        // Three start a comment in Lua.
+        dashes => dashes == 2,
+    };
     if is_flag && ends_line(text, start) {
         return found.extend(literals::on_next_line(text, &Line::around(text, name.span.start), meaning, true));
     }
@@ -150,7 +169,9 @@ pub fn after_space(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
     let is_compound = is_upper_case(word) || word.iter().any(|byte| b"_.-".contains(byte));
     let is_set = is_last
         && (is_compound || ends_in(word, &["password"]) && previous != b"set")
-        && (is_among(previous, SETTERS) || near.ends_with(b"\\nENV "));
+        && (is_among(previous, SETTERS)
+            || near.ends_with(b"\\nENV ")
+            || near.ends_with(b"/:") && contains(near, " set //"));
     let is_directive = is_among(word, &["requirepass", "--requirepass", "masterauth", "rootpw", "bindpw", "auth_pass"]);
     // As in Gradle and Lisp.
     let is_property = is_quoted

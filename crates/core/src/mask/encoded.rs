@@ -29,6 +29,11 @@ fn is_base64(byte: u8) -> bool {
 
 /// Adds the base64 at `start` if it holds a secret, and returns how far it has read.
 pub fn find(text: &[u8], start: usize, depth: usize, found: &mut Vec<Secret>) -> usize {
+    // Every fourth digit holds the high bit of a byte, which no text has. This spares decoding most names and paths.
+    let is_ascii = |digit: &u8| matches!(digit, b'A'..=b'Z' | b'a'..=b'f');
+    if !text[start..].starts_with(b"M") && !first(&text[start..], PROBE_BYTES).iter().step_by(4).all(is_ascii) {
+        return start;
+    }
     let mut head = [0; PROBE_BYTES];
     let Ok(length) = LENIENT.decode_slice(first(&text[start..], PROBE_BYTES), &mut head) else { return start };
     let is_key = is_private_key(&head[..length]);

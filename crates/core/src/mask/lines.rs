@@ -130,5 +130,7 @@ pub fn ends_in(word: &[u8], list: &[&str]) -> bool {
 }
 
 pub fn contains(text: &[u8], part: &str) -> bool {
-    text.windows(part.len()).any(|window| window.eq_ignore_ascii_case(part.as_bytes()))
+    let [head, ..] = *part.as_bytes() else { return true };
+    memchr::memchr2_iter(head.to_ascii_lowercase(), head.to_ascii_uppercase(), text)
+        .any(|at| first(&text[at..], part.len()).eq_ignore_ascii_case(part.as_bytes()))
 }

@@ -30,7 +30,13 @@ pub fn quoted(text: &[u8], start: usize) -> Option<Range<usize>> {
     let is_doubled = |at: usize| {
         at > 0 && matches!(rest[at - 1..], [_, b'\'', b'\'', b'a'..=b'z', ..] | [b'\'', b'\'', b'a'..=b'z', ..])
     };
-    let end = memchr::memchr2_iter(quote, b'\n', rest).take(8).find(|at| is_closing(at) && !is_doubled(*at))?;
+    // A shell closes the string, adds the quote and opens it again.
+    let is_spliced = |at: usize| {
+        let is_at = |splice: &&[u8]| rest[at..].starts_with(splice) || rest[..=at].ends_with(splice);
+        quote == b'\'' && [&br"'\''"[..], br"'\\''"].iter().any(is_at)
+    };
+    let mut ends = memchr::memchr2_iter(quote, b'\n', rest).take(8);
+    let end = ends.find(|at| is_closing(at) && !is_doubled(*at) && !is_spliced(*at))?;
     if rest[end] == quote {
         return Some(from..from + end - escapes);
     }
@@ -135,7 +141,15 @@ fn block(text: &[u8], line: &Line, meaning: Meaning) -> Option<Secret<'static>> 
 
 /// The secret on the line after `line`, whose name has no value beside it.
 pub fn on_next_line(text: &[u8], line: &Line, meaning: Meaning, is_setting: bool) -> Option<Secret<'static>> {
-    let next = line.next(text).filter(|next| next.indent > line.indent || next.is_item)?;
+    let next = line.next(text)?;
+    // As PHP's `var_dump` prints it.
+    if let Some(rest) = next.text(text).strip_prefix(b"string(") {
+        let start = next.end - rest.len() + memchr::memchr(b' ', rest)? + 1;
+        return classify(text, quoted(text, start)?, meaning, Context::Quoted);
+    }
+    if next.indent <= line.indent && !next.is_item {
+        return None;
+    }
     if opens_string(text, next.content) {
         let end = quoted(text, next.content)?.end;
         let is_alone = text.get(end..next.end).is_some_and(|rest| !rest.contains(&b':'));

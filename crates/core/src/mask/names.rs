@@ -10,6 +10,8 @@ pub enum Meaning {
     Secret,
     /// Unlike a secret, it is not chosen by a person, and so is no plain word.
     Token,
+    /// A name such as `USER_PASSWORD_TABLE` or `RESET_PASSWORD`, which may only be about a secret: no word counts.
+    Possible,
     /// A name such as `*_KEY`, which as often holds something else: only a random value counts.
     Key,
     /// `key` alone, which also holds hashes and ids.
@@ -29,15 +31,30 @@ const SECRET_KEYS: &[&str] = &[
 /// Words that make it a table's key, or a public one.
 #[rustfmt::skip]
 const OTHER_KEYS: &[&str] = &[
-    "cache", "primary", "foreign", "sort", "partition", "row", "object", "s3", "storage", "query", "map", "hash", "lock",
-    "dedup", "site", "host", "thread", "task", "issue", "project", "gpg", "routing", "unique",
+    "cache", "primary", "foreign", "sort", "partition", "row", "object", "s3", "storage", "query", "map", "hash",
+    "lock", "dedup", "site", "host", "thread", "task", "issue", "project", "gpg", "routing", "unique",
 ];
 /// Words before "pass" that make it no password.
 #[rustfmt::skip]
 const OTHER_PASSES: &[&str] = &[
-    "by", "com", "sur", "over", "tres", "encom", "first", "second", "third", "single", "multi", "one", "two", "next", "all",
-    "render", "proxy", "fastcgi", "uwsgi", "grpc", "should", "must", "did", "tests", "low", "high", "ask", "on", "to",
+    "by", "com", "sur", "over", "tres", "encom", "first", "second", "third", "single", "multi", "one", "two", "next",
+    "all", "render", "proxy", "fastcgi", "uwsgi", "grpc", "should", "must", "did", "tests", "low", "high", "ask", "on",
+    "to",
 ];
+/// Words before "password" or "token" that make it the name of an action, a route or a label.
+#[rustfmt::skip]
+const ACTIONS: &[&str] = &[
+    "reset", "forgot", "forgotten", "change", "update", "recover", "show", "hide", "toggle", "enter", "validate",
+    "check", "invalid", "wrong", "missing", "clear", "require", "remember",
+];
+/// Words before "password" that make it a login's, whatever follows.
+#[rustfmt::skip]
+const SERVICES: &[&str] = &[
+    "db", "database", "mysql", "mariadb", "postgres", "pg", "mongo", "mongodb", "redis", "rabbitmq", "smtp", "mail",
+    "ftp", "ldap", "ssh", "root", "admin", "wifi",
+];
+/// Words before "pin" that make it a code, and not a chip's leg.
+const PIN_OWNERS: &[&str] = &["admin", "user", "card", "sim", "hsm", "so", "security", "secret", "login", "unlock"];
 /// A name with one of these words holds no secret.
 const PUBLIC_WORDS: &[&str] = &["public", "pub", "publishable", "page", "continuation", "idempotency"];
 /// Words after a secret's name that say which one it is, or how it is written.
@@ -53,10 +70,12 @@ const QUALIFIERS: &[&str] = &[
 const ATTRIBUTES: &[&str] = &[
     "id", "ids", "name", "names", "file", "path", "dir", "url", "uri", "endpoint", "host", "arn", "ref", "type", "kind",
     "length", "len", "size", "count", "limit", "ttl", "expiry", "expires", "expiration", "timeout", "at", "days",
-    "seconds", "version", "hash", "sha", "digest", "fingerprint", "prefix", "suffix", "header", "field", "label", "regex",
-    "pattern", "policy", "mode", "method", "format", "algorithm", "encoder", "encoding", "enabled", "required", "error",
-    "message", "prompt", "hint", "env", "var", "command", "cmd", "stdin", "provider", "address", "user", "username",
-    "email", "domain", "issuer", "audience", "scope", "source", "location", "selector", "uuid", "cid", "commit",
+    "seconds", "version", "hash", "sha", "digest", "fingerprint", "prefix", "suffix", "header", "field", "label",
+    "regex", "pattern", "policy", "mode", "method", "format", "algorithm", "encoder", "encoding", "enabled", "required",
+    "error", "message", "prompt", "hint", "env", "var", "command", "cmd", "stdin", "provider", "address", "user",
+    "username", "email", "domain", "issuer", "audience", "scope", "source", "location", "selector", "uuid", "cid",
+    "commit", "table", "column", "template", "subject", "title", "route", "class", "hasher", "validators", "encryption",
+    "strategy", "checksum", "etag",
 ];
 /// Providers whose keys have no prefix, and are often named by the provider alone.
 #[rustfmt::skip]
@@ -67,8 +86,8 @@ const PROVIDERS: &[&str] = &[
     "freshbooks", "gitter", "gocardless", "heroku", "hubspot", "intercom", "jfrog", "jira", "kraken", "kucoin",
     "launchdarkly", "linear", "linkedin", "lob", "looker", "mailchimp", "mailgun", "mapbox", "mattermost", "meraki",
     "messagebird", "netlify", "newrelic", "nytimes", "okta", "plaid", "privateai", "rapidapi", "relic", "sendbird",
-    "sentry", "snyk", "sonar", "sourcegraph", "squarespace", "sumo", "sumologic", "telegram", "travis", "twilio", "twitch",
-    "twitter", "typeform", "yandex", "zendesk",
+    "sentry", "snyk", "sonar", "sourcegraph", "squarespace", "sumo", "sumologic", "telegram", "travis", "twilio",
+    "twitch", "twitter", "typeform", "yandex", "zendesk",
 ];
 
 pub fn is_in_name(byte: u8) -> bool {
@@ -84,11 +103,11 @@ pub fn words(mut name: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     std::iter::from_fn(move || {
         name = &name[..name.iter().rposition(u8::is_ascii_alphanumeric)? + 1];
         let class = match name[name.len() - 1] {
-            b'0'..=b'9' => u8::is_ascii_digit,
-            b'a'..=b'z' => u8::is_ascii_lowercase,
-            _ => u8::is_ascii_uppercase,
+            b'0'..=b'9' => b'0'..=b'9',
+            b'a'..=b'z' => b'a'..=b'z',
+            _ => b'A'..=b'Z',
         };
-        let mut start = name.iter().rposition(|byte| !class(byte)).map_or(0, |at| at + 1);
+        let mut start = name.iter().rposition(|byte| !class.contains(byte)).map_or(0, |at| at + 1);
         start -= usize::from(start > 0 && name[start].is_ascii_lowercase() && name[start - 1].is_ascii_uppercase());
         let word;
         (name, word) = name.split_at(start);
@@ -104,8 +123,14 @@ pub fn meaning(name: &[u8]) -> Option<Meaning> {
     if name == b"SecureString" {
         return Some(Password);
     }
-    // Most words with a stem are prose, and need none of the lists.
-    words(name).take(8).find_map(|word| of_word(word, b"api"))?;
+    // Most words with a stem are prose, and need few of the lists.
+    if (2..=MAX_NAME_BYTES).contains(&name.len())
+        && name[0].is_ascii_alphabetic()
+        && name[1..].iter().all(u8::is_ascii_lowercase)
+    {
+        return of_word(name, b"");
+    }
+    words(name).take(8).find_map(|word| of_word(word, b"secret"))?;
     let mut rest = words(name);
     // How many words follow the one that names a secret, and are no qualifiers.
     let mut unknown = 0;
@@ -115,21 +140,31 @@ pub fn meaning(name: &[u8]) -> Option<Meaning> {
             break (meaning, word);
         }
         if !(word[0].is_ascii_digit() || is_among(word, QUALIFIERS)) {
-            if unknown == 2 || is_among(word, ATTRIBUTES) {
+            if unknown == 3 || is_among(word, ATTRIBUTES) {
                 return None;
             }
             unknown += 1;
         }
     };
-    let is_compound = rest.clone().next().is_some();
+    let previous = rest.next().unwrap_or_default();
+    let is_action = is_among(previous, ACTIONS) || previous == b"SET";
     match meaning {
         _ if words(name).any(|word| is_among(word, PUBLIC_WORDS)) => None,
         Key if name == b"_auth" || name.ends_with(b"_AUTH") => Some(Authorization),
+        Password | Secret if unknown == 0 && is_action => Some(Possible),
         _ if unknown == 0 => Some(meaning),
         // A file or a field, as in `token.go` and `password.length`.
         _ if name.rsplit(|&byte| byte == b'.').next().is_some_and(|part| !words(part).any(|it| it == word)) => None,
-        Password if unknown == 1 && is_compound && !ends_in(word, &["pass"]) && !is_camel_case(name) => Some(Password),
-        Secret | Token if unknown == 1 && is_compound && is_upper_case(name) => Some(Token),
+        Password if ends_in(word, &["pass", "pin"]) && !is_among(previous, SERVICES) => Some(Key),
+        Password
+            if is_among(previous, SERVICES)
+                && !is_camel_case(name)
+                && (unknown == 1 || words(name).any(|word| is_among(word, &["for"]))) =>
+        {
+            Some(Password)
+        }
+        Password if !previous.is_empty() => Some(Possible),
+        Password | Secret | Token if is_upper_case(name) => Some(Possible),
         Password | Secret | Token => Some(Key),
         Key if is_upper_case(name) => Some(Key),
         _ => None,
@@ -148,7 +183,8 @@ fn of_word(word: &[u8], previous: &[u8]) -> Option<Meaning> {
         b'e' if ends(&["passphrase", "passcode"]) => Password,
         b'w' if is_among(word, &["pw", "dbpw", "rootpw", "bindpw", "adminpw", "userpw"]) => Password,
         b'k' if is_among(word, &["psk"]) => Password,
-        b's' if ends(&["pass"]) && !is_among(before("pass"), OTHER_PASSES) => Password,
+        b's' if ends(&["pass"]) && !is_among(before("pass"), OTHER_PASSES) && !ends(&["bypass"]) => Password,
+        b'n' if is_among(word, &["pin"]) && is_among(previous, PIN_OWNERS) => Password,
         b'h' if is_among(word, &["masterauth"]) => Password,
         // These name a Secret of Kubernetes.
         b't' if ends(&["secret"]) && !is_among(previous, &["existing", "pull", "tls"]) => Secret,

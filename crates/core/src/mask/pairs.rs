@@ -9,7 +9,7 @@ use super::{Secret, first, last, run, run_back, urls};
 
 /// How far from its name a sibling field is looked for.
 const REACH: usize = 400;
-const NAME_LABELS: &[&str] = &["name", "key", "variable", "output", "id", "label"];
+const NAME_LABELS: &[&str] = &["name", "key", "variable", "output", "id", "label", "selector"];
 
 pub fn find(text: &[u8], name: &Name, found: &mut Vec<Secret>) {
     found.extend(in_element(text, name).or_else(|| in_call(text, name)));
@@ -79,7 +79,7 @@ fn in_call(text: &[u8], name: &Name) -> Option<Secret<'static>> {
 /// Where the label starts that makes the word at `start` a name, as in `name: X`, `key="X"` and `<key>X`.
 fn label_before(text: &[u8], start: usize) -> Option<usize> {
     let near = last(&text[..start], 160);
-    let path = near.len() - run_back(near, |byte| is_in_name(byte) || byte == b'/');
+    let path = near.len() - run_back(near, |byte| is_in_name(byte) || byte == b'/' || byte == b'#');
     let path = if near[..path].ends_with(b":") && !ends_in(&near[..path - 1], NAME_LABELS) {
         path - run_back(&near[..path], |byte| is_in_name(byte) || byte == b':')
     } else {
@@ -105,6 +105,9 @@ enum Field {
 fn field(text: &[u8], start: usize) -> (Field, usize) {
     let word = first(&text[start..], run(first(&text[start..], 40), is_in_name));
     let label = if text[..start].ends_with(b"\\") { word.get(1..).unwrap_or_default() } else { word };
+    if word.len() < "key".len() {
+        return (Field::Other, word.len());
+    }
     let end = start + word.len();
     let is_tag = text[..start].ends_with(b"<") && text[end..].starts_with(b">");
     let is_name = is_among(label, &["name", "key", "ParameterKey", "OptionName"]);
@@ -139,10 +142,14 @@ fn value(text: &[u8], start: usize, is_element: bool, name: &Name) -> Option<Sec
 /// Adds the values that follow `name` in its record, of which a diff shows two. Says whether it has any.
 /// A record that is nested under the name ends with a line of its `indent`.
 fn after(text: &[u8], name: &Name, indent: Option<usize>, found: &mut Vec<Secret>) -> bool {
-    let (mut at, mut has_value) = (name.span.end, false);
+    // How deep `at` is in the records within this one, such as its tags.
+    let (mut at, mut has_value, mut depth) = (name.span.end, false, 0);
     while at < text.len().min(name.span.end + REACH) {
         let (field, length) = field(text, at);
         match (field, &text[at..]) {
+            (_, [b'{', ..]) if indent.is_none() => depth += 1,
+            (_, [b'}', ..]) if depth > 0 => depth -= 1,
+            (Field::Name, _) if depth > 0 => {}
             (Field::Name, _) | (_, [b'}', ..] | [b'/', b'>', ..]) => break,
             (Field::Value(start, is_element), _) => {
                 if name.meaning != Meaning::Cookie || !urls::in_cookies(text, start, found) {

@@ -5,11 +5,15 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::commands::{argument, words_before};
-use super::lines::{Line, contains, ends_in, is_among, past_spaces};
+use super::lines::{Line, contains, ends_in, is_among, is_quoting, past_spaces};
 use super::literals::{opens_string, quoted};
-use super::names::Meaning;
-use super::values::{Context, classify};
-use super::{Secret, first, run};
+use super::names::{Meaning, is_in_name};
+use super::values::{Context, SAMPLE_BYTES, classify};
+use super::{Secret, first, last, run};
+
+/// Functions whose last argument is a password, after a user.
+const LOGINS: &[&str] =
+    &[".login", ".getConnection", "NetworkCredential", "PasswordCredentials", "PasswordAuthentication"];
 
 /// The password of the statement that has a keyword at `span`.
 pub fn find(text: &[u8], span: Range<usize>) -> Option<Secret<'static>> {
@@ -30,15 +34,42 @@ pub fn find(text: &[u8], span: Range<usize>) -> Option<Secret<'static>> {
             let is_batch = arguments.iter().any(|it| text[it.start] == b'-' && text[it.clone()].contains(&b'b'));
             arguments.last().filter(|_| is_batch && arguments.len() >= 3)?.clone()
         }
-        b"AUTH" | b"auth" if rest.starts_with(b" ") && words_before(text, span.start).any(|it| it == b"redis-cli") => {
+        b"AUTH" | b"auth" if rest.starts_with(b" ") && is_for_redis(text, span.start) => {
             arguments(text, span.end).pop()?
+        }
+        b"add_user" | b"change_password" | b"authenticate_user"
+            if words_before(text, span.start).any(|it| it == b"rabbitmqctl") =>
+        {
+            arguments(text, span.end).get(1)?.clone()
+        }
+        // A Wi-Fi profile of Windows.
+        b"keyMaterial" if text[..span.start].ends_with(b"<") && rest.starts_with(b">") => {
+            span.end + 1..span.end + memchr::memchr(b'<', rest)?
+        }
+        // Azure's Key Vault prints a secret's address, and then its value.
+        b"secrets" if text[..span.start].ends_with(b".vault.azure.net/") => {
+            let record = first(&text[span.end..], 600);
+            let label = memmem::find_iter(record, b"\"value")
+                .find(|at| record.get(at + 6).is_some_and(|&it| is_quoting(it)))?;
+            let sign = span.end + label + memchr::memchr(b':', first(&record[label..], 10))?;
+            quoted(text, past_spaces(text, sign + 1))?
+        }
+        // What `kubectl get secret -o jsonpath={.data.password}` prints.
+        [b'.', b'd', b'a', b't', b'a', b'.', ..] if text[..span.start].ends_with(b"{") => {
+            let line = Line::around(text, span.start);
+            let output = line.next(text).filter(|_| contains(line.text(text), "get secret"))?;
+            return classify(text, output.span(), Meaning::Password, Context::Loose);
+        }
+        word if rest.starts_with(b"(") && ends_in(word, LOGINS) => {
+            let value = last_argument(text, span.end + 1)?;
+            return classify(text, value, Meaning::Password, Context::Quoted);
         }
         b"ConvertTo-SecureString" => {
             let flag = if rest.starts_with(b" -String ") { 8 } else { 0 };
             quoted(text, past_spaces(text, span.end + flag))?
         }
         b"vault" if rest.starts_with(b" login ") => {
-            return classify(text, argument(text, span.end + 7), Meaning::Key, Context::Loose);
+            return classify(text, argument(text, span.end + 7), Meaning::Possible, Context::Setting);
         }
         // As in `auth=("user", "password")` and `BasicAuth("user", "password")`.
         word if word == b"auth" && rest.starts_with(b"=(")
@@ -52,6 +83,31 @@ pub fn find(text: &[u8], span: Range<usize>) -> Option<Secret<'static>> {
     classify(text, value, Meaning::Password, Context::Environment)
 }
 
+/// Whether the command at `at` follows `redis-cli` or its prompt.
+fn is_for_redis(text: &[u8], at: usize) -> bool {
+    matches!(text[..at], [.., b'0'..=b'9' | b']', b'>', b' '])
+        || text[..at].ends_with(b"redis> ")
+        || memmem::find(last(&text[..at], SAMPLE_BYTES), b"redis-cli").is_some()
+            && words_before(text, at).any(|it| it == b"redis-cli")
+}
+
+/// The last of the two or three arguments from `at`, if it is a string.
+fn last_argument(text: &[u8], mut at: usize) -> Option<Range<usize>> {
+    for place in 0..3 {
+        let string = quoted(text, at);
+        let end = match &string {
+            Some(inside) => inside.end + inside.start - at,
+            None => at + run(first(&text[at..], 80), is_in_name),
+        };
+        match text.get(end)? {
+            b',' => at = past_spaces(text, end + 1),
+            b')' if place > 0 => return string,
+            _ => break,
+        }
+    }
+    None
+}
+
 /// As in `IDENTIFIED WITH plugin BY 'password'`.
 fn identified_by(text: &[u8], keyword: Range<usize>) -> Option<Range<usize>> {
     let by = first(&text[keyword.end..], 60).windows(4).position(|word| word.eq_ignore_ascii_case(b" by "))?;
@@ -63,7 +119,7 @@ fn identified_by(text: &[u8], keyword: Range<usize>) -> Option<Range<usize>> {
 }
 
 /// What `echo` pipes to the command at `at`.
-fn echoed(text: &[u8], at: usize) -> Option<Range<usize>> {
+pub fn echoed(text: &[u8], at: usize) -> Option<Range<usize>> {
     let line = Line::around(text, at);
     let before = &text[line.start..at];
     let start = line.start + memmem::rfind(before, b"echo ").filter(|&echo| before[echo..].contains(&b'|'))? + 5;

@@ -24,7 +24,9 @@ pub struct Tables {
 
 impl Tables {
     pub fn find(&mut self, text: &[u8], name: &Name, found: &mut Vec<Secret>) {
+        // What follows a shell's variable is a pipe.
         if name.span.start < self.rows_end
+            || text[..name.span.start].ends_with(b"$")
             || name.meaning == Meaning::AnyKey && !text[..name.span.start].ends_with(b" ")
         {
             return;
@@ -41,6 +43,10 @@ impl Tables {
             return;
         }
         let row = line.text(text);
+        if row.starts_with(b"COPY ") && line.start >= self.columns_end {
+            self.columns_end = in_copy(text, &line, found);
+            return;
+        }
         let Some(separator) = SEPARATORS.into_iter().find(|separator| contains(row, separator)) else { return };
         // Code has a space after each comma, and a semicolon at its end.
         if separator == "," && contains(row, ", ") || separator == ";" && (contains(row, "; ") || row.ends_with(b";")) {
@@ -155,12 +161,36 @@ fn in_columns(text: &[u8], header: &Line, separator: &str, is_ruled: bool, found
     end
 }
 
+/// Adds the secrets in the rows under `pg_dump`'s `COPY users (name, password) FROM stdin;`, and returns their end.
+fn in_copy(text: &[u8], header: &Line, found: &mut Vec<Secret>) -> usize {
+    let columns = header.text(text).split(|&byte| byte == b'(' || byte == b')').nth(1).unwrap_or_default();
+    let meanings: Vec<_> = columns.rsplit(|&byte| byte == b',').map(names::meaning).collect();
+    let mut done = header.end;
+    for line in header.following(text) {
+        // Cells are counted from the last, since a first one that is a number looks like the line's.
+        let mut end = line.end + run(&text[line.end..], |byte| byte == b'\t');
+        let tab: &[u8] = if text[line.start..end].contains(&b'\t') { b"\t" } else { b"\\t" };
+        let mut tabs = memchr::memmem::rfind_iter(&text[line.start..end], tab).map(|at| line.start + at).peekable();
+        if tabs.peek().is_none() {
+            break;
+        }
+        done = end;
+        for meaning in &meanings {
+            let at = tabs.next();
+            let start = at.map_or(line.content, |at| at + tab.len());
+            found.extend(meaning.and_then(|meaning| classify(text, start..end, meaning, Context::Quoted)));
+            let Some(at) = at else { break };
+            end = at;
+        }
+    }
+    done
+}
+
 /// Adds the secrets of `INSERT INTO users (name, password) VALUES (…), (…)`, and says whether `line` is like that.
 fn in_insert(text: &[u8], line: &Line, found: &mut Vec<Secret>) -> bool {
     let row = line.text(text);
-    let Some(into) = row.windows(12).position(|words| words.eq_ignore_ascii_case(b"insert into ")) else {
-        return false;
-    };
+    let is_insert = |&at: &usize| first(&row[at..], 12).eq_ignore_ascii_case(b"insert into ");
+    let Some(into) = memchr::memchr2_iter(b'i', b'I', row).find(is_insert) else { return false };
     let mut brackets = row[into..].splitn(3, |&byte| byte == b'(' || byte == b')');
     let (Some(table), Some(columns)) = (brackets.next(), brackets.next()) else { return false };
     let meanings: Vec<_> = columns.split(|&byte| byte == b',').map(names::meaning).collect();

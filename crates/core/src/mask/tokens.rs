@@ -1,5 +1,6 @@
 //! Finds secrets by format: providers' keys by their documented prefixes, and JWTs.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::names::is_camel_case;
@@ -51,24 +52,43 @@ fn is_in_word(byte: u8) -> bool {
         | (byte == b'~')
 }
 
-/// The start of the first word from `at` that is long enough for a token. Nearly every byte of a text goes through this.
-fn next_word(bytes: &[u8], mut at: usize) -> Option<usize> {
-    const BLOCK: usize = 64;
-    while at + SHORTEST <= bytes.len() {
-        let mut block = [0; BLOCK];
-        match bytes[at..].first_chunk() {
-            Some(whole) => block = *whole,
-            None => block[..bytes.len() - at].copy_from_slice(&bytes[at..]),
+/// One bit for each of the first `N` bytes, which says whether it is of a class. `N` is a multiple of 8, up to 64.
+#[inline(always)]
+fn bits_of<const N: usize>(bytes: &[u8], is_in_class: impl Fn(u8) -> bool) -> u64 {
+    let flags = |block: &[u8; N]| {
+        let mut flags = [0; N];
+        flags.iter_mut().zip(block).for_each(|(flag, &byte)| *flag = is_in_class(byte).into());
+        flags
+    };
+    let flags = match bytes.first_chunk() {
+        Some(whole) => flags(whole),
+        None => {
+            let mut block = [0; N];
+            block[..bytes.len()].copy_from_slice(bytes);
+            flags(&block)
         }
-        block.iter_mut().for_each(|byte| *byte = is_in_word(*byte).into());
-        // The product gathers the low bits of eight bytes.
-        let bits = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let in_word = block.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | bits(eight));
+    };
+    // The product gathers the low bits of eight bytes.
+    let bits = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | bits(eight))
+}
+
+/// The first word from `at` that is long enough for a token. Nearly every byte of a text goes through this.
+fn next_word(bytes: &[u8], mut at: usize) -> Option<Range<usize>> {
+    while at + SHORTEST <= bytes.len() {
+        let in_word = bits_of::<64>(&bytes[at..], is_in_word);
         let starts = [1, 2, 4, 8, SHORTEST - 16].iter().fold(in_word, |mask, shift| mask & mask >> shift);
         if starts != 0 {
-            return Some(at + starts.trailing_zeros() as usize);
+            let start = at + starts.trailing_zeros() as usize;
+            let mut end = start + (in_word >> starts.trailing_zeros()).trailing_ones() as usize;
+            let mut goes_on = end == at + 64;
+            while goes_on {
+                let more = bits_of::<32>(&bytes[end..], is_in_word).trailing_ones() as usize;
+                (end, goes_on) = (end + more, more == 32);
+            }
+            return Some(start..end);
         }
-        at += BLOCK - in_word.leading_ones() as usize;
+        at += 64 - in_word.leading_ones() as usize;
     }
     None
 }
@@ -90,8 +110,7 @@ impl Body {
 /// Adds the tokens in `bytes`, which have been decoded `depth` times.
 pub fn find(bytes: &[u8], depth: usize, found: &mut Vec<Secret>) {
     let (mut at, mut decoded_end) = (0, 0);
-    while let Some(start) = next_word(bytes, at) {
-        let end = start + SHORTEST + run(&bytes[start + SHORTEST..], is_in_word);
+    while let Some(Range { start, end }) = next_word(bytes, at) {
         let count = found.len();
         find_prefixed(bytes, start, end, found);
         // Past the `n` of an escaped line feed.
@@ -108,15 +127,33 @@ pub fn find(bytes: &[u8], depth: usize, found: &mut Vec<Secret>) {
     }
 }
 
+/// The first place `within` the word at `start` where a prefix may begin.
+fn next_prefix(bytes: &[u8], start: usize, within: Range<usize>, bits: &[u64; 256]) -> Option<usize> {
+    let is_alphanumeric = |byte: u8| ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10);
+    within.clone().step_by(32).find_map(|from| {
+        let mut places = !bits_of::<32>(&bytes[from..], is_alphanumeric) << 1 | 1;
+        // The word may start with the rest of an escape.
+        if from < start + 3 && matches!(bytes[..start], [.., b'\\' | b'%']) {
+            places |= 0b111;
+        }
+        places &= (1 << (within.end - from).min(32)) - 1;
+        while places != 0 {
+            let at = from + places.trailing_zeros() as usize;
+            let (place, bit) = bit([bytes[at], bytes[at + 1], bytes[at + 2]]);
+            if bits[place] & bit != 0 && is_boundary(&bytes[..at]) {
+                return Some(at);
+            }
+            places &= places - 1;
+        }
+        None
+    })
+}
+
 fn find_prefixed(bytes: &[u8], start: usize, end: usize, found: &mut Vec<Secret>) {
     let (bits, mut at, mut may_be_jwt) = (&*PREFIX_BITS, start, true);
     // No token is so short as to start in the last bytes of its word.
-    while at + SHORTEST_CUT < end {
-        let (place, bit) = bit([bytes[at], bytes[at + 1], bytes[at + 2]]);
-        if bits[place] & bit == 0 || !is_boundary(&bytes[..at]) {
-            at += 1;
-            continue;
-        }
+    while let Some(next) = next_prefix(bytes, start, at..end - SHORTEST_CUT, bits) {
+        at = next;
         let secret = match bytes[at..].starts_with(JWT_START.as_bytes()) {
             // Try for a JWT only once, since a failed try may read the whole word.
             true => std::mem::take(&mut may_be_jwt).then(|| jwt(bytes, at).or_else(|| token(bytes, at))).flatten(),
@@ -206,13 +243,16 @@ fn is_placeholder(body: &[u8]) -> bool {
 
 /// Whether `word` switches between capitals, small letters and digits more often than a name does.
 pub fn looks_random(word: &[u8]) -> bool {
-    let is_change = |pair: &&[u8]| {
-        pair.iter().all(u8::is_ascii_alphanumeric)
-            && (pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
-                || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase()))
+    // It has no branch, so that the loop is vectorised.
+    let is_change = |(&a, &b): (&u8, &u8)| {
+        let is_letter = |byte: u8| (byte | 0x20).is_ascii_lowercase();
+        a.is_ascii_digit() & is_letter(b)
+            | is_letter(a) & b.is_ascii_digit()
+            | a.is_ascii_lowercase() & b.is_ascii_uppercase()
     };
     let sample = first(word, 100);
-    let changes = sample.windows(2).filter(is_change).count();
+    let pairs = sample.iter().zip(sample.get(1..).unwrap_or_default());
+    let changes = usize::from(pairs.map(|pair| u8::from(is_change(pair))).sum::<u8>());
     changes >= 3 && changes * if sample.iter().any(u8::is_ascii_digit) { 6 } else { 4 } >= sample.len()
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::commands::words_before;
 use super::lines::{Line, contains, ends_in, is_among, is_quoting, past_spaces};
 use super::names::{self, Meaning, is_in_name};
 use super::tokens::looks_random;
@@ -12,18 +13,35 @@ use super::{Secret, first, last, run, run_back};
 #[rustfmt::skip]
 const PARAMETERS: &[&str] = &[
     "sig", "signature", "x-amz-signature", "x-goog-signature", "oauth_signature", "code", "key", "auth", "jwt",
-    "session",
+    "session", "appid",
 ];
+const ORACLE_TOOLS: &[&str] = &["sqlplus", "sqlldr", "sqlcl", "expdp", "impdp", "rman"];
 
 pub fn find(text: &[u8], found: &mut Vec<Secret>) {
-    for at in memchr::memchr2_iter(b':', b'@', text) {
+    let mut from = 0;
+    while let Some(at) = next_sign(text, from) {
+        from = at + 1;
         match text[at..] {
             [b':', b'/', b'/', ..] => in_authority(text, at + 3, found),
             [b':', b'0'..=b'9' | b'*', ..] => found.extend(in_pgpass(text, at)),
             [b'@', b't', b'c', b'p', b'(', ..] => found.extend(in_data_source(text, at)),
+            [b'@', ..] => found.extend(in_oracle_login(text, at)),
             _ => {}
         }
     }
+}
+
+/// The next `@`, or `:` before a slash, a star or a digit. Most colons are neither, and stopping at each is slow.
+fn next_sign(text: &[u8], mut at: usize) -> Option<usize> {
+    const BLOCK: usize = 32;
+    // It has no branch, so that the loop over a block is vectorised.
+    let is_sign = |byte: u8, next: u8| (byte == b'@') | (byte == b':') & (next.wrapping_sub(b'*') < 16);
+    while let Some(block) = text[at..].first_chunk::<{ BLOCK + 1 }>()
+        && !(0..BLOCK).fold(false, |any, place| any | is_sign(block[place], block[place + 1]))
+    {
+        at += BLOCK;
+    }
+    text[at..].windows(2).position(|pair| is_sign(pair[0], pair[1])).map(|offset| at + offset)
 }
 
 fn password(text: &[u8], span: Range<usize>) -> Option<Secret<'static>> {
@@ -59,6 +77,30 @@ fn in_data_source(text: &[u8], end: usize) -> Option<Secret<'static>> {
     password(text, end - login.len() + colon + 1..end)
 }
 
+/// As in `sqlplus user/password@database` and `jdbc:oracle:thin:user/password@host`.
+fn in_oracle_login(text: &[u8], end: usize) -> Option<Secret<'static>> {
+    let before = last(&text[..end], 100);
+    let length = run_back(before, |byte| byte > b' ' && byte != b'/' && byte != b'@');
+    let before = before[..before.len() - length].strip_suffix(b"/")?;
+    let before = &before[..before.len() - run_back(before, is_in_name)];
+    let is_login = ends_in(before, &["oracle:thin:", "oracle:oci:"])
+        || matches!(before, [.., b' ' | b'=' | b'"' | b'\''])
+            && words_before(text, end).take(6).any(|word| is_among(word, ORACLE_TOOLS));
+    let value = &text[end - length..end];
+    let start = end - length + run(value, is_quoting);
+    is_login.then(|| password(text, start..start.max(end - run_back(value, is_quoting))))?
+}
+
+/// The token in a link such as `/reset-password/…` or `/password/reset/…`, which has a name at `name`.
+pub fn in_reset_link(text: &[u8], name: Range<usize>) -> Option<Secret<'static>> {
+    let rest = text[name.end..].strip_prefix(b"/").filter(|_| text[..name.start].ends_with(b"/"))?;
+    let start = name.end + 1 + if rest.starts_with(b"reset/") { 6 } else { 0 };
+    let route = &text[name.start..start];
+    let length = run(first(&text[start..], SAMPLE_BYTES), |byte| is_in_name(byte) && byte != b'.');
+    (contains(route, "reset") && contains(route, "password"))
+        .then(|| classify(text, start..start + length, Meaning::Key, Context::Loose))?
+}
+
 /// As in `host:port:database:user:password`, where `colon` follows the host.
 fn in_pgpass(text: &[u8], colon: usize) -> Option<Secret<'static>> {
     let port = run(first(&text[colon + 1..], 6), |byte| byte.is_ascii_digit() || byte == b'*');
@@ -92,8 +134,10 @@ pub fn in_query(text: &[u8], name: Range<usize>) -> Option<Secret<'static>> {
     }
     let start = name.end + 1;
     let length = run(first(&text[start..], 2000), |byte| byte.is_ascii_alphanumeric() || b"%+/=_-.~".contains(&byte));
-    // A session is as often named by a UUID that opens nothing.
-    let meaning = if &text[name] == b"session" { Meaning::AnyKey } else { Meaning::Key };
+    // A session or an application is as often named by a UUID that opens nothing.
+    let is_id =
+        &text[name.clone()] == b"session" || &text[name] == b"appid" && text[start..start + length].contains(&b'-');
+    let meaning = if is_id { Meaning::AnyKey } else { Meaning::Key };
     classify(text, start..start + length, meaning, Context::Quoted)
 }
 

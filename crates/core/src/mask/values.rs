@@ -36,23 +36,42 @@ const NON_VALUES: &[&str] = &[
     "password", "passwd", "pass", "pwd", "secret", "token", "true", "false", "null", "none", "undefined", "string",
     "required", "optional", "include", "same-origin", "omit", "boolean", "number", "integer", "object", "unknown",
     "varchar", "hidden", "masked", "sensitive", "enabled", "disabled", "default", "missing", "provided", "prompt",
-    "user", "x-oauth-basic",
+    "user", "x-oauth-basic", "hashed", "encrypted", "plaintext", "bcrypt", "scrypt", "argon2", "argon2id", "pbkdf2",
+    "scram-sha-256", "aws4-hmac-sha256", "nullable", "confirmed", "changed", "updated", "unchanged", "incorrect",
+    "expired", "-----begin",
+];
+/// "Password" in other languages, as a form's label has it.
+#[rustfmt::skip]
+const TRANSLATIONS: &[&str] = &[
+    "passwort", "kennwort", "contraseña", "contrasenya", "passe", "senha", "wachtwoord", "hasło", "lösenord",
+    "salasana", "adgangskode", "passord", "heslo", "geslo", "lozinka", "jelszó", "parola", "parolă", "şifre", "sandi",
+    "khẩu", "пароль", "парола", "κωδικός", "סיסמה", "المرور",
+];
+/// The same, in scripts that do not part their words as those do.
+const UNSPACED_TRANSLATIONS: &[&str] = &["密码", "密碼", "パスワード", "비밀번호", "รหัสผ่าน", "पासवर्ड"];
+/// The numbers in the names of types and algorithms.
+#[rustfmt::skip]
+const SIZES: &[&str] = &[
+    "8", "16", "32", "64", "128", "192", "224", "256", "384", "448", "509", "512", "521", "1024", "1305", "2048",
+    "4096", "25519",
 ];
 /// Words of a description, a message or a command, which a passphrase seldom has.
 #[rustfmt::skip]
 const PROSE: &[&str] = &[
-    "to", "for", "be", "if", "or", "from", "with", "not", "no", "must", "see", "same", "below", "above", "empty", "only",
-    "should", "can", "will", "when", "as", "by", "at", "via", "this", "that", "it", "use", "used", "set", "enter", "user",
-    "required", "optional", "string", "str", "characters", "failed", "await", "new", "return", "option", "options",
-    "flag", "flags", "argument", "parameter", "instead", "because", "before", "without", "value", "values", "field",
-    "hashed", "encrypted", "generated", "stored", "changed", "updated", "unchanged", "incorrect", "expired",
-    "authentication", "description", "psql", "npm", "npx", "node", "docker", "make", "python", "go", "cargo", "run",
+    "to", "for", "be", "if", "or", "from", "with", "not", "no", "must", "see", "same", "below", "above", "empty",
+    "only", "should", "can", "will", "when", "as", "by", "at", "via", "this", "that", "it", "use", "used", "set",
+    "enter", "user", "required", "optional", "string", "str", "characters", "failed", "await", "new", "return",
+    "option", "options", "flag", "flags", "argument", "parameter", "instead", "because", "before", "without", "value",
+    "values", "field", "hashed", "encrypted", "generated", "stored", "changed", "updated", "unchanged", "incorrect",
+    "expired", "authentication", "description", "psql", "npm", "npx", "node", "docker", "make", "python", "go", "cargo",
+    "run", "files", "compat", "systemd",
 ];
 /// Words that only a long passphrase has.
 const PARTICLES: &[&str] = &["the", "a", "an", "of", "is", "are", "was", "in", "and", "on"];
 #[rustfmt::skip]
 const SECRET_WORDS: &[&str] = &[
     "key", "apikey", "token", "secret", "password", "passwd", "pass", "pwd", "passphrase", "credential", "cert", "tls",
+    "auth", "authorization",
 ];
 const SCHEMES: [&str; 7] = ["bearer ", "basic ", "token ", "apikey ", "api-key ", "bot ", "key "];
 
@@ -73,13 +92,23 @@ pub fn classify(text: &[u8], span: Range<usize>, meaning: Meaning, context: Cont
     let value = first(&text[span.clone()], SAMPLE_BYTES);
     let shortest = if meaning == Meaning::Password && context == Environment { 5 } else { 6 };
     let is_salt = context >= Quoted && meaning != Meaning::AnyKey && is_salt(value);
-    (is_salt
-        || value.len() >= shortest && is_secret(value, meaning, context) && !is_placeholder(value) && !is_path(value))
-    .then_some(Secret { span, kind })
+    let is_other =
+        || is_placeholder(value) || is_path(value) || is_notation(value, meaning) || is_label(value, context);
+    (is_salt || value.len() >= shortest && is_secret(value, meaning, context) && !is_other())
+        .then_some(Secret { span, kind })
 }
 
 fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
-    if meaning != Meaning::Password && context <= Setting && is_identifier(value) {
+    let is_password = meaning == Meaning::Password;
+    // Most words near a name are prose, and need none of the tests below.
+    if context == Loose && !value.iter().any(u8::is_ascii_digit) {
+        return matches!(meaning, Meaning::Key | Meaning::Cookie | Meaning::Possible)
+            && is_generated(value)
+            && !is_identifier(value);
+    }
+    if !is_password && context <= Setting && is_identifier(value)
+        || context <= if is_password { Bare } else { Setting } && is_symbol(value, is_password)
+    {
         return false;
     }
     if value.iter().any(u8::is_ascii_whitespace) {
@@ -99,7 +128,16 @@ fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
             let is_token = value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(byte));
             is_token && is_random && value.len() >= 20 && is_camel_case(value) && has_digit
         }
-        (Meaning::Key | Meaning::Cookie, _) => is_random && value.len() >= 16 && !is_code(value) && !is_phrase(value),
+        (Meaning::Key | Meaning::Cookie, _) | (Meaning::Possible, Loose) => is_generated(value),
+        (Meaning::Possible, _) => {
+            // A route, a file or a setting joins its small letters with marks.
+            let is_name = is_plain(value) && !has_mark && !value.iter().all(u8::is_ascii_alphanumeric);
+            let is_chosen =
+                !is_name && !is_code(value) && (is_random || !value.contains(&b'/') && !names_a_secret(value));
+            // Random letters change their case more often than words do.
+            let is_jumbled = context >= Setting && !names_a_secret(value) && words(value).count() * 4 > value.len();
+            is_generated(value) || value.len() >= 8 && has_letter && (has_digit || is_jumbled) && is_chosen
+        }
         _ if value.ends_with(b"()") && is_code(value) => false,
         (_, Environment) => {
             let is_call = matches!(value, [.., b'(' | b')' | b'[' | b']']);
@@ -131,12 +169,82 @@ fn is_secret(value: &[u8], meaning: Meaning, context: Context) -> bool {
     }
 }
 
+fn is_generated(value: &[u8]) -> bool {
+    value.len() >= 16
+        && looks_random(value)
+        && !value.iter().any(|&byte| byte.is_ascii_whitespace())
+        && !contains(value, "\":")
+        && !is_code(value)
+        && !is_phrase(value)
+}
+
+/// Whether `value` is a colour, a version, an object identifier, a date, an array of bytes or a validator's rules.
+fn is_notation(value: &[u8], meaning: Meaning) -> bool {
+    let is_password = meaning == Meaning::Password;
+    let is_colour = value[0] == b'#' && matches!(value.len(), 7 | 9) && value[1..].iter().all(u8::is_ascii_hexdigit);
+    let version = &value[run(value, |byte| b"^~>=v".contains(&byte))..];
+    let (numbers, rest) = version.split_at(run(version, |byte| byte.is_ascii_digit() || byte == b'.'));
+    // A password may be a birthday with dots.
+    let is_version = numbers.split(|&byte| byte == b'.').filter(|number| !number.is_empty()).count() >= 3
+        && (!is_password || numbers[1] == b'.')
+        && (rest.is_empty() || ["(", "-alpha", "-beta", "-rc"].iter().any(|it| rest.starts_with(it.as_bytes())));
+    let is_date = matches!(value, [b'2', b'0', _, _, b'-', b'0' | b'1', _, b'-', b'0'..=b'3', b'0'..=b'9']);
+    let is_rule = |rule: &[u8]| {
+        is_among(rule, &["required", "nullable", "sometimes", "confirmed", "string", "omitempty"])
+            || matches!(rule, [b'm', b'i', b'n', b':' | b'=', b'0'..=b'9', ..])
+    };
+    is_colour && !is_password
+        || is_version
+        || is_date
+        || value.starts_with(b"[0x")
+        || value.split(|&byte| byte == b'|' || byte == b',').any(is_rule)
+}
+
+/// Whether `value` is what a form or a prompt shows, such as `Password:` or `Mot de passe`.
+fn is_label(value: &[u8], context: Context) -> bool {
+    if context == Environment || value.iter().any(u8::is_ascii_digit) {
+        return false;
+    }
+    let label = String::from_utf8_lossy(value).to_lowercase();
+    label.trim_end().strip_suffix([':', '?']).is_some_and(|it| is_among(it.as_bytes(), SECRET_WORDS))
+        || label.split(|char: char| !char.is_alphabetic()).any(|word| TRANSLATIONS.contains(&word))
+        || UNSPACED_TRANSLATIONS.iter().any(|word| label.contains(word))
+}
+
+/// Whether `value` is a name in code that has a number in it, such as `Ed25519PrivateKey` or `web3authJwt`.
+fn is_symbol(value: &[u8], is_password: bool) -> bool {
+    let Some(ending) = words(value).next() else { return false };
+    let is_number = |word: &&[u8]| word[0].is_ascii_digit();
+    if !value.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') || value[0].is_ascii_digit() {
+        return false;
+    }
+    let is_spoken = |word: &&[u8]| word.len() >= 3 && word.iter().any(|byte| b"aeiouy".contains(&(byte | 0x20)));
+    let (numbers, letters) = (words(value).filter(is_number), words(value).filter(|word| !is_number(word)));
+    // A person ends a password with a number.
+    let is_sized = numbers.clone().any(|number| is_among(number, SIZES))
+        && !is_number(&ending)
+        && (is_camel_case(value) || value[0].is_ascii_uppercase() || value.contains(&b'_'));
+    let is_named = !is_password && (is_among(ending, &["key", "token", "jwt"]) || value[0] == b'_');
+    let spoken: usize = letters.clone().filter(is_spoken).map(<[u8]>::len).sum();
+    (is_sized || is_named)
+        && (1..=2).contains(&numbers.count())
+        && letters.clone().filter(|word| !is_spoken(word)).count() <= 2
+        && letters.clone().all(|word| word.len() <= 12)
+        && spoken * 3 >= letters.map(<[u8]>::len).sum::<usize>() * 2
+        && (is_named
+            || value.contains(&b'_')
+            || words(value).any(|word| word.len() >= 4 && word[1].is_ascii_lowercase()))
+}
+
 /// Whether `value` is drawn from all of ASCII, as the salts of WordPress and Django are, and so may look like anything.
 fn is_salt(value: &[u8]) -> bool {
+    if value.len() < 32 {
+        return false;
+    }
     let marks = value.iter().filter(|byte| byte.is_ascii_punctuation()).fold(0u128, |marks, byte| marks | 1 << byte);
     let has_word = words(value).any(|word| word.len() >= 8 && word[1].is_ascii_lowercase());
     value.starts_with(b"django-insecure-") && value.len() >= 40
-        || (32..=128).contains(&value.len())
+        || value.len() <= 128
             && marks.count_ones() >= 9
             && !has_word
             && !contains(value, "(?:")
@@ -245,7 +353,7 @@ fn is_type(value: &[u8]) -> bool {
 
 /// Whether `value` is itself a name for a secret, such as `newPassword` or `access_token`.
 fn names_a_secret(value: &[u8]) -> bool {
-    value.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_-.[".contains(&byte))
+    value.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_-.[/".contains(&byte))
         && (value.iter().filter(|byte| byte.is_ascii_digit()).count() < 2
             || is_upper_case(value)
             || contains(value, "64"))
