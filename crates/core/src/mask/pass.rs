@@ -191,7 +191,7 @@ impl<'a> Pass<'a> {
 
 /// The name in an object such as `{"name": "DB_PASSWORD", "value": "…"}`.
 fn pair_name(fields: &Map<String, Value>) -> Option<String> {
-    let is_name = |key: &str| ["name", "key", "label"].iter().any(|ending| has_ending(key, ending));
+    let is_name = |key: &str| ["name", "key", "label", "selector"].iter().any(|ending| has_ending(key, ending));
     let mut names = fields.iter().filter(|(key, _)| is_name(key)).filter_map(|(_, name)| name.as_str());
     names.find(|name| names::meaning(name.as_bytes()).is_some()).map(Into::into)
 }
