@@ -15,6 +15,27 @@ local function grep(run, folder)
   end
 end
 
+---The time from asking for the largest chat until the reader has drawn it.
+local function time_reader(nvim, folder)
+  local largest, most = nil, 0
+  for name in vim.fs.dir(folder .. "/chats") do
+    local size = assert(vim.uv.fs_stat(folder .. "/chats/" .. name)).size
+    if size > most then
+      largest, most = name:gsub("%.json$", ""), size
+    end
+  end
+  return timing.median_of(9, function()
+    return nvim:call(function(id)
+      local milliseconds = Bench.time(function()
+        assert(Probe.history().read_chat(id))
+        vim.cmd.redraw()
+      end)
+      vim.cmd.bwipeout()
+      return milliseconds
+    end, largest)
+  end)
+end
+
 ---@param run Run
 function M.real_chats(run)
   local folder = sessions.store(deps.folder)
@@ -46,6 +67,7 @@ function M.real_chats(run)
       return time("recall", questions[number].text, { scope = "all" })
     end)
   )
+  run.report("real chats: read_chat(), the largest", time_reader(nvim, folder))
   nvim:quit()
   local command = { deps.root .. "/target/release/cc-history", "--dir", folder, "search", COMMON_WORD }
   run.report("real chats: cc-history search, from the shell", timing.command(command, run.t:environment()))

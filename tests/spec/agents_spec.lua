@@ -119,6 +119,8 @@ Browser.case("the row names the agent, also under a chat filter, and a session c
     browser:open({ history = { chat_filter = chat_filter, summary = { generation_opts = { adapter = "mock" } } } })
   nvim:wait_for_screen("[claude] Where do")
   nvim:keys("<CR>")
+  nvim:wait_for_screen("g? keys")
+  nvim:keys("C")
   nvim:wait_for_chat(ID)
   nvim.history.generate_summary()
   expect.equal(nvim:wait_for_event("CodeCompanionHistorySummarySaved").summary.chat_id, ID)

@@ -124,7 +124,7 @@ fn any_file_is_either_a_chat_or_reported_by_name() {
             Ok(chat) => {
                 let chat = chat.upgraded();
                 let style = buffer::Style { tools: buffer::ToolStyle::Output, shows_reasoning: true };
-                let page = buffer::page(&chat.messages, Default::default(), style);
+                let page = buffer::page(&chat, Default::default(), style);
                 assert!(!matches!(page.shown.last(), Some(buffer::Chunk { role: "user", .. })));
                 assert!(
                     restore::Plan::new(chat.clone()).unanswered.iter().all(|open| open.after <= chat.messages.len())

@@ -68,7 +68,7 @@ impl UserData for Mirror {
         methods.add_method("messages", |lua, this, ()| this.messages(lua));
         methods.add_method("page", |lua, this, (end, style): (Value, Value)| {
             let (end, style) = (lua.from_value(end)?, lua.from_value(style)?);
-            outcome(lua, guarded(|| Ok(Exact::of(&buffer::page(&this.0.messages, end, style)))))
+            outcome(lua, guarded(|| Ok(Exact::of(&buffer::page(&this.0, end, style)))))
         });
     }
 }

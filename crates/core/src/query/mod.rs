@@ -2,6 +2,7 @@
 
 pub mod blame;
 pub mod lists;
+pub mod reader;
 pub mod recall;
 pub mod search;
 

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::blocks::{self, Arguments, Block};
-use super::transcript;
+use super::paths::ShortPaths;
+use super::transcript::{self, Detail};
 use crate::chat::annotation::{CallLine, Fold};
-use crate::chat::{Annotation, Exchange, Kind, Message, exchanges};
+use crate::chat::{Annotation, Chat, Exchange, Kind, Message, exchanges};
 use crate::markdown::{closed, open_block, parser_safe};
 use crate::text;
 
@@ -78,10 +79,11 @@ pub struct Page {
 }
 
 /// The page that ends at `end`. The last page never ends with the user's text.
-pub fn page(messages: &[Message], end: Offset, style: Style) -> Page {
+pub fn page(chat: &Chat, end: Offset, style: Style) -> Page {
+    let (messages, paths) = (&chat.messages, ShortPaths::of(chat));
     let (mut shown, mut start, mut room) = (Vec::<Chunk>::new(), end, PAGE_BYTES);
     for at in (0..messages.len().saturating_sub(end.messages)).rev() {
-        let mut chunk = from_annotation(&messages[at]).unwrap_or_else(|| from_message(&messages[at], style));
+        let mut chunk = from_annotation(&messages[at]).unwrap_or_else(|| from_message(&messages[at], style, &paths));
         let whole = chunk.content.take().unwrap_or_default();
         let text = &whole[..whole.len().saturating_sub(start.bytes)];
         let fitting = fitting_end(text, room);
@@ -135,7 +137,7 @@ fn from_annotation(message: &Message) -> Option<Chunk> {
 }
 
 /// Imitates how the host draws a message whose buffer lines were not kept.
-fn from_message(message: &Message, style: Style) -> Chunk {
+fn from_message(message: &Message, style: Style, paths: &ShortPaths) -> Chunk {
     let is_drawn = message.is_visible() && (message.kind() != Kind::ToolOutput || style.tools == ToolStyle::Output);
     let (mut reasoning, mut text) = (None, String::new());
     for block in (is_drawn || message.kind() == Kind::Reply)
@@ -151,10 +153,24 @@ fn from_message(message: &Message, style: Style) -> Chunk {
     }
     match message.kind() {
         Kind::Prompt | Kind::Context => Chunk { role: "user", content: Some(text), ..Chunk::default() },
+        Kind::Reply if style.tools == ToolStyle::Output && message.has_calls() => {
+            reply(reasoning.as_deref(), &with_steps(&text, message, paths))
+        }
         Kind::Reply => reply(reasoning.as_deref(), &text),
         Kind::ToolOutput if !text.trim().is_empty() => output(&text),
         _ => Chunk::default(),
     }
+}
+
+/// A reply's text, then each call's line and diff. An agent's results do not say what they are the results of.
+fn with_steps(text: &str, message: &Message, paths: &ShortPaths) -> String {
+    let steps = exchanges([(0, message)]).into_iter().flat_map(|exchange| blocks::of_exchange(&exchange));
+    let steps = steps.map(|mut step| {
+        step.shorten_line(paths);
+        transcript::markdown(&step, Detail::Folded)
+    });
+    let said = (!text.trim().is_empty()).then(|| closed(text));
+    said.into_iter().chain(steps).collect::<Vec<_>>().join("\n\n")
 }
 
 fn reply(reasoning: Option<&str>, text: &str) -> Chunk {
@@ -221,19 +237,34 @@ fn with_calls(shown: Vec<Chunk>, messages: &[Message]) -> Vec<Chunk> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::chat::notation::from_json;
 
     const OUTPUT: Style = Style { tools: ToolStyle::Output, shows_reasoning: true };
+
+    fn chat(messages: Value) -> Chat {
+        Chat::from_value(&json!({ "cwd": "/app", "messages": messages })).unwrap()
+    }
+
+    #[test]
+    fn a_call_and_its_diff_come_before_its_output() {
+        let arguments = json!({"file_path": "/app/a.rs", "old_string": "x", "new_string": "y"});
+        let call = json!({"id": "c1", "function": {"name": "Edit", "arguments": arguments}});
+        let chat = chat(json!([
+            {"role": "llm", "content": "So:", "tools": {"calls": [call]}},
+            {"role": "tool", "content": "Done", "tools": {"call_id": "c1"}},
+        ]));
+        let shown = page(&chat, Offset::default(), OUTPUT).shown.into_iter().filter_map(|chunk| chunk.content);
+        assert_eq!(Vec::from_iter(shown), ["So:\n\n> Edited `a.rs`\n\n```diff\n-x\n+y\n```", "```text\nDone\n```"]);
+    }
 
     #[test]
     fn a_call_line_stands_where_its_output_would() {
         let call = json!({"id": "c1", "function": {"name": "weather", "arguments": "{\"city\":\"Oslo\"}"}});
-        let messages = from_json(json!([
+        let chat = chat(json!([
             {"role": "llm", "opts": {"visible": false}, "tools": {"calls": [call]}},
             {"role": "tool", "content": "Rain", "tools": {"call_id": "c1"}},
             {"role": "llm", "content": "Wet."},
         ]));
-        let shown = json!(page(&messages, Offset::default(), Style { tools: ToolStyle::Lines, ..OUTPUT }).shown);
+        let shown = json!(page(&chat, Offset::default(), Style { tools: ToolStyle::Lines, ..OUTPUT }).shown);
         assert_eq!(
             json!([shown[0]["calls"][0]["detail"], shown[0]["calls"][0]["output"]]),
             json!(["city: Oslo", "Rain"])
@@ -244,13 +275,13 @@ mod tests {
     #[test]
     fn kept_lines_are_shown_as_they_were_and_others_are_made_from_the_message() {
         let screen = json!(["\n## Me\n\n", {"from": "typed"}]);
-        let messages = from_json(json!([
+        let chat = chat(json!([
             {"role": "user", "content": "the clock tool", "history": {"typed": "@{clock}", "screen": screen}},
             {"role": "tool", "content": "Hidden", "history": {"screen": []}},
             {"role": "tool", "content": "12\n34"},
             {"role": "llm", "content": "Noon.", "reasoning": {"content": "Hm"}, "history": {"screen": 7}},
         ]));
-        let shown = page(&messages, Offset::default(), OUTPUT).shown.into_iter();
+        let shown = page(&chat, Offset::default(), OUTPUT).shown.into_iter();
         let shown = shown.map(|chunk| json!([chunk.content, chunk.folds.first().map(|fold| [fold.first, fold.last])]));
         let expected = json!([
             ["\n## Me\n\n@{clock}", null],
@@ -264,10 +295,10 @@ mod tests {
     fn the_pages_together_hold_every_word_once_and_none_is_large() {
         let mut texts = vec!["§ é\n".repeat(30); 400];
         texts.extend(["§é".repeat(200_000), "§\n".repeat(20_000), "§".into()]);
-        let messages = from_json(texts.iter().map(|text| json!({"role": "llm", "content": text})).collect());
+        let chat = chat(texts.iter().map(|text| json!({"role": "llm", "content": text})).collect());
         let (mut offset, mut marks) = (Offset::default(), 0);
-        while offset.messages < messages.len() {
-            let page = page(&messages, offset, OUTPUT);
+        while offset.messages < chat.messages.len() {
+            let page = page(&chat, offset, OUTPUT);
             let drawn = json!(page.shown).to_string();
             assert!(drawn.len() < PAGE_BYTES + 200 && drawn.matches("\\n").count() < 2 * PAGE_BYTES / LINE_BYTES);
             (offset, marks) = (page.start, marks + drawn.matches('§').count());

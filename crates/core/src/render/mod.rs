@@ -7,6 +7,7 @@
 //! | Markdown, for previews and the terminal | [`transcript`] |
 //! | Text for an LLM: titles, summaries, recall and another provider | [`plain`] |
 //! | A restored chat's buffer | [`buffer`], with [`restore`] for the rest of opening it |
+//! | The reader's buffer | [`reader`] |
 //! | An exported note or page | [`note`] and [`html`], from a masked [`document`] |
 
 pub(crate) mod blocks;
@@ -17,5 +18,6 @@ pub(crate) mod note;
 pub(crate) mod outline;
 pub(crate) mod paths;
 pub mod plain;
+pub mod reader;
 pub mod restore;
 pub mod transcript;

@@ -8,6 +8,7 @@ mod code;
 mod commands;
 mod lists;
 mod llm;
+mod reader;
 mod reading;
 mod sharing;
 
@@ -65,6 +66,7 @@ fn open(args: &Args) -> Result<Table> {
         commands::export,
         lists::export,
         llm::export,
+        reader::export,
         reading::export,
         sharing::export,
     ];

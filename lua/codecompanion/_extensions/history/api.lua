@@ -87,6 +87,16 @@ function M.restore_chat(id, opts)
 end
 
 ---@param id string
+---@param opts? { message_index: integer? } where to put the cursor
+---@return integer? bufnr
+---@return string? err
+function M.read_chat(id, opts)
+  saving.flush_deferred()
+  local focus = { message_index = type(opts) == "table" and opts.message_index or nil }
+  return require("codecompanion._extensions.history.reader").open(as_id(id), focus)
+end
+
+---@param id string
 ---@return boolean
 function M.delete_chat(id)
   return trash.delete_chat(as_id(id)) == true

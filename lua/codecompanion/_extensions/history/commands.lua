@@ -113,6 +113,18 @@ local SUBCOMMANDS = {
       (latest and api.restore_chat or notify.info)(latest or "There is no saved chat to continue")
     end)
   end,
+  read = function(id)
+    local tracked = vim.iter(tracking.all()):find(function(open)
+      return open.bufnr == vim.api.nvim_get_current_buf()
+    end)
+    if id or tracked then
+      return api.read_chat(id or tracking.id(tracked))
+    end
+    local tab = require("codecompanion._extensions.history.browser.tabs").chats
+    local actions = vim.tbl_extend("force", tab.actions, { open = tab.actions.reader })
+    tab = vim.tbl_extend("force", tab, { title = "Read a Chat", actions = actions })
+    require("codecompanion._extensions.history.browser").open({ tab = tab, filter = config.options.chat_filter })
+  end,
   save = function()
     M.save()
   end,
@@ -225,7 +237,7 @@ local SUBCOMMANDS = {
 
 local NAMES = vim.fn.sort(vim.tbl_keys(SUBCOMMANDS))
 ---The subcommands that take a chat's id.
-local TAKES_ID = { continue = true, tree = true }
+local TAKES_ID = { continue = true, read = true, tree = true }
 
 ---@param command { args: string, range: integer, line1: integer, line2: integer }
 function M.run(command)

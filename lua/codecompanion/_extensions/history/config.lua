@@ -276,6 +276,7 @@ M.schema = {
   enable_logging = typed(false),
   picker = one_of(nil, "telescope", "fzf-lua", "snacks", "builtin", "default"),
   picker_keymaps = {
+    reader = keys("l", "<M-l>"),
     rename = keys("r", "<M-r>"),
     delete = keys("d", "<M-d>"),
     duplicate = keys("<C-y>", "<C-y>"),

@@ -22,6 +22,7 @@ local EXPORTS = {
   "load_summary",
   "merge_chats",
   "pin_chat",
+  "read_chat",
   "recall",
   "regenerate_title",
   "rename_chat",

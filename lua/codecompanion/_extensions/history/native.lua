@@ -98,6 +98,8 @@ local library = require("codecompanion-history.library")
 ---@field search fun(params: table): CCH.Request hits
 ---@field query fun(params: table, allowed: userdata?): CCH.Request rows; never answered if a newer one comes first
 ---@field preview fun(collection: CCH.Collection, name: string, query: string, is_near: boolean?): CCH.Request lines and matches
+---@field read fun(id: string, drawn: CCH.Reading?, focus: table?): CCH.Request a `CCH.ReaderUpdate`
+---@field file_at fun(reading: CCH.Reading, line: integer, byte: integer, here: string): CCH.Request its `path`, and any `line`
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table, redact: CCH.Redact, open: CCH.NativeChatTarget?): CCH.Request `paths`, `problems` and the number `masked`
@@ -159,6 +161,18 @@ local library = require("codecompanion-history.library")
 ---@field folds CCH.Fold[]
 ---@field marks table[]
 ---@field calls CCH.CallLine[]
+
+---A chat at one moment, as the reader shows it. Lines count from 1.
+---@class CCH.Reading
+---@field marks fun(self, line: integer): [integer, integer, string][] each highlight's first byte, end byte and style
+---@field folds fun(self): [integer, integer][]
+---@field prompt_from fun(self, line: integer, steps: integer): integer
+---@field turn_end fun(self, line: integer): integer? the last message of that line's turn, unless it is archived
+
+---See `Splice` in `crates/core/src/render/reader/mod.rs`.
+---@alias CCH.Splice { above: integer, removed: integer, lines: string[], folds: [integer, integer][], former_fold: integer? }
+
+---@alias CCH.ReaderUpdate { reading: CCH.Reading, title: string, splices: CCH.Splice[], cursor: integer[] }
 
 ---@class CCH.RestorePlan
 ---@field mirror CCH.Mirror the stored chat, in the shape that today's host reads

@@ -126,16 +126,6 @@ function M.after_closing(description, takes, run)
   }
 end
 
----@param entries CCH.Browser.Entry[]
-function M.open_chat(entries)
-  local restoring = require("codecompanion._extensions.history.chats.restoring")
-  local entry = entries[1]
-  local sought = { query = entry.query, near = entry.near, snippet = entry.snippet }
-  restoring.restore(entry.save_id, { message_index = entry.message_index, sought = sought })
-end
-
-M.restore = M.after_closing("Open", "one", M.open_chat)
-
 M.attach_chats = M.after_closing("Attach to the current chat", "several", function(entries)
   require("codecompanion._extensions.history.chats.reuse").attach(vim.tbl_map(function(entry)
     return { id = entry.save_id, query = entry.query }

@@ -1,10 +1,11 @@
--- A popup that lists the browser's keys. It floats over the picker without taking the focus, until the next key.
+-- A popup that lists the browser's or the reader's keys. It floats without taking the focus, until the next key.
 local keys = require("codecompanion._extensions.history.browser.keys")
 
 local M = {}
 
 ---The order of actions in the popup. Those not listed follow alphabetically.
-local ORDER = { "open", "rename", "delete", "undo", "duplicate", "fork", "edit", "tree", "pin", "export", "scope" }
+local ORDER =
+  { "open", "reader", "rename", "delete", "undo", "duplicate", "fork", "edit", "tree", "pin", "export", "scope" }
 local ABOVE_PICKERS = 200
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
@@ -42,19 +43,19 @@ local function widest(texts)
   return math.max(unpack(vim.tbl_map(vim.api.nvim_strwidth, texts)))
 end
 
----@param rows [string, string, string][]
+---@param rows string[][] each one or more keys, then what they do
 ---@return integer buf
 ---@return integer width
 local function draw(rows)
   local key_width = 0
   for _, row in ipairs(rows) do
-    key_width = math.max(key_width, widest({ row[1], row[2] }))
+    key_width = math.max(key_width, widest(vim.list_slice(row, 1, #row - 1)))
   end
   local function pad(text)
     return text .. (" "):rep(key_width + 2 - vim.api.nvim_strwidth(text))
   end
   local lines = vim.tbl_map(function(row)
-    return " " .. pad(row[1]) .. pad(row[2]) .. row[3] .. " "
+    return " " .. table.concat(vim.tbl_map(pad, vim.list_slice(row, 1, #row - 1))) .. row[#row] .. " "
   end, rows)
 
   local buf = vim.api.nvim_create_buf(false, true)
@@ -62,7 +63,7 @@ local function draw(rows)
   vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)
   for index, row in ipairs(rows) do
     vim.api.nvim_buf_set_extmark(buf, namespace, index - 1, 0, {
-      end_col = #lines[index] - #row[3] - 1,
+      end_col = #lines[index] - #row[#row] - 1,
       hl_group = index == 1 and "Title" or "CodeCompanionHistoryKey",
     })
   end
@@ -104,10 +105,14 @@ end
 
 ---@param actions table<string, CCH.Browser.Action>
 function M.toggle(actions)
+  M.toggle_rows(describe(actions))
+end
+
+---@param rows string[][] a row of headings, then those of the keys
+function M.toggle_rows(rows)
   if popup then
     return M.close()
   end
-  local rows = describe(actions)
   local buf, width = draw(rows)
   popup = vim.api.nvim_open_win(buf, false, {
     relative = "editor",

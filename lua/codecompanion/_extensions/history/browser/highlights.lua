@@ -1,4 +1,4 @@
--- The browser's highlight groups, and which part of a row takes which.
+-- The highlight groups of the browser and the reader, and which part of a row takes which.
 local M = {}
 
 local DEFAULT_LINKS = {
@@ -13,6 +13,15 @@ local DEFAULT_LINKS = {
   CodeCompanionHistoryCount = "Comment",
   CodeCompanionHistoryCursorLine = "Visual",
   CodeCompanionHistorySelected = "Special",
+  CodeCompanionHistoryHeading = "Title",
+  CodeCompanionHistoryMe = "Question",
+  CodeCompanionHistoryStrong = "@markup.strong",
+  CodeCompanionHistoryCode = "@markup.raw",
+  CodeCompanionHistoryDetail = "Comment",
+  CodeCompanionHistoryFolded = "Comment",
+  CodeCompanionHistoryFailed = "DiagnosticError",
+  CodeCompanionHistoryAdded = "Added",
+  CodeCompanionHistoryRemoved = "Removed",
 }
 
 ---@type table<CCH.Browser.ColumnKind, string>

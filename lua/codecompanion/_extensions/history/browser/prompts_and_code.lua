@@ -1,6 +1,7 @@
 -- The lists of saved prompts and code blocks. A row holds only a reference; its text is loaded when needed.
 local actions = require("codecompanion._extensions.history.browser.actions")
 local notify = require("codecompanion._extensions.history.notify")
+local opening = require("codecompanion._extensions.history.browser.opening")
 local reuse = require("codecompanion._extensions.history.chats.reuse")
 local service = require("codecompanion._extensions.history.service")
 
@@ -58,7 +59,8 @@ local function tab(kind, title, when_empty, description, use)
     actions = {
       open = actions.after_closing(description, "one", with_text(use)),
       yank = actions.after_closing("Yank", "one", with_text(yank)),
-      source = actions.after_closing("Open its chat", "one", actions.open_chat),
+      source = opening.source,
+      reader = opening.read,
       scope = actions.scope,
       help = actions.help,
     },

@@ -1,6 +1,7 @@
 -- The lists of chats, summaries and the trash, with the actions that each offers. `items.lua` makes any other list.
 local actions = require("codecompanion._extensions.history.browser.actions")
 local items = require("codecompanion._extensions.history.browser.items")
+local opening = require("codecompanion._extensions.history.browser.opening")
 local service = require("codecompanion._extensions.history.service")
 
 ---@class CCH.Browser.SearchParams
@@ -60,7 +61,8 @@ M.chats = stored("chats", {
   title = "Saved Chats",
   when_empty = "The chat history is empty",
   actions = {
-    open = actions.restore,
+    open = opening.open,
+    reader = opening.read,
     rename = actions.rename,
     delete = actions.delete_chats,
     undo = actions.undelete_chats,

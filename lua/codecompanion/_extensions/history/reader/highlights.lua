@@ -1,0 +1,33 @@
+-- Highlights a reader's lines as they are drawn, so that opening one costs nothing for the lines out of sight.
+local M = {}
+
+---By `Style` in `crates/core/src/render/reader/lines.rs`. `browser/highlights.lua` defines them.
+local GROUPS = {
+  heading = "CodeCompanionHistoryHeading",
+  me = "CodeCompanionHistoryMe",
+  strong = "CodeCompanionHistoryStrong",
+  code = "CodeCompanionHistoryCode",
+  detail = "CodeCompanionHistoryDetail",
+  failed = "CodeCompanionHistoryFailed",
+  added = "CodeCompanionHistoryAdded",
+  removed = "CodeCompanionHistoryRemoved",
+}
+
+local namespace = vim.api.nvim_create_namespace("codecompanion-history.reader")
+
+---@param readers table<integer, CCH.Reader> by buffer
+function M.provide(readers)
+  vim.api.nvim_set_decoration_provider(namespace, {
+    on_win = function(_, _, buf)
+      return readers[buf] ~= nil and readers[buf].reading ~= nil
+    end,
+    on_line = function(_, _, buf, row)
+      for _, mark in ipairs(readers[buf].reading:marks(row + 1)) do
+        local opts = { end_col = mark[2], hl_group = GROUPS[mark[3]], ephemeral = true, strict = false }
+        vim.api.nvim_buf_set_extmark(buf, namespace, row, mark[1], opts)
+      end
+    end,
+  })
+end
+
+return M
