@@ -46,14 +46,15 @@ end
 ---Readies the current window, which has come to show a reader. Any folds that it remembers may be out of date.
 ---@param reading CCH.Reading?
 function M.enter(reading)
+  -- Setting 'foldlevel' closes them all, so this comes first.
+  local folds, is_open, view = reading and reading:folds() or {}, {}, vim.fn.winsaveview()
+  for _, fold in ipairs(vim.wo.foldmethod == "manual" and folds or {}) do
+    is_open[fold[1]] = is_in_open_fold(fold[1])
+  end
   for option, value in pairs(WINDOW_OPTIONS) do
     vim.wo[0][0][option] = value
   end
   vim.opt_local.fillchars = vim.tbl_extend("force", vim.opt_global.fillchars:get(), { fold = " " })
-  local folds, is_open, view = reading and reading:folds() or {}, {}, vim.fn.winsaveview()
-  for _, fold in ipairs(folds) do
-    is_open[fold[1]] = is_in_open_fold(fold[1])
-  end
   vim.cmd("normal! zE")
   add_folds(folds, is_open)
   vim.fn.winrestview(view)
