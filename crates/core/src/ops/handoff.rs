@@ -9,7 +9,7 @@ use crate::chat::fields::{ADAPTER, CYCLE, OTHER_PROVIDER_UNTIL, SETTINGS, TOKENS
 use crate::chat::{ANNOTATION, Chat, Conversation, Kind, Message, align, exchanges};
 use crate::mask::Masker;
 use crate::render::blocks;
-use crate::render::plain::{self, Calls};
+use crate::render::transcript::{self, Detail};
 use crate::text;
 
 /// The context window, in tokens, of a model whose adapter does not give one.
@@ -95,10 +95,10 @@ impl Chat {
     /// `has_heard_any` is whether the agent's session has had any of the chat. None if the messages say nothing.
     pub fn briefing(mut self, has_heard_any: bool) -> Option<String> {
         self.fit(None);
-        let conversation = Conversation::new(self, Vec::new());
-        let lines = conversation.messages().map(|(_, it)| (plain::speaker(it), plain::text(it, Calls::Shown)));
-        let lines = lines.filter(|(_, text)| !text.is_empty()).map(|(speaker, text)| format!("{speaker}: {text}"));
-        let said = Vec::from_iter(lines).join("\n\n");
+        for message in self.messages.iter_mut().filter(|message| message.reasoning().is_some()) {
+            *message = message.edited(|fields| _ = fields.remove("reasoning"));
+        }
+        let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full);
         let ([open, close], place) =
             (align::BRIEFING_TAGS, if has_heard_any { "went on in another" } else { "began in an earlier" });
         (!said.is_empty()).then(|| format!("This conversation {place} session. {open}\n{said}\n{close}"))
@@ -223,7 +223,7 @@ mod tests {
             [json!({"role": "user", "content": "Hi"}), json!({"role": "llm", "content": "Ho", "reasoning": "Hmm."})];
         let messages = Vec::from_iter(turn.into_iter().chain(std::iter::repeat_n(thought, 4000)));
         let briefing = Chat::from_value(&json!({ "messages": messages })).unwrap().briefing(false).unwrap();
-        assert!(briefing.ends_with("<transcript>\nUser: Hi\n\nAssistant: Ho\n</transcript>"), "{briefing}");
+        assert!(briefing.ends_with("<transcript>\n## Me\n\nHi\n\n## Assistant\n\nHo\n</transcript>"), "{briefing}");
     }
 
     #[test]
