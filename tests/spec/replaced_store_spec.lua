@@ -11,10 +11,17 @@ require("harness").scope("neovims")
 
 local WHOLE = { "user: One", "llm: Reply 1.", "user: Two", "llm: Reply 2." }
 
+---Tries again if the editor adds a file while the folder is being emptied.
+local function remove(folder)
+  wait(folder .. " to be removed", function()
+    return vim.fn.delete(folder, "rf") == 0
+  end)
+end
+
 case("closing a chat writes it to a store that was removed", { scope = "hosts" }, function(t)
   local nvim = t:start()
   local id = nvim:chat("One", "Two")
-  run({ "rm", "-r", t.store.dir })
+  remove(t.store.dir)
   nvim:call("Probe.chat():close()")
   expect.equal(transcript(t.store:wait_for("Reply 2.")), WHOLE)
   expect.equal({ nvim:listed_ids(), nvim:warnings() }, { { id }, {} })
@@ -55,7 +62,7 @@ for what, folder_of in pairs({ store = vim.fs.normalize, ["store's parent"] = vi
   case("new files are noticed after the " .. what .. " has been replaced", function(t)
     local nvim = t:start()
     nvim.history.flush()
-    run({ "rm", "-r", folder_of(t.store.dir) })
+    remove(folder_of(t.store.dir))
     expect_noticed(t, { "first", "second" })
   end)
 end
@@ -70,7 +77,7 @@ case(
     local nvim = t:start()
     nvim.history.flush()
     expect_noticed(t, { "first" })
-    run({ "rm", "-r", t.dir .. "/disk" })
+    remove(t.dir .. "/disk")
     vim.fn.mkdir(t.dir .. "/disk/chats", "p")
     expect_noticed(t, { "second", "third" })
   end
