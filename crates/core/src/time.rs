@@ -22,10 +22,13 @@ pub fn date_time(time: i64) -> String {
     format(time, "%Y-%m-%d %H:%M")
 }
 
-/// How long ago `time` was, such as `5m ago`.
+/// How long ago `time` was, such as `5m ago`. After a week it is the date, with its year if that is another.
 pub fn relative(time: i64, now: i64) -> String {
     let age = now.saturating_sub(time);
-    [(365 * DAY, "y"), (30 * DAY, "mo"), (7 * DAY, "w"), (DAY, "d"), (3600, "h"), (60, "m")]
+    if age >= 7 * DAY {
+        return format(time, if format(time, "%Y") == format(now, "%Y") { "%b %d" } else { "%Y-%m-%d" });
+    }
+    [(DAY, "d"), (3600, "h"), (60, "m")]
         .iter()
         .find(|(length, _)| age >= *length)
         .map_or_else(|| "now".to_owned(), |(length, unit)| format!("{}{unit} ago", age / length))
@@ -88,12 +91,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ages_use_the_largest_unit() {
-        let ages =
-            [(-5, "now"), (59, "now"), (60, "1m ago"), (7200, "2h ago"), (8 * DAY, "1w ago"), (800 * DAY, "2y ago")];
+    fn ages_use_the_largest_unit_and_then_the_date() {
+        let ages = [(-5, "now"), (59, "now"), (60, "1m ago"), (7200, "2h ago"), (6 * DAY, "6d ago")];
         for (age, shown) in ages {
             assert_eq!(relative(1_000_000_000 - age, 1_000_000_000), shown);
         }
+        let day = |date| parse_moment(date, 0).unwrap();
+        assert_eq!(relative(day("2026-03-14"), day("2026-12-01")), "Mar 14");
+        assert_eq!(relative(day("2026-03-14"), day("2027-01-01")), "2026-03-14");
     }
 
     #[test]

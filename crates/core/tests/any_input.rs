@@ -50,7 +50,7 @@ fn browse(history: &History, query: &str, width: usize) -> Vec<String> {
         assert!(preview.matches.iter().all(|&[line, start, end]| preview.lines[line - 1].get(start..end).is_some()));
         assert!(preview.lines.iter().all(|line| !line.contains(['\n', '\0', '\u{1b}'])));
     }
-    let rows = row::rows(hits, query, width);
+    let rows = row::rows(hits, &row::Marked::default(), query, width);
     assert!(rows.iter().flat_map(|row| &row.columns).all(|(text, _)| !text.contains(char::is_control)));
     rows.into_iter().map(|row| row.save_id).collect()
 }

@@ -51,7 +51,8 @@ pub fn listing(revision: Option<i64>, entries: &[Entry]) -> Exact {
         adapter => Some(adapter), message_count => Some(message_count), token_estimate => Some(token_estimate),
         cwd => cwd.as_ref(), project_root => project_root.as_ref(), pinned => pinned.then_some(true),
         repository => repository.as_ref(), branch => branch.as_ref(), parent => parent.as_ref(),
-        meta => meta.as_ref(), headless => headless.then_some(true)
+        meta => meta.as_ref(), headless => headless.then_some(true),
+        repository_name => repository_name.as_ref(), unsent_fork => unsent_fork.then_some(true)
     );
     columns.insert("agent", column(entries.iter().map(|entry| Agent::of_chat(&entry.save_id))));
     Exact(format!(r#"{{"revision":{},"columns":{}}}"#, Exact::of(&revision).0, Exact::of(&columns).0))

@@ -10,6 +10,7 @@ mod connecting;
 mod dates;
 mod exporting;
 mod finding;
+mod forks;
 mod importing;
 mod mcp;
 mod mcp_client;

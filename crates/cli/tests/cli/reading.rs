@@ -205,3 +205,59 @@ fn show_prints_a_chats_code_alone() {
     home.add_chat("1", "", json!({"messages": [{"role": "llm", "content": "So:\n```sh\nls\n```\nor\n```\ndir\n```"}]}));
     assert_eq!(home.run(&["show", "1", "--code"]), "```sh\nls\n```\n\n```\ndir\n```\n");
 }
+
+/// Two turns, of which the first writes a file.
+fn with_a_written_file() -> Sandbox {
+    let (home, arguments) =
+        (Sandbox::empty(), json!({"file_path": "/work/aviary/birds.txt", "content": "wren\nowl\n"}));
+    let messages = json!([
+        {"role": "user", "content": "List the birds"},
+        {"role": "llm", "tools": {"calls": [{"id": "1", "function": {"name": "Write", "arguments": arguments}}]}},
+        {"role": "tool", "content": "File created successfully", "tools": {"call_id": "1"}},
+        {"role": "llm", "content": "Listed."},
+        {"role": "user", "content": "Ship it"},
+        {"role": "llm", "content": "Shipped."},
+    ]);
+    let history = json!({"commits": ["1a2b3c4 List birds"], "pull_requests": ["https://example.com/a/b/pull/7"]});
+    home.add_chat("1", "", json!({"title": "Birds", "cwd": "/work/aviary", "messages": messages, "history": history}));
+    home
+}
+
+#[test]
+fn a_digest_has_the_ending_then_the_prompts_and_what_came_of_them() {
+    let shown = with_a_written_file().run(&["show", "1", "--digest"]);
+    assert!(shown.starts_with("# Birds\n\naviary · "), "{shown}");
+    assert_has(
+        &shown,
+        " · 2 prompts\n## Last reply\nShipped.\n\n## Prompts\n1. List the birds\n2. Ship it\n\n\
+        ## Changed files\n- `birds.txt` +2 -0\n\n## Commits\n- 1a2b3c4 List birds\n\n\
+        ## Pull requests\n- https://example.com/a/b/pull/7\n",
+    );
+}
+
+#[test]
+fn show_can_leave_out_tools_and_earlier_turns() {
+    let home = with_a_written_file();
+    for (flags, expected) in [
+        (&[][..], [true, true, true]),
+        (&["--no-tools"], [false, true, true]),
+        (&["--tail", "1"], [false, false, true]),
+        (&["--tail", "2"], [true, true, true]),
+        (&["--tail", "9", "--no-tools"], [false, true, true]),
+    ] {
+        let shown = home.run(&[&["show", "1"], flags].concat());
+        assert_eq!(["wren", "Listed.", "## Me\n\nShip it"].map(|part| shown.contains(part)), expected, "{flags:?}");
+    }
+}
+
+#[test]
+fn a_copy_has_the_present_local_title_without_being_read_again() {
+    let home = Sandbox::empty();
+    let history = json!({"title_source": "local", "source": {"reader": 2}});
+    home.add_chat(
+        "1",
+        "/kit:build notes/ada/plans/cache.md",
+        json!({"title": "/kit:build notes/…", "history": history}),
+    );
+    assert_eq!(home.json(&["list"])[0]["title"], "cache.md (/build)");
+}

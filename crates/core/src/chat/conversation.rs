@@ -39,6 +39,11 @@ impl Conversation {
         turns(self.messages())
     }
 
+    /// How many turns have a prompt.
+    pub fn count_prompts(&self) -> usize {
+        self.messages().filter(|(_, message)| message.kind() == Kind::Prompt).count()
+    }
+
     /// [`Conversation::messages`] less rules files, images, discarded replies and what was recalled from other chats.
     pub(crate) fn own_messages(&self) -> impl Iterator<Item = Positioned<'_>> {
         let all: Vec<_> = self.messages().collect();

@@ -54,9 +54,11 @@ table! {
     TOUCHED_AT:          Time = Ours "touched_at",             File,                Drop, Drop,  Keep,    Ours;
     PINNED:              Flag = Ours "pinned",                 File,                Drop, Drop,  Keep,    Ours;
     PARENT:              Text = Ours "parent",                 File,                Keep, Drop,  Keep,    Theirs;
+    UNSENT_FORK:         Flag = Ours "unsent_fork",            File,                Keep, Drop,  Keep,    Theirs;
     META:                Json = Ours "meta",                   Buffer(Other),       Keep, First, Keep,    Ours;
     DRAFT:               Text = Ours "draft",                  Buffer(Draft),       Keep, Drop,  Keep,    Ours;
     REPOSITORY:          Text = Ours "repository",             File,                Keep, First, Keep,    Ours;
+    REPOSITORY_NAME:     Text = Ours "repository_name",        File,                Keep, First, Keep,    Ours;
     BRANCH:              Text = Ours "branch",                 File,                Keep, First, Keep,    Theirs;
     FORMER_ROOTS:        Json = Ours "former_roots",           File,                Keep, First, Keep,    Both;
     MERGED_UNTIL:       Count = Ours "merged_until",           File,                Keep, Drop,  Keep,    Theirs;

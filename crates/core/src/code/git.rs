@@ -31,6 +31,8 @@ pub struct Checkout {
     /// See [`Repository::ids`].
     pub ids: Vec<String>,
     pub branch: Option<String>,
+    /// See [`repository_name`].
+    pub repository_name: Option<String>,
 }
 
 impl Checkout {
@@ -41,7 +43,11 @@ impl Checkout {
         }
         let ((answer, answered), asked) = (mpsc::channel(), root.to_owned());
         let ask = move || {
-            let checkout = Self { ids: Repository::at(&asked).ids, branch: branch(&asked) };
+            let checkout = Self {
+                ids: Repository::at(&asked).ids,
+                branch: branch(&asked),
+                repository_name: repository_name(&asked),
+            };
             PENDING.lock().remove(&asked);
             answer.send(checkout)
         };
@@ -137,6 +143,13 @@ pub fn ignores(root: &Path, name: &str) -> bool {
 pub fn folders(root: &Path) -> Option<[PathBuf; 2]> {
     let own = git_folder(root)?;
     Some([own.clone(), read_pointer(&own, "commondir", "").unwrap_or(own)])
+}
+
+/// If `root` is a linked worktree, the name of the main one, or of the bare repository.
+pub fn repository_name(root: &Path) -> Option<String> {
+    let [_, shared] = folders(root).filter(|[own, shared]| own != shared)?;
+    let mut names = shared.iter().rev().map(|name| name.to_string_lossy());
+    names.find(|name| !matches!(&**name, ".git" | ".bare")).map(|name| name.trim_end_matches(".git").into())
 }
 
 fn git_folder(root: &Path) -> Option<PathBuf> {

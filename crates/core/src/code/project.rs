@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 
 use super::git;
-use crate::chat::fields::{BRANCH, CWD, FORMER_ROOTS, PROJECT_ROOT, REPOSITORY};
+use crate::chat::fields::{BRANCH, CWD, FORMER_ROOTS, PROJECT_ROOT, REPOSITORY, REPOSITORY_NAME};
 use crate::chat::{Chat, Entry};
 use crate::{files, json};
 
@@ -90,13 +90,19 @@ pub(crate) fn set_repository(chat: &mut Chat) {
     let ids = chat.get(PROJECT_ROOT).map(|root| git::Repository::at(Path::new(root)).ids);
     if let Some(ids) = ids.filter(|ids| !ids.is_empty()) {
         chat.set(REPOSITORY, &*ids.join(" "));
+        let name = chat.get(PROJECT_ROOT).and_then(|root| git::repository_name(Path::new(root)));
+        chat.set(REPOSITORY_NAME, name.as_deref());
     }
 }
 
 /// Records the repository, and the branch that is checked out, in a chat that is being continued.
 pub(crate) fn set_checkout(chat: &mut Chat) {
     let checkout = chat.get(PROJECT_ROOT).and_then(|root| git::Checkout::if_quick(Path::new(root)));
-    let Some(git::Checkout { mut ids, branch }) = checkout else { return };
+    let Some(git::Checkout { mut ids, branch, repository_name }) = checkout else { return };
+    // A worktree that has been removed keeps its name.
+    if !ids.is_empty() {
+        chat.set(REPOSITORY_NAME, repository_name.as_deref());
+    }
     // Keep the old ids: if another repository has taken the folder's name, the chat now belongs to both.
     for earlier in chat.get(REPOSITORY).unwrap_or_default().split_whitespace() {
         if !ids.iter().any(|id| id == earlier) {

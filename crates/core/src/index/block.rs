@@ -40,6 +40,11 @@ impl BlockId {
         Self(key << KEY_SHIFT)
     }
 
+    /// The block of the same field and number in another document.
+    pub fn in_document(self, key: Key) -> Self {
+        Self::new(key, self.field(), self.number())
+    }
+
     pub fn key(self) -> Key {
         self.0 >> KEY_SHIFT
     }
@@ -118,7 +123,7 @@ impl Block {
         self.ends.iter().map(move |&(origin, end)| (origin, &self.text[std::mem::replace(&mut start, end)..end]))
     }
 
-    pub(super) fn push(&mut self, origin: PassageOrigin, text: &str) {
+    pub fn push(&mut self, origin: PassageOrigin, text: &str) {
         self.text.push_str(text);
         self.ends.push((origin, self.text.len()));
     }

@@ -13,7 +13,7 @@ use crate::chat::Entry;
 use crate::store::Folder;
 
 /// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
-pub const NAME: &str = "catalog-6";
+pub const NAME: &str = "catalog-7";
 
 /// Small, since each lookup reads a whole page.
 pub const PAGE_BYTES: usize = 4096;
@@ -23,7 +23,7 @@ pub const SCHEMA: &str = "
         folder INTEGER, name TEXT, stamp INTEGER, damage TEXT, touched_at INTEGER, written_ms INTEGER, letters INTEGER,
         save_id TEXT, title TEXT, updated_at INTEGER, model TEXT, adapter TEXT, message_count INTEGER,
         token_estimate INTEGER, cwd TEXT, project_root TEXT, pinned INTEGER, parent TEXT, meta TEXT,
-        repository TEXT, branch TEXT, headless INTEGER,
+        repository TEXT, branch TEXT, headless INTEGER, repository_name TEXT, unsent_fork INTEGER,
         PRIMARY KEY (folder, name)) WITHOUT ROWID;
     CREATE INDEX recent ON entries(folder, updated_at, written_ms, name, letters) WHERE damage IS NULL;
     CREATE INDEX pinned ON entries(folder, updated_at, written_ms) WHERE pinned;
@@ -32,7 +32,7 @@ pub const SCHEMA: &str = "
     CREATE INDEX stages ON stale(stage);";
 
 const COLUMNS: &str = "name, stamp, touched_at, written_ms, save_id, title, updated_at, model, adapter, message_count,
-    token_estimate, cwd, project_root, pinned, parent, meta, repository, branch, headless";
+    token_estimate, cwd, project_root, pinned, parent, meta, repository, branch, headless, repository_name, unsent_fork";
 const REVISION: &str = "revision";
 const LAST_TOUCHED: &str = "last_touched";
 const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC";
@@ -72,6 +72,8 @@ impl CatalogRow {
             branch: row.get(17)?,
             pinned: row.get(13)?,
             headless: row.get(18)?,
+            repository_name: row.get(19)?,
+            unsent_fork: row.get(20)?,
             parent: row.get(14)?,
             meta: row.get::<_, Option<String>>(15)?.and_then(|json| serde_json::from_str(&json).ok()),
         };
@@ -114,13 +116,13 @@ impl Catalog {
 
     pub fn put(&self, folder: Folder, row: &CatalogRow) -> Result<()> {
         let CatalogRow { name, stamp, touched_at, written_ms, entry: e, damage } = row;
-        let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 22].join(","));
+        let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 24].join(","));
         let meta = e.meta.as_ref().map(ToString::to_string);
         #[rustfmt::skip]
         self.0.prepare_cached(&sql)?.execute(params![
             folder, damage, tokens::letters(&e.title), name, stamp, touched_at, written_ms, e.save_id, e.title,
             e.updated_at, e.model, e.adapter, e.message_count, e.token_estimate, e.cwd, e.project_root, e.pinned,
-            e.parent, meta, e.repository, e.branch, e.headless,
+            e.parent, meta, e.repository, e.branch, e.headless, e.repository_name, e.unsent_fork,
         ])?;
         if folder == Folder::Chats {
             let raise = "UPDATE facts SET value = ?2 WHERE name = ?1 AND value < ?2";

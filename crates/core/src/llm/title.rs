@@ -55,9 +55,14 @@ pub(super) struct Title {
 }
 
 impl Title {
-    /// A first title is made from what the user typed; a later one from the recent turns and the old title.
+    /// A first title is made from what the user typed, in a fork since it began; a later one from the recent turns and the old title.
     pub fn new(chat: &Chat, instructions: Option<String>) -> Self {
-        let user_prompt = if chat.title_source() == TitleSource::Local {
+        let user_prompt = if let Some(parent) = chat.inherited_title() {
+            let parent = text::headline(parent, 200);
+            let request =
+                format!("This branches off a conversation titled \"{parent}\". Write a short title for the branch.");
+            quoting(&excerpt(chat.prompts().last().into_iter(), false), &request)
+        } else if chat.title_source() == TitleSource::Local {
             quoting(&excerpt(chat.prompts(), false), "Write a short title for this conversation.")
         } else {
             let turns =

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 
 use super::{Detector, names, repeats};
-use crate::chat::fields::TITLE;
-use crate::chat::{Chat, Conversation, Kind, LOCAL_TITLE_CHARS, Message, TitleSource};
+use crate::chat::fields::{SOURCE, TITLE};
+use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, local_title};
 use crate::{json, text};
 
 /// Fields that are never masked, except in a tool's arguments: a chat's structure, and what only a provider reads.
@@ -54,11 +54,16 @@ impl<'a> Pass<'a> {
     pub(crate) fn title(&mut self, chat: &Chat) -> String {
         let mut opening = chat.clone();
         let first = chat.prompts().next().or_else(|| chat.messages.iter().find(|message| message.is_said()));
-        let source = TruncatedTitle::of(chat).map(|cut| &chat.messages[cut.position]);
+        let title = chat.title();
+        let source = TruncatedTitle::of(chat, &title).map(|cut| &chat.messages[cut.position]);
         opening.messages = Vec::from_iter(source.or(first).cloned());
+        // With one message left, a title that is made anew would be another.
+        opening.set(TITLE, &*title);
+        opening.set(SOURCE, None);
         // Only what is in the title counts as found.
-        let (title, masked) = (chat.title(), Pass::new(self.detector).chat(&opening).title());
-        if title.contains('…') { masked } else { self.text(&title).into() }
+        let masked = Pass::new(self.detector).chat(&opening).title();
+        let own = (!title.contains('…')).then(|| self.text(&title).into_owned());
+        own.filter(|own| *own != title).unwrap_or(masked)
     }
 
     /// Masks `text`, the value of the JSON field `name`; none if it has no secret.
@@ -145,7 +150,8 @@ impl<'a> Pass<'a> {
     pub(super) fn chat_with(&mut self, chat: &Chat, messages: Vec<Message>) -> Chat {
         let mut masked = chat.clone();
         masked.messages = messages;
-        if let Some(title) = TruncatedTitle::of(chat).and_then(|cut| cut.title_from(&masked.messages[cut.position])) {
+        let cut = chat.get(TITLE).and_then(|title| TruncatedTitle::of(chat, title));
+        if let Some(title) = cut.and_then(|cut| cut.title_from(&masked.messages[cut.position])) {
             masked.set(TITLE, &*title);
         }
         masked.edit_fields(|fields| _ = self.fields(fields, false));
@@ -169,29 +175,50 @@ fn has_ending(key: &str, ending: &str) -> bool {
     super::last(key.as_bytes(), ending.len()).eq_ignore_ascii_case(ending.as_bytes())
 }
 
-/// A title cut from a message. It may end in the middle of a secret, which no detector then recognises.
+/// A title made from a message. It may hold half of a secret, which no detector then recognises.
 struct TruncatedTitle<'a> {
-    /// The title before and after its ellipsis.
-    start: &'a str,
-    ending: &'a str,
-    /// The message, and where in its [`opening`] the title starts.
+    title: &'a str,
+    /// The message.
     position: usize,
-    at: usize,
+    cut: Cut<'a>,
+}
+
+enum Cut<'a> {
+    /// The title has this, the message's local title.
+    Made(String),
+    /// An earlier release's title: its parts round the ellipsis, and where in the message's [`opening`] it starts.
+    Quoted { start: &'a str, ending: &'a str, at: usize },
 }
 
 impl<'a> TruncatedTitle<'a> {
-    fn of(chat: &'a Chat) -> Option<Self> {
-        let title = chat.get(TITLE).filter(|_| chat.title_source() == TitleSource::Local)?;
-        let (start, ending) = title.rsplit_once('…')?;
-        let mut said = chat.messages.iter().enumerate().filter(|(_, message)| message.is_said());
-        said.find_map(|(position, message)| Some(Self { start, ending, position, at: opening(message).find(start)? }))
+    fn of(chat: &Chat, title: &'a str) -> Option<Self> {
+        let said = || chat.messages.iter().enumerate().filter(|(_, message)| message.is_said());
+        let sources = said().enumerate().filter(|(nth, (_, message))| *nth == 0 || message.kind() == Kind::Prompt);
+        let made = sources.filter_map(|(_, (position, it))| Some((position, local_title::of_prompt(&it.text())?)));
+        // A fork's title may hold two, and a short prompt's may be there by chance.
+        let held = made.filter(|(_, made)| title.contains(made) && (made.contains('…') || !title.contains('…')));
+        if let Some((position, made)) = held.min_by_key(|(_, made)| std::cmp::Reverse(made.len())) {
+            return Some(Self { title, position, cut: Cut::Made(made) });
+        }
+        let (start, ending) = title.rsplit_once('…').filter(|_| chat.title_source() == TitleSource::Local)?;
+        said().find_map(|(position, message)| {
+            Some(Self { title, position, cut: Cut::Quoted { start, ending, at: opening(message).find(start)? } })
+        })
     }
 
-    /// The title cut again from the masked message; none if masking left its text alone.
+    /// The title made again from the masked message; none if masking left its text alone.
     fn title_from(&self, masked: &Message) -> Option<String> {
-        let opening = opening(masked);
-        let from = &opening[text::boundary(&opening, self.at)..];
-        (!opening.contains(self.start)).then(|| text::headline(from, LOCAL_TITLE_CHARS) + self.ending)
+        match &self.cut {
+            Cut::Made(old) => {
+                let new = local_title::of_prompt(&masked.text()).unwrap_or_default();
+                (new != *old).then(|| self.title.replace(old, &new))
+            }
+            Cut::Quoted { start, ending, at } => {
+                let opening = opening(masked);
+                let from = &opening[text::boundary(&opening, *at)..];
+                (!opening.contains(start)).then(|| text::headline(from, local_title::TITLE_CHARS) + ending)
+            }
+        }
     }
 }
 

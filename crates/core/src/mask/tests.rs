@@ -89,6 +89,23 @@ fn a_password_goes_whole_whatever_marks_it_holds() {
 }
 
 #[test]
+fn a_title_that_rewords_its_prompt_loses_half_a_secret_too() {
+    let password = noise(14);
+    let prompt =
+        format!("/kit:debug can you see src/db/pool.rs postgresql://application_user_rw_primary:{password}@db/app");
+    let mut chat = Chat::from_value(&json!({"messages": [{"role": "user", "content": prompt}]})).unwrap();
+    let made = chat.title();
+    assert!(made.contains(&password[..4]) && !made.contains(&password), "{made}");
+    let masker = Masker::default();
+    for title in [None, Some(format!("{made} (fork)")), Some(format!("yes · {made}"))] {
+        title.inspect(|title| chat.set_title(title, crate::chat::TitleSource::Llm));
+        for title in [masker.title(&chat), Pass::new(&masker).chat(&chat).title()] {
+            assert!(title.contains("see pool.rs") && !title.contains(&password[..3]), "{title}");
+        }
+    }
+}
+
+#[test]
 fn a_title_that_is_cut_in_a_secret_loses_it_whichever_message_it_is_from() {
     let password = noise(14);
     let line = format!("DATABASE_URL=postgresql://application_user_rw:{password}@db/app fails");

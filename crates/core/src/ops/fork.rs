@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::handoff::{Target, Withheld};
 use super::{ChatRef, History, Link};
 use crate::chat::fields::*;
+use crate::chat::local_title::FORK_ENDING;
 use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, exchanges};
 use crate::index::Chore;
 use crate::store::SideFiles;
@@ -89,7 +90,9 @@ impl History {
             ForkPoint::Handoff { target } => (chat, withheld) = Conversation { chat, archived }.handed_off(target),
         }
         chat.set(PARENT, &*parent.id);
-        chat.set_title(&format!("{} (fork)", chat.title()), chat.title_source());
+        chat.set(UNSENT_FORK, true);
+        let title = chat.inherited_title().map_or_else(|| chat.title(), Into::into);
+        chat.set_title(&(title + FORK_ENDING), TitleSource::Local);
         let side_files = parent.side_files_for_fork(&self.store, Some(&chat))?;
         Ok((chat, side_files, withheld))
     }

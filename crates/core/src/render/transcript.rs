@@ -1,5 +1,7 @@
 //! A conversation as Markdown, for previews and the terminal, and the pieces that a note shares with them.
 
+use std::collections::HashSet;
+
 use super::blocks::{Block, Step};
 use super::outline::{self, Section};
 use super::paths::ShortPaths;
@@ -56,10 +58,16 @@ pub fn header(entry: &Entry, conversation: &Conversation, changed: &[String]) ->
     format!("# {}\n{}", text::label(&entry.title), lines.collect::<String>())
 }
 
-/// The messages under their speakers' headings, then the draft if there is one.
-pub fn body(conversation: &Conversation, detail: Detail) -> String {
+/// The messages of the last `turns` under their speakers' headings, then the draft if there is one. Without `tools`,
+/// only what was said.
+pub fn body(conversation: &Conversation, detail: Detail, tools: bool, turns: Option<usize>) -> String {
+    let all = conversation.turns();
+    let mut starts = all.iter().enumerate().rev().filter(|(_, turn)| turn.prompt.is_some());
+    let first = turns.and_then(|count| starts.nth(count.saturating_sub(1))).map_or(0, |(at, _)| at);
+    let selected: HashSet<usize> = all[first..].iter().flat_map(|turn| &turn.messages).map(|(at, _)| *at).collect();
+    let is_wanted = |block: &Block| if tools { detail.shows(block) } else { matches!(block, Block::Text(_)) };
     let (mut sections, paths) =
-        (outline::sections(conversation, |_| true, |it| detail.shows(it)), ShortPaths::of(&conversation.chat));
+        (outline::sections(conversation, |at| selected.contains(&at), is_wanted), ShortPaths::of(&conversation.chat));
     sections.iter_mut().flat_map(|section| &mut section.blocks).for_each(|block| block.shorten_line(&paths));
     let sections = sections.into_iter().chain(outline::draft(conversation));
     sections.map(|it| section(&it, detail)).collect::<Vec<_>>().join("\n\n")

@@ -1,5 +1,6 @@
 //! The thread that answers pickers. Only the latest query matters, and no save or rebuild holds it up.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -8,7 +9,7 @@ use serde::Deserialize;
 use super::{Request, Runtime};
 use crate::guarded;
 use crate::query::lists::prompts_and_code::PromptsOrCode;
-use crate::query::lists::row::{self, Row};
+use crate::query::lists::row::{self, Marked, Row};
 use crate::query::search;
 
 /// How long a query waits for queued saves. A slower save refreshes the picker later, through `Event::Changed`.
@@ -22,6 +23,9 @@ pub struct PickerQuery {
     pub params: search::SearchParams,
     /// The width of a row, in screen cells.
     width: usize,
+    /// The ids of the chats that are open in the editor.
+    #[serde(default)]
+    open: Option<HashSet<String>>,
     /// Set to list prompts or code instead of chats.
     prompts_or_code: Option<PromptsOrCode>,
 }
@@ -43,14 +47,20 @@ impl Searcher {
         loop {
             let mut latest = self.latest.lock();
             self.asked.wait_while(&mut latest, |latest| latest.is_none());
-            let Some((PickerQuery { params, width, prompts_or_code }, request)) = latest.take() else { continue };
+            let Some((PickerQuery { params, width, open, prompts_or_code }, request)) = latest.take() else { continue };
             drop(latest);
             let params = search::SearchParams { is_browsing: true, ..params };
             runtime.saver.wait_for(runtime.saver.serial(), None, SAVE_GRACE);
             let is_stale = || self.latest.lock().is_some();
             let rows = guarded(|| match prompts_or_code {
                 Some(list) => runtime.history().finder().prompts_and_code(list, &params, width, is_stale),
-                None => Ok(row::rows(runtime.history().finder().search(&params, is_stale)?, &params.query, width)),
+                None => {
+                    let history = runtime.history();
+                    let finder = history.finder();
+                    let hits = finder.search(&params, is_stale)?;
+                    let changed = finder.changed_among(params.collection, &hits);
+                    Ok(row::rows(hits, &Marked { open: open.unwrap_or_default(), changed }, &params.query, width))
+                }
             });
             request.answer(rows);
         }

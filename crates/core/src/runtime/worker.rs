@@ -44,7 +44,8 @@ impl Worker<'_> {
                     let has_changed =
                         (old.message_count, old.token_estimate) != (new.message_count, new.token_estimate);
                     let updated_at = if has_changed { new.updated_at } else { old.updated_at };
-                    *old = Entry { updated_at, pinned: old.pinned, parent: old.parent.take(), ..new };
+                    let (parent, unsent_fork) = (old.parent.take(), old.unsent_fork && !has_changed);
+                    *old = Entry { updated_at, pinned: old.pinned, parent, unsent_fork, ..new };
                 }
                 None if !save.was_stored && id::check(&save.id).is_ok() => entries.push(new),
                 None => {}

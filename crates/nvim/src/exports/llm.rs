@@ -51,7 +51,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     })?;
     store.spawn("ask_endpoint", |_, (endpoint, messages): (Endpoint, Vec<Prompt>)| endpoint.ask(&messages))?;
     store.spawn("plan_title", |_, (Mirror(chat), refresh): (_, Refresh)| {
-        let (title, prompts) = (chat.has_content().then(|| chat.title()), chat.prompts().count());
+        let (title, prompts) = (chat.new_local_title(), chat.prompts().count());
         Ok(Plain(json!({ "title": title, "prompts": prompts, "trigger": title::due(&chat, refresh) })))
     })?;
     store.after_chat("is_summary_due", |history, (id, Mirror(chat), every): (String, _, usize)| {

@@ -39,13 +39,14 @@ fn each_operation_carries_the_fields_that_it_should() {
         (
             |chat| *chat = Chat::with_merged_fields(&[chat, &filled("other")]),
             json!("own"),
-            "adapter settings schemas in_use cwd project_root meta repository branch former_roots groups flags watched \
-             unset_settings model_unlisted acp_model acp_options acp_command host_version ignore_system_prompt",
+            "adapter settings schemas in_use cwd project_root meta repository repository_name branch former_roots \
+             groups flags watched unset_settings model_unlisted acp_model acp_options acp_command host_version \
+             ignore_system_prompt",
         ),
         (
             |chat| chat.keep_local_fields(&filled("other")),
             json!("other"),
-            "cwd project_root restored_at touched_at pinned meta draft repository",
+            "cwd project_root restored_at touched_at pinned meta draft repository repository_name",
         ),
         (|chat| chat.inherit_local_fields(&filled("other")), json!("other"), ""),
         (
@@ -53,8 +54,8 @@ fn each_operation_carries_the_fields_that_it_should() {
             |chat| chat.take_buffer_fields(&filled("other")),
             json!("own"),
             "save_id title updated_at adapter settings title_source created_at restored_at touched_at pinned parent \
-             repository branch former_roots merged_until acp_session source headless commits pull_requests redacted \
-             unarchived recovery unknown",
+             unsent_fork repository repository_name branch former_roots merged_until acp_session source headless \
+             commits pull_requests redacted unarchived recovery unknown",
         ),
     ];
     for (operation, value, expected) in cases {

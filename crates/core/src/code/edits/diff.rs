@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Changes, Doubt, Edit, State, by_file, joined, lines};
+use super::{Changes, Doubt, Edit, State, by_file, grouped, joined, lines};
 use crate::text;
 
 const CONTEXT_LINES: usize = 3;
@@ -22,6 +22,17 @@ impl Changes {
             remark.to_owned() + &diff
         });
         diffs.collect()
+    }
+
+    /// Each changed file with its [`Changes::line_counts`], sorted, less what was rewound or may be another's work.
+    pub(crate) fn counted_files(&self) -> Vec<(String, [usize; 2])> {
+        let own = self.active_edits().filter(|edit| edit.doubt != Some(Doubt::Whose));
+        let files = grouped(own, |edit| self.record.list.in_project(&edit.path)).into_iter();
+        let mut files = Vec::from_iter(
+            files.map(|(_, edits)| (self.record.list.in_project(&edits[0].path), self.line_counts(&edits))),
+        );
+        files.sort();
+        files
     }
 
     /// How many lines these edits of one file have added and removed, as far as their contents are known.

@@ -10,7 +10,7 @@ use super::accounts;
 use super::merge::{self, Reading};
 use super::reconcile::{self, Update};
 use crate::chat::fields::*;
-use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, align};
+use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, align, local_title};
 use crate::code::edits::Record;
 use crate::mask::{Pass, Removal, Removed};
 use crate::ops::History;
@@ -240,7 +240,10 @@ impl<'a> Copy<'a> {
         let mut read = copy.chat(session, copy.masked(&fork.messages));
         read.set(PARENT, &*self.id);
         let opening = self.info.opening.clone().filter(|_| read.title_source() == TitleSource::Local);
-        read.set_title(&format!("{} (fork)", opening.unwrap_or_else(|| read.title())), TitleSource::Llm);
+        let inherited = opening.unwrap_or_else(|| read.title());
+        let prompt = read.messages.iter().skip(fork.shared).find(|message| message.kind() == Kind::Prompt);
+        let own = prompt.and_then(|prompt| local_title::of_fork(&inherited, &prompt.text()));
+        read.set_title(&own.unwrap_or(inherited + local_title::FORK_ENDING), TitleSource::Llm);
         if has_file {
             // It may have gone on in another folder.
             read.set(CWD, session.info.folder.as_deref());

@@ -191,6 +191,11 @@ impl Link {
 
     fn write(&mut self, history: &History, file: Option<Chat>, snapshot: Arc<Chat>) -> Result<Outcome> {
         let mut chat = self.merge(file.clone(), &snapshot);
+        // The host's own forks are first seen here.
+        let parent = snapshot.get(PARENT).filter(|_| file.is_none() && self.cached.is_none());
+        if parent.and_then(|id| history.store.conversation(id).ok()).is_some_and(|it| has_all_said_in(&it, &snapshot)) {
+            chat.set(UNSENT_FORK, true);
+        }
         let outcome = if file.as_ref() == Some(&chat) {
             Outcome::Unchanged
         } else {
@@ -274,6 +279,9 @@ impl Link {
         let keeps_meta =
             synced.is_some_and(|synced| !synced.is_ahead && synced.snapshot.get(META) == snapshot.get(META));
         let (draft, meta) = (chat.get(DRAFT).map(str::to_owned), chat.get(META).clone());
+        if chat.get(UNSENT_FORK) && !has_all_said_in(&Conversation::new(chat.clone(), Vec::new()), snapshot) {
+            chat.set(UNSENT_FORK, None);
+        }
         chat.messages.clone_from(&snapshot.messages);
         chat.take_buffer_fields(snapshot);
         keeps_draft.then(|| chat.set(DRAFT, draft.as_deref()));

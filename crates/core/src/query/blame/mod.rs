@@ -162,12 +162,6 @@ impl Finder<'_> {
         Ok(hits)
     }
 
-    /// The files that a chat has edited, as far as the index knows.
-    pub(super) fn edited_files(&self, id: &str) -> Vec<String> {
-        let list = self.index.fulltext().and_then(|fulltext| fulltext.facet(Folder::Chats, id, file_facets::EDITED));
-        list.unwrap_or_default().lines().filter(|path| !path.is_empty()).map(Into::into).collect()
-    }
-
     /// The edits of the file under any of its `names`.
     fn writings(&self, file: &ProjectFile, names: &[&str]) -> Result<Vec<(Hit, WrittenLines)>> {
         let mut writings = Vec::new();

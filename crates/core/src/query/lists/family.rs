@@ -11,7 +11,6 @@ use crate::query::Finder;
 use crate::store::Folder;
 use crate::{Result, text};
 
-const LISTED_FORKS: usize = 10;
 const MAX_INDENT_CHARS: usize = 60;
 
 /// One row of a family tree.
@@ -45,16 +44,12 @@ impl Finder<'_> {
         Ok(tree.into_iter().map(describe).collect())
     }
 
-    /// For a preview: puts the title of the parent in place of its id, and returns the titles of the forks.
-    pub(super) fn name_relatives(&self, entry: &mut Entry) -> Option<String> {
-        let catalog = self.index.catalog().ok()?;
-        if let Some(parent) = entry.parent.as_deref().and_then(|id| catalog.get(Folder::Chats, id).ok()?) {
-            entry.parent = Some(text::label(&parent.entry.title));
-        }
-        let forks = catalog.forks(&entry.save_id).ok().filter(|forks| !forks.is_empty())?;
-        let titles = forks.iter().take(LISTED_FORKS).map(|fork| text::label(&fork.entry.title));
-        let more = (forks.len() > LISTED_FORKS).then(|| format!("{} more", forks.len() - LISTED_FORKS));
-        Some(titles.chain(more).collect::<Vec<_>>().join(", "))
+    /// The titles of a chat's parent and of its forks. A parent that is gone is named by its id.
+    pub(super) fn relatives(&self, entry: &Entry) -> Result<(Option<String>, Vec<String>)> {
+        let catalog = self.index.catalog()?;
+        let parent = entry.parent.as_deref().map(|id| catalog.get(Folder::Chats, id)).transpose()?.flatten();
+        let forks = catalog.forks(&entry.save_id)?.into_iter().map(|fork| fork.entry.title);
+        Ok((parent.map(|parent| parent.entry.title).or(entry.parent.clone()), forks.collect()))
     }
 }
 

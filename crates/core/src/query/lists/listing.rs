@@ -34,13 +34,14 @@ impl Finder<'_> {
         self.index.read(Needs::Rows, || Ok(self.index.current_catalog()?.get(folder, name)?.map(|record| record.entry)))
     }
 
-    /// The id of the most recently updated chat that passes `admits`. Copies of agents' sessions are skipped.
+    /// The id of the most recently updated chat that passes `admits`. Copies of agents' sessions are skipped, and
+    /// forks in which nothing was sent.
     pub fn latest(&self, admits: impl Fn(&Entry) -> bool) -> Result<Option<String>> {
         self.index.read(Needs::Rows, || {
             let mut latest = None;
             self.index.current_catalog()?.newest_first(Folder::Chats, |record| {
-                latest =
-                    (Agent::of_chat(&record.entry.save_id).is_none() && admits(&record.entry)).then_some(record.name);
+                let is_skipped = Agent::of_chat(&record.entry.save_id).is_some() || record.entry.unsent_fork;
+                latest = (!is_skipped && admits(&record.entry)).then_some(record.name);
                 Ok(if latest.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             })?;
             Ok(latest)

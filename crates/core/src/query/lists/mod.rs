@@ -1,5 +1,6 @@
 //! What the browser and the command line list, and how a row or a preview of it looks.
 
+mod digest;
 pub(crate) mod family;
 mod listing;
 mod lookup;

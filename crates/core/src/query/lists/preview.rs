@@ -1,8 +1,9 @@
-//! What a picker shows beside its list: the part of a chat around the match, small enough to draw at once.
+//! What a picker shows beside its list: a chat's digest, or the exchange round the match, small enough to draw at once.
 
 use serde::Serialize;
 
-use crate::chat::{Conversation, Entry, Kind};
+use super::digest::{self, Extras};
+use crate::chat::{Conversation, Entry, Kind, Turn};
 use crate::index::passages::Field;
 use crate::query::search::place::Sought;
 use crate::query::search::snippet::{Match, best_message};
@@ -22,8 +23,10 @@ const MESSAGE_LINES: usize = 300;
 const LINE_BYTES: usize = 2000;
 const MAX_BYTES: usize = 60_000;
 const MESSAGE_BYTES: usize = 30_000;
-/// Once a chat is too long to show whole, this many messages come before the match.
-const LEAD_MESSAGES: usize = 4;
+/// How many messages come between the prompt and the match.
+const LEAD_MESSAGES: usize = 2;
+/// How much a digest has of the last reply, the draft and the summary.
+const DIGEST_TEXT_LINES: usize = 30;
 const MAX_HIGHLIGHTS: usize = 500;
 
 /// Markdown with a place to scroll to.
@@ -51,12 +54,7 @@ impl Finder<'_> {
             Some(item) => {
                 let deleted = self.store.trashed_conversation(&item)?;
                 let entry = Entry::of(&item.id, &deleted.chat, item.deleted_ms / 1000);
-                around_match(
-                    &entry,
-                    &Conversation::new(deleted.chat, deleted.archived),
-                    &Extras { message, ..Extras::default() },
-                    &terms,
-                )
+                of_chat(&entry, &Conversation::new(deleted.chat, deleted.archived), (&terms, message), Extras::default)
             }
             None if folder == Folder::Summaries => {
                 let summary =
@@ -64,28 +62,20 @@ impl Finder<'_> {
                 (String::new(), excerpt(&summary, &terms))
             }
             None => {
-                let (mut entry, conversation) = self.store.described_conversation(name)?;
-                let forks = self.name_relatives(&mut entry);
-                let extras = Extras {
-                    summary: self.store.summary(name).ok().flatten(),
-                    forks,
-                    edited: self.edited_files(name),
-                    message,
-                };
-                around_match(&entry, &conversation, &extras, &terms)
+                let (entry, conversation) = self.store.described_conversation(name)?;
+                of_chat(&entry, &conversation, (&terms, message), || self.extras(&entry, &conversation))
             }
         };
         Ok(Preview::new(&before, &rest, &terms, Some(sought)))
     }
 
-    /// The preview of a chat from the message `message_index` (from 1) on, or else from its start.
+    /// The preview of a chat's turn from the message `message_index` (from 1) on, or else its digest.
     pub fn preview_from(&self, id: &str, message_index: Option<usize>) -> Result<Preview> {
-        let (entry, mut conversation) = self.store.described_conversation(id)?;
-        if let Some(number) = message_index {
-            conversation.archived.clear();
-            conversation.chat.messages.drain(..number.saturating_sub(1).min(conversation.chat.messages.len()));
-        }
-        let (before, rest) = around_match(&entry, &conversation, &Extras::default(), &[]);
+        let (entry, conversation) = self.store.described_conversation(id)?;
+        let position = message_index.map(|number| conversation.archived.len().saturating_add(number.saturating_sub(1)));
+        let turn = position.and_then(|position| exchange(&entry, &conversation, (position, None), &[]));
+        let (before, rest) =
+            turn.unwrap_or_else(|| of_chat(&entry, &conversation, (&[], None), || self.extras(&entry, &conversation)));
         Ok(Preview::new(&before, &rest, &[], None))
     }
 }
@@ -115,58 +105,63 @@ impl Preview {
     }
 }
 
-/// What a preview shows that is not in the chat's file.
-#[derive(Default)]
-struct Extras {
-    summary: Option<String>,
-    forks: Option<String>,
-    edited: Vec<String>,
-    /// The number of the message that the row quotes.
-    message: Option<usize>,
+/// The exchange that matches best, or that of the message number `quoted`; the digest if no message matches. The text is
+/// split before the place to scroll to.
+fn of_chat(
+    entry: &Entry,
+    conversation: &Conversation,
+    (terms, quoted): (&[Term], Option<usize>),
+    extras: impl FnOnce() -> Extras,
+) -> (String, String) {
+    let best = if terms.is_empty() { None } else { best_message(terms, conversation, quoted) };
+    best.and_then(|(position, field)| exchange(entry, conversation, (position, Some(field)), terms)).unwrap_or_else(
+        || {
+            let lines = if terms.is_empty() { DIGEST_TEXT_LINES } else { MESSAGE_LINES };
+            (String::new(), digest::of(entry, conversation, &extras(), |text| cut(text, terms, lines)))
+        },
+    )
 }
 
-/// The transcript, split before the best-matching message.
-fn around_match(entry: &Entry, conversation: &Conversation, extras: &Extras, terms: &[Term]) -> (String, String) {
-    let best = if terms.is_empty() { None } else { best_message(terms, conversation, extras.message) };
-    let paths = ShortPaths::of(&conversation.chat);
-    let is_focus = |item: &Item| best.is_some_and(|(best, _)| item.messages().any(|(position, _)| position == best));
-    let mut items = outline::items(conversation.messages()).peekable();
-    let mut lead: Vec<Item> = std::iter::from_fn(|| items.next_if(|item| best.is_some() && !is_focus(item))).collect();
-    let mut size_before = 0;
-    let starts_late = lead.iter().any(|item| {
-        size_before += size(&folded(item, &paths).join("\n\n")) + 1;
-        size_before > MAX_LINES / 2
-    });
-    let skipped = if starts_late { lead.len().saturating_sub(LEAD_MESSAGES) } else { 0 };
-    let mut passed: usize = lead.drain(..skipped).map(|item| item.messages().count()).sum();
+/// The turn of the message at `position`, split before it: the prompt, the messages round that one, and the turn's end.
+/// The message is unfolded at its match in `field`.
+fn exchange(
+    entry: &Entry,
+    conversation: &Conversation,
+    (position, field): (usize, Option<Field>),
+    terms: &[Term],
+) -> Option<(String, String)> {
+    let turns = conversation.turns();
+    let number = turns.iter().position(|turn| turn.messages.iter().any(|(at, _)| *at == position))?;
+    let items = Vec::from_iter(outline::items(turns[number].messages.iter().copied()));
+    let focus = items.iter().position(|item| item.messages().any(|(at, _)| at == position))?;
+    let (paths, mut headings) = (ShortPaths::of(&conversation.chat), Headings::new(conversation));
+    let prompts_in = |turns: &[Turn]| turns.iter().filter(|turn| turn.prompt.is_some()).count();
+    let omission = |count: usize, one, many| (count > 0).then(|| format!("_… {}_", text::counted(count, one, many)));
 
-    let forks = extras.forks.as_ref().map(|forks| format!("\n- Forks: {forks}")).unwrap_or_default();
-    let mut parts = vec![excerpt(&(transcript::header(entry, conversation, &extras.edited) + &forks), &[])];
-    parts.extend((passed > 0).then(|| format!("_… {passed} earlier messages_")));
-    let (mut headings, mut lines, mut split, focus) = (Headings::new(conversation), 0, 1, lead.len());
-    for (at, item) in lead.into_iter().chain(items).enumerate() {
-        if lines > MAX_LINES && at > focus {
-            parts.push(format!("_… {} more messages_", conversation.messages().count() - passed));
-            break;
+    let mut parts = vec![excerpt(&digest::header(entry, conversation), &[])];
+    parts.extend(omission(prompts_in(&turns[..number]), "earlier prompt", "earlier prompts"));
+    let (mut lines, mut split, mut skipped) = (0, 0, 0);
+    for (at, item) in items.iter().enumerate() {
+        let is_near = if at < focus { focus - at <= LEAD_MESSAGES } else { at == focus || lines < MAX_LINES / 2 };
+        if !is_near && at != 0 && at + 1 != items.len() {
+            skipped += item.messages().count();
+            continue;
         }
-        passed += item.messages().count();
+        parts.extend(omission(std::mem::take(&mut skipped), "message", "messages"));
         let start = parts.len();
-        parts.extend(headings.over(&item).map(|heading| format!("## {heading}")));
-        match best.filter(|_| at == focus) {
-            Some(best) => {
-                let (before, rest) = unfolded(&item, &paths, best, terms);
-                parts.extend(before);
-                split = parts.len();
-                parts.extend(rest);
-            }
-            None => parts.extend(folded(&item, &paths)),
-        }
-        parts.extend(item.stamp.map(|stamp| transcript::markdown(&Block::Stamp(stamp), Detail::Folded)));
-        lines += parts[start..].iter().map(|part| size(part)).sum::<usize>();
+        parts.extend(headings.over(item).map(|heading| format!("## {heading}")));
+        let (before, rest) = match field.filter(|_| at == focus) {
+            Some(field) => unfolded(item, &paths, (position, field), terms),
+            None => (Vec::new(), folded(item, &paths)),
+        };
+        parts.extend(before);
+        split = if at == focus { parts.len() } else { split };
+        parts.extend(rest);
+        parts.extend(item.stamp.clone().map(|stamp| transcript::markdown(&Block::Stamp(stamp), Detail::Folded)));
+        lines += parts[start..].iter().filter(|_| at >= focus).map(|part| size(part)).sum::<usize>();
     }
-    parts.extend(outline::draft(conversation).map(|draft| excerpt(&transcript::section(&draft, Detail::Full), terms)));
-    parts.extend(extras.summary.as_ref().map(|summary| format!("## Summary\n\n{}", excerpt(summary, terms))));
-    (parts[..split].join("\n\n") + "\n\n", parts[split..].join("\n\n"))
+    parts.extend(omission(prompts_in(&turns[number + 1..]), "later prompt", "later prompts"));
+    Some((parts[..split].join("\n\n") + "\n\n", parts[split..].join("\n\n")))
 }
 
 /// How many of [`MAX_LINES`] a part uses. Long lines count as several.
@@ -240,7 +235,12 @@ fn unfolded(
 
 /// Markdown cut to a size fit for a preview.
 fn excerpt(markdown: &str, terms: &[Term]) -> String {
-    let (skipped, shown) = window(markdown, terms, MESSAGE_LINES);
+    cut(markdown, terms, MESSAGE_LINES)
+}
+
+/// Markdown cut to the `lines` round its match, or to its first.
+fn cut(markdown: &str, terms: &[Term], lines: usize) -> String {
+    let (skipped, shown) = window(markdown, terms, lines);
     // Without its opening fence, code would be read as Markdown, and what follows it as code.
     let opening = markdown::open_block(skipped).map(|line| format!("{}\n", text::cut(line, LINE_BYTES / 4, "")));
     markdown::closed(&(opening.unwrap_or_default() + &shown))
@@ -282,7 +282,7 @@ mod tests {
     fn preview(chat: Value, typed: &str) -> Preview {
         let (chat, terms) = (Chat::from_value(&chat).unwrap(), Query::parse(typed, 0).required);
         let (before, rest) =
-            around_match(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), &Extras::default(), &terms);
+            of_chat(&Entry::of("id", &chat, 0), &Conversation::new(chat, Vec::new()), (&terms, None), Extras::default);
         Preview::new(&before, &rest, &terms, None)
     }
 
@@ -311,6 +311,19 @@ mod tests {
     }
 
     #[test]
+    fn a_match_is_shown_with_its_prompt_and_the_end_of_its_turn() {
+        let say = |role, text: &str| json!({"role": role, "content": text});
+        let mut messages = vec![say("user", "First"), say("llm", "One"), say("user", "Second")];
+        messages.extend(["far", "far", "near", "near", "needle", "End"].map(|text| say("llm", text)));
+        messages.extend([say("user", "Third"), say("llm", "Three")]);
+        let lines = preview(json!({"messages": messages}), "needle").lines;
+        assert_eq!(
+            Vec::from_iter(lines.into_iter().skip(1).filter(|line| !line.is_empty())).join("|"),
+            "_… 1 earlier prompt_|## Me|Second|_… 2 messages_|## Assistant|near|near|needle|End|_… 1 later prompt_"
+        );
+    }
+
+    #[test]
     fn no_field_makes_a_preview_large_or_hides_its_match() {
         let (long, wide) = ("word ".repeat(100_000), format!("{}\n", "word ".repeat(500)).repeat(200));
         let mut messages = vec![
@@ -320,7 +333,7 @@ mod tests {
         messages.extend(vec![json!({"role": "llm", "content": wide}); 8]);
         messages.push(json!({"role": "llm", "content": format!("{wide}needle\n{wide}")}));
         let chat = json!({"title": long, "cwd": long, "context_items": [{"id": long}], "messages": messages, "history": {"draft": wide}});
-        for (typed, at_cursor) in [("", "# word"), ("needle", "needle")] {
+        for (typed, at_cursor) in [("", "word"), ("needle", "needle")] {
             let shown = preview(chat.clone(), typed);
             assert!(shown.lines.concat().len() < 200_000 && shown.lines.iter().all(|line| line.len() < 2010));
             assert!(shown.lines[shown.line - 1].starts_with(at_cursor));

@@ -1,15 +1,18 @@
 //! A hit as a line of aligned columns, the same in every picker.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
-use super::table::{AGE_CELLS, age, marked};
+use super::table::{age, age_cells, marked};
+use crate::code::file_facets;
 use crate::query::search::Hit;
 use crate::query::search::syntax::Query;
 use crate::query::search::term::{Term, occurrences};
+use crate::query::{Collection, Finder};
 use crate::sources::Agent;
 use crate::{text, time};
 
-const MARKS_CELLS: usize = 5;
 const TOKENS_CELLS: usize = 6;
 const PROJECT_CELLS: usize = 14;
 const TITLE_CELLS: usize = 60;
@@ -38,18 +41,49 @@ pub struct Row {
     pub columns: Vec<(String, String)>,
 }
 
+/// What rows show that their hits do not say, as sets of names.
+#[derive(Debug, Default)]
+pub struct Marked {
+    /// The chats that a buffer shows.
+    pub open: HashSet<String>,
+    /// The chats that have changed files.
+    pub changed: HashSet<String>,
+}
+
+impl Finder<'_> {
+    /// The names of the hits that have changed files, as far as the index knows.
+    pub(crate) fn changed_among(&self, collection: Collection, hits: &[Hit]) -> HashSet<String> {
+        let Ok(fulltext) = self.index.fulltext() else { return HashSet::new() };
+        let edited = |name: &str| fulltext.facet(collection.into(), name, file_facets::EDITED).unwrap_or_default();
+        hits.iter().filter(|hit| !edited(&hit.name).is_empty()).map(|hit| hit.name.clone()).collect()
+    }
+}
+
+/// Each mark's sign, and whether a hit has it.
+type Mark = (&'static str, fn(&Hit, &Marked) -> bool);
+
+const MARKS: [Mark; 4] = [
+    ("●", |hit, marked| marked.open.contains(&hit.name)),
+    ("±", |hit, marked| marked.changed.contains(&hit.name)),
+    ("📌", |hit, _| hit.entry.pinned),
+    ("📝", |hit, _| hit.has_summary),
+];
+
 /// Lays out the hits of `typed` in `width` cells.
-pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
+pub fn rows(hits: Vec<Hit>, states: &Marked, typed: &str, width: usize) -> Vec<Row> {
     let now = time::now();
     let query = Query::parse(typed, now);
     let (terms, has_words) = ([false, true].map(|is_near| query.highlighted(is_near)), !query.required.is_empty());
     let has_snippet = has_words && hits.iter().any(|hit| hit.snippet != hit.entry.title);
-    let has_marks = !has_snippet || hits.iter().any(|hit| hit.entry.pinned || hit.has_summary);
+    // A mark that no hit has takes no room.
+    let marks = Vec::from_iter(MARKS.into_iter().filter(|(_, has)| hits.iter().any(|hit| has(hit, states))));
+    let marks_cells = marks.iter().map(|(sign, _)| text::width(sign)).sum::<usize>() + usize::from(!marks.is_empty());
+    let age_cells = age_cells(hits.iter().map(|hit| hit.entry.updated_at), now);
     let has_age = !has_snippet || width >= NARROW;
     let cells = |hit: &Hit| text::width(&lead(hit)) + text::width(&text::label(&hit.entry.title));
     let widest = || hits.iter().map(cells).max().unwrap_or(0).min(TITLE_CELLS * 3 / 2);
     let wanted = if has_words { widest() } else { TITLE_CELLS };
-    let fixed = MARKS_CELLS * usize::from(has_marks) + AGE_CELLS * usize::from(has_age);
+    let fixed = marks_cells + age_cells * usize::from(has_age);
     let roomy = if has_words { fixed + wanted + TOKENS_CELLS + PROJECT_CELLS + SNIPPET_CELLS } else { ROOMY };
     let has_details = width >= roomy;
     let details = if has_details { TOKENS_CELLS + PROJECT_CELLS } else { 0 };
@@ -57,15 +91,16 @@ pub fn rows(hits: Vec<Hit>, typed: &str, width: usize) -> Vec<Row> {
     let title_cells = wanted.min(if has_snippet { free - SNIPPET_CELLS.min(free * 3 / 5) } else { free });
     let row = |hit: Hit| {
         let (lead, terms) = (lead(&hit), &terms[usize::from(hit.near)]);
+        let sign =
+            |(sign, has): &Mark| if has(&hit, states) { sign.to_string() } else { " ".repeat(text::width(sign)) };
+        let signs = format!(" {}", String::from_iter(marks.iter().map(sign)));
         let (entry, mut columns) = (hit.entry, marked(&lead, "mark", &[]));
         let title = text::label(&entry.title);
         columns.extend(marked(&fit_title(&title, title_cells.saturating_sub(text::width(&lead))), "title", terms));
-        let mark = |shown, sign| if shown { sign } else { "  " };
-        let marks = format!(" {}{}", mark(entry.pinned, "📌"), mark(hit.has_summary, "📝"));
-        columns.extend(has_marks.then(|| (marks, "mark".into())));
+        columns.extend((marks_cells > 0).then(|| (signs, "mark".into())));
         let tokens = format!("{:>TOKENS_CELLS$}", abbreviate(entry.token_estimate));
         columns.extend(has_details.then(|| (tokens, "tokens".into())));
-        columns.extend(has_age.then(|| age(entry.updated_at, now)));
+        columns.extend(has_age.then(|| age(entry.updated_at, now, age_cells)));
         let project = text::fit(&text::label(entry.project_name().unwrap_or_default()), PROJECT_CELLS - 2);
         columns.extend(has_details.then(|| (format!("  {project}"), "project".into())));
         if has_snippet && hit.snippet != entry.title {

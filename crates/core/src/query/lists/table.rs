@@ -6,7 +6,7 @@ use crate::query::search::syntax::Query;
 use crate::query::search::term::{Term, split_at_matches};
 use crate::{text, time};
 
-pub(super) const AGE_CELLS: usize = 9;
+const LEAST_AGE_CELLS: usize = 9;
 const LEAST_TITLE_CELLS: usize = 12;
 
 /// One thing to list: `CCH.Browser.Item` in the Lua.
@@ -54,18 +54,19 @@ pub(super) fn columns(items: &[&ListItem], terms: &[Term], width: usize) -> Vec<
         cells
     };
     let detail_cells: Vec<usize> = (0..count).map(cells_of).collect();
-    let age_cells = if items.iter().any(|item| item.time.is_some()) { AGE_CELLS } else { 0 };
+    let now = time::now();
+    let age_cells = age_cells(items.iter().filter_map(|item| item.time), now);
     let taken = detail_cells.iter().map(|cells| cells + 2).sum::<usize>() + age_cells;
     let title = |item: &ListItem| format!("{}{}", item.indent, text::label(&item.title));
     let widest = items.iter().map(|item| text::width(&title(item))).max().unwrap_or(0);
-    let (title_cells, now) = (width.saturating_sub(taken).max(LEAST_TITLE_CELLS).min(widest), time::now());
+    let title_cells = width.saturating_sub(taken).max(LEAST_TITLE_CELLS).min(widest);
     let row = |item: &&ListItem| {
         let mut columns = marked(&text::fit(&title(item), title_cells), "title", terms);
         for (at, &cells) in detail_cells.iter().enumerate() {
             let (detail, kind) = item.details.get(at).map_or(("", "title"), |(detail, kind)| (detail, kind));
             columns.extend(marked(&format!("  {}", text::fit(&text::label(detail), cells)), kind, terms));
         }
-        columns.extend(item.time.map(|then| age(then, now)));
+        columns.extend(item.time.map(|then| age(then, now, age_cells)));
         columns
     };
     items.iter().map(row).collect()
@@ -78,8 +79,13 @@ pub(super) fn marked(text: &str, kind: &str, terms: &[Term]) -> Vec<(String, Str
 }
 
 /// The column that says how long ago `then` was.
-pub(super) fn age(then: i64, now: i64) -> (String, String) {
-    (format!("{:>AGE_CELLS$}", time::relative(then, now)), "age".into())
+pub(super) fn age(then: i64, now: i64, cells: usize) -> (String, String) {
+    (format!("{:>cells$}", time::relative(then, now)), "age".into())
+}
+
+/// The width of the [`age`] column for these times; 0 if there are none. The oldest has the longest date.
+pub(super) fn age_cells(times: impl Iterator<Item = i64>, now: i64) -> usize {
+    times.min().map_or(0, |oldest| (time::relative(oldest, now).len() + 1).max(LEAST_AGE_CELLS))
 }
 
 #[cfg(test)]

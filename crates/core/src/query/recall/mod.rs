@@ -26,6 +26,7 @@ use serde::Deserialize;
 
 use super::Finder;
 use super::search::Hit;
+use super::search::forks::{self, Parent};
 use super::search::snippet::{Match, Snippet};
 use super::search::syntax::Query;
 use super::search::term::Term;
@@ -103,7 +104,14 @@ impl Finder<'_> {
                     && filters.admits((Folder::Chats, record), &catalog, || Ok(&fulltext))?)
             };
             let (catalog, fulltext) = (&catalog, &fulltext);
-            let recall = Recall { catalog, fulltext, folder: Folder::Chats, admits: &admits, is_stale: &|| false };
+            let recall = Recall {
+                catalog,
+                fulltext,
+                folder: Folder::Chats,
+                admits: &admits,
+                is_found: &|_| false,
+                is_stale: &|| false,
+            };
             let (question, periods) = recall.understand(&text, &filters)?;
             if !question.words.is_empty() {
                 return recall.rank(question, &periods, Depth { candidates: limit, hits: limit, has_drafts: false });
@@ -127,6 +135,8 @@ pub(super) struct Recall<'a> {
     pub fulltext: &'a FullText,
     pub folder: Folder,
     pub admits: &'a dyn Fn(&CatalogRow) -> Result<bool>,
+    /// Whether the caller has found a chat already, and so does not admit it.
+    pub is_found: &'a dyn Fn(&str) -> bool,
     /// Once this is true, nothing more is read.
     pub is_stale: &'a dyn Fn() -> bool,
 }
@@ -188,7 +198,7 @@ impl Recall<'_> {
             if hits.len() >= limit || (self.is_stale)() {
                 return Ok(ControlFlow::Break(()));
             }
-            let is_listed = has_parts || whole_of(&record.name).is_none();
+            let is_listed = (has_parts || whole_of(&record.name).is_none()) && !record.entry.unsent_fork;
             if is_listed && (self.admits)(&record)? && (periods.is_empty() || was_active(&record)?) {
                 hits.push(Hit::new(self.catalog, record)?);
             }
@@ -202,7 +212,14 @@ impl Recall<'_> {
         let (mut candidates, last_key) = (retriever.candidates(depth.candidates, periods)?, self.fulltext.last_key()?);
         let Retriever { postings, total, overall_idfs, .. } = retriever;
         let wanted = candidates.iter().take_while(|_| !(self.is_stale)());
-        let read = wanted.map(|candidate| self.read(&question, candidate, depth.has_drafts));
+        let read = wanted.map(|candidate| {
+            // A fork is ranked by what is its own, if the rest can be found in its parent.
+            let is_found = |it: &Parent| {
+                (self.is_found)(&it.record.name) || candidates.iter().any(|other| other.record.name == it.record.name)
+            };
+            let parent = Parent::of(self.catalog, self.fulltext, (self.folder, &candidate.record.entry))?;
+            self.read(&question, candidate, parent.filter(is_found), depth.has_drafts)
+        });
         let (origins, counted): (Vec<_>, Vec<_>) = read.collect::<Result<_>>()?;
         candidates.truncate(counted.len());
 
@@ -232,7 +249,8 @@ impl Recall<'_> {
             let best = best_passage(&counted[at], &ranks[at], &overall_idfs).map(|best| origins[at][best]);
             self.hit(&candidates[at], best, &terms)
         };
-        let hits = order.into_iter().take(depth.hits).map(hit).collect::<Result<_>>()?;
+        let mut hits = order.into_iter().take(depth.hits).map(hit).collect::<Result<_>>()?;
+        forks::put_below_parents(&mut hits);
         let frequencies = postings.iter().map(|list| list.document_frequency(last_key, |_| true)).collect();
         Ok(Recalled { question, hits, frequencies, total })
     }
@@ -241,11 +259,13 @@ impl Recall<'_> {
         &self,
         question: &Question,
         Candidate { record, blocks, .. }: &Candidate,
+        parent: Option<Parent>,
         has_drafts: bool,
     ) -> Result<(Origins, ChatCounts)> {
         let (mut about, mut messages, mut tool) = (String::new(), Vec::new(), Vec::new());
         for &id in blocks {
-            for (origin, text) in self.fulltext.block(id)?.passages() {
+            let block = parent.as_ref().map_or_else(|| self.fulltext.block(id), |parent| parent.own_part(id))?;
+            for (origin, text) in block.passages() {
                 match id.field() {
                     Field::Title | Field::Summary => about.extend([text, "\n"]),
                     _ if origin.position.is_none() => about.extend(has_drafts.then_some(text)),

@@ -76,7 +76,8 @@ fn is_in_project(chat: &FilterInput, part: &str) -> bool {
     let part = part.trim_end_matches(['/', '\\']);
     // A bare name must not match the folders that every project is under.
     let is_path = part.contains(['/', '\\']);
-    chat.entry.project().is_some_and(|root| contains(if is_path { root } else { crate::text::base_name(root) }, part))
+    let own = chat.entry.project().map(|root| if is_path { root } else { crate::text::base_name(root) });
+    own.into_iter().chain(chat.entry.project_name()).any(|name| contains(name, part))
 }
 
 pub(super) type Filter = Box<dyn Fn(&FilterInput) -> bool>;

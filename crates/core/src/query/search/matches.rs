@@ -118,6 +118,11 @@ impl<'a> Matches<'a> {
         Ok(blocks)
     }
 
+    /// A document's blocks in the postings that have been read.
+    pub fn blocks_of(&self, key: Key) -> impl Iterator<Item = BlockId> {
+        (0..self.terms.len()).flat_map(move |term| self.of(term, key)).copied()
+    }
+
     fn best_field(&self, term: usize, key: Key) -> Result<Option<Field>> {
         let first = self.of(term, key).iter().find_map(|&id| self.confirm(term, id).transpose());
         Ok(first.transpose()?.map(BlockId::field))

@@ -2,6 +2,7 @@
 //! none, then near matches, in recall's ranking, if there are few or the query is a question.
 
 pub mod filters;
+pub(super) mod forks;
 mod matches;
 mod periods;
 pub mod place;
@@ -13,10 +14,11 @@ mod title_match;
 mod together;
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use forks::Parent;
 use matches::Matches;
 use serde::{Deserialize, Serialize};
 use snippet::{Match, Scan, Snippet};
@@ -30,6 +32,7 @@ use crate::index::Needs;
 use crate::index::block::{Key, Tier};
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::{ALL_KEYS, FullText};
+use crate::index::passages::Field;
 use crate::store::{Folder, whole_of};
 use crate::{Result, time};
 
@@ -125,6 +128,7 @@ impl Finder<'_> {
                 offered: HashSet::new(),
             };
             search.run()?;
+            forks::put_below_parents(&mut search.hits);
             Ok(search.hits)
         })
     }
@@ -183,12 +187,27 @@ impl<'a> Search<'a> {
         let catalog = self.catalog;
         catalog.pinned(self.folder)?.into_iter().try_for_each(|record| self.offer(record).map(drop))?;
         let hides = self.folder == Folder::Chats && self.params.query.trim().is_empty();
+        let is_browsing = self.params.is_browsing;
+        let is_hidden = |it: &CatalogRow| hides && ((is_browsing && it.entry.headless) || whole_of(&it.name).is_some());
+        // By their parent, the forks that wait until it has been listed.
+        let mut waiting = BTreeMap::<String, Vec<CatalogRow>>::new();
         catalog.newest_first(self.folder, |record| {
-            if !(hides && ((self.params.is_browsing && record.entry.headless) || whole_of(&record.name).is_some())) {
-                self.offer(record)?;
+            let leader = forks::leader(&record.entry).filter(|_| self.folder == Folder::Chats);
+            match leader.map(|id| self.admitted(id)).transpose()?.flatten().filter(|parent| !is_hidden(parent)) {
+                _ if is_hidden(&record) => {}
+                Some(parent) => waiting.entry(parent.name).or_default().push(record),
+                None => {
+                    let mut next = vec![record];
+                    while let Some(record) = next.pop() {
+                        next.extend(waiting.remove(&record.name).into_iter().flatten().rev());
+                        self.offer(record)?;
+                    }
+                }
             }
             Ok(self.flow())
-        })
+        })?;
+        // Files can be edited by hand, so forks may wait for each other.
+        waiting.into_values().flatten().try_for_each(|record| self.offer(record).map(drop))
     }
 
     /// Adds the documents that have every term: lowest penalty first, then newest.
@@ -210,8 +229,7 @@ impl<'a> Search<'a> {
                         Some(penalty) if penalty > least => groups.entry(penalty).or_default().push(key),
                         Some(_) => {
                             settled.insert(key);
-                            keys.push((self.hits.len(), key));
-                            self.add(record)?;
+                            keys.extend(self.add_match(record, key, &matches, terms)?.map(|hit| (hit, key)));
                         }
                         None => {}
                     }
@@ -220,6 +238,37 @@ impl<'a> Search<'a> {
             }
         }
         self.add_snippets(terms, matches, keys)
+    }
+
+    /// Adds a document that has every term, unless it is a fork that has them only from a parent which is found too.
+    /// Returns the hit's number, if that still needs a snippet.
+    fn add_match(&mut self, record: CatalogRow, key: Key, matches: &Matches, terms: &[Term]) -> Result<Option<usize>> {
+        let mut snippet = None;
+        if let Some(parent) = self.parent_of(&record)?
+            && matches.penalty(parent.key)?.is_some()
+        {
+            // The postings of replies may not have been read yet.
+            let mut blocks = self.fulltext()?.blocks(key, Field::Title..=Field::Summary)?;
+            blocks.extend(matches.blocks_of(key));
+            blocks.sort();
+            blocks.dedup();
+            let Some((field, own)) = parent.own_match(&blocks, terms)? else {
+                self.offered.insert(record.name);
+                return Ok(None);
+            };
+            snippet = Some(own).filter(|_| field != Field::Title);
+        }
+        let number = snippet.is_none().then_some(self.hits.len());
+        self.add(record)?.set_snippet(snippet);
+        Ok(number)
+    }
+
+    /// A fork's parent, if that passes the filters.
+    fn parent_of(&self, fork: &CatalogRow) -> Result<Option<Parent<'a>>> {
+        let Some(parent) = Parent::of(self.catalog, self.fulltext()?, (self.folder, &fork.entry))? else {
+            return Ok(None);
+        };
+        Ok(self.passes(&parent.record)?.then_some(parent))
     }
 
     /// Gives a snippet to each of `lacking`, a hit's number and its document. Later tiers are read only for hits that
@@ -275,9 +324,11 @@ impl<'a> Search<'a> {
             let keys = Vec::from_iter(blocks.chunk_by(|a, b| a.key() == b.key()).map(|own| own[0].key()));
             fulltext.newest_first(self.folder, &keys, |key, name| {
                 let Some(record) = self.admitted(name)? else { return Ok(self.flow()) };
+                let parent = self.parent_of(&record)?;
                 for &id in blocks[blocks.partition_point(|id| id.key() < key)..].iter().take_while(|id| id.key() == key)
                 {
-                    if let Some(snippet) = together::snippet(fulltext, id, &query.required, query.text.len())? {
+                    let block = parent.as_ref().map_or_else(|| fulltext.block(id), |parent| parent.own_part(id))?;
+                    if let Some(snippet) = together::snippet(&block, &query.required, query.text.len()) {
                         self.add(record)?.set_snippet(Some(snippet).filter(|_| tier != Tier::Title));
                         break;
                     }
@@ -306,7 +357,15 @@ impl<'a> Search<'a> {
         };
         let admits =
             |record: &CatalogRow| Ok(self.admits(record)? && (query.quoted.is_empty() || has_quoted(&record.name)?));
-        let recall = Recall { catalog: self.catalog, fulltext, folder, admits: &admits, is_stale: self.is_stale };
+        let is_found = |name: &str| self.offered.contains(name);
+        let recall = Recall {
+            catalog: self.catalog,
+            fulltext,
+            folder,
+            admits: &admits,
+            is_found: &is_found,
+            is_stale: self.is_stale,
+        };
         let is_unfinished = query.required.last().is_some_and(Term::is_prefix);
         let room = MAX_NEAR_HITS.min(self.params.limit - self.hits.len());
         for hit in recall.near(query, &Typed { text: &query.text, is_question, is_unfinished }, room)? {
@@ -332,9 +391,13 @@ impl<'a> Search<'a> {
     }
 
     fn admits(&self, record: &CatalogRow) -> Result<bool> {
+        Ok(!self.offered.contains(&record.name) && self.passes(record)?)
+    }
+
+    /// Whether a chat is in scope, passes the filters, and has no excluded term.
+    fn passes(&self, record: &CatalogRow) -> Result<bool> {
         let name = &record.name;
-        let passes = !self.offered.contains(name)
-            && self.params.covers(&record.entry)
+        let passes = self.params.covers(&record.entry)
             && self.query.admits((self.folder, record), self.catalog, || self.fulltext())?;
         let Some(excluded) = self.excluded.as_ref().filter(|_| passes) else { return Ok(passes) };
         Ok(!self.fulltext()?.find(self.folder, name)?.map_or(Ok(false), |(key, _)| excluded.has_any(key))?)

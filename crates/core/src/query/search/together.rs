@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use super::snippet::{Match, Snippet};
 use super::term::{Term, visit_occurrences};
 use crate::Result;
-use crate::index::block::{BlockId, Tier};
+use crate::index::block::{Block, BlockId, Tier};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::store::Folder;
 
@@ -20,11 +20,11 @@ pub fn blocks(fulltext: &FullText, folder: Folder, tier: Tier, terms: &[Term]) -
 }
 
 /// The first place in a block where the terms of a query of `typed_bytes` stand together.
-pub fn snippet(fulltext: &FullText, id: BlockId, terms: &[Term], typed_bytes: usize) -> Result<Option<Snippet>> {
-    Ok(fulltext.block(id)?.passages().find_map(|(origin, text)| {
+pub fn snippet(block: &Block, terms: &[Term], typed_bytes: usize) -> Option<Snippet> {
+    block.passages().find_map(|(origin, text)| {
         let found = find(terms, text, 2 * typed_bytes + SLACK_BYTES)?;
         Some(Snippet { terms: found.terms, origin, line: found.line(text) })
-    }))
+    })
 }
 
 fn find(terms: &[Term], text: &str, within: usize) -> Option<Match> {

@@ -1,7 +1,6 @@
-//! Prompt clean-up: separates what a person typed from what an agent has added, and makes titles from it.
+//! Prompt clean-up: separates what a person typed from what an agent has added.
 
-use crate::chat::{Chat, Turn};
-use crate::text;
+use crate::chat::{Chat, local_title};
 
 /// Elements that an agent, or an editor that drives it, puts before a prompt.
 const PREAMBLES: [&str; 7] = [
@@ -17,10 +16,6 @@ const REMINDER: [&str; 2] = ["\n<system-reminder>", "</system-reminder>"];
 /// Commands that only steer the agent: the first whatever their arguments, and the second without any.
 const STEERING: [&[&str]; 2] =
     [&["/compact", "/model", "/resume", "/config"], &["/clear", "/exit", "/quit", "/ide", "/login"]];
-/// Boilerplate with which many unrelated sessions start.
-const BOILERPLATE: [&str; 4] =
-    ["Implement the following plan", "PLEASE IMPLEMENT THIS PLAN", "This session is being continued", "New session - "];
-const TITLE_CHARS: usize = 60;
 
 /// What is inside the element `tag`, and what follows it, if `text` starts with one.
 pub fn element<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
@@ -74,53 +69,9 @@ pub fn only_steers(text: &str) -> bool {
     is_bare || text.split_whitespace().next().is_some_and(|command| STEERING[0].contains(&command))
 }
 
-/// A title from the start of `text`, without wrapper tags and boilerplate.
-pub fn title(text: &str) -> Option<String> {
-    let start = text::cut(text, 4000, "");
-    let mut lines = start.lines().map(|line| without_boilerplate(without_tags(line))).filter(|line| !line.is_empty());
-    let first = lines.next()?;
-    let title = match first.strip_prefix('#').filter(|heading| heading.starts_with(['#', ' '])) {
-        Some(heading) => heading.trim_start_matches(['#', ' ']).trim_start_matches("Plan: ").to_owned(),
-        None => lines.fold(first.to_owned(), |title, line| title + " " + line),
-    };
-    Some(text::headline(&title, TITLE_CHARS)).filter(|title| !title.is_empty())
-}
-
-/// A title from the first meaningful prompt; failing that, from any other or from a reply.
+/// A session's local title.
 pub fn opening(chat: &Chat) -> String {
-    let is_command = |text: &str| {
-        let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
-        text.starts_with('!') || name.is_some_and(|name| !name.contains(['/', '.']))
-    };
-    // A command that the model did not answer has changed a setting, or the like.
-    let counts =
-        |turn: &&Turn| turn.replies().next().is_some() || !turn.prompt.is_some_and(|it| is_command(&it.1.text()));
-    let turns = chat.turns();
-    let prompts = turns.iter().filter(counts).filter_map(|turn| Some(turn.prompt?.1));
-    // A very short prompt is an answer, such as "yes".
-    let is_telling =
-        |text: &str| text.len() > 6 && !(is_command(text) && (text.starts_with('!') || !text.contains(' ')));
-    let others = turns.iter().filter(counts).flat_map(Turn::iter).filter(|it| it.is_said() && it.is_visible());
-    let mut texts = prompts.filter(|prompt| is_telling(&prompt.text())).chain(others).map(|message| message.text());
-    texts.find_map(|text| title(&text)).unwrap_or_else(|| "Untitled session".into())
-}
-
-fn without_tags(line: &str) -> &str {
-    let mut line = line.trim();
-    while let Some((_, rest)) = line.strip_prefix('<').and_then(|tag| tag.split_once('>')) {
-        line = rest.trim_start();
-    }
-    while let Some((rest, _)) = line.strip_suffix('>').and_then(|tag| tag.rsplit_once("</")) {
-        line = rest.trim_end();
-    }
-    line
-}
-
-fn without_boilerplate(line: &str) -> &str {
-    match BOILERPLATE.iter().find_map(|start| line.strip_prefix(start)) {
-        Some(rest) => rest.strip_prefix(':').unwrap_or_default().trim_start(),
-        None => line,
-    }
+    local_title::of_chat(chat).unwrap_or_else(|| "Untitled session".into())
 }
 
 #[cfg(test)]
@@ -152,19 +103,6 @@ mod tests {
             "<environment_context>x</environment_context>\nWhat is this?",
         ] {
             assert_eq!(typed(prompt).as_deref(), Some(prompt));
-        }
-    }
-
-    #[test]
-    fn a_title_is_no_tag_and_no_stock_opening() {
-        for (text, expected) in [
-            ("Implement the following plan:\n\n# Plan: Cache the index\n\nFirst…", Some("Cache the index")),
-            ("Implement the following plan: # Cache it", Some("Cache it")),
-            ("<teammate-message id=\"a\">\nReview\nthe diff</teammate-message>", Some("Review the diff")),
-            ("New session - 2026-12-01T10:00:00.000Z", None),
-            ("#12 is Vec<T> slow?", Some("#12 is Vec<T> slow?")),
-        ] {
-            assert_eq!(title(text).as_deref(), expected, "{text}");
         }
     }
 }

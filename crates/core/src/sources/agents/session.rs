@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Agent, SessionInfo, prompts};
 use crate::chat::fields::*;
-use crate::chat::{Chat, Message, TitleSource};
+use crate::chat::{Chat, Message, TitleSource, local_title};
 use crate::code::edits::Record;
 use crate::code::project;
 
@@ -67,7 +67,7 @@ impl Session {
     pub fn chat(&self, id: &str, messages: Vec<Message>) -> Chat {
         let (info, mut chat) = (&self.info, Chat::default());
         chat.messages = messages;
-        match [&info.given_title, &info.title].into_iter().flatten().find_map(|title| prompts::title(title)) {
+        match [&info.given_title, &info.title].into_iter().flatten().find_map(|title| local_title::given(title)) {
             Some(title) => chat.set_title(&title, TitleSource::Llm),
             None => chat.set_title(&prompts::opening(&chat), TitleSource::Local),
         }

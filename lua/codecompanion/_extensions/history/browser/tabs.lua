@@ -3,6 +3,7 @@ local actions = require("codecompanion._extensions.history.browser.actions")
 local items = require("codecompanion._extensions.history.browser.items")
 local sought = require("codecompanion._extensions.history.browser.entry").sought
 local service = require("codecompanion._extensions.history.service")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 ---@class CCH.Browser.SearchParams
 ---@field query string
@@ -26,7 +27,9 @@ local service = require("codecompanion._extensions.history.service")
 ---@return CCH.Browser.Tab
 local function stored(collection, tab)
   function tab.ask(request, callback)
-    service.query(vim.tbl_extend("error", request, { collection = collection, fuzzy = true }), callback)
+    local open = tracking.open_ids()
+    local own = { collection = collection, fuzzy = true, open = open[1] and open }
+    service.query(vim.tbl_extend("error", request, own), callback)
   end
   function tab.preview(entry)
     return service.store().preview(collection, entry.name, sought(entry))

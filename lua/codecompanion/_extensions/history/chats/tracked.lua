@@ -115,6 +115,15 @@ function M.all()
   return vim.tbl_values(by_chat)
 end
 
+---The ids of the chats that are open in buffers.
+---@return string[]
+function M.open_ids()
+  local open = vim.tbl_filter(function(tracked)
+    return tracked.bufnr ~= nil
+  end, M.all())
+  return vim.tbl_map(M.id, open)
+end
+
 ---The chat with this id, if it is open in a buffer.
 ---@param id string
 ---@return CCH.Tracked?

@@ -79,7 +79,10 @@ function M.prompted(tracked)
   local wants_first = is_on and tracked.title_source == "local" and not chats.makes_titles()
   local may_refresh = is_on and tracked.title_source == "llm" and options.refresh_every_n_prompts > 0
   local may_ask = (wants_first or may_refresh) and titling.failures < MAX_FAILURES and not titling.is_asking
-  local snapshot = not fields.of(tracked.chat).is_hidden and (may_ask or not tracked.title) and saving.snapshot(tracked)
+  -- A fork has a local title at its first prompt, but that is its parent's.
+  local title = tracked.title
+  local may_be_untitled = not title or (tracked.title_source == "local" and vim.endswith(title, "(fork)"))
+  local snapshot = not fields.of(tracked.chat).is_hidden and (may_ask or may_be_untitled) and saving.snapshot(tracked)
   if not snapshot then
     return
   end
@@ -94,8 +97,12 @@ function M.prompted(tracked)
   service.later(service.store().plan_title(snapshot, refresh), function(plan)
     if not plan or not naming.accepts(tracked, "llm") then
       return
-    elseif not tracked.title then
+    elseif plan.title and tracked.title == title then
       naming.set(tracked, plan.title, "local")
+      -- With no title, a save makes the same one by itself.
+      if title then
+        saving.autosave(tracked)
+      end
     end
     -- The host also submits after each tool call, and to regenerate.
     if may_ask and plan.trigger and plan.prompts ~= titling.prompts then
