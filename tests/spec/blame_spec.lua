@@ -16,11 +16,11 @@ local function add_chat(t, id, call, result, updated_at)
     { id = "c", type = "function", ["function"] = { name = call.name, arguments = vim.json.encode(call.arguments) } }
   local messages = {
     { role = "user", content = "Hello" },
-    { role = "llm", content = "Reply on " .. id },
+    { role = "llm", content = "Hi" },
     { role = "user", content = "Asked of " .. id },
     { role = "llm", tools = { calls = { made } }, opts = { visible = false } },
     { role = "tool", content = result, tools = { call_id = "c" } },
-    { role = "llm", content = "Done" },
+    { role = "llm", content = "Reply on " .. id },
   }
   t.store:add({ save_id = id, messages = messages, cwd = t.project, project_root = t.project, updated_at = updated_at })
 end
@@ -101,7 +101,7 @@ Browser.case("a file's chats are listed, those that edited it first", function(t
   local nvim = browser:start({ args = { add_chats(t) } })
   nvim:keys(":CodeCompanionHistory file<CR>")
   local screen = browser:wait_for_preview("writer")
-  expect.contains(screen, "Edited: src/Cart.lua")
+  expect.equal(screen:match("## Changed files.-%- `?([%w/.]+)"), "src/Cart.lua")
   expect.lacks(screen, "Chat failed")
   browser:step_to("reader")
 end)

@@ -148,9 +148,9 @@ end)
 Browser.case("fork ends the new chat at the match", function(t, browser)
   local messages = {
     message("user", "First"),
-    message("llm", "Reply on apple, with a zeppelin"),
+    message("llm", "With a zeppelin"),
     message("user", "Second"),
-    message("llm", "Later reply"),
+    message("llm", "Reply on apple"),
   }
   browser:add_chats({ title = "Apple", messages = messages })
   local nvim = browser:open()

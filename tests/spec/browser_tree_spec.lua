@@ -31,7 +31,7 @@ Browser.case(
     add_family(browser)
     local nvim = browser:start()
     nvim:keys(":CodeCompanionHistory tree cherry<CR>")
-    nvim:wait_for_screen("Forks: Banana, Damson")
+    expect.contains(nvim:wait_for_screen("- Damson"), "- Banana")
     local screen = nvim:wait_for_screen("└─ Damson")
     for _, row in ipairs({
       "Apple +Plant it",
@@ -43,7 +43,7 @@ Browser.case(
     end
     expect.lacks(screen, "Elder")
     nvim:keys("stew")
-    nvim:wait_for_screen("Forked from: Apple")
+    expect.contains(nvim:wait_for_screen("## Forked from"), "- Apple")
     nvim:keys("<CR>")
     nvim:wait_for_chat("damson")
     expect.equal(nvim:call("return vim.api.nvim_get_current_line()"), "Stew it")

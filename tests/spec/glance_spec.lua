@@ -5,17 +5,27 @@ local case = require("harness").case
 local code = require("harness.code")
 local expect = require("harness.expect")
 
-Browser.case("at 80x24 the preview shows the last reply, and with a query the match's exchange", function(t, browser)
+local function add_long_chat(t)
   local messages = {}
   for turn = 1, 30 do
     table.insert(messages, { role = "user", content = ("Question q%02d"):format(turn) })
     table.insert(messages, { role = "llm", content = ("Answer a%02d"):format(turn) })
   end
   t.store:add({ save_id = "long", title = "Long", messages = messages })
+end
+
+Browser.case("at 80x24 the preview shows the last reply", function(t, browser)
+  add_long_chat(t)
   local nvim = browser:start({ columns = 80, lines = 24 })
   nvim:keys(":CodeCompanionHistory<CR>")
   nvim:wait_for_screen("Answer a30")
-  nvim:keys("q07")
+end)
+
+case("with a query the preview is the exchange round the match", { scope = "once" }, function(t)
+  add_long_chat(t)
+  local nvim = t:start({ history = { picker = "builtin" } })
+  nvim.history.flush()
+  nvim:command("CodeCompanionHistory search q07")
   expect.lacks(nvim:wait_for_screen("Answer a07"), "a08")
 end)
 

@@ -41,6 +41,14 @@ local function is_preview_highlighted(nvim)
   end)
 end
 
+---With a query, a preview has more of a reply than a digest does.
+local function open_on_exchanges(browser)
+  local nvim = browser:open()
+  nvim:keys("question")
+  nvim:wait_for_screen("## Assistant")
+  return nvim
+end
+
 Browser.case("a match at the end of a long code block previews", function(_, browser)
   local reply = ("```\n%s%s\nneedle\nThe line below\n```"):format(("code\n"):rep(300), QUOTES)
   browser:add_chats("Apple", { title = "Fenced", reply = reply })
@@ -56,7 +64,7 @@ Browser.case("deeply nested text previews", function(_, browser)
     chats[number] = { title = "deep" .. number, reply = ("Reply on deep%d\n\n%s"):format(number, text) }
   end
   browser:add_chats(unpack(chats))
-  browser:open()
+  open_on_exchanges(browser)
   for number = 2, #DEEP do
     expect.contains(browser:step_to("deep" .. number), "# deep" .. number)
   end
@@ -68,7 +76,7 @@ Browser.case("text that is slow to parse previews plain, and the next is highlig
     { title = "Slow", reply = "Reply on slow\n" .. (("*a _b "):rep(6) .. "\n"):rep(300) },
     "Cherry"
   )
-  local nvim = browser:open()
+  local nvim = open_on_exchanges(browser)
   browser:step_to("slow")
   expect.equal(is_preview_highlighted(nvim), false)
   browser:step_to("cherry")

@@ -226,7 +226,7 @@ fn with_a_written_file() -> Sandbox {
 #[test]
 fn a_digest_has_the_ending_then_the_prompts_and_what_came_of_them() {
     let shown = with_a_written_file().run(&["show", "1", "--digest"]);
-    assert!(shown.starts_with("# Birds\n\naviary · "), "{shown}");
+    assert!(shown.starts_with("# Birds · aviary · "), "{shown}");
     assert_has(
         &shown,
         " · 2 prompts\n## Last reply\nShipped.\n\n## Prompts\n1. List the birds\n2. Ship it\n\n\

@@ -80,7 +80,7 @@ pub(crate) fn of_prompt(prompt: &str) -> Option<String> {
     let line = shortened(&gist(prompt)?);
     let arguments = command(&line).filter(|(name, rest)| name.starts_with('/') && rest.len() > ANSWER_BYTES);
     Some(match arguments {
-        // The command goes last, where a row keeps it however much it cuts.
+        // The command goes last, since many chats start with the same one.
         Some((name, rest)) => {
             let name = name[1..].rsplit(':').next().unwrap_or_default();
             format!("{} (/{})", fitted(rest), text::cut(name, TITLE_CHARS, ""))

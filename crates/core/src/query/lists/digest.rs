@@ -10,6 +10,7 @@ use crate::render::transcript::code_span;
 use crate::{Result, json, markdown, text, time};
 
 const PROMPT_CHARS: usize = 150;
+const TITLE_CHARS: usize = 100;
 const FACT_CHARS: usize = 40;
 /// Of a longer list, this many items are shown from each end.
 const LIST_END: usize = 50;
@@ -26,11 +27,10 @@ pub(super) struct Extras {
 }
 
 impl Finder<'_> {
-    /// The title and the digest of a chat.
+    /// The digest of a chat, with its texts whole.
     pub fn digest(&self, id: &str) -> Result<String> {
         let (entry, conversation) = self.store.described_conversation(id)?;
-        let digest = of(&entry, &conversation, &self.extras(&entry, &conversation), markdown::closed);
-        Ok(format!("# {}\n\n{digest}", text::label(&entry.title)))
+        Ok(of(&entry, &conversation, &self.extras(&entry, &conversation), markdown::closed))
     }
 
     /// Whatever cannot be read is left out, so that the chat itself is still shown.
@@ -41,13 +41,14 @@ impl Finder<'_> {
     }
 }
 
-/// One line: where, with which model, when, and how long.
+/// One line: the title, where, with which model, when, and how long.
 pub(super) fn header(entry: &Entry, conversation: &Conversation) -> String {
     let short = |fact: &str| text::headline(fact, FACT_CHARS);
     let folder = entry.project_name().into_iter().chain(entry.subfolder()).map(short).collect::<Vec<_>>().join("/");
     let branch = entry.branch.as_deref().map(|branch| format!(" ({})", short(branch))).unwrap_or_default();
     let model = [&entry.model, &entry.adapter].into_iter().find(|name| *name != "unknown");
     let facts = [
+        format!("# {}", text::headline(&entry.title, TITLE_CHARS)),
         (folder + &branch).trim().into(),
         model.map(|model| short(model)).unwrap_or_default(),
         time::format(entry.updated_at, "%Y-%m-%d"),

@@ -333,7 +333,7 @@ mod tests {
         messages.extend(vec![json!({"role": "llm", "content": wide}); 8]);
         messages.push(json!({"role": "llm", "content": format!("{wide}needle\n{wide}")}));
         let chat = json!({"title": long, "cwd": long, "context_items": [{"id": long}], "messages": messages, "history": {"draft": wide}});
-        for (typed, at_cursor) in [("", "word"), ("needle", "needle")] {
+        for (typed, at_cursor) in [("", "# word"), ("needle", "needle")] {
             let shown = preview(chat.clone(), typed);
             assert!(shown.lines.concat().len() < 200_000 && shown.lines.iter().all(|line| line.len() < 2010));
             assert!(shown.lines[shown.line - 1].starts_with(at_cursor));

@@ -13,6 +13,8 @@ local M = {}
 ---Telescope draws a fixed number of results, so it is given that slice of the listing which surrounds the cursor.
 local SLICE_SIZE = 250
 local SLICE_MARGIN = 40
+local STOCK_PREVIEW_CUTOFF = 120
+local STACKED_LINES = 20
 
 ---@param item { value: CCH.Browser.Entry }
 ---@return string line
@@ -43,6 +45,18 @@ local function new_previewer(tab)
       end
     end,
   })
+end
+
+---Telescope's stock layout has no preview on a narrow screen, so there it goes above the list. The user's own is kept.
+---@return table opts
+local function narrow_layout()
+  local values = require("telescope.config").values
+  local cutoff = values.layout_config.preview_cutoff or vim.tbl_get(values.layout_config, "horizontal", "preview_cutoff")
+  local is_stock = values.layout_strategy == "horizontal" and cutoff == STOCK_PREVIEW_CUTOFF
+  if not is_stock or vim.o.columns >= cutoff then
+    return {}
+  end
+  return { layout_strategy = "vertical", layout_config = { vertical = { preview_cutoff = STACKED_LINES } } }
 end
 
 ---@param controller CCH.Browser.Controller
@@ -100,7 +114,7 @@ function M.open(controller, start_on)
     end
   end
 
-  picker = pickers.new({}, {
+  picker = pickers.new(narrow_layout(), {
     prompt_title = controller:title(),
     default_text = listing.query,
     finder = finder,
