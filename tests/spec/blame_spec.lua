@@ -16,11 +16,11 @@ local function add_chat(t, id, call, result, updated_at)
     { id = "c", type = "function", ["function"] = { name = call.name, arguments = vim.json.encode(call.arguments) } }
   local messages = {
     { role = "user", content = "Hello" },
-    { role = "llm", content = "Hi" },
+    { role = "llm", content = "Reply on " .. id },
     { role = "user", content = "Asked of " .. id },
     { role = "llm", tools = { calls = { made } }, opts = { visible = false } },
     { role = "tool", content = result, tools = { call_id = "c" } },
-    { role = "llm", content = "Reply on " .. id },
+    { role = "llm", content = "Done. Reply on " .. id },
   }
   t.store:add({ save_id = id, messages = messages, cwd = t.project, project_root = t.project, updated_at = updated_at })
 end

@@ -43,7 +43,7 @@ Browser.case(
     end
     expect.lacks(screen, "Elder")
     nvim:keys("stew")
-    expect.contains(nvim:wait_for_screen("## Forked from"), "- Apple")
+    nvim:wait_for_screen("# Damson")
     nvim:keys("<CR>")
     nvim:wait_for_chat("damson")
     expect.equal(nvim:call("return vim.api.nvim_get_current_line()"), "Stew it")

@@ -63,3 +63,10 @@ fn a_fork_is_found_for_a_parent_that_is_gone_or_is_its_own_fork() {
     std::fs::remove_file(home.path(&chat_file("parent"))).unwrap();
     assert_eq!(home.ids(&["search", "hashed"]), ["unsent", "again", "quiet"]);
 }
+
+#[test]
+fn a_digest_names_the_parent_and_the_forks() {
+    let shown = family().run(&["show", "unsent", "--digest"]);
+    assert_has(&shown, "## Not sent\nTry a heap\n");
+    assert_has(&shown, "## Forked from\n- Slow start\n\n## Forks\n- Slow start (fork)\n");
+}
