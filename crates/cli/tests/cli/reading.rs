@@ -256,8 +256,8 @@ fn a_copy_has_the_present_local_title_without_being_read_again() {
     let history = json!({"title_source": "local", "source": {"reader": 2}});
     home.add_chat(
         "1",
-        "/kit:build notes/ada/plans/cache.md",
+        "/kit:build notes/ada/plans/warm-cache.md",
         json!({"title": "/kit:build notes/…", "history": history}),
     );
-    assert_eq!(home.json(&["list"])[0]["title"], "cache.md (/build)");
+    assert_eq!(home.json(&["list"])[0]["title"], "warm-cache.md (/build)");
 }

@@ -3,6 +3,7 @@
 use crate::chat::fields::{COMMITS, PULL_REQUESTS, SOURCE};
 use crate::chat::{Conversation, Entry, Kind, Message, local_title};
 use crate::code::edits::Changes;
+use crate::index::Needs;
 use crate::query::Finder;
 use crate::render::blocks::{self, Block};
 use crate::render::paths::ShortPaths;
@@ -29,6 +30,8 @@ pub(super) struct Extras {
 impl Finder<'_> {
     /// The digest of a chat, with its texts whole.
     pub fn digest(&self, id: &str) -> Result<String> {
+        // For the titles of its relatives.
+        self.index.prepare(Needs::Rows)?;
         let (entry, conversation) = self.store.described_conversation(id)?;
         Ok(of(&entry, &conversation, &self.extras(&entry, &conversation), markdown::closed))
     }

@@ -130,7 +130,10 @@ fn lead(hit: &Hit) -> String {
 /// Cuts a title but keeps an ending such as ` (fork)` or ` (1)`, which is all that tells a copy from its source.
 /// A slash command at the end says the least, and is cut first.
 fn fit_title(title: &str, cells: usize) -> String {
-    let ending = title.rfind(" (").filter(|&at| title.ends_with(')') && !title[at..].starts_with(" (/")).map_or("", |at| &title[at..]);
+    let ending = title
+        .rfind(" (")
+        .filter(|&at| title.ends_with(')') && !title[at..].starts_with(" (/"))
+        .map_or("", |at| &title[at..]);
     match cells.checked_sub(text::width(ending)).filter(|&left| left >= cells / 2) {
         Some(left) => text::fit(&(text::clip(&title[..title.len() - ending.len()], left) + ending), cells),
         None => text::fit(title, cells),

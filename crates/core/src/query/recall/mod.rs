@@ -258,7 +258,7 @@ impl Recall<'_> {
             times.extend(question.best_time(&self.fulltext.activity(record)?).map(|time| (record.name.clone(), time)));
         }
         let mut hits = order.into_iter().take(depth.hits).map(hit).collect::<Result<_>>()?;
-        forks::put_below_parents(&mut hits);
+        forks::put_below_parents(self.catalog, &mut hits);
         let frequencies = postings.iter().map(|list| list.document_frequency(last_key, |_| true)).collect();
         Ok(Recalled { question, hits, frequencies, total, times })
     }

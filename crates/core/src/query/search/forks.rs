@@ -16,6 +16,8 @@ use crate::store::Folder;
 
 /// At most this many of a fork's own blocks in one field are read for a match.
 const BLOCKS_READ: usize = 8;
+/// Hand-edited files may make a chain of forks endless.
+const MAX_LEADERS: usize = 32;
 
 /// The chat that a fork was made from, and its document.
 pub struct Parent<'a> {
@@ -98,15 +100,19 @@ pub fn leader(entry: &Entry) -> Option<&str> {
     entry.parent.as_deref().filter(|_| entry.unsent_fork && !entry.pinned)
 }
 
-/// Moves each hit that comes before its [`leader`] to just after it.
-pub fn put_below_parents(hits: &mut Vec<Hit>) {
+/// Moves each hit that comes before its [`leader`] to just after it. If that is no hit, its own leader counts.
+pub fn put_below_parents(catalog: &Catalog, hits: &mut Vec<Hit>) {
     if hits.iter().all(|hit| leader(&hit.entry).is_none()) {
         return;
     }
     let places: HashMap<&str, usize> = hits.iter().enumerate().map(|(at, hit)| (&*hit.name, at)).collect();
-    let parent_of = |at: &usize| places.get(leader(&hits[*at].entry)?).copied();
+    let next = |id: &String| leader(&catalog.get(Folder::Chats, id).ok()??.entry).map(String::from);
+    let parent_of = |at: &usize| {
+        let leaders = std::iter::successors(leader(&hits[*at].entry).map(String::from), next);
+        leaders.take(MAX_LEADERS).find_map(|id| places.get(&*id).copied())
+    };
     let rank = |at: usize| {
-        let line = Vec::from_iter(std::iter::successors(Some(at), parent_of).take(hits.len()));
+        let line = Vec::from_iter(std::iter::successors(Some(at), parent_of).take(MAX_LEADERS));
         (line.iter().copied().max(), line.len())
     };
     let mut ranked = Vec::from_iter(Vec::from_iter((0..hits.len()).map(rank)).into_iter().zip(hits.drain(..)));

@@ -128,7 +128,7 @@ impl Finder<'_> {
                 offered: HashSet::new(),
             };
             search.run()?;
-            forks::put_below_parents(&mut search.hits);
+            forks::put_below_parents(&catalog, &mut search.hits);
             Ok(search.hits)
         })
     }

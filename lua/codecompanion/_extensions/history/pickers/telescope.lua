@@ -51,7 +51,8 @@ end
 ---@return table opts
 local function narrow_layout()
   local values = require("telescope.config").values
-  local cutoff = values.layout_config.preview_cutoff or vim.tbl_get(values.layout_config, "horizontal", "preview_cutoff")
+  local cutoff = values.layout_config.preview_cutoff
+    or vim.tbl_get(values.layout_config, "horizontal", "preview_cutoff")
   local is_stock = values.layout_strategy == "horizontal" and cutoff == STOCK_PREVIEW_CUTOFF
   if not is_stock or vim.o.columns >= cutoff then
     return {}
