@@ -38,7 +38,7 @@ for _, ability in ipairs({ "cannot", "refuses" }) do
     nvim = t:restart(nvim)
     take_record(t)
     nvim:restore(id)
-    nvim:wait_for_notification("cannot load this chat's session")
+    nvim:wait_for_notification((ability == "cannot" and "cannot load" or "no longer has") .. " this chat's session")
     nvim:say("Who am I?")
     nvim:say("And now?")
     local record = take_record(t)

@@ -40,11 +40,14 @@ local function stored_session(t, nvim, id)
   return t.store:read(id).history.acp_session
 end
 
-for ability, reason in pairs({ refuses = "Session not found", cannot = "it loads no sessions" }) do
+for ability, notice in pairs({
+  refuses = "The agent no longer has this chat's session. ",
+  cannot = "The agent cannot load this chat's session (it loads no sessions)",
+}) do
   case(("a chat that goes on in a new session (%s) keeps the old one's id"):format(ability), REAL, function(t)
     local nvim, id, session = restart_with(t, ability)
     nvim:restore(id)
-    nvim:wait_for_notification(("The agent cannot load this chat's session (%s)"):format(reason))
+    nvim:wait_for_notification(notice)
     nvim:draft("Who")
     nvim = t:restart(nvim)
     expect.equal(stored_session(t, nvim, id), session)

@@ -2,6 +2,7 @@
 -- writes what we read. They run only if `CCH_AGENTS` names a folder with the programs.
 
 local case = require("harness").case
+local cli = require("harness.cli")
 local deps = require("harness.deps")
 local expect = require("harness.expect")
 local files = require("harness.files")
@@ -122,6 +123,7 @@ for name in vim.spairs(AGENTS) do
     local nvim, id = have_session(t, name)
     local chat = nvim.history.load_chat(id)
     expect.equal({ outline(chat), chat.cwd }, { { PROMPT, "call", "result", REPLY }, t.project })
+    expect.contains(cli(t, "resume", id:match("@(.*)"), "--dry-run"), ("&& %s "):format(name))
   end)
 end
 
@@ -167,8 +169,28 @@ case("a session that Claude Code has deleted goes on as a fork", ACP, function(t
   local nvim, id = have_session(t, "claude", with_acp())
   vim.fn.delete(t:environment().HOME .. "/.claude/projects", "rf")
   restore_and_connect(nvim, id)
+  nvim:wait_for_notification("The agent no longer has this session. ")
   nvim:submit("Where do they nest?")
   nvim:choose("mock")
   nvim:wait_for_event("CodeCompanionChatDone")
   expect.contains(t.llm.chat:last().text, "Herons nest in trees.")
+end)
+
+case("a turn from Claude Code's terminal reaches the buffer and its agent before the next prompt", ACP, function(t)
+  local nvim, id = have_session(t, "claude", with_acp())
+  restore_and_connect(nvim, id)
+  t.llm.chat.default = "In trees."
+  nvim:say("Where do they nest?")
+  t.llm.chat.default = "In burrows."
+  local env = vim.tbl_extend("force", t:environment(), real_agents.claude_env(t))
+  real_agents.run(t, { deps.agents .. "/claude", "--resume", id:match("@(.*)"), "-p", "And puffins?" }, env)
+  nvim:submit("And owls?")
+  nvim:choose("Reload")
+  nvim:wait_for_notification("The session is reloaded")
+  t.llm.chat.default = "In barns."
+  nvim:keys("<CR>")
+  nvim:wait_for_event("CodeCompanionChatDone", 2)
+  expect.contains(t.llm.chat:last().text, "In burrows.")
+  nvim:say("Thanks")
+  expect.equal(nvim:warnings(), {})
 end)

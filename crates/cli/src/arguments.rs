@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
+    catch_up, code, connect, editing, editor, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
 };
 use crate::folders::Folders;
 use crate::masking::Patterns;
@@ -13,7 +13,7 @@ use crate::masking::Patterns;
 #[command(
     name = "cc-history",
     version,
-    after_help = "An ID may be cut short, or be a title, as long as it fits one chat only."
+    after_help = "An ID may be an agent's own, be cut short, or be a title, as long as it fits one chat only."
 )]
 pub struct Arguments {
     #[command(flatten)]
@@ -51,7 +51,11 @@ pub enum Command {
     /// Print a chat or its summary
     Show(show::Options),
     /// Start Neovim on a chat, in the chat's folder
-    Continue(resume::Options),
+    Continue(editor::Options),
+    /// Resume an agent's session in that agent, in the session's folder
+    Resume(resume::Options),
+    /// Start an agent on the masked transcript of a chat
+    Handoff(resume::HandoffOptions),
     /// Make one new chat of several, and print its id
     Merge(merge::Options),
     /// Write chats as Markdown notes, as HTML pages, or as one JSON backup

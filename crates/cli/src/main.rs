@@ -5,6 +5,7 @@ mod commands;
 mod folders;
 mod masking;
 mod output;
+mod process;
 
 use std::cell::OnceCell;
 use std::io::ErrorKind;
@@ -15,7 +16,7 @@ use cch_core::query::Collection;
 use cch_core::{Error, History, Result};
 use clap::{CommandFactory, Parser};
 use commands::{
-    catch_up, code, connect, editing, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
+    catch_up, code, connect, editing, editor, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
     upkeep,
 };
 
@@ -56,7 +57,9 @@ fn dispatch(Arguments { folders, command }: Arguments, opened: &OnceCell<History
         Command::Changes(options) => rewind::changes(caught_up()?, &options)?,
         Command::Rewind(options) => return rewind::run(caught_up()?, &options),
         Command::Show(options) => show::run(caught_up()?, &options)?,
-        Command::Continue(options) => return resume::run(caught_up()?, &options),
+        Command::Continue(options) => return editor::run(caught_up()?, &options),
+        Command::Resume(options) => return resume::run(caught_up()?, &options),
+        Command::Handoff(options) => return resume::hand_off(caught_up()?, &options),
         Command::Merge(options) => merge::run(caught_up()?, &options)?,
         Command::Export(options) => return transfer::export(caught_up()?, options),
         Command::Import(options) => return transfer::import(keep(open()?), &options),

@@ -17,6 +17,8 @@ mod files;
 
 pub mod id;
 
+pub mod shell;
+
 mod markdown;
 
 mod watch;

@@ -4,6 +4,7 @@ pub mod catch_up;
 pub mod code;
 pub mod connect;
 pub mod editing;
+pub mod editor;
 pub mod listing;
 pub mod mcp;
 pub mod merge;

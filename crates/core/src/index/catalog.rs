@@ -163,6 +163,14 @@ impl Catalog {
         self.collect("WHERE folder = ?1 AND parent = ?2 AND +damage IS NULL ORDER BY name", (Folder::Chats, parent))
     }
 
+    /// The rows of the chats that were had with any of these adapters, newest first.
+    pub fn with_adapters<'a>(&self, folder: Folder, adapters: impl Iterator<Item = &'a str>) -> Result<Vec<CatalogRow>> {
+        let clause = "WHERE folder = ?1 AND +damage IS NULL AND adapter IN (SELECT value FROM json_each(?2))";
+        let mut rows = self.collect(clause, (folder, serde_json::Value::from_iter(adapters).to_string()))?;
+        rows.sort_by(|a, b| b.recency().cmp(&a.recency()));
+        Ok(rows)
+    }
+
     /// The rows whose titles have all of these [`tokens::letters`], newest first.
     pub fn with_letters(&self, folder: Folder, letters: i64) -> Result<Vec<CatalogRow>> {
         let clause = format!("WHERE folder = ?1 AND damage IS NULL AND letters & ?2 = ?2 {NEWEST_FIRST}");

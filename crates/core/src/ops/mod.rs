@@ -17,6 +17,7 @@ mod resume;
 pub(crate) mod rewind;
 pub(crate) mod save;
 pub mod summarize;
+pub mod terminal;
 mod unsaved;
 mod write;
 

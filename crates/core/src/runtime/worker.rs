@@ -119,6 +119,16 @@ impl Worker<'_> {
         if self.runtime.settings.retention.trash_days == 0.0 { self.purge(&item) } else { Ok(()) }
     }
 
+    /// Removes a fork for good, if it has been stored.
+    pub fn discard(&self, id: &str) -> Result<()> {
+        if !self.finder().has(Folder::Chats, id) {
+            return Ok(());
+        }
+        let item = History::delete(self, Folder::Chats, id)?;
+        self.runtime.saver.push(Job::Deleted(id.into()));
+        self.purge(&item)
+    }
+
     /// Waits until every change so far is indexed.
     pub fn wait_for_index(&self, timeout: Duration) {
         self.runtime.indexer.wait(timeout);

@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 
 use cch_core::Result;
+use cch_core::mask::Masker;
+use cch_core::ops::terminal::{Resumption, program_of};
+use cch_core::query::lists::session_ids::may_name_session;
 use cch_core::sources::{Agent, Home};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{Exports, Store};
+use crate::mirror::Mirror;
 use crate::refused;
 use crate::to_lua::Plain;
 
@@ -21,13 +25,18 @@ struct Followed {
 impl Followed {
     /// `None` if no folder is given and the user has no home folder.
     fn home(self) -> Result<Option<Home>> {
-        let agent = Agent::named(&self.agent).ok_or_else(|| refused(format!("there is no agent {:?}", self.agent)))?;
+        let agent = named(&self.agent)?;
         Ok(self.dir.map(|path| Home { agent, path }).or_else(|| Home::usual(agent)))
     }
 }
 
+fn named(name: &str) -> Result<&'static Agent> {
+    Agent::named(name).ok_or_else(|| refused(format!("there is no agent {name:?}")))
+}
+
 pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("agent_names", |(), _| Ok(Agent::all().map(|agent| agent.name).collect::<Vec<_>>()))?;
+    module.add("may_name_session", |(), args| Ok(may_name_session(&args.text(0)?)))?;
     module.add("agent_of", |(), args| Ok(Agent::of_chat(&args.text(0)?).map(|agent| agent.name)))
 }
 
@@ -44,6 +53,26 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.add("check_agents", |runtime, _| {
         runtime.check_agents();
         Ok(true)
+    })?;
+    store.spawn("id_of_session", |history, (typed,): (String,)| history.finder().id_of_session(&typed))?;
+    store.spawn("turns_elsewhere", |history, (id, Mirror(shown)): (String, _)| history.turns_elsewhere(&id, &shown))?;
+    store.after_all("take_in_session", |history, (id,): (String,)| history.take_in_session(&id).map(|()| true))?;
+    store.after_chat("resumption", |history, (id,): (String,)| {
+        let resumption = match history.resumption(&id)? {
+            Resumption::Launch(launch) => match program_of(launch.agent) {
+                Ok(_) => Resumption::Launch(launch),
+                Err(missing) => Resumption::Impossible { cause: missing.to_string() },
+            },
+            other => other,
+        };
+        Ok(Plain(json!(resumption)))
+    })?;
+    store.spawn("installed_agents", |_, ()| {
+        let describe = |agent: &Agent| json!({ "name": agent.name, "title": agent.title });
+        Ok(Plain(Vec::from_iter(Agent::installed().into_iter().map(describe))))
+    })?;
+    store.after_chat("hand_off_to", |history, (id, agent, masker, scratch): (String, String, Masker, PathBuf)| {
+        history.hand_off_to(&id, named(&agent)?, &masker, &scratch).map(Plain)
     })?;
     store.converted("agents", Plain, |runtime, _| {
         let usual = Vec::from_iter(Agent::all().filter_map(Home::usual));

@@ -95,6 +95,7 @@ fn deleting(store: &Store) -> mlua::Result<()> {
         Ok(runtime
             .after_chat(item.id.clone(), move |history| history.purge(&item).map(|()| item.folder == Folder::Chats)))
     })?;
+    store.after_all("discard", |history, (id,): (String,)| history.discard(&id).map(|()| true))?;
     store.after_chat("leaves_summary", |history, (id,): (String,)| Ok(history.leaves_summary(&id)))?;
     store.after_chat("purge_summaries", |history, (id,): (String,)| history.purge_summaries(&id).map(|()| true))
 }

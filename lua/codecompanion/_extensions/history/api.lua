@@ -13,12 +13,7 @@ local M = {}
 local SEARCH_LIMIT, RECALL_LIMIT = 50, 10
 local SAVE_TIMEOUT_MS = 10000
 
----The original plugin's ids are strings of digits, which scripts often pass as numbers.
----@param id any
----@return string
-local function as_id(id)
-  return type(id) == "number" and ("%d"):format(id) or type(id) == "string" and id or ""
-end
+local as_id = require("codecompanion._extensions.history.chats.ids").resolve
 
 ---@param chat? CCH.Chat the current chat if nil
 ---@return CCH.Tracked? tracked
@@ -70,10 +65,11 @@ end
 ---@return table? chat
 ---@return string? err
 function M.load_chat(id)
-  local chat, err = service.call(service.store().load(as_id(id)))
+  id = as_id(id)
+  local chat, err = service.call(service.store().load(id))
   if chat then
     -- A sync tool's conflict copy still holds the id of the file that it was copied from.
-    chat.save_id = as_id(id)
+    chat.save_id = id
   end
   return chat, err
 end
@@ -84,6 +80,13 @@ end
 function M.restore_chat(id, opts)
   local restoring = require("codecompanion._extensions.history.chats.restoring")
   return restoring.restore(as_id(id), { message_index = opts and opts.message_index })
+end
+
+---@param id string
+---@return boolean ok
+---@return string? err
+function M.resume_chat(id)
+  return require("codecompanion._extensions.history.chats.terminal").resume(as_id(id))
 end
 
 ---@param id string

@@ -5,14 +5,15 @@ local M = {}
 local BEFORE_TITLE = "  # "
 local TITLE_CHARS, QUERY_CHARS = 60, 1000
 
----The chats whose id starts with `lead` or whose title holds it, newest first, each as its id and its title.
+---The chats whose id or session starts with `lead` or whose title holds it, newest first, each as its id and title.
 ---@param entries table<string, table>
 ---@param lead string
 ---@return string[]
 function M.complete_id(entries, lead)
   local lower = vim.fn.tolower(lead)
   local fitting = vim.tbl_filter(function(entry)
-    return vim.startswith(entry.save_id, lead) or vim.fn.tolower(entry.title):find(lower, 1, true) ~= nil
+    local is_named = vim.startswith(entry.save_id, lead) or entry.save_id:find("@" .. lead, 1, true) ~= nil
+    return is_named or vim.fn.tolower(entry.title):find(lower, 1, true) ~= nil
   end, vim.tbl_values(entries))
   table.sort(fitting, function(a, b)
     return a.updated_at > b.updated_at or a.updated_at == b.updated_at and a.save_id > b.save_id

@@ -113,6 +113,19 @@ local SUBCOMMANDS = {
       (latest and api.restore_chat or notify.info)(latest or "There is no saved chat to continue")
     end)
   end,
+  resume = function(id)
+    local tracked = not id and vim.iter(tracking.all()):find(function(open)
+      return open.bufnr == vim.api.nvim_get_current_buf()
+    end)
+    id = id or tracked and tracking.id(tracked) or nil
+    if id then
+      return api.resume_chat(id)
+    end
+    local tab = require("codecompanion._extensions.history.browser.tabs").chats
+    local actions = vim.tbl_extend("force", tab.actions, { open = tab.actions.resume })
+    tab = vim.tbl_extend("force", tab, { title = "Resume", actions = actions })
+    require("codecompanion._extensions.history.browser").open({ tab = tab, filter = config.options.chat_filter })
+  end,
   save = function()
     M.save()
   end,
@@ -135,7 +148,7 @@ local SUBCOMMANDS = {
   tree = function(id)
     local open = require("codecompanion._extensions.history.browser.tabs").open_tree
     if id then
-      return open(id)
+      return open(require("codecompanion._extensions.history.chats.ids").resolve(id))
     end
     on_current_chat(function(tracked)
       saving.flush_deferred()
@@ -225,7 +238,7 @@ local SUBCOMMANDS = {
 
 local NAMES = vim.fn.sort(vim.tbl_keys(SUBCOMMANDS))
 ---The subcommands that take a chat's id.
-local TAKES_ID = { continue = true, tree = true }
+local TAKES_ID = { continue = true, resume = true, tree = true }
 
 ---@param command { args: string, range: integer, line1: integer, line2: integer }
 function M.run(command)

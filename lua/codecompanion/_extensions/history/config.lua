@@ -72,6 +72,7 @@ local M = {}
 ---@field max_chats integer
 ---@field trash_days number
 ---@field agents CCH.Agents
+---@field open_terminal? fun(launch: CCH.Launch)
 ---@field redact CCH.Redact
 ---@field enable_logging boolean
 ---@field picker? string
@@ -263,6 +264,7 @@ M.schema = {
   max_chats = count(0),
   trash_days = option(30, "a number, 0 or more", is_amount),
   agents = agents,
+  open_terminal = typed(nil, "function"),
   redact = option(true, "true, false or a table with a list of `patterns`", function(value)
     local patterns = type(value) == "table"
       and vim.tbl_count(value) == (value.patterns and 1 or 0)
@@ -284,6 +286,7 @@ M.schema = {
     edit = keys("c", "<M-c>"),
     tree = keys("t", "<M-t>"),
     rewind = keys("b", "<M-b>"),
+    resume = keys("x", "<M-x>"),
     merge = keys("m", "<M-m>"),
     attach = keys("a", "<M-a>"),
     yank = keys("y", "<M-y>"),

@@ -26,6 +26,7 @@ local EXPORTS = {
   "regenerate_title",
   "rename_chat",
   "restore_chat",
+  "resume_chat",
   "rewind_chat",
   "save_chat",
   "search",

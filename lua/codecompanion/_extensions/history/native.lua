@@ -11,6 +11,7 @@ local library = require("codecompanion-history.library")
 ---@field project_root fun(path: string): string?
 ---@field agent_names fun(): string[]?
 ---@field agent_of fun(id: string): string? the agent's name, if the chat is a copy of an agent's session
+---@field may_name_session fun(typed: string): boolean? whether `id_of_session` could find anything
 ---@field panic fun(): nil, string
 ---@field open fun(settings: table, wake_pipe: integer): CCH.Store?, string?
 ---@field turn fun(chat: CCH.Mirror): table? identifies the turn of its last prompt
@@ -86,6 +87,7 @@ local library = require("codecompanion-history.library")
 ---@field undelete fun(collection: CCH.Collection, id: string): CCH.Request its `id` and `is_summary`
 ---@field undelete_item fun(name: string): CCH.Request as `undelete`
 ---@field purge fun(name: string): CCH.Request whether it was a chat
+---@field discard fun(id: string): CCH.Request removes a fork for good
 ---@field leaves_summary fun(id: string): CCH.Request whether a summary still holds a deleted chat's title
 ---@field purge_summaries fun(id: string): CCH.Request
 ---@field entries fun(known_revision: integer?): CCH.Request a `CCH.Listing`, or nothing if that is unchanged
@@ -105,6 +107,12 @@ local library = require("codecompanion-history.library")
 ---@field redact fun(request: table): CCH.Request the `chats` with secrets, their `lines`, a `total` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
 ---@field agents fun(): CCH.Request the agents that are `used` or `connected`, and a report on their `sessions`
+---@field id_of_session fun(typed: string): CCH.Request the id of the chat that has that session, or else `typed`
+---@field resumption fun(id: string): CCH.Request its `kind`: "ours", a "launch", or "impossible" with a `cause`
+---@field installed_agents fun(): CCH.Request each one's `name` and `title`
+---@field hand_off_to fun(id: string, agent: string, redact: CCH.Redact, scratch: string): CCH.Request a launch
+---@field turns_elsewhere fun(id: string, shown: CCH.Mirror): CCH.Request how many its session has that the buffer lacks
+---@field take_in_session fun(id: string): CCH.Request
 ---@field locate fun(id: string, here: string): CCH.Request where its project `is`, its `root` and its `folder`
 ---@field move_folder fun(old: string, new: string): CCH.Request the ids of the chats moved
 ---@field take_baseline fun(watcher: CCH.Watcher): CCH.Request

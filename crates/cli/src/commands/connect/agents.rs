@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use cch_core::shell;
 use cch_core::Result;
 use serde_json::{Value, json};
 
 use super::NAME;
 use super::hook::Hook;
 use super::server::{OwnCommand, Server};
-use super::shell;
 use crate::folders::{home, variable};
 
 pub struct Setup {

@@ -8,7 +8,6 @@ mod document;
 mod hook;
 mod server;
 mod settings;
-mod shell;
 
 use std::path::Path;
 use std::process::ExitCode;

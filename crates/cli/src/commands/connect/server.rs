@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use cch_core::shell;
 use cch_core::{Error, Result};
 use serde_json::{Value, json};
 
 use super::document::Edit;
 use super::settings::Settings;
-use super::{NAME, Plan, shell};
+use super::{NAME, Plan};
 
 /// Agents start a server in the session's folder, so each sees the chats of the project that it works on.
 const USUAL_OPTIONS: [&str; 1] = ["--project=."];

@@ -4,6 +4,7 @@ mod accounts;
 mod copy;
 mod ledger;
 pub(super) mod merge;
+mod moved_on;
 mod owner;
 pub(super) mod reconcile;
 mod report;

@@ -6,5 +6,6 @@ mod lookup;
 pub mod preview;
 pub(crate) mod prompts_and_code;
 pub mod row;
+pub mod session_ids;
 pub(crate) mod stats;
 pub mod table;

@@ -23,6 +23,7 @@ use snippet::{Match, Scan, Snippet};
 use syntax::Query;
 use term::Term;
 
+use super::lists::session_ids::copies_named;
 use super::recall::{Recall, Typed};
 use super::{Collection, Finder};
 use crate::chat::Entry;
@@ -30,6 +31,7 @@ use crate::index::Needs;
 use crate::index::block::{Key, Tier};
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::{ALL_KEYS, FullText};
+use crate::sources::Agent;
 use crate::store::{Folder, whole_of};
 use crate::{Result, time};
 
@@ -37,6 +39,9 @@ use crate::{Result, time};
 const ENOUGH_HITS: usize = 5;
 /// A term with this many postings per hit is common: scanning the hits for a snippet beats reading more tiers.
 const COMMON_RATIO: usize = 4;
+/// How much of a session's id a query must have: to find its copy, and to be worth reading the chats with agents.
+const MIN_ID_CHARS: usize = 6;
+const MIN_OWNED_ID_CHARS: usize = 8;
 const MAX_NEAR_HITS: usize = 20;
 /// At most this many blocks are read in vain for a question's exact matches. Common words share thousands.
 const MAX_MISSES: usize = 40;
@@ -153,6 +158,7 @@ impl<'a> Search<'a> {
         if query.required.is_empty() && query.title_words.is_empty() {
             return self.list();
         }
+        self.find_sessions()?;
         let is_question = self.params.fuzzy && query.is_question();
         if is_question {
             self.find_together()?;
@@ -248,6 +254,23 @@ impl<'a> Search<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Adds the chats whose session's id starts with the query, if that is one word and looks like an id.
+    fn find_sessions(&mut self) -> Result<()> {
+        let typed = self.query.text.trim_matches('"');
+        let is_word = typed.chars().all(|c| c.is_ascii_alphabetic()) && !typed.chars().all(|c| c.is_ascii_hexdigit());
+        if typed.len() < MIN_ID_CHARS || is_word || !typed.chars().all(|c| c.is_ascii_alphanumeric() || "-_@~".contains(c)) {
+            return Ok(());
+        }
+        let rows = self.catalog.with_adapters(self.folder, Agent::all().map(|agent| agent.adapter))?;
+        let entries = || rows.iter().map(|row| &row.entry);
+        let mut found = copies_named(typed, entries().map(|entry| &entry.save_id));
+        if found.is_empty() && typed.len() >= MIN_OWNED_ID_CHARS {
+            found = self.finder.owners_named(typed, entries(), self.is_stale);
+        }
+        let found: HashSet<_> = found.into_iter().collect();
+        rows.iter().filter(|row| found.contains(&row.entry.save_id)).try_for_each(|row| self.offer(row.clone()).map(drop))
     }
 
     /// Adds the title matches. They need no text index, so they work before it is built.

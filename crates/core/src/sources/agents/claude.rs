@@ -9,6 +9,7 @@ use super::accounts::{self, Hunk};
 use super::builder::Builder;
 use super::info::set_text;
 use super::tree::Tree;
+use super::program::{Program, above, option};
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, text, variable};
 use crate::code::edits::State;
 use crate::json::items;
@@ -33,6 +34,11 @@ pub static AGENT: Agent = Agent {
     // A workflow's journal is among its sub-agents' files, but is no session.
     is_session_file: |path| file_name(path).ends_with(".jsonl") && !path.ends_with("journal.jsonl"),
     reader: &Claude,
+    program: Program {
+        resume: |session| option("--resume", session),
+        start: |prompt, folder| vec![prompt, "--add-dir", folder],
+        look_at: |file| Some(("CLAUDE_CONFIG_DIR", above(file, &["projects"])?)),
+    },
 };
 
 struct Claude;

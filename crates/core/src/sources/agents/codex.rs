@@ -12,6 +12,7 @@ use super::accounts::{self, Hunk};
 use super::builder::Builder;
 use super::info::set_text;
 use super::tree::Tree;
+use super::program::{Program, above};
 use super::{Agent, Home, Outcome, Reader, Source, Subfolder, in_home, jsonl, sqlite, text, variable};
 use crate::chat::{Kind, text_of};
 use crate::code::edits::State;
@@ -44,6 +45,14 @@ pub static AGENT: Agent = Agent {
     ],
     is_session_file: |path| [".jsonl", ".jsonl.zst"].iter().any(|ending| file_name(path).ends_with(ending)),
     reader: &Codex,
+    program: Program {
+        resume: |session| {
+            let end_of_options = session.starts_with('-').then_some("--");
+            ["resume"].into_iter().chain(end_of_options).chain([session]).map(Into::into).collect()
+        },
+        start: |prompt, _| vec![prompt],
+        look_at: |file| Some(("CODEX_HOME", above(file, &["sessions", "archived_sessions"])?)),
+    },
 };
 
 struct Codex;

@@ -9,6 +9,7 @@ use super::accounts::Hunk;
 use super::builder::Builder;
 use super::info::set_text;
 use super::tree::Tree;
+use super::program::{Program, above};
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, stamp_of, text, variable};
 use crate::chat::Action;
 use crate::code::edits::State;
@@ -34,6 +35,11 @@ pub static AGENT: Agent = Agent {
         path.ends_with("events.jsonl") || (is_flat && file_name(path).ends_with(".jsonl"))
     },
     reader: &Copilot,
+    program: Program {
+        resume: |session| vec![format!("--resume={session}")],
+        start: |prompt, folder| vec!["--interactive", prompt, "--add-dir", folder],
+        look_at: |file| Some(("COPILOT_HOME", above(file, &["session-state"])?)),
+    },
 };
 
 struct Copilot;

@@ -18,6 +18,7 @@ mod live;
 mod opencode;
 mod outcomes;
 mod pi;
+pub(crate) mod program;
 pub mod prompts;
 mod session;
 mod sqlite;
@@ -35,6 +36,7 @@ pub use folders::{Home, SessionFile, Titles, session_files_at};
 pub use gemini::folder_hash;
 pub use info::{READER, SessionInfo, UnknownKinds};
 pub use live::LiveFiles;
+use program::Program;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 pub use session::{Fork, MAX_WEIGHT, Session, weight};
@@ -52,7 +54,7 @@ pub struct Agent {
     /// The name to show to the user.
     pub title: &'static str,
     /// The name of the host's ACP adapter for the agent. If the host has none by that name, the user is asked for one.
-    adapter: &'static str,
+    pub(crate) adapter: &'static str,
     /// Finds the agent's home folder, by the same environment variables as the agent does.
     home: fn() -> Option<PathBuf>,
     /// The folders that hold sessions.
@@ -60,6 +62,7 @@ pub struct Agent {
     /// Whether a file in `folders` holds sessions, judged by its path.
     is_session_file: fn(&Path) -> bool,
     reader: &'static (dyn Reader + Sync),
+    pub(crate) program: Program,
 }
 
 /// The session that a reader is to read.
@@ -89,6 +92,16 @@ trait Reader {
     /// The sessions in the file. Most files hold one.
     fn list(&self, path: &Path) -> Outcome<Vec<Listed>> {
         Ok(vec![Listed { part: String::new(), stamp: self.stamp(path) }])
+    }
+
+    /// Whether a session file has this session. Most are named for theirs, or are in a folder that is.
+    fn holds(&self, path: &Path, session: &str) -> bool {
+        let name = super::file_name(path);
+        let stem = name.rsplit_once(".json").map_or(&*name, |(stem, _)| stem);
+        let is_named = stem.strip_suffix(session).is_some_and(|start| start.is_empty() || start.ends_with(['-', '_']));
+        // A database that is busy may well have it.
+        let is_listed = || self.list(path).map_or(true, |listed| listed.iter().any(|it| it.part == session));
+        is_named || path.parent().is_some_and(|folder| folder.ends_with(session)) || (name.ends_with(".db") && is_listed())
     }
 
     /// For an agent that keeps titles apart from its sessions: the folder that has the title for this file.
@@ -141,6 +154,11 @@ impl Agent {
 /// The session's id within the id of its copy.
 pub fn session_of(id: &str) -> &str {
     id.split_once('@').map_or(id, |(_, session)| session)
+}
+
+/// The id that the agent knows: [`session_of`], without what marks a part or a fork.
+pub fn own_session_of(id: &str) -> &str {
+    session_of(id).split('~').next().unwrap_or_default()
 }
 
 impl fmt::Debug for Agent {

@@ -8,6 +8,7 @@ use super::accounts::Hunk;
 use super::builder::Builder;
 use super::info::set_text;
 use super::tree::Tree;
+use super::program::{Program};
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, text, variable};
 use crate::chat::text_of;
 use crate::json::items;
@@ -33,6 +34,11 @@ pub static AGENT: Agent = Agent {
         name.ends_with(".jsonl") && name.starts_with(|c: char| c.is_ascii_digit()) && name.contains('_')
     },
     reader: &Pi,
+    program: Program {
+        resume: |session| vec!["--session".into(), session.into()],
+        start: |prompt, _| vec![prompt],
+        look_at: |file| Some(("PI_CODING_AGENT_SESSION_DIR", file.parent()?)),
+    },
 };
 
 struct Pi;

@@ -40,6 +40,12 @@ fn each_agent_has_a_sample_that_is_found_and_recognised_and_whose_tools_are_know
             "{agent:?} must claim it"
         );
 
+        let home = Home { agent, path: path.clone() };
+        for id in sessions.iter().filter_map(|it| it.info.session.as_ref()) {
+            assert!(!home.files_of(id).is_empty(), "{agent:?} must know which file holds {id}");
+        }
+        assert!(home.files_of("another-session").is_empty(), "{agent:?} must know what it lacks");
+
         for call in sessions.iter().flat_map(|session| &session.messages).flat_map(|message| message.calls()) {
             let is_known = call.action().is_some() || DELEGATING.contains(&call.name());
             assert!(is_known, "chat/tools/mod.rs does not have {agent:?}'s tool {}", call.name());

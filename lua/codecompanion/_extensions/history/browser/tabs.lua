@@ -75,6 +75,9 @@ M.chats = stored("chats", {
       local list = require("codecompanion._extensions.history.code.rewind_list")
       list.browse({ id = chat.save_id }, chat.title, chat.message_index)
     end),
+    resume = actions.after_closing("Resume in its agent's terminal", "one", function(entries)
+      require("codecompanion._extensions.history.chats.terminal").resume(entries[1].save_id)
+    end),
     merge = actions.merge,
     attach = actions.attach_chats,
     pin = actions.pin,

@@ -75,6 +75,7 @@ function M.agent_connected(bufnr)
   local chat = chats.get(bufnr)
   if chat then
     require("codecompanion._extensions.history.host.acp").collect_replay(chat)
+    require("codecompanion._extensions.history.chats.moved_on").guard(chat)
   end
 end
 

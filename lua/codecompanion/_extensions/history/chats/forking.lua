@@ -10,6 +10,14 @@ local M = {}
 ---See `ForkPoint` in `crates/core/src/ops/fork.rs`.
 ---@alias CCH.ForkPoint { kind: "after"|"edit", message: integer? }|{ kind: "handoff", target: table }
 
+---Removes a fork that has come to nothing, without a trace in the trash.
+---@param id string
+function M.discard(id)
+  service.later(service.store().discard(id), function(_, err)
+    service.report(err)
+  end)
+end
+
 ---@param parent CCH.ChatTarget
 ---@param forking CCH.ForkPoint
 ---@param opened? fun(chat: CCH.Chat, withheld: { is_shortened: boolean, masked: integer })
@@ -25,6 +33,9 @@ function M.open(parent, forking, opened)
     return service.call(service.store().fork(parent.id, forking), function(fork)
       opening.open_stored(fork.id, {
         opened = function(chat)
+          if not chat and forking.kind == "handoff" then
+            M.discard(fork.id)
+          end
           finish(chat, fork)
         end,
       })

@@ -1,6 +1,7 @@
 -- Continues a chat as a fork on another adapter: on request, or because its agent cannot resume it.
 local acp = require("codecompanion._extensions.history.host.acp")
 local adapters = require("codecompanion._extensions.history.host.adapters")
+local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local forking = require("codecompanion._extensions.history.chats.forking")
 local host_handoff = require("codecompanion._extensions.history.host.handoff")
@@ -11,10 +12,27 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
+---Goes back from a fork whose adapter has failed before it said anything, and removes the fork.
+---@param parent CCH.Tracked
+---@param fork CCH.Tracked
+---@param prompt string? what the user has typed in the fork
+local function take_back(parent, fork, prompt)
+  -- With the parent closed, only the fork has the prompt.
+  if parent.is_closed or fork.is_closed then
+    return
+  end
+  local id, adapter = tracking.id(fork), adapters.key(fork.chat.adapter)
+  chats.focus(parent.chat)
+  host_handoff.close(fork.chat)
+  forking.discard(id)
+  host_handoff.keep_draft(parent.chat, parent.host, prompt)
+  notify.warn(("`%s` failed, so the fork is removed and you are back in the chat"):format(adapter))
+end
+
 ---@param tracked CCH.Tracked
 ---@param adapter string
----@param opened? fun(fork: CCH.Chat)
-local function hand_off(tracked, adapter, opened)
+---@param send? fun(fork: CCH.Chat) sends the draft, in which case the fork takes the chat's place
+local function hand_off(tracked, adapter, send)
   local target, problem = host_handoff.target(adapter)
   if not target then
     return notify.error("The chat was not handed off: " .. problem)
@@ -27,17 +45,31 @@ local function hand_off(tracked, adapter, opened)
       table.insert(sentences, withheld.masked > 0 and provenance.masked_notice(withheld.masked) or nil)
       table.insert(sentences, withheld.is_shortened and "The oldest parts did not fit, and are left out" or nil)
       notify.info(table.concat(sentences, ". "))
-      if opened then
-        opened(chat)
+      local fork = assert(tracking.of(chat))
+      host_handoff.on_first_outcome(chat, fork.host, function(has_failed, prompt)
+        if has_failed then
+          vim.schedule_wrap(take_back)(tracked, fork, prompt)
+        elseif send then
+          host_handoff.close_parent(tracked.chat, tracked.host, prompt)
+        end
+      end)
+      if send then
+        send(chat)
       end
     end)
   end)
 end
 
+M.send_in_fork = hand_off
+
 ---@param prompt string
 ---@param chosen fun(adapter: string)
 local function choose(prompt, chosen)
-  vim.ui.select(adapters.choices(), { prompt = prompt }, function(adapter)
+  local choices = adapters.choices()
+  if not choices[1] then
+    return notify.warn("No adapter can run here: each lacks its program or its key")
+  end
+  vim.ui.select(choices, { prompt = prompt }, function(adapter)
     if adapter then
       chosen(adapter)
     end
@@ -66,10 +98,7 @@ function M.guard(copy)
     end
     vim.schedule(function()
       choose("This chat cannot return to its session. Continue with:", function(adapter)
-        hand_off(tracked, adapter, function(fork)
-          host_handoff.close_parent(chat, tracked.host)
-          send(fork)
-        end)
+        hand_off(tracked, adapter, send)
       end)
     end)
     return false

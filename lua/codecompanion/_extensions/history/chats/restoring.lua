@@ -3,7 +3,6 @@
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local entries = require("codecompanion._extensions.history.store.entries")
-local native = require("codecompanion._extensions.history.native")
 local opening = require("codecompanion._extensions.history.chats.opening")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
@@ -31,7 +30,7 @@ function M.restore(id, opts)
     end
     return opts.opened and opts.opened(chat)
   end
-  local prepare = native.get().agent_of(id) and require("codecompanion._extensions.history.chats.handoff").guard or nil
+  local prepare = require("codecompanion._extensions.history.chats.moved_on").guard_restored
   return opening.open_stored(id, { prepare = prepare, opened = opened, blank = opts.blank })
 end
 

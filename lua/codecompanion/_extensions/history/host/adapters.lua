@@ -20,9 +20,36 @@ function M.configured()
   return keys
 end
 
----@return string[] names of the adapters that can continue a chat
+---@param adapter table an agent's
+---@return string? program that it runs, if that is not installed
+local function missing_program(adapter)
+  local program = vim.tbl_get(adapter, "commands", "default", 1)
+  local is_missing = type(program) == "string" and not program:find("${", 1, true) and vim.fn.executable(program) == 0
+  return is_missing and program or nil
+end
+
+---Why a configured adapter cannot run here. The host lists a preset for every provider, used or not. An HTTP adapter
+---that the user has set up is trusted, since finding its key may run a command.
+---@param name string
+---@return string?
+function M.lack(name)
+  local all = require("codecompanion.config").adapters
+  if (all.acp or {})[name] then
+    local ok, adapter = pcall(require("codecompanion.adapters").resolve, name)
+    local program = ok and adapter and missing_program(adapter)
+    return program and ("`%s` is not installed"):format(program) or nil
+  end
+  local is_preset = type(all.http[name]) == "string" and not vim.tbl_get(all.http, "extend", name)
+  local key = vim.tbl_get(is_preset and compat.module("adapters.http." .. all.http[name]) or {}, "env", "api_key")
+  local is_unset = type(key) == "string" and key:find("^[%u_]+$") and (vim.env[key] or "") == ""
+  return is_unset and ("$%s is not set"):format(key) or nil
+end
+
+---@return string[] names of the adapters that can continue a chat here
 function M.choices()
-  return vim.fn.sort(vim.tbl_filter(names.can_chat, vim.tbl_keys(M.configured())))
+  return vim.fn.sort(vim.tbl_filter(function(name)
+    return names.can_chat(name) and not M.lack(name)
+  end, vim.tbl_keys(M.configured())))
 end
 
 ---The name under which the user's config has this adapter.
@@ -132,9 +159,7 @@ function M.resolve(stored)
     return nil
   elseif adapter.type == "acp" then
     -- The host has a preset for each agent, but someone who uses it in the terminal may not have its ACP program.
-    local program = stored.history.source and vim.tbl_get(adapter, "commands", "default", 1)
-    local is_missing = program and not program:find("${", 1, true) and vim.fn.executable(program) == 0
-    return not is_missing and adapter or nil
+    return not (stored.history.source and missing_program(adapter)) and adapter or nil
   end
   local settings = type(stored.settings) == "table" and vim.deepcopy(stored.settings) or {}
   local model, default = settings.model, vim.tbl_get(adapter, "schema", "model", "default")

@@ -11,7 +11,7 @@ use super::ledger::{ChatState, Kind, Ledger, SessionState, describe_problem};
 use crate::chat::fields::{HEADLESS, PARENT};
 use crate::mask::Removed;
 use crate::ops::{History, Imported, IntakeOptions};
-use crate::sources::agents::{Listed, Session, SessionFile, SessionInfo, Titles, folder_hash, session_of};
+use crate::sources::agents::{Listed, Session, SessionFile, SessionInfo, Titles, folder_hash, own_session_of, session_of};
 use crate::store::Folder;
 use crate::store::lock::Lock;
 use crate::{Error, Result, guarded};
@@ -363,8 +363,7 @@ impl<'a> Round<'a> {
     }
 
     fn title_hash(&mut self, file: &SessionFile, id: &str) -> u64 {
-        let session = session_of(id).split('~').next().unwrap_or_default();
-        self.titles.get(file, session).map_or(0, |title| xxh3_64(title.as_bytes()))
+        self.titles.get(file, own_session_of(id)).map_or(0, |title| xxh3_64(title.as_bytes()))
     }
 
     fn count(&mut self, id: String, written: Written) {

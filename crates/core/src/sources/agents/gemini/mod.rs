@@ -3,6 +3,7 @@
 
 mod project;
 
+use std::path::Path;
 use std::collections::VecDeque;
 
 pub use project::folder_hash;
@@ -13,6 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::branches::Place;
 use super::builder::Builder;
 use super::info::set_text;
+use super::program::{Program, above, option};
 use super::{Agent, Outcome, Reader, Source, Subfolder, accounts, document, in_home, jsonl, prompts, text, variable};
 use crate::chat::text_of;
 use crate::code::edits::State;
@@ -45,6 +47,11 @@ pub static AGENT: Agent = Agent {
         (is_in_chats && name.ends_with(".jsonl")) || (name.starts_with("session-") && name.ends_with(".json"))
     },
     reader: &Gemini,
+    program: Program {
+        resume: |session| option("--resume", session),
+        start: |prompt, folder| vec!["--prompt-interactive", prompt, "--include-directories", folder],
+        look_at: |file| Some(("GEMINI_CLI_HOME", above(file, &[".gemini"])?)),
+    },
 };
 
 struct Gemini;
@@ -52,6 +59,12 @@ struct Gemini;
 impl Reader for Gemini {
     fn claims(&self, record: &Value) -> bool {
         record["sessionId"].is_string() && record["projectHash"].is_string()
+    }
+
+    /// A file's name has only the start of the id.
+    fn holds(&self, path: &Path, session: &str) -> bool {
+        let (name, start) = (file_name(path), String::from_iter(session.chars().take(8)));
+        name.starts_with("session-") && name.contains(&format!("-{start}.json"))
     }
 
     fn read(&self, source: &Source, builder: &mut Builder) -> Outcome {

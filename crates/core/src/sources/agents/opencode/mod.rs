@@ -12,6 +12,7 @@ use super::accounts::{self, Hunk};
 use super::branches::Place;
 use super::builder::Builder;
 use super::info::set_text;
+use super::program::{Program, option};
 use super::{Agent, Listed, Outcome, Reader, Source, Subfolder, document, in_home, sqlite, stamp_of, text, variable};
 use crate::chat::text_of;
 use crate::code::edits::State;
@@ -39,6 +40,11 @@ pub static AGENT: Agent = Agent {
         (file_name(path).starts_with("opencode") && is_database(path)) || storage::root(path).is_some()
     },
     reader: &Opencode,
+    program: Program {
+        resume: |session| option("--session", session),
+        start: |prompt, _| vec!["--prompt", prompt],
+        look_at: |file| is_database(file).then_some(("OPENCODE_DB", file)),
+    },
 };
 
 struct Opencode;

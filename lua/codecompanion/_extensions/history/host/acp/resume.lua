@@ -77,7 +77,7 @@ end
 ---@param state CCH.AcpState
 ---@return string
 local function next_step(state)
-  return state.is_copy and "You can choose an adapter to go on with when you send"
+  return state.is_copy and "Send, and you can hand it off"
     or "The agent gets the transcript with your prompt"
 end
 
@@ -87,8 +87,9 @@ end
 local function warn_of_refusal(chat, state, refusal)
   local has_memories = vim.iter(chat.messages):any(transcript.is_remembered)
   if state.is_copy or has_memories then
-    local what = state.is_copy and "no longer has this session" or "cannot load this chat's session"
-    notify.warn(("The agent %s (%s). %s"):format(what, refusal, next_step(state)))
+    local which = state.is_copy and "this session" or "this chat's session"
+    local what = refusal == session.GONE and "no longer has " .. which or ("cannot load %s (%s)"):format(which, refusal)
+    notify.warn(("The agent %s. %s"):format(what, next_step(state)))
   end
 end
 

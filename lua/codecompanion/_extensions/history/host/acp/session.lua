@@ -8,11 +8,22 @@ local LEGACY = {
   mode = { list = "modes", current = "currentModeId", method = "session/set_mode", param = "modeId" },
 }
 
+---The refusal for a session that the agent does not have.
+M.GONE = "it is gone"
+
+---ACP's code for that. Most agents give another, and say it in words.
+local NOT_FOUND = -32002
+local NOT_FOUND_WORDS = { "session.* not found", "no conversation found", "no rollout found", "invalid session id" }
+
 ---@param err table a JSON-RPC error
 ---@return string
 local function reason(err)
   local details = type(err.data) == "table" and err.data.details
-  return vim.fn.strcharpart((tostring(type(details) == "string" and details or err.message):gsub("%c+", " ")), 0, 200)
+  local text = vim.fn.strcharpart((tostring(type(details) == "string" and details or err.message):gsub("%c+", " ")), 0, 200)
+  local is_gone = err.code == NOT_FOUND or vim.iter(NOT_FOUND_WORDS):any(function(words)
+    return text:lower():find(words) ~= nil
+  end)
+  return is_gone and M.GONE or text
 end
 
 ---Loads a session. `session/resume` is tried first, since it skips the replay of what the buffer already shows.
