@@ -3,7 +3,8 @@
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    catch_up, code, connect, editing, editor, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
+    catch_up, code, connect, editing, editor, listing, mcp, merge, redact, removal, resume, rewind, show, summarize,
+    transfer,
 };
 use crate::folders::Folders;
 use crate::masking::Patterns;

@@ -16,8 +16,8 @@ use cch_core::query::Collection;
 use cch_core::{Error, History, Result};
 use clap::{CommandFactory, Parser};
 use commands::{
-    catch_up, code, connect, editing, editor, listing, mcp, merge, redact, removal, resume, rewind, show, summarize, transfer,
-    upkeep,
+    catch_up, code, connect, editing, editor, listing, mcp, merge, redact, removal, resume, rewind, show, summarize,
+    transfer, upkeep,
 };
 
 const USAGE_ERROR: u8 = 2;

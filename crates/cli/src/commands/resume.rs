@@ -64,7 +64,8 @@ pub fn hand_off(history: &History, options: &HandoffOptions) -> Result<ExitCode>
     }
     let program = program_of(options.to).map_err(|missing| offering_handoff(missing, &id))?;
     let temporary = std::env::temp_dir();
-    let scratch = tempfile::TempDir::with_prefix_in("cc-history-", &temporary).map_err(Error::io("write in", &temporary))?;
+    let scratch =
+        tempfile::TempDir::with_prefix_in("cc-history-", &temporary).map_err(Error::io("write in", &temporary))?;
     let launch = history.hand_off_to(&id, options.to, &masker, &scratch.path().join("handoff"))?;
     // The agent does not replace this process, which must stay to remove the transcript.
     process::run(&mut announced(&program, &launch)).map_err(Error::io("start", &program))
@@ -86,7 +87,10 @@ fn offering_handoff(cause: impl std::fmt::Display, id: &str) -> Error {
         cch_core::shell::native(&Vec::from_iter(words))
     };
     Error::Refused(match &names[..] {
-        [] => format!("{cause}. No agent is installed to hand it to, but `{}` opens it in Neovim", command(&["continue", id])),
+        [] => format!(
+            "{cause}. No agent is installed to hand it to, but `{}` opens it in Neovim",
+            command(&["continue", id])
+        ),
         [first, others @ ..] => {
             let others = if others.is_empty() { String::new() } else { format!(" (or {})", others.join(", ")) };
             format!("{cause}. To go on from its transcript, run `{}`{others}", command(&["handoff", id, "--to", first]))

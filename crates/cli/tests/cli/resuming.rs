@@ -119,14 +119,19 @@ fn what_cannot_be_resumed_is_offered_to_the_agents_that_are_installed() {
 fn a_handoff_has_its_masked_transcript_in_a_private_file_that_goes_with_the_agent() {
     let home = Sandbox::new();
     add_session(&home, SESSION, "work", &format!("--herons {} {}", token(), "long ".repeat(30_000)));
-    let script = r#"printf '%s\n' "$PWD" "$@"; /bin/ls -ld "$3"; /bin/cat "$3/transcript.md"; exit 3"#;
-    install(&home, "claude", script);
+    let script = r#"printf '%s\n' "$PWD" "$@"; /bin/ls -ld "$4"; /bin/cat "$4/transcript.md"; exit 3"#;
+    install(&home, "copilot", script);
     let before = home.snapshot("store");
-    let output = home.command(&["handoff", "ade7", "--to", "claude"]).env("PATH", home.path("bin")).output().unwrap();
+    let output = home.command(&["handoff", "ade7", "--to", "copilot"]).env("PATH", home.path("bin")).output().unwrap();
     let seen = String::from_utf8(output.stdout).unwrap();
-    let [folder, prompt, _, scratch, mode, transcript] = seen.splitn(6, '\n').collect::<Vec<_>>()[..] else { panic!() };
+    let [folder, _, prompt, _, scratch, mode, transcript] = seen.splitn(7, '\n').collect::<Vec<_>>()[..] else {
+        panic!()
+    };
     assert_eq!((output.status.code(), folder.as_ref()), (Some(3), &*home.path("work")));
-    assert!(prompt.contains(scratch) && !prompt.contains("herons") && mode.starts_with("drwx------"), "{prompt} {mode}");
+    assert!(
+        prompt.contains(scratch) && !prompt.contains("herons") && mode.starts_with("drwx------"),
+        "{prompt} {mode}"
+    );
     assert_has(transcript, &format!("User: --herons {TOKEN_LABEL} long"));
     assert_has(&String::from_utf8_lossy(&output.stderr), "Masked 1 secret");
     assert!(!fs::exists(scratch).unwrap() && home.snapshot("store") == before);

@@ -164,7 +164,11 @@ impl Catalog {
     }
 
     /// The rows of the chats that were had with any of these adapters, newest first.
-    pub fn with_adapters<'a>(&self, folder: Folder, adapters: impl Iterator<Item = &'a str>) -> Result<Vec<CatalogRow>> {
+    pub fn with_adapters<'a>(
+        &self,
+        folder: Folder,
+        adapters: impl Iterator<Item = &'a str>,
+    ) -> Result<Vec<CatalogRow>> {
         let clause = "WHERE folder = ?1 AND +damage IS NULL AND adapter IN (SELECT value FROM json_each(?2))";
         let mut rows = self.collect(clause, (folder, serde_json::Value::from_iter(adapters).to_string()))?;
         rows.sort_by(|a, b| b.recency().cmp(&a.recency()));

@@ -51,7 +51,8 @@ pub enum Resumption {
 pub fn folder_to_work_in(entry: &Entry) -> Result<(String, Option<String>)> {
     let folder = [&entry.cwd, &entry.project_root].into_iter().flatten().find(|folder| Path::new(folder).is_dir());
     let folder = folder.map_or(".", String::as_str);
-    let notice = entry.cwd.as_ref().filter(|cwd| *cwd != folder).map(|gone| format!("The chat's folder, {gone}, is gone"));
+    let notice =
+        entry.cwd.as_ref().filter(|cwd| *cwd != folder).map(|gone| format!("The chat's folder, {gone}, is gone"));
     let absolute = std::path::absolute(folder).map_err(Error::io("find", Path::new(folder)))?;
     Ok((absolute.to_string_lossy().into(), notice))
 }
@@ -78,7 +79,9 @@ impl History {
         let elsewhere = (!is_usual).then_some(&*file.path);
         let mut launch = Launch::new(agent, (agent.program.resume)(session), &entry, elsewhere)?;
         if id != agent.chat_id(session) {
-            launch.notices.push(format!("This is one branch of its session, and {} may go on with another", agent.title));
+            launch
+                .notices
+                .push(format!("This is one branch of its session, and {} may go on with another", agent.title));
         }
         Ok(Resumption::Launch(launch))
     }
@@ -103,11 +106,13 @@ impl History {
             path.display()
         );
         let folder = scratch.to_string_lossy();
-        let arguments = (agent.program.start)(&prompt, &folder).into_iter().map(Into::into).collect();
+        let arguments = (agent.program.start)(&prompt, &folder);
         let mut launch = Launch::new(agent, arguments, &self.store.entry(id, &*self.store.cached_chat(id)?), None)?;
         files::write(&path, transcript.as_bytes())?;
         if masked > 0 {
-            launch.notices.push(format!("Masked {} in the transcript", crate::text::counted(masked, "secret", "secrets")));
+            launch
+                .notices
+                .push(format!("Masked {} in the transcript", crate::text::counted(masked, "secret", "secrets")));
         }
         Ok(launch)
     }

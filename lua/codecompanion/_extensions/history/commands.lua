@@ -114,9 +114,10 @@ local SUBCOMMANDS = {
     end)
   end,
   resume = function(id)
-    local tracked = not id and vim.iter(tracking.all()):find(function(open)
-      return open.bufnr == vim.api.nvim_get_current_buf()
-    end)
+    local tracked = not id
+      and vim.iter(tracking.all()):find(function(open)
+        return open.bufnr == vim.api.nvim_get_current_buf()
+      end)
     id = id or tracked and tracking.id(tracked) or nil
     if id then
       return api.resume_chat(id)

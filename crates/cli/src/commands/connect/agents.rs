@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use cch_core::shell;
 use cch_core::Result;
+use cch_core::shell;
 use serde_json::{Value, json};
 
 use super::NAME;

@@ -29,7 +29,8 @@ impl Finder<'_> {
     pub fn complete_deleted(&self, folder: Folder, typed: &str) -> Result<TrashItem> {
         let items: Vec<TrashItem> = self.store.trash()?.into_iter().filter(|item| item.folder == folder).collect();
         let entries = || items.iter().filter_map(|item| self.entry(Folder::Trash, &item.name()).transpose()).collect();
-        let id = self.resolve("item in the trash", typed, items.iter().map(|item| item.id.clone()).collect(), entries)?;
+        let id =
+            self.resolve("item in the trash", typed, items.iter().map(|item| item.id.clone()).collect(), entries)?;
         self.in_trash(folder, &id)
     }
 

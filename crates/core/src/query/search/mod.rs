@@ -260,7 +260,10 @@ impl<'a> Search<'a> {
     fn find_sessions(&mut self) -> Result<()> {
         let typed = self.query.text.trim_matches('"');
         let is_word = typed.chars().all(|c| c.is_ascii_alphabetic()) && !typed.chars().all(|c| c.is_ascii_hexdigit());
-        if typed.len() < MIN_ID_CHARS || is_word || !typed.chars().all(|c| c.is_ascii_alphanumeric() || "-_@~".contains(c)) {
+        if typed.len() < MIN_ID_CHARS
+            || is_word
+            || !typed.chars().all(|c| c.is_ascii_alphanumeric() || "-_@~".contains(c))
+        {
             return Ok(());
         }
         let rows = self.catalog.with_adapters(self.folder, Agent::all().map(|agent| agent.adapter))?;
@@ -270,7 +273,9 @@ impl<'a> Search<'a> {
             found = self.finder.owners_named(typed, entries(), self.is_stale);
         }
         let found: HashSet<_> = found.into_iter().collect();
-        rows.iter().filter(|row| found.contains(&row.entry.save_id)).try_for_each(|row| self.offer(row.clone()).map(drop))
+        rows.iter()
+            .filter(|row| found.contains(&row.entry.save_id))
+            .try_for_each(|row| self.offer(row.clone()).map(drop))
     }
 
     /// Adds the title matches. They need no text index, so they work before it is built.

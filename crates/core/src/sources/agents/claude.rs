@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::accounts::{self, Hunk};
 use super::builder::Builder;
 use super::info::set_text;
-use super::tree::Tree;
 use super::program::{Program, above, option};
+use super::tree::Tree;
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, text, variable};
 use crate::code::edits::State;
 use crate::json::items;
@@ -36,7 +36,8 @@ pub static AGENT: Agent = Agent {
     reader: &Claude,
     program: Program {
         resume: |session| option("--resume", session),
-        start: |prompt, folder| vec![prompt, "--add-dir", folder],
+        // A mention lets it read the file. `--add-dir` would ask a question whose default is to exit.
+        start: |prompt, folder| vec![prompt.replace(folder, &format!("@{folder}"))],
         look_at: |file| Some(("CLAUDE_CONFIG_DIR", above(file, &["projects"])?)),
     },
 };

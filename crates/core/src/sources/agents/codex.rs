@@ -11,8 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::accounts::{self, Hunk};
 use super::builder::Builder;
 use super::info::set_text;
-use super::tree::Tree;
 use super::program::{Program, above};
+use super::tree::Tree;
 use super::{Agent, Home, Outcome, Reader, Source, Subfolder, in_home, jsonl, sqlite, text, variable};
 use crate::chat::{Kind, text_of};
 use crate::code::edits::State;
@@ -50,7 +50,7 @@ pub static AGENT: Agent = Agent {
             let end_of_options = session.starts_with('-').then_some("--");
             ["resume"].into_iter().chain(end_of_options).chain([session]).map(Into::into).collect()
         },
-        start: |prompt, _| vec![prompt],
+        start: |prompt, _| vec![prompt.into()],
         look_at: |file| Some(("CODEX_HOME", above(file, &["sessions", "archived_sessions"])?)),
     },
 };

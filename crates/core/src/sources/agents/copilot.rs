@@ -8,8 +8,8 @@ use yaml_rust2::YamlLoader;
 use super::accounts::Hunk;
 use super::builder::Builder;
 use super::info::set_text;
-use super::tree::Tree;
 use super::program::{Program, above};
+use super::tree::Tree;
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, stamp_of, text, variable};
 use crate::chat::Action;
 use crate::code::edits::State;
@@ -37,7 +37,7 @@ pub static AGENT: Agent = Agent {
     reader: &Copilot,
     program: Program {
         resume: |session| vec![format!("--resume={session}")],
-        start: |prompt, folder| vec!["--interactive", prompt, "--add-dir", folder],
+        start: |prompt, folder| ["--interactive", prompt, "--add-dir", folder].map(Into::into).into(),
         look_at: |file| Some(("COPILOT_HOME", above(file, &["session-state"])?)),
     },
 };

@@ -101,7 +101,9 @@ trait Reader {
         let is_named = stem.strip_suffix(session).is_some_and(|start| start.is_empty() || start.ends_with(['-', '_']));
         // A database that is busy may well have it.
         let is_listed = || self.list(path).map_or(true, |listed| listed.iter().any(|it| it.part == session));
-        is_named || path.parent().is_some_and(|folder| folder.ends_with(session)) || (name.ends_with(".db") && is_listed())
+        is_named
+            || path.parent().is_some_and(|folder| folder.ends_with(session))
+            || (name.ends_with(".db") && is_listed())
     }
 
     /// For an agent that keeps titles apart from its sessions: the folder that has the title for this file.

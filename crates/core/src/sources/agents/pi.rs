@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::accounts::Hunk;
 use super::builder::Builder;
 use super::info::set_text;
+use super::program::Program;
 use super::tree::Tree;
-use super::program::{Program};
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, text, variable};
 use crate::chat::text_of;
 use crate::json::items;
@@ -36,7 +36,7 @@ pub static AGENT: Agent = Agent {
     reader: &Pi,
     program: Program {
         resume: |session| vec!["--session".into(), session.into()],
-        start: |prompt, _| vec![prompt],
+        start: |prompt, _| vec![prompt.into()],
         look_at: |file| Some(("PI_CODING_AGENT_SESSION_DIR", file.parent()?)),
     },
 };

@@ -11,8 +11,8 @@ pub type Variable<'a> = (&'static str, &'a Path);
 pub struct Program {
     /// The arguments that resume a session.
     pub resume: fn(session: &str) -> Vec<String>,
-    /// The arguments that start a session with a prompt of ours, in which the agent may read a folder.
-    pub start: for<'a> fn(prompt: &'a str, folder: &'a str) -> Vec<&'a str>,
+    /// The arguments that start a session with a prompt of ours, which names a file to read in `folder`.
+    pub start: fn(prompt: &str, folder: &str) -> Vec<String>,
     /// The variable that makes the agent look where this session file is.
     pub look_at: fn(file: &Path) -> Option<Variable<'_>>,
 }

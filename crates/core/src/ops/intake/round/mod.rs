@@ -11,7 +11,9 @@ use super::ledger::{ChatState, Kind, Ledger, SessionState, describe_problem};
 use crate::chat::fields::{HEADLESS, PARENT};
 use crate::mask::Removed;
 use crate::ops::{History, Imported, IntakeOptions};
-use crate::sources::agents::{Listed, Session, SessionFile, SessionInfo, Titles, folder_hash, own_session_of, session_of};
+use crate::sources::agents::{
+    Listed, Session, SessionFile, SessionInfo, Titles, folder_hash, own_session_of, session_of,
+};
 use crate::store::Folder;
 use crate::store::lock::Lock;
 use crate::{Error, Result, guarded};

@@ -3,8 +3,8 @@
 
 mod project;
 
-use std::path::Path;
 use std::collections::VecDeque;
+use std::path::Path;
 
 pub use project::folder_hash;
 use rustc_hash::FxHashMap;
@@ -49,7 +49,9 @@ pub static AGENT: Agent = Agent {
     reader: &Gemini,
     program: Program {
         resume: |session| option("--resume", session),
-        start: |prompt, folder| vec!["--prompt-interactive", prompt, "--include-directories", folder],
+        start: |prompt, folder| {
+            ["--prompt-interactive", prompt, "--include-directories", folder].map(Into::into).into()
+        },
         look_at: |file| Some(("GEMINI_CLI_HOME", above(file, &[".gemini"])?)),
     },
 };

@@ -42,7 +42,7 @@ pub static AGENT: Agent = Agent {
     reader: &Opencode,
     program: Program {
         resume: |session| option("--session", session),
-        start: |prompt, _| vec!["--prompt", prompt],
+        start: |prompt, _| option("--prompt", prompt),
         look_at: |file| is_database(file).then_some(("OPENCODE_DB", file)),
     },
 };

@@ -77,8 +77,7 @@ end
 ---@param state CCH.AcpState
 ---@return string
 local function next_step(state)
-  return state.is_copy and "Send, and you can hand it off"
-    or "The agent gets the transcript with your prompt"
+  return state.is_copy and "Send, and you can hand it off" or "The agent gets the transcript with your prompt"
 end
 
 ---@param chat CCH.Chat

@@ -19,10 +19,12 @@ local NOT_FOUND_WORDS = { "session.* not found", "no conversation found", "no ro
 ---@return string
 local function reason(err)
   local details = type(err.data) == "table" and err.data.details
-  local text = vim.fn.strcharpart((tostring(type(details) == "string" and details or err.message):gsub("%c+", " ")), 0, 200)
-  local is_gone = err.code == NOT_FOUND or vim.iter(NOT_FOUND_WORDS):any(function(words)
-    return text:lower():find(words) ~= nil
-  end)
+  local text =
+    vim.fn.strcharpart((tostring(type(details) == "string" and details or err.message):gsub("%c+", " ")), 0, 200)
+  local is_gone = err.code == NOT_FOUND
+    or vim.iter(NOT_FOUND_WORDS):any(function(words)
+      return text:lower():find(words) ~= nil
+    end)
   return is_gone and M.GONE or text
 end
 
