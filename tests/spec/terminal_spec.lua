@@ -78,7 +78,7 @@ end)
 
 case("without an id it resumes the buffer's session, or else one that is picked", UNIX, function(t)
   import_session(t)
-  local nvim = t:start({ env = installed(t, "claude"), history = { picker = "default" } })
+  local nvim = t:start({ env = installed(t, "claude"), history = { picker = "builtin" } })
   nvim:command("CodeCompanionHistory resume")
   nvim:wait_for_screen("[claude] Where do")
   nvim:keys("<CR>")
