@@ -35,6 +35,7 @@ local library = require("codecompanion-history.library")
 ---@field fields_by_part fun(): table<string, { level: "top"|"ours", name: string }[]>? what is read from each part of a buffer
 ---@field briefing fun(missed: CCH.Mirror, has_heard_any: boolean): string?, string? for an agent's session
 ---@field masked_for fun(adapter: string, messages: table[], redact: any): { messages: (table|false)[], count: integer }?, string?
+---@field without_secrets_of fun(messages: table[], request: table[], redact: any): (table|false)[]?, string?
 ---@field in_plain_text fun(messages: table[]): (table|false)[]?, string?
 ---@field matching_rows fun(items: table[], query: string, limit: integer, width: integer): table[]?, string?
 ---@field preview fun(text: string, query: string): CCH.Browser.Preview?, string?
@@ -99,7 +100,7 @@ local library = require("codecompanion-history.library")
 ---@field summary fun(id: string): CCH.Request its text, or nothing
 ---@field search fun(params: table): CCH.Request hits
 ---@field query fun(params: table, allowed: userdata?): CCH.Request rows; never answered if a newer one comes first
----@field preview fun(collection: CCH.Collection, name: string, query: string, is_near: boolean?): CCH.Request lines and matches
+---@field preview fun(collection: CCH.Collection, name: string, sought: CCH.Sought): CCH.Request lines and matches
 ---@field recall fun(question: string, limit: integer, scope: table): CCH.Request hits
 ---@field stats fun(): CCH.Request a `report`, its `figures`, and the `index`'s folder and bytes
 ---@field export fun(request: table, redact: CCH.Redact, open: CCH.NativeChatTarget?): CCH.Request `paths`, `problems` and the number `masked`
