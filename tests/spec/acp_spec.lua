@@ -43,7 +43,7 @@ for _, ability in ipairs({ "cannot", "refuses" }) do
     nvim:say("And now?")
     local record = take_record(t)
     local first, second = record[#record - 1].params.prompt, record[#record].params.prompt
-    expect.contains(first[1].text, "## Me\n\nMy name is Ada\n\n## Assistant\n\nI remember 0 turns.")
+    expect.contains(first[1].text, "User: My name is Ada\n\nAssistant: I remember 0 turns.")
     expect.equal({ first[2].text, second }, { "Who am I?", { { type = "text", text = "And now?" } } })
     nvim:quit()
     expect.equal(t.store:read(id).history.acp_session, record[#record].params.sessionId)

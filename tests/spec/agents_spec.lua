@@ -245,7 +245,7 @@ case("a session that the agent has deleted goes on as a fork, with the transcrip
   nvim:choose("claude_code")
   nvim:wait_for_event("CodeCompanionChatDone")
   local prompt = requests(t, "session/prompt")[1].params.prompt
-  expect.contains(prompt[1].text, "Where do herons nest?\n\n## Assistant\n\nIn trees.")
+  expect.contains(prompt[1].text, "User: Where do herons nest?\n\nAssistant: In trees.")
   expect.equal({ #prompt, prompt[2].text, nvim:listed_ids() }, { 2, "And puffins?", { nvim:save_id() } })
   expect.equal(nvim.history.load_chat(ID).history.acp_session, "session-1")
 end)
