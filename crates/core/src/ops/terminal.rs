@@ -90,7 +90,9 @@ impl History {
     pub fn transcript_to_hand_off(&self, id: &str, masker: &Masker) -> Result<(String, usize)> {
         let mut conversation = self.store.conversation(id)?;
         // It is masked before it is shortened: a secret may be known only from a part that does not fit.
-        let (messages, masked) = masker.for_chat(&conversation).messages(&conversation.chat.messages);
+        let (messages, masked) = masker.for_chat(&conversation).throughout(|pass| {
+            (conversation.chat.messages.iter().map(|message| pass.message(message)).collect(), pass.secrets().len())
+        });
         conversation.chat.messages = messages;
         let nothing = || Error::Refused(format!("nothing has been said in chat {id}"));
         Ok((conversation.chat.briefing(false).ok_or_else(nothing)?, masked))
