@@ -7,6 +7,7 @@ local forking = require("codecompanion._extensions.history.chats.forking")
 local host_handoff = require("codecompanion._extensions.history.host.handoff")
 local notify = require("codecompanion._extensions.history.notify")
 local provenance = require("codecompanion._extensions.history.host.provenance")
+local register = require("codecompanion._extensions.history.host.register")
 local targets = require("codecompanion._extensions.history.chats.targets")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
 
@@ -21,7 +22,7 @@ local function take_back(parent, fork, prompt)
   if parent.is_closed or fork.is_closed then
     return
   end
-  local id, adapter = tracking.id(fork), adapters.key(fork.chat.adapter)
+  local id, adapter = tracking.id(fork), register.adapter_key(fork.chat.adapter)
   chats.focus(parent.chat)
   host_handoff.close(fork.chat)
   forking.discard(id)

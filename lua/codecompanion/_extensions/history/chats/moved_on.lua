@@ -1,6 +1,5 @@
 -- Holds back a prompt if the chat's session has gone on in a terminal. The chat's agent would not know those turns, and
 -- the session would lose either them or the prompt.
-local adapters = require("codecompanion._extensions.history.host.adapters")
 local blocking = require("codecompanion._extensions.history.store.blocking")
 local chats = require("codecompanion._extensions.history.host.chats")
 local drafts = require("codecompanion._extensions.history.host.drafts")
@@ -9,6 +8,7 @@ local host_handoff = require("codecompanion._extensions.history.host.handoff")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local opening = require("codecompanion._extensions.history.chats.opening")
+local register = require("codecompanion._extensions.history.host.register")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
@@ -52,7 +52,7 @@ local function ask(tracked, turns, send, send_anyway)
     {
       "Send in a fork, which lacks that",
       function()
-        handoff.send_in_fork(tracked, adapters.key(tracked.chat.adapter), send)
+        handoff.send_in_fork(tracked, register.adapter_key(tracked.chat.adapter), send)
       end,
     },
     { "Send anyway", send_anyway },
