@@ -87,7 +87,7 @@ case("only host/ requires CodeCompanion's own modules", function()
   local offenders = {}
   for name, source in vim.spairs(read_sources()) do
     for module in source:gmatch("require[(,]%s*[\"'](codecompanion[%w_.-]*)") do
-      local is_ours = vim.startswith(module, PREFIX) or vim.startswith(module, "codecompanion-history")
+      local is_ours = vim.startswith(module .. ".", PREFIX) or vim.startswith(module, "codecompanion-history")
       if not is_ours and not vim.startswith(name, "host.") then
         table.insert(offenders, name .. " requires " .. module)
       end

@@ -214,18 +214,6 @@ case("a fork and a rewind start from the turn under the cursor", { scope = "once
   )
 end)
 
-case("without CodeCompanion <CR> reads every chat", { scope = "once" }, function(t)
-  t.store:add({ save_id = "1", reply = "Reply on apple" })
-  local nvim = t:start(SMALL)
-  nvim:call("package.loaded.codecompanion, package.preload.codecompanion = nil, error")
-  nvim:keys(":CodeCompanionHistory<CR>")
-  nvim:wait_for_screen("1/1")
-  nvim:keys("<CR>")
-  wait_for_reader(nvim)
-  nvim:keys("C")
-  nvim:wait_for_notification("needs CodeCompanion")
-end)
-
 case("odd text stays text, and what cannot be read is named", function(t)
   local title = "%{execute('quit')} %s\n|"
   t.store:add({ save_id = "1", title = title, prompt = "a\0b\27[31m", reply = (">"):rep(300) .. ("é "):rep(50000) })

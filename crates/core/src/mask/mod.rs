@@ -26,6 +26,7 @@ mod urls;
 mod values;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -98,7 +99,7 @@ pub struct Masker {
     is_off: bool,
     patterns: Vec<Regex>,
     /// The secrets of one chat, which are masked wherever they stand.
-    repeats: Option<Arc<Repeats>>,
+    repeats: Vec<Arc<Repeats>>,
 }
 
 #[derive(Deserialize)]
@@ -157,9 +158,27 @@ impl Masker {
         if pass.found.is_empty() { masked } else { mask(&mut Pass::new(&self.knowing(&pass))) }
     }
 
+    /// Masks the texts of one chat as [`Masker::throughout`] would, but scans again only those that have a secret.
+    /// Returns the chat's title, masked too, and the different secrets.
+    pub(crate) fn in_place(&self, chat: &Chat, texts: Vec<&mut String>) -> (String, BTreeSet<Vec<u8>>) {
+        let mut search = Pass::new(self);
+        let have_any = Vec::from_iter(texts.iter().map(|text| matches!(search.text(text), Cow::Owned(_))));
+        let title = search.title(chat);
+        if search.found.is_empty() {
+            return (title, BTreeSet::new());
+        }
+        let knowing = self.knowing(&search);
+        let only_repeats = Self { repeats: knowing.repeats.clone(), ..Self::off() };
+        let mut passes = [&only_repeats, &knowing].map(|masker| Pass::new(masker));
+        texts.into_iter().zip(have_any).for_each(|(text, has_any)| passes[usize::from(has_any)].in_place(text));
+        (knowing.title(chat), search.secrets())
+    }
+
     /// A masker that also knows the secrets that `pass` has found.
     pub(crate) fn knowing(&self, pass: &Pass) -> Self {
-        Self { repeats: Repeats::new(pass.repeatable()).map(Arc::new), ..self.clone() }
+        let mut knowing = self.clone();
+        knowing.repeats.extend(Repeats::new(pass.repeatable()).map(Arc::new));
+        knowing
     }
 
     /// A masker of nothing but the secrets that this one finds in `messages`.

@@ -58,7 +58,7 @@ impl Repeats {
             }
         };
         search(text.as_bytes(), &|at| at);
-        if text.contains(['%', '\\', '&', '+']) {
+        if memchr::memchr3(b'%', b'\\', b'&', text.as_bytes()).is_some() || text.contains('+') {
             let (plain, offsets) = unescaped(text);
             search(&plain, &|at| at + offsets[offsets.partition_point(|&(from, _)| from <= at) - 1].1);
         }
@@ -100,7 +100,10 @@ pub fn is_common(text: &str, span: &Range<usize>, secrets: &[Secret]) -> bool {
 pub fn unescaped(text: &str) -> (Vec<u8>, Vec<(usize, usize)>) {
     let (mut rest, mut plain, mut offsets) = (text.as_bytes(), Vec::with_capacity(text.len()), vec![(0, 0)]);
     while !rest.is_empty() {
-        let length = unescape_first(rest, &mut plain);
+        let ordinary = run(rest, |byte| !matches!(byte, b'%' | b'\\' | b'&' | b'+'));
+        plain.extend(&rest[..ordinary]);
+        rest = &rest[ordinary..];
+        let length = if rest.is_empty() { 0 } else { unescape_first(rest, &mut plain) };
         rest = &rest[length..];
         if length > 1 {
             offsets.push((plain.len(), text.len() - rest.len() - plain.len()));

@@ -98,7 +98,7 @@ impl Chat {
         for message in self.messages.iter_mut().filter(|message| message.reasoning().is_some()) {
             *message = message.edited(|fields| _ = fields.remove("reasoning"));
         }
-        let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full);
+        let said = transcript::body(&Conversation::new(self, Vec::new()), Detail::Full, true, None);
         let ([open, close], place) =
             (align::BRIEFING_TAGS, if has_heard_any { "went on in another" } else { "began in an earlier" });
         (!said.is_empty()).then(|| format!("This conversation {place} session. {open}\n{said}\n{close}"))

@@ -48,27 +48,24 @@ impl<'a> Document<'a> {
     pub fn new(
         (mut entry, conversation): (Entry, &'a Conversation),
         summary: Option<String>,
-        changed: Vec<String>,
+        mut changed: Vec<String>,
         Selection { tools, range }: Selection,
         masker: &Masker,
     ) -> Result<Self> {
         let is_wanted = |block: &Block| tools || matches!(block, Block::Text(_));
-        // A secret may be marked as one only in a part that is not shown.
-        let all = conversation.archived.iter().chain(&conversation.chat.messages);
-        let masker = masker.having_read(all.filter(|it| !tools || range.is_some() || it.kind() == Kind::System));
-        let masked = masker.throughout(|pass| {
-            let mut sections = outline::sections(conversation, |at| is_in_range(conversation, range, at), is_wanted);
-            sections.extend(outline::draft(conversation).filter(|_| range.is_none()));
-            let (mut summary, mut changed) = (summary.clone().filter(|_| range.is_none()), changed.clone());
-            let texts = sections.iter_mut().flat_map(|it| it.blocks.iter_mut().flat_map(Block::texts));
-            texts.chain(&mut summary).chain(&mut changed).for_each(|text| pass.in_place(text));
-            (sections, summary, changed, pass.title(&conversation.chat), pass.secrets())
-        });
-        let (mut sections, summary, mut changed, title, secrets) = masked;
+        let mut sections = outline::sections(conversation, |at| is_in_range(conversation, range, at), is_wanted);
         if let Some([first, last]) = range.filter(|_| sections.is_empty()) {
             let count = conversation.chat.messages.len();
             return Err(Error::Refused(format!("messages {first} to {last} of {count} hold nothing to export")));
         }
+        sections.extend(outline::draft(conversation).filter(|_| range.is_none()));
+        // A secret may be marked as one only in a part that is not shown.
+        let all = conversation.archived.iter().chain(&conversation.chat.messages);
+        let masker = masker.having_read(all.filter(|it| !tools || range.is_some() || it.kind() == Kind::System));
+        let mut summary = summary.filter(|_| range.is_none());
+        let texts = sections.iter_mut().flat_map(|it| it.blocks.iter_mut().flat_map(Block::texts));
+        let (title, secrets) =
+            masker.in_place(&conversation.chat, texts.chain(&mut summary).chain(&mut changed).collect());
         entry.title = title;
 
         // Only now, since a secret that has been altered is not recognised.

@@ -14,12 +14,7 @@ local M = {}
 local SEARCH_LIMIT, RECALL_LIMIT = 50, 10
 local SAVE_TIMEOUT_MS = 10000
 
----The original plugin's ids are strings of digits, which scripts often pass as numbers.
----@param id any
----@return string
-local function as_id(id)
-  return type(id) == "number" and ("%d"):format(id) or type(id) == "string" and id or ""
-end
+local as_id = require("codecompanion._extensions.history.chats.ids").resolve
 
 ---@param chat? CCH.Chat the current chat if nil
 ---@return CCH.Tracked? tracked
@@ -75,10 +70,11 @@ end
 ---@return table? chat
 ---@return string? err
 function M.load_chat(id)
-  local chat, err = service.call(service.store().load(as_id(id)))
+  id = as_id(id)
+  local chat, err = service.call(service.store().load(id))
   if chat then
     -- A sync tool's conflict copy still holds the id of the file that it was copied from.
-    chat.save_id = as_id(id)
+    chat.save_id = id
   end
   return chat, err
 end
@@ -99,6 +95,13 @@ function M.read_chat(id, opts)
   saving.flush_deferred()
   local focus = { message_index = type(opts) == "table" and opts.message_index or nil }
   return require("codecompanion._extensions.history.reader").open(as_id(id), focus)
+end
+
+---@param id string
+---@return boolean ok
+---@return string? err
+function M.resume_chat(id)
+  return require("codecompanion._extensions.history.chats.terminal").resume(as_id(id))
 end
 
 ---@param id string

@@ -8,6 +8,7 @@ local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local presence = require("codecompanion._extensions.history.host.presence")
+local reader = require("codecompanion._extensions.history.reader")
 local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
 local targets = require("codecompanion._extensions.history.chats.targets")
@@ -81,16 +82,49 @@ local function on_current_chat(action)
   end
 end
 
+---Runs `action` on the chat that the reader shows, or else on the current chat.
+---@param action fun(target: CCH.ChatTarget, title: string?, message_index: integer?) with the message under the cursor
+---@return fun()
+local function on_current_target(action)
+  return function()
+    local shown = reader.current()
+    if shown then
+      return action({ id = shown.id }, shown.title, shown.reading and shown.reading:turn_end(vim.fn.line(".")))
+    end
+    on_current_chat(function(tracked)
+      local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
+      targets.of(tracked, function(target)
+        action(target, tracked.title, index)
+      end)
+    end)()
+  end
+end
+
+---Runs `action` on the chat that is named, or else on that of the current buffer, or else on one that is picked.
+---@param action fun(id: string)
+---@param title string of the picker
+---@param key string the browser's action that does the same
+---@return fun(id: string?)
+local function on_named_chat(action, title, key)
+  return function(id)
+    local tracked = tracking.of(chats.get(vim.api.nvim_get_current_buf()))
+    id = id or tracked and tracking.id(tracked) or (reader.current() or {}).id
+    if id then
+      return action(id)
+    end
+    local tab = require("codecompanion._extensions.history.browser.tabs").chats
+    local actions = vim.tbl_extend("force", tab.actions, { open = tab.actions[key] })
+    tab = vim.tbl_extend("force", tab, { title = title, actions = actions })
+    require("codecompanion._extensions.history.browser").open({ tab = tab, filter = config.options.chat_filter })
+  end
+end
+
 ---@param kind "after"|"edit" "edit" makes the prompt under the cursor the fork's draft
 ---@return fun()
 local function fork_at_cursor(kind)
-  return on_current_chat(function(tracked)
-    local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
-    targets.of(tracked, function(parent)
-      local forking = { kind = kind, message = index }
-      require("codecompanion._extensions.history.chats.forking").open(parent, forking, function()
-        notify.info("You are now in a fork of the chat")
-      end)
+  return on_current_target(function(parent, _, index)
+    require("codecompanion._extensions.history.chats.forking").open(parent, { kind = kind, message = index }, function()
+      notify.info("You are now in a fork of the chat")
     end)
   end)
 end
@@ -107,6 +141,7 @@ local SUBCOMMANDS = {
   prompts = browsing("prompts"),
   code = browsing("code"),
   continue = function(id)
+    id = id or (reader.current() or {}).id
     if id then
       return api.restore_chat(id)
     end
@@ -114,41 +149,37 @@ local SUBCOMMANDS = {
       (latest and api.restore_chat or notify.info)(latest or "There is no saved chat to continue")
     end)
   end,
-  read = function(id)
-    local tracked = vim.iter(tracking.all()):find(function(open)
-      return open.bufnr == vim.api.nvim_get_current_buf()
-    end)
-    if id or tracked then
-      return api.read_chat(id or tracking.id(tracked))
-    end
-    local tab = require("codecompanion._extensions.history.browser.tabs").chats
-    local actions = vim.tbl_extend("force", tab.actions, { open = tab.actions.reader })
-    tab = vim.tbl_extend("force", tab, { title = "Read a Chat", actions = actions })
-    require("codecompanion._extensions.history.browser").open({ tab = tab, filter = config.options.chat_filter })
-  end,
+  read = on_named_chat(api.read_chat, "Read a Chat", "reader"),
+  resume = on_named_chat(api.resume_chat, "Resume", "resume"),
   save = function()
     M.save()
   end,
-  rename = on_current_chat(function(tracked, title)
-    local function rename(text)
-      if text then
-        api.rename_chat(tracking.id(tracked), text)
+  rename = function(title)
+    on_current_target(function(target, old_title)
+      local function rename(text)
+        if text then
+          api.rename_chat(target.id, text)
+        end
       end
-    end
-    if title then
-      return rename(title)
-    end
-    vim.ui.input({ prompt = "Title: ", default = tracked.title }, rename)
-  end),
+      if title then
+        return rename(title)
+      end
+      vim.ui.input({ prompt = "Title: ", default = old_title }, rename)
+    end)()
+  end,
   fork = fork_at_cursor("after"),
   edit = fork_at_cursor("edit"),
-  handoff = on_current_chat(function(tracked, adapter)
-    require("codecompanion._extensions.history.chats.handoff").command(tracked, adapter)
-  end),
+  handoff = function(adapter)
+    if reader.current() then
+      return notify.warn("A handoff starts from a chat's own buffer: press C first")
+    end
+    on_current_chat(require("codecompanion._extensions.history.chats.handoff").command)(adapter)
+  end,
   tree = function(id)
     local open = require("codecompanion._extensions.history.browser.tabs").open_tree
+    id = id or (reader.current() or {}).id
     if id then
-      return open(id)
+      return open(require("codecompanion._extensions.history.chats.ids").resolve(id))
     end
     on_current_chat(function(tracked)
       saving.flush_deferred()
@@ -161,8 +192,8 @@ local SUBCOMMANDS = {
   blame = function(_, command)
     require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
   end,
-  changes = on_current_chat(function(tracked)
-    targets.of(tracked, require("codecompanion._extensions.history.code.changes").show)
+  changes = on_current_target(function(target)
+    require("codecompanion._extensions.history.code.changes").show(target)
   end),
   rewind = function(argument)
     if argument == "undo" then
@@ -170,12 +201,7 @@ local SUBCOMMANDS = {
     elseif argument then
       return notify.error("`rewind` takes nothing, or `undo`")
     end
-    on_current_chat(function(tracked)
-      local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
-      targets.of(tracked, function(target)
-        require("codecompanion._extensions.history.code.rewind_list").browse(target, tracked.title, index)
-      end)
-    end)()
+    on_current_target(require("codecompanion._extensions.history.code.rewind_list").browse)()
   end,
   export = function(argument, command)
     local transfer = require("codecompanion._extensions.history.chats.transfer")
@@ -194,11 +220,9 @@ local SUBCOMMANDS = {
         transfer.export_command(nil, chosen)
       end)
     end
-    on_current_chat(function(tracked)
-      targets.of(tracked, function(target)
-        transfer.with_path(opts, function(chosen)
-          transfer.export_command({ target.id }, chosen, target)
-        end)
+    on_current_target(function(target)
+      transfer.with_path(opts, function(chosen)
+        transfer.export_command({ target.id }, chosen, target)
       end)
     end)()
   end,
@@ -210,13 +234,11 @@ local SUBCOMMANDS = {
     elseif argument then
       return notify.error("`redact` takes nothing, or `--all`")
     end
-    on_current_chat(function(tracked)
-      targets.of(tracked, function(target)
-        if target.unsaved and not tracked.is_stored then
-          return notify.info("This chat is not saved")
-        end
-        redacting.run({ target.id }, texts)
-      end)
+    on_current_target(function(target)
+      if target.unsaved and not target.unsaved.is_stored then
+        return notify.info("This chat is not saved")
+      end
+      redacting.run({ target.id }, texts)
     end)()
   end,
   import = function(path)
@@ -238,7 +260,7 @@ local SUBCOMMANDS = {
 
 local NAMES = vim.fn.sort(vim.tbl_keys(SUBCOMMANDS))
 ---The subcommands that take a chat's id.
-local TAKES_ID = { continue = true, read = true, tree = true }
+local TAKES_ID = { continue = true, read = true, resume = true, tree = true }
 
 ---@param command { args: string, range: integer, line1: integer, line2: integer }
 function M.run(command)

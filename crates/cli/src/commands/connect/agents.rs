@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use cch_core::Result;
+use cch_core::shell;
 use serde_json::{Value, json};
 
 use super::NAME;
 use super::hook::Hook;
 use super::server::{OwnCommand, Server};
-use super::shell;
 use crate::folders::{home, variable};
 
 pub struct Setup {

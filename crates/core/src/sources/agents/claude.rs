@@ -8,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::accounts::{self, Hunk};
 use super::builder::Builder;
 use super::info::set_text;
+use super::program::{Program, above, option};
 use super::tree::Tree;
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, text, variable};
 use crate::code::edits::State;
@@ -33,6 +34,12 @@ pub static AGENT: Agent = Agent {
     // A workflow's journal is among its sub-agents' files, but is no session.
     is_session_file: |path| file_name(path).ends_with(".jsonl") && !path.ends_with("journal.jsonl"),
     reader: &Claude,
+    program: Program {
+        resume: |session| option("--resume", session),
+        // A mention lets it read the file. `--add-dir` would ask a question whose default is to exit.
+        start: |prompt, folder| vec![prompt.replace(folder, &format!("@{folder}"))],
+        look_at: |file| Some(("CLAUDE_CONFIG_DIR", above(file, &["projects"])?)),
+    },
 };
 
 struct Claude;

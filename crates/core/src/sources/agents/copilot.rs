@@ -8,6 +8,7 @@ use yaml_rust2::YamlLoader;
 use super::accounts::Hunk;
 use super::builder::Builder;
 use super::info::set_text;
+use super::program::{Program, above};
 use super::tree::Tree;
 use super::{Agent, Outcome, Reader, Source, Subfolder, in_home, jsonl, prompts, stamp_of, text, variable};
 use crate::chat::Action;
@@ -34,6 +35,11 @@ pub static AGENT: Agent = Agent {
         path.ends_with("events.jsonl") || (is_flat && file_name(path).ends_with(".jsonl"))
     },
     reader: &Copilot,
+    program: Program {
+        resume: |session| vec![format!("--resume={session}")],
+        start: |prompt, folder| ["--interactive", prompt, "--add-dir", folder].map(Into::into).into(),
+        look_at: |file| Some(("COPILOT_HOME", above(file, &["session-state"])?)),
+    },
 };
 
 struct Copilot;

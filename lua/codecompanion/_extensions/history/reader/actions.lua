@@ -68,11 +68,15 @@ end
 
 ---@param reader CCH.Reader
 function M.continue(reader)
-  if not presence.is_available() then
-    return notify.warn("Continuing a chat here needs CodeCompanion")
+  if not presence.refuse("Continuing a chat here") then
+    M.close(reader)
+    require("codecompanion._extensions.history.chats.restoring").restore(reader.id)
   end
-  M.close(reader)
-  require("codecompanion._extensions.history.chats.restoring").restore(reader.id)
+end
+
+---@param reader CCH.Reader
+function M.resume(reader)
+  require("codecompanion._extensions.history.chats.terminal").resume(reader.id)
 end
 
 ---@param run fun(reader: CCH.Reader, message_index: integer) given the last message of the turn under the cursor

@@ -28,6 +28,11 @@ local function reader_of(id)
   end
 end
 
+---@return CCH.Reader? reader of the current buffer
+function M.current()
+  return readers[vim.api.nvim_get_current_buf()]
+end
+
 ---@param reader CCH.Reader
 ---@param update CCH.ReaderUpdate
 local function draw(reader, update)

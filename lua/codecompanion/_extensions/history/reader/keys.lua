@@ -13,6 +13,7 @@ local KEYS = {
   { "gf", "Go to the file; <C-o> comes back", actions.go_to_file },
   { "<CR>", "Go to the file, or else as za", actions.go_to_file_or_unfold },
   { "C", "Continue in a chat", actions.continue },
+  { "R", "Resume in the agent's terminal", actions.resume },
   { "F", "Fork after this turn", actions.fork },
   { "U", "Rewind to before this turn", actions.rewind },
   { "q", "Close", actions.close },

@@ -21,6 +21,7 @@ impl Finder<'_> {
     /// Answers a call of [`super::READ_TOOL`]. A chat out of scope is answered as one that does not exist.
     pub fn memory_read(&self, arguments: &Value, scope: &Scope) -> Result<Answer> {
         let id = arguments["id"].as_str().map_or_else(|| arguments["id"].to_string(), Into::into);
+        let id = self.id_of_session(&id).unwrap_or(id);
         let entry = self.entry(Folder::Chats, &id)?.filter(|entry| scope.admits(entry));
         let entry =
             entry.ok_or_else(|| Error::NotFound { what: "earlier chat", id: text::cut(&id, 80, "…").into() })?;

@@ -66,21 +66,19 @@ impl Script {
         let others = conversation.archived.iter().chain(&conversation.chat.messages).enumerate();
         let masker = masker.having_read(others.filter(|(at, _)| !positions.contains(at)).map(|(_, message)| message));
         let paths = ShortPaths::of(&conversation.chat);
-        let (title, summary, parts) = masker.throughout(|pass| {
-            let mut parts = Vec::new();
-            for item in outline::items(own.iter().copied()) {
-                for mut block in item.blocks() {
-                    block.texts().into_iter().for_each(|text| pass.in_place(text));
-                    block.shorten_line(&paths);
-                    for (role, label, text) in parts_of(block, item.said.1) {
-                        let offset = parts.last().map_or(0, Part::end);
-                        parts.push(Part { role, label, text, offset, position: item.said.0 });
-                    }
-                }
+        let items = outline::items(own.iter().copied());
+        let mut blocks =
+            Vec::from_iter(items.flat_map(|item| item.blocks().into_iter().map(move |it| (item.said, it))));
+        let mut summary = summary.as_deref().unwrap_or_default().trim().to_owned();
+        let texts = blocks.iter_mut().flat_map(|(_, block)| block.texts()).chain([&mut summary]);
+        entry.title = masker.in_place(&conversation.chat, texts.collect()).0;
+        let mut parts = Vec::new();
+        for ((position, message), mut block) in blocks {
+            block.shorten_line(&paths);
+            for (role, label, text) in parts_of(block, message) {
+                parts.push(Part { role, label, text, offset: parts.last().map_or(0, Part::end), position });
             }
-            (pass.title(&conversation.chat), pass.text(summary.as_deref().unwrap_or_default().trim()).into(), parts)
-        });
-        entry.title = title;
+        }
         Self { entry, summary, parts }
     }
 
