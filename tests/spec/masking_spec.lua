@@ -227,3 +227,12 @@ case("a handoff back to the first adapter leaves its own turns whole", REAL, fun
   expect.contains(t.llm.chat:last().text, "Log in with " .. PASSWORD)
   expect.contains(t.llm.chat:last().text, "Use " .. LABEL)
 end)
+
+case("a fork's title does not carry a secret from a prompt that the fork lacks", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("<password>Zx81kQpw77LmAA</password>\nwhy does this setting fail")
+  nvim.history.flush()
+  local fork = nvim.history.fork_chat(id, 2, { edit = true })
+  expect.lacks(t.store:read(fork).title, "Zx81k")
+  expect.contains(t.store:read(fork).title, "why does")
+end)

@@ -220,7 +220,7 @@ case("only adapters that can run here are offered for a handoff", REAL, function
 end)
 
 local function expect_no_fork(t, nvim, id)
-  nvim:wait_for_notification("failed, so the fork is removed")
+  nvim:wait_for_notification("failed, so you are back in the chat")
   wait("the fork to go", function()
     return vim.deep_equal(t.store:ids(), { id }) and cli(t, "trash", "--json"):find("^%[%]")
   end)
@@ -247,3 +247,29 @@ case("a handoff to an agent that ends at once leaves no fork", REAL, function(t)
   nvim:command("CodeCompanionHistory handoff agent")
   expect_no_fork(t, nvim, id)
 end)
+
+for what, keep in pairs({
+  pinned = function(nvim, fork)
+    nvim.history.pin_chat(fork)
+  end,
+  renamed = function(nvim, fork)
+    nvim.history.rename_chat(fork, "Mine")
+  end,
+  ["given an attachment"] = function(nvim, _, other)
+    nvim.history.attach_chat(other)
+  end,
+}) do
+  case(("a handoff's fork that was %s stays though its first request fails"):format(what), REAL, function(t)
+    t.store:add({ save_id = "other" })
+    local nvim = t:start()
+    nvim:chat("My name is Ada")
+    nvim:command("CodeCompanionHistory handoff other")
+    nvim:wait_for_notification("You are now in a fork")
+    local fork = nvim:save_id()
+    keep(nvim, fork, "other")
+    t.llm.chat:reply({ status = 400, body = "{}" })
+    nvim:say("Who am I?")
+    nvim.history.flush()
+    expect.equal(vim.list_contains(nvim:listed_ids(), fork), true)
+  end)
+end

@@ -102,6 +102,8 @@ Browser.case("chats are browsed, searched and read", function(_, browser)
   browser:wait_for_preview("banana")
   nvim:keys("<CR>")
   nvim:wait("the reader", "return vim.fn.bufname() == 'history://banana'")
+  nvim:keys("C")
+  nvim:wait_for_notification("needs CodeCompanion")
 end)
 
 case("the health check has no complaint", function(t)

@@ -91,8 +91,8 @@ impl ServerHandler for Server {
 
 pub fn run(history: History, options: &Options) -> Result<()> {
     let project_root = options.project.as_deref().map(|folder| history.finder().project_at(folder)).transpose()?;
-    let scope =
-        Scope { project_root, except: options.except.clone(), redact: options.masking.masker()?, ..Scope::default() };
+    let except = options.except.as_deref().map(|id| history.finder().id_of_session(id)).transpose()?;
+    let scope = Scope { project_root, except, redact: options.masking.masker()?, ..Scope::default() };
     let memory = Arc::new(Memory { history, scope, catching_up: Mutex::default() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(failed)?;
     // A first index takes a while, so start it before the first tool call. That call reports any failure.

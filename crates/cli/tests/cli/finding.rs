@@ -161,3 +161,15 @@ fn the_trash_has_near_matches_and_so_has_a_script_without_spaces() {
     assert_eq!(home.json(&["trash", "--fuzzy", "idempoetnt"])[0]["snippet"], "Make the guard idempotent");
     assert_eq!(home.ids(&["search", "--fuzzy", "所有権とは"]), ["2"]);
 }
+
+#[test]
+fn a_long_forks_own_match_is_found_beside_its_parents() {
+    let home = Sandbox::empty();
+    let said = |role: &str, content: String| json!({"role": role, "content": content});
+    let mut messages = vec![said("user", "About the walrus".into()), said("llm", "Yes".into())];
+    home.add_chat("parent", "", json!({"title": "One", "messages": messages}));
+    messages.push(said("llm", "The walrus needs a ring buffer".into()));
+    messages.extend((0..40).map(|number| said("llm", format!("Reply {number}. ").repeat(400))));
+    home.add_chat("fork", "", json!({"title": "Two", "messages": messages, "history": {"parent": "parent"}}));
+    assert_eq!(home.ids(&["search", "walrus"]).len(), 2);
+}

@@ -160,3 +160,28 @@ fn a_chat_is_found_by_a_month_before_its_last() {
         assert_has(&client.search(arguments), "User: A kestrel");
     }
 }
+
+#[test]
+fn an_answer_tells_nothing_of_drafts_or_of_chats_out_of_scope() {
+    let home = Sandbox::empty();
+    home.add_chat("ours", "A kestrel", json!({"project_root": "/a"}));
+    home.add_chat("theirs", "In Zanzibar", json!({"project_root": "/b"}));
+    home.add_chat("unsent", "", json!({"project_root": "/a", "messages": [], "history": {"draft": "My own thought"}}));
+    let mut client = Client::new(&home, &["--project", "/a"]);
+    assert_eq!(ids(&client.search(json!({"keywords": []}))), ["ours"]);
+    assert!(!client.read(json!({"id": "unsent"})).contains("thought"));
+    assert_eq!(client.search(json!({"keywords": "zanzibar qwerty"})), "No earlier chat matches these keywords.");
+}
+
+#[test]
+fn a_sessions_own_id_finds_it_or_leaves_it_out() {
+    let (home, session) = (Sandbox::empty(), "775a7e0f-d6d5");
+    let record = json!({"type": "user", "parentUuid": null, "message": {"content": "A kestrel"}});
+    home.write(&format!(".claude/projects/a/{session}.jsonl"), format!("{record}\n"));
+    home.run(&["import", ".claude"]);
+    assert_eq!(home.ids(&["recall", "775a7e0f"]), [format!("claude@{session}")]);
+    assert_has(&Client::new(&home, &[]).search(json!({"keywords": [session]})), "User: A kestrel");
+    let mut client = Client::new(&home, &["--except", session]);
+    assert_has(&client.read(json!({"id": session})), "no earlier chat");
+    assert!(!client.search(json!({"keywords": [session]})).contains("kestrel"));
+}

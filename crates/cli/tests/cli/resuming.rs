@@ -137,3 +137,25 @@ fn a_handoff_has_its_masked_transcript_in_a_private_file_that_goes_with_the_agen
     assert!(!fs::exists(scratch).unwrap() && home.snapshot("store") == before);
     assert_eq!(home.run(&["handoff", "ade7", "--to", "pi", "--dry-run"]).trim_end(), transcript);
 }
+
+#[test]
+fn a_handoff_leaves_out_the_draft() {
+    let home = Sandbox::empty();
+    home.add_chat("1", "Deploy it", json!({"history": {"draft": "My own thought"}}));
+    let shown = home.run(&["handoff", "1", "--to", "codex", "--dry-run"]);
+    assert!(shown.contains("Deploy it") && !shown.contains("thought"), "{shown}");
+}
+
+#[test]
+fn a_sessions_id_never_names_its_branch_or_another_agents_chat() {
+    let home = Sandbox::empty();
+    let record = json!({"type": "user", "parentUuid": null, "message": {"content": "A kestrel"}});
+    home.write(".claude/projects/a/abcd-1234.jsonl", format!("{record}\n"));
+    home.run(&["import", ".claude"]);
+    let (name, copy) = home.snapshot("store/agents").pop_first().unwrap();
+    home.write(&format!("store/agents/{}", name.replace("abcd-1234", "abcd-1234~1a2b3c4d")), copy);
+    home.add_chat("1", "Hi", json!({"adapter": "claude_code", "history": {"acp_session": "ffff-1"}}));
+    home.run(&["delete", "claude@abcd-1234"]);
+    ["claude@abcd-1234", "codex@ffff"].iter().for_each(|id| home.refuses(&["delete", id], "no chat"));
+    assert_eq!(home.ids(&["list"]).len(), 2);
+}

@@ -11,6 +11,7 @@ use crate::chat::fields::*;
 use crate::chat::local_title::FORK_ENDING;
 use crate::chat::{Chat, Conversation, Kind, Message, TitleSource, exchanges};
 use crate::index::Chore;
+use crate::mask::Masker;
 use crate::store::SideFiles;
 use crate::store::archive::Archive;
 use crate::{Error, Result, id, time};
@@ -68,6 +69,9 @@ impl History {
     fn plan_fork(&self, parent: &ChatRef, point: &ForkPoint) -> Result<(Chat, SideFiles, Withheld)> {
         let Conversation { mut chat, archived } = parent.conversation(&self.store)?;
         let (count, mut withheld) = (chat.messages.len(), Withheld::default());
+        // Masked now, since the fork may lack the prompt that shows a part of its title to be a secret.
+        let masked_title = || Masker::default().having_read(chat.prompts()).title(&chat);
+        let title = chat.inherited_title().map_or_else(masked_title, Into::into);
         let checked = |number: &Option<usize>| match number.filter(|number| !(1..=count).contains(number)) {
             Some(wrong) => Err(Error::Refused(format!("chat {} has no message {wrong}: it has {count}", parent.id))),
             None => Ok(number.unwrap_or(count)),
@@ -91,7 +95,6 @@ impl History {
         }
         chat.set(PARENT, &*parent.id);
         chat.set(UNSENT_FORK, true);
-        let title = chat.inherited_title().map_or_else(|| chat.title(), Into::into);
         chat.set_title(&(title + FORK_ENDING), TitleSource::Local);
         let side_files = parent.side_files_for_fork(&self.store, Some(&chat))?;
         Ok((chat, side_files, withheld))

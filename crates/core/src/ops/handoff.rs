@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::chat::fields::{ADAPTER, CYCLE, OTHER_PROVIDER_UNTIL, SETTINGS, TOKENS};
+use crate::chat::fields::{ADAPTER, CYCLE, DRAFT, OTHER_PROVIDER_UNTIL, SETTINGS, TOKENS};
 use crate::chat::{ANNOTATION, Chat, Conversation, Kind, Message, align, exchanges};
 use crate::mask::Masker;
 use crate::render::blocks;
@@ -95,6 +95,7 @@ impl Chat {
     /// `has_heard_any` is whether the agent's session has had any of the chat. None if the messages say nothing.
     pub fn briefing(mut self, has_heard_any: bool) -> Option<String> {
         self.fit(None);
+        self.set(DRAFT, None);
         for message in self.messages.iter_mut().filter(|message| message.reasoning().is_some()) {
             *message = message.edited(|fields| _ = fields.remove("reasoning"));
         }

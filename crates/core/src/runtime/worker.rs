@@ -120,9 +120,11 @@ impl Worker<'_> {
         if self.runtime.settings.retention.trash_days == 0.0 { self.purge(&item) } else { Ok(()) }
     }
 
-    /// Removes a fork for good, if it has been stored.
+    /// Removes a fork for good, if it has been stored. It stays if it is pinned, or is all that is left of its parent.
     pub fn discard(&self, id: &str) -> Result<()> {
-        if !self.finder().has(Folder::Chats, id) {
+        let has_parent = |fork: &Entry| fork.parent.as_ref().is_some_and(|id| self.finder().has(Folder::Chats, id));
+        let fork = self.store.find_chat(id)?.map(|chat| self.store.entry(id, &chat));
+        if !fork.is_some_and(|fork| !fork.pinned && has_parent(&fork)) {
             return Ok(());
         }
         let item = History::delete(self, Folder::Chats, id)?;

@@ -76,7 +76,10 @@ local function on_current_chat(action)
   return function(argument)
     local chat = chats.current()
     if not chat then
-      return presence.refuse("That command") or notify.warn("There is no open chat")
+      if not presence.refuse("That command") then
+        notify.warn("There is no open chat")
+      end
+      return
     end
     action(lifecycle.attach(chat), argument)
   end

@@ -40,12 +40,17 @@ impl Finder<'_> {
         self.index.read(Needs::Rows, || {
             let mut latest = None;
             self.index.current_catalog()?.newest_first(Folder::Chats, |record| {
-                let is_skipped = Agent::of_chat(&record.entry.save_id).is_some() || record.entry.unsent_fork;
+                let is_skipped = Agent::of_chat(&record.entry.save_id).is_some() || self.is_only_repeat(&record.entry);
                 latest = (!is_skipped && admits(&record.entry)).then_some(record.name);
                 Ok(if latest.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             })?;
             Ok(latest)
         })
+    }
+
+    /// Whether a chat is a fork in which nothing was sent, of a parent that is still there.
+    fn is_only_repeat(&self, chat: &Entry) -> bool {
+        chat.unsent_fork && chat.parent.as_ref().is_some_and(|parent| self.has(Folder::Chats, parent))
     }
 
     /// A message, naming the file and the cause, for each file that the indexer could not read.

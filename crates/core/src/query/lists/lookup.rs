@@ -63,7 +63,10 @@ impl Finder<'_> {
         ids: BTreeSet<String>,
         entries: impl FnOnce() -> Result<Vec<Entry>>,
     ) -> Result<String> {
-        let starting: Vec<&String> = ids.iter().filter(|id| !typed.is_empty() && id.starts_with(typed)).collect();
+        // A session's id must not come to mean one of its branches when its copy is gone.
+        let is_meant = |id: &&String| Agent::of_chat(id).is_none() || id.contains('~') == typed.contains('~');
+        let starting =
+            Vec::from_iter(ids.iter().filter(|id| !typed.is_empty() && id.starts_with(typed)).filter(is_meant));
         let copies = copies_named(typed, ids.iter());
         let is_alone = starting.len() == 1 && copies.iter().all(|id| *id == starting[0]);
         if let Some(id) = ids.get(typed).or(starting.first().copied().filter(|_| is_alone)) {

@@ -46,8 +46,9 @@ impl Finder<'_> {
             text.is_ok_and(|text| text.is_some_and(|text| text.contains(&start)))
                 && self.store.chat(id).is_ok_and(|chat| chat.sessions().iter().any(|it| it.starts_with(&start[1..])))
         };
+        let is_named = |agent: &Agent| typed.split_once('@').is_none_or(|(name, _)| name == agent.name);
         let is_with_agent =
-            |it: &&Entry| Agent::of_adapter(&it.adapter).is_some() && Agent::of_chat(&it.save_id).is_none();
+            |it: &&Entry| Agent::of_adapter(&it.adapter).is_some_and(is_named) && Agent::of_chat(&it.save_id).is_none();
         let entries = entries.filter(is_with_agent).take_while(|_| may_name_session(typed) && !is_stale());
         entries.map(|entry| &entry.save_id).filter(has_session).collect()
     }

@@ -35,6 +35,8 @@ use crate::index::block::{BlockId, Key, PassageOrigin, Tier};
 use crate::index::catalog::{Catalog, CatalogRow};
 use crate::index::fulltext::{ALL_KEYS, FullText};
 use crate::index::passages::Field;
+use crate::sources::Agent;
+use crate::sources::agents::own_session_of;
 use crate::store::{Folder, whole_of};
 use crate::{Error, Result, text, time};
 
@@ -45,13 +47,16 @@ const NEAR_DEPTH: usize = 5;
 /// Others still follow, since people misremember days.
 const DATED_COVERAGE: f64 = 0.6;
 
+/// A shorter word is not looked up as the id of a session.
+const MIN_ID_CHARS: usize = 8;
+
 /// Which chats may be recalled.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Scope {
     /// Only this project's chats.
     pub project_root: Option<crate::code::project::Project>,
-    /// The id of the chat that asks, which is left out.
+    /// The id of the chat or of the session that asks, which is left out.
     pub except: Option<String>,
     /// Only these ids.
     #[serde(skip)]
@@ -62,7 +67,8 @@ pub struct Scope {
 
 impl Scope {
     pub(super) fn admits(&self, entry: &crate::chat::Entry) -> bool {
-        self.except.as_ref() != Some(&entry.save_id)
+        let session = Agent::of_chat(&entry.save_id).map(|_| own_session_of(&entry.save_id));
+        self.except.as_deref().is_none_or(|except| except != entry.save_id && Some(except) != session)
             && self.allowed.as_ref().is_none_or(|ids| ids.contains(&entry.save_id))
             && self.project_root.as_ref().is_none_or(|project| project.holds(entry))
     }
@@ -82,16 +88,22 @@ struct Recalled {
     times: HashMap<String, i64>,
 }
 
+impl Recalled {
+    fn unranked(question: Question, hits: Vec<Hit>) -> Self {
+        Self { question, hits, frequencies: Vec::new(), total: 0, times: HashMap::new() }
+    }
+}
+
 /// The origin and block of each counted passage of a chat: messages first, then tool text.
 type Origins = Vec<(PassageOrigin, BlockId)>;
 
 impl Finder<'_> {
     /// The chats that best answer `question`, best first. It may hold the filters of a search.
     pub fn recall(&self, question: &str, limit: usize, scope: &Scope) -> Result<Vec<Hit>> {
-        let Recalled { hits, question: Question { words, .. }, .. } = self.recalled(question, limit, scope)?;
         let (filters, text) = Query::filters_in(question, time::now());
-        let asks_nothing = words.is_empty() && !filters.has_filters() && parse(&text, &filters).1.is_empty();
-        Ok(if asks_nothing { Vec::new() } else { hits })
+        let (subject, periods) = parse(&text, &filters);
+        let asks_nothing = subject.words.is_empty() && periods.is_empty() && !filters.has_filters();
+        Ok(if asks_nothing { Vec::new() } else { self.recalled(question, limit, scope)?.hits })
     }
 
     fn recalled(&self, asked: &str, limit: usize, scope: &Scope) -> Result<Recalled> {
@@ -99,6 +111,9 @@ impl Finder<'_> {
         if let Some(hint) = filters.hint {
             return Err(Error::Refused(hint));
         }
+        let is_like_id = text.len() >= MIN_ID_CHARS && !text.contains(' ') && text.contains(char::is_numeric);
+        let named =
+            is_like_id.then(|| self.id_of_session(&text).ok()).flatten().filter(|id| Agent::of_chat(id).is_some());
         self.index.read(Needs::Text, || {
             let (catalog, fulltext) = (self.index.catalog_to_read()?, self.index.fulltext_so_far()?);
             let admits = |record: &CatalogRow| {
@@ -114,12 +129,17 @@ impl Finder<'_> {
                 is_found: &|_| false,
                 is_stale: &|| false,
             };
+            let session = named.as_ref().map(|id| catalog.get(Folder::Chats, id)).transpose()?.flatten();
+            if let Some(record) = session
+                && admits(&record)?
+            {
+                return Ok(Recalled::unranked(Question::parse(""), vec![Hit::new(catalog, record)?]));
+            }
             let (question, periods) = recall.understand(&text, &filters)?;
             if !question.words.is_empty() {
                 return recall.rank(question, &periods, Depth { candidates: limit, hits: limit, has_drafts: false });
             }
-            let hits = recall.latest(&periods, &filters, limit)?;
-            Ok(Recalled { question, hits, frequencies: Vec::new(), total: 0, times: HashMap::new() })
+            Ok(Recalled::unranked(question, recall.latest(&periods, &filters, limit)?))
         })
     }
 }
@@ -200,7 +220,9 @@ impl Recall<'_> {
             if hits.len() >= limit || (self.is_stale)() {
                 return Ok(ControlFlow::Break(()));
             }
-            let is_listed = (has_parts || whole_of(&record.name).is_none()) && !record.entry.unsent_fork;
+            let parent = record.entry.parent.as_deref().filter(|_| record.entry.unsent_fork);
+            let is_repeat = parent.map(|id| self.catalog.get(Folder::Chats, id)).transpose()?.flatten().is_some();
+            let is_listed = (has_parts || whole_of(&record.name).is_none()) && !is_repeat;
             if is_listed && (self.admits)(&record)? && (periods.is_empty() || was_active(&record)?) {
                 hits.push(Hit::new(self.catalog, record)?);
             }

@@ -14,7 +14,7 @@ use crate::index::fulltext::FullText;
 use crate::index::passages::Field;
 use crate::store::Folder;
 
-/// At most this many of a fork's own blocks in one field are read for a match.
+/// Once every term has been found, no more than this many of a field's blocks are read for a better match.
 const BLOCKS_READ: usize = 8;
 /// Hand-edited files may make a chain of forks endless.
 const MAX_LEADERS: usize = 32;
@@ -76,7 +76,10 @@ impl<'a> Parent<'a> {
         let mut missing = Vec::from_iter(terms);
         let worth = |field: Field, terms: u32| (field != Field::Title, terms);
         for of_field in blocks.chunk_by(|a, b| a.field() == b.field()) {
-            for &id in of_field.iter().rev().take(BLOCKS_READ) {
+            for (count, &id) in of_field.iter().rev().enumerate() {
+                if count >= BLOCKS_READ && missing.is_empty() {
+                    break;
+                }
                 let own = self.own_part(id)?;
                 for (origin, text) in own.passages() {
                     let Some(found) = Match::find(terms, text) else { continue };

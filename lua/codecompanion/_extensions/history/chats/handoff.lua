@@ -17,9 +17,15 @@ local M = {}
 ---@param parent CCH.Tracked
 ---@param fork CCH.Tracked
 ---@param prompt string? what the user has typed in the fork
-local function take_back(parent, fork, prompt)
-  -- With the parent closed, only the fork has the prompt.
-  if parent.is_closed or fork.is_closed then
+---@param attached integer how many context items the fork had when it was opened
+local function take_back(parent, fork, prompt, attached)
+  -- With the parent closed, only the fork has the prompt. Only it has a new name or new attachments.
+  if
+    parent.is_closed
+    or fork.is_closed
+    or fork.title_source == "user"
+    or host_handoff.count_context(fork.chat) > attached
+  then
     return
   end
   local id, adapter = tracking.id(fork), register.adapter_key(fork.chat.adapter)
@@ -27,7 +33,7 @@ local function take_back(parent, fork, prompt)
   host_handoff.close(fork.chat)
   forking.discard(id)
   host_handoff.keep_draft(parent.chat, parent.host, prompt)
-  notify.warn(("`%s` failed, so the fork is removed and you are back in the chat"):format(adapter))
+  notify.warn(("`%s` failed, so you are back in the chat"):format(adapter))
 end
 
 ---@param tracked CCH.Tracked
@@ -46,10 +52,10 @@ local function hand_off(tracked, adapter, send)
       table.insert(sentences, withheld.masked > 0 and provenance.masked_notice(withheld.masked) or nil)
       table.insert(sentences, withheld.is_shortened and "The oldest parts did not fit, and are left out" or nil)
       notify.info(table.concat(sentences, ". "))
-      local fork = assert(tracking.of(chat))
+      local fork, attached = assert(tracking.of(chat)), host_handoff.count_context(chat)
       host_handoff.on_first_outcome(chat, fork.host, function(has_failed, prompt)
         if has_failed then
-          vim.schedule_wrap(take_back)(tracked, fork, prompt)
+          vim.schedule_wrap(take_back)(tracked, fork, prompt, attached)
         elseif send then
           host_handoff.close_parent(tracked.chat, tracked.host, prompt)
         end

@@ -41,6 +41,12 @@ function M.before_sending(chat, can_send)
   end
 end
 
+---@param chat CCH.Chat
+---@return integer
+function M.count_context(chat)
+  return #(chat.context_items or {})
+end
+
 ---Adds the user's system prompt to a fork that has none, as a fork of an agent's chat does.
 ---@param chat CCH.Chat
 function M.ensure_system_prompt(chat)

@@ -24,7 +24,7 @@ local adapter_keys = setmetatable({}, { __mode = "k" })
 
 ---The name under which the user's config has this adapter.
 ---@param adapter table
----@return string?
+---@return string
 function M.adapter_key(adapter)
   return adapter_keys[adapter] or adapter.name
 end

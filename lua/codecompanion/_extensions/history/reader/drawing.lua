@@ -20,8 +20,9 @@ local WINDOW_OPTIONS = {
   foldtext = "",
   winhighlight = "Folded:CodeCompanionHistoryFolded",
   -- The title is in a variable, so that nothing in it is taken for an item of the bar.
-  winbar = "%{printf('%.*S', max([1, winwidth(0) - 23]), get(b:, 'codecompanion_history_title', ''))}"
-    .. "%=%#CodeCompanionHistoryKey#C%* continue  %#CodeCompanionHistoryKey#g?%* keys",
+  winbar = "%{printf('%.*S', max([1, winwidth(0) - 33]), get(b:, 'codecompanion_history_title', ''))}"
+    .. "%=%#CodeCompanionHistoryKey#C%* continue  %#CodeCompanionHistoryKey#R%* resume"
+    .. "  %#CodeCompanionHistoryKey#g?%* keys",
 }
 
 ---@param line integer?

@@ -79,6 +79,10 @@ impl Script {
                 parts.push(Part { role, label, text, offset: parts.last().map_or(0, Part::end), position });
             }
         }
+        if parts.is_empty() && summary.is_empty() {
+            // Its title is cut from a draft, which is not for an LLM.
+            entry.title = "Empty chat".into();
+        }
         Self { entry, summary, parts }
     }
 

@@ -52,6 +52,9 @@ impl Finder<'_> {
         for entry in recalled.hits.iter().take(search.count).map(|hit| &hit.entry) {
             let Ok(conversation) = self.store.conversation(&entry.save_id) else { continue };
             let script = Script::new(entry.clone(), &conversation, self.readable_summary(entry), &scope.redact);
+            if script.parts.is_empty() {
+                continue;
+            }
             deeds.extend(file.as_ref().map(|file| file.deeds(self.store, &conversation, &script)));
             scripts.push(script);
         }
@@ -62,7 +65,11 @@ impl Finder<'_> {
         if has_words {
             let mut chats = Vec::from_iter(scripts.iter().map(|script| Passages::new(script, &recalled)));
             if !passages::are_relevant(&chats, &recalled, &search.keywords) {
-                return Ok(Answer::nothing(near_miss(&recalled, &scripts)));
+                return Ok(Answer::nothing(near_miss(
+                    &recalled,
+                    &scripts,
+                    scope.project_root.is_none() && file.is_none(),
+                )));
             }
             let weights = passages::weights(&chats, &recalled);
             chats.iter_mut().zip(&scripts).for_each(|(chat, script)| chat.score(script, &weights));
@@ -161,8 +168,14 @@ fn glimpse(draft: &mut Draft, scripts: &[Script]) {
 }
 
 /// Says that nothing was found, in under 1 KB. A vague memory may be in other words, so the nearest chats are named.
-fn near_miss(Recalled { question, frequencies, .. }: &Recalled, scripts: &[Script]) -> String {
-    let absent = question.words.iter().zip(frequencies).filter(|(_, chats)| **chats == 0.0).map(|(it, _)| &*it.text);
+fn near_miss(Recalled { question, frequencies, .. }: &Recalled, scripts: &[Script], is_whole_store: bool) -> String {
+    // The counts are of the whole store, and must not tell of chats out of scope.
+    let absent = question
+        .words
+        .iter()
+        .zip(frequencies)
+        .filter(|(_, chats)| is_whole_store && **chats == 0.0)
+        .map(|(it, _)| &*it.text);
     let mut text = match Vec::from_iter(absent).join(", ") {
         absent if absent.is_empty() => NO_MATCH.to_owned(),
         absent => format!("{NO_MATCH} None has: {}.", text::cut(&absent, ABSENT_CHARS, "…")),
