@@ -158,16 +158,24 @@ local SUBCOMMANDS = {
     M.save()
   end,
   rename = function(title)
-    on_current_target(function(target, old_title)
-      local function rename(text)
+    local function rename(id, old_title)
+      local function finish(text)
         if text then
-          api.rename_chat(target.id, text)
+          api.rename_chat(id, text)
         end
       end
       if title then
-        return rename(title)
+        return finish(title)
       end
-      vim.ui.input({ prompt = "Title: ", default = old_title }, rename)
+      vim.ui.input({ prompt = "Title: ", default = old_title }, finish)
+    end
+    local shown = reader.current()
+    if shown then
+      return rename(shown.id, shown.title)
+    end
+    -- No target is asked for, since a chat can be named before it has anything to save.
+    on_current_chat(function(tracked)
+      rename(tracking.id(tracked), tracked.title)
     end)()
   end,
   fork = fork_at_cursor("after"),
