@@ -196,7 +196,7 @@ function M.keystrokes(run)
         end
         Probe.history().browse_chats()
       end)
-      nvim:wait_for_screen(" ago")
+      nvim:call("Bench.await_rows()")
       nvim:call("vim.wait(500) Bench.stop = Bench.watch_event_loop()")
       local typed, times = "", {}
       for key in ("function return " .. store.RARE_WORD):gmatch(" ?.") do

@@ -34,11 +34,11 @@ function Bench.watch_event_loop()
   end
 end
 
----Returns once a picker has drawn a row, which is known by its age: "1y ago", or the original's "442d".
+---Returns once a picker has drawn a row, which is known by its date or its age, such as the original's "442d".
 function Bench.await_rows()
   local function shows_a_row(window)
     local first = vim.api.nvim_buf_get_lines(vim.api.nvim_win_get_buf(window), 0, 1, false)[1]
-    return first:find("%d%a+ ago") or first:find("  now ") or first:find(" %d+d%f[%W]")
+    return first:find("%d%-%d%d%-%d%d") or first:find("%d%a+ ago") or first:find("  now ") or first:find(" %d+d%f[%W]")
   end
   assert(vim.wait(60000, function()
     return vim.iter(vim.api.nvim_list_wins()):any(shows_a_row)
