@@ -29,17 +29,21 @@ case("with a query the preview is the exchange round the match", { scope = "once
   expect.lacks(nvim:wait_for_screen("Answer a07"), "a08")
 end)
 
-case("rows mark the open chats and those that changed files, and date the old", { scope = "once" }, function(t)
-  t.store:add({ save_id = "old", title = "Old", updated_at = os.time({ year = 2020, month = 3, day = 14 }) })
-  local nvim = t:start(code.unattended({ history = { picker = "builtin" }, columns = 200 }))
-  nvim:open_chat()
-  code.turn(t, nvim, "Write it", code.create("a.txt", "one\n"))
-  nvim.history.flush()
-  nvim:command("CodeCompanionHistory")
-  local screen = nvim:wait_for_screen("●±")
-  expect.equal(screen:match("Old +~%d+ (%S+)"), "2020-03-14")
-  nvim:wait_for_screen("+1 -0")
-end)
+case(
+  "rows mark the open chats and those that changed files, and date the old",
+  { scope = "once", needs = { "real-host" } },
+  function(t)
+    t.store:add({ save_id = "old", title = "Old", updated_at = os.time({ year = 2020, month = 3, day = 14 }) })
+    local nvim = t:start(code.unattended({ history = { picker = "builtin" }, columns = 200 }))
+    nvim:open_chat()
+    code.turn(t, nvim, "Write it", code.create("a.txt", "one\n"))
+    nvim.history.flush()
+    nvim:command("CodeCompanionHistory")
+    local screen = nvim:wait_for_screen("●±")
+    expect.equal(screen:match("Old +~%d+ (%S+)"), "2020-03-14")
+    nvim:wait_for_screen("+1 -0")
+  end
+)
 
 case("a worktree's chats carry the repository's name", { needs = { "git" }, scope = "once" }, function(t)
   code.git(code.repository(t.dir .. "/shop"), "worktree", "add", "../fix")

@@ -78,7 +78,6 @@ for _, adapter in ipairs({ "mock", "anthropic" }) do
       nvim:buffer_text(),
       has_tool_lines and "history_search" or 'Recalled 1 earlier chat: "Cache design"'
     )
-    expect.contains(t.llm.chat:last().text, "the history_search and history_read tools What about eviction?")
     expect.lacks(nvim:buffer_text(), "least recently")
     expect.contains(call(t, nvim, "Read it", "history_read", { id = "deploy" }), "Assistant: With a blue-green switch.")
   end)
@@ -116,6 +115,11 @@ case(
     expect.contains(call(t, nvim, "Eviction?", "memory", { keywords = { "evict" }, count = 1 }), "We chose LRU.")
   end
 )
+
+case("@{history} names its tools to the LLM", { needs = { "real-host" } }, function(t)
+  t:start():chat("Use @{history} now")
+  expect.contains(t.llm.chat:last().text, "Use the history_search and history_read tools now")
+end)
 
 case("both tools keep to memory.scope", { scope = "once" }, function(t)
   add_chats(t)

@@ -14,7 +14,8 @@ local WHOLE = { "user: One", "llm: Reply 1.", "user: Two", "llm: Reply 2." }
 ---Tries again if the editor adds a file while the folder is being emptied.
 local function remove(folder)
   wait(folder .. " to be removed", function()
-    return vim.fn.delete(folder, "rf") == 0
+    vim.fn.delete(folder, "rf")
+    return not files.exists(folder)
   end)
 end
 
