@@ -130,9 +130,9 @@ function M.blame(run)
     return
   end
   local t = run.t
-  local path = t:write("blamed.lua", numbered_lines(500, "chat 1"))
+  local path = t:write("blamed.lua", numbered_lines(2000, "chat 1"))
   for number = 1, WRITERS do
-    local asked = code.create(path, numbered_lines(500, "chat " .. number))
+    local asked = code.create(path, numbered_lines(2000, "chat " .. number))
     local call = { id = "c", ["function"] = { name = asked.name, arguments = vim.json.encode(asked.arguments) } }
     local messages = {
       { role = "user", content = "Write it" },
@@ -142,14 +142,14 @@ function M.blame(run)
     t.store:add({ save_id = "writer" .. number, messages = messages, cwd = t.project, project_root = t.project })
   end
   local nvim = run.start_warm()
-  local milliseconds = timing.median_of(TURNS, function(line)
+  local milliseconds = timing.median_of(TURNS, function()
     return nvim:call(function(...)
       return Bench.time(function(...)
-        assert(Probe.history().blame(...)[1].save_id == "writer1")
+        assert(#Probe.history().blame_file(...)[1].lines == 2000)
       end, ...)
-    end, path, line)
+    end, path)
   end)
-  run.report(("blame(), a file of 500 lines that %d chats have written"):format(WRITERS), milliseconds)
+  run.report(("blame_file(), 2,000 lines that %d chats have each rewritten"):format(WRITERS), milliseconds)
   nvim:quit()
 end
 

@@ -70,7 +70,7 @@ case("scripts, the command line and the LLM can ask who wrote a line", { scope =
   expect.fields(vim.json.decode(cli(t, "blame", "--json", "src/Cart.lua:2"))[1], hit)
   expect.equal(cli(t, "blame", "--json", "src/Cart.lua:1"), "[]")
   expect.contains(cli(t, "blame", "src/Cart.lua:1-3"), "> Asked of writer")
-  for place, cause in pairs({ ["src/Cart.lua:9"] = "has no line 9", ["no:1"] = "no such file", x = "a colon" }) do
+  for place, cause in pairs({ ["src/Cart.lua:9"] = "has no line 9", ["no:1"] = "no such file", x = "no such file" }) do
     expect.contains(select(2, pcall(cli, t, "blame", place)), cause)
   end
 
@@ -81,21 +81,116 @@ case("scripts, the command line and the LLM can ask who wrote a line", { scope =
   expect.contains(t.llm.chat:wait_for(2).text, told)
 end)
 
-Browser.case(
-  "a selection lists the prompts that wrote it, and <CR> opens that turn",
-  { scope = "hosts" },
-  function(t, browser)
-    local path = add_chats(t)
-    local nvim = browser:start({ args = { path } })
-    nvim:keys("Ounsaved<Esc>:CodeCompanionHistory blame<CR>")
-    nvim:wait_for_notification("No chat is known to have written line 1")
-    nvim:keys("jjVj:CodeCompanionHistory blame<CR>")
-    expect.contains(nvim:wait_for_screen("Done"), "  2 lines")
-    nvim:keys("<CR>")
-    nvim:wait_for_chat("writer")
-    nvim:wait("the cursor to be on the prompt", "return vim.api.nvim_get_current_line() == 'Asked of writer'")
+local function lines_of_window(nvim)
+  return nvim:call("return vim.api.nvim_buf_get_lines(0, 0, -1, true)")
+end
+
+local function count_windows(nvim)
+  return nvim:call("return #vim.api.nvim_list_wins()")
+end
+
+case("a float at the cursor explains the line, and <CR> reads that turn", { scope = "neovims" }, function(t)
+  local nvim = t:start({ args = { add_chats(t) } })
+  nvim.history.flush()
+  nvim:keys("Ounsaved<Esc>:CodeCompanionHistory blame<CR>")
+  nvim:wait_for_notification("No chat is known to have written line 1")
+  nvim:keys("jj:CodeCompanionHistory blame<CR>")
+  local screen = nvim:wait_for_screen("<CR> read")
+  expect.contains(screen, "-- mine")
+  expect.lacks(screen, "n next")
+  local rows = lines_of_window(nvim)
+  expect.contains(table.remove(rows, 1), "Chat writer · ")
+  local hunk = { "+ local total = price * quantity", "+ return total + shipping" }
+  expect.equal(rows, { "You  Asked of writer", "LLM  Done. Reply on writer", unpack(hunk) })
+  expect.equal(nvim:call("return vim.api.nvim_get_current_line()"), hunk[1])
+  nvim:keys("q")
+  expect.equal(count_windows(nvim), 1)
+
+  nvim:keys(":CodeCompanionHistory blame<CR>")
+  nvim:wait_for_screen("<CR> read")
+  nvim:keys("<CR>")
+  nvim:wait("the reader", "return vim.api.nvim_buf_get_name(0) == 'history://writer'")
+  local near = nvim:call("return table.concat(vim.fn.getline('.', vim.fn.line('.') + 2), ' ')")
+  expect.contains(near, "Asked of writer")
+  expect.equal(count_windows(nvim), 2)
+end)
+
+case("the other prompts that wrote a selection are one key away", { scope = "neovims" }, function(t)
+  local path = add_chats(t)
+  add_chat(t, "later", code.edit(path, "-- old", "-- mine, but only by its name"), "Edited `src/Cart.lua`", 4000)
+  t:write("src/Cart.lua", "-- mine, but only by its name\n" .. LINES)
+  local nvim = t:start({ args = { path } })
+  nvim.history.flush()
+  nvim:keys("VG:CodeCompanionHistory blame<CR>")
+  expect.contains(nvim:wait_for_screen("n next (1/2)"), "Asked of writer")
+  nvim:keys("n")
+  expect.contains(nvim:wait_for_screen("n next (2/2)"), "Asked of later")
+  nvim:keys("n")
+  nvim:wait_for_screen("n next (1/2)")
+  nvim:keys("<C-w>w")
+  nvim:wait("the float to close", "return #vim.api.nvim_list_wins() == 1")
+end)
+
+case("blame! has a column that follows the file's text and scrolling", { scope = "neovims" }, function(t)
+  local path = add_chats(t)
+  add_chat(t, "later", code.edit(path, "-- old", "-- mine, but only by its name"), "Edited `src/Cart.lua`", 4000)
+  t:write("src/Cart.lua", ("-- typed\n"):rep(100) .. LINES .. "-- mine, but only by its name\n")
+  local nvim = t:start({ args = { path } })
+  nvim.history.flush()
+  local function wait_for_rows_from(first)
+    nvim:wait("the rows to start at line " .. first, function(line)
+      local rows = vim.api.nvim_buf_get_lines(vim.fn.winbufnr(1), 0, -1, true)
+      return #rows == line + 2 and table.concat(rows, "", 1, line - 1) == "" and vim.startswith(rows[line], "┍")
+    end, first)
   end
-)
+  nvim:keys(":CodeCompanionHistory blame!<CR>")
+  wait_for_rows_from(101)
+  nvim:keys("G")
+  expect.contains(nvim:wait_for_screen("only by its name"), "┍ 1970-01-01")
+  local groups = nvim:call(function()
+    return vim.tbl_map(function(row)
+      return (vim.inspect_pos(0, row, 0).extmarks[1] or { opts = {} }).opts.hl_group or "none"
+    end, { 0, 100, 101, 102 })
+  end)
+  local colour = "CodeCompanionHistoryBlame"
+  expect.equal(groups, { "none", colour .. 1, colour .. 1, colour .. 2 })
+  nvim:keys("K")
+  nvim:wait_for_screen("You  Asked of later")
+  nvim:keys("q<C-w>lggOunsaved<Esc>")
+  wait_for_rows_from(102)
+  expect.equal(nvim:call("return vim.fn.getwininfo(vim.fn.win_getid(1))[1].topline"), 1)
+
+  local options = "return { vim.wo.wrap, vim.wo.scrollbind, vim.wo.foldenable }"
+  nvim:keys(":CodeCompanionHistory blame!<CR>")
+  expect.equal({ count_windows(nvim), nvim:call(options) }, { 1, { true, false, true } })
+  nvim:keys(":CodeCompanionHistory blame!<CR>")
+  wait_for_rows_from(102)
+  nvim:keys("<C-w>l:hide edit other<CR>")
+  nvim:wait("the column to close", "return #vim.api.nvim_list_wins() == 1")
+  expect.equal(nvim:call(options), { true, false, true })
+  nvim:keys("<C-^>")
+  expect.equal(nvim:call(options), { true, false, true })
+end)
+
+case("blame_file() and the command line give a whole file", function(t)
+  local path, nvim = add_chats(t), t:start()
+  nvim.history.flush()
+  local hit = { save_id = "writer", prompt = "Asked of writer", lines = { 2, 3 } }
+  expect.fields(nvim.history.blame_file("src/Cart.lua")[1], hit)
+  expect.fields(vim.json.decode(cli(t, "blame", "--json", "src/Cart.lua"))[1], hit)
+  local printed = vim.split(cli(t, "blame", "src/Cart.lua"), "\n")
+  expect.equal(vim.trim(printed[1]), "1 -- mine")
+  expect.equal({ printed[3]:match("^(%S+) .* (3 .*)") }, { "[1]", "3 return total + shipping" })
+  expect.contains(printed[5], "[1] writer")
+
+  nvim:keys(":edit src/Cart.lua<CR>dd")
+  nvim:call(function(file)
+    Probe.history().blame_file(file, function(hits)
+      vim.g.blamed = hits[1].lines
+    end)
+  end, path)
+  expect.equal(nvim:wait("the answer", "return vim.g.blamed"), { 1, 2 })
+end)
 
 Browser.case("a file's chats are listed, those that edited it first", function(t, browser)
   local nvim = browser:start({ args = { add_chats(t) } })

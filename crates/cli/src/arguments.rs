@@ -43,7 +43,7 @@ pub enum Command {
         #[command(flatten)]
         options: listing::Options,
     },
-    /// Find the chat and the prompt that wrote a line of a file
+    /// Find the chats and the prompts that wrote a file, or a line of it
     Blame(code::BlameOptions),
     /// Print what a chat has changed in files, as a diff
     Changes(rewind::ChangesOptions),

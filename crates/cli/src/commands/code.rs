@@ -1,12 +1,14 @@
 //! `move` and `blame`.
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use cch_core::query::blame::Blame;
+use cch_core::query::blame::{Blame, BlamedFile, Column};
 use cch_core::{History, Result, text, time};
 
 use crate::output;
+
+const COLUMN_CELLS: usize = 36;
 
 #[derive(clap::Args)]
 pub struct MoveOptions {
@@ -26,32 +28,51 @@ pub fn move_folder(history: &History, MoveOptions { old, new, dry_run }: &MoveOp
 
 #[derive(clap::Args)]
 pub struct BlameOptions {
-    /// A file and a line, or a range of lines such as 10-20
-    #[arg(value_name = "FILE:LINE", value_parser = place)]
-    place: (PathBuf, RangeInclusive<usize>),
+    /// A file, perhaps with a line or a range of lines, such as cart.lua:10-20
+    #[arg(value_name = "FILE[:LINE]")]
+    place: String,
     /// Print one JSON array
     #[arg(long)]
     json: bool,
 }
 
-fn place(typed: &str) -> std::result::Result<(PathBuf, RangeInclusive<usize>), &'static str> {
-    let parsed = typed.rsplit_once(':').and_then(|(path, lines)| {
+fn place(typed: &str) -> (&Path, Option<RangeInclusive<usize>>) {
+    let with_lines = typed.rsplit_once(':').filter(|_| !Path::new(typed).exists()).and_then(|(path, lines)| {
         let [first, last] = crate::arguments::range(lines).ok()?;
-        Some((path.into(), first..=last))
+        Some((Path::new(path), Some(first..=last)))
     });
-    parsed.ok_or("it must end in a colon and a line's number")
+    with_lines.unwrap_or((Path::new(typed), None))
 }
 
-pub fn blame(history: &History, BlameOptions { place: (path, lines), json }: BlameOptions) -> Result<()> {
-    let found = history.finder().blame(&path, lines, None)?;
+pub fn blame(history: &History, BlameOptions { place: typed, json }: BlameOptions) -> Result<()> {
+    let (path, lines) = place(&typed);
+    let mut file = history.finder().blame(path, lines.clone(), None)?;
     if json {
-        return output::json(&found);
-    } else if found.is_empty() {
+        return output::json(&file.turns);
+    } else if file.turns.is_empty() {
         output::inform("No chat is known to have written that");
+        return Ok(());
+    } else if lines.is_none() {
+        print_beside_lines(&mut file)?;
     }
-    found.iter().try_for_each(|Blame { hit, prompt, edited_at, .. }| {
-        let date = time::date_time(*edited_at);
-        output::line(text::one_line(&format!("{}  {date}  {}", hit.entry.save_id, hit.entry.title)))?;
-        output::line(format!("  > {}", text::one_line(prompt)))
+    (1..).zip(&file.turns).try_for_each(|(number, Blame { hit, prompt, proposal, edited_at, .. })| {
+        let (label, date) =
+            (if lines.is_none() { format!("[{number}] ") } else { "".into() }, time::date_time(*edited_at));
+        output::line(text::one_line(&format!("{label}{}  {date}  {}", hit.entry.save_id, hit.entry.title)))?;
+        proposal.iter().try_for_each(|proposal| output::line(format!("  < {proposal}")))?;
+        output::line(format!("  > {prompt}"))
     })
+}
+
+/// Each line has its turn's number, so that it means something after `grep` too.
+fn print_beside_lines(file: &mut BlamedFile) -> Result<()> {
+    let Column { rows, turn_numbers } = file.column(COLUMN_CELLS);
+    let [label_cells, number_cells] = [file.turns.len(), rows.len()].map(|count| count.to_string().len());
+    for (at, line) in file.lines.iter().enumerate() {
+        let label = Some(turn_numbers[at]).filter(|&it| it > 0).map(|it| format!("[{it}]")).unwrap_or_default();
+        let (label, row) = (text::fit(&label, label_cells + 2), text::fit(&rows[at], COLUMN_CELLS));
+        let code = text::terminal_safe(line.trim_end());
+        output::line(format!("{label} {row} {:>number_cells$} {code}", at + 1).trim_end())?;
+    }
+    output::line("")
 }

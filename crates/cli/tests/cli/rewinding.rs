@@ -251,3 +251,12 @@ fn a_file_that_opencode_says_was_new_is_removed() {
     assert_eq!(work.rewind(&[]), "Removed new.md\n");
     assert!(!work.home.path("project/new.md").exists());
 }
+
+#[test]
+fn a_line_that_the_user_typed_is_not_blamed_on_an_agent_that_rewrote_the_file() {
+    let (before, after) = ("typed_by_hand = True\n", "typed_by_hand = True\nwritten_by_the_agent = True\n");
+    let account = json!({"type": "update", "filePath": "ROOT/a.py", "originalFile": before, "content": after});
+    let work = claude(&[("Write", json!({"file_path": "ROOT/a.py", "content": after}), account)], &[("a.py", after)]);
+    let found: Value = serde_json::from_str(&work.home.run(&["blame", "--json", "project/a.py"])).unwrap();
+    assert_eq!((&found[0]["save_id"], &found[0]["lines"]), (&json!(work.id), &json!([2])));
+}

@@ -4,6 +4,7 @@
 
 pub(crate) mod align;
 pub(crate) mod annotation;
+pub(crate) mod assent;
 pub mod code_blocks;
 mod conversation;
 pub(crate) mod credentials;

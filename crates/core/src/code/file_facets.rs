@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::edits::{Changes, Content, Doubt, State};
-use super::line_hashes::{self, LineContext};
+use super::edits::Changes;
+use super::line_keys::Run;
 use super::project::Paths;
+use super::writings;
 use crate::chat::fields::{CONTEXT_ITEMS, CREATED_AT};
-use crate::chat::{Action, Conversation, Kind, Message, TurnId, context_name};
+use crate::chat::{Action, Conversation, Kind, Message, TurnId, assent, context_name, local_title};
 use crate::{json, text};
 
 /// The facet of the files that a chat read, had attached or edited.
@@ -19,7 +20,7 @@ pub const FILE: &str = "file";
 pub const EDITED: &str = "edited";
 const PROMPT_CHARS: usize = 300;
 
-/// The lines that one edit wrote.
+/// The lines of one writing.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WrittenLines {
     /// Relative to the project's root, or absolute if the file is outside it.
@@ -29,12 +30,15 @@ pub struct WrittenLines {
     pub message_index: Option<usize>,
     /// The start of the prompt, on one line.
     pub prompt: String,
+    /// The telling part of the prompt, as in a title.
+    pub gist: String,
+    /// If the prompt only agrees, the gist of what it agrees to.
+    pub proposal: Option<String>,
     /// The earliest and the latest possible time of the edit, in Unix seconds.
     pub between: [i64; 2],
-    /// Whether the edit overwrote a file whose content is not known, and so may have only repeated the lines.
-    #[serde(default)]
-    pub is_overwrite: bool,
-    pub lines: Vec<LineContext>,
+    /// See [`writings::Writing::may_repeat`].
+    pub may_repeat: bool,
+    pub runs: Vec<Run>,
 }
 
 /// The name of the facet that lists, as JSON, a chat's [`WrittenLines`] in all files with the same file name as `path`.
@@ -50,22 +54,21 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
     let lists = [(FILE, seen), (EDITED, edited)].into_iter().filter(|(_, paths)| !paths.is_empty());
     let lists = lists.map(|(name, paths)| (name.into(), format!("\n{}\n", Vec::from_iter(paths).join("\n"))));
 
-    let created_at = conversation.chat.get(CREATED_AT).unwrap_or(0);
+    let (created_at, turns) = (conversation.chat.get(CREATED_AT).unwrap_or(0), conversation.turns());
     let mut written: BTreeMap<String, Vec<WrittenLines>> = BTreeMap::new();
-    for edit in changes.active_edits().filter(|edit| edit.doubt != Some(Doubt::Whose)) {
-        let (before, after) = (changes.record.state(&edit.before), changes.record.state(&edit.after));
-        // If the record has dropped the content before an edit, the edit may have written any line, or none.
-        let is_dropped = before == State::Unknown && edit.before != Content::Unknown;
-        let Some(after) = after.content().filter(|_| !is_dropped) else { continue };
-        let prompt = changes.prompt_of(edit.turn);
-        written.entry(written_lines_facet(&edit.path)).or_default().push(WrittenLines {
-            path: in_project(&edit.path),
-            turn: edit.turn,
+    for writing in writings::of(conversation, changes, |_, _| true).filter(|writing| !writing.runs.is_empty()) {
+        let prompt = changes.prompt_of(writing.turn);
+        let headline = |text: &str| text::headline(text, PROMPT_CHARS);
+        written.entry(written_lines_facet(&writing.path)).or_default().push(WrittenLines {
+            path: writing.path,
+            turn: writing.turn,
             message_index: prompt.and_then(|prompt| prompt.message_index),
-            prompt: prompt.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS)).unwrap_or_default(),
-            between: edit.at_ms.map_or([created_at, updated_at], |at_ms| [at_ms / 1000; 2]),
-            is_overwrite: before == State::Unknown && !edit.is_part,
-            lines: line_hashes::written(before.content().map_or(&[], Vec::as_slice), after, edit.is_part),
+            prompt: prompt.map(|prompt| headline(&prompt.message.text())).unwrap_or_default(),
+            gist: prompt.and_then(|prompt| local_title::of_prompt(&prompt.message.text())).unwrap_or_default(),
+            proposal: assent::proposal(&turns, writing.turn).map(|reply| headline(assent::gist(&reply.text()))),
+            between: writing.at.map_or([created_at, updated_at], |at| [at; 2]),
+            may_repeat: writing.may_repeat,
+            runs: writing.runs,
         });
     }
     let written = written.into_iter().filter_map(|(name, list)| Some((name, serde_json::to_string(&list).ok()?)));

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use process_control::{ChildExt, Control};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::files;
+use crate::{Error, Result, files};
 
 /// The start of the first commit, and the hashes of the remotes.
 type Ids = (Option<String>, Vec<String>);
@@ -181,7 +181,25 @@ pub fn run(root: &Path, arguments: &[&str]) -> Option<String> {
 
 /// What a [`command`] prints, if it succeeds within the time limit.
 pub fn output(git: &mut Command) -> Option<String> {
-    let child = git.stdout(Stdio::piped()).spawn().ok()?;
-    let output = child.controlled_with_output().time_limit(TIME_LIMIT).terminate_for_timeout().wait().ok()??;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+    checked(git).ok().map(|printed| String::from_utf8_lossy(&printed).into_owned())
+}
+
+/// What a [`command`] prints, or else why it has failed.
+pub fn checked(git: &mut Command) -> Result<Vec<u8>> {
+    let failed = |cause: &dyn std::fmt::Display| Error::Refused(format!("git has failed: {cause}"));
+    let child = git.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(|error| failed(&error))?;
+    let waited = child.controlled_with_output().time_limit(TIME_LIMIT).terminate_for_timeout().wait();
+    let output = waited.map_err(|error| failed(&error))?.ok_or_else(|| failed(&"it took over a minute"))?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    Err(complaint.lines().last().map_or_else(|| failed(&output.status), |cause| failed(&cause)))
+}
+
+/// A path as git prints it, without the quotes and escapes that it puts round one with unusual characters.
+pub fn unquoted(path: &str) -> String {
+    let unescaped = |part: &str| part.replace("\\\"", "\"").replace("\\t", "\t").replace("\\n", "\n");
+    let quoted = path.strip_prefix('"').and_then(|path| path.strip_suffix('"'));
+    quoted.map_or(path.into(), |path| Vec::from_iter(path.split("\\\\").map(unescaped)).join("\\"))
 }

@@ -5,19 +5,32 @@ use std::io::{Seek, Write};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use super::{git, line_hashes};
+use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::git;
+use super::line_keys::{Key, Lines};
+use crate::{Error, Result};
 
 /// What git knows of one line.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct BlamedLine {
-    /// The file's path in the commit that added the line.
-    pub path: String,
-    /// The time of that commit. A later edit cannot have written the line.
+    /// The time of the commit that added the line. A later edit cannot have written it.
     pub committed: Option<i64>,
-    /// If the file already had an equal line, the time of its previous commit. Earlier edits wrote the old line.
+    /// If the line is a copy of an earlier one, the time of the file's previous commit. Earlier edits wrote the old line.
     pub copied_after: Option<i64>,
-    /// Whether the file already had as many equal lines, so that this line has only been moved or indented.
-    pub was_there: bool,
+    /// The same time, if the file then had as many equal lines, so that no later overwrite has added this one.
+    pub there_since: Option<i64>,
+}
+
+/// The commits that added some lines of a file. It knows of none outside git, or for an untracked file.
+pub struct Commits<'a> {
+    root: &'a Path,
+    /// The file as it is now.
+    now: Version,
+    /// The id of each line's commit, by the line's number.
+    ids: FxHashMap<usize, String>,
+    commits: HashMap<String, Commit>,
 }
 
 #[derive(Default)]
@@ -26,81 +39,144 @@ struct Commit {
     time: i64,
     /// The previous commit, and the file's path there.
     previous: Option<(String, String)>,
+    /// The file before and after the commit, once a line has needed them.
+    versions: Option<[Version; 2]>,
+    /// The time of the file's previous commit, likewise.
+    previous_time: Option<i64>,
 }
 
-/// The file as it was before a commit.
-struct Earlier {
-    hashes: Vec<u32>,
-    time: Option<i64>,
+/// What is compared of a file before and after a commit.
+#[derive(Clone)]
+struct Version {
+    /// How often it has each line.
+    counts: FxHashMap<Key, usize>,
+    /// The [`spelling`] of each line.
+    spellings: FxHashSet<u64>,
+    /// A hash of all that a formatter leaves as it is.
+    substance: u64,
+    /// The shortest indentation.
+    indent: Vec<u8>,
 }
 
-/// Blames a range of lines (from 1) of `text`, the content of `path`. Empty outside git or for an untracked file.
-pub fn of_lines(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) -> HashMap<usize, BlamedLine> {
-    let report = blame(root, path, text, range).unwrap_or_default();
-    let (mut commits, mut numbers): (HashMap<&str, Commit>, Vec<(usize, &str)>) = Default::default();
-    for (name, value) in report.lines().filter(|line| !line.starts_with('\t')).filter_map(|line| line.split_once(' ')) {
-        match (name, numbers.last().map(|(_, id)| commits.entry(id).or_default())) {
-            ("author-time" | "committer-time", Some(commit)) => {
-                commit.time = commit.time.max(value.parse().unwrap_or(0))
+impl Version {
+    fn of(text: &[u8], lines: &Lines) -> Self {
+        let (mut counts, all) = (FxHashMap::default(), || text.split(|&byte| byte == b'\n'));
+        lines.keys().for_each(|key| *counts.entry(key).or_default() += 1);
+        // One space starts the lines of a block comment.
+        let indents = all().filter_map(|line| Some(&line[..line.iter().position(|it| !it.is_ascii_whitespace())?]));
+        let indent =
+            indents.filter(|it| !matches!(it, [] | [b' '])).min_by_key(|it| it.len()).unwrap_or_default().into();
+        Self { counts, spellings: all().map(spelling).collect(), substance: xxh3_64(&lines.stream), indent }
+    }
+
+    fn count(&self, key: Key) -> usize {
+        self.counts.get(&key).copied().unwrap_or(0)
+    }
+}
+
+/// A hash of a line without its indentation.
+fn spelling(line: &[u8]) -> u64 {
+    xxh3_64(line.trim_ascii())
+}
+
+impl<'a> Commits<'a> {
+    /// Blames a range of lines (from 1) of `text`, the content of `path`.
+    pub fn of(
+        root: &'a Path,
+        path: &str,
+        (text, lines): (&[u8], &Lines),
+        range: &RangeInclusive<usize>,
+    ) -> Result<Self> {
+        let mut all = Self { root, now: Version::of(text, lines), ids: Default::default(), commits: HashMap::new() };
+        let (report, mut id) = (blame(root, path, text, range)?, "");
+        for (name, value) in report.lines().filter(|it| !it.starts_with('\t')).filter_map(|it| it.split_once(' ')) {
+            match (name, all.commits.get_mut(id)) {
+                ("author-time" | "committer-time", Some(commit)) => {
+                    commit.time = commit.time.max(value.parse().unwrap_or(0));
+                }
+                ("filename", Some(commit)) => commit.path = git::unquoted(value),
+                ("previous", Some(commit)) => {
+                    commit.previous = value.split_once(' ').map(|(id, path)| (id.into(), git::unquoted(path)));
+                }
+                _ if name.len() >= 40 => {
+                    id = name;
+                    all.commits.entry(id.into()).or_default();
+                    all.ids.extend(value.split(' ').nth(1).and_then(|number| Some((number.parse().ok()?, id.into()))));
+                }
+                _ => {}
             }
-            ("filename", Some(commit)) => commit.path = value.into(),
-            ("previous", Some(commit)) => commit.previous = value.split_once(' ').map(|(a, b)| (a.into(), b.into())),
-            _ if name.len() >= 40 => {
-                numbers.extend(value.split(' ').nth(1).and_then(|n| Some((n.parse().ok()?, name))))
-            }
-            _ => {}
         }
+        Ok(all)
     }
-    let (all, now): (Vec<_>, _) = (text.split(|&byte| byte == b'\n').collect(), line_hashes::hashes(text));
-    let mut earlier = HashMap::new();
-    let blamed = numbers.into_iter().filter_map(|(number, id)| {
-        let (commit, hash) = (commits.get(id)?, line_hashes::hash(all.get(number.checked_sub(1)?)?)?);
-        let is_committed = id.bytes().any(|digit| digit != b'0');
-        let before = earlier.entry(id).or_insert_with(|| Earlier::of(root, is_committed.then_some(id), commit));
-        let count = |hashes: &[u32]| hashes.iter().filter(|&&other| other == hash).count();
-        // A line that has only been moved or indented since the last commit does not count as a copy.
-        let is_copy =
-            |before: &&Earlier| before.hashes.contains(&hash) && (is_committed || count(&now) > count(&before.hashes));
-        let copied_after = before.as_ref().filter(is_copy).and_then(|before| before.time);
-        let was_there = before.as_ref().is_some_and(|before| count(&before.hashes) >= count(&now));
-        let committed = is_committed.then_some(commit.time);
-        Some((number, BlamedLine { path: commit.path.clone(), committed, copied_after, was_there }))
-    });
-    blamed.collect()
-}
 
-impl Earlier {
-    /// None for a new file, and for a commit that changed only its white space, as a formatter's does.
-    fn of(root: &Path, id: Option<&str>, commit: &Commit) -> Option<Self> {
-        let hashes = |id: &str, path: &str| {
-            git::run(root, &["cat-file", "blob", &format!("{id}:{path}")])
-                .map(|text| line_hashes::hashes(text.as_bytes()))
+    /// The paths that the file had in these commits.
+    pub fn paths(&self) -> FxHashSet<&str> {
+        self.commits.values().map(|commit| commit.path.as_str()).collect()
+    }
+
+    /// What git knows of the line `number`, which has this `key` and this `text`.
+    pub fn line(&mut self, number: usize, key: Key, text: &[u8]) -> Result<BlamedLine> {
+        let Some((id, commit)) = self.ids.get(&number).and_then(|id| Some((id, self.commits.get_mut(id)?))) else {
+            return Ok(BlamedLine::default());
         };
-        let (previous, path) = commit.previous.as_ref()?;
-        let hashes = hashes(previous, path)
-            .filter(|before| id.and_then(|id| hashes(id, &commit.path)).as_ref() != Some(before))?;
-        let time = git::run(root, &["rev-list", "-1", "--format=%at", previous, "--", path]);
-        Some(Self { hashes, time: time.and_then(|text| text.lines().last()?.parse().ok()) })
+        let is_committed = id.bytes().any(|digit| digit != b'0');
+        let committed = is_committed.then_some(commit.time);
+        let Some((previous, path)) = &commit.previous else {
+            return Ok(BlamedLine { committed, ..Default::default() });
+        };
+        let version = |id: &str, path: &str| {
+            let text = git::checked(&mut git::command(self.root, &["cat-file", "blob", &format!("{id}:{path}")]))?;
+            Ok::<_, Error>(Version::of(&text, &Lines::of(&text)))
+        };
+        let [before, after] = match &commit.versions {
+            Some(versions) => versions,
+            None => {
+                let after = if is_committed { version(id, &commit.path)? } else { self.now.clone() };
+                commit.versions.insert([version(previous, path)?, after])
+            }
+        };
+        // A commit that moves a line, or nests it, has made it part of something else. A formatter's has not.
+        let is_formatted = before.substance == after.substance
+            || before.indent != after.indent
+            || !before.spellings.contains(&spelling(text));
+        let has_more = after.count(key) > before.count(key);
+        let (had_it, is_copy) = (before.count(key) > 0, has_more || is_committed && !is_formatted);
+        if had_it && commit.previous_time.is_none() {
+            let listed = ["rev-list", "-1", "--format=%at", previous, "--", path];
+            let listed = git::checked(&mut git::command(self.root, &listed))?;
+            commit.previous_time = String::from_utf8_lossy(&listed).lines().last().and_then(|it| it.parse().ok());
+        }
+        let earlier = commit.previous_time.filter(|_| had_it);
+        Ok(BlamedLine {
+            committed,
+            copied_after: earlier.filter(|_| is_copy),
+            there_since: earlier.filter(|_| !has_more),
+        })
     }
 }
 
-fn blame(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) -> Option<String> {
+/// Git's report, which is empty if git has nothing on the file. Any other failure is an error, since it would pass for
+/// a line that has never been committed.
+fn blame(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) -> Result<String> {
+    if !git::folders(root).is_some_and(|[own, _]| own.join("HEAD").exists()) {
+        return Ok(String::new());
+    }
     let lines = format!("{},{}", range.start(), range.end());
-    let arguments = [
-        "-c",
-        "core.quotePath=false",
-        "blame",
-        "--porcelain",
-        "--no-textconv",
-        "--contents",
-        "-",
-        "-L",
-        &lines,
-        "--",
-        path,
-    ];
+    // The file of revisions to ignore may be absent, and formatting is ignored here anyway.
+    let options = "-c core.quotePath=false blame --porcelain --no-textconv --no-ignore-revs-file --contents - -L";
+    let arguments = Vec::from_iter(options.split(' ').chain([&*lines, "--", path]));
     // Not a pipe: git may end without reading, and a write to a broken pipe would end the editor.
-    let mut content = tempfile::tempfile().ok()?;
-    content.write_all(text).and_then(|()| content.rewind()).ok()?;
-    git::output(git::command(root, &arguments).stdin(content))
+    let content = tempfile::tempfile().and_then(|mut file| file.write_all(text).and(file.rewind()).map(|()| file));
+    let content = content.map_err(Error::io("write to", &std::env::temp_dir()))?;
+    match git::checked(git::command(root, &arguments).stdin(content)) {
+        Err(_) if is_uncommitted(root, path) => Ok(String::new()),
+        report => Ok(String::from_utf8_lossy(&report?).into_owned()),
+    }
+}
+
+/// Whether git confirms that the branch has no commit yet, or that its last one lacks the file.
+fn is_uncommitted(root: &Path, path: &str) -> bool {
+    let is_empty = |arguments: &[&str]| git::run(root, arguments).is_some_and(|printed| printed.is_empty());
+    is_empty(&["ls-tree", "HEAD", "--", path])
+        || git::run(root, &["symbolic-ref", "HEAD"]).is_some_and(|branch| is_empty(&["for-each-ref", branch.trim()]))
 }

@@ -16,7 +16,7 @@ use crate::index::passages::Field;
 use crate::store::Folder;
 
 /// Versioned like [`super::catalog::NAME`]. Raise it also when what is indexed, or [`super::tokens`], changes.
-pub const NAME: &str = "text-6";
+pub const NAME: &str = "text-7";
 
 /// Large, since the room at the end of a page is lost if the next block does not fit it.
 pub const PAGE_BYTES: usize = 16384;

@@ -1,8 +1,7 @@
-//! Functions that tie chats to the code: projects, edits, blame and rewind.
+//! Functions that tie chats to the code: projects, edits and rewind.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use cch_core::chat::{self, TurnId};
 use cch_core::code::edits::{Observed, Pending, PendingEdits};
@@ -14,9 +13,6 @@ use super::args::ChatTarget;
 use super::commands::Ended;
 use super::{Args, Exports, Store};
 use crate::to_lua::Plain;
-
-/// Long enough for an edit that has just been made to reach the index.
-const INDEX_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A file that a tool changes, as Lua holds it: `CCH.Observed` in `native.lua`.
 pub(super) struct Handle(pub Arc<Observed>);
@@ -34,7 +30,7 @@ impl Args<'_> {
         Ok(PendingEdits { root: self.arg(index)?, cwd: self.arg(index + 1)?, edits, command: self.arg(index + 3)? })
     }
 
-    fn bytes(&self, index: usize) -> cch_core::Result<Option<Vec<u8>>> {
+    pub(super) fn bytes(&self, index: usize) -> cch_core::Result<Option<Vec<u8>>> {
         Ok(self.raw::<Option<mlua::String>>(index)?.map(|text| text.as_bytes().to_vec()))
     }
 }
@@ -74,21 +70,6 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.request("record_edits", |runtime, args| {
         let (id, pending_edits) = (args.text(0)?, args.pending_edits(1)?);
         Ok(runtime.after_chat(id.clone(), move |history| history.record_edits(&id, &pending_edits)))
-    })?;
-    store.converted("blame", Plain, |runtime, args| {
-        let (path, lines): (PathBuf, _) = (args.arg(0)?, args.arg(1)?..=args.arg(2)?);
-        let text = args.bytes(3)?;
-        Ok(runtime.after_all(move |history| {
-            history.wait_for_index(INDEX_TIMEOUT);
-            history.finder().blame(&path, lines, text)
-        }))
-    })?;
-    store.after_all("chats_of_file", |history, (path,): (PathBuf,)| {
-        history.wait_for_index(INDEX_TIMEOUT);
-        history.finder().chats_of_file(&path).map(Plain)
-    })?;
-    store.spawn("preview_turn", |history, (id, index): (String, _)| {
-        history.finder().preview_from(&id, index).map(Plain)
     })?;
     store.after_chat("changes", |history, (chat,): (ChatTarget,)| {
         let changes = history.changes(&chat.find(history)?)?;

@@ -249,8 +249,18 @@ end
 ---@param line integer
 ---@return table[] hits
 function M.blame(path, line)
-  path = vim.fs.abspath(vim.fs.normalize(path, { expand_env = false }))
-  return service.call(require("codecompanion._extensions.history.code.blame").request(path, line, line)) or {}
+  return service.call(require("codecompanion._extensions.history.code.blame").turns(path, { line, line })) or {}
+end
+
+---@param path string
+---@param callback? fun(hits: table[]?, err: string?) makes the call asynchronous, and its failures silent
+---@return table[]? hits
+function M.blame_file(path, callback)
+  local request = require("codecompanion._extensions.history.code.blame").turns(path)
+  if callback then
+    return service.later(request, callback)
+  end
+  return service.call(request) or {}
 end
 
 ---@param id string|string[]

@@ -201,7 +201,10 @@ local SUBCOMMANDS = {
     require("codecompanion._extensions.history.code.blame").file()
   end,
   blame = function(_, command)
-    require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
+    require("codecompanion._extensions.history.code.blame_float").open(command.line1, command.line2)
+  end,
+  ["blame!"] = function()
+    require("codecompanion._extensions.history.code.blame_column").toggle()
   end,
   changes = on_current_target(function(target)
     require("codecompanion._extensions.history.code.changes").show(target)

@@ -6,6 +6,7 @@ local PREFIX = "codecompanion._extensions.history."
 local EXPORTS = {
   "attach_chat",
   "blame",
+  "blame_file",
   "browse_chats",
   "delete_chat",
   "delete_summary",

@@ -57,6 +57,12 @@ local library = require("codecompanion-history.library")
 ---@field wait fun(self, milliseconds: integer): boolean
 ---@field take fun(self): any, string? the answer, once
 
+---@class CCH.BlameQuestion
+---@field path string
+---@field lines? [integer, integer] the first and the last; all if nil
+---@field size? [integer, integer] the cells and the rows that the answer is laid out in
+---@field skipped? integer how many better turns come before the one to explain
+
 ---The text after each function describes its request's answer. Without any, the answer is `true`.
 ---@class CCH.Store
 ---@field events fun(): table[]
@@ -126,9 +132,10 @@ local library = require("codecompanion-history.library")
 ---@field catch_up_with fun(file: CCH.Observed): CCH.Request has the watchers of its project take note of it
 ---@field unwatch fun(watcher: CCH.Watcher): CCH.Request
 ---@field record_edits fun(id: string, root: string, cwd: string, edits: (CCH.Observed|CCH.Command)[], command: table?): CCH.Request
----@field blame fun(path: string, first: integer, last: integer, text: string?): CCH.Request hits
+---@field blame fun(question: CCH.BlameQuestion, text: string?): CCH.Request turns
+---@field blame_column fun(question: CCH.BlameQuestion, text: string): CCH.Request `column` and `turns`
+---@field explain fun(question: CCH.BlameQuestion, text: string): CCH.Request `count`, `turn` and `explanation`
 ---@field chats_of_file fun(path: string): CCH.Request hits, each with whether it `edited` the file
----@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on
 ---@field changes fun(chat: CCH.NativeChatTarget): CCH.Request a `diff`, and `ran_commands`
 ---@field rewind_points fun(chat: CCH.NativeChatTarget, options: table): CCH.Request prompts, each with the files changed since
 ---@field rewind fun(chat: CCH.NativeChatTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`

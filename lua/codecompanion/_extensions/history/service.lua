@@ -125,6 +125,14 @@ function M.later(request, callback)
   end
 end
 
+---Like `later`, but first waits as long as a key does, so that the keys typed next find a quick answer acted on.
+---@param request CCH.Request
+---@param callback fun(value: any, err: string?)
+function M.soon(request, callback)
+  request:wait(SHORT_MS)
+  M.later(request, callback)
+end
+
 ---Waits for an answer, and returns what `apply` makes of it. If it is late, `apply` runs when it comes.
 ---@param request CCH.Request
 ---@param apply? fun(value: any, err: string?): any, any

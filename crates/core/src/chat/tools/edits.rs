@@ -68,6 +68,13 @@ impl Call {
         folder.to_string_lossy().into_owned()
     }
 
+    /// The shell script that the call runs, if it runs one.
+    pub(crate) fn script(&self) -> Option<String> {
+        let arguments = json::parse::<Value>(&self.runs_command().then(|| self.arguments())?).ok()?;
+        // In a list, such as `bash -lc SCRIPT`, only the last word can be one.
+        command_words(&arguments).last().map(Into::into)
+    }
+
     /// Whether the call applies one patch and does nothing else, but for a `cd` to a folder that it names.
     pub(crate) fn only_patches(&self) -> bool {
         let arguments = json::parse::<Value>(&self.arguments()).unwrap_or_default();

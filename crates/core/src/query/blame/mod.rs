@@ -1,11 +1,20 @@
 //! Finds the chats that wrote a file, or some of its lines. Lines are matched by content; git's dates only rule edits
 //! out. In doubt it gives no answer rather than a wrong one.
 
+mod column;
+mod explanation;
+mod places;
+
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+pub use column::Column;
+pub use explanation::Explanation;
+use places::Places;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::Finder;
@@ -13,15 +22,14 @@ use super::search::Hit;
 use crate::chat::{Entry, TurnId};
 use crate::code::edits::{MAX_FILE_BYTES, State, real_path};
 use crate::code::file_facets::{self, WrittenLines};
-use crate::code::git_blame::{self, BlamedLine};
-use crate::code::line_hashes::{self, LineContext, UNSEEN};
+use crate::code::git_blame::{BlamedLine, Commits};
+use crate::code::line_keys::{Key, Lines};
 use crate::code::project::{self, Project};
 use crate::index::Needs;
+use crate::sources::Agent;
 use crate::store::Folder;
 use crate::{Error, Result};
 
-/// A line with fewer letters and digits than this is too common to attribute unless a neighbouring line matches too.
-const DISTINCTIVE_LETTERS: usize = 10;
 /// Commits and edits are dated in whole seconds.
 const ROUNDING: i64 = 1;
 
@@ -31,14 +39,25 @@ pub struct Blame {
     /// The chat.
     #[serde(flatten)]
     pub hit: Hit,
+    /// The agent whose session this is, or else the chat's adapter.
+    pub agent: String,
     /// The start of the prompt, on one line.
     pub prompt: String,
+    /// If the prompt only agrees, the gist of what it agrees to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<String>,
     /// When the turn wrote the lines, or else when the chat was last updated.
     pub edited_at: i64,
-    #[serde(skip)]
-    pub(super) turn: TurnId,
     /// The numbers of the lines, from 1.
     lines: Vec<usize>,
+    /// The telling part of the prompt.
+    #[serde(skip)]
+    gist: String,
+    #[serde(skip)]
+    pub(super) turn: TurnId,
+    /// What the chat called the file, and how it wrote the first of the lines.
+    #[serde(skip)]
+    first_written: (String, Key),
 }
 
 /// A chat that read or edited a file.
@@ -77,18 +96,50 @@ impl ProjectFile {
         };
         whole == self.path || (theirs == name && self.project.holds(entry)) || is_in_worktree()
     }
+
+    /// Whether `theirs` is a file of this project that is gone: one that was moved before git saw it, or this one in a
+    /// worktree that has been removed.
+    fn may_have_been(&self, entry: &Entry, theirs: &str) -> bool {
+        let is_related = Path::new(theirs).is_relative() || theirs.ends_with(&format!("/{}", self.name));
+        is_related && self.project.holds(entry) && !Path::new(self.project.root()).join(theirs).exists()
+    }
 }
 
-/// A line that an edit wrote, which may be the line being blamed.
+/// The lines that a chat wrote in the file.
+struct Source {
+    hit: Hit,
+    written: WrittenLines,
+    /// Whether the chat knew the file by a path that is gone, as it is after a move or in a removed worktree.
+    is_elsewhere: bool,
+}
+
+/// A source that may have written a line.
+#[derive(Clone, Copy)]
 struct Candidate {
-    /// The edit's index in the list of writings.
-    writing: usize,
-    context: LineContext,
+    /// An index into the sources, which are sorted newest first.
+    source: usize,
+    fit: usize,
+    /// The line as it was written.
+    key: Key,
+}
+
+/// A file's text, with who wrote its lines.
+pub struct BlamedFile {
+    /// Every line of the file.
+    pub lines: Vec<String>,
+    /// The turns, those with the most lines first.
+    pub turns: Vec<Blame>,
 }
 
 impl Finder<'_> {
-    /// The turns that wrote these lines (from 1) of a file, best first. `text`, if given, replaces the file's content.
-    pub fn blame(&self, path: &Path, range: RangeInclusive<usize>, text: Option<Vec<u8>>) -> Result<Vec<Blame>> {
+    /// The turns that wrote a `range` of lines (from 1) of a file, or all of it. `text`, if given, replaces the file's
+    /// content. A single line lists all its writers, best first; otherwise a line is credited only to the best.
+    pub fn blame(
+        &self,
+        path: &Path,
+        range: Option<RangeInclusive<usize>>,
+        text: Option<Vec<u8>>,
+    ) -> Result<BlamedFile> {
         let file = ProjectFile::new(path)?;
         let text = match text.map_or_else(|| State::read(&file.path), State::of) {
             State::File { content, .. } if content.len() <= MAX_FILE_BYTES => content,
@@ -96,54 +147,29 @@ impl Finder<'_> {
             _ => return Err(Error::unreadable(path, "it is not a readable file of at most 2 MB")),
         };
         let all: Vec<&[u8]> = text.strip_suffix(b"\n").unwrap_or(&text).split(|&byte| byte == b'\n').collect();
+        let writers_wanted = if range.as_ref().is_some_and(|it| it.start() == it.end()) { usize::MAX } else { 1 };
+        let range = range.unwrap_or(1..=all.len());
         if range.is_empty() || *range.start() == 0 || *range.end() > all.len() {
             let wrong = if *range.start() == 0 { 0 } else { *range.end() };
             return Err(Error::Refused(format!("{} has no line {wrong}: it has {}", path.display(), all.len())));
         }
-        let origins = git_blame::of_lines(Path::new(file.project.root()), &file.name, &text, &range);
-        let mut names: Vec<&str> = origins.values().map(|origin| origin.path.as_str()).chain([&*file.name]).collect();
-        names.sort_unstable();
-        names.dedup();
-        let writings = self.writings(&file, &names)?;
-
-        let (numbers, keys): (Vec<usize>, Vec<u32>) =
-            (1..).zip(&all).filter_map(|(n, it)| Some((n, line_hashes::hash(it)?))).unzip();
-        let (mut contexts_by_key, mut candidates): (HashMap<u32, Vec<LineContext>>, Vec<Candidate>) =
-            Default::default();
-        (0..keys.len())
-            .for_each(|at| contexts_by_key.entry(keys[at]).or_default().push(line_hashes::context(&keys, at)));
-        for (writing, (_, WrittenLines { lines, .. })) in writings.iter().enumerate() {
-            candidates.extend(lines.iter().map(|&context| Candidate { writing, context }));
-        }
-        candidates.sort_by_key(|candidate| candidate.context[1]);
-        let candidates_for = |key: u32| {
-            let first = candidates.partition_point(|candidate| candidate.context[1] < key);
-            candidates[first..].iter().take_while(move |candidate| candidate.context[1] == key)
-        };
-        let mut found: Vec<Blame> = Vec::new();
-        for (at, &number) in numbers.iter().enumerate().filter(|(_, number)| range.contains(number)) {
-            let is_distinctive =
-                String::from_utf8_lossy(all[number - 1]).matches(char::is_alphanumeric).count() >= DISTINCTIVE_LETTERS;
-            let accept = |candidate: &Candidate, fit: usize| {
-                let (hit, writing) = &writings[candidate.writing];
-                is_possible(writing, origins.get(&number)).then_some((fit, hit, writing))
-            };
-            let (context, duplicates) = (line_hashes::context(&keys, at), &contexts_by_key[&keys[at]]);
-            let fitting =
-                |candidate: &Candidate| accept(candidate, fit(candidate.context, context, duplicates, is_distinctive)?);
-            let mut accepted: Vec<_> = candidates_for(keys[at]).filter_map(fitting).collect();
-            if accepted.is_empty() && is_distinctive && !candidates.is_empty() {
-                let wholes = line_hashes::unwrapped(&all, number - 1)
-                    .into_iter()
-                    .filter(|key| !contexts_by_key.contains_key(key));
-                accepted.extend(wholes.flat_map(candidates_for).filter_map(|candidate| accept(candidate, 0)));
+        let (lines, mut credits) = (Lines::of(&text), Credits::default());
+        if !lines.lines.is_empty() {
+            let mut commits = Commits::of(Path::new(file.project.root()), &file.name, (&text, &lines), &range)?;
+            let sources = self.sources(&file, commits.paths())?;
+            let candidates = candidates(&lines, &sources);
+            for (number, line) in standing_for(&all, &lines).filter(|(number, _)| range.contains(number)) {
+                if !candidates[line].is_empty() {
+                    let origin = commits.line(number, lines.lines[line].key, all[lines.numbers[line] - 1])?;
+                    let possible =
+                        candidates[line].iter().filter(|it| is_possible(&sources[it.source].written, &origin));
+                    possible.take(writers_wanted).for_each(|it| credits.add(&sources[it.source], it.key, number));
+                }
             }
-            // A single line lists all its writers. In a range, each line is credited to the best writer only.
-            let writers = ranked(accepted).into_iter().take(if range.start() == range.end() { usize::MAX } else { 1 });
-            writers.for_each(|(hit, writing)| credit(&mut found, hit, writing, number));
         }
-        found.sort_by_key(|blame| Reverse(blame.lines.len()));
-        Ok(found)
+        credits.turns.sort_by_key(|blame| Reverse(blame.lines.len()));
+        let lines = all.iter().map(|line| String::from_utf8_lossy(line).into_owned()).collect();
+        Ok(BlamedFile { lines, turns: credits.turns })
     }
 
     /// The chats that edited a file, then those that read it or had it attached; the newest first.
@@ -162,17 +188,31 @@ impl Finder<'_> {
         Ok(hits)
     }
 
-    /// The edits of the file under any of its `names`.
-    fn writings(&self, file: &ProjectFile, names: &[&str]) -> Result<Vec<(Hit, WrittenLines)>> {
-        let mut writings = Vec::new();
-        for name in names {
-            for (hit, list) in self.with_facet(&file_facets::written_lines_facet(name), "")? {
-                let listed: Vec<WrittenLines> = serde_json::from_str(&list).unwrap_or_default();
-                let own = listed.into_iter().filter(|writing| file.is(name, &hit.entry, &writing.path));
-                writings.extend(own.map(|writing| (hit.clone(), writing)));
+    /// The writings in the file, also under its `former` names, newest first.
+    fn sources(&self, file: &ProjectFile, former: FxHashSet<&str>) -> Result<Vec<Source>> {
+        let names = Vec::from_iter(former.into_iter().chain([&*file.name]));
+        let mut sources = Vec::new();
+        for facet in BTreeSet::from_iter(names.iter().map(|name| file_facets::written_lines_facet(name))) {
+            for (hit, list) in self.with_facet(&facet, "")? {
+                for written in serde_json::from_str::<Vec<WrittenLines>>(&list).unwrap_or_default() {
+                    let is_elsewhere = !names.iter().any(|name| file.is(name, &hit.entry, &written.path));
+                    if !is_elsewhere || file.may_have_been(&hit.entry, &written.path) {
+                        sources.push(Source { hit: hit.clone(), written, is_elsewhere });
+                    }
+                }
             }
         }
-        Ok(writings)
+        // A fork or a copy inherits its parent's edits, but only the parent is credited.
+        let identity =
+            |chat: &String, written: &WrittenLines| (chat.clone(), written.turn, FxBuildHasher.hash_one(&written.runs));
+        let own: FxHashSet<_> = sources.iter().map(|it| identity(&it.hit.name, &it.written)).collect();
+        sources.retain(|it| {
+            it.hit.entry.parent.as_ref().is_none_or(|parent| !own.contains(&identity(parent, &it.written)))
+        });
+        sources.sort_by_cached_key(|Source { hit, written, is_elsewhere }| {
+            (*is_elsewhere, Reverse((written.between[1], written.turn)), hit.name.clone())
+        });
+        Ok(sources)
     }
 
     /// The chats that have `part` in a facet, each with that facet.
@@ -189,59 +229,75 @@ impl Finder<'_> {
     }
 }
 
-/// How well a line that an edit `wrote` fits the blamed `line`; `None` if not well enough. `duplicates` are all the
-/// file's lines with the same text, `line` included.
-fn fit(wrote: LineContext, line: LineContext, duplicates: &[LineContext], is_distinctive: bool) -> Option<usize> {
-    let agreeing = |other: &LineContext| [0, 2].into_iter().filter(|&side| wrote[side] == other[side]).count();
-    let (own, unseen) = (agreeing(&line), [wrote[0], wrote[2]].iter().filter(|&&key| key == UNSEEN).count());
-    if duplicates.len() == 1 {
-        return (is_distinctive || own > 0 || unseen == 2).then_some(0);
+/// For each of the file's lines, who may have written it, best first.
+fn candidates(lines: &Lines, sources: &[Source]) -> Vec<Vec<Candidate>> {
+    let runs = || sources.iter().enumerate().flat_map(|(at, it)| it.written.runs.iter().map(move |run| (at, run)));
+    let places = Places::new(lines, runs().flat_map(|(_, run)| run).copied());
+    let (mut all, mut known) = (vec![Vec::new(); lines.lines.len()], FxHashMap::default());
+    for (source, run) in runs() {
+        for context in run.windows(3).filter(|context| places.has(context[1])) {
+            let (context, is_elsewhere) = ([context[0], context[1], context[2]], sources[source].is_elsewhere);
+            let (last_source, found) =
+                known.entry((context, is_elsewhere)).or_insert_with(|| (None, places.of(context, is_elsewhere)));
+            // A source that repeats a line with its neighbours says no more by that.
+            for place in found.iter().take(if last_source.replace(source) == Some(source) { 0 } else { usize::MAX }) {
+                let candidate = Candidate { source, fit: place.fit, key: context[1] };
+                all[place.lines.clone()].iter_mut().for_each(|line| line.push(candidate));
+            }
+        }
     }
-    let is_confirmed = own > 0 && (is_distinctive || own + unseen == 2);
-    (is_confirmed && duplicates.iter().all(|duplicate| agreeing(duplicate) <= own)).then_some(own)
+    all.iter_mut().for_each(|line| line.sort_by_key(|it: &Candidate| Reverse(it.fit)));
+    all
 }
 
-/// Whether `git blame` allows that this edit wrote the line.
-fn is_possible(writing: &WrittenLines, origin: Option<&BlamedLine>) -> bool {
-    let [earliest, latest] = writing.between;
-    origin.is_none_or(|origin| {
-        origin.committed.is_none_or(|time| earliest <= time.saturating_add(ROUNDING))
-            && origin.copied_after.is_none_or(|time| latest >= time)
-            && !(origin.was_there && writing.is_overwrite)
+/// The number of each line that can have a writer, with the index among `lines` of the line that decides it: its own,
+/// or for a closing parenthesis alone, that of the line which opened it.
+fn standing_for<'a>(all: &'a [&[u8]], lines: &'a Lines) -> impl Iterator<Item = (usize, usize)> + 'a {
+    let mut open = Vec::new();
+    (1..).zip(all).filter_map(move |(number, line)| {
+        let (own, mut opener) = (lines.numbers.binary_search(&number).ok(), None);
+        for byte in *line {
+            match byte {
+                b'(' => open.push(own),
+                b')' => opener = open.pop().flatten(),
+                _ => {}
+            }
+        }
+        Some((number, own.or(opener)?))
     })
 }
 
-/// Sorts by fit, then newest first. A fork or a copy inherits its parent's edits, but only the parent is credited.
-fn ranked<'a>(mut candidates: Vec<(usize, &'a Hit, &'a WrittenLines)>) -> Vec<(&'a Hit, &'a WrittenLines)> {
-    candidates.sort_by_key(|&(fit, hit, writing)| (Reverse((fit, writing.between[1], writing.turn)), &hit.name));
-    let is_inherited = |hit: &Hit, writing: &WrittenLines| {
-        let is_original = |other: &Hit| hit.entry.parent.as_ref() == Some(&other.name);
-        candidates.iter().any(|(_, other, theirs)| {
-            is_original(other) && (theirs.turn, &theirs.lines) == (writing.turn, &writing.lines)
-        })
-    };
-    candidates
-        .iter()
-        .filter(|(_, hit, writing)| !is_inherited(hit, writing))
-        .map(|&(_, hit, writing)| (hit, writing))
-        .collect()
+/// Whether `git blame` allows that this edit wrote the line.
+fn is_possible(written: &WrittenLines, origin: &BlamedLine) -> bool {
+    let [earliest, latest] = written.between;
+    origin.committed.is_none_or(|time| earliest <= time.saturating_add(ROUNDING))
+        && origin.copied_after.is_none_or(|time| latest >= time)
+        && !(written.may_repeat && origin.there_since.is_some_and(|time| earliest > time.saturating_add(ROUNDING)))
 }
 
-fn credit(found: &mut Vec<Blame>, hit: &Hit, writing: &WrittenLines, line: usize) {
-    let is_known = |blame: &&mut Blame| {
-        (&blame.hit.name, blame.hit.message_index, &blame.prompt) == (&hit.name, writing.message_index, &writing.prompt)
-    };
-    match found.iter_mut().find(is_known) {
-        Some(blame) => blame.lines.extend((blame.lines.last() != Some(&line)).then_some(line)),
-        None => {
-            let hit = Hit { snippet: writing.prompt.clone(), message_index: writing.message_index, ..hit.clone() };
-            found.push(Blame {
-                hit,
-                prompt: writing.prompt.clone(),
-                edited_at: writing.between[1],
-                turn: writing.turn,
+/// Gathers lines by the turn that wrote them.
+#[derive(Default)]
+struct Credits {
+    turns: Vec<Blame>,
+    places: FxHashMap<(String, TurnId), usize>,
+}
+
+impl Credits {
+    fn add(&mut self, Source { hit, written, .. }: &Source, key: Key, line: usize) {
+        let at = *self.places.entry((hit.name.clone(), written.turn)).or_insert(self.turns.len());
+        match self.turns.get_mut(at) {
+            Some(blame) => blame.lines.extend((blame.lines.last() != Some(&line)).then_some(line)),
+            None => self.turns.push(Blame {
+                hit: Hit { snippet: written.prompt.clone(), message_index: written.message_index, ..hit.clone() },
+                agent: Agent::of_chat(&hit.entry.save_id).map_or(&*hit.entry.adapter, |agent| agent.name).into(),
+                prompt: written.prompt.clone(),
+                proposal: written.proposal.clone(),
+                edited_at: written.between[1],
                 lines: vec![line],
-            });
+                gist: written.gist.clone(),
+                turn: written.turn,
+                first_written: (written.path.clone(), key),
+            }),
         }
     }
 }

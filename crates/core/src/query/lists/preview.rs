@@ -68,16 +68,6 @@ impl Finder<'_> {
         };
         Ok(Preview::new(&before, &rest, &terms, Some(sought)))
     }
-
-    /// The preview of a chat's turn from the message `message_index` (from 1) on, or else its digest.
-    pub fn preview_from(&self, id: &str, message_index: Option<usize>) -> Result<Preview> {
-        let (entry, conversation) = self.store.described_conversation(id)?;
-        let position = message_index.map(|number| conversation.archived.len().saturating_add(number.saturating_sub(1)));
-        let turn = position.and_then(|position| exchange(&entry, &conversation, (position, None), &[]));
-        let (before, rest) =
-            turn.unwrap_or_else(|| of_chat(&entry, &conversation, (&[], None), || self.extras(&entry, &conversation)));
-        Ok(Preview::new(&before, &rest, &[], None))
-    }
 }
 
 impl Preview {

@@ -1,4 +1,4 @@
--- Finds the chats that read or edited the current file, or that wrote some of its lines.
+-- Asks which chats wrote a file's lines, and lists those that read or edited the file.
 local buffers = require("codecompanion._extensions.history.code.buffers")
 local notify = require("codecompanion._extensions.history.notify")
 local saving = require("codecompanion._extensions.history.chats.saving")
@@ -6,29 +6,66 @@ local service = require("codecompanion._extensions.history.service")
 
 local M = {}
 
+---@class CCH.BlamedTurn
+---@field save_id string
+---@field message_index? integer of the prompt
+---@field lines integer[]
+
 ---@param path string
----@param first integer
----@param last integer
----@return CCH.Request
-function M.request(path, first, last)
+---@param lines? [integer, integer] the first and the last; all if nil
+---@return CCH.Request turns
+function M.turns(path, lines)
   saving.flush_deferred()
+  path = vim.fs.abspath(vim.fs.normalize(path, { expand_env = false }))
   -- The line numbers refer to the buffer, so any unsaved text is passed instead of the file's.
   local bufnr = buffers.unsaved_for(path)
-  return service.store().blame(path, first, last, bufnr and buffers.bytes(bufnr))
+  return service.store().blame({ path = path, lines = lines }, bufnr and buffers.bytes(bufnr))
 end
 
----@return string? path
-local function current_file()
-  local path = vim.api.nvim_buf_get_name(0)
-  return vim.bo.buftype == "" and path ~= "" and path or notify.warn("This buffer shows no file")
+---Asks about the text that a buffer shows, whatever its file holds.
+---@param request "explain"|"blame_column"
+---@param bufnr integer
+---@param question { lines: [integer, integer]?, size: [integer, integer], skipped: integer? }
+---@return CCH.Request
+function M.ask(request, bufnr, question)
+  saving.flush_deferred()
+  question = vim.tbl_extend("error", question, { path = vim.api.nvim_buf_get_name(bufnr) })
+  return service.store()[request](question, buffers.bytes(bufnr))
 end
 
----Browses the chats that a request finds. Often there are none, so the browser opens only once there is a result.
----@param list table the `title`, `when_empty`, `items` and `item` of a `CCH.Browser.ItemList`, and perhaps more
-local function browse(list)
-  local chats, ask = require("codecompanion._extensions.history.browser.tabs").chats, list.items
-  local actions = vim.tbl_extend("force", chats.actions, {})
-  actions.scope = nil
+---@return integer? bufnr
+function M.current_file()
+  local is_file = vim.bo.buftype == "" and vim.api.nvim_buf_get_name(0) ~= ""
+  return is_file and vim.api.nvim_get_current_buf() or notify.warn("This buffer shows no file")
+end
+
+---@param turn CCH.BlamedTurn
+function M.read(turn)
+  require("codecompanion._extensions.history.reader").open(turn.save_id, { message_index = turn.message_index })
+end
+
+---Browses the chats of the current file. Often there are none, so the browser opens only once there is a result.
+function M.file()
+  if not M.current_file() then
+    return
+  end
+  local path, chats = vim.api.nvim_buf_get_name(0), require("codecompanion._extensions.history.browser.tabs").chats
+  local list = {
+    title = "Chats on " .. vim.fs.basename(path),
+    when_empty = "No chat has read or edited this file",
+    preview = chats.preview,
+    actions = vim.tbl_extend("force", chats.actions, {}),
+    item = function(chat)
+      chat.name, chat.time = chat.save_id, chat.updated_at
+      chat.details = { chat.edited and { "edited", "mark" } or { "read", "snippet" } }
+      return chat
+    end,
+  }
+  list.actions.scope = nil
+  local function ask()
+    saving.flush_deferred()
+    return service.store().chats_of_file(path)
+  end
   service.later(ask(), function(found, err)
     if err then
       return service.report(err)
@@ -39,55 +76,8 @@ local function browse(list)
       list.items = ask
       return service.answered(found)
     end
-    list.preview, list.actions = list.preview or chats.preview, actions
     require("codecompanion._extensions.history.browser.items").browse(list)
   end)
-end
-
-function M.file()
-  local path = current_file()
-  if not path then
-    return
-  end
-  browse({
-    title = "Chats on " .. vim.fs.basename(path),
-    when_empty = "No chat has read or edited this file",
-    items = function()
-      saving.flush_deferred()
-      return service.store().chats_of_file(path)
-    end,
-    item = function(chat)
-      chat.name, chat.time = chat.save_id, chat.updated_at
-      chat.details = { chat.edited and { "edited", "mark" } or { "read", "snippet" } }
-      return chat
-    end,
-  })
-end
-
----@param first integer
----@param last integer
-function M.lines(first, last)
-  local path = current_file()
-  if not path then
-    return
-  end
-  local what = first == last and "line " .. first or ("lines %d to %d"):format(first, last)
-  browse({
-    title = "Who wrote " .. what,
-    when_empty = "No chat is known to have written " .. what,
-    items = function()
-      return M.request(path, first, last)
-    end,
-    item = function(hit)
-      local count = ("%d line%s"):format(#hit.lines, #hit.lines == 1 and "" or "s")
-      hit.name, hit.time = hit.save_id .. "/" .. (hit.message_index or hit.prompt), hit.edited_at
-      hit.details = { { hit.prompt, "snippet" }, first ~= last and { count, "tokens" } or nil }
-      return hit
-    end,
-    preview = function(hit)
-      return service.store().preview_turn(hit.save_id, hit.message_index)
-    end,
-  })
 end
 
 return M

@@ -1,17 +1,7 @@
 -- Highlights a reader's lines as they are drawn, so that opening one costs nothing for the lines out of sight.
-local M = {}
+local GROUPS = require("codecompanion._extensions.history.browser.highlights").of_style
 
----By `Style` in `crates/core/src/render/reader/lines.rs`. `browser/highlights.lua` defines them.
-local GROUPS = {
-  heading = "CodeCompanionHistoryHeading",
-  me = "CodeCompanionHistoryMe",
-  strong = "CodeCompanionHistoryStrong",
-  code = "CodeCompanionHistoryCode",
-  detail = "CodeCompanionHistoryDetail",
-  failed = "CodeCompanionHistoryFailed",
-  added = "CodeCompanionHistoryAdded",
-  removed = "CodeCompanionHistoryRemoved",
-}
+local M = {}
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.reader")
 

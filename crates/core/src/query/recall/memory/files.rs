@@ -40,7 +40,7 @@ impl Finder<'_> {
         let path = in_project.filter(|path| path.exists() || !Path::new(file).exists()).unwrap_or(file.into());
         Ok(FileHistory(match line {
             Some(line) => {
-                let found = self.blame(&path, line..=line, None)?.into_iter();
+                let found = self.blame(&path, Some(line..=line), None)?.turns.into_iter();
                 found.map(|it| (it.hit.entry.save_id, Link::Line(it.turn))).collect()
             }
             None => {
