@@ -109,21 +109,17 @@ case("a failed or rejected edit does not count, whatever the user does meanwhile
   nvim:wait_for_notification("This chat has changed no file")
 end)
 
-case("changes shows a chat's edits as a diff", REAL, function(t)
+case("changes lists a chat's edits", REAL, function(t)
   t:write("a.txt", TEXT)
   local nvim = t:start(code.unattended())
   nvim:open_chat()
   code.turn(t, nvim, "First", code.edit("a.txt", "one", "uno"), code.create("b.txt", "new\n"))
   code.turn(t, nvim, "Second", code.edit("a.txt", "uno", "ONE"), { name = "run_command", arguments = { cmd = "true" } })
   nvim:command("CodeCompanionHistory changes")
-  nvim:wait("the diff", "return vim.bo.filetype == 'diff'")
-  expect.equal(
-    vim.split(nvim:buffer_text(), "\n"),
-    vim.split(
-      "--- a/a.txt|+++ b/a.txt|@@ -1,4 +1,4 @@|-one|+ONE| two| three| four|--- /dev/null|+++ b/b.txt|@@ -0,0 +1 @@|+new",
-      "|"
-    )
-  )
+  nvim:wait_for_screen("The whole chat")
+  local lines = "The whole chat|2 files  +2 -1||M a.txt  +1 -1|@@ -1,4 +1,4 @@  prompts 1, 2: Second|-one|+ONE| two| three"
+    .. "| four|A b.txt  +1 -0|@@ -0,0 +1 @@  prompt 1: First|+new"
+  expect.equal(vim.list_slice(vim.split(nvim:buffer_text(), "\n"), 2), vim.split(lines, "|"))
 end)
 
 case("nothing is recorded with record_edits off, nor before a chat is saved", REAL, function(t)

@@ -1,6 +1,7 @@
 //! Operations: everything that changes the store. Each is synchronous, is safe beside other threads and processes, and
 //! tells the index what it has changed.
 
+mod changes;
 mod delete;
 mod expire;
 pub mod export;

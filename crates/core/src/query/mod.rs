@@ -1,7 +1,9 @@
 //! Reading the history: listings, search, recall and previews. Nothing here changes the store.
 
 pub mod blame;
+pub mod changes;
 pub mod lists;
+mod locate;
 pub mod reader;
 pub mod recall;
 pub mod search;

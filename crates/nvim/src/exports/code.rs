@@ -90,10 +90,6 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.spawn("preview_turn", |history, (id, index): (String, _)| {
         history.finder().preview_from(&id, index).map(Plain)
     })?;
-    store.after_chat("changes", |history, (chat,): (ChatTarget,)| {
-        let changes = history.changes(&chat.find(history)?)?;
-        Ok(Plain(json!({ "diff": changes.diff(), "ran_commands": changes.last_command.is_some() })))
-    })?;
     store.after_chat("rewind_points", |history, (chat, options): (ChatTarget, RewindOptions)| {
         history.rewind_points(&chat.find(history)?, &options).map(Plain)
     })?;

@@ -3,6 +3,7 @@
 
 mod agents;
 mod args;
+mod changes;
 mod chats;
 mod code;
 mod commands;
@@ -61,6 +62,7 @@ fn open(args: &Args) -> Result<Table> {
     upkeep(&store).map_err(refused)?;
     let exports = [
         agents::export,
+        changes::export,
         chats::export,
         code::export,
         commands::export,

@@ -93,6 +93,9 @@ local function on_current_target(action)
     local shown = reader.current()
     if shown then
       return action({ id = shown.id }, shown.title, shown.reading and shown.reading:turn_end(vim.fn.line(".")))
+    elseif vim.bo.filetype == "codecompanion-history-changes" then
+      local listed = require("codecompanion._extensions.history.changes").current()
+      return listed and action(listed)
     end
     on_current_chat(function(tracked)
       local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
@@ -204,7 +207,7 @@ local SUBCOMMANDS = {
     require("codecompanion._extensions.history.code.blame").lines(command.line1, command.line2)
   end,
   changes = on_current_target(function(target)
-    require("codecompanion._extensions.history.code.changes").show(target)
+    require("codecompanion._extensions.history.changes").open(target)
   end),
   rewind = function(argument)
     if argument == "undo" then

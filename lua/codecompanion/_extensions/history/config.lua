@@ -286,6 +286,7 @@ M.schema = {
     fork = keys("f", "<M-f>"),
     edit = keys("c", "<M-c>"),
     tree = keys("t", "<M-t>"),
+    changes = keys("w", "<M-w>"),
     rewind = keys("b", "<M-b>"),
     resume = keys("x", "<M-x>"),
     merge = keys("m", "<M-m>"),

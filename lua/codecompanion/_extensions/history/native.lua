@@ -129,7 +129,11 @@ local library = require("codecompanion-history.library")
 ---@field blame fun(path: string, first: integer, last: integer, text: string?): CCH.Request hits
 ---@field chats_of_file fun(path: string): CCH.Request hits, each with whether it `edited` the file
 ---@field preview_turn fun(id: string, message_index: integer?): CCH.Request lines from that message on
----@field changes fun(chat: CCH.NativeChatTarget): CCH.Request a `diff`, and `ran_commands`
+---@field list_changes fun(chat: CCH.NativeChatTarget, scope: table, drawn: CCH.NativeChangeList?, line: integer?): CCH.Request a `CCH.ChangesUpdate`
+---@field place_of_change fun(list: CCH.NativeChangeList, line: integer, workspace: table): CCH.Request its `path` and `line`
+---@field places_of_changes fun(list: CCH.NativeChangeList, workspace: table): CCH.Request the same for each hunk, with a `text`
+---@field sides_of_change fun(list: CCH.NativeChangeList, line: integer, workspace: table): CCH.Request a `CCH.Sides`
+---@field take_back fun(chat: CCH.NativeChatTarget, selection: CCH.Selection, options: table): CCH.Request a `CCH.RewindReport`
 ---@field rewind_points fun(chat: CCH.NativeChatTarget, options: table): CCH.Request prompts, each with the files changed since
 ---@field rewind fun(chat: CCH.NativeChatTarget, message_index: integer, options: table): CCH.Request a `CCH.RewindReport`
 ---@field add_rewind_fork fun(chat: CCH.NativeChatTarget, fork: string, has_files: boolean): CCH.Request
@@ -182,6 +186,21 @@ local library = require("codecompanion-history.library")
 ---@alias CCH.Splice { above: integer, removed: integer, lines: string[], folds: [integer, integer][], former_fold: integer? }
 
 ---@alias CCH.ReaderUpdate { reading: CCH.Reading, title: string, splices: CCH.Splice[], cursor: integer[] }
+
+---What a chat has changed, as a buffer lists it. Lines count from 1.
+---@class CCH.NativeChangeList
+---@field marks fun(self: CCH.NativeChangeList, line: integer): [integer, integer, string][]
+---@field why_empty fun(self: CCH.NativeChangeList): string?
+---@field toggle fun(self: CCH.NativeChangeList, line: integer): CCH.ChangesSplice
+---@field step fun(self: CCH.NativeChangeList, line: integer, steps: integer): integer the line of another file or hunk
+---@field turn fun(self: CCH.NativeChangeList): table? the one turn that is listed
+---@field turn_at fun(self: CCH.NativeChangeList, line: integer): table?
+---@field turn_from fun(self: CCH.NativeChangeList, turn: table?, steps: integer): table?
+---@field selection fun(self: CCH.NativeChangeList, line: integer): CCH.Selection?, boolean? and whether it is a hunk
+
+---@alias CCH.Selection userdata
+---@alias CCH.ChangesSplice { above: integer, removed: integer?, lines: string[], cursor: integer } `removed` is nil for all
+---@alias CCH.ChangesUpdate { list: CCH.NativeChangeList?, splice: CCH.ChangesSplice? } empty if nothing has changed
 
 ---@class CCH.RestorePlan
 ---@field mirror CCH.Mirror the stored chat, in the shape that today's host reads

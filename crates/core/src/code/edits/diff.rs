@@ -1,27 +1,20 @@
 //! Edits as unified diffs.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ops::Range;
 
-use super::{Changes, Doubt, Edit, State, by_file, grouped, joined, lines};
+use super::net::{NetChange, Status};
+use super::{Changes, Doubt, Edit, State, grouped, joined, lines};
 use crate::text;
 
-const CONTEXT_LINES: usize = 3;
+pub(super) const CONTEXT_LINES: usize = 3;
+const NOT_SHOWN: &str = "\\ The content is binary, or was not kept\n";
 
 impl Changes {
-    /// The diff of all the chat's edits that have not been rewound.
+    /// The diff of all the chat's edits that have not been rewound, with each file once.
     pub fn diff(&self) -> String {
-        let edits = by_file(self.active_edits()).into_iter().flat_map(|(_, edits)| joined(&edits));
-        let diffs = edits.map(|edit| {
-            let (before, after) = (self.record.state(&edit.before), self.record.state(&edit.after));
-            let diff = if edit.is_part { of_part } else { of_file }(&edit.path, &before, &after);
-            let remark = match edit.doubt().filter(|_| !diff.is_empty()) {
-                Some(Doubt::Inferred) => "# Only inferred from the tool's arguments:\n",
-                Some(Doubt::Whose) => "# It is not known whose change this was:\n",
-                _ => "",
-            };
-            remark.to_owned() + &diff
-        });
-        diffs.collect()
+        self.net(None).iter().map(of_change).collect()
     }
 
     /// Each changed file with its [`Changes::line_counts`], sorted, less what was rewound or may be another's work.
@@ -37,16 +30,83 @@ impl Changes {
 
     /// How many lines these edits of one file have added and removed, as far as their contents are known.
     pub(crate) fn line_counts(&self, edits: &[&Edit]) -> [usize; 2] {
-        let mut counts = [0, 0];
-        for edit in joined(edits) {
-            let states = [&edit.before, &edit.after].map(|content| self.record.state(content));
-            let [old, new] = states.each_ref().map(|state| lines::split(state.content().map_or(&[], Vec::as_slice)));
-            for [removed, added] in lines::changes(&old, &new) {
-                counts = [counts[0] + added.len(), counts[1] + removed.len()];
-            }
-        }
-        counts
+        let edits = joined(edits);
+        NetChange::of(&Vec::from_iter(&edits), &self.record, &HashSet::new()).map_or([0, 0], |net| net.counts())
     }
+}
+
+/// Some changes that are close together, with their context.
+#[derive(Debug)]
+pub(crate) struct Hunk {
+    /// Its lines (from 0) before and after, if its place is known.
+    pub ranges: Option<[Range<usize>; 2]>,
+    /// Each starts with a space, `+`, `-` or `\`, and has no line feed.
+    pub lines: Vec<String>,
+}
+
+impl Hunk {
+    /// None if there are no `runs`. The sides begin at the line `start` of the file, and an empty line is not known.
+    pub(super) fn new([old, new]: [&[&[u8]]; 2], runs: &[[Range<usize>; 2]], start: Option<usize>) -> Option<Self> {
+        let (first, last, is_known) = (runs.first()?, runs.last()?, |line: &&&[u8]| !line.is_empty());
+        let above = old[..first[0].start].iter().rev().take(CONTEXT_LINES).take_while(is_known).count();
+        let below = old[last[0].end..].iter().take(CONTEXT_LINES).take_while(is_known).count();
+        let mut lines = Vec::new();
+        let mut add = |sign: char, texts: &[&[u8]]| {
+            for text in texts.iter().filter(is_known).map(|text| String::from_utf8_lossy(text)) {
+                lines.push(format!("{sign}{}", text.strip_suffix('\n').unwrap_or(&text)));
+                lines.extend((!text.ends_with('\n')).then(|| "\\ No newline at end of file".into()));
+            }
+        };
+        let mut done = first[0].start - above;
+        for [removed, added] in runs {
+            add(' ', &old[done..removed.start]);
+            add('-', &old[removed.clone()]);
+            add('+', &new[added.clone()]);
+            done = removed.end;
+        }
+        add(' ', &old[done..done + below]);
+        let range = |start: usize, side: usize| {
+            start + first[side].start.saturating_sub(above)..start + last[side].end + below
+        };
+        Some(Self { ranges: start.map(|start| [range(start, 0), range(start, 1)]), lines })
+    }
+
+    /// Such as `@@ -1,4 +1,5 @@`.
+    pub fn header(&self) -> String {
+        let Some(ranges) = &self.ranges else { return "@@ @@".into() };
+        let [old, new] = ranges.each_ref().map(|range| match range.len() {
+            1 => range.end.to_string(),
+            count => format!("{},{count}", range.start + usize::from(count > 0)),
+        });
+        format!("@@ -{old} +{new} @@")
+    }
+
+    fn text(&self) -> String {
+        let lines = self.lines.iter().flat_map(|line| [if line == " " { "" } else { line }, "\n"]);
+        self.header() + "\n" + &String::from_iter(lines)
+    }
+}
+
+/// The `---` and `+++` lines of a file that is there, or is not, before and after.
+fn header(path: &str, is_there: [bool; 2]) -> String {
+    let name = |side: &str, is_there: bool| match is_there {
+        true => format!("{side}/{}", text::one_line(path.trim_start_matches('/'))),
+        false => "/dev/null".into(),
+    };
+    format!("--- {}\n+++ {}\n", name("a", is_there[0]), name("b", is_there[1]))
+}
+
+fn of_change(NetChange { path, status, hunks, edits, is_incomplete }: &NetChange) -> String {
+    let remarks = [
+        (Doubt::Inferred, "# Only inferred from the tool's arguments:\n"),
+        (Doubt::Whose, "# It is not known whose change this was:\n"),
+    ];
+    let remarks = remarks.iter().filter(|(doubt, _)| edits.iter().any(|edit| edit.doubt == Some(*doubt)));
+    let mut diff = String::from_iter(remarks.map(|(_, remark)| *remark));
+    diff += &header(path, [*status != Status::Created, *status != Status::Deleted]);
+    diff += if *is_incomplete { NOT_SHOWN } else { "" };
+    diff.extend(hunks.iter().map(|(hunk, _)| hunk.text()));
+    diff
 }
 
 /// The diff of a whole file, with its `---` and `+++` header.
@@ -54,62 +114,21 @@ pub(crate) fn of_file(path: &str, before: &State, after: &State) -> String {
     if before.is_same(after) {
         return String::new();
     }
-    let name = |side: &str, state: &State| match state {
-        State::Absent => "/dev/null".into(),
-        _ => format!("{side}/{}", text::one_line(path.trim_start_matches('/'))),
-    };
-    let hunks = match (as_text(before), as_text(after)) {
-        (Some(before), Some(after)) => hunks(&before, &after),
-        _ => String::from("\\ The content is binary, or was not kept\n"),
-    };
-    format!("--- {}\n+++ {}\n{hunks}", name("a", before), name("b", after))
+    let header = header(path, [before, after].map(|state| *state != State::Absent));
+    let (Some(before), Some(after)) = (as_bytes(before), as_bytes(after)) else { return header + NOT_SHOWN };
+    let [old, new] = [&before, &after].map(|text| lines::split(text));
+    let runs = lines::changes(&old, &new);
+    let groups = runs.chunk_by(|[one, _], [next, _]| next.start - one.end <= 2 * CONTEXT_LINES);
+    header + &String::from_iter(groups.filter_map(|runs| Some(Hunk::new([&old, &new], runs, Some(0))?.text())))
 }
 
-fn hunks(before: &str, after: &str) -> String {
-    let [old, new] = [before, after].map(|text| lines::split(text.as_bytes()));
-    let mut diff = String::new();
-    for group in lines::changes(&old, &new).chunk_by(|[one, _], [next, _]| next.start - one.end <= 2 * CONTEXT_LINES) {
-        let (first, last) = (&group[0], &group[group.len() - 1]);
-        let (above, below) = (first[0].start.min(CONTEXT_LINES), (old.len() - last[0].end).min(CONTEXT_LINES));
-        let [old_range, new_range] = [0, 1].map(|side| match (first[side].start - above, last[side].end + below) {
-            (start, end) if end == start + 1 => end.to_string(),
-            (start, end) => format!("{},{}", start + usize::from(end > start), end - start),
-        });
-        diff += &format!("@@ -{old_range} +{new_range} @@\n");
-        let mut add = |mark: &str, lines: &[&[u8]]| {
-            for line in lines.iter().map(|line| String::from_utf8_lossy(line)) {
-                let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
-                diff.extend([if line == "\n" { mark.trim() } else { mark }, &line, end]);
-            }
-        };
-        let mut done = first[0].start - above;
-        for [removed, added] in group {
-            add(" ", &old[done..removed.start]);
-            add("-", &old[removed.clone()]);
-            add("+", &new[added.clone()]);
-            done = removed.end;
-        }
-        add(" ", &old[done..done + below]);
-    }
-    diff
-}
-
-/// The diff of a part of a file, without line numbers, since the part's place is not known.
-fn of_part(path: &str, before: &State, after: &State) -> String {
-    let [before, after] = [before, after].map(|part| match part.content() {
-        Some(text) if !text.is_empty() && !text.ends_with(b"\n") => State::of([text, &b"\n"[..]].concat()),
-        _ => part.clone(),
-    });
-    let diff = of_file(path, &before, &after);
-    diff.split_inclusive('\n').map(|line| if line.starts_with("@@") { "@@ @@\n" } else { line }).collect()
-}
-
-fn as_text(state: &State) -> Option<Cow<'_, str>> {
+/// The text that a diff shows for a state; none if it is binary or unknown.
+pub(crate) fn as_bytes(state: &State) -> Option<Cow<'_, [u8]>> {
     match state {
-        State::Absent => Some("".into()),
+        State::Absent => Some(Cow::default()),
         State::Unknown => None,
-        State::Link(target) => Some(format!("A link to {}\n", target.display()).into()),
-        State::File { content, .. } => (!content.contains(&0)).then(|| String::from_utf8_lossy(content)),
+        State::Link(target) => Some(format!("A link to {}\n", target.display()).into_bytes().into()),
+        State::File { content, .. } => (!content.contains(&0)).then(|| content.into()),
     }
 }
 

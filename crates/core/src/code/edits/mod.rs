@@ -8,14 +8,18 @@ mod contents;
 pub(crate) mod diff;
 mod inferred;
 pub(crate) mod lines;
+pub(crate) mod net;
+pub(crate) mod partial;
 mod record;
 pub(crate) mod secrets;
+mod weave;
 
 use std::collections::{HashMap, HashSet};
 
 pub(crate) use capture::replace_once;
 pub use capture::{Observed, Pending, PendingEdits, ReportedDiff};
 pub(crate) use content::{Content, MAX_FILE_BYTES, PathState, State, real_path};
+pub use partial::Selection;
 pub(crate) use record::{Record, Rewind, RewoundFile};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -85,6 +89,8 @@ pub(crate) struct Prompt {
 pub struct Changes {
     /// In order, rewound edits too.
     pub(crate) edits: Vec<Edit>,
+    /// By its index among the `edits`, what is left of one that is partly rewound.
+    remainders: HashMap<usize, Edit>,
     /// In order.
     pub(crate) prompts: Vec<Prompt>,
     /// Holds the contents of all the `edits`, inferred ones too.
@@ -127,13 +133,22 @@ impl Changes {
         }
         edits.extend(seen);
         edits.sort_by_key(|edit| edit.turn);
-        Self { edits, prompts, record, last_command }
+        let mut changes = Self { edits, remainders: HashMap::new(), prompts, record, last_command };
+        changes.find_remainders();
+        changes
     }
 
-    /// The edits that have not been rewound.
+    /// The edits that have not been rewound, less any of their hunks that have.
     pub(crate) fn active_edits(&self) -> impl Iterator<Item = &Edit> {
+        self.active().map(|(_, left)| left)
+    }
+
+    /// Each edit that has not been wholly rewound, and what is left of it.
+    pub(crate) fn active(&self) -> impl Iterator<Item = (&Edit, &Edit)> {
         let rewound: HashSet<&String> = self.record.list.rewound().collect();
-        self.edits.iter().filter(move |edit| rewound.is_empty() || !rewound.contains(&edit.key()))
+        let edits = self.edits.iter().enumerate();
+        let active = edits.filter(move |(_, edit)| rewound.is_empty() || !rewound.contains(&edit.key()));
+        active.map(|(index, edit)| (edit, self.remainders.get(&index).unwrap_or(edit)))
     }
 
     /// The prompt of `turn`, or the nearest before it.

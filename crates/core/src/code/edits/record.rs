@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::contents::{Contents, Layout};
-use super::{Content, Edit, State, secrets};
+use super::{Content, Edit, State, partial, secrets};
 use crate::chat::TurnId;
 use crate::code::project;
 use crate::mask::Pass;
@@ -22,7 +22,7 @@ pub struct RewoundFile {
     pub path: String,
     pub before: Content,
     pub after: Content,
-    /// The [`Edit::key`]s of the rewound edits.
+    /// The [`Edit::key`]s of the rewound edits, or the keys of some of their runs. See [`super::partial`].
     pub edits: Vec<String>,
     /// Whether `before` and `after` have labels in place of secrets. See [`super::secrets`].
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -208,8 +208,13 @@ impl Record {
         let rewound = self.list.rewinds.iter_mut().flat_map(|rewind| &mut rewind.files).map(|file| &mut file.edits);
         for list in rewound.chain([&mut self.list.inherited]) {
             let mut listed = BTreeSet::new();
-            let keys = list.iter().flat_map(|key| successors.get(key).map_or(std::slice::from_ref(key), Vec::as_slice));
-            *list = keys.filter(|key| listed.insert(*key)).cloned().collect();
+            let keys = list.iter().flat_map(|key| {
+                let (edit, run) = partial::split_key(key);
+                // A run means nothing in an edit that has become several.
+                let known = successors.get(edit).filter(|keys| run.is_empty() || keys.len() == 1);
+                known.map_or_else(|| vec![key.clone()], |keys| keys.iter().map(|key| format!("{key}{run}")).collect())
+            });
+            *list = keys.filter(|key| listed.insert(key.clone())).collect();
         }
     }
 

@@ -11,6 +11,7 @@ mod merge;
 mod points;
 mod reverse;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use bounds::Bounds;
@@ -18,7 +19,7 @@ pub use points::Point;
 use reverse::{Reversed, Step};
 use serde::{Deserialize, Serialize};
 
-use super::edits::{self, Changes, Edit, PathState, Record, Rewind, RewoundFile, State, secrets};
+use super::edits::{self, Changes, Edit, PathState, Record, Rewind, RewoundFile, Selection, State, secrets};
 use super::project::Project;
 use crate::chat::{Chat, TurnId};
 use crate::mask::{Pass, Removed};
@@ -52,6 +53,9 @@ pub enum Conflicts {
     Stop,
     /// It becomes what it was before, and loses the later changes.
     Restore,
+    /// What [`Conflicts::Restore`] means for a part of a file's edits: only later changes of the same lines are lost.
+    #[serde(skip)]
+    RestoreLines,
     /// It gets both versions, between conflict markers.
     Markers,
     /// It is left, and the other files are taken back.
@@ -199,30 +203,50 @@ impl FileChange {
     }
 }
 
-/// Rewinds the `changes` made from the turn `since` on. `save` stores the record.
+/// Which of a chat's edits a rewind takes back.
+pub(crate) enum Extent<'a> {
+    /// All from this turn on.
+    Since(TurnId),
+    Only(&'a Selection),
+}
+
+/// Rewinds the `changes` within `extent`. `save` stores the record.
 pub(crate) fn rewind(
     (chat, mut changes): (&Chat, Changes),
-    since: TurnId,
+    extent: Extent,
     options: &RewindOptions,
     save: impl Fn(&Record) -> Result<()>,
 ) -> Result<Report> {
     let (bounds, removed) = (Bounds::new(chat, &changes.record, options), Removed::of(chat));
     resolve_unfinished(&mut changes.record, &bounds, &removed);
-    let edits: Vec<Edit> = changes.active_edits().filter(|edit| edit.turn >= since).cloned().collect();
+    changes.find_remainders();
+    let (chosen, conflicts) = match extent {
+        Extent::Since(since) => {
+            let active = changes.active().filter(|(edit, _)| edit.turn >= since);
+            (active.map(|(whole, left)| (left.clone(), vec![whole.key()])).collect(), options.conflicts)
+        }
+        Extent::Only(selection) => {
+            let is_by_lines = options.conflicts == Conflicts::Restore && !selection.is_whole_file;
+            (changes.selected(selection), if is_by_lines { Conflicts::RestoreLines } else { options.conflicts })
+        }
+    };
+    let (edits, mut keys) = (Vec::from_iter(chosen.iter().map(|(edit, _)| edit)), HashMap::<_, Vec<String>>::new());
+    chosen.iter().for_each(|(edit, listed)| keys.entry(edit.key()).or_default().extend_from_slice(listed));
     // A chat may have edited one file under two names, of which one is a link.
     let real_path = |edit: &Edit| {
         bounds.path(&edit.path, keeps_file(&edit.before, &edit.after)).unwrap_or_else(|| edit.path.clone().into())
     };
-    let mut report = Report { ran_commands: changes.last_command.is_some(), ..Report::default() };
+    let ran_commands = changes.last_command.is_some() && matches!(extent, Extent::Since(_));
+    let mut report = Report { ran_commands, ..Report::default() };
     let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
-    for (name, edits) in edits::grouped(&edits, real_path) {
-        let Some(mut step) = plan(name, &edits, &record, (&bounds, &removed), options.conflicts, &mut report) else {
+    for (name, edits) in edits::grouped(edits, real_path) {
+        let Some(mut step) = plan(name, &edits, &record, (&bounds, &removed), conflicts, &mut report) else {
             continue;
         };
         let [before, after] = [&step.found, &step.wanted].map(|state| hidden(state, &removed));
         let is_masked = before != step.found || after != step.wanted;
-        let (before, after, edits) =
-            (record.keep(&before), record.keep(&after), edits.iter().map(|edit| edit.key()).collect());
+        let (before, after) = (record.keep(&before), record.keep(&after));
+        let edits = edits.iter().filter_map(|edit| keys.remove(&edit.key())).flatten().collect();
         let attributes = if step.wanted == State::Absent { attributes::read(&step.path) } else { Vec::new() };
         step.attributes.clone_from(&attributes);
         files.push(RewoundFile { path: name.into(), before, after, edits, is_masked, attributes });
@@ -257,10 +281,17 @@ fn plan(
         let reversed = reverse::resolved(found, edits.iter().map(|edit| Step::of(edit, record)), conflicts)?;
         let before = hidden(found, removed);
         let can_be_undone = before == *found || secrets::is_reversible(&before, &hidden(&reversed.state, removed));
-        let may_go_on = can_be_undone || reversed.state.is_same(found) || conflicts == Conflicts::Restore;
+        let is_forced = matches!(conflicts, Conflicts::Restore | Conflicts::RestoreLines);
+        let may_go_on = can_be_undone || reversed.state.is_same(found) || is_forced;
         if may_go_on { Ok(reversed) } else { Err(SkipReason::Secret) }
     };
     bounds.plan(name, is_content, wanted, report).filter(FileChange::changes_anything)
+}
+
+/// The file `found` without these `edits` of it, for showing only; none if they conflict with it.
+pub(crate) fn without(found: &State, edits: &[&Edit], record: &Record) -> Option<State> {
+    let edits = Vec::from_iter(edits::joined(edits).into_iter().map(|edit| Edit { doubt: None, ..edit }));
+    Some(reverse::resolved(found, edits.iter().map(|edit| Step::of(edit, record)), Conflicts::Stop).ok()?.state)
 }
 
 /// A file as the record may have it: without the secrets that have been `removed` from the chat.

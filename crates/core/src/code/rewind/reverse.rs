@@ -55,6 +55,7 @@ pub fn resolved<'a>(
                 None => all(Winner::Earlier).map(plain),
             }
         }
+        Conflicts::RestoreLines => all(Winner::Earlier).map(plain),
         Conflicts::Markers => {
             let (present, earlier) = (all(Winner::Present)?, all(Winner::Earlier)?);
             if present.is_same(&earlier) {

@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 
 use super::{ChatRef, History};
 use crate::chat::{Chat, TurnId};
-use crate::code::edits::{Record, Rewind};
-use crate::code::rewind::{self, Point, Report, RewindOptions, nothing_to_undo};
+use crate::code::edits::{Changes, Record, Rewind, Selection};
+use crate::code::rewind::{self, Extent, Point, Report, RewindOptions, nothing_to_undo};
 use crate::store::{Folder, Side};
 use crate::{Error, Result, text};
 
@@ -22,12 +22,28 @@ pub fn count_conflicts(conflicts: usize, files: usize) -> String {
 impl History {
     /// Reverts the chat's edits from the turn of message number `message_index` on.
     pub fn rewind(&self, chat: &ChatRef, message_index: usize, options: &RewindOptions) -> Result<Report> {
+        self.rewind_within(chat, options, |chat, changes| {
+            changes.turn_at(message_index, chat.messages.len()).map(Extent::Since)
+        })
+    }
+
+    /// Reverts only a hunk or a file of the chat's list of changes.
+    pub fn take_back(&self, chat: &ChatRef, selection: &Selection, options: &RewindOptions) -> Result<Report> {
+        self.rewind_within(chat, options, |_, _| Ok(Extent::Only(selection)))
+    }
+
+    fn rewind_within<'a>(
+        &self,
+        chat: &ChatRef,
+        options: &RewindOptions,
+        extent: impl FnOnce(&Chat, &Changes) -> Result<Extent<'a>>,
+    ) -> Result<Report> {
         let (id, store, is_unsaved) = (&chat.id, &self.store, chat.unsaved.is_some());
         let _lock = (!options.dry_run && !is_unsaved).then(|| store.locks.chat(id)).transpose()?;
         let (conversation, changes) = chat.changes(store)?;
         let write_record = |record: &Record| self.write_rewinds(id, is_unsaved.then_some(&conversation.chat), record);
-        let since = changes.turn_at(message_index, conversation.chat.messages.len())?;
-        rewind::rewind((&conversation.chat, changes), since, options, write_record)
+        let extent = extent(&conversation.chat, &changes)?;
+        rewind::rewind((&conversation.chat, changes), extent, options, write_record)
     }
 
     /// Reverts a stored chat's edits from its prompt `number` (from 1) on, or else all. Archived prompts count too.
@@ -39,7 +55,7 @@ impl History {
         if !(1..=count).contains(&wanted) {
             return Err(Error::Refused(format!("the chat has no prompt {wanted}: it has {count}")));
         }
-        let since = number.map_or(TurnId::default(), |number| said[number - 1].turn);
+        let since = Extent::Since(number.map_or(TurnId::default(), |number| said[number - 1].turn));
         rewind::rewind((&conversation.chat, changes), since, options, |record| self.write_edits(id, record))
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufReader;
 
-use crate::code::edits::{Changes, Content, Record, Rewind};
+use crate::code::edits::{Changes, Content, Record, Rewind, partial};
 use crate::ops::{ChatRef, History};
 use crate::store::{Folder, Side};
 use crate::{Result, text};
@@ -56,13 +56,17 @@ fn told(mut record: Record) -> Option<Record> {
 fn note(changes: &Changes) -> String {
     let turns: HashMap<_, _> = changes.edits.iter().map(|edit| (edit.key(), edit.turn)).collect();
     let files = changes.record.list.rewinds.iter().filter(|rewind| is_untold(rewind)).flat_map(|rewind| &rewind.files);
+    let last_active: HashMap<_, _> = changes.active_edits().map(|edit| (&edit.path, edit.turn)).collect();
     let mut lines = Vec::from_iter(files.map(|file| {
-        let first = file.edits.iter().filter_map(|key| turns.get(key)).min().and_then(|turn| changes.prompt_of(*turn));
-        let since = first.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS));
-        let since = since.map(|prompt| format!(": every edit from the prompt \"{prompt}\" on")).unwrap_or_default();
+        let first = file.edits.iter().filter_map(|key| turns.get(partial::split_key(key).0)).min();
+        let which = if last_active.get(&file.path) >= first { "some of the edits" } else { "every edit" };
+        let since = first.and_then(|turn| changes.prompt_of(*turn));
+        let since = since.map(|prompt| text::headline(&prompt.message.text(), PROMPT_CHARS));
+        let since = since.map(|prompt| format!(": {which} from the prompt \"{prompt}\" on")).unwrap_or_default();
         let fate = if file.after == Content::Absent { " (now removed)" } else { "" };
         format!("- {}{fate}{since}", text::one_line(&file.path))
     }));
+    lines.dedup();
     if lines.is_empty() {
         return String::new();
     } else if lines.len() > NAMED_FILES {

@@ -1,6 +1,7 @@
 //! That a rewind takes out the chat's edits and nothing else, and that it can always be undone.
 
 mod conflicts;
+mod hunks;
 mod property;
 
 use std::collections::BTreeMap;

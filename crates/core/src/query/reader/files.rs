@@ -1,18 +1,13 @@
 //! Finds the file, and the line in it, that a line of the reader is about.
 
-use std::path::Path;
-
 use serde::Serialize;
 
 use super::Reading;
-use crate::code::project::{self, Paths, Project};
+use crate::code::project::{self, Project};
+use crate::query::locate;
 use crate::render::reader::lines::INDENT;
 use crate::render::reader::pieces::{Piece, Shape};
 use crate::{Error, Result, files, text};
-
-/// A line such as `}` is told from its like by this many neighbours on each side.
-const NEIGHBOURS: usize = 4;
-const MAX_SEARCHED_BYTES: u64 = 8_000_000;
 
 /// A file that exists.
 #[derive(Debug, PartialEq, Serialize)]
@@ -44,16 +39,8 @@ impl Reading {
         Ok(FilePlace { path, line })
     }
 
-    /// Looks in the chat's own folder, and then in `here` if that is another checkout of its project.
     fn find(&self, path: &str, here: &Project) -> Option<String> {
-        let home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        let path = home.map_or(path.into(), |home| project::with_slashes(&home));
-        let in_project = Paths::of(&self.chat).in_project(&path);
-        let below = |root: &str| {
-            [&in_project, &path].into_iter().map(|it| project::joined(root, it)).find(|it| Path::new(it).is_file())
-        };
-        below(self.chat.project().unwrap_or(here.root()))
-            .or_else(|| below(here.root()).filter(|_| here.holds(&self.entry)))
+        locate::file((&self.chat, &self.entry), path, here)
     }
 }
 
@@ -75,25 +62,10 @@ fn quoted_line_number(line: &str) -> Option<usize> {
     line.trim_start().split_once(['→', '\t', ':', '|'])?.0.parse().ok()
 }
 
-/// Where the file now has the line `at` of a diff, or else its first change; or the next of its lines that is there.
+/// Where the file now has the line `at` of a diff, or else its first change.
 fn line_of_change(path: &str, diff: &Piece, at: Option<usize>) -> Option<usize> {
-    Path::new(path).metadata().ok().filter(|file| file.len() <= MAX_SEARCHED_BYTES)?;
-    let content = files::read_text(Path::new(path)).ok()??;
     let marked = Vec::from_iter(diff.lines.iter().map(|line| line.text.strip_prefix(INDENT).unwrap_or_default()));
-    let at = at.or_else(|| marked.iter().position(|line| line.starts_with(['+', '-'])))?;
-    let new_side = |lines: &[&str]| {
-        Vec::from_iter(lines.iter().filter_map(|line| Some(line.strip_prefix(['+', ' '])?.trim().to_owned())))
-    };
-    let (new, file) = (new_side(&marked), Vec::from_iter(content.lines().map(str::trim)));
-    let first = new_side(&marked[..at]).len().min(new.len().checked_sub(1)?);
-    (first..new.len()).take(NEIGHBOURS).find_map(|own| {
-        let around = own.saturating_sub(NEIGHBOURS)..new.len().min(own + NEIGHBOURS + 1);
-        let is_same = |line: usize, other: usize| {
-            (line + other).checked_sub(own).and_then(|line| file.get(line)).is_some_and(|text| *text == new[other])
-        };
-        let same = (0..file.len()).rev().filter(|&line| is_same(line, own));
-        same.max_by_key(|&line| around.clone().filter(|&other| is_same(line, other)).count()).map(|line| line + 1)
-    })
+    locate::line(&Vec::from_iter(locate::text(path)?.lines().map(str::trim)), &marked, at, 0)
 }
 
 #[cfg(test)]

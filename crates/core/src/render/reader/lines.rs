@@ -38,7 +38,7 @@ pub struct Line {
 
 impl Line {
     /// A line of texts that have no control characters.
-    pub(super) fn of<'a>(parts: impl IntoIterator<Item = (&'a str, Style)>) -> Self {
+    pub(crate) fn of<'a>(parts: impl IntoIterator<Item = (&'a str, Style)>) -> Self {
         let mut line = Self::default();
         for (part, style) in parts {
             line.marks.push((line.text.len(), line.text.len() + part.len(), style));

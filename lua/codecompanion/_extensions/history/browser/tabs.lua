@@ -76,6 +76,9 @@ M.chats = stored("chats", {
     tree = actions.after_closing("Show its forks", "one", function(entries)
       M.open_tree(entries[1].save_id)
     end),
+    changes = actions.after_closing("List what it changed", "one", function(entries)
+      require("codecompanion._extensions.history.changes").open({ id = entries[1].save_id })
+    end),
     rewind = actions.after_closing("Rewind", "one", function(entries)
       local chat = entries[1]
       local list = require("codecompanion._extensions.history.code.rewind_list")

@@ -1,4 +1,6 @@
--- Reads and reloads the buffers of the user's files, for edit recording and rewind.
+-- Reads, shows and reloads the buffers of the user's files.
+local notify = require("codecompanion._extensions.history.notify")
+
 local M = {}
 
 local LINE_ENDS = { unix = "\n", dos = "\r\n", mac = "\r" }
@@ -24,6 +26,32 @@ end
 ---@return string[] paths
 function M.unsaved()
   return vim.tbl_values(of_files(true))
+end
+
+---@return [string, string][] unsaved each path, and its buffer's text
+function M.unsaved_texts()
+  local texts = {}
+  for bufnr, path in pairs(of_files(true)) do
+    table.insert(texts, { path, table.concat(vim.api.nvim_buf_get_lines(bufnr, 0, -1, true), "\n") .. "\n" })
+  end
+  return texts
+end
+
+---Shows a file in the current window, or else why that failed.
+---@param path string
+---@param line integer?
+---@return boolean is_shown
+function M.show(path, line)
+  local buf = vim.fn.bufadd(path)
+  vim.bo[buf].buflisted = true
+  local ok, failure = pcall(vim.cmd.buffer, buf)
+  if not ok then
+    notify.error(notify.cause(failure))
+  elseif line then
+    vim.fn.cursor(math.min(line, vim.fn.line("$")), 1)
+    vim.cmd("normal! ^zvzz")
+  end
+  return ok
 end
 
 ---The bytes that `:write` would write.

@@ -42,13 +42,33 @@ function M.native_options(opts)
   }
 end
 
+---@type fun()[]
+local listeners = {}
+
+---@param listener fun() runs after each rewind and each undo
+function M.on_files_changed(listener)
+  table.insert(listeners, listener)
+end
+
 ---@param report CCH.RewindReport
 ---@param opts CCH.RewindOptions
 local function reload_buffers(report, opts)
   if not opts.dry_run then
     buffers.reload(vim.list_extend(vim.list_slice(report.restored), report.removed))
+    for _, listener in ipairs(listeners) do
+      listener()
+    end
   end
   return report
+end
+
+---@param target CCH.ChatTarget
+---@param opts CCH.RewindOptions
+---@return CCH.Request? refusal if the chat's tools may be writing files
+local function refuse_if_busy(target, opts)
+  local open = tracking.showing(target.id)
+  local is_busy = open and require("codecompanion._extensions.history.host.chats").is_busy(open.chat)
+  return is_busy and not opts.dry_run and service.answered(nil, "the chat is still at work; stop it first") or nil
 end
 
 ---Opens the fork of a rewind, and has it noted, so that an undo can return from it.
@@ -76,12 +96,11 @@ function M.rewind(target, message_index, opts, done)
   if refusal then
     return nil, refusal
   end
-  local open, takes_files = tracking.showing(target.id), opts.files ~= false
-  local is_busy = open and require("codecompanion._extensions.history.host.chats").is_busy(open.chat)
+  local takes_files = opts.files ~= false
   saving.flush_deferred()
   -- When files are not rewound, a dry run still checks that the chat and the prompt exist.
   local asked = takes_files and opts or { dry_run = true, conflicts = opts.conflicts }
-  local request = is_busy and not asked.dry_run and service.answered(nil, "the chat is still at work; stop it first")
+  local request = refuse_if_busy(target, asked)
     or service.store().rewind(targets.native(target), message_index, M.native_options(asked))
   return service.call(request, function(report)
     report = takes_files and reload_buffers(report, opts)
@@ -94,6 +113,20 @@ function M.rewind(target, message_index, opts, done)
       done(report)
     end
     return report, err
+  end)
+end
+
+---Reverts one hunk or file of a list of changes.
+---@param target CCH.ChatTarget
+---@param selection CCH.Selection
+---@param opts CCH.RewindOptions
+---@param done fun(report: CCH.RewindReport)
+function M.take_back(target, selection, opts, done)
+  saving.flush_deferred()
+  local request = refuse_if_busy(target, opts)
+    or service.store().take_back(targets.native(target), selection, M.native_options(opts))
+  service.call(request, function(report)
+    done(reload_buffers(report, opts))
   end)
 end
 

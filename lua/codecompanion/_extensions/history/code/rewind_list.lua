@@ -1,10 +1,10 @@
 -- Lists a chat's prompts, to choose the one to go back to.
 local actions = require("codecompanion._extensions.history.browser.actions")
-local changes = require("codecompanion._extensions.history.code.changes")
 local items = require("codecompanion._extensions.history.browser.items")
 local menus = require("codecompanion._extensions.history.code.rewind_menus")
 local native = require("codecompanion._extensions.history.native")
 local rewind = require("codecompanion._extensions.history.code.rewind")
+local rewind_preview = require("codecompanion._extensions.history.code.rewind_preview")
 local service = require("codecompanion._extensions.history.service")
 local targets = require("codecompanion._extensions.history.chats.targets")
 
@@ -35,7 +35,7 @@ local function preview(target, point)
     end,
     take = function()
       local plan, err = request:take()
-      return plan and { text = changes.of_plan(plan), language = "diff" }, err
+      return plan and { text = rewind_preview.of_plan(plan), language = "diff" }, err
     end,
   }
 end

@@ -1,9 +1,9 @@
 -- The questions that lead to a rewind or its undo, and the one line that ends it.
-local changes = require("codecompanion._extensions.history.code.changes")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local presence = require("codecompanion._extensions.history.host.presence")
 local rewind = require("codecompanion._extensions.history.code.rewind")
+local rewind_preview = require("codecompanion._extensions.history.code.rewind_preview")
 
 local M = {}
 
@@ -41,7 +41,7 @@ end
 ---@return string
 local function first_left(report)
   local left, more = report.left[1], #report.left > 1 and (" (and %d more)"):format(#report.left - 1) or ""
-  return ("%s%s: %s"):format(changes.shown(left.path, ":t"), more, left.reason)
+  return ("%s%s: %s"):format(rewind_preview.shown(left.path, ":t"), more, left.reason)
 end
 
 ---@param report CCH.RewindReport
@@ -63,7 +63,7 @@ end
 ---@return boolean
 local function allows_outside(plan)
   local function shown_if_outside(left)
-    return left.outside and changes.shown(left.path) or nil
+    return left.outside and rewind_preview.shown(left.path) or nil
   end
   local paths = vim.iter(plan.left):map(shown_if_outside):join("\n")
   local question = "These files are outside the chat's project:\n" .. paths .. "\nChange them too?"
@@ -92,7 +92,7 @@ local function run_asking(run, done)
           run({ outside = outside, conflicts = way.conflicts }, done)
         elseif way.shows then
           run({ outside = outside, dry_run = true }, function(shown)
-            changes.open_tab(changes.of_plan(shown))
+            rewind_preview.open_tab(rewind_preview.of_plan(shown))
           end)
         end
       end)
@@ -100,11 +100,23 @@ local function run_asking(run, done)
   end)
 end
 
-function M.undo()
+---@param id string? the chat that was rewound last if none
+function M.undo(id)
   run_asking(function(opts, done)
-    rewind.undo(nil, opts, done)
+    rewind.undo(id, opts, done)
   end, function(report)
     show_report(report, "The rewind of %d file%s is undone")
+  end)
+end
+
+---@param target CCH.ChatTarget
+---@param selection CCH.Selection
+---@param what "hunk"|"file"
+function M.take_back(target, selection, what)
+  run_asking(function(opts, done)
+    rewind.take_back(target, selection, opts, done)
+  end, function(report)
+    show_report(report, "Took back the " .. what, "u undoes that")
   end)
 end
 

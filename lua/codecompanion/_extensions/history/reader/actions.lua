@@ -1,4 +1,5 @@
 -- What the reader's keys do. Each runs in the reader's window.
+local buffers = require("codecompanion._extensions.history.code.buffers")
 local notify = require("codecompanion._extensions.history.notify")
 local presence = require("codecompanion._extensions.history.host.presence")
 local service = require("codecompanion._extensions.history.service")
@@ -6,7 +7,7 @@ local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
 
----@param reader CCH.Reader
+---@param reader { buf: integer }
 function M.close(reader)
   if vim.api.nvim_get_current_buf() == reader.buf and not pcall(vim.api.nvim_win_close, 0, false) then
     vim.api.nvim_buf_delete(reader.buf, { force = true })
@@ -34,15 +35,7 @@ local function open_file(reader, otherwise)
     elseif not place then
       return otherwise(err --[[@as string]])
     end
-    local buf = vim.fn.bufadd(place.path)
-    vim.bo[buf].buflisted = true
-    local ok, failure = pcall(vim.cmd.buffer, buf)
-    if not ok then
-      service.report(notify.cause(failure))
-    elseif place.line then
-      vim.fn.cursor(math.min(place.line, vim.fn.line("$")), 1)
-      vim.cmd("normal! ^zvzz")
-    end
+    buffers.show(place.path, place.line)
   end)
 end
 
@@ -77,6 +70,11 @@ end
 ---@param reader CCH.Reader
 function M.resume(reader)
   require("codecompanion._extensions.history.chats.terminal").resume(reader.id)
+end
+
+---@param reader CCH.Reader
+function M.changes(reader)
+  require("codecompanion._extensions.history.changes").open({ id = reader.id }, reader.reading:turn_end(vim.fn.line(".")))
 end
 
 ---@param run fun(reader: CCH.Reader, message_index: integer) given the last message of the turn under the cursor

@@ -170,7 +170,9 @@ function M.open(id, focus)
   end)
 end
 
-require("codecompanion._extensions.history.reader.highlights").provide(readers)
+require("codecompanion._extensions.history.reader.highlights").provide("reader", function(buf)
+  return readers[buf] and readers[buf].reading
+end)
 
 service.on("changed", function()
   for _, reader in pairs(readers) do

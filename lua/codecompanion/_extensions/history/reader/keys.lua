@@ -15,6 +15,7 @@ local KEYS = {
   { "C", "Continue in a chat", actions.continue },
   { "R", "Resume in the agent's terminal", actions.resume },
   { "F", "Fork after this turn", actions.fork },
+  { "D", "List this turn's changes, or else all", actions.changes },
   { "U", "Rewind to before this turn", actions.rewind },
   { "q", "Close", actions.close },
 }

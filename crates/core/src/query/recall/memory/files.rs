@@ -89,7 +89,7 @@ fn described(changes: &Changes, edits: &[&Edit]) -> String {
         _ => "edited",
     };
     let [added, removed] = changes.line_counts(edits);
-    let is_rewound = !changes.active_edits().any(|active| std::ptr::eq(active, edits[0]));
+    let is_rewound = !changes.active().any(|(active, _)| std::ptr::eq(active, edits[0]));
     format!("{verb} this file (+{added} -{removed}{})", if is_rewound { ", since rewound" } else { "" })
 }
 

@@ -1,8 +1,5 @@
--- Shows diffs: all that a chat has changed, or what a rewind would.
+-- Shows what a rewind would do, as a diff.
 local native = require("codecompanion._extensions.history.native")
-local notify = require("codecompanion._extensions.history.notify")
-local service = require("codecompanion._extensions.history.service")
-local targets = require("codecompanion._extensions.history.chats.targets")
 
 local M = {}
 
@@ -35,17 +32,6 @@ function M.open_tab(diff)
   vim.cmd("tab sbuffer " .. bufnr)
   vim.bo[bufnr].filetype = "diff"
   vim.keymap.set("n", "q", "<Cmd>close<CR>", { buffer = bufnr, desc = "Close the changes" })
-end
-
----Shows all that a chat has changed, in a new tab.
----@param target CCH.ChatTarget
-function M.show(target)
-  service.call(service.store().changes(targets.native(target)), function(changes)
-    if changes.diff == "" then
-      return notify.info(changes.ran_commands and COMMANDS_WARNING or "This chat has changed no file")
-    end
-    M.open_tab((changes.ran_commands and "# " .. COMMANDS_WARNING .. "\n" or "") .. changes.diff)
-  end)
 end
 
 return M
