@@ -45,7 +45,12 @@ local function edit(t, line, old, new)
     table.insert(lines, " line " .. line + away)
   end
   local hunk = { oldStart = line - 3, oldLines = 7, newStart = line - 3, newLines = 7, lines = lines }
-  call(t, "Edit", { file_path = path, old_string = old, new_string = new }, { filePath = path, structuredPatch = { hunk } })
+  call(
+    t,
+    "Edit",
+    { file_path = path, old_string = old, new_string = new },
+    { filePath = path, structuredPatch = { hunk } }
+  )
 end
 
 ---Two prompts, of which the second changes a line of the first again, and makes a file.
@@ -127,6 +132,9 @@ case("<CR> and the quickfix list go to the lines as they are now", function(t)
     end, vim.fn.getqflist())
   end)
   expect.equal(entries, { "new.txt:1:+1 -0  nest", NAME .. ":8:+1 -1  heron", NAME .. ":28:+1 -1  swift" })
+  nvim:keys("G<CR>")
+  wait_for_cursor(nvim, 28, "reworded")
+  expect.equal(nvim:call("return vim.fn.winnr('$')"), 2)
 end)
 
 case("dd diffs the file against what it would be without the chat, and closes cleanly", function(t)

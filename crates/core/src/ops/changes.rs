@@ -7,7 +7,12 @@ use crate::store::Folder;
 
 impl History {
     /// The list for `scope`; none if that is still the `earlier` one.
-    pub fn list_changes(&self, chat: &ChatRef, scope: &Scope, earlier: Option<&ChangeList>) -> Result<Option<ChangeList>> {
+    pub fn list_changes(
+        &self,
+        chat: &ChatRef,
+        scope: &Scope,
+        earlier: Option<&ChangeList>,
+    ) -> Result<Option<ChangeList>> {
         // Stamped first, so that a write during the reading is seen the next time.
         let folders = [Folder::Chats].into_iter().chain(Folder::Chats.side_folders());
         let stamps = chat.unsaved.is_none().then(|| Vec::from_iter(folders.map(|it| self.store.stamp(it, &chat.id))));

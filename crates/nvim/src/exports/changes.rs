@@ -78,6 +78,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.converted("take_back", Plain, |runtime, args| {
         let (chat, options) = (args.target(0)?, args.arg::<RewindOptions>(2)?);
         let selection = args.raw::<UserDataRef<Selected>>(1)?.0.clone();
-        Ok(runtime.after_chat(chat.id.clone(), move |history| history.take_back(&chat.find(history)?, &selection, &options)))
+        Ok(runtime
+            .after_chat(chat.id.clone(), move |history| history.take_back(&chat.find(history)?, &selection, &options)))
     })
 }

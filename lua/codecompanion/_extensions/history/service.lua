@@ -12,6 +12,7 @@ M.SLOW = "the store is slow; this will be finished when it responds"
 
 ---Timeouts for a store that makes no progress: for a key or a command, for an API call, and in `flush()`.
 local SHORT_MS, LONG_MS, FLUSH_MS = 150, 2000, 30000
+local MOMENT_MS = 30
 
 ---@type CCH.Store?
 local store
@@ -123,6 +124,15 @@ function M.later(request, callback)
   else
     run()
   end
+end
+
+---Like `later`, but an answer that comes at once is acted on before the next key. However long the work, the editor
+---goes on after a moment.
+---@param request CCH.Request
+---@param callback fun(value: any, err: string?)
+function M.soon(request, callback)
+  request:wait(MOMENT_MS)
+  M.later(request, callback)
 end
 
 ---Waits for an answer, and returns what `apply` makes of it. If it is late, `apply` runs when it comes.

@@ -65,9 +65,8 @@ impl Hunk {
             done = removed.end;
         }
         add(' ', &old[done..done + below]);
-        let range = |start: usize, side: usize| {
-            start + first[side].start.saturating_sub(above)..start + last[side].end + below
-        };
+        let range =
+            |start: usize, side: usize| start + first[side].start.saturating_sub(above)..start + last[side].end + below;
         Some(Self { ranges: start.map(|start| [range(start, 0), range(start, 1)]), lines })
     }
 

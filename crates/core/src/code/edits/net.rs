@@ -55,7 +55,8 @@ impl NetChange {
         };
         let sum = Sum::of(edits, record, rewound);
         let hunks = Vec::from_iter(sum.weaves().flat_map(|(weave, start)| sum.hunks(weave, start, status)));
-        let is_incomplete = sum.is_incomplete && !(edits.iter().all(|it| !it.is_part) && first.before.is_same(&last.after));
+        let is_incomplete =
+            sum.is_incomplete && !(edits.iter().all(|it| !it.is_part) && first.before.is_same(&last.after));
         let edits = edits.iter().map(|edit| Author { key: edit.key(), turn: edit.turn, doubt: edit.doubt() }).collect();
         let is_change = !hunks.is_empty() || is_incomplete || status != Status::Modified;
         is_change.then(|| Self { path: first.path.clone(), status, hunks, edits, is_incomplete })

@@ -147,7 +147,9 @@ impl Weave {
                 continue;
             }
             let span = self.span(&present, &(range.start + old.start..range.start + old.end));
-            let replaced = &mut self.lines[span.clone()];
+            // Not between what the chat has removed and what it put in its place.
+            let place = old.clone().last().map_or(span.start, |last| present[range.start + last] + 1);
+            let replaced = &mut self.lines[span];
             let is_wrapped = own[old].concat() == other[new.clone()].concat();
             let author = replaced.iter().find(|line| line.kind == Kind::Added).and_then(|line| line.authors[0]);
             let author = author.filter(|_| is_wrapped);
@@ -167,7 +169,7 @@ impl Weave {
                     _ => (Kind::Cancelled, author),
                 };
             }
-            inserted.extend(found[new].iter().map(|text| (span.end, Line::new(text, kind, author))));
+            inserted.extend(found[new].iter().map(|text| (place, Line::new(text, kind, author))));
         }
         self.insert(inserted);
         start

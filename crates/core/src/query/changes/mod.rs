@@ -15,7 +15,7 @@ use crate::render::changes::Layout;
 use crate::render::reader::lines::{Line, Style};
 
 /// Files are expanded unasked, or all at once, only up to so many lines.
-const MAX_EXPANDED_LINES: usize = 20_000;
+const MAX_EXPANDED_LINES: usize = 12_000;
 
 /// What to list.
 #[derive(Debug, Default, Deserialize)]
@@ -105,7 +105,9 @@ impl ChangeList {
 
     /// Whether this is what `scope` lists of a chat whose files have these `stamps`.
     pub(crate) fn is_current(&self, stamps: &[Option<i64>], scope: &Scope) -> bool {
-        self.listing.stamps.as_deref() == Some(stamps) && scope.turn == self.listing.turn && scope.message_index.is_none()
+        self.listing.stamps.as_deref() == Some(stamps)
+            && scope.turn == self.listing.turn
+            && scope.message_index.is_none()
     }
 
     /// Expands the files that are `wanted` and no others, as long as their hunks have at most `room` lines.
@@ -194,8 +196,10 @@ impl ChangeList {
         let (count, end) = (self.listing.files.len(), self.end());
         let file = self.spot(line).map(|spot| spot.file);
         let files = file.map_or(0..count, |file| file..file + 1);
-        let (expands, old) = (!files.clone().any(|it| self.is_expanded(it)), self.starts[files.start]..self.starts[files.end]);
-        let wanted = Vec::from_iter((0..count).map(|it| if files.contains(&it) { expands } else { self.is_expanded(it) }));
+        let (expands, old) =
+            (!files.clone().any(|it| self.is_expanded(it)), self.starts[files.start]..self.starts[files.end]);
+        let wanted =
+            Vec::from_iter((0..count).map(|it| if files.contains(&it) { expands } else { self.is_expanded(it) }));
         self.chosen.extend(self.listing.files[files].iter().map(|file| (file.path.clone(), expands)));
         self.expand(wanted, if file.is_some() { usize::MAX } else { MAX_EXPANDED_LINES });
         let lines = self.texts(old.start..old.end + self.end() - end);

@@ -6,9 +6,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{ChangeList, Spot};
+use crate::code::edits::State;
 use crate::code::edits::diff::{Hunk, as_bytes};
 use crate::code::edits::net::{NetChange, Status};
-use crate::code::edits::State;
 use crate::code::project::Project;
 use crate::code::rewind;
 use crate::query::locate;
@@ -62,7 +62,8 @@ fn line_in(file: &[&str], hunk: &Hunk, at: Option<usize>) -> usize {
 }
 
 fn summary(hunk: &Hunk) -> String {
-    let [added, removed] = ['+', '-'].map(|sign| Vec::from_iter(hunk.lines.iter().filter_map(|it| it.strip_prefix(sign))));
+    let [added, removed] =
+        ['+', '-'].map(|sign| Vec::from_iter(hunk.lines.iter().filter_map(|it| it.strip_prefix(sign))));
     let first = added.iter().chain(&removed).find(|line| !line.trim().is_empty()).unwrap_or(&"");
     format!("+{} -{}  {}", added.len(), removed.len(), text::one_line(&text::cut(first, 200, "…")))
 }
@@ -99,7 +100,8 @@ impl ChangeList {
         for file in &self.listing.files {
             let Some((path, text)) = self.present(file, workspace) else { continue };
             let lines = Vec::from_iter(text.iter().flat_map(|text| text.lines()).map(str::trim));
-            let mut own = Vec::from_iter(file.hunks.iter().map(|(hunk, _)| (line_in(&lines, hunk, None), summary(hunk))));
+            let mut own =
+                Vec::from_iter(file.hunks.iter().map(|(hunk, _)| (line_in(&lines, hunk, None), summary(hunk))));
             own.extend(own.is_empty().then(|| (1, String::new())));
             own.sort();
             places.extend(own.into_iter().map(|(line, text)| Place { path: path.clone(), line, text }));

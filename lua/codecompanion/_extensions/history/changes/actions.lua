@@ -82,6 +82,8 @@ function M.fill_quickfix(view, list)
     end
     vim.fn.setqflist({}, " ", { title = "Changes: " .. vim.fn.getline(1) })
     add_to_quickfix(vim.fn.getqflist({ id = 0 }).id, places, 1)
+    -- Neovim would open no entry in the list's window, but split it.
+    buffers.show(places[1].path, places[1].line)
     vim.cmd("botright copen")
   end)
 end

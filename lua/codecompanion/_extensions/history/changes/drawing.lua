@@ -31,11 +31,11 @@ function M.height()
   return math.max(0, vim.o.lines - vim.o.cmdheight - 3)
 end
 
----Runs `done` when the answer has come, or shows why there is none. A long chat is no reason to hold the editor.
+---Runs `done` when the answer has come, or shows why there is none.
 ---@param request CCH.Request
 ---@param done fun(answer: any)
 function M.await(request, done)
-  service.later(request, function(answer, err)
+  service.soon(request, function(answer, err)
     if err then
       return notify.in_one_line(notify.warn, (err:gsub("^%l", string.upper)))
     end
@@ -64,7 +64,8 @@ end
 
 ---Draws what has changed in the chat, or the turn that has been asked for. A hidden list waits until it is shown.
 ---@param view CCH.ChangesView
-function M.refresh(view)
+---@param is_unasked? boolean whether no key is waiting for it
+function M.refresh(view, is_unasked)
   local win = vim.fn.win_findbuf(view.buf)[1]
   view.is_stale = view.is_refreshing
   if view.is_refreshing or not win then
@@ -74,7 +75,8 @@ function M.refresh(view)
   local tick = vim.b[view.buf].changedtick
   local scope = { turn = view.turn, height = M.height() }
   view.is_refreshing = true
-  service.later(service.store().list_changes(targets.native(view.target), scope, drawn, line), function(update, err)
+  local await = is_unasked and service.later or service.soon
+  await(service.store().list_changes(targets.native(view.target), scope, drawn, line), function(update, err)
     view.is_refreshing = false
     if not vim.api.nvim_buf_is_loaded(view.buf) then
       return
@@ -91,7 +93,7 @@ function M.refresh(view)
     end
     view.failure = err
     if view.is_stale then
-      M.refresh(view)
+      M.refresh(view, true)
     end
   end)
 end

@@ -123,13 +123,16 @@ require("codecompanion._extensions.history.reader.highlights").provide("changes"
   return views[buf] and views[buf].list
 end)
 
-local function refresh_all()
+---@param is_unasked? boolean
+local function refresh_all(is_unasked)
   for _, view in pairs(views) do
-    drawing.refresh(view)
+    drawing.refresh(view, is_unasked)
   end
 end
 
-service.on("changed", refresh_all)
+service.on("changed", function()
+  refresh_all(true)
+end)
 -- The store hears nothing of a chat that is not being saved.
 require("codecompanion._extensions.history.code.rewind").on_files_changed(refresh_all)
 

@@ -23,36 +23,49 @@ local function show_text(lines, side, name, filetype)
   -- Another diff of this file may have the name.
   pcall(vim.api.nvim_buf_set_name, buf, ("history-%s://%s"):format(side, name))
   vim.api.nvim_win_set_buf(0, buf)
-  vim.bo[buf].filetype = filetype or vim.filetype.match({ filename = name, contents = vim.list_slice(lines, 1, 100) }) or ""
-  vim.keymap.set("n", "q", "<Cmd>quit<CR>", { buffer = buf, nowait = true, desc = "Close the diff" })
+  vim.bo[buf].filetype = filetype
+    or vim.filetype.match({ filename = name, contents = vim.list_slice(lines, 1, 100) })
+    or ""
 end
 
 ---@param windows integer[]
 ---@param origin integer the window to return to
 local function close_together(windows, origin)
   local tab = vim.api.nvim_get_current_tabpage()
+  local group = vim.api.nvim_create_augroup("codecompanion-history.diff." .. windows[1], {})
+  ---@return fun() close
+  local function end_diff()
+    pcall(vim.api.nvim_del_augroup_by_id, group)
+    local is_here = vim.api.nvim_get_current_tabpage() == tab
+    -- A buffer remembers the options of its last window.
+    for _, win in ipairs(vim.tbl_filter(vim.api.nvim_win_is_valid, windows)) do
+      vim.api.nvim_win_call(win, function()
+        vim.cmd("diffoff | setlocal winbar<")
+      end)
+    end
+    return function()
+      for _, win in ipairs(windows) do
+        pcall(vim.api.nvim_win_close, win, false)
+      end
+      if is_here and not vim.api.nvim_tabpage_is_valid(tab) then
+        pcall(vim.api.nvim_set_current_win, origin)
+      end
+    end
+  end
   vim.api.nvim_create_autocmd("WinClosed", {
     pattern = vim.tbl_map(tostring, windows),
-    group = vim.api.nvim_create_augroup("codecompanion-history.diff." .. windows[1], {}),
-    callback = function(event)
-      vim.api.nvim_del_augroup_by_id(event.group)
-      local is_here = vim.api.nvim_get_current_tabpage() == tab
-      -- A buffer remembers the options of its last window.
-      for _, win in ipairs(vim.tbl_filter(vim.api.nvim_win_is_valid, windows)) do
-        vim.api.nvim_win_call(win, function()
-          vim.cmd("diffoff | setlocal winbar<")
-        end)
-      end
-      vim.schedule(function()
-        for _, win in ipairs(windows) do
-          pcall(vim.api.nvim_win_close, win, false)
-        end
-        if is_here and not vim.api.nvim_tabpage_is_valid(tab) then
-          pcall(vim.api.nvim_set_current_win, origin)
-        end
-      end)
+    group = group,
+    callback = function()
+      vim.schedule(end_diff())
     end,
   })
+  for _, buf in ipairs(vim.tbl_map(vim.api.nvim_win_get_buf, windows)) do
+    if vim.bo[buf].buftype == "nofile" then
+      vim.keymap.set("n", "q", function()
+        end_diff()()
+      end, { buffer = buf, nowait = true, desc = "Close the diff" })
+    end
+  end
 end
 
 ---@param sides CCH.Sides

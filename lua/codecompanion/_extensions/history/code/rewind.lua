@@ -116,6 +116,16 @@ function M.rewind(target, message_index, opts, done)
   end)
 end
 
+---Like `service.call`, for the keys of a list of changes, which no chat is long enough to hold up.
+---@param request CCH.Request
+---@param apply fun(report: CCH.RewindReport)
+local function call_soon(request, apply)
+  service.soon(request, function(report, err)
+    service.report(err)
+    return report and apply(report)
+  end)
+end
+
 ---Reverts one hunk or file of a list of changes.
 ---@param target CCH.ChatTarget
 ---@param selection CCH.Selection
@@ -125,7 +135,7 @@ function M.take_back(target, selection, opts, done)
   saving.flush_deferred()
   local request = refuse_if_busy(target, opts)
     or service.store().take_back(targets.native(target), selection, M.native_options(opts))
-  service.call(request, function(report)
+  call_soon(request, function(report)
     done(reload_buffers(report, opts))
   end)
 end
@@ -136,7 +146,8 @@ end
 ---@return CCH.RewindReport? report
 ---@return string? err
 function M.undo(id, opts, done)
-  return service.call(service.store().undo_rewind(id, M.native_options(opts)), function(report)
+  local call = id and done and call_soon or service.call
+  return call(service.store().undo_rewind(id, M.native_options(opts)), function(report)
     reload_buffers(report, opts)
     if report.parent and not opts.dry_run and not report.stopped and tracking.showing(report.fork) then
       require("codecompanion._extensions.history.chats.opening").open_stored(report.parent, { opened = function() end })

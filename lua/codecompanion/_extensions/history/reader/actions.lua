@@ -74,7 +74,10 @@ end
 
 ---@param reader CCH.Reader
 function M.changes(reader)
-  require("codecompanion._extensions.history.changes").open({ id = reader.id }, reader.reading:turn_end(vim.fn.line(".")))
+  require("codecompanion._extensions.history.changes").open(
+    { id = reader.id },
+    reader.reading:turn_end(vim.fn.line("."))
+  )
 end
 
 ---@param run fun(reader: CCH.Reader, message_index: integer) given the last message of the turn under the cursor

@@ -26,7 +26,10 @@ fn net(edits: &[(Known, &str, &str)]) -> String {
 
 #[test]
 fn what_the_user_did_between_two_edits_is_only_context() {
-    assert_eq!(net(&[(Whole, "a|b|", "A|b|"), (Whole, "mine|A|b|", "mine|A|B|")]), "@@ -1,3 +1,3 @@| mine|-a|-b|+A|+B|");
+    assert_eq!(
+        net(&[(Whole, "a|b|", "A|b|"), (Whole, "mine|A|b|", "mine|A|B|")]),
+        "@@ -1,3 +1,3 @@| mine|-a|-b|+A|+B|"
+    );
     assert_eq!(net(&[(Whole, "a|z|", "b|z|"), (Whole, "b2|z|", "c|z|")]), "@@ -1,2 +1,2 @@|-a|+c| z|");
     assert_eq!(net(&[(Whole, "a|y|z|", "b|y|z|"), (Whole, "mine|y|z|", "mine|y|")]), "@@ -1,3 +1,2 @@|-a|+b| y|-z|");
 }
