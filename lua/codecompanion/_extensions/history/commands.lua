@@ -93,9 +93,11 @@ local function on_current_target(action)
     local shown = reader.current()
     if shown then
       return action({ id = shown.id }, shown.title, shown.reading and shown.reading:turn_end(vim.fn.line(".")))
-    elseif vim.bo.filetype == "codecompanion-history-changes" then
-      local listed = require("codecompanion._extensions.history.changes").current()
-      return listed and action(listed)
+    end
+    local is_list = vim.bo.filetype == "codecompanion-history-changes"
+    local listed = is_list and require("codecompanion._extensions.history.changes").current()
+    if listed then
+      return action(listed)
     end
     on_current_chat(function(tracked)
       local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)

@@ -11,7 +11,7 @@ local M = {}
 ---Neovim makes a buffer for each file in the quickfix list, so a long one is filled in turns.
 local QUICKFIX_BATCH = 200
 
-M.close = require("codecompanion._extensions.history.reader.actions").close
+M.close = require("codecompanion._extensions.history.reader.buffer").close
 
 local function workspace()
   return { here = utils.find_project_root(), unsaved = buffers.unsaved_texts() }

@@ -1,4 +1,5 @@
 -- The list of what a chat has changed, in a tab of its own. It needs no host.
+local buffer = require("codecompanion._extensions.history.reader.buffer")
 local drawing = require("codecompanion._extensions.history.changes.drawing")
 local keys = require("codecompanion._extensions.history.changes.keys")
 local notify = require("codecompanion._extensions.history.notify")
@@ -24,54 +25,31 @@ function M.current()
   return (views[vim.api.nvim_get_current_buf()] or {}).target
 end
 
----@param view CCH.ChangesView
-local function prepare(view)
-  local options = vim.bo[view.buf]
-  options.buftype, options.bufhidden, options.swapfile, options.undolevels = "nofile", "hide", false, -1
-  options.modeline, options.modifiable = false, false
-  keys.map(view)
-end
-
 ---@param target CCH.ChatTarget
 ---@return CCH.ChangesView
 local function create(target)
-  local buf = vim.api.nvim_create_buf(false, true)
-  local view = { target = target, buf = buf }
-  views[buf] = view
-  -- A buffer that a session file has brought back may have the name.
-  pcall(vim.api.nvim_buf_set_name, buf, ("history://%s/changes"):format(target.id))
-  prepare(view)
-  local function on(event, run)
-    vim.api.nvim_create_autocmd(event, {
-      buffer = buf,
-      callback = function()
-        run()
-      end,
-    })
-  end
-  on("BufWinEnter", drawing.enter)
-  on("BufEnter", function()
-    drawing.refresh(view)
-  end)
-  on("BufReadCmd", function()
-    prepare(view)
-    drawing.refresh(view)
-  end)
-  on("BufUnload", function()
-    view.list = nil
-  end)
-  on("BufWipeout", function()
-    views[buf] = nil
-  end)
-  -- It outlives a jump to a file, so that <C-o> can come back, but not its last window.
-  on(
-    "WinClosed",
-    vim.schedule_wrap(function()
-      if views[buf] and not vim.fn.win_findbuf(buf)[1] then
-        pcall(vim.api.nvim_buf_delete, buf, { force = true })
-      end
-    end)
-  )
+  local view = { target = target }
+  view.buf = buffer.create(("history://%s/changes"):format(target.id), {
+    shown = drawing.enter,
+    reloaded = function()
+      keys.map(view)
+      drawing.refresh(view)
+    end,
+    unloaded = function()
+      view.list = nil
+    end,
+    wiped = function()
+      views[view.buf] = nil
+    end,
+  })
+  views[view.buf] = view
+  keys.map(view)
+  vim.api.nvim_create_autocmd("BufEnter", {
+    buffer = view.buf,
+    callback = function()
+      drawing.refresh(view, true)
+    end,
+  })
   return view
 end
 
@@ -103,18 +81,9 @@ function M.open(target, message_index)
     end
     require("codecompanion._extensions.history.browser.highlights").define()
     local view = view_of(target)
-    local win = vim.fn.win_findbuf(view.buf)[1]
     view.list, view.turn = update.list, update.list:turn()
     drawing.apply(view, update.splice)
-    if win then
-      vim.api.nvim_set_current_win(win)
-    else
-      vim.cmd("tab split")
-      vim.wo.winfixbuf = false
-      vim.api.nvim_win_set_buf(0, view.buf)
-      -- Set in the window, so that the user's options for this file type go over ours.
-      vim.bo[view.buf].filetype = "codecompanion-history-changes"
-    end
+    buffer.show(view.buf, "codecompanion-history-changes")
     vim.fn.cursor(update.splice.cursor, 1)
   end)
 end

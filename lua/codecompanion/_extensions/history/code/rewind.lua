@@ -122,7 +122,9 @@ end
 local function call_soon(request, apply)
   service.soon(request, function(report, err)
     service.report(err)
-    return report and apply(report)
+    if report then
+      apply(report)
+    end
   end)
 end
 

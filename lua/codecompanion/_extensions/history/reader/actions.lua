@@ -7,12 +7,7 @@ local utils = require("codecompanion._extensions.history.utils")
 
 local M = {}
 
----@param reader { buf: integer }
-function M.close(reader)
-  if vim.api.nvim_get_current_buf() == reader.buf and not pcall(vim.api.nvim_win_close, 0, false) then
-    vim.api.nvim_buf_delete(reader.buf, { force = true })
-  end
-end
+M.close = require("codecompanion._extensions.history.reader.buffer").close
 
 ---@param direction 1|-1
 ---@return fun(reader: CCH.Reader)

@@ -14,7 +14,7 @@ local GROUPS = {
 }
 
 ---@param name string of the kind of buffer
----@param layout_of fun(buf: integer): (CCH.Reading|CCH.NativeChangeList)? what a buffer of that kind shows
+---@param layout_of fun(buf: integer): CCH.Reading|CCH.NativeChangeList|nil what a buffer of that kind shows
 function M.provide(name, layout_of)
   local namespace = vim.api.nvim_create_namespace("codecompanion-history." .. name)
   vim.api.nvim_set_decoration_provider(namespace, {

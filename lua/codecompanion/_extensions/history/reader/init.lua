@@ -1,4 +1,5 @@
 -- The reader: a read-only buffer that shows a saved chat and follows it. It needs no host, and starts no agent.
+local buffer = require("codecompanion._extensions.history.reader.buffer")
 local drawing = require("codecompanion._extensions.history.reader.drawing")
 local keys = require("codecompanion._extensions.history.reader.keys")
 local notify = require("codecompanion._extensions.history.notify")
@@ -68,74 +69,39 @@ local function refresh(reader)
   end)
 end
 
----@param reader CCH.Reader
-local function prepare(reader)
-  local options = vim.bo[reader.buf]
-  options.buftype, options.bufhidden, options.swapfile, options.undolevels = "nofile", "hide", false, -1
-  options.modeline, options.modifiable = false, false
-  keys.map(reader)
-end
-
 ---@param id string
 ---@return CCH.Reader
 local function create(id)
-  local buf = vim.api.nvim_create_buf(false, true)
-  local reader = { id = id, buf = buf }
-  readers[buf] = reader
-  -- A buffer that a session file has brought back may have the name.
-  pcall(vim.api.nvim_buf_set_name, buf, "history://" .. id)
-  prepare(reader)
-  local function on(event, run)
-    vim.api.nvim_create_autocmd(event, {
-      buffer = buf,
-      callback = function()
-        run()
-      end,
-    })
-  end
-  on("BufWinEnter", function()
-    drawing.enter(reader.reading)
-    refresh(reader)
-  end)
-  on("BufReadCmd", function()
-    prepare(reader)
-    refresh(reader)
-  end)
-  on("BufUnload", function()
-    reader.reading = nil
-  end)
-  on("BufWipeout", function()
-    readers[buf] = nil
-  end)
-  -- It outlives a jump to a file, so that <C-o> can come back, but not its last window.
-  on(
-    "WinClosed",
-    vim.schedule_wrap(function()
-      if readers[buf] and not vim.fn.win_findbuf(buf)[1] then
-        pcall(vim.api.nvim_buf_delete, buf, { force = true })
-      end
-    end)
-  )
+  local reader = { id = id }
+  reader.buf = buffer.create("history://" .. id, {
+    shown = function()
+      drawing.enter(reader.reading)
+      refresh(reader)
+    end,
+    reloaded = function()
+      keys.map(reader)
+      refresh(reader)
+    end,
+    unloaded = function()
+      reader.reading = nil
+    end,
+    wiped = function()
+      readers[reader.buf] = nil
+    end,
+  })
+  readers[reader.buf] = reader
+  keys.map(reader)
   return reader
 end
 
 ---@param reader CCH.Reader
 ---@param cursor integer[] a line and a column, or nothing
 local function show(reader, cursor)
-  local win = vim.fn.win_findbuf(reader.buf)[1]
-  if win then
-    vim.api.nvim_set_current_win(win)
-  else
-    vim.cmd("tab split")
-    vim.wo.winfixbuf = false
-    vim.api.nvim_win_set_buf(0, reader.buf)
-    -- Set in the window, so that the user's options for this file type go over ours.
-    vim.bo[reader.buf].filetype = "codecompanion-history"
-  end
+  local was_shown = buffer.show(reader.buf, "codecompanion-history")
   if cursor[1] then
     vim.api.nvim_win_set_cursor(0, cursor)
     vim.cmd(vim.fn.foldclosed(".") == cursor[1] and "normal! zz" or "normal! zvzz")
-  elseif not win then
+  elseif not was_shown then
     drawing.go_to_end()
   end
 end
