@@ -71,10 +71,6 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         let (id, pending_edits) = (args.text(0)?, args.pending_edits(1)?);
         Ok(runtime.after_chat(id.clone(), move |history| history.record_edits(&id, &pending_edits)))
     })?;
-    store.after_chat("changes", |history, (chat,): (ChatTarget,)| {
-        let changes = history.changes(&chat.find(history)?)?;
-        Ok(Plain(json!({ "diff": changes.diff(), "ran_commands": changes.last_command.is_some() })))
-    })?;
     store.after_chat("rewind_points", |history, (chat, options): (ChatTarget, RewindOptions)| {
         history.rewind_points(&chat.find(history)?, &options).map(Plain)
     })?;

@@ -4,6 +4,7 @@
 mod agents;
 mod args;
 mod blame;
+mod changes;
 mod chats;
 mod code;
 mod commands;
@@ -63,6 +64,7 @@ fn open(args: &Args) -> Result<Table> {
     let exports = [
         agents::export,
         blame::export,
+        changes::export,
         chats::export,
         code::export,
         commands::export,

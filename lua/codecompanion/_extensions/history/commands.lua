@@ -94,6 +94,11 @@ local function on_current_target(action)
     if shown then
       return action({ id = shown.id }, shown.title, shown.reading and shown.reading:turn_end(vim.fn.line(".")))
     end
+    local is_list = vim.bo.filetype == "codecompanion-history-changes"
+    local listed = is_list and require("codecompanion._extensions.history.changes").current()
+    if listed then
+      return action(listed)
+    end
     on_current_chat(function(tracked)
       local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
       targets.of(tracked, function(target)
@@ -207,7 +212,7 @@ local SUBCOMMANDS = {
     require("codecompanion._extensions.history.code.blame_column").toggle()
   end,
   changes = on_current_target(function(target)
-    require("codecompanion._extensions.history.code.changes").show(target)
+    require("codecompanion._extensions.history.changes").open(target)
   end),
   rewind = function(argument)
     if argument == "undo" then
