@@ -22,6 +22,7 @@ local wire = require("harness.wire")
 ---@field env? table<string, string|false> False unsets.
 ---@field wrapper? string[] A command to run Neovim under.
 ---@field args? string[] More arguments for Neovim.
+---@field is_first_start? boolean Whether the plugin may show its welcome, which is otherwise marked as seen.
 ---@field stock_ui? boolean Keeps Neovim's own `vim.ui.select` and `vim.ui.input`.
 ---@field columns? integer
 ---@field lines? integer
@@ -96,6 +97,10 @@ function Context:prepare(opts)
   })
   for name, value in pairs(opts.env or {}) do
     env[name] = value or nil
+  end
+  if not opts.is_first_start then
+    -- A case may have made the state folder unwritable.
+    pcall(files.write, env.XDG_STATE_HOME .. "/nvim/codecompanion-history/welcomed", "")
   end
   local args = { "-n", "-i", "NONE", "-u", deps.root .. "/tests/profile/init.lua", unpack(opts.args or {}) }
   if vim.env.CCH_BYTECODE then

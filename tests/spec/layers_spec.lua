@@ -80,7 +80,7 @@ case("only the entry point and the commands require the API", function()
   for name, required in vim.spairs(require_graph(read_sources())) do
     users[#users + 1] = vim.list_contains(required, "api") and name or nil
   end
-  expect.equal(users, { "commands", "init" })
+  expect.equal(users, { "commands.handlers", "init" })
 end)
 
 case("only host/ requires CodeCompanion's own modules", function()

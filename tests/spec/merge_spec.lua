@@ -64,16 +64,26 @@ case("too few chats, or one that is not there, make nothing", { scope = "once" }
   expect.equal(t.store:ids(), { "1" })
 end)
 
-Browser.case("a key merges the marked chats", { scope = "neovims" }, function(_, browser)
-  browser:add_chats("Apple", "Banana", "Cherry")
-  local nvim = browser:open()
-  nvim:keys("<Tab>")
-  browser:wait_for_preview("banana")
-  nvim:keys("<Tab>")
-  browser:wait_for_preview("cherry")
-  nvim:keys("<M-m>")
-  nvim:wait_for_screen("Apple + Banana")
-end)
+Browser.case(
+  "a key merges the marked chats, and the cursor goes to the new one",
+  { scope = "neovims" },
+  function(_, browser)
+    browser:add_chats("Apple", "Banana", "Cherry")
+    local nvim = browser:open()
+    nvim:keys("<Tab>")
+    browser:wait_for_preview("banana")
+    nvim:keys("<Tab>")
+    browser:wait_for_preview("cherry")
+    nvim:keys("<M-m>")
+    nvim:wait_for_screen("Apple + Banana")
+    browser:wait_until_gone("Reply on cherry")
+    nvim:keys("<M-d>")
+    browser:answer('Delete "Apple + Banana"?', "n")
+    browser:step_to("apple")
+    nvim:keys("<M-d>")
+    browser:answer('Delete "Apple"?', "n")
+  end
+)
 
 case(
   "a call that another adapter left unfinished is sent as text, with its result",

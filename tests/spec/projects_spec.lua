@@ -89,10 +89,31 @@ case("a chat from another project says so, and offers its directory to the tab",
   t.store:add({ save_id = "1", cwd = other, project_root = other })
   local nvim = t:start()
   nvim:restore("1")
-  nvim:wait_for_notification("This chat is from another project")
+  nvim:choices()
+  expect.contains(nvim:call("return Probe.selection.prompt"), "This chat is from another project")
   nvim:choose("Change this tab's directory")
   expect.equal(nvim:call("return { vim.fn.getcwd(), vim.fn.getcwd(-1, -1) }"), { other, t.project })
 end)
+
+for name, needs in pairs({ stock = {}, snacks = { "snacks.nvim" }, ["fzf-lua"] = { "fzf-lua", "fzf" } }) do
+  case(("the question about its directory says why, in 80 columns (%s)"):format(name), { needs = needs }, function(t)
+    local other = vim.fs.dirname(files.write(t.dir .. "/other/README.md", ""))
+    t.store:add({ save_id = "1", cwd = other, project_root = other })
+    local nvim = t:start({ stock_ui = true, columns = 80, lines = 24 })
+    nvim:call(function(picker)
+      if picker == "snacks" then
+        vim.ui.select = require("snacks").picker.select
+      elseif picker == "fzf-lua" then
+        require("fzf-lua").register_ui_select()
+      end
+    end, name)
+    nvim:keys(":CodeCompanionHistory continue 1<CR>")
+    nvim:wait_for_screen("Stay in")
+    nvim:wait_for_screen("This chat is from another project. Run its tools there?")
+    nvim:keys("1<CR>")
+    nvim:wait("the directory to change", "return vim.fn.getcwd() == ...", other)
+  end)
+end
 
 case("with scope = project, continuing and the browser stay in it", { scope = "neovims" }, function(t)
   t.store:add({ save_id = "ours", title = "Ours", cwd = t.project, project_root = t.project, updated_at = 1000 })

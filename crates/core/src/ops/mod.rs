@@ -19,6 +19,7 @@ pub(crate) mod save;
 pub mod summarize;
 pub mod terminal;
 mod unsaved;
+mod welcome;
 mod write;
 
 use std::path::{Path, PathBuf};

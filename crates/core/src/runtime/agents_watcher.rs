@@ -27,12 +27,15 @@ struct State {
     /// Whether the user is waiting for the next round, which then skips its pause.
     is_urgent: bool,
     must_restart: bool,
+    rounds_begun: u64,
+    rounds_ended: u64,
 }
 
 #[derive(Default)]
 pub struct AgentsWatcher {
     state: Mutex<State>,
     changed: Condvar,
+    round_ended: Condvar,
 }
 
 impl AgentsWatcher {
@@ -50,6 +53,13 @@ impl AgentsWatcher {
         self.update(|state| state.is_urgent = true);
     }
 
+    /// Returns when a round has taken in all that there is now.
+    pub fn catch_up(&self) {
+        let begun = self.state.lock().rounds_begun;
+        self.now();
+        self.round_ended.wait_while(&mut self.state.lock(), |state| state.rounds_ended <= begun);
+    }
+
     fn update(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
         change(&mut state);
@@ -65,6 +75,7 @@ impl AgentsWatcher {
             self.changed.wait_while_for(&mut state, |state| !state.is_urgent, pause);
             let (homes, must_restart) = (state.homes.clone(), std::mem::take(&mut state.must_restart));
             (state.is_due, state.is_urgent) = (false, false);
+            state.rounds_begun += 1;
             drop(state);
 
             // Watch and stamp the files first, so that a write during the round triggers another round.
@@ -76,6 +87,8 @@ impl AgentsWatcher {
             if !homes.is_empty() {
                 take_in(runtime, &homes);
             }
+            self.state.lock().rounds_ended += 1;
+            self.round_ended.notify_all();
             pause = (MIN_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MAX_PAUSE);
         }
     }

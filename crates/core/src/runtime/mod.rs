@@ -164,6 +164,14 @@ impl Runtime {
         self.agents.now();
     }
 
+    /// [`History::welcome`], once the followed agents' sessions are there to be counted.
+    pub fn welcome(self: &Arc<Self>, cells: usize) -> Request<Vec<String>> {
+        self.after_all(move |worker: &Worker| {
+            worker.runtime.agents.catch_up();
+            worker.welcome(cells)
+        })
+    }
+
     /// Gives freed memory back to the system, once the indexer has dropped the chats that it holds.
     pub fn trim_memory(&self) {
         self.indexer.schedule(|pending| pending.trimming = true);

@@ -67,6 +67,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         };
         Ok(Plain(json!(resumption)))
     })?;
+    store.converted("welcome", Plain, |runtime, args| Ok(runtime.welcome(args.arg(0)?)))?;
     store.spawn("installed_agents", |_, ()| {
         let describe = |agent: &Agent| json!({ "name": agent.name, "title": agent.title });
         Ok(Plain(Vec::from_iter(Agent::installed().into_iter().map(describe))))

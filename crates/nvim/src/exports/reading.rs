@@ -26,6 +26,8 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
     module.add("find_match", |(), args| {
         Ok(args.arg::<Sought>(0)?.find_in(&args.arg::<Vec<String>>(1)?, args.arg(2)?).map(Plain))
     })?;
+    module.add("query_advice", |(), args| Ok(Query::parse(&args.text(0)?, cch_core::time::now()).advice()))?;
+    module.add("filter_examples", |(), _| Ok(Plain(filters::examples())))?;
     module.add("filters", |(), _| Ok(filters::completions()))
 }
 

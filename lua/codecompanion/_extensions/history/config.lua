@@ -53,8 +53,10 @@ local M = {}
 
 ---@class CCH.Options
 ---@field keymap CCH.Keys
+---@field menu_keymap CCH.Keys
 ---@field save_chat_keymap CCH.Keys
 ---@field keymap_description string
+---@field menu_keymap_description string
 ---@field save_chat_keymap_description string
 ---@field generate_summary_keymap_description string
 ---@field browse_summaries_keymap_description string
@@ -245,8 +247,10 @@ local agents = {
 ---Every option, nested as in the user's config. A table without `read` is a group.
 M.schema = {
   keymap = keys("gh"),
+  menu_keymap = keys("gH"),
   save_chat_keymap = keys("sc"),
   keymap_description = typed("Browse saved chats"),
+  menu_keymap_description = typed("History menu: fork, rewind, export and more"),
   save_chat_keymap_description = typed("Save current chat"),
   generate_summary_keymap_description = typed("Summarise current chat"),
   browse_summaries_keymap_description = typed("Browse summaries"),

@@ -58,11 +58,12 @@ end
 ---@param options CCH.Options
 local function register(options)
   require("codecompanion._extensions.history.host.register").all(options, {
-    browse = lazily("commands", "browse"),
-    save = lazily("commands", "save"),
+    browse = lazily("commands.handlers", "browse"),
+    menu = lazily("commands.handlers", "menu"),
+    save = lazily("commands.handlers", "save_chat"),
     summarize = lazily("api", "generate_summary"),
-    browse_summaries = lazily("commands", "browse_summaries"),
-    browse_to_attach = lazily("commands", "browse_to_attach"),
+    browse_summaries = lazily("commands.handlers", "browse_summaries"),
+    browse_to_attach = lazily("commands.handlers", "browse_to_attach"),
     memory_tool = lazily("llm.memory", "tool"),
     adapter_chosen = lazily("chats.events", "adapter_chosen"),
     created = lazily("chats.events", "created"),
@@ -99,15 +100,20 @@ local function set_up()
     nargs = "*",
     desc = "Browse summaries of chats",
   })
+  require(PREFIX .. "commands.mappings").define(require(PREFIX .. "commands.subcommands"))
 
   if require("codecompanion._extensions.history.host.presence").is_set_up then
     register(options)
   end
 
   local has_agents = options.agents[1] or options.agents.exclude
-  local following = vim.fn.stdpath("state") .. "/codecompanion-history/following"
+  local state = vim.fn.stdpath("state") .. "/codecompanion-history"
+  local following, welcomed = state .. "/following", state .. "/welcomed"
   if not (has_agents or options.agents.is_refused) and vim.uv.fs_stat(following) then
     require("codecompanion._extensions.history.store.following").withdraw(following, options)
+  end
+  if not vim.uv.fs_stat(welcomed) then
+    require("codecompanion._extensions.history.welcome").when_seen(welcomed)
   end
   if options.expiration_days > 0 or options.max_chats > 0 or has_agents then
     vim.schedule(lazily("service", "store"))

@@ -47,6 +47,8 @@ local library = require("codecompanion-history.library")
 ---@field id_set fun(ids: string[]): userdata? for `query`
 ---@field query_hint fun(query: string): string? what is wrong with a filter in it
 ---@field find_match fun(sought: CCH.Sought, lines: string[], start: integer): [integer, integer]? its line and column
+---@field query_advice fun(query: string): string? what to try if it finds nothing
+---@field filter_examples fun(): [string, string][]? each an example, and what it finds
 ---@field filters fun(): string[]? for completion
 ---@field memory_tools fun(default_count: integer): [string, string, table][]?, string?
 ---@field memory_arguments fun(arguments: table, default_count: integer): [string[], integer]? if they are only keywords
@@ -109,6 +111,7 @@ local library = require("codecompanion-history.library")
 ---@field export_text fun(request: table, redact: CCH.Redact, open: CCH.NativeChatTarget?): CCH.Request as `export`, with `text` and no paths
 ---@field redact fun(request: table): CCH.Request the `chats` with secrets, their `lines`, a `total` and `problems`
 ---@field import fun(path: string): CCH.Request a `report` and `problems`
+---@field welcome fun(cells: integer): CCH.Request the lines for a first start
 ---@field agents fun(): CCH.Request the agents that are `used` or `connected`, and a report on their `sessions`
 ---@field id_of_session fun(typed: string): CCH.Request the id of the chat that has that session, or else `typed`
 ---@field resumption fun(id: string): CCH.Request its `kind`: "ours", a "launch", or "impossible" with a `cause`

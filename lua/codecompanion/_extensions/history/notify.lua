@@ -41,7 +41,10 @@ end
 ---@param question string
 ---@return boolean
 function M.confirm(question)
+  local view = vim.fn.winsaveview()
   local ok, choice = pcall(vim.fn.confirm, question, "&Yes\n&No", 2)
+  -- The question is not asked in Insert mode, which pulls a cursor at the end of a query back by one.
+  vim.fn.winrestview(view)
   vim.cmd.redraw()
   return ok and choice == 1
 end

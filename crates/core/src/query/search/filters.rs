@@ -29,15 +29,30 @@ enum Takes {
     OneOf(&'static [(&'static str, Test)]),
 }
 
-const KINDS: &[(&str, Takes)] = &[
-    ("adapter", Takes::Text(|chat, part| contains(&chat.entry.adapter, part))),
-    ("after", Takes::Time(|value, now| Some(time::parse_moment(value, now)?..i64::MAX), MOMENTS)),
-    ("agent", Takes::Text(is_with_agent)),
-    ("before", Takes::Time(|value, now| Some(i64::MIN..time::parse_moment(value, now)?), MOMENTS)),
-    ("branch", Takes::Text(|chat, part| chat.entry.branch.as_deref().is_some_and(|branch| contains(branch, part)))),
-    ("edited", Takes::Text(|chat, part| names_file(chat, file_facets::EDITED, part))),
-    ("file", Takes::Text(|chat, part| names_file(chat, file_facets::FILE, part))),
-    ("has", Takes::OneOf(&[("summary", |chat| (chat.has_summary)())])),
+/// A value, and in a few words what the filter then finds.
+type Example = (&'static str, &'static str);
+
+const KINDS: &[(&str, Takes, &[Example])] = &[
+    ("adapter", Takes::Text(|chat, part| contains(&chat.entry.adapter, part)), &[("ollama", "on that adapter")]),
+    (
+        "after",
+        Takes::Time(|value, now| Some(time::parse_moment(value, now)?..i64::MAX), MOMENTS),
+        &[("7d", "active since")],
+    ),
+    ("agent", Takes::Text(is_with_agent), &[("claude", "with that agent")]),
+    (
+        "before",
+        Takes::Time(|value, now| Some(i64::MIN..time::parse_moment(value, now)?), MOMENTS),
+        &[("2026-03", "active before")],
+    ),
+    (
+        "branch",
+        Takes::Text(|chat, part| chat.entry.branch.as_deref().is_some_and(|branch| contains(branch, part))),
+        &[("fix", "on that branch")],
+    ),
+    ("edited", Takes::Text(|chat, part| names_file(chat, file_facets::EDITED, part)), &[("./src", "changed that")]),
+    ("file", Takes::Text(|chat, part| names_file(chat, file_facets::FILE, part)), &[("cart.lua", "used that file")]),
+    ("has", Takes::OneOf(&[("summary", |chat| (chat.has_summary)())]), &[("summary", "summarised")]),
     (
         "is",
         Takes::OneOf(&[
@@ -45,11 +60,12 @@ const KINDS: &[(&str, Takes)] = &[
             ("headless", |chat| chat.entry.headless),
             ("pinned", |chat| chat.entry.pinned),
         ]),
+        &[("fork", "forks"), ("headless", "run by a script"), ("pinned", "pinned")],
     ),
-    ("model", Takes::Text(|chat, part| contains(&chat.entry.model, part))),
-    ("on", Takes::Time(time::parse_period, "2026-03-14, 2026-03 or 2026")),
-    ("project", Takes::Text(is_in_project)),
-    ("tool", Takes::Text(|chat, part| (chat.facet)("tool").contains(part))),
+    ("model", Takes::Text(|chat, part| contains(&chat.entry.model, part)), &[("sonnet", "with that model")]),
+    ("on", Takes::Time(time::parse_period, "2026-03-14, 2026-03 or 2026"), &[("yesterday", "active that day")]),
+    ("project", Takes::Text(is_in_project), &[("shop", "in that project")]),
+    ("tool", Takes::Text(|chat, part| (chat.facet)("tool").contains(part)), &[("grep", "used that tool")]),
 ];
 
 const MOMENTS: &str = "7d, 2w or 2026-03-14";
@@ -102,9 +118,9 @@ pub(super) fn parse(clause: &str, now: i64) -> Parsed {
         return Parsed::Text(None);
     };
     let (name, value) = (name.to_lowercase(), value.trim_matches('"').to_lowercase());
-    let Some((_, takes)) = KINDS.iter().find(|(known, _)| *known == name) else {
+    let Some((_, takes, _)) = KINDS.iter().find(|(known, ..)| *known == name) else {
         let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase());
-        let known = KINDS.iter().map(|(name, _)| format!("{name}:")).collect::<Vec<_>>().join(" ");
+        let known = KINDS.iter().map(|(name, ..)| format!("{name}:")).collect::<Vec<_>>().join(" ");
         let looks_like_one = is_name && !value.is_empty();
         return Parsed::Text(looks_like_one.then(|| format!("{name}: is no filter; try {known}")));
     };
@@ -140,6 +156,34 @@ pub fn completions() -> Vec<String> {
     };
     KINDS
         .iter()
-        .flat_map(|(name, takes)| values(takes).into_iter().map(move |value| format!("{name}:{value}")))
+        .flat_map(|(name, takes, _)| values(takes).into_iter().map(move |value| format!("{name}:{value}")))
         .collect()
+}
+
+/// What a query can have besides words, for the browser's help: each an example, and what it finds.
+pub fn examples() -> Vec<(String, &'static str)> {
+    let syntax = [("\"a phrase\"".into(), "in this order"), ("-word".into(), "without that")];
+    let filters = KINDS
+        .iter()
+        .flat_map(|(name, _, examples)| examples.iter().map(move |(value, finds)| (format!("{name}:{value}"), *finds)));
+    syntax.into_iter().chain(filters).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_filter_and_fixed_word_has_a_valid_example() {
+        for (name, takes, examples) in KINDS {
+            assert!(!examples.is_empty(), "{name}");
+            for (value, _) in *examples {
+                let parsed = parse(&format!("{name}:{value}"), time::now());
+                assert!(matches!(parsed, Parsed::Filter(_) | Parsed::Period(_)), "{name}:{value}");
+            }
+            if let Takes::OneOf(choices) = takes {
+                assert!(choices.iter().map(|it| it.0).eq(examples.iter().map(|it| it.0)), "{name}");
+            }
+        }
+    }
 }

@@ -101,6 +101,19 @@ impl Query {
         (Self::parse(&filters.join(" "), now), rest.join(" "))
     }
 
+    /// What to try if it finds nothing, starting with what narrows it most. None if it asks for nothing.
+    pub fn advice(&self) -> Option<&'static str> {
+        Some(match self.title_words.len() {
+            _ if !self.quoted.is_empty() => "try it without quotes",
+            _ if self.has_filters() => "try fewer filters",
+            _ if !self.excluded.is_empty() => "try excluding less",
+            0 => return None,
+            _ if self.required.is_empty() => "try a word, not symbols",
+            1 => "try another word",
+            _ => "try fewer words",
+        })
+    }
+
     pub(crate) fn has_filters(&self) -> bool {
         !self.filters.is_empty() || self.has_periods()
     }
@@ -255,5 +268,20 @@ mod tests {
         assert_eq!(query.required, [exact("model user"), prefix("is nice")]);
         assert_eq!((query.filters.len(), query.hint.as_deref()), (1, Some("is: takes fork or headless or pinned")));
         assert_eq!(Query::parse("http://x error: std::vec 12:30", 0).hint, None);
+    }
+
+    #[test]
+    fn advice_names_what_narrows_the_query() {
+        for (typed, advice) in [
+            ("\"a b\" is:fork", Some("try it without quotes")),
+            ("cache after:7d -old", Some("try fewer filters")),
+            ("cache -old", Some("try excluding less")),
+            ("=>", Some("try a word, not symbols")),
+            ("cache", Some("try another word")),
+            ("cache policy", Some("try fewer words")),
+            (" model:", None),
+        ] {
+            assert_eq!(Query::parse(typed, 0).advice(), advice, "{typed}");
+        }
     }
 }

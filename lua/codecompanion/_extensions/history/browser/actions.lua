@@ -160,8 +160,7 @@ M.duplicate = {
   run = function(controller, entries)
     local entry = entries[1]
     controller:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
-      operations.duplicate(entry.save_id, title)
-      controller:reload()
+      controller:reload((operations.duplicate(entry.save_id, title)))
     end)
   end,
 }
@@ -179,15 +178,16 @@ M.fork = {
   description = "Fork, up to the match",
   takes = "one",
   run = function(controller, entries)
-    if operations.fork(entries[1].save_id, entries[1].message_index) then
+    local fork = operations.fork(entries[1].save_id, entries[1].message_index)
+    if fork then
       notify.info("Forked " .. describe(entries, "chats"))
-      controller:reload()
+      controller:reload(fork)
     end
   end,
 }
 
 M.merge = {
-  description = "Merge the marked into a new chat",
+  description = "Merge the marked into one",
   takes = "several",
   run = function(controller, entries)
     if #entries < 2 then
@@ -196,10 +196,10 @@ M.merge = {
     local ids = vim.tbl_map(function(entry)
       return entry.save_id
     end, entries)
-    operations.merge(ids, nil, function()
+    operations.merge(ids, nil, function(merged)
       notify.info("Merged " .. describe(entries, "chats"))
       controller:clear_marks()
-      controller:reload()
+      controller:reload(merged)
     end)
   end,
 }
@@ -265,7 +265,7 @@ M.help = {
   description = "Show these keys",
   takes = "nothing",
   run = function(controller)
-    help.toggle(controller:keyed_actions())
+    help.toggle(controller:keyed_actions(), controller.tab.has_filters)
   end,
 }
 

@@ -27,6 +27,7 @@ local last_width
 ---@field private filter? fun(chat: table): boolean
 ---@field private progress? { done: integer, total: integer }
 ---@field private hint? string a problem with the query, shown instead of the title
+---@field private advice? string what to try, shown in the title while nothing matches
 ---@field private answered boolean
 ---@field private cleanups fun()[] what to undo on closing
 local Controller = {}
@@ -55,7 +56,7 @@ function Controller:start(earlier)
   local listing, starts_on = self.listing, not earlier and self.tab.starts_on
   -- The entry to start on may be past the first page.
   listing.limit = starts_on and EVERY_ENTRY or listing.limit
-  listing.width = self.picker.width and self.picker.width() or last_width or listing.width
+  listing.width = self.picker.width and self.picker.width(self.tab) or last_width or listing.width
   listing.limit = self.picker.static and self.picker.page_size() + 1 or (earlier or listing).limit
   listing.project_root = (earlier or listing).project_root
   self:reload()
@@ -148,9 +149,9 @@ function Controller:on_answer(changed)
       notify.info(filtered_out and "No saved chat passes the filter" or self.tab.when_empty)
     end
   end
-  local hint = self.listing:hint()
-  if hint ~= self.hint then
-    self.hint = hint
+  local hint, advice = self.listing:hint(), self:advise()
+  if hint ~= self.hint or advice ~= self.advice then
+    self.hint, self.advice = hint, advice
     self:update_title()
   end
   if self.view then
@@ -158,18 +159,29 @@ function Controller:on_answer(changed)
   end
 end
 
+---@private
+---@return string? advice if nothing matches
+function Controller:advise()
+  local scope_key = self.listing.project_root and self.listing:is_empty() and keys.of("scope", "i")[1]
+  return scope_key and ("No match: %s for all projects"):format(scope_key) or self.listing:advice()
+end
+
 ---@return string
 function Controller:title()
   if self.hint then
     return vim.fn.strcharpart(self.hint, 0, self.listing.width)
   end
+  -- While indexing, that is the likelier cause.
+  local is_advising = self.advice and not self.progress
   local parts = { self.tab.title }
-  if self.listing.project_root then
+  if self.listing.project_root and not is_advising then
     table.insert(parts, "this project")
   end
-  if not self.answered then
+  if is_advising then
+    table.insert(parts, self.advice)
+  elseif not self.answered then
     table.insert(parts, "loading")
-  elseif self.progress then
+  elseif self.progress and not self.tab.is_menu then
     table.insert(parts, ("indexing %d/%d"):format(self.progress.done, self.progress.total))
   end
   local help_key = keys.of("help", "i")[1]
@@ -193,7 +205,9 @@ function Controller:apply_filter()
 end
 
 ---Lists again after an action.
-function Controller:reload()
+---@param new? string the name of an entry that the action has made, to which the cursor goes
+function Controller:reload(new)
+  self.listing.wanted = new
   if self.tab.load then
     self.tab.load()
   end
@@ -214,10 +228,12 @@ function Controller:act(name)
   if action.takes == "nothing" then
     return action.run(self, {})
   end
+  -- The selection is from before the wait, in which the cursor may reach a new entry.
+  local wanted = self.listing.wanted
   if not self.listing:wait(TIMEOUT_MS) then
     return notify.warn("The search has not finished yet")
   end
-  local entries = { self.listing.entries[self.listing:locate(selection.current)] }
+  local entries = { self.listing.entries[self.listing:index_of(wanted) or self.listing:locate(selection.current)] }
   if action.takes == "several" and #selection.marked > 0 then
     entries = selection.marked
   end
@@ -236,7 +252,7 @@ end
 
 ---@return table<string, { description: string }> the actions that have keys, by their name in `picker_keymaps`
 function Controller:keyed_actions()
-  return vim.tbl_extend("keep", self.tab.actions, self.picker.own_actions or {})
+  return vim.tbl_extend("keep", self.tab.actions, self.tab.preview and self.picker.own_actions or {})
 end
 
 function Controller:clear_marks()

@@ -1,5 +1,6 @@
--- A popup that lists the browser's or the reader's keys. It floats without taking the focus, until the next key.
+-- A popup that lists the browser's or the reader's keys, and the search filters. It floats, unfocused, until the next key.
 local keys = require("codecompanion._extensions.history.browser.keys")
+local native = require("codecompanion._extensions.history.native")
 
 local M = {}
 
@@ -7,6 +8,7 @@ local M = {}
 local ORDER =
   { "open", "reader", "rename", "delete", "undo", "duplicate", "fork", "edit", "tree", "pin", "export", "scope" }
 local ABOVE_PICKERS = 200
+local BORDER = 2
 
 local namespace = vim.api.nvim_create_namespace("codecompanion-history.help")
 
@@ -33,41 +35,64 @@ local function describe(actions)
       table.insert(rows, { insert, normal, actions[name].description })
     end
   end
-  table.insert(rows, { "<Tab>", "<Tab>", "Mark several" })
+  local takes_several = vim.iter(pairs(actions)):any(function(_, action)
+    return action.takes == "several"
+  end)
+  rows[#rows + 1] = takes_several and { "<Tab>", "<Tab>", "Mark several" } or nil
   return rows
 end
 
----@param texts string[]
----@return integer
-local function widest(texts)
-  return math.max(unpack(vim.tbl_map(vim.api.nvim_strwidth, texts)))
+---@alias CCH.HelpLine [string, string?][] chunks each a text and its highlight group
+
+---@param rows string[][] a row of headings, then others: each one or more keys, and what they do
+---@return CCH.HelpLine[] lines all of one width
+---@return integer width
+local function lay_out(rows)
+  local widths = {}
+  for _, row in ipairs(rows) do
+    for at, text in ipairs(row) do
+      widths[at] = math.max(widths[at] or 0, vim.api.nvim_strwidth(text))
+    end
+  end
+  local lines, width = {}, 0
+  for index, row in ipairs(rows) do
+    lines[index], width = {}, 0
+    for at, text in ipairs(row) do
+      local group = index == 1 and "Title" or at < #row and "CodeCompanionHistoryKey" or nil
+      lines[index][at] = { " " .. text .. (" "):rep(widths[at] + 1 - vim.api.nvim_strwidth(text)), group }
+      width = width + widths[at] + 2
+    end
+  end
+  return lines, width
 end
 
----@param rows string[][] each one or more keys, then what they do
----@return integer buf
+---Puts a second table beside the first, or below it if there is room only there.
+---@param rows string[][]
+---@param more_rows? string[][]
+---@return CCH.HelpLine[] lines
 ---@return integer width
-local function draw(rows)
-  local key_width = 0
-  for _, row in ipairs(rows) do
-    key_width = math.max(key_width, widest(vim.list_slice(row, 1, #row - 1)))
+local function arrange(rows, more_rows)
+  local lines, width = lay_out(rows)
+  local more, more_width = lay_out(more_rows or {})
+  if width + more_width + BORDER > vim.o.columns and #lines + #more + BORDER < vim.o.lines then
+    return vim.list_extend(lines, more), math.max(width, more_width)
   end
-  local function pad(text)
-    return text .. (" "):rep(key_width + 2 - vim.api.nvim_strwidth(text))
+  for index, line in ipairs(more) do
+    lines[index] = vim.list_extend(lines[index] or { { (" "):rep(width) } }, line)
   end
-  local lines = vim.tbl_map(function(row)
-    return " " .. table.concat(vim.tbl_map(pad, vim.list_slice(row, 1, #row - 1))) .. row[#row] .. " "
-  end, rows)
+  return lines, width + more_width
+end
 
+---@param lines CCH.HelpLine[]
+---@return integer buf
+local function draw(lines)
   local buf = vim.api.nvim_create_buf(false, true)
   vim.bo[buf].bufhidden = "wipe"
-  vim.api.nvim_buf_set_lines(buf, 0, -1, false, lines)
-  for index, row in ipairs(rows) do
-    vim.api.nvim_buf_set_extmark(buf, namespace, index - 1, 0, {
-      end_col = #lines[index] - #row[#row] - 1,
-      hl_group = index == 1 and "Title" or "CodeCompanionHistoryKey",
-    })
+  vim.api.nvim_buf_set_lines(buf, 0, -1, false, vim.fn["repeat"]({ "" }, #lines))
+  for index, line in ipairs(lines) do
+    vim.api.nvim_buf_set_extmark(buf, namespace, index - 1, 0, { virt_text = line, virt_text_pos = "overlay" })
   end
-  return buf, widest(lines)
+  return buf
 end
 
 ---Makes <Esc> in the current buffer close the popup, and nothing else.
@@ -104,22 +129,25 @@ function M.close()
 end
 
 ---@param actions table<string, CCH.Browser.Action>
-function M.toggle(actions)
-  M.toggle_rows(describe(actions))
+---@param has_filters? boolean whether to list the search filters too
+function M.toggle(actions, has_filters)
+  local filters = has_filters and vim.list_extend({ { "Search for", "" } }, native.get().filter_examples() or {})
+  M.toggle_rows(describe(actions), filters or nil)
 end
 
 ---@param rows string[][] a row of headings, then those of the keys
-function M.toggle_rows(rows)
+---@param more_rows? string[][] a second such table
+function M.toggle_rows(rows, more_rows)
   if popup then
     return M.close()
   end
-  local buf, width = draw(rows)
-  popup = vim.api.nvim_open_win(buf, false, {
+  local lines, width = arrange(rows, more_rows)
+  popup = vim.api.nvim_open_win(draw(lines), false, {
     relative = "editor",
-    row = math.max(0, math.floor((vim.o.lines - #rows) / 2) - 2),
+    row = math.max(0, math.floor((vim.o.lines - #lines) / 2) - 2),
     col = math.max(0, math.floor((vim.o.columns - width) / 2) - 1),
     width = width,
-    height = #rows,
+    height = #lines,
     style = "minimal",
     border = "rounded",
     title = " Keys ",

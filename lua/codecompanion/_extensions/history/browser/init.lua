@@ -13,8 +13,9 @@ local M = {}
 
 ---@type CCH.Browser.Controller?
 local latest
----@type CCH.Browser.Options
-local latest_options
+---What `reopen` opens.
+---@type { options: CCH.Browser.Options, listing: CCH.Browser.Listing }?
+local last
 
 ---@param options CCH.Browser.Options
 ---@param earlier? CCH.Browser.Listing of an earlier browser, whose scope and position to restore
@@ -25,18 +26,20 @@ function M.open(options, earlier)
   end
   highlights.define()
   service.store().check_agents()
-  latest_options = options
-  latest = Controller.new(pickers.load(), latest_options)
+  latest = Controller.new(pickers.load(), options)
+  if not options.tab.is_menu then
+    last = { options = options, listing = latest.listing }
+  end
   latest:start(earlier)
 end
 
 ---Opens the last browser again, with its query and its position.
 ---@return boolean was_there_one
 function M.reopen()
-  if latest then
-    M.open(vim.tbl_extend("force", latest_options, { query = latest.listing.query }), latest.listing)
+  if last then
+    M.open(vim.tbl_extend("force", last.options, { query = last.listing.query }), last.listing)
   end
-  return latest ~= nil
+  return last ~= nil
 end
 
 return M

@@ -28,7 +28,8 @@ local M = {}
 ---@field items fun(): CCH.Request asked at the start, and again after `controller:reload()`
 ---@field item? fun(answered: table): CCH.Browser.Item converts each result of `items`
 ---@field starts_on? fun(entry: CCH.Browser.Entry): boolean the cursor starts on the first entry that passes
----@field preview fun(entry: CCH.Browser.Entry): CCH.Request
+---@field preview? fun(entry: CCH.Browser.Entry): CCH.Request
+---@field is_menu? boolean
 ---@field actions table<string, CCH.Browser.Action> the help key is added
 
 ---@param items CCH.Browser.Item[]
@@ -53,6 +54,7 @@ function M.browse(list)
     title = list.title,
     when_empty = list.when_empty,
     preview = list.preview,
+    is_menu = list.is_menu,
     starts_on = list.starts_on,
     actions = vim.tbl_extend("keep", list.actions, { help = actions.help }),
     load = function()

@@ -14,6 +14,7 @@ local NEAR_END = 30
 ---@field allowed? userdata the ids that pass the user's filter
 ---@field entries CCH.Browser.Entry[]
 ---@field cursor_entry? CCH.Browser.Entry the entry that the cursor was last on
+---@field wanted? string the name of an entry for the cursor to go to, as soon as it is listed
 ---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
@@ -95,7 +96,7 @@ end
 ---@param query string
 function Listing:search(query)
   if query ~= self.query then
-    self.query, self.limit = query, PAGE_SIZE
+    self.query, self.limit, self.wanted = query, PAGE_SIZE, nil
     self:reload()
   end
 end
@@ -103,7 +104,12 @@ end
 ---Records the cursor's entry, and loads more results when it is near the end.
 ---@param entry CCH.Browser.Entry? the one under the cursor
 function Listing:on_cursor(entry)
-  self.cursor_entry = entry or self.cursor_entry
+  local before = self.cursor_entry
+  local has_moved = before and entry ~= before and self.entries[before.index] == before
+  if entry and self.entries[entry.index] == entry and (has_moved or entry.name == self.wanted) then
+    self.wanted = nil
+  end
+  self.cursor_entry = entry or before
   if entry and entry.query == self.query and self:has_more() and entry.index > self.limit - NEAR_END then
     self.limit = self.limit * 2
     self:refresh()
@@ -115,6 +121,27 @@ function Listing:hint()
   local first = self.entries[1]
   if self.is_current and (not first or first.near) then
     return (native.get().query_hint(self.query))
+  end
+end
+
+---@return boolean
+function Listing:is_empty()
+  return self.is_current and not self.entries[1] and not self.failure
+end
+
+---@return string? advice what to try, if the query has found nothing
+function Listing:advice()
+  local advice = self:is_empty() and native.get().query_advice(self.query)
+  return advice and "No match: " .. advice or nil
+end
+
+---@param name string?
+---@return integer? index
+function Listing:index_of(name)
+  for index, entry in ipairs(name and self.entries or {}) do
+    if entry.name == name then
+      return index
+    end
   end
 end
 
@@ -131,20 +158,17 @@ function Listing:wait(milliseconds)
   end, 1)
 end
 
----The cursor's new index: the same entry, or the same position if that is gone, or the top for a new query.
+---The cursor's new index: the wanted entry, else the same one or its position if it is gone, or the top for a new query.
 ---@param previous CCH.Browser.Entry? the entry that the cursor was on
 ---@return integer index
 function Listing:locate(previous)
-  local first = self.entries[1]
-  if not (previous and first and previous.query == first.query) then
+  local first, wanted = self.entries[1], self:index_of(self.wanted)
+  if wanted then
+    return wanted
+  elseif not (previous and first and previous.query == first.query) then
     return 1
   end
-  for index, entry in ipairs(self.entries) do
-    if entry.name == previous.name then
-      return index
-    end
-  end
-  return math.min(previous.index, #self.entries)
+  return self:index_of(previous.name) or math.min(previous.index, #self.entries)
 end
 
 return Listing

@@ -137,7 +137,7 @@ function M.draw(win, tab, entry)
       error(err, 0)
     end
   end
-  if not entry then
+  if not (entry and tab.preview) then
     return fill(buf, {})
   end
   service.later(tab.preview(entry), draw)

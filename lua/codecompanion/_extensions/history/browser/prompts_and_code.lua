@@ -52,6 +52,7 @@ local function tab(kind, title, when_empty, description, use)
   return {
     title = title,
     when_empty = when_empty,
+    has_filters = true,
     preview = read,
     ask = function(request, callback)
       service.query(vim.tbl_extend("error", request, { prompts_or_code = kind }), callback)

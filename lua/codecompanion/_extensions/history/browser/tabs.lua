@@ -19,7 +19,9 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 ---@field when_empty string
 ---@field actions table<string, CCH.Browser.Action> by their name in `picker_keymaps`; "open" is <CR>
 ---@field ask fun(request: CCH.Browser.SearchParams, callback: fun(rows: table[]?, err: string?)) cancels earlier calls
----@field preview fun(entry: CCH.Browser.Entry): CCH.Request a `CCH.Browser.Preview`, or its `text` and `language`
+---@field preview? fun(entry: CCH.Browser.Entry): CCH.Request a `CCH.Browser.Preview`, or its `text` and `language`
+---@field has_filters? boolean whether its query takes the search filters
+---@field is_menu? boolean whether it lists commands, so that `last` passes over it
 ---@field starts_on? fun(entry: CCH.Browser.Entry): boolean the cursor starts on the first entry that passes
 ---@field load? fun() runs at the start and after an action, before `ask`
 
@@ -27,6 +29,7 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 ---@param tab table
 ---@return CCH.Browser.Tab
 local function stored(collection, tab)
+  tab.has_filters = true
   function tab.ask(request, callback)
     local open = tracking.open_ids()
     local own = { collection = collection, fuzzy = true, open = open[1] and open }
@@ -81,7 +84,7 @@ M.chats = stored("chats", {
       local list = require("codecompanion._extensions.history.code.rewind_list")
       list.browse({ id = chat.save_id }, chat.title, chat.message_index)
     end),
-    resume = actions.after_closing("Resume in its agent's terminal", "one", function(entries)
+    resume = actions.after_closing("Resume in a terminal", "one", function(entries)
       require("codecompanion._extensions.history.chats.terminal").resume(entries[1].save_id)
     end),
     merge = actions.merge,

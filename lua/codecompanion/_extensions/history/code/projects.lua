@@ -17,12 +17,14 @@ end
 ---@param place { root: string, folder: string? }
 local function offer_directory(tracked, place)
   local here = vim.fn.getcwd()
-  notify.info(("This chat is from another project, %s"):format(shown(place.root)))
   if not place.folder then
-    return
+    return notify.info(("This chat is from another project, %s"):format(shown(place.root)))
   end
   local choices = { "Change this tab's directory to " .. shown(place.folder), "Stay in " .. shown(here) }
-  vim.ui.select(choices, { prompt = "Its tools run in the current directory:" }, function(_, number)
+  -- The reason is in the prompt, since a picker hides a message. Any longer, and 80 columns would cut it.
+  vim.ui.select(choices, { prompt = "This chat is from another project. Run its tools there?" }, function(_, number)
+    -- The stock menu would stay on the screen, and the next message would need a key to go.
+    vim.cmd.redraw()
     local window = number == 1 and (vim.fn.win_findbuf(tracked.bufnr)[1] or 0)
     if window then
       local ok, err = pcall(vim.api.nvim_win_call, window, function()

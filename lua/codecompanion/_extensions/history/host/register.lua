@@ -3,8 +3,11 @@ local compat = require("codecompanion._extensions.history.host.compat")
 
 local M = {}
 
+local MENU = "History Menu"
+
 ---@class CCH.Handlers
 ---@field browse fun()
+---@field menu fun()
 ---@field save fun(chat: CCH.Chat)
 ---@field summarize fun(chat: CCH.Chat)
 ---@field browse_summaries fun()
@@ -55,6 +58,35 @@ local function track_adapter_keys(config)
   end
 end
 
+---@param by_mode CCH.Keys
+---@param description string
+---@param callback function
+---@return table? keymap in the host's form
+local function keymap(by_mode, description, callback)
+  local modes = vim.tbl_map(function(keys)
+    return keys[2] and keys or keys[1]
+  end, by_mode)
+  return next(modes) and { modes = modes, description = description, callback = callback } or nil
+end
+
+---@param by_mode CCH.Keys
+---@param keymaps table
+---@return CCH.Keys by_mode without the keys that the user has given to something else
+local function unused(by_mode, keymaps)
+  local left = {}
+  for mode, keys in pairs(by_mode) do
+    local taken = {}
+    for _, map in pairs(keymaps) do
+      local used = type(map) == "table" and type(map.modes) == "table" and map.modes[mode]
+      vim.list_extend(taken, type(used) == "table" and used or { used })
+    end
+    left[mode] = vim.tbl_filter(function(key)
+      return not vim.list_contains(taken, key)
+    end, keys)
+  end
+  return left
+end
+
 ---@param keymaps table
 ---@param options CCH.Options
 ---@param handlers CCH.Handlers
@@ -75,11 +107,10 @@ local function add_keys(keymaps, options, handlers)
       handlers.browse_summaries,
     },
   }) do
-    local modes = vim.tbl_map(function(keys)
-      return keys[2] and keys or keys[1]
-    end, key[1])
-    keymaps[name] = next(modes) and { modes = modes, description = key[2], callback = key[3] } or nil
+    keymaps[name] = keymap(key[1], key[2], key[3])
   end
+  keymaps[MENU] = nil
+  keymaps[MENU] = keymap(unused(options.menu_keymap, keymaps), options.menu_keymap_description, handlers.menu)
 end
 
 ---@param tools table

@@ -9,8 +9,8 @@ local M = {}
 ---@class CCH.Browser.Picker
 ---@field static? boolean takes its entries a page at a time, and has no view
 ---@field page_size? fun(): integer for a static one
----@field width? fun(): integer the cells that an entry may take, if that is known before it opens
----@field own_actions? table<string, { description: string }> whose keys in `picker_keymaps` it maps itself
+---@field width? fun(tab: CCH.Browser.Tab): integer the cells that an entry may take, if that is known before it opens
+---@field own_actions? table<string, { description: string }> for its preview, whose keys it maps itself
 ---@field open fun(controller: CCH.Browser.Controller, start_on?: CCH.Browser.Entry): CCH.Browser.View?
 
 ---An open picker.

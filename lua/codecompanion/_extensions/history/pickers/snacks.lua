@@ -7,6 +7,8 @@ local M = {}
 
 local SOURCE = "codecompanion_history"
 local MARK_WIDTH = 3
+---The stock layout is too tall for 24 lines, where a list that fills it would lose its first row.
+local WITHOUT_PREVIEW = { preset = "select", layout = { height = 0.8 } }
 
 ---Given to snacks rather than mapped here, because it maps its keys anew whenever the layout changes.
 ---@param controller CCH.Browser.Controller
@@ -47,6 +49,7 @@ function M.open(controller, start_on)
     live = true,
     search = listing.query,
     show_empty = true,
+    layout = not listing.tab.preview and WITHOUT_PREVIEW or nil,
     icons = { ui = { live = "" } },
     finder = function()
       return vim.tbl_map(function(entry)

@@ -120,7 +120,7 @@ function M.open(controller, start_on)
     default_text = listing.query,
     finder = finder,
     sorter = sorters.empty(),
-    previewer = new_previewer(listing.tab),
+    previewer = listing.tab.preview and new_previewer(listing.tab) or false,
     selection_strategy = "reset",
     temp__scrolling_limit = SLICE_SIZE,
     cache_picker = false, -- `:Telescope resume` would bring back a picker whose controller is closed

@@ -110,6 +110,9 @@ function Picker:scroll_preview(key)
 end
 
 function Picker:enter_preview()
+  if not self.listing.tab.preview then
+    return
+  end
   self:sync_query()
   normal_mode.run(function()
     if not self.closed then
@@ -235,7 +238,7 @@ function Picker:watch()
     self:on_typed()
   end)
   on("VimResized", {}, function()
-    windows.fit_screen(self.windows)
+    windows.fit_screen(self.windows, self.listing.tab.preview ~= nil)
     self:go_to(self.list.cursor)
   end)
   for _, buf in ipairs({ self.buf, vim.api.nvim_win_get_buf(self.windows.preview) }) do
@@ -250,9 +253,10 @@ function Picker:watch()
   end)
 end
 
+---@param tab CCH.Browser.Tab
 ---@return integer
-function M.width()
-  return List.width_in(layout.compute().list.width)
+function M.width(tab)
+  return List.width_in(layout.compute(tab.preview ~= nil).list.width)
 end
 
 ---@param controller CCH.Browser.Controller
@@ -260,7 +264,7 @@ end
 ---@return CCH.Browser.View
 function M.open(controller, start_on)
   local origin = vim.api.nvim_get_current_win()
-  local opened = windows.open(controller.listing.query)
+  local opened = windows.open(controller.listing.query, controller.tab.preview ~= nil)
   local picker = setmetatable({
     controller = controller,
     listing = controller.listing,

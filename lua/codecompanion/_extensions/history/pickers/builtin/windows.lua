@@ -50,9 +50,10 @@ end
 
 ---Opens the windows and enters the prompt.
 ---@param query string
+---@param has_preview boolean
 ---@return CCH.Browser.BuiltinWindows
-function M.open(query)
-  local places = layout.compute()
+function M.open(query, has_preview)
+  local places = layout.compute(has_preview)
   local windows = {
     list = open_window(places.list, false),
     preview = open_window(places.preview, false),
@@ -66,8 +67,9 @@ function M.open(query)
 end
 
 ---@param windows CCH.Browser.BuiltinWindows
-function M.fit_screen(windows)
-  for name, place in pairs(layout.compute()) do
+---@param has_preview boolean
+function M.fit_screen(windows, has_preview)
+  for name, place in pairs(layout.compute(has_preview)) do
     vim.api.nvim_win_set_config(windows[name], place)
   end
 end
