@@ -12,7 +12,8 @@ M.SLOW = "the store is slow; this will be finished when it responds"
 
 ---Timeouts for a store that makes no progress: for a key or a command, for an API call, and in `flush()`.
 local SHORT_MS, LONG_MS, FLUSH_MS = 150, 2000, 30000
-local MOMENT_MS = 30
+---How long `soon` holds the editor.
+local MOMENT_MS = 50
 
 ---@type CCH.Store?
 local store
