@@ -2,12 +2,13 @@
 
 use super::{Kind, Message, Turn, TurnId};
 
-/// Words with which an answer starts.
-const OPENINGS: &str = "agree agreed alright apply approve approved both continue correct fine go good great k lgtm \
-    ok okay option perfect proceed right sounds sure y ya yea yeah yep yes yup ja oui si sí sim да 好 好的 是 はい 네 👍";
+/// Words with which an answer starts, and a request does not.
+const OPENINGS: &str = "agree agreed alright approved lgtm ok okay sounds sure yea yeah yep yes yup ja oui sí sim да 好 \
+    好的 是 はい 네 👍";
 /// Words that add nothing to an answer, and can make one of their own, as in "do it".
-const FILLERS: &str = "a ahead all and b c change changes d do first fix fixes implement it last let lets looks make now \
-    of on one plan please pls s second so that the them these third this those try";
+const FILLERS: &str = "a ahead all and apply approve b both c change changes continue correct d do fine first fix fixes \
+    for go good great implement it k last let lets looks make now of on one option perfect plan please pls proceed \
+    right s second si so that the them these third this those try with y ya";
 /// A longer prompt says enough, however it starts.
 const MAX_WORDS: usize = 10;
 /// A paragraph of no more words than this only asks for the answer.
@@ -42,7 +43,13 @@ fn a_short_answer_agrees_and_a_short_request_does_not() {
     for prompt in ["yes", "Yes, please!", "ok, add the test too", "do it", "let's do 2", "1 and 3", "B", "👍"] {
         assert!(is_assent(prompt), "{prompt}");
     }
-    for prompt in ["Add tax", "fix the cart", "ok now add a page that lists every order with its total"] {
+    for prompt in [
+        "Add tax",
+        "fix the cart",
+        "Go to definition is broken",
+        "Apply the discount first",
+        "ok now add a page that lists every order with its total",
+    ] {
         assert!(!is_assent(prompt), "{prompt}");
     }
 }

@@ -174,6 +174,12 @@ fn blame(root: &Path, path: &str, text: &[u8], range: &RangeInclusive<usize>) ->
     }
 }
 
+/// Whether git has had a file at `path`, and a commit has removed it.
+pub fn was_deleted(root: &Path, path: &str) -> bool {
+    let listed = git::run(root, &["rev-list", "-1", "HEAD", "--", path]);
+    listed.is_some_and(|commit| !commit.is_empty()) && is_uncommitted(root, path)
+}
+
 /// Whether git confirms that the branch has no commit yet, or that its last one lacks the file.
 fn is_uncommitted(root: &Path, path: &str) -> bool {
     let is_empty = |arguments: &[&str]| git::run(root, arguments).is_some_and(|printed| printed.is_empty());

@@ -22,6 +22,8 @@ pub const UNSEEN: Key = 1;
 const LONG: usize = 0xfff;
 /// On average a line is taken to join at most this many, which bounds the search in a text of tiny lines.
 const JOINED: usize = 8;
+/// A string of at most this length is taken to be a separator.
+const SEPARATOR: usize = 2;
 const COMMENT_MARKS: [&str; 7] = ["///", "//!", "//", "---", "--", "#", "* "];
 
 /// A stretch of the stream that is one line, or once was.
@@ -78,7 +80,7 @@ impl Lines {
         let mut starts: BTreeSet<usize> = from.map(|line| self.lines[line].span.start).collect();
         let (mut pieces, budget) = (Vec::new(), starts.len() * JOINED + 256);
         for _ in 0..budget {
-            let Some(start) = starts.pop_first() else { break };
+            let Some(start) = starts.pop_first().filter(|_| pieces.len() < budget) else { break };
             let Some(&first) = self.stream.get(start) else { continue };
             let is_comment = self.lines[self.over(&(start..start + 1)).start].key & 1 == 1;
             for (_, length) in shapes.range((first, 0)..=(first, self.stream.len() - start)) {
@@ -155,15 +157,24 @@ pub fn is_only_parentheses(line: &[u8]) -> bool {
 }
 
 fn push_bare(stream: &mut Vec<u8>, line: &[u8]) {
+    let mut string = 0..0;
     for (at, &byte) in line.iter().enumerate() {
+        let rest = &line[at + 1..];
         let is_kept = match byte {
-            b'"' | b'\'' | b'`' | b'\\' | b',' | b';' => false,
+            b'"' | b'\'' | b'`' => {
+                if at > string.end || string == (0..0) {
+                    string = at + 1..at + 1 + rest.iter().position(|&it| it == byte).unwrap_or(rest.len());
+                }
+                false
+            }
+            b'\\' => rest.first().is_some_and(u8::is_ascii_alphanumeric),
+            // In a string such as ", " they are the whole point.
+            b',' | b';' => string.contains(&at) && string.len() <= SEPARATOR && string.end < line.len(),
             // Formatters add and remove parentheses, but not those that group a sum or make a call of a name.
             b'(' => {
-                line.get(at + 1) == Some(&b')')
-                    || line[..at].trim_ascii_end().last().is_some_and(|before| b"*/%-!".contains(before))
+                rest.starts_with(b")") || line[..at].trim_ascii_end().last().is_some_and(|it| b"*/%-!".contains(it))
             }
-            b')' => line[at + 1..].trim_ascii_start().first().is_some_and(|after| b"*%".contains(after)),
+            b')' => matches!(rest.trim_ascii_start(), [b'*' | b'%', ..] | [b'/', b' ', ..]),
             _ => !byte.is_ascii_whitespace(),
         };
         stream.extend(is_kept.then_some(byte));
@@ -197,6 +208,7 @@ mod tests {
         for (one, other) in [
             ("local a = require 'a'", "local a = require(\"a\")"),
             ("say('it\\'s')", "say(\"it's\");"),
+            ("f('a','b','',',')", "f(\n\"a\",\n\"b\", \"\",\n\",\",\n)"),
             ("t = {1, 2}", "t = {\n\t1,\n\t2,\n}"),
             ("if (a) then return end", "if a then\n  return\nend"),
             ("f(x => x)", "f(\n  (x) => x,\n)"),
@@ -209,7 +221,15 @@ mod tests {
 
     #[test]
     fn a_change_of_meaning_does() {
-        for (one, other) in [("a + b * c", "(a + b) * c"), ("run", "run()"), ("run()", "// run()"), ("a", "a + 1")] {
+        for (one, other) in [
+            ("a + b * c", "(a + b) * c"),
+            ("a + b / c", "(a + b) / c"),
+            ("run", "run()"),
+            ("run()", "// run()"),
+            ("a", "a + 1"),
+            ("cut(\"a\", \",\")", "cut(\"a\", \";\")"),
+            ("find('d+')", "find('\\d+')"),
+        ] {
             assert_eq!([count_written(one, other), count_written(other, one)], [1, 1], "{one}");
         }
         assert_eq!(count_written("if (\n  a &&\n  b\n) {", "if (b) {"), 1);

@@ -134,6 +134,9 @@ impl Sightings {
                 }
                 insertions(call).iter().for_each(|it| sightings.add(&it.path, &it.new, false));
                 let named = if call.action() == Some(Action::Read) { call.path() } else { call.script() };
+                if let Some((_, diff)) = result.filter(|_| named.as_ref().is_some_and(|it| it.contains("git diff"))) {
+                    command_text::hunks(&diff.text()).iter().for_each(|it| sightings.add(&it.path, &it.new, true));
+                }
                 let words =
                     named.iter().flat_map(|it| [&**it].into_iter().chain(it.split([' ', '\n', ';', '"', '\''])));
                 for name in HashSet::<&str>::from_iter(words.map(base_name)) {

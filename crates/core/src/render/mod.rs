@@ -8,12 +8,10 @@
 //! | Text for an LLM: titles, summaries, recall and another provider | [`plain`] |
 //! | A restored chat's buffer | [`buffer`], with [`restore`] for the rest of opening it |
 //! | The reader's buffer | [`reader`] |
-//! | The list of a chat's changes | [`changes`] |
 //! | An exported note or page | [`note`] and [`html`], from a masked [`document`] |
 
 pub(crate) mod blocks;
 pub mod buffer;
-pub(crate) mod changes;
 pub(crate) mod document;
 pub(crate) mod html;
 pub(crate) mod note;

@@ -25,12 +25,12 @@ pub struct Insertion {
 
 pub fn insertions(script: &str) -> Vec<Insertion> {
     let (mut found, mut folder, mut piped) = (Vec::<Insertion>::new(), String::new(), None);
-    for command in syntax::commands(script) {
-        let Command { words, input, output, is_piped } = command;
+    for command in syntax::commands(script).into_iter().filter(|command| !command.is_fallback) {
+        let Command { words, input, output, is_piped, .. } = command;
         let is_prefix = |word: &&String| PREFIXES.contains(&word.as_str()) || word.contains('=');
         let words = Vec::from_iter(words.iter().skip_while(is_prefix).map(String::as_str));
         let (input, Some((name, arguments))) = (input.or(piped.take()), words.split_first()) else { continue };
-        let operands = Vec::from_iter(arguments.iter().copied().filter(|word| !word.starts_with('-')));
+        let operands = Vec::from_iter(arguments.iter().copied().filter(|it| !it.starts_with('-') || it.contains(' ')));
         let mut add = |paths: &[&str], old: &str, new: &str| {
             let paths = paths.iter().filter(|_| paths.len() <= MAX_FILES && !new.is_empty());
             let paths = paths.filter(|path| !path.starts_with("/dev/")).map(|path| project::joined(&folder, path));
@@ -67,7 +67,7 @@ pub fn insertions(script: &str) -> Vec<Insertion> {
     found
 }
 
-/// Only the escapes of white space matter, since blame ignores backslashes.
+/// Only the escapes of white space matter, since blame ignores a backslash before a quote.
 fn unescaped(text: &str) -> String {
     Vec::from_iter(text.split("\\\\").map(|part| part.replace("\\n", "\n").replace("\\t", "\t"))).join("\\")
 }
@@ -123,7 +123,7 @@ fn until<'a>(text: &mut &'a str, end: char) -> &'a str {
 }
 
 /// Each file's part of a unified diff.
-fn hunks(diff: &str) -> Vec<Insertion> {
+pub fn hunks(diff: &str) -> Vec<Insertion> {
     let mut files = Vec::<Insertion>::new();
     for line in diff.split_inclusive('\n').filter(|line| !line.starts_with("--- ")) {
         match (line.strip_prefix("+++ "), line.split_at_checked(1), files.last_mut()) {
@@ -157,6 +157,9 @@ mod tests {
             ("cd src && cat <<-END >> \"a b\"\n\tone\n\tEND", "src/a b:  => one"),
             ("cat <<EOF | sudo tee -a /etc/a > /dev/null\none\nEOF", "/etc/a:  => one"),
             ("echo \"say(\\\"hi\\\")\" >> a 2> log # b > c", "a:  => say(\"hi\")"),
+            ("echo -e '-- a comment' >> a", "a:  => -- a comment"),
+            ("python -c \"x = 'one'; write('a.py', text.replace(x, x + ' two'))\"", "a.py: one => two"),
+            ("python -c \"write('a.py'); put('one', 'one two')\"", "a.py: one => one two"),
             ("printf 'one\\ntwo\\n' >a", "a:  => one two"),
             ("sed -i '' -e 's/^one$/two/g; 3s|a/b|c|' \\\n a", "a: one a/b => two c"),
             ("sed -i.bak '/as is/a\\\n\tadded\\\nmore' a", "a:  => added\\ more"),
@@ -178,6 +181,8 @@ mod tests {
             "grep 'total = 1' a.py > found; sed -n 's/a/b/p' a.py; echo 'a > b' >&2",
             "git commit -m \"$(cat <<'EOF'\nfix > a.py\nEOF\n)\"",
             "python -c \"print('total = 1' in open('a.py').read())\"",
+            "python -c \"sys.stdout.write(open('a.py').read() + 'total = 1')\"",
+            "grep -q 'total = 1' a.py || echo 'total = 1' >> a.py",
             "cat a > b",
         ] {
             assert_eq!(summary(script), [""; 0], "{script}");

@@ -14,6 +14,8 @@ pub struct Command {
     pub output: Option<String>,
     /// Whether its output is the next command's input.
     pub is_piped: bool,
+    /// Whether it follows `||`, and so may not have run.
+    pub is_fallback: bool,
 }
 
 type Script<'a> = Peekable<Chars<'a>>;
@@ -46,11 +48,12 @@ pub fn commands(script: &str) -> Vec<Command> {
             }
             '<' => drop(word(&mut script)),
             _ => {
-                all[last].is_piped = next == '|' && script.next_if_eq(&'|').is_none();
+                let is_fallback = next == '|' && script.next_if_eq(&'|').is_some();
+                all[last].is_piped = next == '|' && !is_fallback;
                 for (command, end) in documents.drain(..if next == '\n' { documents.len() } else { 0 }) {
                     all[command].input = Some(document(&mut script, &end));
                 }
-                all.push(Command::default());
+                all.push(Command { is_fallback, ..Command::default() });
             }
         }
     }

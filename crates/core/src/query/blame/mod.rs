@@ -22,7 +22,7 @@ use super::search::Hit;
 use crate::chat::{Entry, TurnId};
 use crate::code::edits::{MAX_FILE_BYTES, State, real_path};
 use crate::code::file_facets::{self, WrittenLines};
-use crate::code::git_blame::{BlamedLine, Commits};
+use crate::code::git_blame::{self, BlamedLine, Commits};
 use crate::code::line_keys::{Key, Lines};
 use crate::code::project::{self, Project};
 use crate::index::Needs;
@@ -202,6 +202,11 @@ impl Finder<'_> {
                 }
             }
         }
+        // Git follows a move that it has seen, so a file that it has seen go is another file.
+        let (root, mut deleted) = (Path::new(file.project.root()), FxHashMap::default());
+        sources.retain(|Source { written: WrittenLines { path, .. }, is_elsewhere, .. }| {
+            !*is_elsewhere || !*deleted.entry(path.clone()).or_insert_with(|| git_blame::was_deleted(root, path))
+        });
         // A fork or a copy inherits its parent's edits, but only the parent is credited.
         let identity =
             |chat: &String, written: &WrittenLines| (chat.clone(), written.turn, FxBuildHasher.hash_one(&written.runs));

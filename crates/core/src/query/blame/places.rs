@@ -64,16 +64,18 @@ impl<'a> Places<'a> {
         let sides = [paired([above, key], 1), paired([key, below], 0)];
         let agrees = |at: &usize| sides.map(|side| side.binary_search(at).is_ok());
         let count = |at: &usize| agrees(at).into_iter().filter(|&it| it).count();
-        let best = sides.into_iter().flatten().map(count).max().unwrap_or(0);
+        // A place that has both neighbours is in both lists, so the shorter one is enough to look for it.
+        let fewer = std::cmp::min_by_key(sides[0], sides[1], |side| side.len());
+        let with_both = Vec::from_iter(fewer.iter().copied().filter(|at| count(at) == 2));
+        let best = if with_both.is_empty() { usize::from(sides.iter().any(|side| !side.is_empty())) } else { 2 };
         let unseen = [above, below].into_iter().filter(|&it| it == UNSEEN).count();
         let text = String::from_utf8_lossy(&self.file.stream[self.pieces[all[0]].span.clone()]);
         let is_distinctive = text.matches(char::is_alphanumeric).nth(DISTINCTIVE_LETTERS - 1).is_some();
         let fitting = match all.len() {
             _ if needs_neighbour && (best == 0 || !is_distinctive && best < 2) => Vec::new(),
             1 if is_distinctive || best > 0 || unseen == 2 => all.clone(),
-            _ if best > 0 && (is_distinctive || best + unseen == 2) => {
-                sides[..3 - best].iter().copied().flatten().copied().filter(|at| count(at) == best).collect()
-            }
+            _ if best == 2 => with_both,
+            _ if best == 1 && (is_distinctive || unseen == 1) => sides.concat(),
             _ => Vec::new(),
         };
         let place = |at: usize| {

@@ -196,6 +196,7 @@ fn a_line_that_the_chat_had_read_is_not_its_own_when_it_rewrites_the_file() {
         ("Read", json!({"file_path": "a"}), "     1→typed_by_the_user()"),
         ("read", json!({"filePath": "a"}), "00001| typed_by_the_user()"),
         ("Bash", json!({"command": "cat ./a"}), "typed_by_the_user()"),
+        ("Bash", json!({"command": "git diff"}), "--- a/a\n+++ b/a\n@@ -0,0 +1 @@\n+typed_by_the_user()\n"),
     ];
     let writes = [
         ("Write", json!({"file_path": "a", "content": text})),
@@ -218,6 +219,17 @@ fn a_file_that_was_moved_before_git_saw_it_keeps_its_writer_and_a_namesake_gets_
     assert_eq!(prompts(&scene), ["", ""]);
     std::fs::remove_file(scene.root.join("old/a")).unwrap();
     assert_eq!(prompts(&scene), ["prompt 1", "prompt 1"]);
+}
+
+#[test]
+fn a_file_that_a_commit_has_deleted_is_not_a_later_one_of_its_name() {
+    let (scene, text) = (Scene::new(), format!("{LINE}\nlet shipping = weight * rate;\n"));
+    scene.tool_of("1", 1, "old/a", Some(&text));
+    commit(&scene, 1000, "other", "one");
+    std::fs::remove_file(scene.root.join("old/a")).unwrap();
+    commit(&scene, 2000, "other", "two");
+    scene.write("a", &text);
+    assert_eq!(prompts(&scene), ["", ""]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The list of what a chat has changed: its files, which of them are expanded, and what each line stands for.
 
+mod layout;
 mod places;
 
 use std::collections::{BTreeSet, HashMap};
@@ -11,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::chat::{Chat, Entry, TurnId};
 use crate::code::edits::net::{NetChange, Status};
 use crate::code::edits::{Changes, Selection};
-use crate::render::changes::Layout;
 use crate::render::reader::lines::{Line, Style};
+use layout::Layout;
 
 /// Files are expanded unasked, or all at once, only up to so many lines.
 const MAX_EXPANDED_LINES: usize = 12_000;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::reader::lines::{Line, Style};
 use crate::chat::TurnId;
 use crate::code::edits::net::{Author, NetChange, Status};
 use crate::code::edits::{Changes, Doubt};
+use crate::render::reader::lines::{Line, Style};
 use crate::text;
 
 /// More lines would hold the editor up when a file is expanded.
