@@ -20,9 +20,13 @@ local M = {}
 ---@type table<integer, CCH.ChangesView> by buffer
 local views = {}
 
----@return CCH.ChatTarget? target of the list in the current buffer
+---@class CCH.ListedChat: CCH.ChatTarget
+---@field title? string
+
+---@return CCH.ListedChat? chat of the list in the current buffer
 function M.current()
-  return (views[vim.api.nvim_get_current_buf()] or {}).target
+  local view = views[vim.api.nvim_get_current_buf()]
+  return view and vim.tbl_extend("force", view.target, { title = view.list and vim.fn.getline(1) })
 end
 
 ---@param target CCH.ChatTarget

@@ -1,6 +1,7 @@
 -- What the subcommands and the chat buffer's keys do, and to which chat.
 local api = require("codecompanion._extensions.history.api")
 local arguments = require("codecompanion._extensions.history.arguments")
+local changes = require("codecompanion._extensions.history.changes")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
@@ -84,7 +85,12 @@ local function on_current_chat(action)
   end
 end
 
----Runs `action` on the chat that the reader shows, or else on the current chat.
+---@return (CCH.Reader|CCH.ListedChat)? chat of the reader or the list of changes in the current buffer
+local function shown_chat()
+  return reader.current() or changes.current()
+end
+
+---Runs `action` on the chat that the reader or a list of changes shows, or else on the current chat.
 ---@param action fun(target: CCH.ChatTarget, title: string?, message_index: integer?) with the message under the cursor
 ---@return fun()
 local function on_current_target(action)
@@ -93,10 +99,9 @@ local function on_current_target(action)
     if shown then
       return action({ id = shown.id }, shown.title, shown.reading and shown.reading:turn_end(vim.fn.line(".")))
     end
-    local is_list = vim.bo.filetype == "codecompanion-history-changes"
-    local listed = is_list and require("codecompanion._extensions.history.changes").current()
+    local listed = changes.current()
     if listed then
-      return action(listed)
+      return action(listed, listed.title)
     end
     on_current_chat(function(tracked)
       local index = require("codecompanion._extensions.history.host.positions").message_under_cursor(tracked.chat)
@@ -115,7 +120,7 @@ end
 local function on_named_chat(action, title, key)
   return function(id)
     local tracked = tracking.of(chats.get(vim.api.nvim_get_current_buf()))
-    id = id or tracked and tracking.id(tracked) or (reader.current() or {}).id
+    id = id or tracked and tracking.id(tracked) or (shown_chat() or {}).id
     if id then
       return action(id)
     end
@@ -159,7 +164,7 @@ M.code = browsing("code")
 
 ---@param id? string
 function M.continue(id)
-  id = id or (reader.current() or {}).id
+  id = id or (shown_chat() or {}).id
   if id then
     return api.restore_chat(id)
   end
@@ -185,7 +190,7 @@ function M.rename(title)
     end
     vim.ui.input({ prompt = "Title: ", default = old_title }, finish)
   end
-  local shown = reader.current()
+  local shown = shown_chat()
   if shown then
     return rename(shown.id, shown.title)
   end
@@ -201,8 +206,9 @@ M.edit = fork_at_cursor("edit")
 
 ---@param adapter? string
 function M.handoff(adapter)
-  if reader.current() then
-    return notify.warn("A handoff starts from a chat's own buffer: press C first")
+  if shown_chat() then
+    local way = reader.current() and "press C" or "use `continue`"
+    return notify.warn(("A handoff starts from a chat's own buffer: %s first"):format(way))
   end
   on_current_chat(require("codecompanion._extensions.history.chats.handoff").command)(adapter)
 end
@@ -210,7 +216,7 @@ end
 ---@param id? string
 function M.tree(id)
   local open = require("codecompanion._extensions.history.browser.tabs").open_tree
-  id = id or (reader.current() or {}).id
+  id = id or (shown_chat() or {}).id
   if id then
     return open(require("codecompanion._extensions.history.chats.ids").resolve(id))
   end
@@ -221,7 +227,7 @@ function M.tree(id)
 end
 
 M.changes = on_current_target(function(target)
-  require("codecompanion._extensions.history.changes").open(target)
+  changes.open(target)
 end)
 
 ---@param argument? string

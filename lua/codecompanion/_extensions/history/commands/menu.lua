@@ -1,5 +1,6 @@
 -- The menu of the subcommands that apply in the current buffer, each with its name and its key.
 local actions = require("codecompanion._extensions.history.browser.actions")
+local changes = require("codecompanion._extensions.history.changes")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local items = require("codecompanion._extensions.history.browser.items")
@@ -14,6 +15,8 @@ local M = {}
 local function buffer_kind()
   if reader.current() then
     return "reader"
+  elseif changes.current() then
+    return "changes"
   elseif chats.get(vim.api.nvim_get_current_buf()) then
     return "chat"
   end
@@ -31,7 +34,7 @@ local function describe(subcommand, kind, has_range)
   elseif has_range then
     return subcommand.on_range
   elseif not subcommand.needs_host or presence.is_available() then
-    return kind == "reader" and subcommand.in_reader or subcommand.description
+    return (kind == "reader" or kind == "changes") and subcommand.in_reader or subcommand.description
   end
 end
 

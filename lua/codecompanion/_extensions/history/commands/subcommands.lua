@@ -4,13 +4,13 @@ local PREFIX = "codecompanion._extensions.history."
 
 ---@alias CCH.CommandLine { args: string, range: integer, line1: integer, line2: integer }
 
----@alias CCH.BufferKind "chat"|"reader"|"file"|"other"
+---@alias CCH.BufferKind "chat"|"reader"|"changes"|"file"|"other"
 
 ---@class CCH.Subcommand
 ---@field name string
 ---@field description string of 40 cells at most, which every picker shows whole in 80 columns
 ---@field on_range? string its description with a range, if it takes one
----@field in_reader? string its description in the reader, if that differs
+---@field in_reader? string its description in the reader and the list of changes, if that differs
 ---@field where? CCH.BufferKind[] where the menu offers it; everywhere if nil
 ---@field range_where? CCH.BufferKind[] the same with a range, if that differs
 ---@field needs_host? boolean whether the menu leaves it out without CodeCompanion
@@ -28,6 +28,7 @@ local function handler(name)
 end
 
 local CHAT, CHAT_OR_READER, FILE = { "chat" }, { "chat", "reader" }, { "file" }
+local ANY_VIEW_OF_A_CHAT = { "chat", "reader", "changes" }
 
 ---In the menu's order: first those that act on the current buffer.
 ---@type CCH.Subcommand[]
@@ -68,7 +69,7 @@ SUBCOMMANDS = {
   {
     name = "rewind",
     description = "Take back a prompt and all since",
-    where = CHAT_OR_READER,
+    where = ANY_VIEW_OF_A_CHAT,
     reader_key = "U",
     takes = { "undo" },
     run = handler("rewind"),
@@ -91,7 +92,7 @@ SUBCOMMANDS = {
   {
     name = "tree",
     description = "Browse this chat's parent and forks",
-    where = CHAT_OR_READER,
+    where = ANY_VIEW_OF_A_CHAT,
     takes = "id",
     run = handler("tree"),
   },
@@ -103,7 +104,7 @@ SUBCOMMANDS = {
     run = handler("handoff"),
   },
   { name = "attach", description = "Add earlier chats to this one's context", where = CHAT, run = handler("attach") },
-  { name = "rename", description = "Give this chat a title", where = CHAT_OR_READER, run = handler("rename") },
+  { name = "rename", description = "Give this chat a title", where = ANY_VIEW_OF_A_CHAT, run = handler("rename") },
   {
     name = "save",
     description = "Save this chat now",
@@ -122,7 +123,7 @@ SUBCOMMANDS = {
     name = "export",
     description = "Export this chat as a note or a page",
     on_range = "Export the selected messages",
-    where = CHAT_OR_READER,
+    where = ANY_VIEW_OF_A_CHAT,
     range_where = CHAT,
     takes = "export",
     run = handler("export"),
@@ -131,7 +132,7 @@ SUBCOMMANDS = {
     name = "redact",
     description = "Remove this chat's secrets for good",
     on_range = "Remove the selected text for good",
-    where = CHAT_OR_READER,
+    where = ANY_VIEW_OF_A_CHAT,
     takes = { "--all" },
     run = handler("redact"),
   },
@@ -148,7 +149,7 @@ SUBCOMMANDS = {
     name = "continue",
     description = "Open the latest chat, to go on with it",
     in_reader = "Open this chat, to go on with it",
-    where = { "reader", "file", "other" },
+    where = { "reader", "changes", "file", "other" },
     needs_host = true,
     reader_key = "C",
     takes = "id",
@@ -157,7 +158,7 @@ SUBCOMMANDS = {
   {
     name = "read",
     description = "Read a chat, with its edits as diffs",
-    where = { "chat", "file", "other" },
+    where = { "chat", "changes", "file", "other" },
     takes = "id",
     run = handler("read"),
   },
