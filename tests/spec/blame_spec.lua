@@ -172,6 +172,44 @@ case("blame! has a column that follows the file's text and scrolling", { scope =
   expect.equal(nvim:call(options), { true, false, true })
 end)
 
+case("blame's commands work from its column and its float", { scope = "neovims" }, function(t)
+  local nvim = t:start({ args = { add_chats(t) }, history = { picker = "default" } })
+  nvim.history.flush()
+  nvim:keys("j:CodeCompanionHistory blame<CR>")
+  nvim:wait_for_screen("You  Asked of writer")
+  nvim:keys(":CodeCompanionHistory blame<CR>:CodeCompanionHistory blame!<CR>")
+  expect.lacks(nvim:wait_for_screen("K why"), "You  Asked of writer")
+
+  nvim:keys(":CodeCompanionHistory help<CR>")
+  nvim:choose("Show the prompt that wrote this line")
+  nvim:wait_for_screen("You  Asked of writer")
+  nvim:keys("q:CodeCompanionHistory file<CR>")
+  expect.contains(nvim:choices()[1], "Chat writer")
+  expect.equal(nvim:warnings(), {})
+end)
+
+case("another window on the file gets none of the column's options", { scope = "neovims" }, function(t)
+  local nvim = t:start({ args = { add_chats(t) } })
+  nvim.history.flush()
+  nvim:keys(":CodeCompanionHistory blame!<CR>")
+  nvim:wait_for_screen("K why")
+  nvim:keys("<C-w>l")
+  local options, own = "return { vim.wo.wrap, vim.wo.scrollbind, vim.wo.foldenable }", { true, false, true }
+  for _, command in ipairs({ "tab split", "tabnew | buffer Cart.lua" }) do
+    nvim:command(command)
+    expect.equal(nvim:call(options), own)
+    nvim:command("tabclose")
+    expect.equal({ count_windows(nvim), nvim:call(options) }, { 2, { false, true, false } })
+  end
+
+  -- The file's window moves down, so that the rows no longer stand side by side.
+  nvim:keys(":split<CR>")
+  nvim:wait("the column to close", "return vim.fn.winlayout()[1] == 'col'")
+  expect.equal(nvim:call(options), own)
+  nvim:keys("<C-w>j")
+  expect.equal(nvim:call(options), own)
+end)
+
 case("blame_file() and the command line give a whole file", function(t)
   local path, nvim = add_chats(t), t:start()
   nvim.history.flush()

@@ -33,10 +33,15 @@ function M.ask(request, bufnr, question)
   return service.store()[request](question, buffers.bytes(bufnr))
 end
 
----@return integer? bufnr
-function M.current_file()
+---@return integer? bufnr of the current buffer's file, or in a blame column of the file beside it
+function M.shown_file()
   local is_file = vim.bo.buftype == "" and vim.api.nvim_buf_get_name(0) ~= ""
-  return is_file and vim.api.nvim_get_current_buf() or notify.warn("This buffer shows no file")
+  return is_file and vim.api.nvim_get_current_buf() or vim.b.codecompanion_history_blamed
+end
+
+---@return integer? bufnr as `shown_file`, but warns if there is none
+function M.current_file()
+  return M.shown_file() or notify.warn("This buffer shows no file")
 end
 
 ---@param turn CCH.BlamedTurn
@@ -46,10 +51,11 @@ end
 
 ---Browses the chats of the current file. Often there are none, so the browser opens only once there is a result.
 function M.file()
-  if not M.current_file() then
+  local bufnr = M.current_file()
+  if not bufnr then
     return
   end
-  local path, chats = vim.api.nvim_buf_get_name(0), require("codecompanion._extensions.history.browser.tabs").chats
+  local path, chats = vim.api.nvim_buf_get_name(bufnr), require("codecompanion._extensions.history.browser.tabs").chats
   local list = {
     title = "Chats on " .. vim.fs.basename(path),
     when_empty = "No chat has read or edited this file",

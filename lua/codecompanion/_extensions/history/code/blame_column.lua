@@ -1,5 +1,6 @@
 -- A column beside a file, which scrolls with it and names the prompt behind each line.
 local blame = require("codecompanion._extensions.history.code.blame")
+local blame_float = require("codecompanion._extensions.history.code.blame_float")
 local highlights = require("codecompanion._extensions.history.browser.highlights")
 local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
@@ -33,6 +34,7 @@ local namespace = vim.api.nvim_create_namespace("codecompanion-history.blame-col
 ---@field source_win integer
 ---@field buf integer
 ---@field win integer
+---@field own table<string, boolean> the options that the file's window had
 ---@field turns CCH.BlamedTurn[]
 ---@field turn_numbers integer[] for each line, an index into `turns`, or 0
 ---@field undo function[] what closing it must do
@@ -41,6 +43,14 @@ local namespace = vim.api.nvim_create_namespace("codecompanion-history.blame-col
 
 ---@type table<integer, CCH.BlameColumn> by the file's window
 local columns = {}
+
+---@param win integer
+---@param options table<string, any>
+local function set_options(win, options)
+  for name, value in pairs(options) do
+    vim.wo[win][0][name] = value
+  end
+end
 
 ---@param column CCH.BlameColumn
 local function close(column)
@@ -91,6 +101,7 @@ local function is_beside_its_file(column)
     and vim.api.nvim_win_is_valid(column.win)
     and vim.api.nvim_win_is_valid(column.source_win)
     and vim.api.nvim_win_get_buf(column.source_win) == column.source
+    and vim.fn.win_screenpos(column.win)[1] == vim.fn.win_screenpos(column.source_win)[1]
 end
 
 ---@param column CCH.BlameColumn
@@ -122,7 +133,7 @@ local function map_keys(column)
   end
   map("K", "Why is this line here?", function()
     local line = vim.fn.line(".")
-    require("codecompanion._extensions.history.code.blame_float").open(line, line, column.source)
+    blame_float.open(line, line)
   end)
   map("<CR>", "Read that turn", function()
     local turn = column.turns[column.turn_numbers[vim.fn.line(".")]]
@@ -166,12 +177,18 @@ local function follow(column)
     end
   end)
   on(
-    { "WinClosed", "BufWinEnter" },
+    { "WinClosed", "BufWinEnter", "WinResized" },
     nil,
     vim.schedule_wrap(function()
       return is_beside_its_file(column) or close(column)
     end)
   )
+  -- Any other window on the file inherits the options that are set for the column's sake.
+  on({ "WinNew", "BufWinEnter" }, column.source, function()
+    if not (vim.wo.wrap or vim.wo.foldenable) and not columns[vim.api.nvim_get_current_win()] then
+      set_options(0, column.own)
+    end
+  end)
   -- So that `:quit` in the file's window does not leave the column behind as the last one.
   on("QuitPre", column.source, function()
     return vim.api.nvim_get_current_win() == column.source_win and close(column)
@@ -195,26 +212,20 @@ local function create(source_win, width)
     own[name] = vim.wo[source_win][name]
     vim.wo[source_win][0][name], vim.wo[win][0][name] = value, value
   end
-  for name, value in pairs(BARE) do
-    vim.wo[win][0][name] = value
-  end
+  set_options(win, BARE)
   vim.wo[win][0].winbar = vim.wo[source_win].winbar ~= "" and " " or ""
+  vim.b[buf].codecompanion_history_blamed = source
   vim.bo[buf].filetype = "codecompanion-history-blame"
-  local function set_own(in_win)
-    for name, value in pairs(own) do
-      vim.wo[in_win][0][name] = value
-    end
-  end
   local function give_options_back()
     if vim.fn.winbufnr(source_win) == source then
-      return set_own(source_win)
+      return set_options(source_win, own)
     end
     -- A buffer brings the options that it last had into the next window that shows it.
     vim.api.nvim_create_autocmd("BufWinEnter", {
       buffer = source,
       once = true,
       callback = function()
-        set_own(0)
+        set_options(0, own)
       end,
     })
   end
@@ -222,8 +233,16 @@ local function create(source_win, width)
     vim.api.nvim_buf_delete(buf, { force = true })
   end
   local undo = { give_options_back, delete_buffer }
-  local column =
-    { source = source, source_win = source_win, buf = buf, win = win, turns = {}, turn_numbers = {}, undo = undo }
+  local column = {
+    source = source,
+    source_win = source_win,
+    buf = buf,
+    win = win,
+    own = own,
+    undo = undo,
+    turns = {},
+    turn_numbers = {},
+  }
   columns[source_win] = column
   map_keys(column)
   follow(column)
@@ -232,6 +251,7 @@ end
 
 ---Opens the column of the current window's file, or closes it.
 function M.toggle()
+  blame_float.leave()
   local win = vim.api.nvim_get_current_win()
   for _, column in pairs(columns) do
     if win == column.win or win == column.source_win then

@@ -161,12 +161,24 @@ function ask(float)
   end)
 end
 
----Explains some lines of a file's buffer, at the cursor.
+---@return boolean
+local function has_cursor()
+  return wanted ~= nil and wanted.win == vim.api.nvim_get_current_win()
+end
+
+---Closes the float if the cursor is in it.
+function M.leave()
+  if has_cursor() then
+    close(wanted --[[@as CCH.BlameFloat]])
+  end
+end
+
+---Explains some lines of the current file, at the cursor.
 ---@param first integer
 ---@param last integer
----@param source? integer the current buffer if nil
-function M.open(first, last, source)
-  source = source or blame.current_file()
+function M.open(first, last)
+  -- Other plugins' floats are entered by asking twice, and hands remember that.
+  local source = not has_cursor() and blame.current_file()
   if source then
     wanted = { source = source, lines = { first, last }, over = vim.api.nvim_get_current_win(), skipped = 0 }
     ask(wanted)

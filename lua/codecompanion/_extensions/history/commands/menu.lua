@@ -1,5 +1,6 @@
 -- The menu of the subcommands that apply in the current buffer, each with its name and its key.
 local actions = require("codecompanion._extensions.history.browser.actions")
+local blame = require("codecompanion._extensions.history.code.blame")
 local changes = require("codecompanion._extensions.history.changes")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
@@ -20,7 +21,7 @@ local function buffer_kind()
   elseif chats.get(vim.api.nvim_get_current_buf()) then
     return "chat"
   end
-  return vim.bo.buftype == "" and vim.api.nvim_buf_get_name(0) ~= "" and "file" or "other"
+  return blame.shown_file() and "file" or "other"
 end
 
 ---@param subcommand CCH.Subcommand
