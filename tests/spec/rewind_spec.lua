@@ -117,8 +117,9 @@ case("changes lists a chat's edits", REAL, function(t)
   code.turn(t, nvim, "Second", code.edit("a.txt", "uno", "ONE"), { name = "run_command", arguments = { cmd = "true" } })
   nvim:command("CodeCompanionHistory changes")
   nvim:wait_for_screen("The whole chat")
-  local lines = "The whole chat|2 files  +2 -1||M a.txt  +1 -1|@@ -1,4 +1,4 @@  prompts 1, 2: Second|-one|+ONE| two| three"
-    .. "| four|A b.txt  +1 -0|@@ -0,0 +1 @@  prompt 1: First|+new"
+  -- "Second" reads as the choice of an option.
+  local lines = "The whole chat|2 files  +2 -1||M a.txt  +1 -1|@@ -1,4 +1,4 @@  prompts 1, 2: Second → Done with First"
+    .. "|-one|+ONE| two| three| four|A b.txt  +1 -0|@@ -0,0 +1 @@  prompt 1: First|+new"
   expect.equal(vim.list_slice(vim.split(nvim:buffer_text(), "\n"), 2), vim.split(lines, "|"))
 end)
 

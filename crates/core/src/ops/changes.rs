@@ -21,6 +21,6 @@ impl History {
         }
         let (conversation, changes) = chat.changes(&self.store)?;
         let entry = self.store.entry(&chat.id, &conversation.chat);
-        Ok(Some(ChangeList::new((conversation.chat, entry), changes, stamps, scope, earlier)))
+        Ok(Some(ChangeList::new((conversation, entry), changes, stamps, scope, earlier)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::chat::TurnId;
+use crate::chat::{Conversation, TurnId, assent};
 use crate::code::edits::net::{Author, NetChange, Status};
 use crate::code::edits::{Changes, Doubt};
 use crate::render::reader::lines::{Line, Style};
@@ -28,17 +28,20 @@ pub struct Layout {
     pub files: Vec<File>,
 }
 
-/// By turn, the number (from 1) and the start of its prompt.
+/// By turn, the number (from 1) and the start of its prompt; after a bare "yes", what that agreed to.
 struct Prompts(HashMap<TurnId, (usize, String)>);
 
 impl Prompts {
     /// Numbered as `cc-history rewind --to` takes them.
-    fn of(changes: &Changes) -> Self {
+    fn of(conversation: &Conversation, changes: &Changes) -> Self {
+        let turns = conversation.turns();
         let said = Vec::from_iter(changes.prompts.iter().filter(|prompt| prompt.message.is_said()));
         let described = |turn: TurnId| {
             let number = said.partition_point(|prompt| prompt.turn <= turn);
             let text = number.checked_sub(1).map(|at| text::headline(&said[at].message.text(), PROMPT_CHARS));
-            (turn, (number, text::one_line(&text.unwrap_or_default())))
+            let agreed = assent::proposal(&turns, turn)
+                .map(|reply| format!(" → {}", text::headline(assent::gist(&reply.text()), PROMPT_CHARS)));
+            (turn, (number, text::one_line(&String::from_iter(text.into_iter().chain(agreed)))))
         };
         Self(BTreeSet::from_iter(changes.edits.iter().map(|edit| edit.turn)).into_iter().map(described).collect())
     }
@@ -54,8 +57,13 @@ impl Prompts {
 
 impl Layout {
     /// `files` are the changes of the one `turn`, or of all.
-    pub fn of(title: &str, changes: &Changes, files: &[NetChange], turn: Option<TurnId>) -> Self {
-        let prompts = Prompts::of(changes);
+    pub fn of(
+        title: &str,
+        (conversation, changes): (&Conversation, &Changes),
+        files: &[NetChange],
+        turn: Option<TurnId>,
+    ) -> Self {
+        let prompts = Prompts::of(conversation, changes);
         let mut heading = vec![Line::of([(text::label(title).as_str(), Style::Heading)])];
         let scope = match turn.and_then(|turn| prompts.0.get(&turn)) {
             Some((number, text)) => format!("Prompt {number}: {text}"),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use places::Workspace;
 use serde::{Deserialize, Serialize};
 
-use crate::chat::{Chat, Entry, TurnId};
+use crate::chat::{Chat, Conversation, Entry, TurnId};
 use crate::code::edits::net::{NetChange, Status};
 use crate::code::edits::{Changes, Selection};
 use crate::render::reader::lines::{Line, Style};
@@ -77,19 +77,20 @@ pub struct Splice<'a> {
 
 impl ChangeList {
     pub(crate) fn new(
-        (mut chat, entry): (Chat, Entry),
+        (conversation, entry): (Conversation, Entry),
         changes: Changes,
         stamps: Option<Vec<Option<i64>>>,
         scope: &Scope,
         earlier: Option<&Self>,
     ) -> Self {
         let turns = BTreeSet::from_iter(changes.active_edits().map(|edit| edit.turn));
-        let asked = scope.message_index.and_then(|index| changes.turn_at(index, chat.messages.len()).ok());
+        let asked = scope.message_index.and_then(|index| changes.turn_at(index, conversation.chat.messages.len()).ok());
         let turn = scope.turn.or(asked.filter(|turn| turns.contains(turn)));
-        chat.messages = Vec::new();
         let mut files = changes.net(turn);
         files.sort_by(|one, other| one.path.cmp(&other.path));
-        let layout = Layout::of(&entry.title, &changes, &files, turn);
+        let layout = Layout::of(&entry.title, (&conversation, &changes), &files, turn);
+        let mut chat = conversation.chat;
+        chat.messages = Vec::new();
         let length = layout.heading.len() + layout.files.iter().map(|file| file.body.len() + 1).sum::<usize>();
         let listing = Arc::new(Listing { chat, entry, changes, stamps, turn, turns, files, layout });
         let chosen = earlier.map(|earlier| earlier.chosen.clone()).unwrap_or_default();
@@ -167,7 +168,9 @@ impl ChangeList {
     /// Why there is nothing to list, if so.
     pub fn why_empty(&self) -> Option<&'static str> {
         let Listing { files, turns, changes, turn, .. } = &*self.listing;
+        let was_rewound = turns.is_empty() && changes.record.list.rewound().next().is_some();
         (files.is_empty() && (turn.is_none() || turns.is_empty())).then_some(match changes.last_command {
+            _ if was_rewound => "This chat's changes have been taken back",
             Some(_) => "This chat ran commands whose changes were not recorded",
             None => "This chat has changed no file",
         })
