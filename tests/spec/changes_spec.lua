@@ -234,6 +234,62 @@ case("a hunk of a chat's edit goes back, for blame and the LLM too", { needs = {
   expect.contains(t.llm.chat:last().raw, "a.txt: some of the edits from the prompt")
 end)
 
+case("X and u keep every byte, whatever the file", { needs = { "real-host", "host-19", "unix" } }, function(t)
+  local function crlf(text)
+    return (text:gsub("\n", "\r\n"))
+  end
+  local birds = { [1] = "heron", [30] = "swift" }
+  -- Each a name, and the content before and after; in the order of the list.
+  local changed = {
+    { "-a *'\n$x.txt", "old\n", "new\n" },
+    { "binary", "\0old", "\0new" },
+    { "bom.txt", "\u{feff}old\n", "\u{feff}new\n" },
+    { "crlf.txt", crlf(numbered({})), crlf(numbered(birds)) },
+    { "deleted.txt", "old\r\nlines", false },
+    { "empty.txt", false, "" },
+    { "ends.txt", "same\n", "same\r\n" },
+    { "latin1.txt", "caf\233\nold\n", "caf\233\nnew\n" },
+    { "unended.txt", numbered({}):sub(1, -2), numbered(birds) },
+  }
+  local steps = {}
+  for at, file in ipairs(changed) do
+    local name = vim.fn.shellescape("./" .. file[1]):gsub("\\\n", "\n")
+    if file[2] then
+      t:write(file[1], file[2])
+    end
+    steps[at] = file[3] and ("cp %s %s"):format(files.write(t.dir .. "/after" .. at, file[3]), name) or "rm " .. name
+  end
+  code.repository(t.project)
+  local nvim = t:start(code.unattended({ lines = 60 }))
+  nvim:open_chat()
+  local script = files.write(t.dir .. "/change.sh", table.concat(steps, "\n"))
+  code.turn(t, nvim, "Change", { name = "run_command", arguments = { cmd = "sh " .. script } })
+  nvim:command("CodeCompanionHistory changes")
+  local function expect_side(count, side)
+    nvim:wait_for_screen(count)
+    for _, file in ipairs(changed) do
+      local path = t.project .. "/" .. file[1]
+      expect.equal({ file[1], files.exists(path) and files.read(path) }, { file[1], file[side] })
+    end
+  end
+  expect_side("9 files", 3)
+
+  local totals = {}
+  while nvim:call("return vim.fn.getline(3)") ~= "No changes" do
+    local listed = nvim:call("return vim.fn.getline(3)")
+    table.insert(totals, 1, listed)
+    nvim:keys("GX")
+    nvim:wait("a shorter list", "return vim.fn.getline(3) ~= ...", listed)
+  end
+  expect.equal(#totals, 11)
+  expect_side("No changes", 2)
+  for _, listed in ipairs(totals) do
+    nvim:keys("u")
+    nvim:wait(listed, "return vim.fn.getline(3) == ...", listed)
+  end
+  expect_side("9 files", 3)
+end)
+
 case("commands and the menu in the list act on its chat, and on no other that is open", function(t)
   write_session(t)
   local nvim = t:start({ history = { picker = "default" } })
