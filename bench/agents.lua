@@ -3,10 +3,13 @@
 -- question and the ids of the sessions that answer it, between tabs.
 local files = require("harness.files")
 local store = require("store")
+local timing = require("timing")
 
 local M = {}
 
-local SESSIONS, SESSION_BYTES, LONG_BYTES = 440, 2e5, 2e7
+local SESSIONS, SESSION_BYTES, LONG_MB = 440, 2e5, { 2, 20 }
+---As many as fast-resume lists at first.
+local NEWEST = 50
 
 ---Messages as Claude Code's records, which hold each tool's output twice.
 local function records(messages, prefix)
@@ -77,12 +80,61 @@ local function recall(run, nvim, path)
   run.report("agents: recall has it among five, %", 100 * among_five / #questions)
 end
 
+---Follows a folder from nothing, as an editor's first start does. It runs in the measured Neovim.
+local function follow_first(options, count, newest)
+  local start, cpu, result = vim.uv.hrtime(), Bench.cpu_seconds(), {}
+  require("codecompanion._extensions.history").setup(options)
+  local service = require("codecompanion._extensions.history.service")
+  local function await(limit)
+    assert(vim.wait(3600000, function()
+      -- Nearly every session has this word in its talk, and a hit has come from the text index.
+      local hits = service.wait(service.store().search({ query = "the", limit = limit }), nil, 60000)
+      return #hits >= limit
+    end, 50))
+    return (vim.uv.hrtime() - start) / 1e9
+  end
+  result.newest_s = await(math.min(newest, count))
+  for _, request in ipairs({ "welcome", "flush" }) do
+    service.wait(service.store()[request](request == "welcome" and 80 or false), nil, 3600000)
+  end
+  result.indexed_s, result.cpu_s = (vim.uv.hrtime() - start) / 1e9, Bench.cpu_seconds() - cpu
+  return result
+end
+
+---@param run Run
+---@param folder string
+local function fast_resume(run, folder)
+  if vim.fn.executable("fr") == 1 then
+    local environment = run.t:environment("fast-resume")
+    assert(vim.uv.fs_symlink(folder, environment.HOME .. "/.claude"))
+    run.report(
+      "agents: fast-resume, s",
+      timing.command({ vim.fn.exepath("fr"), "--list", "--rebuild" }, environment) / 1000
+    )
+  end
+end
+
 ---@param run Run
 local function many_sessions(run)
-  local folder, options =
-    vim.env.CCH_SESSIONS or write_sessions(run.t.dir .. "/many"), { dir_to_save = run.t.dir .. "/copies" }
-  local nvim = run.start(options)
-  local first = nvim:call(follow, folder)
+  local folder = vim.env.CCH_SESSIONS or write_sessions(run.t.dir .. "/many")
+  local options, nvim, runs = {}, nil, {}
+  fast_resume(run, folder)
+  for number = 1, 3 do
+    _ = nvim and nvim:quit()
+    options.dir_to_save = ("%s/copies%d"):format(run.t.dir, number)
+    nvim = run.start(false)
+    runs[number] = nvim:call(
+      follow_first,
+      { dir_to_save = options.dir_to_save, agents = { { "claude", dir = folder } } },
+      SESSIONS,
+      NEWEST
+    )
+  end
+  table.sort(runs, function(a, b)
+    return a.indexed_s < b.indexed_s
+  end)
+  local first = vim.tbl_extend("error", runs[2], { added = #files.list(options.dir_to_save .. "/agents") })
+  run.report(("agents: until the newest %d are listed and found, s"):format(NEWEST), first.newest_s)
   run.report("agents: sessions", first.added)
   run.report("agents: their size, MB", megabytes_in(folder))
   run.report("agents: size of our copies, MB", megabytes_in(options.dir_to_save))
@@ -101,13 +153,19 @@ local function many_sessions(run)
 end
 
 ---@param run Run
-local function long_session(run)
-  local folder, nvim = run.t.dir .. "/long", run.start({ dir_to_save = run.t.dir .. "/long-copy" })
-  local path = files.write(folder .. "/projects/code/1.jsonl", records(store.messages(LONG_BYTES * 0.71), ""))
-  run.report("agents: a long session, MB", megabytes_in(folder))
-  run.report("agents: taking it in", nvim:call(follow, folder).ms)
-  vim.fn.writefile(vim.split(records(store.messages(1), "more"), "\n", { trimempty = true }), path, "a")
-  run.report("agents: taking in one more turn", nvim:call(follow, folder).ms)
+local function long_session(run, megabytes)
+  local folder = ("%s/long%d"):format(run.t.dir, megabytes)
+  local nvim, row = run.start({ dir_to_save = folder .. "-copy" }), ("agents: a session of %d MB, "):format(megabytes)
+  local path = files.write(folder .. "/projects/code/1.jsonl", records(store.messages(megabytes * 0.71e6), ""))
+  run.report(row .. "taken in and indexed", nvim:call(follow, folder).indexed_s * 1000)
+  local messages = store.messages(1)
+  run.report(
+    row .. "one more turn",
+    timing.median_of(5, function(turn)
+      vim.fn.writefile(vim.split(records(messages, "more" .. turn), "\n", { trimempty = true }), path, "a")
+      return nvim:call(follow, folder).indexed_s * 1000
+    end)
+  )
   nvim:quit()
 end
 
@@ -115,7 +173,9 @@ end
 function M.agents(run)
   if run.is_ours then
     many_sessions(run)
-    long_session(run)
+    for _, megabytes in ipairs(LONG_MB) do
+      long_session(run, megabytes)
+    end
   end
 end
 

@@ -60,6 +60,8 @@ end
 
 ---@param run Run
 function M.tool_turn(run)
+  -- The store's first index is no cost of a turn.
+  run.start_warm():quit()
   for _, megabytes in ipairs(SIZES_MB) do
     tool_turns(run, megabytes)
     if run.is_ours then
@@ -150,6 +152,52 @@ function M.restore(run)
     nvim.history.delete_chat("long")
     nvim:quit()
   end
+end
+
+---Each command's keys, and what the screen shows when each step is done. They run in this order.
+local COMMANDS = {
+  { "attach", { ":CodeCompanionHistory attach<CR>", "Long chat" }, { "<CR>", "<past_chat>" } },
+  { "merge", { ":CodeCompanionHistory search chat<CR>", "Short chat" }, { "<Tab><Tab><M-m>", "Merged" } },
+  { "continue", { "<Esc><Esc>:CodeCompanionHistory continue long<CR>", "The very end." } },
+  { "changes", { ":CodeCompanionHistory changes<CR>", "The whole chat" }, { "q", "The very end." } },
+  { "rewind", { ":CodeCompanionHistory rewind<CR>", "to before" }, { "<CR>", "Rewind" } },
+  { "handoff", { "<Esc>:CodeCompanionHistory handoff other<CR>", "in a fork" } },
+}
+
+---The longest that each command on a chat of 56 MB keeps the editor from its keys, the host's drawing included.
+---@param run Run
+function M.held(run)
+  if not run.is_ours then
+    return
+  end
+  local given = vim.json.encode({ filepath = "new.txt", content = "New" })
+  local call = { id = "last", type = "function", ["function"] = { name = "create_file", arguments = given } }
+  local ending = {
+    { role = "llm", tools = { calls = { call } } },
+    { role = "tool", content = "Created file `new.txt`", tools = { call_id = "last" } },
+    { role = "llm", content = "The very end.", opts = { visible = true } },
+  }
+  local own = require("harness.store").new(run.t.dir .. "/held")
+  own:add({ save_id = "long", title = "Long chat", messages = vim.list_extend(store.messages(52e6), ending) })
+  own:add({ save_id = "short", title = "Short chat", updated_at = 1 })
+  local nvim = run.start_warm({ dir_to_save = own.dir, picker = "builtin" })
+  nvim.history.pin_chat("long")
+  nvim:open_chat()
+  nvim:call(function()
+    -- selene: allow(incorrect_standard_library_use)
+    vim.notify = vim.schedule_wrap(function(text)
+      vim.api.nvim_echo({ { text:sub(1, 60) } }, false, {})
+    end)
+  end)
+  for _, command in ipairs(COMMANDS) do
+    nvim:call("Bench.await_idle() Bench.stop = Bench.watch_event_loop()")
+    for _, step in ipairs(vim.list_slice(command, 2)) do
+      nvim:keys(step[1])
+      nvim:wait_for_screen(step[2])
+    end
+    run.report(("editor held by %s, 56 MB chat"):format(command[1]), nvim:call("vim.wait(300) return Bench.stop()"))
+  end
+  nvim:kill()
 end
 
 return M

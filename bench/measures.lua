@@ -100,7 +100,14 @@ end
 
 ---@param run Run
 function M.browser(run)
-  for _, picker in ipairs({ run.is_ours and "builtin" or "default", deps.plugin("snacks.nvim") and "snacks" }) do
+  local own = run.is_ours and "builtin" or "default"
+  run.report(
+    "browser open, as the first call in a new editor",
+    in_fresh_editors(function()
+      return run.start({ picker = own })
+    end, open_browser, own)
+  )
+  for _, picker in ipairs({ own, deps.plugin("snacks.nvim") and "snacks" }) do
     local nvim = run.start_warm({ picker = picker }, { "snacks.nvim" })
     nvim:call("if ... == 'snacks' then require('snacks').setup({ picker = { enabled = true } }) end", picker)
     local row, values = "browser open, " .. (picker == "snacks" and "snacks" or "built-in or vim.ui.select"), {}
@@ -110,7 +117,7 @@ function M.browser(run)
       nvim:keys("<Esc><Esc>")
       nvim:wait("the picker to close", "return #vim.api.nvim_list_wins() == 1")
     end
-    run.report(row .. ", first time", table.remove(values, 1))
+    table.remove(values, 1)
     run.report(row, median(values))
     nvim:quit()
   end
@@ -148,10 +155,9 @@ function M.search(run)
     end)
   )
   nvim:quit()
-  local program = deps.root .. "/target/release/cc-history"
   run.report(
     "cc-history search, from the shell",
-    timing.command({ program, "search", store.RARE_WORD }, run.t:environment())
+    timing.command({ deps.cli, "search", store.RARE_WORD }, run.t:environment())
   )
 end
 

@@ -69,7 +69,7 @@ function M.real_chats(run)
   )
   run.report("real chats: read_chat(), the largest", time_reader(nvim, folder))
   nvim:quit()
-  local command = { deps.root .. "/target/release/cc-history", "--dir", folder, "search", COMMON_WORD }
+  local command = { deps.cli, "--dir", folder, "search", COMMON_WORD }
   run.report("real chats: cc-history search, from the shell", timing.command(command, run.t:environment()))
 end
 

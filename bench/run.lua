@@ -3,7 +3,7 @@
 local bench = vim.fs.dirname(vim.fn.fnamemodify(arg[0], ":p"))
 local tests = vim.fs.dirname(bench) .. "/tests"
 package.path = ("%s/?.lua;%s/?.lua;%s/?/init.lua;%s"):format(bench, tests, tests, package.path)
-vim.env.CCH_DEADLINE_MS = "3600000"
+vim.env.CCH_DEADLINE_MS = vim.env.CCH_DEADLINE_MS or "3600000"
 
 local Context = require("harness.context")
 local deps = require("harness.deps")
@@ -13,7 +13,7 @@ local measures = vim.tbl_extend("error", require("measures"), require("edits"), 
 local store = require("store")
 
 local ALL = "first_start setup get_chats browser search lists keystrokes autosave memory idle delete"
-  .. " tool_turn long_save context_items restore masking recording commands rewinding blame agents real_chats"
+  .. " tool_turn long_save context_items restore held masking recording commands rewinding blame agents real_chats"
 local names = vim.split(vim.env.CCH_MEASURES or ALL, "[ ,]+")
 local sizes = arg[1] and vim.tbl_map(tonumber, { unpack(arg) }) or { 100, 1000, 10000 }
 local original = deps.plugin("incumbent")
