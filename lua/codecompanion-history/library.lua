@@ -52,7 +52,9 @@ function M.find()
   local installed_at = #installed == 1 and modified(installed[1])
   local is_current = installed_at
     and vim.iter(sources.list(M.root)):all(function(name)
-      return modified(M.root .. "/" .. name) < installed_at
+      -- `getftime` is quicker, but has only whole seconds.
+      local path = M.root .. "/" .. name
+      return vim.fn.getftime(path) + 1 < installed_at or modified(path) < installed_at
     end)
   return is_current and installed[1] or M.path()
 end

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::json::{self, MAX_BYTES, Refusal};
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// The ending of a zstd-compressed file's name. Reading such a file decompresses it, and writing compresses it.
 pub const COMPRESSED: &str = ".zst";
@@ -98,6 +98,19 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Replaces a file atomically: after a crash or a power cut it is whole, either old or new. Returns its [`stamp`].
 pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<i64> {
+    write_as_is(path, |out| if is_compressed(path) { pack(out, content) } else { content(out) })
+}
+
+/// Writes one zstd frame. A compressed file can have several.
+pub fn pack(out: &mut dyn Write, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut packer = zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    packer.include_checksum(true)?;
+    content(&mut packer)?;
+    packer.finish().map(drop)
+}
+
+/// Like [`write_with`], but never compresses.
+pub fn write_as_is(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<i64> {
     let folder = folder_of(path);
     make_folder(folder)?;
     let write = || {
@@ -106,14 +119,7 @@ pub fn write_with(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Resul
         #[cfg(unix)]
         let _ = temporary.as_file().try_lock();
         let mut out = BufWriter::with_capacity(WRITE_BUFFER, temporary.as_file_mut());
-        if is_compressed(path) {
-            let mut packer = zstd::Encoder::new(&mut out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
-            packer.include_checksum(true)?;
-            content(&mut packer)?;
-            packer.finish()?;
-        } else {
-            content(&mut out)?;
-        }
+        content(&mut out)?;
         out.into_inner()?;
         temporary.as_file().sync_all()?;
         replace(temporary, path)?.metadata()
@@ -157,13 +163,17 @@ pub fn make_folder(folder: &Path) -> Result<()> {
 
 /// A folder's entries with their names, following links; empty if there is no such folder.
 pub fn list(folder: &Path) -> Result<Vec<(String, Metadata)>> {
+    list_as(folder, |name, metadata| Some((name, metadata)))
+}
+
+/// Like [`list`], with what `describe` makes of each entry.
+pub fn list_as<T: Send>(folder: &Path, describe: impl Fn(String, Metadata) -> Option<T> + Sync) -> Result<Vec<T>> {
     let entries = unless_absent(fs::read_dir(folder)).map_err(Error::io("list", folder))?;
-    let described = entries.into_iter().flatten().flatten().filter_map(|entry| {
+    Ok(parallel::filter_map(entries.into_iter().flatten().flatten(), |entry| {
         let linked = entry.file_type().ok()?.is_symlink();
         let metadata = if linked { fs::metadata(entry.path()) } else { entry.metadata() };
-        Some((entry.file_name().into_string().ok()?, metadata.ok()?))
-    });
-    Ok(described.collect())
+        describe(entry.file_name().into_string().ok()?, metadata.ok()?)
+    }))
 }
 
 /// Removes the group's and others' permissions. It grants none, so a read-only store stays read-only.

@@ -13,6 +13,8 @@ pub mod time;
 
 pub mod json;
 
+mod parallel;
+
 mod files;
 
 pub mod id;

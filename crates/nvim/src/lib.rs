@@ -5,6 +5,7 @@
 
 mod exports;
 mod from_lua;
+mod message_hash;
 mod mirror;
 mod to_lua;
 

@@ -47,8 +47,9 @@ impl Conversation {
     /// [`Conversation::messages`] less rules files, images, discarded replies and what was recalled from other chats.
     pub(crate) fn own_messages(&self) -> impl Iterator<Item = Positioned<'_>> {
         let all: Vec<_> = self.messages().collect();
-        // Pairing parses every call, so it is left out for the many chats that never recall.
-        let has_recalled = all.iter().any(|(_, message)| message.count_recalls().0 > 0);
+        // Pairing parses every call, so it is left out if the chat never recalls, or its results name their tools.
+        let is_unnamed = |(_, it): &Positioned| it.kind() == Kind::ToolOutput && it.is_recalled().is_none();
+        let has_recalled = all.iter().any(|(_, message)| message.count_recalls().0 > 0) && all.iter().any(is_unnamed);
         let recalls =
             exchanges(all.iter().copied().filter(|_| has_recalled)).into_iter().filter(|it| it.call.recalls());
         let recalled: HashSet<usize> = recalls.filter_map(|exchange| Some(exchange.result?.0)).collect();

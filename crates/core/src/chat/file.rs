@@ -1,13 +1,14 @@
 //! A chat to and from JSON. The first line has the fields, the second has the annotations if there are any, and then
 //! each message has a line, so that the end of a long chat can be read without the rest.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::ops::Range;
 
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::message::Message;
+use super::raw::{Part, RawChat, RawFields, decoded};
 use super::{Chat, FORMAT, drop_nulls};
 use crate::json::{self, Refusal, Shape};
 
@@ -16,12 +17,6 @@ const LIST_START: &str = "\"messages\":[\n";
 pub(super) const ANNOTATIONS: &str = "notes";
 /// How a file's first line ends if its second line holds the annotations.
 pub(crate) const ANNOTATIONS_START: &str = "\"notes\":[\n";
-
-pub(super) type RawFields<'a> = BTreeMap<String, &'a RawValue>;
-
-pub(super) fn decoded(raw: RawFields) -> serde_json::Result<Map<String, Value>> {
-    raw.into_iter().map(|(name, value)| Ok((name, serde_json::from_str(value.get())?))).collect()
-}
 
 impl Chat {
     /// Builds a chat from its fields and messages; fails if its format is too new. A null reads as an absent field.
@@ -46,9 +41,8 @@ impl Chat {
         let invalid = |error: serde_json::Error| refused(error.into());
         json::check(text.as_bytes()).map_err(refused)?;
         let text = json::without_lone_surrogates(text);
-        let mut raw: RawFields = serde_json::from_str(&text)
+        let RawChat { fields: mut raw, messages } = serde_json::from_str(&text)
             .map_err(|error| if error.is_data() { "it is not a JSON object".into() } else { invalid(error) })?;
-        let list = raw.remove("messages").map_or("", RawValue::get);
         let mut ours = raw.get("history").and_then(|ours| serde_json::from_str::<RawFields>(ours.get()).ok());
         let annotations = ours.as_mut().and_then(|ours| ours.remove(ANNOTATIONS));
         let annotations: Vec<&RawValue> =
@@ -57,18 +51,13 @@ impl Chat {
         let mut fields = decoded(raw).map_err(invalid)?;
         fields.extend(ours.map(decoded).transpose().map_err(invalid)?.map(|ours| ("history".into(), ours.into())));
         let mut chat = Self::new(fields, Vec::new())?;
-        // Lua cannot tell an empty list from an empty object.
-        let is_empty = serde_json::from_str::<RawFields>(list).is_ok_and(|fields| fields.is_empty());
-        let list: Vec<&RawValue> =
-            serde_json::from_str(if is_empty { "[]" } else { list }).map_err(|_| "it has no list of messages")?;
+        let list = messages.ok_or("it has no list of messages")?;
         let mut annotations =
-            annotations[if is_tail { annotations.len().saturating_sub(list.len()) } else { 0 }..].iter();
-        for (number, message) in (1..).zip(list.into_iter().filter(|message| message.get() != "null")) {
-            let message = annotations
-                .next()
-                .map_or_else(|| Message::parse(message), |annotation| Message::parse_annotated(message, annotation));
-            let message = message.map_err(refused)?;
-            chat.messages.push(message.ok_or_else(|| format!("message {number} is not an object"))?);
+            annotations[if is_tail { annotations.len().saturating_sub(list.len()) } else { 0 }..].iter().copied();
+        chat.messages.reserve_exact(list.len());
+        for (number, message) in (1..).zip(list.into_iter().flatten()) {
+            let Part::Object(fields) = message else { return Err(format!("message {number} is not an object")) };
+            chat.messages.push(Message::from_raw(fields, annotations.next()).map_err(refused)?);
         }
         chat.check_limits().map_err(refused)?;
         Ok(chat)
@@ -95,7 +84,7 @@ impl Chat {
     pub(crate) fn check_limits(&self) -> Result<(), Refusal> {
         // In the file, each annotation also has a checksum.
         let annotated = if self.messages.iter().any(Message::has_annotation) { self.messages.len() + 1 } else { 0 };
-        if self.size() + self.head(None).len() + 4 + annotated * 24 > json::MAX_BYTES {
+        if self.size() + left_open(self.fields.iter()).len() + LIST_START.len() + 4 + annotated * 24 > json::MAX_BYTES {
             return Err(Refusal::Size);
         }
         let messages = self.messages.iter().fold(Shape::default(), |sum, message| sum + message.shape());
@@ -107,12 +96,29 @@ impl Chat {
 
     /// Writes the chat's file.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(self.head(self.stored_annotations()).as_bytes())?;
-        for (at, message) in self.messages.iter().enumerate() {
-            out.write_all(if at == 0 { b"{" } else { b",\n{" })?;
-            out.write_all(message.host_fields().as_bytes())?;
+        self.write_head(out)?;
+        self.write_messages(0..self.messages.len(), out)
+    }
+
+    /// Writes what the file has before the first message.
+    pub(crate) fn write_head(&self, out: &mut dyn Write) -> io::Result<()> {
+        if !self.messages.iter().any(Message::has_annotation) {
+            return write!(out, "{}{LIST_START}", left_open(self.fields.iter()));
         }
-        out.write_all(b"\n]}")
+        let others = left_open(self.fields.iter().filter(|(name, _)| *name != "history"));
+        let ours = left_open(self.fields.get("history").and_then(Value::as_object).into_iter().flatten());
+        write!(out, "{others}\"history\":{ours}{ANNOTATIONS_START}")?;
+        self.write_annotations(out)?;
+        write!(out, "]}},{LIST_START}")
+    }
+
+    /// Writes the part of the file that has these messages, which with the last one is the rest of it.
+    pub(crate) fn write_messages(&self, range: Range<usize>, out: &mut dyn Write) -> io::Result<()> {
+        for at in range.clone() {
+            out.write_all(if at == 0 { b"{" } else { b",\n{" })?;
+            out.write_all(self.messages[at].host_fields().as_bytes())?;
+        }
+        out.write_all(if range.end == self.messages.len() { b"\n]}" } else { b"" })
     }
 
     pub(crate) fn to_json(&self) -> String {
@@ -121,18 +127,11 @@ impl Chat {
         String::from_utf8(bytes).expect("it is made of strings")
     }
 
-    /// The items of the [`ANNOTATIONS`] list as JSON; none if no message has an annotation.
-    pub(super) fn stored_annotations(&self) -> Option<String> {
-        let annotations =
-            self.messages.iter().map(|message| message.stored_annotation().unwrap_or_else(|| "{}".into()));
-        self.messages.iter().any(Message::has_annotation).then(|| annotations.collect::<Vec<_>>().join(","))
-    }
-
-    fn head(&self, annotations: Option<String>) -> String {
-        let Some(annotations) = annotations else { return left_open(self.fields.iter()) + LIST_START };
-        let others = left_open(self.fields.iter().filter(|(name, _)| *name != "history"));
-        let ours = left_open(self.fields.get("history").and_then(Value::as_object).into_iter().flatten());
-        [&others, "\"history\":", &ours, ANNOTATIONS_START, &annotations, "]},", LIST_START].concat()
+    /// Writes the items of the [`ANNOTATIONS`] list.
+    pub(super) fn write_annotations(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.messages.iter().enumerate().try_for_each(|(at, message)| {
+            out.write_all(if at == 0 { b"" } else { b"," }).and_then(|()| message.write_annotation(out))
+        })
     }
 }
 

@@ -2,15 +2,17 @@
 //! as it is. The text is shared, so cloning a chat is cheap.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::io::{self, Write};
+use std::num::NonZeroU32;
+use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::file::{RawFields, decoded};
 use super::fingerprint::Hasher;
+use super::raw::{RawFields, decoded};
 use super::{Action, Annotation, Call, drop_nulls, integer, object_at, seconds, upgrade};
 use crate::json::{Refusal, Shape, items};
 
@@ -52,12 +54,17 @@ pub struct Message(Arc<Packed>);
 struct Packed {
     /// One line. String content comes last, so that content and other fields can each be read without the other.
     json: Box<str>,
+    /// A hash of `json`.
+    hash: u64,
     /// The offset of the content's value, if that is a string.
-    content_at: Option<u32>,
+    content_at: Option<NonZeroU32>,
+    /// The offset of the value of `tools`.
+    tools_at: Option<NonZeroU32>,
     /// The offset at which the annotation ends. The annotation comes first, so that it can be cut off.
-    annotation_end: Option<u32>,
+    annotation_end: Option<NonZeroU32>,
     /// A prompt as it was typed, if the host has changed it.
     typed: Option<Box<str>>,
+    said_at: Option<i64>,
     shape: Shape,
     kind: Kind,
     cycle: Option<i64>,
@@ -71,21 +78,19 @@ struct Packed {
     recall_calls: u32,
     /// For a tool's result that names its tool: whether that tool recalls other chats.
     is_recalled: Option<bool>,
-    digest: OnceLock<Digest>,
-}
-
-#[derive(Debug)]
-struct Digest {
     identity: u64,
-    content_bytes: usize,
+    content_bytes: u32,
     checksum: u32,
 }
+
+/// String content, and its JSON if that is at hand.
+type Content<'a> = (&'a str, Option<&'a str>);
 
 impl Message {
     /// Builds a message from its fields. A null reads as an absent field.
     pub fn new(mut fields: Map<String, Value>) -> Self {
         let content = fields.get("content").is_some_and(Value::is_string).then(|| fields.remove("content")).flatten();
-        Self::pack(fields, content.map(|content| content.to_string()).as_deref())
+        Self::pack(fields, content.as_ref().and_then(Value::as_str).map(|text| (text, None)))
     }
 
     /// Like [`Message::new`]; none if `value` is not an object.
@@ -93,53 +98,61 @@ impl Message {
         if let Value::Object(fields) = value { Some(Self::new(fields)) } else { None }
     }
 
-    /// Like [`Message::from_value`], from JSON text. The content, which is most of the text, is copied undecoded.
+    /// Like [`Message::from_value`], from JSON text.
     pub fn parse(json: &RawValue) -> Result<Option<Self>, Refusal> {
-        Self::parse_with(json, None)
+        let fields = json.get().starts_with('{').then(|| serde_json::from_str(json.get())).transpose()?;
+        fields.map(|fields| Self::from_raw(fields, None)).transpose()
     }
 
-    /// Like [`Message::parse`], with an annotation from the file's list. The annotation is dropped if its checksum is
-    /// another message's: programs that know nothing of annotations rewrite the messages too.
-    pub(super) fn parse_annotated(json: &RawValue, annotation: &RawValue) -> Result<Option<Self>, Refusal> {
-        let mut annotation: Map<String, Value> = serde_json::from_str(annotation.get()).unwrap_or_default();
-        let Some(checksum) = annotation.remove("of").as_ref().and_then(integer) else { return Self::parse(json) };
-        match Self::parse_with(json, Some(annotation))? {
-            Some(annotated) if i64::from(annotated.digest().checksum) == checksum => Ok(Some(annotated)),
-            _ => Self::parse(json),
-        }
-    }
-
-    fn parse_with(json: &RawValue, annotation: Option<Map<String, Value>>) -> Result<Option<Self>, Refusal> {
-        if !json.get().starts_with('{') {
-            return Ok(None);
-        }
-        let mut raw: RawFields = serde_json::from_str(json.get())?;
+    /// Builds a message with an `annotation` from the file's list. That is dropped if its checksum is another message's:
+    /// programs that know nothing of annotations rewrite the messages too.
+    pub(super) fn from_raw(mut raw: RawFields, annotation: Option<&RawValue>) -> Result<Self, Refusal> {
         let is_text = raw.get("content").is_some_and(|content| content.get().starts_with('"'));
-        let content = is_text.then(|| raw.remove("content")).flatten();
-        let mut fields = decoded(raw)?;
-        fields.extend(annotation.map(|annotation| (ANNOTATION.into(), annotation.into())));
-        Ok(Some(Self::pack(fields, content.map(RawValue::get))))
+        let json = is_text.then(|| raw.remove("content")).flatten().map(RawValue::get);
+        let (text, mut fields) = (json.map(unquoted), decoded(raw)?);
+        let mut annotation: Map<String, Value> =
+            annotation.and_then(|annotation| serde_json::from_str(annotation.get()).ok()).unwrap_or_default();
+        let has_calls = fields.get("tools").is_some_and(|tools| !items(&tools["calls"]).is_empty());
+        let own = || i64::from(checksum(text.as_deref().unwrap_or_default(), has_calls));
+        if annotation.remove("of").as_ref().and_then(integer).is_some_and(|stored| stored == own()) {
+            fields.insert(ANNOTATION.into(), annotation.into());
+        }
+        Ok(Self::pack(fields, text.as_deref().map(|text| (text, json))))
     }
 
-    fn pack(mut fields: Map<String, Value>, content: Option<&str>) -> Self {
+    fn pack(mut fields: Map<String, Value>, content: Option<Content>) -> Self {
         drop_nulls(&mut fields, &["opts", "_meta", "context", "tools"]);
         let is_annotated =
             fields.get(ANNOTATION).and_then(Value::as_object).is_some_and(|annotation| !annotation.is_empty());
         let annotation = is_annotated.then(|| fields.remove(ANNOTATION)).flatten();
-        let rest = Value::Object(fields);
-        let (mut head, mut annotation_end) = (rest.to_string(), None);
+        let text = content.map(|(text, _)| text);
+        let mut json = Vec::with_capacity(400 + text.map_or(0, |text| text.len() + text.len() / 8));
+        let end = |json: &Vec<u8>| NonZeroU32::new(json.len() as u32);
+        let (mut annotation_end, mut tools_at, mut content_at) = (None, None, None);
+        json.push(b'{');
         if let Some(annotation) = &annotation {
-            let annotated = format!("{ANNOTATION_START}{annotation}");
-            annotation_end = Some(annotated.len() as u32);
-            head = [annotated.as_str(), if head == "{}" { "" } else { "," }, &head[1..]].concat();
+            push_name(&mut json, ANNOTATION);
+            push_json(&mut json, annotation);
+            annotation_end = end(&json);
         }
-        let (json, content_at) = match content {
-            Some(content) => {
-                let (open, comma) = (&head[..head.len() - 1], if head == "{}" { "" } else { "," });
-                ([open, comma, CONTENT_KEY, content, "}"].concat(), Some(open.len() + comma.len() + CONTENT_KEY.len()))
+        for (name, value) in &fields {
+            push_name(&mut json, name);
+            tools_at = if name == "tools" { end(&json) } else { tools_at };
+            push_json(&mut json, value);
+        }
+        if let Some((text, quoted)) = content {
+            push_name(&mut json, "content");
+            content_at = end(&json);
+            match quoted {
+                Some(quoted) => json.extend_from_slice(quoted.as_bytes()),
+                None => push_json(&mut json, text),
             }
-            None => (head, None),
-        };
+        }
+        json.push(b'}');
+        // Copied, since shrinking would leave a gap after each message.
+        let json = Box::<str>::from(str::from_utf8(&json).expect("it is made of strings"));
+        let (rest, mut hasher) = (Value::Object(fields), Hasher::default());
+        hasher.value(&rest["role"]).value(&rest["content"]).value(&rest["tools"]).optional_text(text);
         let (meta, is_visible) = (&rest["_meta"], rest["opts"]["visible"] != false);
         let kind = match (rest["role"].as_str(), meta["tag"].as_str()) {
             (Some("system"), _) => Kind::System,
@@ -154,9 +167,12 @@ impl Message {
         let recalls = |name: &Value| name.as_str().map(|name| Action::of(name).is_some_and(Action::recalls));
         let calls = items(&rest["tools"]["calls"]);
         Self(Arc::new(Packed {
-            json: json.into(),
-            content_at: content_at.map(|at| at as u32),
+            hash: xxh3_64(json.as_bytes()),
+            json,
+            content_at,
+            tools_at,
             annotation_end,
+            said_at: annotation.as_ref().and_then(|annotation| seconds(&annotation["at"])),
             typed: annotation
                 .as_ref()
                 .filter(|_| kind == Kind::Prompt)
@@ -176,7 +192,9 @@ impl Message {
             calls: calls.len() as u32,
             recall_calls: calls.iter().filter(|call| recalls(&call["function"]["name"]) == Some(true)).count() as u32,
             is_recalled: recalls(&rest["tools"]["name"]).or(recalls(&rest["tool_name"])),
-            digest: OnceLock::new(),
+            identity: hasher.finish(),
+            content_bytes: text.map_or(0, str::len) as u32,
+            checksum: checksum(text.unwrap_or_default(), !calls.is_empty()),
         }))
     }
 
@@ -185,13 +203,18 @@ impl Message {
         &self.0.json
     }
 
+    /// A hash of [`Message::json`]. It may differ between releases, and so is only for caches.
+    pub(crate) fn hash(&self) -> u64 {
+        self.0.hash
+    }
+
     /// [`Message::json`] less the annotation and the opening brace.
     pub(super) fn host_fields(&self) -> &str {
-        self.json()[self.0.annotation_end.map_or(1, |end| end as usize)..].trim_start_matches(',')
+        self.json()[self.0.annotation_end.map_or(1, offset)..].trim_start_matches(',')
     }
 
     fn annotation_json(&self) -> Option<&str> {
-        Some(&self.json()[ANNOTATION_START.len()..self.0.annotation_end? as usize])
+        Some(&self.json()[ANNOTATION_START.len()..offset(self.0.annotation_end?)])
     }
 
     /// What we keep about the message beyond the host's fields. An unreadable annotation counts as empty.
@@ -201,12 +224,15 @@ impl Message {
 
     /// When the message was sent, in Unix seconds, if known.
     pub(crate) fn said_at(&self) -> Option<i64> {
-        seconds(&serde_json::from_str::<Value>(self.annotation_json()?).ok()?["at"])
+        self.0.said_at
     }
 
-    /// The annotation as [`Message::parse_annotated`] reads it.
-    pub(super) fn stored_annotation(&self) -> Option<String> {
-        self.annotation_json().map(|json| format!(r#"{{"of":{},{}"#, self.digest().checksum, &json[1..]))
+    /// Writes the annotation as [`Message::from_raw`] reads it.
+    pub(super) fn write_annotation(&self, out: &mut dyn Write) -> io::Result<()> {
+        match self.annotation_json() {
+            Some(json) => write!(out, r#"{{"of":{},{}"#, self.0.checksum, &json[1..]),
+            None => out.write_all(b"{}"),
+        }
     }
 
     pub(super) fn has_annotation(&self) -> bool {
@@ -225,7 +251,7 @@ impl Message {
     /// The fields without string content, which is cheaper than parsing the whole message.
     pub fn details(&self) -> Value {
         let Some(at) = self.0.content_at else { return self.to_value() };
-        let open = self.json()[..at as usize - CONTENT_KEY.len()].trim_end_matches(',');
+        let open = self.json()[..offset(at) - CONTENT_KEY.len()].trim_end_matches(',');
         serde_json::from_str(&format!("{open}}}")).unwrap_or_default()
     }
 
@@ -237,32 +263,17 @@ impl Message {
     }
 
     pub(crate) fn string_content(&self) -> Option<Cow<'_, str>> {
-        let quoted = &self.json()[self.0.content_at? as usize..self.json().len() - 1];
-        Some(match quoted.contains('\\') {
-            true => serde_json::from_str::<String>(quoted).unwrap_or_default().into(),
-            false => quoted[1..quoted.len() - 1].into(),
-        })
-    }
-
-    fn digest(&self) -> &Digest {
-        self.0.digest.get_or_init(|| {
-            let (details, content, mut hasher) = (self.details(), self.string_content(), Hasher::default());
-            hasher.value(&details["role"]).value(&details["content"]).value(&details["tools"]);
-            hasher.optional_text(content.as_deref());
-            let bytes = content.as_deref().unwrap_or_default().as_bytes();
-            let checksum = xxh3_64_with_seed(bytes, self.has_calls().into()) as u32;
-            Digest { identity: hasher.finish(), content_bytes: bytes.len(), checksum }
-        })
+        Some(unquoted(&self.json()[offset(self.0.content_at?)..self.json().len() - 1]))
     }
 
     /// A hash of role, content and tool calls, by which messages are compared. The host's own ids repeat.
     pub(crate) fn identity(&self) -> u64 {
-        self.digest().identity
+        self.0.identity
     }
 
     /// The length of the content; 0 unless it is a string.
     pub(crate) fn content_bytes(&self) -> usize {
-        self.digest().content_bytes
+        self.0.content_bytes as usize
     }
 
     pub(crate) fn kind(&self) -> Kind {
@@ -282,7 +293,7 @@ impl Message {
     /// Whether this is a prompt, a reply or a compaction summary, and has text or tool calls.
     pub(crate) fn is_said(&self) -> bool {
         let spoken = matches!(self.kind(), Kind::Prompt | Kind::Reply) || self.0.is_summary;
-        let start = self.0.content_at.and_then(|at| self.json().as_bytes().get(at as usize + 1));
+        let start = self.0.content_at.and_then(|at| self.json().as_bytes().get(offset(at) + 1));
         spoken && (self.has_calls() || start.is_some_and(u8::is_ascii_alphanumeric) || !self.text().trim().is_empty())
     }
 
@@ -391,7 +402,7 @@ impl Message {
 
     /// [`Message::details`], if their JSON contains `key`. Searching is far quicker than parsing.
     fn details_with(&self, key: &str) -> Option<Value> {
-        let head = &self.json()[..self.0.content_at.map_or(self.json().len(), |at| at as usize)];
+        let head = &self.json()[..self.0.content_at.map_or(self.json().len(), offset)];
         head.contains(key).then(|| self.details())
     }
 
@@ -400,7 +411,7 @@ impl Message {
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = Call> + use<> {
-        let calls = self.has_calls().then(|| self.details()["tools"]["calls"].take());
+        let calls = self.has_calls().then(|| self.tools()["calls"].take());
         let calls = if let Some(Value::Array(calls)) = calls { calls } else { Vec::new() };
         calls.into_iter().map(Call)
     }
@@ -417,13 +428,45 @@ impl Message {
 
     /// The id of the call that this result answers.
     pub(super) fn call_id(&self) -> Option<String> {
-        self.details()["tools"]["call_id"].as_str().map(Into::into)
+        self.tools()["call_id"].as_str().map(Into::into)
     }
+
+    fn tools(&self) -> Value {
+        let parse = |at| Value::deserialize(&mut serde_json::Deserializer::from_str(&self.json()[offset(at)..])).ok();
+        self.0.tools_at.and_then(parse).unwrap_or_default()
+    }
+}
+
+fn offset(at: NonZeroU32) -> usize {
+    at.get() as usize
+}
+
+fn push_name(json: &mut Vec<u8>, name: &str) {
+    json.extend((json.len() > 1).then_some(b','));
+    push_json(json, name);
+    json.push(b':');
+}
+
+fn push_json(json: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
+    serde_json::to_writer(json, value).expect("memory takes every write");
+}
+
+/// The text of a JSON string.
+fn unquoted(json: &str) -> Cow<'_, str> {
+    match json.contains('\\') {
+        true => serde_json::from_str::<String>(json).unwrap_or_default().into(),
+        false => json[1..json.len() - 1].into(),
+    }
+}
+
+/// Ties an annotation to its message.
+fn checksum(content: &str, has_calls: bool) -> u32 {
+    xxh3_64_with_seed(content.as_bytes(), has_calls.into()) as u32
 }
 
 impl PartialEq for Message {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.json() == other.json()
+        Arc::ptr_eq(&self.0, &other.0) || (self.0.hash == other.0.hash && self.json() == other.json())
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) mod local_title;
 mod message;
 #[cfg(test)]
 pub(crate) mod notation;
+mod raw;
 pub(crate) mod tools;
 mod turns;
 mod upgrade;
@@ -74,8 +75,11 @@ impl Serialize for Chat {
         use serde::ser::SerializeMap;
         let mut map = serializer.serialize_map(None)?;
         let mut fields = self.fields.clone();
-        if let Some(annotations) = self.stored_annotations() {
-            let annotations = serde_json::from_str(&format!("[{annotations}]")).map_err(serde::ser::Error::custom)?;
+        if self.messages.iter().any(Message::has_annotation) {
+            let mut list = vec![b'['];
+            self.write_annotations(&mut list).map_err(serde::ser::Error::custom)?;
+            list.push(b']');
+            let annotations = serde_json::from_slice(&list).map_err(serde::ser::Error::custom)?;
             object_at(&mut fields, OURS).insert(file::ANNOTATIONS.into(), annotations);
         }
         fields.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;

@@ -1,8 +1,7 @@
 //! File facets: what the index keeps about the files that a chat read and edited, so that finding a chat by file reads
 //! nothing from the store.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,6 +17,8 @@ use crate::{json, text};
 pub const FILE: &str = "file";
 /// The facet of the files that a chat edited.
 pub const EDITED: &str = "edited";
+/// How the name of each [`written_lines_facet`] starts.
+pub const WRITTEN_LINES: &str = "wrote/";
 const PROMPT_CHARS: usize = 300;
 
 /// The lines of one writing.
@@ -43,23 +44,24 @@ pub struct WrittenLines {
 
 /// The name of the facet that lists, as JSON, a chat's [`WrittenLines`] in all files with the same file name as `path`.
 pub fn written_lines_facet(path: &str) -> String {
-    format!("wrote/{}", text::base_name(path))
+    format!("{WRITTEN_LINES}{}", text::base_name(path))
 }
 
-/// A chat's file facets, each as a name and a text.
-pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -> Vec<(String, String)> {
-    let in_project = |path: &str| changes.record.list.in_project(path);
-    let edited: BTreeSet<String> = changes.edits.iter().map(|edit| in_project(&edit.path)).collect();
-    let seen = seen(conversation).into_iter().chain(edited.iter().cloned()).collect();
-    let lists = [(FILE, seen), (EDITED, edited)].into_iter().filter(|(_, paths)| !paths.is_empty());
-    let lists = lists.map(|(name, paths)| (name.into(), format!("\n{}\n", Vec::from_iter(paths).join("\n"))));
+/// The values of [`FILE`] and [`EDITED`] in the turns that `changes` cover: each a facet, a path and a turn.
+pub fn files(conversation: &Conversation, changes: &Changes) -> Vec<(&'static str, String, TurnId)> {
+    let edited = changes.edits.iter().map(|edit| (changes.record.list.in_project(&edit.path), edit.turn));
+    let edited = edited.flat_map(|(path, turn)| [(FILE, path.clone(), turn), (EDITED, path, turn)]);
+    seen(conversation, changes.first).into_iter().map(|(path, turn)| (FILE, path, turn)).chain(edited).collect()
+}
 
+/// What was written in the turns that `changes` cover.
+pub fn written_lines(conversation: &Conversation, changes: &Changes, updated_at: i64) -> Vec<WrittenLines> {
     let (created_at, turns) = (conversation.chat.get(CREATED_AT).unwrap_or(0), conversation.turns());
-    let mut written: BTreeMap<String, Vec<WrittenLines>> = BTreeMap::new();
+    let mut written = Vec::new();
     for writing in writings::of(conversation, changes, |_, _| true).filter(|writing| !writing.runs.is_empty()) {
         let prompt = changes.prompt_of(writing.turn);
         let headline = |text: &str| text::headline(text, PROMPT_CHARS);
-        written.entry(written_lines_facet(&writing.path)).or_default().push(WrittenLines {
+        written.push(WrittenLines {
             path: writing.path,
             turn: writing.turn,
             message_index: prompt.and_then(|prompt| prompt.message_index),
@@ -71,12 +73,11 @@ pub fn facets(conversation: &Conversation, changes: &Changes, updated_at: i64) -
             runs: writing.runs,
         });
     }
-    let written = written.into_iter().filter_map(|(name, list)| Some((name, serde_json::to_string(&list).ok()?)));
-    lists.chain(written).collect()
+    written
 }
 
-/// The files that were attached to a chat, or that its tools asked to read.
-fn seen(conversation: &Conversation) -> Vec<String> {
+/// The files that were attached to a chat, or that its tools asked to read, from the turn `first` on.
+fn seen(conversation: &Conversation, first: TurnId) -> Vec<(String, TurnId)> {
     let attached = |item: &Value| {
         let id = item["id"].as_str().filter(|id| id.starts_with("<file>") || id.starts_with("<buf>"));
         let path = item["buffer_name"].as_str().or(item["path"].as_str()).or(id.map(context_name));
@@ -87,12 +88,19 @@ fn seen(conversation: &Conversation) -> Vec<String> {
         calls.filter_map(|call| call.path())
     };
     let items = json::items(conversation.chat.get(CONTEXT_ITEMS)).iter();
-    let own = conversation.own_messages().map(|(_, message)| message);
-    let named = own.flat_map(|message| {
+    let turns = conversation.turns();
+    let recent = turns.iter().filter(|turn| turn.id >= first);
+    let turn_at = FxHashMap::from_iter(recent.flat_map(|turn| turn.messages.iter().map(|(at, _)| (*at, turn.id))));
+    let own = conversation.own_messages().filter_map(|(at, message)| Some((message, *turn_at.get(&at)?)));
+    let named = own.flat_map(|(message, turn)| {
         let is_attached = message.kind() == Kind::Context;
-        read(message).chain(is_attached.then(|| attached(&message.details()["context"])).flatten())
+        let paths = read(message).chain(is_attached.then(|| attached(&message.details()["context"])).flatten());
+        paths.map(move |path| (path, turn))
     });
-    let paths = Paths::of(&conversation.chat);
     let is_rules = |item: &&Value| item["id"].as_str().is_some_and(|id| id.starts_with("<rules>"));
-    items.filter(|item| !is_rules(item)).filter_map(attached).chain(named).map(|path| paths.in_project(&path)).collect()
+    // The list of context belongs to no turn, so it gets one that is never settled.
+    let now = TurnId { cycle: i64::MAX, prompt: 0 };
+    let listed = items.filter(|item| !is_rules(item)).filter_map(attached).map(|path| (path, now));
+    let paths = Paths::of(&conversation.chat);
+    listed.chain(named).map(|(path, turn)| (paths.in_project(&path), turn)).collect()
 }

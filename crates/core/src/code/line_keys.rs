@@ -22,6 +22,8 @@ pub const UNSEEN: Key = 1;
 const LONG: usize = 0xfff;
 /// On average a line is taken to join at most this many, which bounds the search in a text of tiny lines.
 const JOINED: usize = 8;
+/// How many unchanged lines are compared on each side of a change.
+const NEIGHBOURS: usize = 8;
 /// A string of at most this length is taken to be a separator.
 const SEPARATOR: usize = 2;
 const COMMENT_MARKS: [&str; 7] = ["///", "//!", "//", "---", "--", "#", "* "];
@@ -121,12 +123,12 @@ impl Lines {
         made
     }
 
-    /// The lines of which this text has more than `before`. A line that was moved or rewrapped does not count.
-    pub fn written_since(&self, before: &Self, is_part: bool, is_own: impl Fn(Key) -> bool) -> Vec<Run> {
+    /// See [`written`]. `beyond` are the keys that stand for what is before the texts, and after them.
+    fn written_since(&self, before: &Self, beyond: [Key; 2], is_own: impl Fn(Key) -> bool) -> Vec<Run> {
         let (old, new) = (Vec::from_iter(before.keys()), Vec::from_iter(self.keys()));
         let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
         let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
-        let at = |keys: &[Key], at: usize| keys.get(at).copied().unwrap_or(if is_part { UNSEEN } else { EDGE });
+        let at = |keys: &[Key], at: usize| keys.get(at).copied().unwrap_or(beyond[usize::from(at != usize::MAX)]);
         let context = |keys: &[Key], line: usize| [line.wrapping_sub(1), line, line + 1].map(|it| at(keys, it));
         let (mut gain, mut unmoved): (FxHashMap<Key, i32>, FxHashMap<[Key; 3], i32>) = Default::default();
         for line in start..old.len() - end {
@@ -149,6 +151,23 @@ impl Lines {
         };
         own.chunk_by(|line, next| line + 1 == *next).map(run).collect()
     }
+}
+
+/// The lines of which `after` has more than `before`. A line that was moved or rewrapped does not count.
+pub fn written(before: &[u8], after: &[u8], is_part: bool, is_own: impl Fn(Key) -> bool) -> Vec<Run> {
+    // Most of a file stays as it was, and comparing lines is far quicker than making their keys.
+    let lines = |text| <[u8]>::split_inclusive(text, |&byte| byte == b'\n');
+    let start = unchanged_bytes(lines(before).zip(lines(after)));
+    let end = unchanged_bytes(lines(&before[start..]).rev().zip(lines(&after[start..]).rev()));
+    let [before, after] = [before, after].map(|text| Lines::of(&text[start..text.len() - end]));
+    after.written_since(&before, [start, end].map(|cut| if is_part || cut > 0 { UNSEEN } else { EDGE }), is_own)
+}
+
+/// The length of the first lines that are the same in each pair, less the last few of them, which stay as neighbours.
+fn unchanged_bytes<'a>(pairs: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> usize {
+    let same = Vec::from_iter(pairs.take_while(|(old, new)| old == new).map(|(line, _)| line));
+    let neighbour = (0..same.len()).rev().filter(|&at| same[at].iter().any(u8::is_ascii_alphanumeric)).nth(NEIGHBOURS);
+    same[..neighbour.unwrap_or(0)].iter().map(|line| line.len()).sum()
 }
 
 /// Whether the line is blank, or has only what a formatter leaves on a line of its own when it wraps a call.
@@ -199,7 +218,7 @@ mod tests {
     use super::*;
 
     fn count_written(before: &str, after: &str) -> usize {
-        let runs = Lines::of(after.as_bytes()).written_since(&Lines::of(before.as_bytes()), false, |_| true);
+        let runs = written(before.as_bytes(), after.as_bytes(), false, |_| true);
         runs.iter().map(|run| run.len() - 2).sum()
     }
 

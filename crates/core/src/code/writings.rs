@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::command_text::{self, Insertion};
 use super::edits::{Changes, Content, Doubt, Edit, State};
-use super::line_keys::{Key, Lines, Run};
+use super::line_keys::{self, Key, Lines, Run};
 use super::project::{self, Paths};
 use crate::chat::fields::MERGED_UNTIL;
 use crate::chat::tools::Change;
@@ -35,7 +35,6 @@ pub fn of<'a>(
     wanted: impl Fn(TurnId, &str) -> bool,
 ) -> impl Iterator<Item = Writing> + 'a {
     let (turns, list) = (conversation.turns(), &changes.record.list);
-    let exchanges = Vec::from_iter(turns.iter().map(Turn::exchanges));
     let active = Vec::from_iter(changes.active_edits());
     let active_turns: HashSet<_> = active.iter().map(|edit| (edit.turn, &edit.path)).collect();
     let all_turns = changes.edits.iter().map(|edit| (edit.turn, &edit.path));
@@ -44,19 +43,20 @@ pub fn of<'a>(
     let mut edits = active.clone();
     edits.retain(|edit| edit.doubt != Some(Doubt::Whose) && wanted(edit.turn, &list.in_project(&edit.path)));
     let merged_until = conversation.chat.get(MERGED_UNTIL);
-    let own_turns = turns.iter().zip(&exchanges).filter(|(turn, _)| merged_until.is_none_or(|it| turn.id.cycle > it));
-    let commands = own_turns.flat_map(|(turn, all)| all.iter().flat_map(|it| of_command(conversation, turn.id, it)));
+    let own_turns =
+        turns.iter().filter(|it| it.id >= changes.first && merged_until.is_none_or(|last| it.id.cycle > last));
+    let exchanges = own_turns.flat_map(|turn| turn.exchanges().into_iter().map(|exchange| (turn.id, exchange)));
+    let commands = exchanges.flat_map(|(turn, exchange)| of_command(conversation, turn, &exchange));
     let commands =
         Vec::from_iter(commands.filter(|it| wanted(it.turn, &it.path) && !rewound.contains(&(it.turn, &it.path))));
 
     let overwritten = edits.iter().filter(|edit| overwrites(edit)).map(|edit| &edit.path);
     let names = overwritten.chain(commands.iter().map(|it| &it.path)).map(|path| base_name(path));
-    let sightings = Sightings::of(&turns, &exchanges, names);
+    let sightings = Sightings::of(&turns, names);
     let edits = edits.into_iter().filter_map(|edit| of_edit(changes, edit));
     edits.chain(commands.into_iter().map(|it| (it, true))).map(move |(writing, is_part)| {
-        let [before, after] = writing.texts.each_ref().map(|text| Lines::of(text));
         let is_own = |key| !(writing.may_repeat && sightings.was_shown_first(base_name(&writing.path), key));
-        Writing { runs: after.written_since(&before, is_part, is_own), ..writing }
+        Writing { runs: line_keys::written(&writing.texts[0], &writing.texts[1], is_part, is_own), ..writing }
     })
 }
 
@@ -110,18 +110,18 @@ fn insertions(call: &Call) -> Vec<Insertion> {
 struct Sightings(HashMap<String, HashMap<Key, bool>>);
 
 impl Sightings {
-    fn of<'a>(turns: &[Turn], exchanges: &[Vec<Exchange>], names: impl Iterator<Item = &'a str>) -> Self {
+    fn of<'a>(turns: &[Turn], names: impl Iterator<Item = &'a str>) -> Self {
         let mut sightings = Self(names.map(|name| (name.into(), HashMap::new())).collect());
         if sightings.0.is_empty() {
             return sightings;
         }
-        for (turn, exchanges) in turns.iter().zip(exchanges) {
+        for turn in turns {
             for attached in turn.iter().filter(|message| message.kind() == Kind::Context) {
                 let id =
                     attached.details()["context"]["id"].as_str().map(|id| crate::chat::context_name(id).to_owned());
                 sightings.add_shown(&id.unwrap_or_default(), || attached.text());
             }
-            for Exchange { call, result, .. } in exchanges {
+            for Exchange { call, result, .. } in &turn.exchanges() {
                 for edit in call.file_edits() {
                     match edit.change {
                         Change::Written(text) => sightings.add(&edit.path, &text, false),

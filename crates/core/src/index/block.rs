@@ -147,7 +147,8 @@ impl Block {
             tokens::scan(passage, |token| {
                 let hash = xxh3_64(token.text.as_bytes());
                 if std::mem::replace(&mut recent[hash as usize % 1024], hash) != hash {
-                    words.extend([' ', tag]);
+                    words.push(' ');
+                    words.push(tag);
                     words.push_str(token.text);
                     initials |= 1u128.checked_shl(token.text.as_bytes()[0].into()).unwrap_or(0);
                 }

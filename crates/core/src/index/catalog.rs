@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
 
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::database::{fact, set_fact};
 use super::tokens;
@@ -13,7 +14,7 @@ use crate::chat::Entry;
 use crate::store::Folder;
 
 /// The name carries a version, so that releases that differ in the schema or in how they fill it can run side by side.
-pub const NAME: &str = "catalog-7";
+pub const NAME: &str = "catalog-8";
 
 /// Small, since each lookup reads a whole page.
 pub const PAGE_BYTES: usize = 4096;
@@ -29,11 +30,14 @@ pub const SCHEMA: &str = "
     CREATE INDEX pinned ON entries(folder, updated_at, written_ms) WHERE pinned;
     CREATE INDEX damaged ON entries(damage) WHERE damage IS NOT NULL;
     CREATE TABLE stale(mark INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, stage INTEGER);
-    CREATE INDEX stages ON stale(stage);";
+    CREATE INDEX stages ON stale(stage);
+    CREATE TABLE columns(id INTEGER PRIMARY KEY, json TEXT);
+    INSERT INTO facts VALUES ('checksum', 0);";
 
 const COLUMNS: &str = "name, stamp, touched_at, written_ms, save_id, title, updated_at, model, adapter, message_count,
     token_estimate, cwd, project_root, pinned, parent, meta, repository, branch, headless, repository_name, unsent_fork";
 const REVISION: &str = "revision";
+const CHECKSUM: &str = "checksum";
 const LAST_TOUCHED: &str = "last_touched";
 const NEWEST_FIRST: &str = "ORDER BY updated_at DESC, written_ms DESC, name DESC";
 
@@ -94,6 +98,10 @@ impl ToSql for Folder {
     }
 }
 
+pub fn file_hash(folder: Folder, name: &str, stamp: i64) -> i64 {
+    (xxh3_64_with_seed(name.as_bytes(), (stamp as u64) << 8 | folder.number() as u64) >> 1) as i64
+}
+
 pub struct Catalog(pub(super) Connection);
 
 impl Catalog {
@@ -109,6 +117,7 @@ impl Catalog {
     pub fn write(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
         let transaction = rusqlite::Transaction::new_unchecked(&self.0, rusqlite::TransactionBehavior::Immediate)?;
         change()?;
+        self.0.execute("DELETE FROM columns", [])?;
         // Random, because a counter would start again in a rebuilt catalog.
         self.set_fact(REVISION, Some((RandomState::new().hash_one(0) >> 12) as i64))?;
         Ok(transaction.commit()?)
@@ -117,6 +126,7 @@ impl Catalog {
     pub fn put(&self, folder: Folder, row: &CatalogRow) -> Result<()> {
         let CatalogRow { name, stamp, touched_at, written_ms, entry: e, damage } = row;
         let sql = format!("REPLACE INTO entries(folder, damage, letters, {COLUMNS}) VALUES ({})", ["?"; 24].join(","));
+        self.change_checksum(folder, name, Some(*stamp))?;
         let meta = e.meta.as_ref().map(ToString::to_string);
         #[rustfmt::skip]
         self.0.prepare_cached(&sql)?.execute(params![
@@ -140,7 +150,21 @@ impl Catalog {
         Ok(self.fact(LAST_TOUCHED)?.unwrap_or(0))
     }
 
+    /// The [`file_hash`]es of all rows, joined by XOR. If the files give the same, every row is up to date.
+    pub fn checksum(&self) -> Result<Option<i64>> {
+        self.fact(CHECKSUM)
+    }
+
+    fn change_checksum(&self, folder: Folder, name: &str, stamp: Option<i64>) -> Result<()> {
+        let stamps = [self.stamp(folder, name)?, stamp].into_iter().flatten();
+        let change = stamps.fold(0, |all, stamp| all ^ file_hash(folder, name, stamp));
+        // SQL has no XOR.
+        let sql = "UPDATE facts SET value = (value | ?2) - (value & ?2) WHERE name = ?1";
+        Ok(self.0.prepare_cached(sql)?.execute((CHECKSUM, change)).map(drop)?)
+    }
+
     pub fn remove(&self, folder: Folder, name: &str) -> Result<()> {
+        self.change_checksum(folder, name, None)?;
         self.0.prepare_cached("DELETE FROM entries WHERE folder = ?1 AND name = ?2")?.execute((folder, name))?;
         Ok(())
     }

@@ -32,7 +32,7 @@ impl Database {
         &self.path
     }
 
-    /// Opens a connection for one operation. A long-lived one would go on using a deleted file, and would crash the
+    /// Opens a connection for one operation, or one burst of them. A long-lived one would go on using a deleted file, and would crash the
     /// editor if its mapped memory were truncated.
     pub fn connect(&self, locks: &Locks) -> Result<Connection> {
         if self.is_in_memory() {
@@ -73,6 +73,15 @@ impl Database {
 
     pub fn is_in_memory(&self) -> bool {
         self.in_memory.lock().is_some()
+    }
+
+    /// Changes if the file is replaced or cut short. None if there is no file, or if the system cannot tell.
+    pub fn file_id(&self) -> Option<u64> {
+        #[cfg(unix)]
+        let id = |file: std::fs::Metadata| (file.len() > 0).then(|| std::os::unix::fs::MetadataExt::ino(&file));
+        #[cfg(not(unix))]
+        let id = |_| None;
+        self.path.metadata().ok().filter(|_| !self.is_in_memory()).and_then(id)
     }
 
     pub fn size(&self) -> u64 {

@@ -20,7 +20,13 @@ impl Index {
             return Ok(());
         }
         let _lock = self.store.locks.exclusive("index.json")?;
-        let (entries, path) = (self.entries(Folder::Chats)?, self.store.index_json_path());
+        let entries = self.with_repair(|| {
+            let catalog = self.current_catalog()?;
+            let revision = catalog.revision()?;
+            let entries = Vec::from_iter(catalog.all(Folder::Chats)?.into_iter().map(|row| row.entry));
+            catalog.keep_columns(revision, &entries).map(|()| entries)
+        })?;
+        let path = self.store.index_json_path();
         let wanted: BTreeMap<&str, &Entry> = entries
             .iter()
             .filter(|entry| Agent::of_chat(&entry.save_id).is_none())

@@ -9,8 +9,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::activity::Activity;
 use super::block::{Block, BlockId, MAX_BLOCKS, PassageOrigin, Tier};
-use crate::chat::{Conversation, code_blocks};
-use crate::index::passages::{Field, Passage, Source, facets, sources};
+use super::facets::{self, Facets};
+use crate::chat::{Conversation, Entry, code_blocks};
+use crate::code::edits::Record;
+use crate::index::passages::{Field, Passage, Source, sources};
 use crate::store::Folder;
 use crate::text;
 
@@ -32,7 +34,7 @@ const MESSAGE_BYTES: usize = 500;
 /// changed. The hash and counts are cumulative.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Chapter {
-    /// The hash of the messages and their positions.
+    /// The hash of the messages, their positions and their turns' edits.
     hash: u64,
     /// How many blocks each field has.
     blocks: [usize; Field::ALL.len()],
@@ -46,6 +48,7 @@ pub(super) struct Indexed {
     pub blocks: HashMap<(Field, usize), i64>,
     /// The complete chapters.
     pub chapters: Vec<Chapter>,
+    pub facets: Facets,
 }
 
 /// A block to be written. Its text is compressed, so that a long chat is not in memory twice.
@@ -77,35 +80,52 @@ pub(super) struct Document {
     kept: Chapter,
     /// For each field, the open block, and the blocks closed since `kept`.
     fields: [(Option<Block>, Vec<PendingBlock>); Field::ALL.len()],
+    /// Whether another thread than this will write it.
+    pub is_read_ahead: bool,
     tokenized: usize,
     /// The length of the fields that are [`Field::is_talk`].
     pub said_bytes: usize,
     /// The complete chapters.
     pub chapters: Vec<Chapter>,
-    /// Each facet's name, and its values with a newline before and after each.
-    pub facets: Vec<(String, String)>,
+    facets: Facets,
     pub activity: Activity,
 }
 
 impl Document {
     pub fn new(folder: Folder, indexed: Indexed) -> Self {
         let (kept, fields, chapters, facets, activity) = Default::default();
-        Self { folder, indexed, kept, fields, tokenized: 0, said_bytes: 0, chapters, facets, activity }
+        Self {
+            folder,
+            indexed,
+            kept,
+            fields,
+            is_read_ahead: false,
+            tokenized: 0,
+            said_bytes: 0,
+            chapters,
+            facets,
+            activity,
+        }
     }
 
     /// Adds a chat's messages and its unsent prompt. They must come before anything else.
-    pub fn add_conversation(&mut self, conversation: &Conversation) {
-        let (mut chapter, mut bytes, mut hash) = (Vec::new(), 0, conversation.archived.len() as u64);
+    pub fn add_conversation(&mut self, conversation: &Conversation, record: Record, entry: &Entry) {
+        let (mut chapter, mut bytes, mut hash) = (Vec::new(), 0, facets::basis(conversation, &record));
         let mut old_chapters = std::mem::take(&mut self.indexed.chapters).into_iter();
-        for source in sources(conversation) {
+        let (turns, mut edits, mut last_kept) = (conversation.turns(), facets::edit_hashes(&record), None);
+        let turn_ids = turns.iter().flat_map(|turn| std::iter::repeat_n(turn.id, turn.messages.len()));
+        for (source, turn) in sources(conversation).zip(turn_ids) {
             chapter.push(source);
             bytes += source.message.content_bytes() + MESSAGE_BYTES;
-            hash = xxh3_64_with_seed(source.message.json().as_bytes(), hash ^ source.position as u64);
+            let own_edits = std::iter::from_fn(|| Some(edits.pop_if(|(of, _)| *of <= turn)?.1));
+            for part in own_edits.chain([source.message.hash()]) {
+                hash = xxh3_64_with_seed(&part.to_le_bytes(), hash ^ source.position as u64);
+            }
             if bytes < CHAPTER_BYTES {
                 continue;
             }
             if let Some(same) = old_chapters.next().filter(|old| old.hash == hash) {
-                (self.kept, self.said_bytes) = (same, same.said_bytes);
+                (self.kept, self.said_bytes, last_kept) = (same, same.said_bytes, Some(turn));
             } else {
                 chapter.iter().for_each(|source| self.add_message(conversation, *source));
                 Field::ALL.into_iter().for_each(|field| self.close(field));
@@ -116,9 +136,19 @@ impl Document {
         }
         chapter.into_iter().for_each(|source| self.add_message(conversation, source));
         conversation.chat.draft().inspect(|draft| self.add(Field::Prompt, PassageOrigin::default(), draft));
-        let listed = facets(conversation).into_iter().filter(|(_, values)| !values.is_empty());
-        self.facets
-            .extend(listed.map(|(name, values)| (name.into(), format!("\n{}\n", Vec::from_iter(values).join("\n")))));
+        let settled = last_kept.map(|turn| (turn, &self.indexed.facets));
+        self.facets = facets::of(conversation, record, entry.updated_at, settled, !self.chapters.is_empty());
+        self.activity = Activity::of(conversation, entry);
+    }
+
+    /// The names of the indexed facets that have changed or gone.
+    pub fn outdated_facets(&self) -> impl Iterator<Item = &String> {
+        self.indexed.facets.iter().filter(|(name, list)| self.facets.get(*name) != Some(list)).map(|(name, _)| name)
+    }
+
+    /// The facets that the index lacks as they are now.
+    pub fn new_facets(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.facets.iter().filter(|(name, list)| self.indexed.facets.get(*name) != Some(list))
     }
 
     fn add_message(&mut self, conversation: &Conversation, source: Source) {
@@ -164,7 +194,9 @@ impl Document {
         let Some(block) = open.take() else { return };
         let (hash, tag) = (block.hash(), Tier::of(field).map(|tier| tier.tag(self.folder)));
         let has_changed = self.indexed.blocks.get(&(field, number)) != Some(&hash);
-        let words = tag.filter(|_| has_changed && self.tokenized < TOKENIZE_AHEAD).map(|tag| block.words(tag));
+        let words = tag
+            .filter(|_| has_changed && self.is_read_ahead && self.tokenized < TOKENIZE_AHEAD)
+            .map(|tag| block.words(tag));
         self.tokenized += usize::from(words.is_some());
         let text = has_changed.then(|| block.packed_text());
         pending.push(PendingBlock { hash, origins: block.packed_origins(), text, tag, tokenized: words });
@@ -211,11 +243,11 @@ mod tests {
 
     fn indexed(document: &Document) -> Indexed {
         let blocks = document.pending().map(|(field, number, block)| ((field, number), block.hash)).collect();
-        Indexed { blocks, chapters: document.chapters.clone() }
+        Indexed { blocks, chapters: document.chapters.clone(), facets: document.facets.clone() }
     }
 
     fn replies(count: usize, indexed: Indexed) -> Document {
-        let mut document = Document::new(Folder::Chats, indexed);
+        let mut document = Document { is_read_ahead: true, ..Document::new(Folder::Chats, indexed) };
         for number in 0..count {
             document.add(Field::Reply, PassageOrigin::default(), &format!("reply{number}{}", " ".repeat(BLOCK_BYTES)));
         }
@@ -243,7 +275,11 @@ mod tests {
             let message = |(at, text)| json!({"role": (["user", "llm", "tool"][at % 3]), "content": text});
             let chat = Chat::from_value(&json!({"messages": Vec::from_iter(texts.iter().enumerate().map(message))}));
             let mut document = Document::new(Folder::Chats, indexed);
-            document.add_conversation(&Conversation::new(chat.unwrap(), Vec::new()));
+            document.add_conversation(
+                &Conversation::new(chat.unwrap(), Vec::new()),
+                Record::default(),
+                &Entry::default(),
+            );
             document.finished()
         };
         let texts: Vec<String> = (0..700).map(|at| format!("```\nword{at}\n```\n{}", " ".repeat(2000))).collect();
@@ -259,6 +295,48 @@ mod tests {
             blocks.extend(indexed(&resumed).blocks);
             assert_eq!((blocks, resumed.said_bytes), (indexed(&anew).blocks, anew.said_bytes));
         }
+    }
+
+    #[test]
+    fn the_facets_of_kept_chapters_are_as_if_found_anew() {
+        let turn = |number: usize, tool: &str| {
+            let given =
+                json!({"file_path": format!("f{}", number % 7 + number / 20), "content": format!("{tool} {number}")});
+            let call = json!({"id": "c", "function": {"name": tool, "arguments": given.to_string()}});
+            [
+                json!({"role": "user", "content": format!("prompt {number}"), "_meta": {"cycle": number}}),
+                json!({"role": "llm", "tools": {"calls": [call]}}),
+                json!({"role": "tool", "content": " ".repeat(60_000), "tools": {"call_id": "c", "is_error": false}}),
+            ]
+        };
+        let (mut random, mut turns) =
+            (fastrand::Rng::with_seed(30), Vec::from_iter((1..25).map(|at| turn(at, "Read"))));
+        let (mut record, mut earlier, mut kept) = (Record::default(), Indexed::default(), 0);
+        for step in 0..40 {
+            let (at, tool) =
+                (random.usize(..turns.len()), ["Read", "Write", &format!("tool{step}")][step % 3].to_owned());
+            match random.usize(..6) {
+                0 => turns[at] = turn(at + 1, &tool),
+                1 => drop(turns.pop()),
+                2 => {
+                    let mut other = <Record as crate::store::side::SideFile>::sample(&tool);
+                    other.list.edits[0].turn = crate::chat::TurnId { cycle: at as i64 + 1, prompt: 1 };
+                    record.add_contents(&other);
+                    record.list.edits.append(&mut other.list.edits);
+                }
+                _ => turns.push(turn(turns.len() + 1, &tool)),
+            }
+            let chat = Chat::from_value(&json!({"messages": turns.concat()})).unwrap();
+            let [resumed, anew] = [earlier, Indexed::default()].map(|indexed| {
+                let (mut document, entry) = (Document::new(Folder::Chats, indexed), Entry::default());
+                let entry = Entry { updated_at: step as i64 + 1, ..entry };
+                document.add_conversation(&Conversation::new(chat.clone(), Vec::new()), record.clone(), &entry);
+                document
+            });
+            assert_eq!(resumed.facets, anew.facets, "{step}");
+            (earlier, kept) = (indexed(&resumed), kept + usize::from(resumed.kept.hash != 0));
+        }
+        assert!(kept > 25, "{kept}");
     }
 
     #[test]

@@ -22,7 +22,8 @@ pub const NAME: &str = "text-7";
 pub const PAGE_BYTES: usize = 16384;
 
 /// Words arrive tokenized, so FTS5 only splits at spaces. `shelf` holds a document's [`Folder`], and `places` which
-/// message each passage of a block is from.
+/// message each passage of a block is from. FTS5's write buffer is small, since a larger one outgrows the processor's
+/// cache and is slower.
 pub const SCHEMA: &str = r#"
     CREATE TABLE documents(
         key INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER, name TEXT, stamp INTEGER, updated_at INTEGER,
@@ -35,7 +36,7 @@ pub const SCHEMA: &str = r#"
     CREATE TABLE vocabulary(shape INTEGER PRIMARY KEY, list TEXT);
     CREATE VIRTUAL TABLE words USING fts5(
         block, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_+#'");
-    INSERT INTO words(words, rank) VALUES ('automerge', 8), ('crisismerge', 16);"#;
+    INSERT INTO words(words, rank) VALUES ('crisismerge', 32), ('hashsize', 524288);"#;
 
 pub const ALL_KEYS: RangeInclusive<Key> = 0..=1 << 40;
 
@@ -146,7 +147,7 @@ impl FullText {
         Ok(())
     }
 
-    /// One of a document's [`crate::index::passages::facets`], with a line end before and after each value.
+    /// One of a document's [`super::facets`], with a line end before and after each value.
     pub fn facet(&self, folder: Folder, name: &str, facet: &str) -> Result<String> {
         let sql = "SELECT list FROM documents JOIN facets USING (key) WHERE shelf = ?1 AND name = ?2 AND facet = ?3";
         Ok(self.one(sql, (folder, name, facet), |row| row.get(0))?.unwrap_or_default())

@@ -7,10 +7,13 @@
 pub(crate) mod activity;
 pub(crate) mod block;
 pub(crate) mod catalog;
+pub(crate) mod columns;
 pub(crate) mod database;
 mod derived;
 mod document;
+mod facets;
 pub(crate) mod fulltext;
+mod handover;
 mod machine;
 pub(crate) mod passages;
 mod rows;
@@ -48,6 +51,9 @@ pub(crate) struct Index {
     listing: Mutex<()>,
     /// For each change that this process is making, the stamp of the store's folders before it.
     changing: Mutex<Vec<i64>>,
+    /// See [`Index::with_kept_catalog`]. The number is the [`Database::file_id`] that it has open.
+    kept_catalog: Mutex<Option<(Catalog, u64)>>,
+    pub(crate) handover: handover::Handover,
     upkeep: Upkeep,
     /// How much [`Index::prepare`] has brought up to date since [`Index::forget_check`].
     checked: Mutex<Option<Needs>>,
@@ -66,6 +72,8 @@ impl Index {
             cache,
             listing: Mutex::default(),
             changing: Mutex::default(),
+            kept_catalog: Mutex::default(),
+            handover: handover::Handover::new(matches!(upkeep, Upkeep::Background(_))),
             upkeep,
             checked: Mutex::default(),
             warning: Mutex::default(),
@@ -83,6 +91,7 @@ impl Index {
     /// Deletes the index; the next use rebuilds it.
     pub fn discard(&self) -> Result<()> {
         let _lock = self.locks.exclusive("index")?;
+        self.close_catalog();
         self.catalog.discard().and(self.fulltext.discard())
     }
 

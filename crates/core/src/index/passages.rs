@@ -1,7 +1,6 @@
 //! Splits a conversation into passages: the texts that are searched, each with a field that sets its rank.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 
 use crate::chat::{Conversation, Kind, Message};
 use crate::render::plain::{self, Calls};
@@ -108,10 +107,4 @@ fn capped(whole: Cow<'_, str>) -> Cow<'_, str> {
     }
     let head = &whole[..text::boundary(&whole, TOOL_OUTPUT_CAP / 2)];
     format!("{head}\n{}", &whole[text::boundary(&whole, whole.len() - TOOL_OUTPUT_CAP / 2)..]).into()
-}
-
-/// The values that search filters match, each list under its filter's name.
-pub fn facets(conversation: &Conversation) -> Vec<(&'static str, BTreeSet<String>)> {
-    let calls = conversation.messages().flat_map(|(_, message)| message.calls());
-    vec![("tool", calls.map(|call| call.name().to_lowercase()).collect())]
 }

@@ -12,7 +12,7 @@ use super::stale::{Stage, Stale};
 use super::{Chore, Index};
 use crate::chat::{Chat, Entry, seconds};
 use crate::store::{Folder, trash};
-use crate::{Result, files, text};
+use crate::{Result, files, parallel, text};
 
 /// With more stale files than this, a listing takes provisional rows from `index.json`, and the files are read later.
 const PROVISIONAL_ABOVE: usize = 500;
@@ -104,23 +104,15 @@ impl Index {
         Ok(())
     }
 
-    /// By id, the rows of the chats that have never been read, made on two threads. Empty for a small batch.
+    /// By id, the rows of the chats that have never been read, made on several threads. Empty for a small batch.
     fn read_new_chats<'a>(&self, catalog: &Catalog, stale: &'a [Stale]) -> Result<HashMap<&'a str, CatalogRow>> {
         let mut ids = Vec::new();
         for Stale { key, .. } in stale.iter().filter(|_| stale.len() >= super::text::BULK) {
             ids.extend(catalog.stamp(Folder::Chats, key)?.is_none_or(|stamp| stamp == 0).then_some(key.as_str()));
         }
         let row = |id| Some(chat_row(id, &self.store.metadata(Folder::Chats, id)?, &self.store.chat(id).ok()?));
-        let read = |ids: &[&'a str]| -> Vec<_> { ids.iter().filter_map(|&id| Some((id, row(id)?))).collect() };
-        if ids.is_empty() {
-            return Ok(HashMap::new());
-        }
-        let (ours, theirs) = ids.split_at(ids.len() / 2);
-        Ok(std::thread::scope(|scope| {
-            let helper = scope.spawn(|| read(theirs));
-            // The caller reads any chat that is missing from the result.
-            read(ours).into_iter().chain(helper.join().unwrap_or_default()).collect()
-        }))
+        // The caller reads any chat that is missing from the result.
+        Ok(parallel::ahead(&ids, BATCH, |&id| row(id), |rows| rows.filter_map(|(id, row)| Some((*id, row?))).collect()))
     }
 
     fn read_row<'a>(

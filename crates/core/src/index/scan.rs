@@ -1,6 +1,6 @@
 //! Finds the files that have changed in the store, and marks them stale.
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, file_hash};
 use super::rows::files_of;
 use super::stale::Stage;
 use super::{Chore, Index};
@@ -37,11 +37,23 @@ impl Index {
     }
 
     pub(super) fn compare_files(&self, catalog: &Catalog) -> Result<()> {
-        let folders = self.folders_stamp();
-        let (mut total, mut changed) = (0, Vec::new());
+        let (folders, mut total, mut checksum) = (self.folders_stamp(), 0, 0);
+        for folder in Folder::all() {
+            let hashes = self.store.list_as(folder, |name, stamp| file_hash(folder, name, stamp))?;
+            total += hashes.len();
+            checksum = hashes.into_iter().fold(checksum, |all, hash| all ^ hash);
+        }
+        if catalog.checksum()? != Some(checksum) {
+            self.mark_differing_files(catalog)?;
+        }
+        let trusted = (total > SMALL_STORE).then_some(folders);
+        if catalog.fact(FOLDERS)? == trusted { Ok(()) } else { catalog.set_fact(FOLDERS, trusted) }
+    }
+
+    fn mark_differing_files(&self, catalog: &Catalog) -> Result<()> {
+        let mut changed = Vec::new();
         for folder in Folder::all() {
             let (mut known, mut listed) = (catalog.stamps(folder)?, self.store.list(folder)?);
-            total += listed.len();
             // A row with the stamp 0 is provisional, and so is marked already.
             listed.retain(|(name, stamp)| known.remove(name).is_none_or(|known| known != *stamp && known != 0));
             let prefix = if folder == Folder::Trash { trash::KEY_PREFIX } else { "" };
@@ -49,9 +61,7 @@ impl Index {
             changed.extend(names.map(|name| format!("{prefix}{name}")));
         }
         changed.sort_unstable();
-        catalog.mark(Stage::Rows, &changed)?;
-        let trusted = (total > SMALL_STORE).then_some(folders);
-        if catalog.fact(FOLDERS)? == trusted { Ok(()) } else { catalog.set_fact(FOLDERS, trusted) }
+        catalog.mark(Stage::Rows, &changed)
     }
 
     fn folders_stamp(&self) -> i64 {
@@ -65,7 +75,7 @@ impl Index {
         let (before, mut changed) = (self.folders_stamp(), vec![id.to_owned()]);
         self.changing.lock().push(before);
         let result = change(&mut changed);
-        let _ = self.catalog().and_then(|catalog| {
+        let _ = self.with_kept_catalog(|catalog| {
             catalog.mark(Stage::Rows, &changed)?;
             // Our own change is no reason to compare every file.
             let was_current = catalog.fact(FOLDERS)?.is_some_and(|known| self.changing.lock().contains(&known));
@@ -79,6 +89,25 @@ impl Index {
         result
     }
 
+    /// Runs `work` on a connection that stays open until [`Index::close_catalog`], since changes come in bursts and
+    /// each would otherwise make and remove SQLite's files anew.
+    fn with_kept_catalog<T>(&self, work: impl FnOnce(&Catalog) -> Result<T>) -> Result<T> {
+        let (kept, file) = (self.kept_catalog.lock().take(), self.catalog.file_id());
+        let catalog = match kept.filter(|(_, opened)| Some(*opened) == file) {
+            Some((catalog, _)) => catalog,
+            None => self.catalog()?,
+        };
+        let result = work(&catalog)?;
+        *self.kept_catalog.lock() = file.map(|file| (catalog, file));
+        Ok(result)
+    }
+
+    /// Ends a burst of changes.
+    pub(crate) fn close_catalog(&self) {
+        let kept = self.kept_catalog.lock().take();
+        drop(kept);
+    }
+
     /// Makes the next update, also of each sibling, wipe purged text from the text index's file.
     pub fn mark_purge(&self) {
         let now = chrono::Utc::now().timestamp_nanos_opt();
@@ -88,6 +117,6 @@ impl Index {
     }
 
     pub fn last_touched(&self) -> i64 {
-        self.catalog().and_then(|catalog| catalog.last_touched()).unwrap_or(0)
+        self.with_kept_catalog(Catalog::last_touched).unwrap_or(0)
     }
 }

@@ -3,13 +3,10 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::activity::Activity;
 use super::block::PassageOrigin;
 use super::catalog::{Catalog, CatalogRow};
 use super::document::{Document, Indexed};
@@ -18,22 +15,24 @@ use super::rows::files_of;
 use super::stale::{Stage, Stale};
 use super::vocabulary::NewWords;
 use super::{Index, machine};
-use crate::Result;
 use crate::chat::Conversation;
-use crate::code::edits::Changes;
-use crate::code::file_facets;
 use crate::index::passages::Field;
 use crate::store::{Folder, trash};
+use crate::{Result, parallel};
 
 /// How much work a quit in the middle of indexing can cost.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// From this many documents on, indexing trades memory for speed.
 pub(super) const BULK: usize = 200;
-/// How many documents may wait for SQLite, which takes none while it commits.
-const READ_AHEAD: usize = 16;
+/// It does so too if several new ones come to this many tokens.
+const BULK_TOKENS: i64 = 250_000;
+/// How many of a thread's documents may wait for SQLite, which takes none while it commits.
+const READ_AHEAD: usize = 24;
 const INDEXED: [Folder; 2] = [Folder::Chats, Folder::Summaries];
 /// The catalog's record of the last purge, kept until the purged words are wiped from the text index's file.
 pub(super) const LAST_PURGE: &str = "last_purge";
+/// The catalog's record of the [`FullText::generation`] that had every document which is not marked stale.
+const GENERATION: &str = "text_generation";
 
 /// How far indexing has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -77,7 +76,8 @@ impl Index {
             let catalog = if was_built { self.catalog()? } else { self.current_catalog()? };
             let last_purge = catalog.fact(LAST_PURGE)?;
             self.update_rows_of(&catalog)?;
-            if verify || !was_built {
+            let is_in_step = catalog.fact(GENERATION)?.is_some_and(|known| fulltext.generation().ok() == Some(known));
+            if !was_built || (verify && !is_in_step) {
                 catalog.mark(Stage::Text, &differing_documents(&catalog, &fulltext)?)?;
             }
             let stale = catalog.stale(Stage::Text)?;
@@ -85,6 +85,9 @@ impl Index {
                 return Ok(());
             }
             catalog.clear(&stale)?;
+            if is_in_step || verify || !was_built {
+                catalog.set_fact(GENERATION, Some(fulltext.generation()?))?;
+            }
             fulltext.mark_built()?;
             // Not on every update: an editor left open across an upgrade would rebuild its own index each time.
             if !was_built || last_purge.is_some() || (verify && !stale.is_empty()) {
@@ -99,8 +102,8 @@ impl Index {
         })
     }
 
-    /// In a bulk run, a second thread reads and tokenizes new documents while this one writes. Documents that are
-    /// already indexed are read here, where their unchanged blocks are known.
+    /// In a bulk run, other threads read and tokenize new documents while this one writes. Documents that are already
+    /// indexed are read here, where their unchanged blocks are known.
     fn index_documents(
         &self,
         fulltext: &FullText,
@@ -110,19 +113,18 @@ impl Index {
         if jobs.is_empty() {
             return Ok(ControlFlow::Continue(()));
         }
-        let is_bulk = jobs.len() >= BULK;
-        let new_words = &Mutex::<NewWords>::default();
+        let new_tokens: i64 = jobs.iter().filter(|job| job.is_new).map(|job| job.record.entry.token_estimate).sum();
+        let is_bulk = jobs.len() >= BULK || (jobs.len() > 1 && new_tokens >= BULK_TOKENS);
+        let new_words = &NewWords::new(is_bulk);
         let read = move |job: &Job, indexed| {
-            let document = self.document(job, indexed);
+            let document = self.document(job, indexed, is_bulk);
             let tokenized = document.pending().filter_map(|(.., block)| block.tokenized.as_ref());
-            tokenized.for_each(|words| new_words.lock().add_all(words));
+            tokenized.for_each(|words| new_words.add_all(words));
             document
         };
         let ahead = move |job: &Job| (is_bulk && job.is_new).then(|| read(job, Indexed::default()));
-        std::thread::scope(|scope| {
-            let (sender, documents) = mpsc::sync_channel(READ_AHEAD);
-            scope.spawn(move || jobs.iter().try_for_each(|job| sender.send((job, ahead(job))).ok()));
-            let mut documents = documents.into_iter().peekable();
+        parallel::ahead(jobs, READ_AHEAD, ahead, |documents| {
+            let mut documents = documents.peekable();
             let mut progress = Progress { done: 0, total: jobs.len() };
             while documents.peek().is_some() {
                 if report(progress).is_break() {
@@ -130,7 +132,7 @@ impl Index {
                 }
                 let start = Instant::now();
                 fulltext.write(new_words, || {
-                    fulltext.allow_memory(is_bulk)?;
+                    fulltext.tune(is_bulk)?;
                     while let Some((job, ahead)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
                         let document = |indexed| ahead.unwrap_or_else(|| read(job, indexed));
                         match job.stamp {
@@ -147,8 +149,9 @@ impl Index {
     }
 
     /// Reads a document, without its unreadable files: the catalog reports those, and a repair changes their stamps.
-    fn document(&self, Job { folder, record, .. }: &Job, indexed: Indexed) -> Document {
+    fn document(&self, Job { folder, record, .. }: &Job, indexed: Indexed, is_bulk: bool) -> Document {
         let (mut document, name) = (Document::new(*folder, indexed), &record.name);
+        document.is_read_ahead = is_bulk;
         let (conversation, summary) = match (folder, trash::TrashItem::parse(name)) {
             (Folder::Trash, Ok(item)) if item.folder == Folder::Summaries => {
                 (None, self.store.trashed_summary(&item).ok())
@@ -160,11 +163,9 @@ impl Index {
             (Folder::Summaries, _) => (None, self.store.summary(name).ok().flatten()),
             _ => (self.store.conversation(name).ok(), self.store.summary(name).ok().flatten()),
         };
+        self.handover.release(name);
         if let Some(conversation) = &conversation {
-            document.add_conversation(conversation);
-            document.activity = Activity::of(conversation, &record.entry);
-            let changes = Changes::new(conversation, self.store.edits(name).unwrap_or_default());
-            document.facets.extend(file_facets::facets(conversation, &changes, record.entry.updated_at));
+            document.add_conversation(conversation, self.store.edits(name).unwrap_or_default(), &record.entry);
         }
         document.add(Field::Title, PassageOrigin::default(), &record.entry.title);
         summary.inspect(|summary| document.add(Field::Summary, PassageOrigin::default(), summary));
@@ -204,4 +205,47 @@ fn differing_documents(catalog: &Catalog, fulltext: &FullText) -> Result<Vec<Str
     let differing: Vec<_> = trashed.into_iter().filter(|(name, stamp)| indexed.remove(name) != Some(*stamp)).collect();
     names.extend(differing.into_iter().chain(indexed).map(|(name, _)| format!("{}{name}", trash::KEY_PREFIX)));
     Ok(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use crate::History;
+    use crate::ops::save::tests::chat;
+    use crate::store::Folder;
+
+    fn indexed(folder: &tempfile::TempDir) -> History {
+        let history = History::new(&folder.path().join("store"), &folder.path().join("cache"));
+        history.finder().prepare_to_search().unwrap();
+        history
+    }
+
+    #[test]
+    fn a_build_writes_its_words_out_together_and_not_for_each_chat() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = crate::store::Store::new(folder.path().join("store"));
+        (1..8).for_each(|id| drop(store.write_chat(&id.to_string(), chat("a c(1) =1 b")).unwrap()));
+        let fulltext = indexed(&folder).index.fulltext().unwrap();
+        let segments = fulltext.one("SELECT count(DISTINCT segid) FROM words_idx", [], |row| row.get::<_, i64>(0));
+        assert!(matches!(segments, Ok(Some(1..=3))), "{segments:?}");
+    }
+
+    #[test]
+    fn a_check_finds_a_renamed_file_and_a_text_index_that_has_lost_a_write() {
+        let folder = tempfile::tempdir().unwrap();
+        let names =
+            || Vec::from_iter(indexed(&folder).index.fulltext().unwrap().stamps(Folder::Chats).unwrap().into_keys());
+        let history = indexed(&folder);
+        let (text, earlier) = (history.index.fulltext.path().to_owned(), folder.path().join("earlier"));
+        history.store.write_chat("1", chat("a b")).unwrap();
+        assert_eq!(names(), ["1"]);
+        fs::copy(&text, &earlier).unwrap();
+
+        let [old, new] = ["1", "2"].map(|id| history.store.path(Folder::Chats, id).unwrap());
+        fs::rename(old, new).unwrap();
+        assert_eq!(names(), ["2"]);
+        fs::copy(&earlier, &text).unwrap();
+        assert_eq!(names(), ["2"]);
+    }
 }

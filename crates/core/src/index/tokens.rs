@@ -41,7 +41,7 @@ pub fn scan(text: &str, mut visit: impl FnMut(Token)) {
 /// Like [`scan`], but ends with the word for which `visit` returns false.
 pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
     let (bytes, mut folded) = (text.as_bytes(), String::new());
-    let (mut at, mut goes_on) = (0, true);
+    let (mut at, mut goes_on, mut edges) = (0, true, Vec::new());
     while goes_on {
         let run = |from: usize, is_in: fn(&u8) -> bool| from + bytes[from..].iter().take_while(|it| is_in(it)).count();
         // Most words are plain and in lower case, and need neither splitting nor folding.
@@ -50,6 +50,16 @@ pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
         let is_ended = bytes.get(end).is_none_or(|next| next.is_ascii() && !next.is_ascii_uppercase());
         if is_ended && (2..=MAX_WORD_BYTES).contains(&(end - at)) {
             goes_on = visit(Token { text: &text[at..end], span: at..end, role: Role::Word });
+            at = end;
+            continue;
+        }
+        // Most others have only their first letter in upper case, or all.
+        let end = run(at, u8::is_ascii_alphanumeric);
+        let (word, has) = (&bytes[at..end], |part: &[u8], case: fn(&u8) -> bool| part.iter().any(case));
+        let is_whole = (2..=MAX_WORD_BYTES).contains(&word.len()) && bytes.get(end).is_none_or(u8::is_ascii);
+        if is_whole && (!has(&word[1..], u8::is_ascii_uppercase) || word.iter().all(u8::is_ascii_uppercase)) {
+            fold(&text[at..end], &mut folded);
+            goes_on = visit(Token { text: &folded, span: at..end, role: Role::Word });
             at = end;
             continue;
         }
@@ -71,7 +81,7 @@ pub fn scan_while(text: &str, mut visit: impl FnMut(Token) -> bool) {
             emit(start..at, Role::Part);
             continue;
         }
-        let mut edges = Vec::new();
+        edges.clear();
         let is_long_name = || at - start <= MAX_NAME_BYTES && bytes[start..at].iter().all(u8::is_ascii_alphabetic);
         if rest[..tail].contains(char::is_uppercase) && (at - start <= MAX_WORD_BYTES || is_long_name()) {
             edges.extend(part_starts(&text[start..at]).map(|offset| start + offset).chain([at]));
@@ -127,8 +137,8 @@ fn language_sign(letter: char, rest: &str) -> Option<&'static str> {
 fn part_starts(word: &str) -> impl Iterator<Item = usize> {
     word.char_indices().filter_map(|(at, c)| {
         let Some(before) = word[..at].chars().next_back() else { return Some(0) };
-        let lower_follows = word[at + c.len_utf8()..].chars().take(2).filter(|c| c.is_lowercase()).count() == 2;
-        (c.is_uppercase() && (!before.is_uppercase() || lower_follows)).then_some(at)
+        let lower_follows = || word[at + c.len_utf8()..].chars().take(2).filter(|c| c.is_lowercase()).count() == 2;
+        (c.is_uppercase() && (!before.is_uppercase() || lower_follows())).then_some(at)
     })
 }
 

@@ -55,6 +55,7 @@ impl Index {
     /// Updates the index for a reader, unless a background thread does that or it has just been done.
     pub(crate) fn prepare(&self, needs: Needs) -> Result<()> {
         let Upkeep::OnDemand(report) = &self.upkeep else { return Ok(()) };
+        self.close_catalog();
         // Held throughout, so that concurrent readers do not each build the index.
         let mut checked = self.checked.lock();
         if checked.is_none() {

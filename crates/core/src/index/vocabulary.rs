@@ -3,8 +3,10 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use rustc_hash::FxHashSet;
+use parking_lot::Mutex;
 
 use super::fulltext::FullText;
 use crate::Result;
@@ -13,41 +15,46 @@ use crate::Result;
 const LENGTHS: RangeInclusive<usize> = 4..=40;
 /// A word with more digits is a number or a hash, which would be most of the vocabulary.
 const MAX_DIGITS: usize = 2;
-/// Past this size the set of seen words is cleared, which only costs looking them up again.
-const MAX_SEEN: usize = 400_000;
+/// How many words a bulk run remembers having met, and any other run.
+const REMEMBERED: [usize; 2] = [1 << 18, 1 << 12];
 
 /// Words by their [`shape`], each followed by a line end.
 type Buckets = BTreeMap<i64, String>;
 
 /// The words that one run of indexing has met.
-#[derive(Default)]
 pub(super) struct NewWords {
-    seen: FxHashSet<u64>,
-    waiting: Buckets,
+    /// Half of a word's hash, at the place that the other half gives. To forget a word only costs listing it twice.
+    met: Vec<AtomicU32>,
+    waiting: Mutex<Buckets>,
 }
 
 impl NewWords {
-    /// Adds the [`super::block::Block::words`] of a block.
-    pub fn add_all(&mut self, words: &str) {
-        words.split_ascii_whitespace().for_each(|tagged| self.add(tagged));
+    pub fn new(is_bulk: bool) -> Self {
+        let met = (0..REMEMBERED[usize::from(!is_bulk)]).map(|_| AtomicU32::default()).collect();
+        Self { met, waiting: Mutex::default() }
     }
 
-    pub fn take(&mut self) -> Buckets {
-        if self.seen.len() > MAX_SEEN {
-            self.seen.clear();
-        }
-        std::mem::take(&mut self.waiting)
+    /// Adds the [`super::block::Block::words`] of a block, each of which still has its tier's tag.
+    pub fn add_all(&self, words: &str) {
+        let words = words.split_ascii_whitespace().filter_map(|tagged| tagged.get(1..));
+        let new = Vec::from_iter(words.filter(|word| self.is_new(word)));
+        let mut waiting = self.waiting.lock();
+        new.into_iter().for_each(|it| waiting.entry(shape(it.len(), it.as_bytes()[0])).or_default().extend([it, "\n"]));
     }
 
-    /// Adds a token that still has its tier's tag.
-    fn add(&mut self, tagged: &str) {
-        let word = tagged.get(1..).unwrap_or_default();
-        if LENGTHS.contains(&word.len())
-            && word.bytes().filter(u8::is_ascii_digit).count() <= MAX_DIGITS
-            && self.seen.insert(xxhash_rust::xxh3::xxh3_64(word.as_bytes()))
-        {
-            self.waiting.entry(shape(word.len(), word.as_bytes()[0])).or_default().extend([word, "\n"]);
+    pub fn take(&self) -> Buckets {
+        std::mem::take(&mut self.waiting.lock())
+    }
+
+    fn is_new(&self, word: &str) -> bool {
+        if !LENGTHS.contains(&word.len()) || word.bytes().filter(u8::is_ascii_digit).count() > MAX_DIGITS {
+            return false;
         }
+        let hash = xxhash_rust::xxh3::xxh3_64(word.as_bytes());
+        let (place, half) = (&self.met[hash as usize & (self.met.len() - 1)], (hash >> 32) as u32);
+        let is_new = place.load(Relaxed) != half;
+        is_new.then(|| place.store(half, Relaxed));
+        is_new
     }
 }
 
@@ -68,13 +75,19 @@ impl FullText {
         for (shape, new) in words {
             let list: Option<String> =
                 self.one("SELECT list FROM vocabulary WHERE shape = ?1", [shape], |row| row.get(0))?;
-            let list = list.unwrap_or_default();
-            let mut all: Vec<&str> = list.split_inclusive('\n').chain(new.split_inclusive('\n')).collect();
-            // The stable sort is quick with a list that is mostly in order.
-            all.sort();
-            all.dedup();
-            let longer = all.concat();
-            if longer.len() > list.len() {
+            let (list, width) = (list.unwrap_or_default(), (shape >> 8) as usize + 1);
+            let mut new = Vec::from_iter(new.split_inclusive('\n'));
+            new.sort_unstable();
+            new.dedup();
+            // The words of a bucket are in order and of one length, so they can be bisected.
+            let old = Vec::from_iter(list.as_bytes().chunks(width));
+            let (mut longer, mut copied) = (String::new(), 0);
+            for (word, at) in new.into_iter().filter_map(|it| Some((it, old.binary_search(&it.as_bytes()).err()?))) {
+                longer.extend([list.get(copied..at * width).unwrap_or_default(), word]);
+                copied = at * width;
+            }
+            if !longer.is_empty() {
+                longer.push_str(list.get(copied..).unwrap_or_default());
                 self.run("REPLACE INTO vocabulary VALUES (?1, ?2)", (shape, longer))?;
             }
         }
@@ -82,12 +95,12 @@ impl FullText {
     }
 
     /// Empties the vocabulary, and adds to `words` every word that FTS5 still has.
-    pub(super) fn restart_vocabulary(&self, words: &mut NewWords) -> Result<()> {
+    pub(super) fn restart_vocabulary(&self, words: &NewWords) -> Result<()> {
         self.0.execute_batch(
             "DELETE FROM vocabulary; CREATE VIRTUAL TABLE temp.terms USING fts5vocab(main, words, row)",
         )?;
         self.all("SELECT term FROM temp.terms", [], |row| {
-            words.add(row.get_ref(0)?.as_str()?);
+            words.add_all(row.get_ref(0)?.as_str()?);
             Ok(())
         })
     }

@@ -11,7 +11,7 @@ use crate::sources::Home;
 use crate::sources::agents::LiveFiles;
 use crate::watch::{Change, Watcher, Watches};
 
-/// A working agent writes all the time, so each round first pauses. The pause grows with the last round's duration.
+/// A working agent writes all the time, so each round but the first pauses. The pause grows with the last round's duration.
 const MIN_PAUSE: Duration = Duration::from_millis(500);
 const MAX_PAUSE: Duration = Duration::from_secs(5);
 const PAUSE_PER_WORK: u32 = 4;
@@ -68,7 +68,7 @@ impl AgentsWatcher {
     }
 
     pub fn run(&self, runtime: &Arc<Runtime>) {
-        let (mut watcher, mut live, mut pause) = (None::<Watcher>, LiveFiles::default(), MIN_PAUSE);
+        let (mut watcher, mut live, mut pause) = (None::<Watcher>, LiveFiles::default(), Duration::ZERO);
         loop {
             self.wait_until_due(&live);
             let mut state = self.state.lock();
@@ -89,7 +89,9 @@ impl AgentsWatcher {
             }
             self.state.lock().rounds_ended += 1;
             self.round_ended.notify_all();
-            pause = (MIN_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MAX_PAUSE);
+            if !homes.is_empty() {
+                pause = (MIN_PAUSE + start.elapsed() * PAUSE_PER_WORK).min(MAX_PAUSE);
+            }
         }
     }
 

@@ -19,6 +19,9 @@ const BATCH_DELAY: Duration = Duration::from_millis(60);
 const DERIVED_FILES_DELAY: Duration = Duration::from_secs(2);
 /// The pause before retrying an index that another process has locked.
 const BUSY_PAUSE: Duration = Duration::from_secs(2);
+/// A round that takes this long has used memory that is worth giving back.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+const LONG_ROUND: Duration = Duration::from_millis(100);
 /// Progress is not reported for fewer documents than this: they are indexed before anyone could read the report.
 const MIN_REPORTED_TOTAL: usize = 50;
 
@@ -86,26 +89,37 @@ impl Indexer {
         loop {
             state.pending.derived_files |= state.derived_files_due.is_some_and(|due| due <= Instant::now());
             state.pending.stale |= state.retry_due.is_some_and(|due| due <= Instant::now());
+            state.pending.trimming |= history.store.growing.drop_idle();
             if state.pending == PendingWork::default() {
                 state.is_busy = false;
                 self.changed.notify_all();
-                match state.derived_files_due.into_iter().chain(state.retry_due).min() {
+                match [state.derived_files_due, state.retry_due, history.store.growing.next_idle()]
+                    .into_iter()
+                    .flatten()
+                    .min()
+                {
                     Some(due) => _ = self.changed.wait_until(&mut state, due),
                     None => self.changed.wait(&mut state),
                 }
                 continue;
             }
             state.is_busy = true;
-            let can_wait = |state: &mut State| !state.pending.everything && !state.pending.derived_files;
+            // The first round waits too, which leaves the cores to the request that has started the runtime.
+            let can_wait = |state: &mut State| !state.pending.derived_files;
             self.changed.wait_while_for(&mut state, can_wait, BATCH_DELAY);
             let mut pending = std::mem::take(&mut state.pending);
             pending.everything |= state.has_failed;
             state.derived_files_due = (!pending.derived_files).then(|| Instant::now() + DERIVED_FILES_DELAY);
             let failure = MutexGuard::unlocked(&mut state, || {
+                let offered = history.index.handover.ids();
+                history.index.close_catalog();
+                #[cfg(all(target_os = "linux", target_env = "gnu"))]
+                let start = Instant::now();
                 let failure = guarded(|| self.work(runtime, &pending, &mut revision)).err();
+                offered.iter().for_each(|id| history.index.handover.release(id));
                 pending.held.clear();
                 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-                if pending.trimming {
+                if pending.trimming || start.elapsed() > LONG_ROUND {
                     // SAFETY: `malloc_trim` takes no pointer and is thread-safe. Other allocators trim by themselves.
                     unsafe { libc::malloc_trim(0) };
                 }

@@ -255,6 +255,7 @@ impl Runtime {
                 Chore::Expire => indexer.schedule(|pending| pending.expiry = true),
             };
             let history = History::with_upkeep(root, cache, Upkeep::Background(Box::new(wake))).with_state(state);
+            history.store.growing.start();
             let errors = [&root.join("recovery"), rescue].map(|folder| history.recover(folder, None));
             errors.into_iter().flatten().for_each(|error| self.events.warn(error));
             history

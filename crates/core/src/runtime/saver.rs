@@ -20,6 +20,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(4);
 /// A chat of more bytes than this is not rewritten just to save a draft.
 const LONG_CHAT: usize = 1 << 20;
+/// How long the writing of such a chat is put off, once its new messages are safe. One turn saves about seven times.
+const PUT_OFF: Duration = Duration::from_secs(1);
 
 /// What to do with a snapshot. When two merge in the queue, the variant that is listed later wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -31,6 +33,8 @@ pub enum Intent {
     Watch,
     /// Keep the draft, or the reply that is streaming in, safe from a crash.
     Unsent,
+    /// Like `Auto`, but a long chat may get only its new messages kept safe, and be written a moment later.
+    Checkpoint,
     /// Write the chat if it has changed.
     Auto,
     /// Write the chat, even if it has been deleted.
@@ -76,6 +80,17 @@ struct Queue {
     /// The serial number of the running job, and the snapshot that it saves.
     current: Option<(u64, Option<Snapshot>)>,
     last_serial: u64,
+    /// The checkpoints whose chats have yet to be written, oldest first.
+    put_off: Vec<PutOff>,
+    /// How many threads wait for jobs. While any does, nothing stays put off.
+    waiters: usize,
+}
+
+struct PutOff {
+    /// That of the first checkpoint which it stands for.
+    serial: u64,
+    snapshot: Snapshot,
+    due: Instant,
 }
 
 type Snapshot = (Save, Arc<Chat>);
@@ -88,7 +103,20 @@ impl Job {
 
 impl Queue {
     fn unfinished(&self) -> impl Iterator<Item = (u64, Option<Snapshot>)> {
-        self.current.clone().into_iter().chain(self.waiting.iter().map(|(serial, job)| (*serial, job.snapshot())))
+        let put_off = self.put_off.iter().map(|it| (it.serial, Some(it.snapshot.clone())));
+        put_off.chain(self.current.clone()).chain(self.waiting.iter().map(|(serial, job)| (*serial, job.snapshot())))
+    }
+
+    /// Takes the oldest checkpoint that is put off, if it is due or the next job must come after it.
+    fn take_due(&mut self) -> Option<PutOff> {
+        let first = self.put_off.first()?;
+        let can_go_first = |job: &Job| {
+            let Job::Save(next, ..) = job else { return false };
+            let is_same_chat = |(save, _): &Snapshot| (save.buffer == next.buffer) == (save.id == next.id);
+            next.intent >= Intent::Checkpoint && self.put_off.iter().all(|it| is_same_chat(&it.snapshot))
+        };
+        let is_due = self.waiters > 0 || first.due <= Instant::now();
+        (is_due || self.waiting.front().is_some_and(|(_, job)| !can_go_first(job))).then(|| self.put_off.remove(0))
     }
 }
 
@@ -129,7 +157,13 @@ impl Saver {
         let counts = |(at, saved): (u64, Option<Snapshot>)| {
             at <= serial && id.is_none_or(|id| saved.is_some_and(|(save, _)| save.id == id && save.intent.writes()))
         };
-        self.changed.wait_while_for(&mut self.queue.lock(), |queue| queue.unfinished().any(counts), timeout);
+        let mut queue = self.queue.lock();
+        queue.waiters += 1;
+        if !queue.put_off.is_empty() {
+            self.changed.notify_all();
+        }
+        self.changed.wait_while_for(&mut queue, |queue| queue.unfinished().any(counts), timeout);
+        queue.waiters -= 1;
     }
 
     /// The snapshots that are on their way to disk, oldest first.
@@ -141,17 +175,31 @@ impl Saver {
         let mut buffers = Buffers { runtime, open: HashMap::new(), retry: None };
         let mut queue = self.queue.lock();
         loop {
-            let is_due = buffers.retry.is_some_and(|(at, _)| at <= Instant::now());
-            match (queue.waiting.pop_front().or(is_due.then_some((0, Job::Retry))), buffers.retry) {
-                (None, Some((at, _))) => _ = self.changed.wait_until(&mut queue, at),
-                (None, None) => self.changed.wait(&mut queue),
-                (Some((serial, job)), _) => {
-                    queue.current = Some((serial, job.snapshot()));
-                    MutexGuard::unlocked(&mut queue, || buffers.work(job));
-                    queue.current = None;
-                    self.changed.notify_all();
+            let retry_at = buffers.retry.map(|(at, _)| at);
+            let retry = retry_at.is_some_and(|at| at <= Instant::now()).then_some((0, Job::Retry));
+            if let Some(PutOff { serial, snapshot, .. }) = queue.take_due() {
+                let buffer = snapshot.0.buffer;
+                queue.current = Some((serial, Some(snapshot)));
+                MutexGuard::unlocked(&mut queue, || buffers.save(buffer, Intent::Auto));
+            } else if let Some((serial, job)) = queue.waiting.pop_front().or(retry) {
+                let snapshot = job.snapshot();
+                let is_replaced =
+                    |it: &mut PutOff| snapshot.as_ref().is_some_and(|new| new.0.buffer == it.snapshot.0.buffer);
+                let replaced = queue.put_off.extract_if(.., is_replaced).next();
+                let (serial, due) = replaced.map_or((serial, Instant::now() + PUT_OFF), |it| (it.serial, it.due));
+                queue.current = Some((serial, snapshot.clone()));
+                let is_put_off = MutexGuard::unlocked(&mut queue, || buffers.work(job));
+                queue.put_off.extend(snapshot.filter(|_| is_put_off).map(|snapshot| PutOff { serial, snapshot, due }));
+                queue.put_off.sort_by_key(|it| it.due);
+            } else {
+                match queue.put_off.first().map(|it| it.due).into_iter().chain(retry_at).min() {
+                    Some(at) => _ = self.changed.wait_until(&mut queue, at),
+                    None => self.changed.wait(&mut queue),
                 }
+                continue;
             }
+            queue.current = None;
+            self.changed.notify_all();
         }
     }
 }
@@ -175,7 +223,8 @@ struct Buffers<'a> {
 }
 
 impl Buffers<'_> {
-    fn work(&mut self, job: Job) {
+    /// Returns whether the job is a checkpoint whose chat has yet to be written.
+    fn work(&mut self, job: Job) -> bool {
         match job {
             Job::Save(save, snapshot, requests) => {
                 if save.intent == Intent::Watch && !save.was_stored {
@@ -186,9 +235,11 @@ impl Buffers<'_> {
                 if save.intent == Intent::Baseline {
                     link.take_as_saved();
                 }
-                let error = save.intent.writes().then(|| self.save(save.buffer, save.intent)).flatten();
+                let is_kept = matches!(save.intent, Intent::Unsent | Intent::Checkpoint) && self.keep_tail(save.buffer);
+                let error = (save.intent.writes() && !is_kept).then(|| self.save(save.buffer, save.intent)).flatten();
                 let result = || error.clone().map(Error::Refused).map_or(Ok(()), Err);
                 requests.into_iter().for_each(|request| request.answer(result()));
+                return is_kept && save.intent == Intent::Checkpoint;
             }
             Job::Restored(key, link) => self.open.entry(key).or_default().link = *link,
             Job::Read(key, answer) => {
@@ -217,6 +268,14 @@ impl Buffers<'_> {
                 self.retry = (!self.failed().is_empty()).then(|| (Instant::now() + pause, pause));
             }
         }
+        false
+    }
+
+    /// Keeps what a long chat has gained since its last save. Returns false if the whole chat must be saved.
+    fn keep_tail(&mut self, key: u64) -> bool {
+        let (runtime, buffer) = (self.runtime, self.open.entry(key).or_default());
+        let is_kept = buffer.failed.is_none() && guarded(|| buffer.keep_unsent(runtime)).unwrap_or(false);
+        is_kept.then(|| runtime.rescuer.on_safe(key, &buffer.link)).is_some()
     }
 
     /// A chat that autosave skips must not reach the store through an import of its agent's session.
@@ -235,10 +294,6 @@ impl Buffers<'_> {
     fn save(&mut self, key: u64, intent: Intent) -> Option<String> {
         let (runtime, buffer) = (self.runtime, self.open.entry(key).or_default());
         let intent = intent.max(buffer.failed.take().unwrap_or(intent));
-        if intent == Intent::Unsent && buffer.keep_unsent(runtime).unwrap_or(false) {
-            runtime.rescuer.on_safe(key, &buffer.link);
-            return None;
-        }
         let result = guarded(|| buffer.link.save(runtime.history(), intent == Intent::Manual));
         runtime.rescuer.on_removed(key, buffer.link.removed());
         if let Err(Error::Io { .. } | Error::Locked(_)) = &result {
@@ -280,7 +335,6 @@ impl Buffers<'_> {
 }
 
 impl Buffer {
-    /// Writes only what a long chat has gained since its last save. Returns false if the whole chat must be saved.
     fn keep_unsent(&mut self, runtime: &Runtime) -> Result<bool> {
         let is_long = self.link.unsaved().is_some_and(|(chat, _)| chat.size() > LONG_CHAT);
         let Some(start) = is_long.then(|| self.link.tail_start()).flatten() else { return Ok(false) };

@@ -141,3 +141,47 @@ fn a_panic_costs_one_request() {
     assert!(failed.unwrap_err().to_string().ends_with("a bug"));
     assert_eq!(answer(runtime.after_chat("1".into(), |_| Ok(7))).unwrap(), 7);
 }
+
+/// A chat that is long enough to be put off, and has been saved.
+fn long_chat_saved(runtime: &Runtime) -> impl Fn(&str) -> Chat + use<> {
+    let long = |said: &str| chat(&format!("{} {said}", "a".repeat(1 << 20)));
+    answer(save(runtime, 1, Intent::Auto, long("b"), 0)).unwrap();
+    long
+}
+
+fn ending(said: String) -> String {
+    said.trim_start_matches('a').into()
+}
+
+#[test]
+fn a_long_chats_checkpoint_is_safe_when_it_is_answered_and_stored_before_other_work() {
+    let folder = TempDir::new().unwrap();
+    let (runtime, rescue) = (start(&folder), folder.path().join("rescue/1.unsent"));
+    let long = long_chat_saved(&runtime);
+    for said in ["b c", "b c d"] {
+        answer(save(&runtime, 1, Intent::Checkpoint, long(said), 0)).unwrap();
+        // The tail goes only once the store has the whole.
+        let kept =
+            fs::read_to_string(&rescue).or_else(|_| fs::read_to_string(folder.path().join("store/chats/1.json")));
+        assert!(kept.unwrap().contains(&format!(r#""content":"{}""#, &said[said.len() - 1..])));
+    }
+    assert_eq!(ending(stored(&runtime, "1")), " b c d");
+    assert!(!rescue.exists());
+}
+
+#[test]
+fn a_checkpoint_that_is_put_off_is_written_unasked_and_without_what_is_only_watched() {
+    let folder = TempDir::new().unwrap();
+    let runtime = start(&folder);
+    let long = long_chat_saved(&runtime);
+    answer(save(&runtime, 1, Intent::Checkpoint, long("b c"), 0)).unwrap();
+    answer(save(&runtime, 1, Intent::Watch, long("b c private"), 0)).unwrap();
+    assert_eq!(ending(stored(&runtime, "1")), " b c");
+
+    answer(save(&runtime, 1, Intent::Checkpoint, long("b c d"), 0)).unwrap();
+    let began = std::time::Instant::now();
+    while ending(notation(&runtime.history().store.chat("1").unwrap())) != " b c d" {
+        assert!(began.elapsed() < DEADLINE);
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -9,6 +9,7 @@ use super::{Runtime, Settings};
 use crate::chat::{Chat, Entry};
 use crate::code::edits::PendingEdits;
 use crate::code::project::Project;
+use crate::index::columns;
 use crate::ops::{ChatRef, ForkPoint, Link, Resumed, Withheld};
 use crate::store::{Folder, TrashItem, rescue};
 use crate::{Error, History, Result, id, time};
@@ -31,12 +32,14 @@ impl std::ops::Deref for Worker<'_> {
 }
 
 impl Worker<'_> {
-    /// The catalog's revision and every chat, queued ones included; `None` if the revision is still `known`. While any
-    /// save is queued, the list has no revision.
-    pub fn entries(&self, known: Option<i64>) -> Result<Option<(Option<i64>, Vec<Entry>)>> {
+    /// The catalog's revision and the columns of every chat, queued ones included; `None` if the revision is still
+    /// `known`. While any save is queued, the list has no revision.
+    pub fn columns(&self, known: Option<i64>) -> Result<Option<(Option<i64>, String)>> {
         let queued = self.runtime.saver.queued();
-        let listed = self.finder().chats_since(known.filter(|_| queued.is_empty()))?;
-        let Some((revision, mut entries)) = listed else { return Ok(None) };
+        if queued.is_empty() {
+            return Ok(self.finder().columns_since(known)?.map(|(revision, columns)| (Some(revision), columns)));
+        }
+        let mut entries = self.finder().entries(Folder::Chats)?;
         for (save, chat) in queued.iter().filter(|(_, chat)| chat.has_content()) {
             let new = Entry::of(&save.id, chat, time::now());
             match entries.iter_mut().find(|entry| entry.save_id == save.id) {
@@ -51,14 +54,15 @@ impl Worker<'_> {
                 None => {}
             }
         }
-        Ok(Some((queued.is_empty().then_some(revision), entries)))
+        Ok(Some((None, columns::of(&entries))))
     }
 
     /// The first step of opening a chat: recovers what a crashed editor has left of it. Returns the end of a long chat,
-    /// which can be drawn while the second step, [`Worker::restore`], reads the whole.
-    pub fn tail(&self, id: &str, here: &Project) -> Option<Chat> {
+    /// which can be drawn while the second step, [`Worker::restore`], reads the whole, and the size of its file.
+    pub fn tail(&self, id: &str, here: &Project) -> Option<(Chat, u64)> {
         self.recover_from(&self.runtime.settings.rescue, id);
-        self.finder().tail(id).filter(|tail| here.former_root(tail).is_none())
+        let tail = self.finder().tail(id).filter(|tail| here.former_root(tail).is_none())?;
+        Some((tail, self.store.metadata(Folder::Chats, id)?.len()))
     }
 
     /// Reads the chat `id` for `buffer`, whose later saves go to it. If its project has moved to `here`, the chat is

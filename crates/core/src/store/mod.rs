@@ -6,6 +6,7 @@ pub(crate) mod backup;
 mod bundle;
 mod checkup;
 mod edits;
+mod growing;
 pub(crate) mod lock;
 pub(crate) mod rescue;
 mod sessions;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Weak};
 
 pub(crate) use bundle::Bundle;
 pub use checkup::Checkup;
+use growing::Growing;
 use lock::Locks;
 use parking_lot::Mutex;
 pub(crate) use sessions::{part_id, whole_of};
@@ -134,13 +136,14 @@ pub(crate) struct Store {
     pub locks: Locks,
     /// Chats that are still in memory elsewhere, each with its file's stamp, so that the file need not be read again.
     cache: Mutex<Vec<(i64, Weak<Chat>)>>,
+    pub growing: Growing,
 }
 
 impl Store {
     /// The folder `root` is not created until something is written.
     pub fn new(root: PathBuf) -> Self {
         // The locks are inside the store: no other folder is common to every editor and command.
-        Self { locks: Locks(root.join(".locks")), root, cache: Mutex::default() }
+        Self { locks: Locks(root.join(".locks")), root, cache: Mutex::default(), growing: Growing::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -190,14 +193,17 @@ impl Store {
 
     /// The names in a folder, each with its file's [`files::stamp`].
     pub fn list(&self, folder: Folder) -> Result<Vec<(String, i64)>> {
-        let mut listing = files::list(&self.folder(folder))?;
+        self.list_as(folder, |name, stamp| (name.into(), stamp))
+    }
+
+    /// Like [`Store::list`], with what `describe` makes of each name and stamp.
+    pub fn list_as<T: Send>(&self, folder: Folder, describe: impl Fn(&str, i64) -> T + Sync) -> Result<Vec<T>> {
+        let describe = |file: String, metadata| Some(describe(folder.name_of(&file)?, files::stamp(&metadata)));
+        let mut listing = files::list_as(&self.folder(folder), describe)?;
         if folder == Folder::Chats {
-            listing.extend(files::list(&self.copies_folder())?);
+            listing.extend(files::list_as(&self.copies_folder(), describe)?);
         }
-        Ok(listing
-            .iter()
-            .filter_map(|(file, metadata)| Some((folder.name_of(file)?.into(), files::stamp(metadata))))
-            .collect())
+        Ok(listing)
     }
 
     pub fn find_chat(&self, id: &str) -> Result<Option<Chat>> {
@@ -260,7 +266,14 @@ impl Store {
     pub fn write_chat(&self, id: &str, mut chat: Chat) -> Result<Arc<Chat>> {
         chat.set(SAVE_ID, id);
         self.make_folders_private();
-        Ok(self.add_to_cache(write_chat(&self.path(Folder::Chats, id)?, &chat)?, chat))
+        let path = self.path(Folder::Chats, id)?;
+        let Some(mut frames) = self.growing.frames_for(id, &chat).filter(|_| files::is_compressed(&path)) else {
+            return Ok(self.add_to_cache(write_chat(&path, &chat)?, chat));
+        };
+        check_limits(&path, &chat)?;
+        let chat = self.add_to_cache(files::write_as_is(&path, |out| frames.write(&chat, out))?, chat);
+        self.growing.keep(&chat, frames);
+        Ok(chat)
     }
 
     pub fn index_json_path(&self) -> PathBuf {
@@ -311,6 +324,10 @@ pub(crate) fn read_chat(path: &Path, id: &str) -> Result<Option<Chat>> {
 
 /// Returns the file's stamp. Refuses a chat that is past a limit, since it could not be read again.
 pub(crate) fn write_chat(path: &Path, chat: &Chat) -> Result<i64> {
-    chat.check_limits().map_err(|cause| Error::Refused(format!("cannot write {}: {cause}", path.display())))?;
+    check_limits(path, chat)?;
     files::write_with(path, |out| chat.write(out))
+}
+
+fn check_limits(path: &Path, chat: &Chat) -> Result<()> {
+    chat.check_limits().map_err(|cause| Error::Refused(format!("cannot write {}: {cause}", path.display())))
 }

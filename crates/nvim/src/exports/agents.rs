@@ -55,7 +55,9 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(true)
     })?;
     store.spawn("id_of_session", |history, (typed,): (String,)| history.finder().id_of_session(&typed))?;
-    store.spawn("turns_elsewhere", |history, (id, Mirror(shown)): (String, _)| history.turns_elsewhere(&id, &shown))?;
+    store.spawn("turns_elsewhere", |history, (id, Mirror(shown, _)): (String, _)| {
+        history.turns_elsewhere(&id, &shown)
+    })?;
     store.after_all("take_in_session", |history, (id,): (String,)| history.take_in_session(&id).map(|()| true))?;
     store.after_chat("resumption", |history, (id,): (String,)| {
         let resumption = match history.resumption(&id)? {

@@ -87,7 +87,7 @@ impl<T: DeserializeOwned + Send + 'static> FromArg for T {
 
 impl FromArg for Mirror {
     fn read(args: &Args, index: usize) -> Result<Self> {
-        args.chat(index).map(Self)
+        args.chat(index).map(Self::new)
     }
 }
 

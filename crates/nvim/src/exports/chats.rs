@@ -38,13 +38,13 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.done("save", |runtime, args| Ok(runtime.save(args.arg(0)?, args.chat(1)?)))?;
     store.done("close", |runtime, args| Ok(runtime.close(args.arg(0)?)))?;
     store.after_chat("tail", |history, (id, here): (String, _)| {
-        Ok(history.tail(&id, &here).map(|tail| Plan::new(tail, false)))
+        Ok(history.tail(&id, &here).map(|(tail, bytes)| Plan::new(tail, false).with("file_bytes", bytes)))
     })?;
     store.after_chat("restore", |history, (id, buffer, here): (String, _, _)| {
         let stored = history.restore(buffer, &id, &here)?;
         Ok(Plan::new(Chat::clone(&stored), history.finder().has(Folder::Summaries, &id)))
     })?;
-    store.after_all("resume", |history, (Mirror(chat), buffer, stem): (_, _, Option<String>)| {
+    store.after_all("resume", |history, (Mirror(chat, _), buffer, stem): (_, _, Option<String>)| {
         Ok(history.resume(buffer, &chat, stem.as_deref())?.as_ref().map(Exact::of))
     })?;
 

@@ -50,17 +50,17 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.after_chat(args.text(0)?, move |history| task.step(history.finder(), answer.as_deref())))
     })?;
     store.spawn("ask_endpoint", |_, (endpoint, messages): (Endpoint, Vec<Prompt>)| endpoint.ask(&messages))?;
-    store.spawn("plan_title", |_, (Mirror(chat), refresh): (_, Refresh)| {
+    store.spawn("plan_title", |_, (Mirror(chat, _), refresh): (_, Refresh)| {
         let (title, prompts) = (chat.new_local_title(), chat.prompts().count());
         Ok(Plain(json!({ "title": title, "prompts": prompts, "trigger": title::due(&chat, refresh) })))
     })?;
-    store.after_chat("is_summary_due", |history, (id, Mirror(chat), every): (String, _, usize)| {
+    store.after_chat("is_summary_due", |history, (id, Mirror(chat, _), every): (String, _, usize)| {
         // A chat that was deleted, or never saved, must leave nothing in the store.
         Ok(history.finder().has(Folder::Chats, &id)
             && chat.prompts().count().checked_rem(every) == Some(0)
             && !history.has_current_summary(&id, &chat))
     })?;
-    store.after_chat("save_summary", |history, (id, Mirror(chat), content): (String, _, String)| {
+    store.after_chat("save_summary", |history, (id, Mirror(chat, _), content): (String, _, String)| {
         history.save_summary(&id, &chat, &content).map(Plain)
     })?;
     store.after_all(

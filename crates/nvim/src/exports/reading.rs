@@ -13,7 +13,7 @@ use mlua::UserDataRef;
 use serde_json::json;
 
 use super::{Exports, Store};
-use crate::to_lua::{Exact, Plain, listing};
+use crate::to_lua::{Exact, Plain};
 
 /// A set of ids that Lua converts once, and then passes with each query.
 struct IdSet(Arc<HashSet<String>>);
@@ -33,7 +33,8 @@ pub(super) fn without_store(module: &Exports<()>) -> mlua::Result<()> {
 
 pub(super) fn export(store: &Store) -> mlua::Result<()> {
     store.spawn("entries", |history, (known,)| {
-        Ok(history.entries(known)?.map(|(revision, entries)| listing(revision, &entries)))
+        let listing = |(revision, columns)| format!(r#"{{"revision":{},"columns":{columns}}}"#, json!(revision));
+        Ok(history.columns(known)?.map(listing).map(Exact))
     })?;
     store.after_all("latest", |history, (allowed, project): (Option<HashSet<String>>, Option<Project>)| {
         history.finder().latest(|entry| {

@@ -1,26 +1,46 @@
 -- The public API. A function that fails tells the user why, and returns nil or false with the message.
-local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
-local lifecycle = require("codecompanion._extensions.history.chats.lifecycle")
 local notify = require("codecompanion._extensions.history.notify")
-local operations = require("codecompanion._extensions.history.chats.operations")
 local presence = require("codecompanion._extensions.history.host.presence")
-local saving = require("codecompanion._extensions.history.chats.saving")
 local service = require("codecompanion._extensions.history.service")
-local trash = require("codecompanion._extensions.history.chats.trash")
 
 local M = {}
+
+-- These load on first use, since listing and browsing need none of them.
+local function chats()
+  return require("codecompanion._extensions.history.host.chats")
+end
+
+local function lifecycle()
+  return require("codecompanion._extensions.history.chats.lifecycle")
+end
+
+local function operations()
+  return require("codecompanion._extensions.history.chats.operations")
+end
+
+local function saving()
+  return require("codecompanion._extensions.history.chats.saving")
+end
+
+local function trash()
+  return require("codecompanion._extensions.history.chats.trash")
+end
 
 local SEARCH_LIMIT, RECALL_LIMIT = 50, 10
 local SAVE_TIMEOUT_MS = 10000
 
-local as_id = require("codecompanion._extensions.history.chats.ids").resolve
+---@param given any
+---@return string
+local function as_id(given)
+  return require("codecompanion._extensions.history.chats.ids").resolve(given)
+end
 
 ---@param chat? CCH.Chat the current chat if nil
 ---@return CCH.Tracked? tracked
 ---@return string? err
 local function tracked_of(chat)
-  chat = chat or chats.current()
+  chat = chat or chats().current()
   if type(chat) ~= "table" then
     local refusal = presence.refuse("That")
     if refusal then
@@ -29,7 +49,7 @@ local function tracked_of(chat)
     notify.warn("There is no open chat")
     return nil, "there is no open chat"
   end
-  return lifecycle.attach(chat)
+  return lifecycle().attach(chat)
 end
 
 ---@return string?
@@ -43,7 +63,7 @@ end
 ---@return string? err
 function M.save_chat(chat, callback)
   local tracked, problem = tracked_of(chat)
-  local request = tracked and saving.save(tracked, "manual") or service.answered(nil, problem)
+  local request = tracked and saving().save(tracked, "manual") or service.answered(nil, problem)
   if callback then
     return service.later(request, function(ok, err)
       callback(ok == true, err)
@@ -92,7 +112,7 @@ end
 ---@return integer? bufnr
 ---@return string? err
 function M.read_chat(id, opts)
-  saving.flush_deferred()
+  saving().flush_deferred()
   local focus = { message_index = type(opts) == "table" and opts.message_index or nil }
   return require("codecompanion._extensions.history.reader").open(as_id(id), focus)
 end
@@ -107,13 +127,13 @@ end
 ---@param id string
 ---@return boolean
 function M.delete_chat(id)
-  return trash.delete_chat(as_id(id)) == true
+  return trash().delete_chat(as_id(id)) == true
 end
 
 ---@param id string
 ---@return string? id a new one if another chat has taken the old
 function M.undelete_chat(id)
-  return trash.undelete("chats", as_id(id))
+  return trash().undelete("chats", as_id(id))
 end
 
 ---@param id string
@@ -121,7 +141,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.duplicate_chat(id, title)
-  return operations.duplicate(as_id(id), title)
+  return operations().duplicate(as_id(id), title)
 end
 
 ---@param id string
@@ -130,7 +150,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.fork_chat(id, message_index, opts)
-  return operations.fork(as_id(id), message_index, type(opts) == "table" and opts.edit == true)
+  return operations().fork(as_id(id), message_index, type(opts) == "table" and opts.edit == true)
 end
 
 ---@param ids string[]
@@ -138,7 +158,7 @@ end
 ---@return string? id
 ---@return string? err
 function M.merge_chats(ids, title)
-  return operations.merge(vim.tbl_map(as_id, type(ids) == "table" and ids or { ids or "" }), title)
+  return operations().merge(vim.tbl_map(as_id, type(ids) == "table" and ids or { ids or "" }), title)
 end
 
 ---@param ids string|string[]
@@ -174,7 +194,7 @@ end
 ---@return boolean ok
 ---@return string? err
 function M.rename_chat(id, title)
-  return operations.rename(as_id(id), title)
+  return operations().rename(as_id(id), title)
 end
 
 ---@param id string
@@ -182,7 +202,7 @@ end
 ---@return boolean ok
 ---@return string? err
 function M.pin_chat(id, pinned)
-  return operations.pin(as_id(id), pinned ~= false)
+  return operations().pin(as_id(id), pinned ~= false)
 end
 
 ---@param chat? CCH.Chat
@@ -216,7 +236,7 @@ end
 ---@param id string
 ---@return boolean
 function M.delete_summary(id)
-  return trash.delete_summary(as_id(id)) == true
+  return trash().delete_summary(as_id(id)) == true
 end
 
 ---@param query string
@@ -282,7 +302,7 @@ M.find_project_root = require("codecompanion._extensions.history.utils").find_pr
 
 ---Returns when queued saves and indexing are done.
 function M.flush()
-  saving.flush_deferred()
+  saving().flush_deferred()
   service.flush()
 end
 

@@ -59,11 +59,11 @@ end
 ---@param options CCH.Options
 local function register(options)
   require("codecompanion._extensions.history.host.register").all(options, {
-    browse = lazily("commands.handlers", "browse"),
+    browse = lazily("commands.lists", "browse"),
     menu = lazily("commands.handlers", "menu"),
     save = lazily("commands.handlers", "save_chat"),
     summarize = lazily("api", "generate_summary"),
-    browse_summaries = lazily("commands.handlers", "browse_summaries"),
+    browse_summaries = lazily("commands.lists", "browse_summaries"),
     browse_to_attach = lazily("commands.handlers", "browse_to_attach"),
     memory_tool = lazily("llm.memory", "tool"),
     adapter_chosen = lazily("chats.events", "adapter_chosen"),

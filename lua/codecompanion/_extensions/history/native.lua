@@ -166,11 +166,12 @@ local library = require("codecompanion-history.library")
 
 ---Rust's copy of a chat.
 ---@class CCH.Mirror
----@field update fun(self, fields: table, parts: { message: table?, annotation: table?, first: integer?, last: integer? }[]): true?, string?
+---@field update fun(self, fields: table, messages: table[], count: integer, annotations: table): true?, string?
+---@field next_batch fun(self): table[]? the next messages that have not been adopted
+---@field adopt fun(self, batch: table[], annotations: table)
 ---@field copy fun(self): CCH.Mirror
 ---@field release fun(self): integer empties it, and returns the bytes that it held
 ---@field fields fun(self): table all but the messages
----@field messages fun(self): table[][] in batches
 ---@field page fun(self, ending: CCH.Offset, style: table): CCH.Page?
 
 ---@alias CCH.Offset { messages: integer, bytes: integer } a position, counted back from the end of a chat
@@ -214,6 +215,8 @@ local library = require("codecompanion-history.library")
 
 ---@class CCH.RestorePlan
 ---@field mirror CCH.Mirror the stored chat, in the shape that today's host reads
+---@field file_bytes? integer of the whole chat, if this is only its end
+---@field loaded? { mirror: CCH.Mirror, messages: table[] } what `host/restore.lua` has read of it
 ---@field title string
 ---@field title_source CCH.TitleSource
 ---@field has_summary boolean

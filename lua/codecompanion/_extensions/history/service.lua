@@ -12,8 +12,10 @@ M.SLOW = "the store is slow; this will be finished when it responds"
 
 ---Timeouts for a store that makes no progress: for a key or a command, for an API call, and in `flush()`.
 local SHORT_MS, LONG_MS, FLUSH_MS = 150, 2000, 30000
----How long `soon` holds the editor.
-local MOMENT_MS = 50
+---How long a key holds the editor for work that can be finished later.
+local MOMENT_MS = 40
+---When such work is said to be slow.
+local OVERDUE_MS = 4000
 
 ---@type CCH.Store?
 local store
@@ -136,6 +138,54 @@ function M.soon(request, callback)
   M.later(request, callback)
 end
 
+---Whether the running code has been called by a function of the API, and not by a key or a command.
+---@return boolean
+function M.is_result_needed()
+  return timeout > SHORT_MS
+end
+
+---@param request CCH.Request
+---@param apply fun(value: any, err: string?): any, any
+---@param milliseconds integer
+---@param can_go_on boolean whether the caller does nothing with the result
+---@return any value
+---@return string? err
+local function await(request, apply, milliseconds, can_go_on)
+  local is_short = milliseconds <= SHORT_MS
+  -- While a request is overdue, skip short waits: a key that acts on a hundred chats must not wait a hundred times.
+  local is_answered, is_at_work =
+    blocking.wait(request, late > 0 and is_short and 0 or milliseconds, is_short and can_go_on and MOMENT_MS or nil)
+  if is_answered then
+    return apply(request:take())
+  end
+  local is_late = false
+  local function become_late()
+    is_late, late = true, late + 1
+    if late == 1 then
+      -- Scheduled, because status lines call this and nothing may be shown while one is drawn.
+      vim.schedule(function()
+        if late > 0 then
+          notify.warn(
+            ("The store, %s, is slow. What you asked for will be done when it responds"):format(opened_folder)
+          )
+        end
+      end)
+    end
+  end
+  if is_at_work and is_short then
+    vim.defer_fn(function()
+      return not is_answered and become_late()
+    end, OVERDUE_MS)
+  else
+    become_late()
+  end
+  M.later(request, function(...)
+    is_answered, late = true, late - (is_late and 1 or 0)
+    apply(...)
+  end)
+  return nil, M.SLOW
+end
+
 ---Waits for an answer, and returns what `apply` makes of it. If it is late, `apply` runs when it comes.
 ---@param request CCH.Request
 ---@param apply? fun(value: any, err: string?): any, any
@@ -143,28 +193,18 @@ end
 ---@return any value
 ---@return string? err `M.SLOW` if it is late
 function M.wait(request, apply, milliseconds)
-  apply = apply or function(...)
+  return await(request, apply or function(...)
     return ...
-  end
-  milliseconds = milliseconds or timeout
-  -- While a request is overdue, skip short waits: a key that acts on a hundred chats must not wait a hundred times.
-  if blocking.wait(request, late > 0 and milliseconds <= SHORT_MS and 0 or milliseconds) then
-    return apply(request:take())
-  end
-  late = late + 1
-  if late == 1 then
-    -- Scheduled, because status lines call this and nothing may be shown while one is drawn.
-    vim.schedule(function()
-      if late > 0 then
-        notify.warn(("The store, %s, is slow. What you asked for will be done when it responds"):format(opened_folder))
-      end
-    end)
-  end
-  M.later(request, function(...)
-    late = late - 1
-    apply(...)
-  end)
-  return nil, M.SLOW
+  end, milliseconds or timeout, false)
+end
+
+---Like `wait`, for work that may be large. A key then waits only a moment, so all that follows must be in `apply`.
+---@param request CCH.Request
+---@param apply fun(value: any, err: string?): any, any
+---@return any value
+---@return string? err
+function M.wait_briefly(request, apply)
+  return await(request, apply, timeout, true)
 end
 
 ---Shows an error. Without the library it is shown only once, since status lines would repeat it at every redraw.
@@ -175,13 +215,10 @@ function M.report(err)
   end
 end
 
----Like `wait`, but shows a failure to the user instead of passing it to `apply`.
----@param request CCH.Request
 ---@param apply? fun(value: any): any, any
----@return any value
----@return string? err
-function M.call(request, apply)
-  return M.wait(request, function(value, err)
+---@return fun(value: any, err: string?): any, any
+local function reporting(apply)
+  return function(value, err)
     -- Handle earlier events first, so that messages appear in order.
     M.drain()
     M.report(err)
@@ -189,7 +226,25 @@ function M.call(request, apply)
       return apply(value)
     end
     return value, err
-  end)
+  end
+end
+
+---Like `wait`, but shows a failure to the user instead of passing it to `apply`.
+---@param request CCH.Request
+---@param apply? fun(value: any): any, any
+---@return any value
+---@return string? err
+function M.call(request, apply)
+  return M.wait(request, reporting(apply))
+end
+
+---Is to `wait_briefly` as `call` is to `wait`.
+---@param request CCH.Request
+---@param apply? fun(value: any): any, any
+---@return any value
+---@return string? err
+function M.call_briefly(request, apply)
+  return M.wait_briefly(request, reporting(apply))
 end
 
 ---Runs a function with the timeout for API calls, whose callers need the result and so wait longer than a key does.
@@ -325,7 +380,7 @@ end
 ---Returns when queued saves and indexing are done, or the store has not responded for a long time.
 function M.flush()
   local request = M.store().flush(false)
-  blocking.wait(request, FLUSH_MS, true)
+  blocking.wait(request, FLUSH_MS, math.huge)
   M.wait(request, nil, 0)
   M.drain()
 end

@@ -87,6 +87,8 @@ pub(crate) struct Prompt {
 /// Everything that one chat has done to files.
 #[derive(Debug)]
 pub struct Changes {
+    /// The first turn that is covered.
+    pub(crate) first: TurnId,
     /// In order, rewound edits too.
     pub(crate) edits: Vec<Edit>,
     /// By its index among the `edits`, what is left of one that is partly rewound.
@@ -101,9 +103,15 @@ pub struct Changes {
 
 impl Changes {
     /// Joins the recorded edits with those inferred for the other calls. What an editor saw of a turn is all of it.
-    pub(crate) fn new(conversation: &Conversation, mut record: Record) -> Self {
+    pub(crate) fn new(conversation: &Conversation, record: Record) -> Self {
+        Self::since(TurnId::default(), conversation, record)
+    }
+
+    /// Like [`Changes::new`], without the edits of the turns before `first`.
+    pub(crate) fn since(first: TurnId, conversation: &Conversation, mut record: Record) -> Self {
         let (mut prompts, mut edits, mut last_command) = (Vec::new(), Vec::new(), record.list.last_command);
-        let (given, seen): (Vec<_>, Vec<_>) = record.list.edits.iter().cloned().partition(|edit| edit.call.is_some());
+        let recent = record.list.edits.iter().filter(|edit| first == TurnId::default() || edit.turn >= first);
+        let (given, seen): (Vec<_>, Vec<_>) = recent.cloned().partition(|edit| edit.call.is_some());
         let recorded: HashSet<TurnId> = seen.iter().map(|edit| edit.turn).collect();
         let watched: HashSet<TurnId> = given.iter().filter(|edit| commands::is_mark(edit)).map(|it| it.turn).collect();
         let mut accounts = HashMap::<_, Vec<Edit>>::new();
@@ -116,7 +124,7 @@ impl Changes {
                 message_index: conversation.message_index(position),
                 message: message.clone(),
             }));
-            let exchanges = turn.exchanges();
+            let exchanges = if turn.id < first { Vec::new() } else { turn.exchanges() };
             let has_run = exchanges.iter().any(|exchange| exchange.call.action().is_some_and(Action::runs_command));
             if has_run && !watched.contains(&turn.id) {
                 last_command = last_command.max(Some(turn.id));
@@ -133,7 +141,7 @@ impl Changes {
         }
         edits.extend(seen);
         edits.sort_by_key(|edit| edit.turn);
-        let mut changes = Self { edits, remainders: HashMap::new(), prompts, record, last_command };
+        let mut changes = Self { first, edits, remainders: HashMap::new(), prompts, record, last_command };
         changes.find_remainders();
         changes
     }

@@ -345,7 +345,7 @@ impl History {
             record.iter().try_for_each(|record| self.store.write_side_file(id, record))
         };
         if is_new || reconcile::differs(&updated.chat, &stored.chat) {
-            self.write_after(id, updated.chat.clone(), side_files)?;
+            self.index.handover.offer(id, self.write_after(id, updated.chat.clone(), side_files)?);
         } else if has_news || record.is_some() {
             self.change(id, |_| side_files())?;
         }

@@ -19,15 +19,17 @@ use std::time::{Duration, Instant};
 
 use ledger::Ledger;
 pub use report::SessionsReport;
-use round::{Round, key};
+use round::{Pending, Round, key};
 
 use super::{History, Imported};
 use crate::sources::Home;
 use crate::sources::agents::SessionFile;
-use crate::{Result, files};
+use crate::{Result, files, parallel};
 
 /// How often the ledger is saved, which limits the work that a quit can lose.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
+/// How many of a thread's sessions may wait to be stored.
+const READ_AHEAD: usize = 2;
 
 impl History {
     /// Imports what is new in these agents' folders, calling `step` before each session that is read.
@@ -53,14 +55,18 @@ impl History {
         let mut saved = Instant::now();
         let mut pass = |round: &mut Round| {
             let pending: Vec<_> = found.iter().flat_map(|file| round.pending_in(file)).collect();
-            for session in pending {
-                step();
-                // Errors are ignored: without the ledger, files are only read again.
-                if saved.elapsed() > SAVE_EVERY {
-                    (_, saved) = (round.ledger.save(cache), Instant::now());
+            parallel::ahead(&pending, READ_AHEAD, Pending::read_if_new, |sessions| {
+                for (pending, read) in sessions {
+                    step();
+                    // Errors are ignored: without the ledger, files are only read again.
+                    if saved.elapsed() > SAVE_EVERY {
+                        (_, saved) = (round.ledger.save(cache), Instant::now());
+                    }
+                    self.index.handover.wait_for_room();
+                    round.take_in(pending, read)?;
                 }
-                round.take_in(session)?;
-            }
+                Result::Ok(())
+            })?;
             round.finish()
         };
         // A second pass is for the sub-agents of sessions that the first has added.
@@ -69,6 +75,7 @@ impl History {
         if round.ledger != before {
             let _ = round.ledger.save(cache);
         }
+        self.index.close_catalog();
         result.map(|_| imported)
     }
 }

@@ -189,11 +189,15 @@ impl Link {
         self.latest.as_ref().map(|(chat, _)| (chat, self.unarchived.as_slice()))
     }
 
-    /// Where the latest snapshot extends the file; none unless appending to the file would be a complete save.
+    /// Where the latest snapshot extends the file; none unless there is something to save, and appending to the
+    /// file would save it all.
     pub(crate) fn tail_start(&self) -> Option<TailStart> {
         let (synced, (latest, _)) = self.synced.as_ref().zip(self.latest.as_ref())?;
         let (saved, fingerprint) = (&synced.snapshot.messages, synced.snapshot.fingerprint());
-        let is_exact = self.unarchived.is_empty() && Some(fingerprint) == synced.file && !saved.is_empty();
+        let is_exact = self.unarchived.is_empty()
+            && !synced.is_current(latest)
+            && Some(fingerprint) == synced.file
+            && !saved.is_empty();
         let has_only_grown = align::common_start(saved, &latest.messages) == saved.len();
         (is_exact && has_only_grown).then(|| TailStart::new(fingerprint, saved.len()))
     }

@@ -17,15 +17,15 @@ impl Finder<'_> {
         self.index.entries(folder)
     }
 
-    /// The catalog's revision and every chat; none if that revision is still `known`.
-    pub(crate) fn chats_since(&self, known: Option<i64>) -> Result<Option<(i64, Vec<Entry>)>> {
+    /// The catalog's revision, and every chat as JSON with a list for each field; none if the revision is still `known`.
+    pub(crate) fn columns_since(&self, known: Option<i64>) -> Result<Option<(i64, String)>> {
         self.index.read(Needs::Rows, || {
             let catalog = self.index.current_catalog()?;
             let revision = catalog.revision()?;
             if known == Some(revision) {
                 return Ok(None);
             }
-            Ok(Some((revision, catalog.all(Folder::Chats)?.into_iter().map(|record| record.entry).collect())))
+            Ok(Some((revision, catalog.columns()?)))
         })
     }
 

@@ -87,7 +87,9 @@ impl<'a> Builder<'a> {
     pub fn resume(&mut self, info: SessionInfo, copy: &Chat) {
         (self.now, self.info, self.is_resumed) = (info.updated, info, true);
         for unit in align::units(&copy.messages) {
-            let (place, details) = (self.branches.push(unit[0].clone()), unit[0].details());
+            let (place, details) =
+                (self.branches.push(unit[0].clone()), unit[0].has_calls().then(|| unit[0].details()));
+            let details = details.unwrap_or_default();
             self.branches.edit(place, |item| item.result = unit.get(1).cloned());
             let (meta, id) = (&details["_meta"], &details["tools"]["calls"][0]["id"]);
             if let Some(id) = meta["call"].as_str().or(id.as_str()) {

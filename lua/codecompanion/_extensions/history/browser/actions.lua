@@ -3,9 +3,7 @@ local config = require("codecompanion._extensions.history.config")
 local help = require("codecompanion._extensions.history.browser.help")
 local normal_mode = require("codecompanion._extensions.history.browser.normal_mode")
 local notify = require("codecompanion._extensions.history.notify")
-local operations = require("codecompanion._extensions.history.chats.operations")
 local service = require("codecompanion._extensions.history.service")
-local trash = require("codecompanion._extensions.history.chats.trash")
 local utils = require("codecompanion._extensions.history.utils")
 
 ---@class CCH.Browser.Action
@@ -14,6 +12,15 @@ local utils = require("codecompanion._extensions.history.utils")
 ---@field run fun(controller: CCH.Browser.Controller, entries: CCH.Browser.Entry[])
 
 local M = {}
+
+-- These two bring in all of saving, which the browser needs only when it changes a chat.
+local function operations()
+  return require("codecompanion._extensions.history.chats.operations")
+end
+
+local function trash()
+  return require("codecompanion._extensions.history.chats.trash")
+end
 
 local TITLE_CHARS = 40
 
@@ -49,15 +56,14 @@ local function offer_to_purge_summaries(purged)
     or "The summaries of %s keep their titles. Delete those for good too?"
   if #left > 0 and notify.confirm(question:format(describe(left, "chats"))) then
     for _, entry in ipairs(left) do
-      trash.purge_summaries(entry.save_id)
+      trash().purge_summaries(entry.save_id)
     end
   end
 end
 
 ---@param collection "chats"|"summaries"
----@param delete fun(id: string): true?, string?
 ---@return CCH.Browser.Action
-local function delete_from(collection, delete)
+local function delete_from(collection)
   return {
     description = "Delete",
     takes = "several",
@@ -66,7 +72,7 @@ local function delete_from(collection, delete)
       if not notify.confirm(("Delete %s%s?"):format(describe(entries, collection), for_good and " for good" or "")) then
         return
       end
-      local ids = {}
+      local ids, delete = {}, collection == "chats" and trash().delete_chat or trash().delete_summary
       for _, entry in ipairs(entries) do
         local is_deleted, err = delete(entry.save_id)
         if is_deleted or err == service.SLOW then
@@ -96,15 +102,15 @@ local function undo_in(collection)
         return notify.info("Nothing to undo")
       end
       for _, id in ipairs(ids) do
-        trash.undelete(collection, id)
+        trash().undelete(collection, id)
       end
       controller:reload()
     end,
   }
 end
 
-M.delete_chats = delete_from("chats", trash.delete_chat)
-M.delete_summaries = delete_from("summaries", trash.delete_summary)
+M.delete_chats = delete_from("chats")
+M.delete_summaries = delete_from("summaries")
 M.undelete_chats = undo_in("chats")
 M.undelete_summaries = undo_in("summaries")
 
@@ -139,7 +145,7 @@ M.attach_summaries = M.after_closing("Add to the chat", "several", function(entr
 end)
 
 M.edit = M.after_closing("Edit the prompt, in a fork", "one", function(entries)
-  operations.fork(entries[1].save_id, entries[1].message_index, true)
+  operations().fork(entries[1].save_id, entries[1].message_index, true)
 end)
 
 M.rename = {
@@ -148,7 +154,7 @@ M.rename = {
   run = function(controller, entries)
     local entry = entries[1]
     controller:ask(entry, { prompt = "Rename to: ", default = entry.title }, function(title)
-      operations.rename(entry.save_id, title)
+      operations().rename(entry.save_id, title)
       controller:reload()
     end)
   end,
@@ -160,7 +166,7 @@ M.duplicate = {
   run = function(controller, entries)
     local entry = entries[1]
     controller:ask(entry, { prompt = "Duplicate as: ", default = entry.title .. " (1)" }, function(title)
-      controller:reload((operations.duplicate(entry.save_id, title)))
+      controller:reload((operations().duplicate(entry.save_id, title)))
     end)
   end,
 }
@@ -169,7 +175,7 @@ M.pin = {
   description = "Pin or unpin",
   takes = "one",
   run = function(controller, entries)
-    operations.pin(entries[1].save_id, not entries[1].pinned)
+    operations().pin(entries[1].save_id, not entries[1].pinned)
     controller:reload()
   end,
 }
@@ -178,7 +184,7 @@ M.fork = {
   description = "Fork, up to the match",
   takes = "one",
   run = function(controller, entries)
-    local fork = operations.fork(entries[1].save_id, entries[1].message_index)
+    local fork = operations().fork(entries[1].save_id, entries[1].message_index)
     if fork then
       notify.info("Forked " .. describe(entries, "chats"))
       controller:reload(fork)
@@ -196,7 +202,7 @@ M.merge = {
     local ids = vim.tbl_map(function(entry)
       return entry.save_id
     end, entries)
-    operations.merge(ids, nil, function(merged)
+    operations().merge(ids, nil, function(merged)
       notify.info("Merged " .. describe(entries, "chats"))
       controller:clear_marks()
       controller:reload(merged)
@@ -235,7 +241,7 @@ M.undelete = {
   takes = "several",
   run = function(controller, entries)
     local back = vim.tbl_filter(function(entry)
-      return trash.undelete_item(entry.name) and true or false
+      return trash().undelete_item(entry.name) and true or false
     end, entries)
     if #back > 0 then
       notify.info("Brought back " .. describe(back, "items"))

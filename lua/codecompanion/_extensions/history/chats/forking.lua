@@ -35,7 +35,7 @@ function M.open(parent, forking, opened)
     end
   end
   if not parent.unsaved then
-    return service.call(service.store().fork(parent.id, forking), function(fork)
+    return service.call_briefly(service.store().fork(parent.id, forking), function(fork)
       opening.open_stored(fork.id, {
         opened = function(chat)
           if not chat and forking.kind == "handoff" then
@@ -48,8 +48,10 @@ function M.open(parent, forking, opened)
     end)
   end
   local key, passes_filter = tracking.new_key(), saving.passes_save_filter(parent.unsaved)
-  return service.call(service.store().fork_unsaved(targets.native(parent), forking, key), function(plan)
-    finish(opening.open_unsaved(plan.id, key, plan, passes_filter), plan)
+  return service.call_briefly(service.store().fork_unsaved(targets.native(parent), forking, key), function(plan)
+    opening.open_unsaved(plan.id, key, plan, passes_filter, function(chat)
+      finish(chat, plan)
+    end)
     return plan.id
   end)
 end

@@ -1,5 +1,4 @@
 -- Loads a chat into a new buffer and starts tracking it. To restore a chat that the user names, use `restoring.lua`.
-local Mirror = require("codecompanion._extensions.history.host.mirror")
 local blocking = require("codecompanion._extensions.history.store.blocking")
 local chats = require("codecompanion._extensions.history.host.chats")
 local fields = require("codecompanion._extensions.history.host.fields")
@@ -18,6 +17,25 @@ local M = {}
 
 ---How long to wait for the rest of a chat once its end is on screen.
 local LOAD_TIMEOUT_MS = 5000
+---A key does not wait for a chat with a larger file, which opens when it has been read.
+local LONG_BYTES = 6e6
+---How long messages are read into Lua before the editor has a turn.
+local SLICE_MS = 30
+
+---Runs `callback` once the plan's messages are in Lua: at once, unless they are many and no caller needs the result.
+---@param plan CCH.RestorePlan?
+---@param callback fun(): CCH.Chat?
+---@return CCH.Chat?
+local function when_loaded(plan, callback)
+  -- A failure comes up again in `open`, which reports it.
+  local ok, messages = pcall(restore.messages_of, plan, not service.is_result_needed() and SLICE_MS or nil)
+  if messages or not ok then
+    return callback()
+  end
+  vim.defer_fn(function()
+    when_loaded(plan, callback)
+  end, 1)
+end
 
 ---@param id string
 ---@param key integer
@@ -28,16 +46,14 @@ local LOAD_TIMEOUT_MS = 5000
 local function open(id, key, first, whole, opts)
   local blank, unsaved = opts.blank, opts.unsaved
   local args = blank and require("codecompanion._extensions.history.host.blank").close_to_replace(blank) or {}
-  local plan, mirror
+  local plan
   lifecycle.is_restoring, lifecycle.has_opened_a_chat = true, true
   local ok, chat, failures = pcall(restore.open, first, args, function()
     plan = whole and whole() or first
-    local messages = restore.messages_of(plan)
-    mirror = Mirror.new(plan.mirror:copy(), messages)
-    return plan, messages
+    return plan, assert(restore.messages_of(plan))
   end, function(opened, host_state, project_root)
     local tracked = lifecycle.attach(opened, key)
-    tracked.host, tracked.has_summary, tracked.mirror = host_state, plan.has_summary, mirror
+    tracked.host, tracked.has_summary, tracked.mirror = host_state, plan.has_summary, plan.loaded.mirror
     tracked.is_stored, tracked.is_private = not unsaved, unsaved and not unsaved.passes_filter
     tracked.project = { cwd = fields.of(opened).cwd, root = project_root }
   end)
@@ -66,13 +82,15 @@ end
 ---@param key integer
 ---@param plan CCH.RestorePlan
 ---@param passes_filter boolean whether its parent passes `save_filter`
----@return CCH.Chat?
-function M.open_unsaved(id, key, plan, passes_filter)
-  local chat = open(id, key, plan, nil, { unsaved = { passes_filter = passes_filter } })
-  if chat then
-    saving.autosave(lifecycle.attach(chat))
-  end
-  return chat
+---@param opened fun(chat: CCH.Chat?)
+function M.open_unsaved(id, key, plan, passes_filter, opened)
+  when_loaded(plan, function()
+    local chat = open(id, key, plan, nil, { unsaved = { passes_filter = passes_filter } })
+    if chat then
+      saving.autosave(lifecycle.attach(chat))
+    end
+    opened(chat)
+  end)
 end
 
 ---@param id string
@@ -90,7 +108,7 @@ end
 ---@field opened fun(chat: CCH.Chat?) runs when the chat is open, or has failed to open
 ---@field blank? fun(): CCH.Chat? gives the chat to replace; if it gives nil, nothing is opened
 
----Opens a saved chat, or focuses it if it is open. On a slow store that happens after this has returned.
+---Opens a saved chat, or focuses it if it is open. With a slow store or a long chat, that happens after this has returned.
 ---@param id string
 ---@param opts CCH.OpenOptions
 ---@return CCH.Chat?
@@ -114,17 +132,19 @@ function M.open_stored(id, opts)
     return finish()
   end
   return (
-    service.wait(service.store().tail(id, here), function(tail)
+    service.wait_briefly(service.store().tail(id, here), function(tail)
       request = service.store().restore(id, key, here)
-      if tail then
+      if tail and (tail.file_bytes < LONG_BYTES or service.is_result_needed()) then
         return finish(tail, function()
           assert(blocking.wait(request, LOAD_TIMEOUT_MS), "the store does not respond")
           return assert(request:take())
         end)
       end
-      return service.wait(request, function(plan, err)
+      return service.wait_briefly(request, function(plan, err)
         service.report(err)
-        return finish(plan)
+        return when_loaded(plan, function()
+          return finish(plan)
+        end)
       end)
     end)
   )

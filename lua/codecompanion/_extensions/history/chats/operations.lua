@@ -63,7 +63,7 @@ end
 ---@return string? id, string? err
 function M.merge(ids, title, merged)
   saving.flush_deferred()
-  return service.call(service.store().merge(ids, title), merged)
+  return service.call_briefly(service.store().merge(ids, title), merged)
 end
 
 return M

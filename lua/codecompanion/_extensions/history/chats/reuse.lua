@@ -53,7 +53,7 @@ function M.attach(wanted, into)
   end
   saving.flush_deferred()
   local request = { chats = wanted, tokens = config.options.attach_tokens, redact = config.options.redact }
-  local ok, err = service.call(service.store().attachments(request), function(attachments)
+  local ok, err = service.call_briefly(service.store().attachments(request), function(attachments)
     local chat, problem = idle_chat(target)
     if not chat then
       return false, problem

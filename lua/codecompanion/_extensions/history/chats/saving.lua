@@ -1,17 +1,18 @@
 -- Sends snapshots of chats to Rust to be saved, and handles the results.
-local Mirror = require("codecompanion._extensions.history.host.mirror")
 local capture = require("codecompanion._extensions.history.host.capture")
 local config = require("codecompanion._extensions.history.config")
 local fields = require("codecompanion._extensions.history.host.fields")
 local log = require("codecompanion._extensions.history.log")
+local mirrors = require("codecompanion._extensions.history.host.mirror")
 local naming = require("codecompanion._extensions.history.chats.naming")
+local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
 local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----@alias CCH.Intent "baseline"|"watch"|"unsent"|"auto"|"manual" see `Intent` in `crates/core/src/runtime/saver.rs`
+---@alias CCH.Intent "baseline"|"watch"|"unsent"|"checkpoint"|"auto"|"manual" see `Intent` in `crates/core/src/runtime/saver.rs`
 
 ---How long after a change a draft, or a reply that is coming in, is saved.
 local UNSENT_DELAY_MS = 2500
@@ -44,12 +45,12 @@ end
 ---@param chat table
 ---@return CCH.Mirror?, string?
 local function update_mirror(tracked, chat)
-  tracked.mirror = tracked.mirror or Mirror.new()
+  tracked.mirror = tracked.mirror or native.get().mirror()
   if not tracked.mirror then
     return nil, service.problem()
   end
-  local ok, err = tracked.mirror:update(chat)
-  return ok and tracked.mirror.copy, err
+  local ok, err = mirrors.update(tracked.mirror, chat)
+  return ok and tracked.mirror, err
 end
 
 ---An independent copy of the chat as it is now, for background work.
@@ -155,7 +156,7 @@ end
 
 ---@param tracked CCH.Tracked
 function M.autosave(tracked)
-  autosave(tracked, "auto")
+  autosave(tracked, "checkpoint")
 end
 
 ---Autosaves a chat whose buffer is about to be closed or cleared.
@@ -201,7 +202,7 @@ end
 function M.close(tracked)
   tracking.id(tracked)
   tracking.finish(tracked)
-  local size = tracked.mirror and tracked.mirror.copy:release() or 0
+  local size = tracked.mirror and tracked.mirror:release() or 0
   tracked.mirror = nil
   service.later(service.store().close(tracked.key), function(_, err)
     by_key[tracked.key] = nil

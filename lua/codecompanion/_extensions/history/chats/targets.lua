@@ -18,7 +18,7 @@ function M.of(tracked, callback)
   if not saving.is_autosaved(tracked) then
     return callback({ id = tracking.id(tracked), unsaved = tracked })
   end
-  service.wait(saving.save(tracked, "auto"), function(ok, err)
+  service.wait_briefly(saving.save(tracked, "auto"), function(ok, err)
     -- The save may have given the chat a new id.
     service.drain()
     if not ok then

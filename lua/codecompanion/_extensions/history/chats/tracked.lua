@@ -11,7 +11,7 @@ local M = {}
 ---@field key integer identifies the buffer to Rust
 ---@field chat CCH.Chat
 ---@field bufnr? integer nil for a plain table that a script passed as a chat
----@field mirror? CCH.Lua.Mirror made by its first save
+---@field mirror? CCH.Mirror made by its first save
 ---@field host CCH.HostState
 ---@field id string its `save_id` when last read
 ---@field title? string

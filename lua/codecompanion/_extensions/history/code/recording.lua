@@ -70,7 +70,7 @@ end
 ---@param file CCH.Observed
 ---@param typed? string
 local function finish(tracked, file, typed)
-  assert(native.get().finish_observing(file, native.get().turn(tracked.mirror.copy), typed))
+  assert(native.get().finish_observing(file, native.get().turn(tracked.mirror), typed))
 end
 
 ---@param tracked CCH.Tracked
@@ -87,7 +87,7 @@ end
 local function end_command(tracked, call)
   local recording = tracked.recording --[[@as CCH.Recording]]
   if recording.commands and recording.commands.running[call] then
-    local turn = native.get().turn(tracked.mirror.copy)
+    local turn = native.get().turn(tracked.mirror)
     local command, is_late = commands.finish(recording.commands, call, turn)
     -- An agent goes straight on to the edits that it has announced. The watcher goes by these reads if it is slower.
     for _, announced in pairs(recording.calls) do

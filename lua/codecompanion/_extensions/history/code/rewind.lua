@@ -102,7 +102,8 @@ function M.rewind(target, message_index, opts, done)
   local asked = takes_files and opts or { dry_run = true, conflicts = opts.conflicts }
   local request = refuse_if_busy(target, asked)
     or service.store().rewind(targets.native(target), message_index, M.native_options(asked))
-  return service.call(request, function(report)
+  -- While files are being changed, their buffers must not be.
+  return (asked.dry_run and service.call_briefly or service.call)(request, function(report)
     report = takes_files and reload_buffers(report, opts)
       or { restored = {}, removed = {}, marked = {}, left = {}, stopped = false, file_count = 0, ran_commands = false }
     local err

@@ -1,6 +1,5 @@
 -- What the subcommands and the chat buffer's keys do, and to which chat.
 local api = require("codecompanion._extensions.history.api")
-local arguments = require("codecompanion._extensions.history.arguments")
 local changes = require("codecompanion._extensions.history.changes")
 local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
@@ -15,21 +14,6 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
----@param list CCH.Collection|CCH.PromptsOrCode
----@return fun(query: string?)
-local function browsing(list)
-  return function(query)
-    local tab = require("codecompanion._extensions.history.browser.tabs")[list]
-      or require("codecompanion._extensions.history.browser.prompts_and_code")[list]
-    local filter = list ~= "summaries" and list ~= "trash" and config.options.chat_filter or nil
-    require("codecompanion._extensions.history.browser").open({ tab = tab, query = query, filter = filter })
-  end
-end
-
-function M.browse()
-  browsing("chats")()
-end
-
 ---Browses the other chats, with <CR> attaching them to this one.
 ---@param chat CCH.Chat
 function M.browse_to_attach(chat)
@@ -43,15 +27,9 @@ function M.browse_to_attach(chat)
   require("codecompanion._extensions.history.browser").open({ tab = tab, filter = filter })
 end
 
-function M.browse_summaries()
-  browsing("summaries")()
-end
-
 function M.menu()
   vim.cmd.CodeCompanionHistory("help")
 end
-
-M.summaries = browsing("summaries")
 
 ---@param chat? CCH.Chat
 function M.save_chat(chat)
@@ -140,27 +118,6 @@ local function fork_at_cursor(kind)
     end)
   end)
 end
-
----@param query? string
----@param command CCH.CommandLine
-function M.search(query, command)
-  if command.range > 0 then
-    query = vim.trim((query or "") .. " " .. arguments.selection_query(command))
-  end
-  browsing("chats")(query)
-end
-
-function M.last()
-  if not require("codecompanion._extensions.history.browser").reopen() then
-    M.browse()
-  end
-end
-
-M.trash = browsing("trash")
-
-M.prompts = browsing("prompts")
-
-M.code = browsing("code")
 
 ---@param id? string
 function M.continue(id)

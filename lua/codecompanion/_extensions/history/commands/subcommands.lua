@@ -27,6 +27,14 @@ local function handler(name)
   end
 end
 
+---@param name string of a function in `lists.lua`
+---@return function
+local function list(name)
+  return function(...)
+    require(PREFIX .. "commands.lists")[name](...)
+  end
+end
+
 local CHAT, CHAT_OR_READER, FILE = { "chat" }, { "chat", "reader" }, { "file" }
 local ANY_VIEW_OF_A_CHAT = { "chat", "reader", "changes" }
 
@@ -142,9 +150,9 @@ SUBCOMMANDS = {
     on_range = "Search all chats for the selected text",
     chat_key = "keymap",
     takes = "query",
-    run = handler("search"),
+    run = list("search"),
   },
-  { name = "last", description = "Open the last list again, as it was", run = handler("last") },
+  { name = "last", description = "Open the last list again, as it was", run = list("last") },
   {
     name = "continue",
     description = "Open the latest chat, to go on with it",
@@ -173,17 +181,17 @@ SUBCOMMANDS = {
     name = "prompts",
     description = "Use a prompt that you have sent before",
     takes = "query",
-    run = handler("prompts"),
+    run = list("prompts"),
   },
-  { name = "code", description = "Put code from a reply below the cursor", takes = "query", run = handler("code") },
+  { name = "code", description = "Put code from a reply below the cursor", takes = "query", run = list("code") },
   {
     name = "summaries",
     description = "Browse the summaries of chats",
     chat_key = "summary.browse_summaries_keymap",
     takes = "query",
-    run = handler("summaries"),
+    run = list("summaries"),
   },
-  { name = "trash", description = "Bring back a deleted chat", takes = "query", run = handler("trash") },
+  { name = "trash", description = "Bring back a deleted chat", takes = "query", run = list("trash") },
   {
     name = "import",
     description = "Import a backup or an agent's sessions",

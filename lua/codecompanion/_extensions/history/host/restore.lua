@@ -1,7 +1,6 @@
 -- Opens a stored chat so that its next request is the one that it would have sent had it never closed. Only the
 -- messages and the adapter are essential: each later step may fail alone.
 local adapters = require("codecompanion._extensions.history.host.adapters")
-local annotations = require("codecompanion._extensions.history.host.annotations")
 local calls = require("codecompanion._extensions.history.host.compat.calls")
 local capture = require("codecompanion._extensions.history.host.capture")
 local chats = require("codecompanion._extensions.history.host.chats")
@@ -9,6 +8,7 @@ local context = require("codecompanion._extensions.history.host.context")
 local decorations = require("codecompanion._extensions.history.host.compat.decorations")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
+local mirrors = require("codecompanion._extensions.history.host.mirror")
 local names = require("codecompanion._extensions.history.host.compat.names")
 local notify = require("codecompanion._extensions.history.notify")
 local other_provider = require("codecompanion._extensions.history.host.other_provider")
@@ -69,7 +69,7 @@ local function restore_messages(chat, plan, messages, cycle)
   for _, message in ipairs(messages) do
     message._meta = type(message._meta) == "table" and message._meta or {}
     -- A chat saved in mid-turn has not counted that turn yet.
-    if message.role == "user" and vim.tbl_get(message, "opts", "visible") ~= false then
+    if message.role == "user" and (type(message.opts) ~= "table" or message.opts.visible ~= false) then
       cycle = math.max(cycle, (tonumber(message._meta.cycle) or 0) + 1)
     end
   end
@@ -111,14 +111,19 @@ local function go_to_end(chat)
   end
 end
 
+---Reads a plan's messages into Lua, or goes on with that.
 ---@param plan CCH.RestorePlan
----@return table[]
-function M.messages_of(plan)
-  local messages = {}
-  for _, batch in ipairs(plan.mirror:messages()) do
-    vim.list_extend(messages, batch)
+---@param milliseconds? number after which to stop
+---@return table[]? messages once they are all read
+function M.messages_of(plan, milliseconds)
+  local deadline = vim.uv.hrtime() + (milliseconds or math.huge) * 1e6
+  plan.loaded = plan.loaded or { mirror = plan.mirror:copy(), messages = {} }
+  while mirrors.read_more(plan.loaded.mirror, plan.loaded.messages) do
+    if vim.uv.hrtime() > deadline then
+      return nil
+    end
   end
-  return annotations.detach(messages)
+  return plan.loaded.messages
 end
 
 ---@param first CCH.RestorePlan the whole chat, or its end

@@ -1,5 +1,4 @@
 -- The health check's self-test: saves and restores scratch chats on the host. It sends no prompt and leaves no file.
-local Mirror = require("codecompanion._extensions.history.host.mirror")
 local acp = require("codecompanion._extensions.history.host.acp")
 local adapters = require("codecompanion._extensions.history.host.adapters")
 local agent = require("codecompanion._extensions.history.host.compat.agent")
@@ -10,6 +9,7 @@ local chats = require("codecompanion._extensions.history.host.chats")
 local context = require("codecompanion._extensions.history.host.context")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local mock_agent = require("codecompanion._extensions.history.host.acp.mock_agent")
+local mirrors = require("codecompanion._extensions.history.host.mirror")
 local native = require("codecompanion._extensions.history.native")
 local notify = require("codecompanion._extensions.history.notify")
 local restore = require("codecompanion._extensions.history.host.restore")
@@ -86,9 +86,9 @@ local OPERATIONS = {
 ---@param folder string for a store of its own
 ---@return CCH.RestorePlan
 local function saved_and_read(stored, folder)
-  local mirror = assert(Mirror.new())
-  assert(mirror:update(stored))
-  return assert(native.get().round_trip(mirror.copy, folder))
+  local mirror = assert(native.get().mirror())
+  assert(mirrors.update(mirror, stored))
+  return assert(native.get().round_trip(mirror, folder))
 end
 
 ---@param plan CCH.RestorePlan
@@ -98,7 +98,7 @@ end
 local function open(plan)
   local state
   local chat, failures = restore.open(plan, { hidden = true }, function()
-    return plan, restore.messages_of(plan)
+    return plan, assert(restore.messages_of(plan))
   end, function(_, made)
     state = made
   end)

@@ -2,8 +2,8 @@
 -- which tells a hung disk from a large job.
 local M = {}
 
-local SLICE_MS = 25
----How far a wait may exceed its timeout while threads are busy.
+local SLICE_MS = 10
+---How long threads may be at work before a wait ends, unless its caller says otherwise.
 local WORK_MS = 10000
 
 ---@return number milliseconds that all threads have worked
@@ -14,18 +14,21 @@ end
 
 ---@param request CCH.Request
 ---@param milliseconds integer
----@param is_interruptible? boolean wait as long as threads are busy, with redraws, until CTRL-C
+---@param work_ms? number `math.huge` waits as long as threads are busy, with redraws, until CTRL-C
 ---@return boolean is_answered
-function M.wait(request, milliseconds, is_interruptible)
-  local idle, deadline = 0, vim.uv.hrtime() + (milliseconds + WORK_MS) * 1e6
-  while milliseconds > 0 and idle < milliseconds do
+---@return boolean? is_at_work whether the wait has ended for the size of the job
+function M.wait(request, milliseconds, work_ms)
+  local idle, work, is_endless = 0, 0, work_ms == math.huge
+  local deadline = is_endless and math.huge or vim.uv.hrtime() + (milliseconds + WORK_MS) * 1e6
+  while milliseconds > 0 and idle < milliseconds and vim.uv.hrtime() < deadline do
     local before = cpu_time()
     if request:wait(SLICE_MS) then
       return true
     end
-    idle = idle + (cpu_time() - before < 1 and SLICE_MS or 0)
-    if is_interruptible and select(2, vim.wait(1)) == -2 or not is_interruptible and vim.uv.hrtime() > deadline then
-      break
+    local used = cpu_time() - before
+    idle, work = idle + (used < 0.4 and SLICE_MS or 0), work + math.min(used, SLICE_MS)
+    if work >= (work_ms or WORK_MS) or is_endless and select(2, vim.wait(1)) == -2 then
+      return request:wait(0), true
     end
   end
   return request:wait(0)

@@ -32,14 +32,26 @@ local function all(with_sessions)
     is_asking = true
     service.wait(service.store().entries(tonumber(listing.revision)), receive, TIMEOUT_MS)
   end
-  local new, absent, ids, list = require("table.new"), vim.NIL, listing.columns.save_id, {}
-  local entries, left_out = new(0, #ids), not with_sessions and listing.columns.agent or {}
-  for at, id in ipairs(ids) do
-    list[at] = new(0, 12)
+  local columns, absent, list = listing.columns, vim.NIL, {}
+  local entries, left_out = require("table.new")(0, #columns.save_id), not with_sessions and columns.agent or {}
+  for at, id in ipairs(columns.save_id) do
+    -- A constructor is several times quicker than setting fields.
+    list[at] = {
+      save_id = id,
+      title = columns.title[at],
+      updated_at = columns.updated_at[at],
+      model = columns.model[at],
+      adapter = columns.adapter[at],
+      message_count = columns.message_count[at],
+      token_estimate = columns.token_estimate[at],
+      cwd = columns.cwd[at] ~= absent and columns.cwd[at] or nil,
+      project_root = columns.project_root[at] ~= absent and columns.project_root[at] or nil,
+    }
     entries[id] = (left_out[at] or absent) == absent and list[at] or nil
   end
-  for name, column in pairs(listing.columns) do
-    for at, value in ipairs(column) do
+  for name, column in pairs(columns) do
+    local is_set = list[1] and list[1][name] ~= nil
+    for at, value in ipairs(is_set and {} or column) do
       if value ~= absent then
         list[at][name] = type(value) == "table" and vim.deepcopy(value) or value
       end

@@ -21,10 +21,24 @@ use crate::{Error, Result, guarded};
 const NO_MESSAGE: &str = "no message was found in it";
 /// Sub-agents are held until their session is stored, and are tried again after each this many.
 const SUBAGENTS_HELD: usize = 100;
+/// A larger file is not read ahead, which would hold several such sessions at once.
+const AHEAD_BYTES: u64 = 48 << 20;
 
 pub struct Pending<'a> {
     file: &'a SessionFile,
     listed: Listed,
+    /// Whether the session has never been read, so that no copy says where to start.
+    is_new: bool,
+}
+
+impl Pending<'_> {
+    /// Reads a session that needs nothing of the store, and so can be read on any thread. If that fails, or the session
+    /// is too long to hold, [`Round::take_in`] reads it.
+    pub fn read_if_new(&self) -> Option<Session> {
+        let mut is_whole = self.is_new && (self.file.metadata.len() <= AHEAD_BYTES || !self.listed.part.is_empty());
+        let read = is_whole.then(|| guarded(|| self.file.read(&self.listed.part, None, &mut |_| is_whole = false)));
+        read?.ok().filter(|_| is_whole)
+    }
 }
 
 /// A sub-agent's session that has been read, with its key in the ledger.
@@ -109,7 +123,7 @@ impl<'a> Round<'a> {
             let is_renamed = id.is_some_and(|id| self.title_hash(file, id) != state.title);
             if state.stamp != listed.stamp || is_renamed {
                 state.stamp = 0;
-                pending.push(Pending { file, listed: listed.clone() });
+                pending.push(Pending { file, listed: listed.clone(), is_new: state.ids.is_empty() });
             }
             known.sessions.insert(listed.part, state);
         }
@@ -118,8 +132,9 @@ impl<'a> Round<'a> {
         pending
     }
 
-    /// Reads and stores a session, and records that in the ledger. Only a failure of the store is an error.
-    pub fn take_in(&mut self, pending: Pending) -> Result<()> {
+    /// Reads a session unless it has been `read`, stores it, and records that in the ledger. Only a failure of the store
+    /// is an error.
+    pub fn take_in(&mut self, pending: &Pending, read: Option<Session>) -> Result<()> {
         let known = self.state(&(key(pending.file), pending.listed.clone())).clone();
         // Forks are made only by a read from the start.
         let id = known.ids.first().filter(|_| known.kind == Kind::Session && known.ids.len() == 1);
@@ -127,15 +142,15 @@ impl<'a> Round<'a> {
         let (mut progress, mut stored) = (Progress::default(), Ok(()));
         let mut overflow = |session| {
             if stored.is_ok() {
-                stored = self.store(&pending, &mut progress, session, false);
+                stored = self.store(pending, &mut progress, session, false);
             }
         };
-        let read = guarded(|| pending.file.read(&pending.listed.part, earlier.as_deref(), &mut overflow));
+        let read_now = || guarded(|| pending.file.read(&pending.listed.part, earlier.as_deref(), &mut overflow));
+        let read = read.map_or_else(read_now, Ok);
         // A file that cannot be opened, or a database that is busy, may be readable next time.
         let is_passing = matches!(read, Err(Error::Io { .. }));
         let read = read.map_err(|error| Error::Refused(error.cause()));
-        let stored =
-            stored.and(read).and_then(|session| guarded(|| self.store(&pending, &mut progress, session, true)));
+        let stored = stored.and(read).and_then(|session| guarded(|| self.store(pending, &mut progress, session, true)));
         let mut state = progress.state;
         drop(progress.copy);
         if let Err(error @ (Error::Refused(_) | Error::Unreadable { .. })) = &stored {
@@ -145,7 +160,7 @@ impl<'a> Round<'a> {
             stored?;
         }
         state.ids.iter().for_each(|id| self.settle(id));
-        *self.state(&(key(pending.file), pending.listed)) = state;
+        *self.state(&(key(pending.file), pending.listed.clone())) = state;
         if self.subagents.len().is_multiple_of(SUBAGENTS_HELD) { self.store_subagents(false) } else { Ok(()) }
     }
 

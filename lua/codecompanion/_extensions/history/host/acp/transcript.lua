@@ -111,7 +111,8 @@ function M.text(chat, session, own)
   if not knows_earlier_prompts and (first or session ~= own) then
     first = 1
   end
-  local mirror = first and require("codecompanion._extensions.history.host.mirror").new()
+  local native = require("codecompanion._extensions.history.native").get()
+  local mirror = first and native.mirror()
   if not mirror then
     return nil
   end
@@ -119,8 +120,8 @@ function M.text(chat, session, own)
   local missed = vim.tbl_map(function(message)
     return masked[message] or message
   end, vim.tbl_filter(M.is_remembered, vim.list_slice(chat.messages, first)))
-  if mirror:update({ messages = missed }) then
-    return (require("codecompanion._extensions.history.native").get().briefing(mirror.copy, knows_earlier_prompts))
+  if require("codecompanion._extensions.history.host.mirror").update(mirror, { messages = missed }) then
+    return (native.briefing(mirror, knows_earlier_prompts))
   end
 end
 
