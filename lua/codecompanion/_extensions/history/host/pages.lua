@@ -24,6 +24,16 @@ function M.page(mirror, ending)
   return assert(mirror:page(ending or { messages = 0, bytes = 0 }, style))
 end
 
+---@param lines string[] of a chat's buffer
+---@return integer? line that stands for the messages which are not drawn yet
+function M.more_line(lines)
+  for number, line in ipairs(lines) do
+    if line == MORE_LINE or chats.is_user_header(line) then
+      return line == MORE_LINE and number or nil
+    end
+  end
+end
+
 ---Changes lines above the conversation.
 ---@param chat CCH.Chat
 ---@param row integer from 0

@@ -5,6 +5,7 @@ local chats = require("codecompanion._extensions.history.host.chats")
 local drafts = require("codecompanion._extensions.history.host.drafts")
 local input = require("codecompanion._extensions.history.host.compat.input")
 local native = require("codecompanion._extensions.history.native")
+local pages = require("codecompanion._extensions.history.host.pages")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
@@ -77,19 +78,24 @@ local function locate(lines, message, limit)
 end
 
 ---@param chat CCH.Chat
+---@param from? integer the first line that matters
 ---@return { index: integer, line: integer, top: integer }[] starts of the messages that could be found, last first
-local function starts(chat)
+local function starts(chat, from)
   local found, lines = {}, vim.api.nvim_buf_get_lines(chat.bufnr, 0, -1, false)
   local last_header, shows_output = user_header(lines, #lines), tool_lines.style() == "output"
   -- A turn that has failed, or is not over, has no header for the next prompt.
   local ends_with_draft = not (chat.current_request or input.buffer(chat)) and last_header > drafts.last_sent(chat)
   local limit = ends_with_draft and last_header - 1 or #lines
+  local undrawn = pages.more_line(lines) or 0
   for index = #chat.messages, 1, -1 do
+    if limit <= undrawn or found[1] and found[#found].top <= (from or 0) then
+      break
+    end
     local message = chat.messages[index]
     local is_shown = message.role ~= "system"
       and (shows_output or message.role ~= "tool")
       and vim.tbl_get(message, "opts", "visible") ~= false
-    if limit > 0 and is_shown and type(message.content) == "string" and message.content:find("%S") then
+    if is_shown and type(message.content) == "string" and message.content:find("%S") then
       local line = locate(lines, message, limit)
       if line then
         table.insert(found, { index = index, line = math.min(line, #lines) })
@@ -121,7 +127,7 @@ function M.message_under_cursor(chat)
   if vim.api.nvim_get_current_buf() ~= chat.bufnr then
     return nil
   end
-  local found = starts(chat)
+  local found = starts(chat, vim.fn.line("."))
   return found[1] and index_at(found, vim.fn.line("."))
 end
 
@@ -131,7 +137,7 @@ end
 ---@param to integer
 ---@return [integer, integer]? indices of the first and the last in `chat.messages`
 function M.messages_between(chat, from, to)
-  local found = starts(chat)
+  local found = starts(chat, from)
   if not found[1] then
     return nil
   end
@@ -172,7 +178,7 @@ end
 ---@param index integer
 ---@param sought? CCH.Sought
 function M.go_to(chat, state, index, sought)
-  require("codecompanion._extensions.history.host.pages").reveal(chat, state, index)
+  pages.reveal(chat, state, index)
   local found = starts(chat)
   local start = vim.iter(found):rfind(function(candidate)
     return candidate.index >= index
