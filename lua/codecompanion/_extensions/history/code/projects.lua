@@ -79,6 +79,8 @@ function M.continued(tracked)
   local choices = { "Move its chats to " .. shown(new), "Leave them" }
   vim.schedule(function()
     vim.ui.select(choices, { prompt = ("This chat's folder, %s, is gone:"):format(shown(old)) }, function(_, number)
+      -- As in `offer_directory`.
+      vim.cmd.redraw()
       if number == 1 then
         service.call(service.store().move_folder(old, new), function(ids)
           move_open_chats(old, new)

@@ -159,7 +159,7 @@ function M.resolve(stored)
   if type(model) ~= "string" or not adapter.schema.model then
     settings.model = nil
   elseif model ~= default and is_unlisted(adapter, model) and not stored.history.model_unlisted then
-    notify.warn(("The model `%s` is no longer offered by `%s`; the chat goes on with its default"):format(model, name))
+    notify.warn(("Model `%s` is gone; using the default"):format(model))
     settings.model = nil
   else
     M.set_model(adapter, model)
@@ -228,9 +228,7 @@ end
 function M.require_choice(chat, state)
   local placeholder = chat.adapter
   state.lost_adapter = { part = state.parts.adapter, placeholder = placeholder }
-  notify.warn(
-    ("This chat's adapter, `%s`, is not configured. You can choose another when you send"):format(placeholder.name)
-  )
+  notify.warn(("Adapter `%s` is missing; choose one when you send"):format(placeholder.name))
   for _, method in ipairs({ "submit", "regenerate" }) do
     local function on_choice(choice)
       local problem = choice and M.switch(chat, choice)

@@ -96,7 +96,7 @@ local function look_up_schemas(chat)
     end
   end
   if missing[1] then
-    notify.warn("This chat goes on without tools that are not configured: " .. table.concat(missing, ", "))
+    notify.warn("Tools left out as not configured: " .. table.concat(missing, ", "))
   end
 end
 
