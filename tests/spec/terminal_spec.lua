@@ -107,6 +107,16 @@ case("an option gets the command instead, and a chat of ours opens in a buffer",
   expect.equal(vim.uv.fs_stat(t.dir .. "/ran"), nil)
 end)
 
+case("in a chat of ours, resume says why no terminal opens", function(t)
+  t.store:add({ save_id = "ours", cwd = t.project, project_root = t.project })
+  local nvim = t:start()
+  nvim:command("CodeCompanionHistory resume ours")
+  nvim:wait_for_chat("ours")
+  expect.equal(nvim.notifications, {})
+  nvim:command("CodeCompanionHistory resume")
+  nvim:wait_for_notification("no agent's session")
+end)
+
 case("a session that is gone can be handed to an agent that is installed", UNIX, function(t)
   import_session(t)
   os.remove(session_file(t))

@@ -1,7 +1,9 @@
 -- Resumes an agent's session in that agent's own program, in a terminal. This needs no host.
+local chats = require("codecompanion._extensions.history.host.chats")
 local config = require("codecompanion._extensions.history.config")
 local notify = require("codecompanion._extensions.history.notify")
 local service = require("codecompanion._extensions.history.service")
+local tracking = require("codecompanion._extensions.history.chats.tracked")
 
 local M = {}
 
@@ -106,6 +108,10 @@ end
 function M.resume(id)
   local ok, err = service.call(service.store().resumption(id), function(plan)
     if plan.kind == "ours" then
+      local current = tracking.of(chats.get(vim.api.nvim_get_current_buf()))
+      if current and tracking.id(current) == id then
+        notify.info("This chat has no agent's session to resume, so it goes on here")
+      end
       return require("codecompanion._extensions.history.chats.restoring").restore(id) ~= nil
     elseif plan.kind == "launch" then
       return start(id, plan)
