@@ -2,6 +2,7 @@
 
 local Browser = require("harness.browser")
 local case = require("harness").case
+local code = require("harness.code")
 local expect = require("harness.expect")
 
 require("harness").scope("neovims")
@@ -76,6 +77,18 @@ case("a file, the reader and any other buffer each get their own", function(t)
   for _, name in ipairs({ "continue", "resume", "fork", "rewind" }) do
     expect.contains(nvim:call("return vim.fn.maparg(..., 'n', false, true).desc", menu[name]):lower(), name)
   end
+end)
+
+case("the reader and the list of changes have its key", { needs = { "real-host" } }, function(t)
+  local nvim = t:start(code.unattended(SELECT))
+  nvim:open_chat()
+  code.turn(t, nvim, "@{create_file} Add a", code.create("a.lua", "return 1\n"))
+  nvim:command("CodeCompanionHistory read")
+  nvim:wait_for_screen("g? keys")
+  expect.equal(offered(nvim, "gH").rewind, "U")
+  nvim:command("CodeCompanionHistory changes")
+  nvim:wait_for_screen("A a.lua")
+  expect.equal(offered(nvim, "gH").read, "")
 end)
 
 case("without CodeCompanion it offers nothing that needs it", function(t)

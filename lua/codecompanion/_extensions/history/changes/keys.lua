@@ -1,5 +1,6 @@
 -- The keys of the list of changes, and the popup that lists them.
 local actions = require("codecompanion._extensions.history.changes.actions")
+local buffer = require("codecompanion._extensions.history.reader.buffer")
 
 local M = {}
 
@@ -30,6 +31,7 @@ end
 
 ---@param view CCH.ChangesView
 function M.map(view)
+  buffer.map_menu(view.buf)
   for _, row in ipairs(KEYS) do
     for key in row[1]:gmatch("%S+") do
       vim.keymap.set("n", key, function()

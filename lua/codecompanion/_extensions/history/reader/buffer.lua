@@ -1,4 +1,6 @@
 -- The kind of buffer that the reader and the list of changes have: read-only, and gone with its last window.
+local config = require("codecompanion._extensions.history.config")
+
 local M = {}
 
 ---@class CCH.BufferHandlers
@@ -47,6 +49,15 @@ function M.create(name, handlers)
     end)
   )
   return buf
+end
+
+---Gives the buffer the menu's key, as a chat has. Keys that are mapped afterwards win.
+---@param buf integer
+function M.map_menu(buf)
+  local opts = { buffer = buf, desc = config.options.menu_keymap_description }
+  for _, key in ipairs(config.options.menu_keymap.n or {}) do
+    vim.keymap.set("n", key, "<Cmd>CodeCompanionHistory help<CR>", opts)
+  end
 end
 
 ---Goes to the buffer's window, or else shows it in a new tab.

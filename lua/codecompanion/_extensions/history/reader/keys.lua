@@ -1,5 +1,6 @@
 -- The reader's keys, and the popup that lists them.
 local actions = require("codecompanion._extensions.history.reader.actions")
+local buffer = require("codecompanion._extensions.history.reader.buffer")
 
 local M = {}
 
@@ -30,6 +31,7 @@ end
 
 ---@param reader CCH.Reader
 function M.map(reader)
+  buffer.map_menu(reader.buf)
   for _, key in ipairs(KEYS) do
     local run = key[3]
     if run then
