@@ -143,6 +143,42 @@ Browser.case("a chat that arrives shows up, and the cursor and marks stay on the
   nvim:wait_for_chat("banana")
 end)
 
+---Saves chats that are newer than all others, and waits until they are listed.
+local function add_newer(t, nvim, ...)
+  for age, title in ipairs({ ... }) do
+    t.store:add({
+      save_id = title:lower(),
+      title = title,
+      reply = "Reply on " .. title:lower(),
+      updated_at = os.time() - age,
+    })
+  end
+  nvim.history.flush()
+  for _, title in ipairs({ ... }) do
+    nvim:wait_for_screen(title)
+  end
+end
+
+Browser.case("while the list fills, a cursor that was not moved stays near its top", function(t, browser)
+  browser:add_chats("Apple")
+  local nvim = browser:open()
+  add_newer(t, nvim, "Banana", "Cherry", "Damson")
+  browser:wait_until_gone("Reply on apple")
+  browser:wait_for_preview("")
+  nvim:keys("<CR>")
+  nvim:wait("a chat", "return Probe.chat() ~= nil")
+  expect.equal(vim.list_contains({ "banana", "cherry", "damson" }, nvim:save_id()), true)
+end)
+
+Browser.case("while the list fills, a cursor that was moved stays on its chat", function(t, browser)
+  browser:add_chats("Apple", "Banana")
+  local nvim = browser:open()
+  browser:step_to("banana")
+  add_newer(t, nvim, "Cherry", "Damson", "Elder")
+  nvim:keys("<CR>")
+  nvim:wait_for_chat("banana")
+end)
+
 Browser.case("closing leaves no window or option behind, and it opens again", function(_, browser)
   browser:add_chats("Apple")
   local nvim = browser:open()

@@ -61,7 +61,7 @@ function Controller:start(earlier)
   listing.project_root = (earlier or listing).project_root
   self:reload()
   local answered = listing:wait((self.picker.static or earlier or starts_on) and TIMEOUT_MS or FRAME_MS)
-  if answered and (self.listing.failure or self:is_tab_empty()) then
+  if answered and (self.listing.failure or self:is_tab_empty() and not self:awaits_sessions()) then
     return
   end
   if self.picker.static then
@@ -136,6 +136,13 @@ function Controller:is_tab_empty()
   return #listing.entries == 0 and listing.query == "" and not listing.failure and not listing.project_root
 end
 
+---Whether an empty list may be about to fill, as it does in the first seconds of following an agent.
+---@private
+---@return boolean
+function Controller:awaits_sessions()
+  return self.tab.lists_sessions == true and config.options.agents[1] ~= nil and not self.picker.static
+end
+
 ---@package
 ---@param changed boolean
 function Controller:on_answer(changed)
@@ -144,7 +151,7 @@ function Controller:on_answer(changed)
     -- Damaged files are only known once a first listing has synced the index.
     service.report_damage(service.later)
     self:update_title()
-    if self:is_tab_empty() then
+    if self:is_tab_empty() and not self:awaits_sessions() then
       local filtered_out = self.filter and next(saved_entries.filtered(nil, true))
       notify.info(filtered_out and "No saved chat passes the filter" or self.tab.when_empty)
     end
@@ -162,6 +169,9 @@ end
 ---@private
 ---@return string? advice if nothing matches
 function Controller:advise()
+  if self:is_tab_empty() and self:awaits_sessions() then
+    return "No chats yet"
+  end
   local scope_key = self.listing.project_root and self.listing:is_empty() and keys.of("scope", "i")[1]
   return scope_key and ("No match: %s for all projects"):format(scope_key) or self.listing:advice()
 end
@@ -207,7 +217,7 @@ end
 ---Lists again after an action.
 ---@param new? string the name of an entry that the action has made, to which the cursor goes
 function Controller:reload(new)
-  self.listing.wanted = new
+  self.listing.wanted, self.listing.resting_on = new, nil
   if self.tab.load then
     self.tab.load()
   end

@@ -4,6 +4,8 @@ local notify = require("codecompanion._extensions.history.notify")
 
 local PAGE_SIZE = 100
 local NEAR_END = 30
+---A cursor that was left on the first entry follows it only this far down. Any further, the list is still filling.
+local NEAR_TOP = 3
 
 ---@class CCH.Browser.Listing
 ---@field tab CCH.Browser.Tab
@@ -15,6 +17,7 @@ local NEAR_END = 30
 ---@field entries CCH.Browser.Entry[]
 ---@field cursor_entry? CCH.Browser.Entry the entry that the cursor was last on
 ---@field wanted? string the name of an entry for the cursor to go to, as soon as it is listed
+---@field resting_on? string the name of the entry that was first, until the user moves the cursor or acts
 ---@field is_current boolean whether `entries` reflects everything that the user has done
 ---@field failure? string why the last request failed
 ---@field private on_answer fun(changed: boolean)
@@ -109,6 +112,11 @@ function Listing:on_cursor(entry)
   if entry and self.entries[entry.index] == entry and (has_moved or entry.name == self.wanted) then
     self.wanted = nil
   end
+  if entry and entry.index == 1 then
+    self.resting_on = entry.name
+  elseif has_moved then
+    self.resting_on = nil
+  end
   self.cursor_entry = entry or before
   if entry and entry.query == self.query and self:has_more() and entry.index > self.limit - NEAR_END then
     self.limit = self.limit * 2
@@ -168,7 +176,12 @@ function Listing:locate(previous)
   elseif not (previous and first and previous.query == first.query) then
     return 1
   end
-  return self:index_of(previous.name) or math.min(previous.index, #self.entries)
+  local index = self:index_of(previous.name)
+  local is_resting = previous.name == self.resting_on and previous.index <= NEAR_TOP
+  if is_resting and index and index > NEAR_TOP then
+    return 1
+  end
+  return index or math.min(previous.index, #self.entries)
 end
 
 return Listing

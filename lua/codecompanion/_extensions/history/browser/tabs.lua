@@ -21,6 +21,7 @@ local tracking = require("codecompanion._extensions.history.chats.tracked")
 ---@field ask fun(request: CCH.Browser.SearchParams, callback: fun(rows: table[]?, err: string?)) cancels earlier calls
 ---@field preview? fun(entry: CCH.Browser.Entry): CCH.Request a `CCH.Browser.Preview`, or its `text` and `language`
 ---@field has_filters? boolean whether its query takes the search filters
+---@field lists_sessions? boolean whether the sessions of agents that are followed come into it
 ---@field is_menu? boolean whether it lists commands, so that `last` passes over it
 ---@field starts_on? fun(entry: CCH.Browser.Entry): boolean the cursor starts on the first entry that passes
 ---@field load? fun() runs at the start and after an action, before `ask`
@@ -67,6 +68,7 @@ end
 M.chats = stored("chats", {
   title = "Saved Chats",
   when_empty = "The chat history is empty",
+  lists_sessions = true,
   actions = {
     open = opening.open,
     reader = opening.read,

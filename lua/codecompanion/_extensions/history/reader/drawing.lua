@@ -1,5 +1,7 @@
 -- Puts a reading in its buffer, and keeps each window's cursor and folds while it changes.
 -- The folds are manual: any other method would have Neovim look at every line.
+local presence = require("codecompanion._extensions.history.host.presence")
+
 local M = {}
 
 local WINDOW_OPTIONS = {
@@ -19,11 +21,17 @@ local WINDOW_OPTIONS = {
   foldminlines = 1,
   foldtext = "",
   winhighlight = "Folded:CodeCompanionHistoryFolded",
-  -- The title is in a variable, so that nothing in it is taken for an item of the bar.
-  winbar = "%{printf('%.*S', max([1, winwidth(0) - 33]), get(b:, 'codecompanion_history_title', ''))}"
-    .. "%=%#CodeCompanionHistoryKey#C%* continue  %#CodeCompanionHistoryKey#R%* resume"
-    .. "  %#CodeCompanionHistoryKey#g?%* keys",
 }
+
+---@return string
+local function winbar()
+  -- Asking whether the host is available would load one that is lazy.
+  local first = presence.is_set_up and "C%* continue" or "D%* changes"
+  -- The title is in a variable, so that nothing in it is taken for an item of the bar.
+  return "%{printf('%.*S', max([1, winwidth(0) - 33]), get(b:, 'codecompanion_history_title', ''))}%="
+    .. ("%#CodeCompanionHistoryKey#" .. first)
+    .. "  %#CodeCompanionHistoryKey#R%* resume  %#CodeCompanionHistoryKey#g?%* keys"
+end
 
 ---@param line integer?
 ---@return boolean
@@ -55,6 +63,7 @@ function M.enter(reading)
   for option, value in pairs(WINDOW_OPTIONS) do
     vim.wo[0][0][option] = value
   end
+  vim.wo[0][0].winbar = winbar()
   vim.opt_local.fillchars = vim.tbl_extend("force", vim.opt_global.fillchars:get(), { fold = " " })
   vim.cmd("normal! zE")
   add_folds(folds, is_open)
