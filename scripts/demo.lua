@@ -12,10 +12,12 @@ local WELCOME = [[
 
 This is a throwaway profile with a scripted LLM. Nothing leaves this machine, and nothing is kept.
 
-    :CodeCompanionHistory   browse the sample chats; Enter opens one
-    :CodeCompanionChat      start a chat: write, then Enter in normal mode sends
-    gh                      browse from inside a chat
-    :qa                     leave
+    :CodeCompanionHistory          browse the sample chats; Enter opens one
+    :CodeCompanionChat             start a chat: write, then Enter in normal mode sends
+    gh                             browse from inside a chat
+    :edit cache.lua                a file that made-up agents have changed
+    :CodeCompanionHistory blame!   there, show the prompt beside each line
+    :qa                            leave
 ]]
 
 local function say(template, ...)
@@ -38,8 +40,14 @@ end
 
 local function hand_over_the_terminal(t)
   t:write("README.md", WELCOME)
-  local args, private =
-    t:prepare({ interactive = true, history = { auto_generate_title = true }, args = { "README.md" } })
+  dofile(root .. "/scripts/demo_sessions.lua")(t)
+  -- The sessions are made up, so no real agent may be started on them.
+  local host = { adapters = { acp = { claude_code = false, codex = false } } }
+  local function open_terminal(launch)
+    vim.notify("Outside the demo, this runs " .. launch.cmd[1])
+  end
+  local history = { auto_generate_title = true, agents = { "claude", "codex" }, open_terminal = open_terminal }
+  local args, private = t:prepare({ interactive = true, history = history, host = host, args = { "README.md" } })
   for _, name in ipairs({ "TERM", "COLORTERM", "TERMINFO", "TERMINFO_DIRS", "TMUX" }) do
     private[name] = vim.env[name]
   end
