@@ -184,18 +184,29 @@ function M.held(run)
   nvim.history.pin_chat("long")
   nvim:open_chat()
   nvim:call(function()
+    -- Timers run in `vim.wait`, but keys do not.
+    Bench.pause = vim.wait
+    -- selene: allow(incorrect_standard_library_use)
+    vim.wait = function(...)
+      local start, results = vim.uv.hrtime(), { Bench.pause(...) }
+      Bench.waited = math.max(Bench.waited or 0, (vim.uv.hrtime() - start) / 1e6)
+      return unpack(results)
+    end
     -- selene: allow(incorrect_standard_library_use)
     vim.notify = vim.schedule_wrap(function(text)
       vim.api.nvim_echo({ { text:sub(1, 60) } }, false, {})
     end)
   end)
   for _, command in ipairs(COMMANDS) do
-    nvim:call("Bench.await_idle() Bench.stop = Bench.watch_event_loop()")
+    nvim:call("Bench.await_idle() Bench.waited = 0 Bench.stop = Bench.watch_event_loop()")
     for _, step in ipairs(vim.list_slice(command, 2)) do
       nvim:keys(step[1])
       nvim:wait_for_screen(step[2])
     end
-    run.report(("editor held by %s, 56 MB chat"):format(command[1]), nvim:call("vim.wait(300) return Bench.stop()"))
+    run.report(
+      ("editor held by %s, 56 MB chat"):format(command[1]),
+      nvim:call("Bench.pause(300) return math.max(Bench.stop(), Bench.waited)")
+    )
   end
   nvim:kill()
 end

@@ -258,3 +258,20 @@ case(
     expect.equal(nvim.history.blame(path, 1), {})
   end
 )
+
+case("no answer is not taken for none while the index is being built", function(t)
+  local nvim = t:start()
+  nvim:command("edit " .. t:write("mine.lua", LINES))
+  nvim:call(function()
+    require("codecompanion._extensions.history.service").progress = function()
+      return { done = 3, total = 90 }
+    end
+  end)
+  for count, command in ipairs({ "blame", "blame!", "file" }) do
+    nvim:command("CodeCompanionHistory " .. command)
+    nvim:await("an answer", function()
+      return #nvim.notifications == count
+    end)
+    expect.contains(nvim.notifications[count].message, "No answer yet: 3 of 90 chats are indexed")
+  end
+end)

@@ -149,3 +149,42 @@ case("a summary of an open chat that was redacted and deleted from the shell lac
     { "It used " .. secrets.label, "Use " .. secrets.label }
   )
 end)
+
+case("a chat's parent and forks lose its secret, and keep their own", function(t)
+  local nvim, own = t:start(), "ghp_" .. ("Zy9Xw8Vu7"):rep(4)
+  local parent = nvim:chat("Use " .. TOKEN)
+  local named, sibling = nvim.history.fork_chat(parent), nvim.history.fork_chat(parent)
+  nvim:restore(sibling)
+  nvim:say("And " .. own)
+  nvim:quit()
+  expect.contains(cli(t, "redact", named), "in 3 chats")
+  expect.equal(holding(t, TOKEN:sub(5)), {})
+  expect.contains(files.read(t.store:path(sibling)), own)
+end)
+
+case("an editor that has the chat open drops a secret that was removed elsewhere", function(t)
+  local nvim = t:start()
+  local id = nvim:chat("Use " .. TOKEN)
+  nvim.history.flush()
+  cli(t, "redact", id)
+  nvim:wait_for_screen("Use " .. LABEL)
+  nvim:say("Go on")
+  expect.lacks(t.llm.chat:last().raw, TOKEN)
+end)
+
+case("the earlier pages of a long chat do not draw it again", function(t)
+  local messages = { { role = "user", content = "Use " .. TOKEN, opts = { visible = true } } }
+  for turn = 1, 200 do
+    table.insert(messages, { role = "llm", content = ("Some more words.\n"):rep(150), opts = { visible = true } })
+    table.insert(messages, { role = "user", content = "Question " .. turn, opts = { visible = true } })
+  end
+  t.store:add({ save_id = "long", messages = messages })
+  local nvim = t:start()
+  nvim:restore("long")
+  will_answer(nvim, 1)
+  nvim:command("CodeCompanionHistory redact")
+  nvim:wait_for_notification("Removed 1 secret in 1 chat")
+  expect.lacks(nvim:buffer_text(), "Use ")
+  nvim:call("Probe.history().restore_chat('long', { message_index = 1 })")
+  expect.contains(nvim:buffer_text(), "Use " .. LABEL)
+end)

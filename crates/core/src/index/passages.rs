@@ -4,10 +4,6 @@ use std::borrow::Cow;
 
 use crate::chat::{Conversation, Kind, Message};
 use crate::render::plain::{self, Calls};
-use crate::text;
-
-/// Of a longer tool output, only the first and the last half of this many bytes are indexed.
-pub const TOOL_OUTPUT_CAP: usize = 128 << 10;
 
 /// The part of a chat that a text is from, highest ranking first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -88,7 +84,6 @@ impl<'a> Source<'a> {
             ],
             _ if !is_own => Vec::new(),
             Kind::Prompt => vec![(Field::Prompt, message.text())],
-            Kind::ToolOutput => vec![(Field::ToolOutput, capped(message.text()))],
             _ => vec![(Field::ToolOutput, message.text())],
         };
         let written = texts.into_iter().filter(|(_, text)| !text.is_empty());
@@ -99,12 +94,4 @@ impl<'a> Source<'a> {
 fn calls(message: &Message) -> String {
     let own = message.calls().filter(|call| !call.recalls());
     own.map(|call| format!("{} {}", call.name(), call.plain_arguments())).collect::<Vec<_>>().join("\n")
-}
-
-fn capped(whole: Cow<'_, str>) -> Cow<'_, str> {
-    if whole.len() <= TOOL_OUTPUT_CAP {
-        return whole;
-    }
-    let head = &whole[..text::boundary(&whole, TOOL_OUTPUT_CAP / 2)];
-    format!("{head}\n{}", &whole[text::boundary(&whole, whole.len() - TOOL_OUTPUT_CAP / 2)..]).into()
 }

@@ -232,6 +232,17 @@ mod tests {
     }
 
     #[test]
+    fn the_middle_of_a_long_output_is_indexed() {
+        let (folder, filler) = (tempfile::tempdir().unwrap(), "line of a log\n".repeat(20_000));
+        let output = serde_json::json!({"role": "tool", "content": format!("{filler}heron\n{filler}")});
+        let long = crate::chat::Chat::from_value(&serde_json::json!({"messages": [output]})).unwrap();
+        indexed(&folder).store.write_chat("1", long).unwrap();
+        let word = format!("{}heron", crate::index::block::Tier::Tool.tag(Folder::Chats));
+        let found = indexed(&folder).index.fulltext().unwrap().matches(&word, crate::index::fulltext::ALL_KEYS, 1);
+        assert_eq!(found.unwrap().len(), 1);
+    }
+
+    #[test]
     fn a_check_finds_a_renamed_file_and_a_text_index_that_has_lost_a_write() {
         let folder = tempfile::tempdir().unwrap();
         let names =

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::index::Progress;
+use crate::mask::Removed;
 use crate::ops::save::Outcome;
 
 /// Something that the editor should know.
@@ -20,6 +21,8 @@ pub enum Event {
     Answered { ticket: u64 },
     /// A save of this buffer was tried.
     Save { buffer: u64, result: Option<Outcome>, error: Option<String>, will_retry: bool },
+    /// This buffer still has secrets that have been redacted from its chat.
+    Redacted { buffer: u64, removed: Removed },
     /// Listings or search results may differ now.
     Changed { progress: Option<Progress> },
     /// These chats have expired.

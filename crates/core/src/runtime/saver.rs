@@ -69,6 +69,8 @@ pub enum Job {
     Closed(u64, Request<()>),
     /// The chat with this id was deleted. Its unsaved snapshots must not bring it back.
     Deleted(String),
+    /// A file of the chat with this id has changed in the store.
+    Changed(String),
     /// Try the failed saves again now.
     Retry,
 }
@@ -111,7 +113,7 @@ impl Queue {
     fn take_due(&mut self) -> Option<PutOff> {
         let first = self.put_off.first()?;
         let can_go_first = |job: &Job| {
-            let Job::Save(next, ..) = job else { return false };
+            let Job::Save(next, ..) = job else { return matches!(job, Job::Changed(_)) };
             let is_same_chat = |(save, _): &Snapshot| (save.buffer == next.buffer) == (save.id == next.id);
             next.intent >= Intent::Checkpoint && self.put_off.iter().all(|it| is_same_chat(&it.snapshot))
         };
@@ -212,6 +214,8 @@ struct Buffer {
     closing: Option<Request<()>>,
     /// The file that holds a long chat's newest messages until the whole chat is next saved.
     unsent_file: Option<PathBuf>,
+    /// The redacted secrets of which the editor has been told.
+    told: Removed,
 }
 
 /// The state of the saver's thread.
@@ -259,6 +263,13 @@ impl Buffers<'_> {
                     self.runtime.rescuer.on_safe(*key, &buffer.link);
                 }
             }
+            Job::Changed(id) => {
+                for (key, buffer) in self.open.iter_mut().filter(|(_, buffer)| buffer.link.id() == id) {
+                    // The next save reports a file that cannot be read.
+                    let _ = guarded(|| buffer.link.look_for_removed(self.runtime.history()));
+                    buffer.tell_of_removed(*key, self.runtime);
+                }
+            }
             Job::Retry => {
                 let pause = self.retry.map_or(FIRST_RETRY, |(_, pause)| (pause * 2).min(SLOWEST_RETRY));
                 for key in self.failed() {
@@ -295,7 +306,7 @@ impl Buffers<'_> {
         let (runtime, buffer) = (self.runtime, self.open.entry(key).or_default());
         let intent = intent.max(buffer.failed.take().unwrap_or(intent));
         let result = guarded(|| buffer.link.save(runtime.history(), intent == Intent::Manual));
-        runtime.rescuer.on_removed(key, buffer.link.removed());
+        buffer.tell_of_removed(key, runtime);
         if let Err(Error::Io { .. } | Error::Locked(_)) = &result {
             buffer.failed = Some(intent.max(Intent::Auto));
             self.retry.get_or_insert((Instant::now() + FIRST_RETRY, FIRST_RETRY));
@@ -335,6 +346,14 @@ impl Buffers<'_> {
 }
 
 impl Buffer {
+    fn tell_of_removed(&mut self, buffer: u64, runtime: &Runtime) {
+        runtime.rescuer.on_removed(buffer, self.link.removed());
+        if self.told != *self.link.removed() && self.link.shows_removed() {
+            self.told = self.link.removed().clone();
+            runtime.events.send(Event::Redacted { buffer, removed: self.told.clone() });
+        }
+    }
+
     fn keep_unsent(&mut self, runtime: &Runtime) -> Result<bool> {
         let is_long = self.link.unsaved().is_some_and(|(chat, _)| chat.size() > LONG_CHAT);
         let Some(start) = is_long.then(|| self.link.tail_start()).flatten() else { return Ok(false) };

@@ -1,9 +1,10 @@
-//! The thread that tells the indexer of files that other programs add to the store, change or remove.
+//! The thread that tells the indexer and the saver of files that other programs add to the store, change or remove.
 
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use super::Runtime;
+use super::saver::Job;
 use crate::store::{Folder, Store};
 use crate::watch::{Change, Watcher, Watches};
 
@@ -32,6 +33,7 @@ impl StoreWatcher {
                     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
                     if let Some(id) = Folder::by_id().find_map(|folder| folder.name_of(name)) {
                         shared.indexer.schedule(|pending| _ = pending.ids.insert(id.into()));
+                        shared.saver.push(Job::Changed(id.into()));
                     }
                 }
             };

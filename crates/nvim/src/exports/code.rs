@@ -12,7 +12,7 @@ use serde_json::json;
 use super::args::ChatTarget;
 use super::commands::Ended;
 use super::{Args, Exports, Store};
-use crate::to_lua::Plain;
+use crate::to_lua::{Exact, Plain};
 
 /// A file that a tool changes, as Lua holds it: `CCH.Observed` in `native.lua`.
 pub(super) struct Handle(pub Arc<Observed>);
@@ -72,7 +72,7 @@ pub(super) fn export(store: &Store) -> mlua::Result<()> {
         Ok(runtime.after_chat(id.clone(), move |history| history.record_edits(&id, &pending_edits)))
     })?;
     store.after_chat("rewind_points", |history, (chat, options): (ChatTarget, RewindOptions)| {
-        history.rewind_points(&chat.find(history)?, &options).map(Plain)
+        history.rewind_points(&chat.find(history)?, &options).map(|points| Exact::of(&points))
     })?;
     store.after_chat("rewind", |history, (chat, index, options): (ChatTarget, _, RewindOptions)| {
         history.rewind(&chat.find(history)?, index, &options).map(Plain)

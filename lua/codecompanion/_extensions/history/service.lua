@@ -26,10 +26,12 @@ local waiting = {}
 local timeout, last_query = SHORT_MS, 0
 ---How many requests have timed out and are still not answered.
 local late = 0
+---Whether the running code is the rest of a key that has stopped waiting, and so need not wait again.
+local is_continuing = false
 ---@type table[] events taken from Rust and not yet handled
 local inbox = {}
 ---@type table<string, table<function, true>>
-local listeners = { save = {}, changed = {}, expired = {}, exit = {} }
+local listeners = { save = {}, redacted = {}, changed = {}, expired = {}, exit = {} }
 ---@type { done: integer, total: integer }?
 local progress
 
@@ -134,7 +136,7 @@ end
 ---@param request CCH.Request
 ---@param callback fun(value: any, err: string?)
 function M.soon(request, callback)
-  request:wait(MOMENT_MS)
+  request:wait(is_continuing and 0 or MOMENT_MS)
   M.later(request, callback)
 end
 
@@ -150,11 +152,14 @@ end
 ---@param can_go_on boolean whether the caller does nothing with the result
 ---@return any value
 ---@return string? err
-local function await(request, apply, milliseconds, can_go_on)
+local function wait_for(request, apply, milliseconds, can_go_on)
   local is_short = milliseconds <= SHORT_MS
   -- While a request is overdue, skip short waits: a key that acts on a hundred chats must not wait a hundred times.
-  local is_answered, is_at_work =
-    blocking.wait(request, late > 0 and is_short and 0 or milliseconds, is_short and can_go_on and MOMENT_MS or nil)
+  local is_answered, is_at_work = blocking.wait(
+    request,
+    late > 0 and is_short and 0 or milliseconds,
+    is_short and can_go_on and (is_continuing and 0 or MOMENT_MS) or nil
+  )
   if is_answered then
     return apply(request:take())
   end
@@ -172,7 +177,7 @@ local function await(request, apply, milliseconds, can_go_on)
       end)
     end
   end
-  if is_at_work and is_short then
+  if is_at_work and is_short and can_go_on then
     vim.defer_fn(function()
       return not is_answered and become_late()
     end, OVERDUE_MS)
@@ -181,7 +186,10 @@ local function await(request, apply, milliseconds, can_go_on)
   end
   M.later(request, function(...)
     is_answered, late = true, late - (is_late and 1 or 0)
-    apply(...)
+    is_continuing = true
+    local ok, err = pcall(apply, ...)
+    is_continuing = false
+    return not ok and error(err, 0)
   end)
   return nil, M.SLOW
 end
@@ -193,7 +201,7 @@ end
 ---@return any value
 ---@return string? err `M.SLOW` if it is late
 function M.wait(request, apply, milliseconds)
-  return await(request, apply or function(...)
+  return wait_for(request, apply or function(...)
     return ...
   end, milliseconds or timeout, false)
 end
@@ -204,7 +212,7 @@ end
 ---@return any value
 ---@return string? err
 function M.wait_briefly(request, apply)
-  return await(request, apply, timeout, true)
+  return wait_for(request, apply, timeout, true)
 end
 
 ---Shows an error. Without the library it is shown only once, since status lines would repeat it at every redraw.
@@ -342,7 +350,7 @@ function M.store()
   return store
 end
 
----@param kind "save"|"changed"|"expired"|"exit"
+---@param kind "save"|"redacted"|"changed"|"expired"|"exit"
 ---@param listener function that of "changed" runs when listings may have changed, and gets `progress()`
 ---@return function unsubscribe
 function M.on(kind, listener)

@@ -149,14 +149,28 @@ impl History {
         if let Some(&id) = ids.iter().find(|&&id| !locations.contains_key(id)) {
             return Err(Error::NotFound { what: "chat", id: id.clone() });
         }
-        let mut redacted = Redacted::default();
-        for id in ids {
+        let mut relatives = BTreeSet::new();
+        for id in request.ids.iter().flatten() {
+            relatives.extend(self.finder().family_ids(id)?.into_iter().filter(|it| !ids.contains(it)));
+        }
+        // A fork repeats its parent, so the rest of the family loses what the named chats had, and nothing else.
+        let (mut redacted, mut found) = (Redacted::default(), exact_texts.clone());
+        for id in ids.into_iter().chain(relatives.iter().filter(|&id| locations.contains_key(id))) {
+            let (masker, known) = match relatives.contains(id) {
+                true if found.is_empty() => break,
+                true => (None, &found),
+                false => (request.texts.is_empty().then_some(&request.redact), &exact_texts),
+            };
             // Try every folder: an open chat can gain files between the listing and the lock.
             let mut own = Vec::from_iter(Folder::by_id().map(FileLocation::Stored));
             own.extend(locations[id].iter().filter(|location| !matches!(location, FileLocation::Stored(_))).cloned());
             let job = Job { history: self, request, id, problems: &mut redacted.problems };
-            match job.run(own, entries.get(id), &exact_texts) {
-                Ok(finding) => redacted.chats.extend(finding),
+            match job.run(own, entries.get(id), RedactDetector { masker, known }) {
+                Ok(Some(finding)) => {
+                    found.extend(if relatives.is_empty() { Removed::default() } else { finding.removed.clone() });
+                    redacted.chats.push(finding);
+                }
+                Ok(None) => {}
                 Err(error) => redacted.problems.push(error.to_string()),
             }
             step();
@@ -185,7 +199,7 @@ impl Job<'_> {
         mut self,
         locations: Vec<FileLocation>,
         entry: Option<&Value>,
-        exact_texts: &Removed,
+        detector: RedactDetector,
     ) -> Result<Option<Finding>> {
         let (store, id, request) = (&self.history.store, self.id, self.request);
         let _lock = (!request.dry_run).then(|| store.locks.chat(id)).transpose()?;
@@ -193,9 +207,7 @@ impl Job<'_> {
             locations.into_iter().filter_map(|location| self.reported(ChatFile::read(store, id, location))?).collect();
         chat_files.extend(entry.cloned().map(ChatFile::summary_entry));
 
-        let masker = request.texts.is_empty().then_some(&request.redact);
-        let detector = RedactDetector { masker, known: exact_texts };
-        let mut search = Pass::new(&detector);
+        let (masker, mut search) = (detector.masker, Pass::new(&detector));
         let irreversible =
             |files: &[ChatFile]| BTreeSet::from_iter(files.iter().flat_map(ChatFile::irreversible_files));
         let irreversible =

@@ -124,6 +124,26 @@ impl Link {
         align::messages(&snapshot.missing_messages(file), archived).only_ours.is_empty()
     }
 
+    /// Learns what another process has redacted from the file.
+    pub(crate) fn look_for_removed(&mut self, history: &History) -> Result<()> {
+        let has_changed =
+            self.synced.as_ref().is_some_and(|it| it.stamp != history.store.stamp(Folder::Chats, &self.id));
+        if let Some(latest) = self.latest.as_ref().filter(|_| has_changed).map(|(chat, _)| Arc::clone(chat)) {
+            self.learn_removed(self.removed_elsewhere(
+                history,
+                history.store.find_chat(&self.id)?.as_ref(),
+                &latest,
+            )?);
+        }
+        Ok(())
+    }
+
+    /// Whether the buffer still has a secret that has been redacted.
+    pub(crate) fn shows_removed(&mut self) -> bool {
+        let Self { latest: Some((latest, _)), removal, .. } = self else { return false };
+        !removal.removed().is_empty() && removal.chat(latest).messages != latest.messages
+    }
+
     /// The secrets that have been redacted from this chat's file, or from its agent's session in any chat.
     fn removed_elsewhere(&self, history: &History, file: Option<&Chat>, snapshot: &Chat) -> Result<Removed> {
         // Until the first save, a file of this id may be another chat's.

@@ -44,6 +44,12 @@ impl Finder<'_> {
         Ok(tree.into_iter().map(describe).collect())
     }
 
+    /// The ids in the fork tree of `id`.
+    pub(crate) fn family_ids(&self, id: &str) -> Result<Vec<String>> {
+        let tree = self.index.read(Needs::Rows, || tree(&self.index.current_catalog()?, id))?;
+        Ok(tree.into_iter().map(|(entry, _)| entry.save_id).collect())
+    }
+
     /// The titles of a chat's parent and of its forks. A parent that is gone is named by its id.
     pub(super) fn relatives(&self, entry: &Entry) -> Result<(Option<String>, Vec<String>)> {
         let catalog = self.index.catalog()?;

@@ -13,9 +13,11 @@ use crate::query::search::filters::{self, Filter, FilterInput, Parsed};
 use crate::store::Folder;
 use crate::{Result, text};
 
-/// What follows this many characters, or this many words, is ignored.
+/// The words that follow this many characters of words, or this many words, are ignored. Filters there still count.
 const MAX_CHARS: usize = 1000;
 const MAX_TERMS: usize = 32;
+/// Nothing at all is read of what follows this many characters.
+const MAX_TYPED_CHARS: usize = 10_000;
 /// How many words make a question: with a question mark or an interrogative, with a stop word, and in any language.
 const ASKING_WORDS: usize = 3;
 const SENTENCE_WORDS: usize = 4;
@@ -45,11 +47,12 @@ pub struct Query {
 impl Query {
     /// Parses `typed`. `now` is what `after:7d` counts back from.
     pub fn parse(typed: &str, now: i64) -> Self {
-        let typed = text::cut(typed, MAX_CHARS, "");
+        let typed = text::cut(typed, MAX_TYPED_CHARS, "");
         let typed = text::uncoloured(&typed);
         let mut query = Self::default();
         let (mut is_quoted, mut last_is_prefix, mut symbols) = (Vec::new(), false, Vec::new());
-        for clause in clauses(&typed).take(MAX_TERMS) {
+        let (mut terms_left, mut chars_left) = (MAX_TERMS, MAX_CHARS);
+        for clause in clauses(&typed) {
             // `--force` and `->` are things to look for, not exclusions.
             let negated =
                 clause.strip_prefix('-').filter(|rest| rest.starts_with(|c: char| c == '"' || c.is_alphanumeric()));
@@ -62,7 +65,10 @@ impl Query {
                     query.filters.push((Box::new(|_| false), true));
                     query.hint = Some(hint);
                 }
+                Parsed::Text(_) if terms_left == 0 || chars_left == 0 => {}
                 Parsed::Text(hint) => {
+                    let body = &*text::cut(body, chars_left, "");
+                    (terms_left, chars_left) = (terms_left - 1, chars_left.saturating_sub(body.chars().count()));
                     query.hint = query.hint.or(hint);
                     match Term::of(body) {
                         Some(term) if negated.is_some() => query.excluded.push(term),
@@ -86,7 +92,8 @@ impl Query {
             query.title_words.clear();
         } else if query.required.is_empty() {
             // The index has no symbols, but a title may.
-            query.title_words = symbols;
+            let hint = (!symbols.is_empty()).then(|| "Symbols alone are looked for only in titles".into());
+            (query.title_words, query.hint) = (symbols, query.hint.or(hint));
         }
         query
     }
@@ -283,5 +290,19 @@ mod tests {
         ] {
             assert_eq!(Query::parse(typed, 0).advice(), advice, "{typed}");
         }
+    }
+
+    #[test]
+    fn a_filter_counts_after_any_number_of_words() {
+        for words in ["word ".repeat(MAX_TERMS + 1), "w".repeat(MAX_CHARS + 1)] {
+            let query = Query::parse(&format!("{words} project:nope more"), 0);
+            assert!(query.has_filters() && query.required.len() <= MAX_TERMS && !query.text.contains("more"));
+        }
+    }
+
+    #[test]
+    fn symbols_alone_say_where_they_are_looked_for() {
+        assert!(Query::parse("=>", 0).hint.is_some_and(|hint| hint.contains("titles")));
+        assert_eq!(Query::parse("a => b", 0).hint, None);
     }
 }

@@ -12,7 +12,6 @@ local utils = require("codecompanion._extensions.history.utils")
 
 local FRAME_MS = 16
 local TIMEOUT_MS = 5000
-local EVERY_ENTRY = 2 ^ 30
 
 ---The picker's last width. The first query uses it, which usually saves repeating that query once the picker is open.
 ---@type integer?
@@ -54,8 +53,6 @@ end
 ---@param earlier? CCH.Browser.Listing whose scope and position to restore
 function Controller:start(earlier)
   local listing, starts_on = self.listing, not earlier and self.tab.starts_on
-  -- The entry to start on may be past the first page.
-  listing.limit = starts_on and EVERY_ENTRY or listing.limit
   listing.width = self.picker.width and self.picker.width(self.tab) or last_width or listing.width
   listing.limit = self.picker.static and self.picker.page_size() + 1 or (earlier or listing).limit
   listing.project_root = (earlier or listing).project_root
@@ -67,6 +64,16 @@ function Controller:start(earlier)
   if self.picker.static then
     self.picker.open(self)
     return
+  end
+  -- The entry to start on may be past the first page.
+  while
+    starts_on
+    and listing:wait(TIMEOUT_MS)
+    and listing:has_more()
+    and not vim.iter(listing.entries):any(starts_on)
+  do
+    listing.limit = listing.limit * 4
+    listing:reload()
   end
   self:open_view(starts_on and vim.iter(listing.entries):find(starts_on) or earlier and earlier.cursor_entry)
   if self.view then

@@ -39,7 +39,7 @@ local M = {}
 local function rows(items, request)
   local shown = vim.tbl_map(function(item)
     return { indent = item.indent, title = item.title, details = item.details, time = item.time }
-  end, items)
+  end, request.query == "" and vim.list_slice(items, 1, request.limit) or items)
   local lines, err = native.get().matching_rows(shown, request.query, request.limit, request.width)
   return lines and vim.tbl_map(function(line)
     return vim.tbl_extend("keep", { columns = line.columns }, items[line.number], { name = tostring(line.number) })

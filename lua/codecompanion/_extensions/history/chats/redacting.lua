@@ -52,7 +52,7 @@ local function scrub_open(finding)
   if not tracked then
     return
   end
-  scrub.chat(tracked.chat, finding.removed)
+  scrub.chat(tracked.chat, tracked.host, finding.removed)
   if tracked.title and tracked.title ~= finding.new_title then
     naming.set(tracked, finding.new_title, tracked.title_source)
   end

@@ -245,6 +245,13 @@ service.on("save", function(event)
   end
 end)
 
+service.on("redacted", function(event)
+  local tracked = by_key[event.buffer]
+  if tracked and not tracked.is_closed then
+    require("codecompanion._extensions.history.host.scrub").chat(tracked.chat, tracked.host, event.removed)
+  end
+end)
+
 service.on("exit", function()
   for _, tracked in ipairs(tracking.all()) do
     if tracked.bufnr then

@@ -44,6 +44,13 @@ function M.current_file()
   return M.shown_file() or notify.warn("This buffer shows no file")
 end
 
+---Says that nothing was found, and why that may change.
+---@param text string
+function M.say_none(text)
+  local progress = service.progress()
+  notify.info(progress and ("No answer yet: %d of %d chats are indexed"):format(progress.done, progress.total) or text)
+end
+
 ---@param turn CCH.BlamedTurn
 function M.read(turn)
   require("codecompanion._extensions.history.reader").open(turn.save_id, { message_index = turn.message_index })
@@ -76,7 +83,7 @@ function M.file()
     if err then
       return service.report(err)
     elseif not found[1] then
-      return notify.info(list.when_empty)
+      return M.say_none(list.when_empty)
     end
     function list.items()
       list.items = ask

@@ -138,7 +138,7 @@ local function map_keys(column)
   map("<CR>", "Read that turn", function()
     local turn = column.turns[column.turn_numbers[vim.fn.line(".")]]
     if not turn then
-      return notify.info("No chat is known to have written this line")
+      return blame.say_none("No chat is known to have written this line")
     end
     blame.read(turn)
   end)
@@ -270,7 +270,7 @@ function M.toggle()
     if err then
       notify.in_one_line(service.report, err)
     elseif not answer.turns[1] then
-      notify.info("No chat is known to have written a line of this file")
+      blame.say_none("No chat is known to have written a line of this file")
     elseif vim.api.nvim_get_current_win() == win and vim.api.nvim_get_current_buf() == source and not columns[win] then
       local column = create(win, width)
       draw(column, answer)

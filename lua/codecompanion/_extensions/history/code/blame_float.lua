@@ -153,7 +153,7 @@ function ask(float)
     elseif answer.count == 0 then
       local first, last = unpack(float.lines)
       local what = first == last and "line " .. first or ("lines %d to %d"):format(first, last)
-      notify.info("No chat is known to have written " .. what)
+      blame.say_none("No chat is known to have written " .. what)
     elseif is_still_wanted() then
       float.count = answer.count
       show(float, answer)

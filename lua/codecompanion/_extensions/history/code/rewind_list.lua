@@ -52,13 +52,14 @@ end
 
 ---@param target CCH.ChatTarget
 ---@param title? string the chat's
----@param message_index? integer the list starts at the prompt of this message's turn
-function M.browse(target, title, message_index)
+---@param message_index? integer
+---@param points CCH.RewindPoint[]
+local function open(target, title, message_index, points)
   items.browse({
     title = ("Rewind %s to before"):format(title and actions.quoted(title, TITLE_CHARS) or "this chat"),
     when_empty = "This chat has no prompt to go back to",
     items = function()
-      return service.store().rewind_points(targets.native(target), rewind.native_options({}))
+      return service.answered(points)
     end,
     item = as_item,
     starts_on = message_index and function(point)
@@ -68,11 +69,21 @@ function M.browse(target, title, message_index)
       return preview(target, point)
     end,
     actions = {
-      open = actions.after_closing("Rewind", "one", function(points)
-        menus.rewind(target, points[1] --[[@as CCH.RewindPoint]])
+      open = actions.after_closing("Rewind", "one", function(chosen)
+        menus.rewind(target, chosen[1] --[[@as CCH.RewindPoint]])
       end),
     },
   })
+end
+
+---@param target CCH.ChatTarget
+---@param title? string the chat's
+---@param message_index? integer the list starts at the prompt of this message's turn
+function M.browse(target, title, message_index)
+  local request = service.store().rewind_points(targets.native(target), rewind.native_options({}))
+  service.call_briefly(request, function(points)
+    open(target, title, message_index, points)
+  end)
 end
 
 return M

@@ -14,6 +14,7 @@ local M = {}
 ---@field parts table<string, table> each part of the chat as it was last read; see `capture.lua`
 ---@field typed? string the prompt that was being typed when its buffer could last be read
 ---@field pages? CCH.Pages while the start of a long restored chat is not drawn
+---@field removed? table[] the secrets that have been redacted, which pages that are yet to be drawn still have
 ---@field screen? CCH.Screen
 ---@field view? CCH.View where the user last was in its window
 ---@field unplaced_draft? string a stored draft that could not be put back in the buffer

@@ -2,6 +2,7 @@
 -- reaches the "more" line at the top: the host parses its whole buffer, so a huge one makes every key slow.
 local chats = require("codecompanion._extensions.history.host.chats")
 local decorations = require("codecompanion._extensions.history.host.compat.decorations")
+local scrub = require("codecompanion._extensions.history.host.scrub")
 local tool_lines = require("codecompanion._extensions.history.host.compat.tool_lines")
 
 local M = {}
@@ -132,6 +133,7 @@ function M.reveal(chat, state, index)
     vim.list_extend(shown, earlier)
   end
   local line = row + 1 + insert(chat, row + 1, shown)
+  scrub.new_lines(chat, state)
   if pages.start.messages >= pages.count then
     state.pages, line = nil, line - remove_more_line(chat, row)
   end

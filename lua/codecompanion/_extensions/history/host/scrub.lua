@@ -50,8 +50,18 @@ local function scrubbed(value, removed)
 end
 
 ---@param chat CCH.Chat
+---@param state CCH.HostState
+function M.new_lines(chat, state)
+  for _, removed in ipairs(state.removed or {}) do
+    scrub_buffer(chat.bufnr, removed)
+  end
+end
+
+---@param chat CCH.Chat
+---@param state CCH.HostState
 ---@param removed table the secrets, as Rust knows them
-function M.chat(chat, removed)
+function M.chat(chat, state, removed)
+  state.removed = vim.list_extend(state.removed or {}, { removed })
   for number, masked in ipairs(assert(native.get().without_removed(removed, chat.messages))) do
     local message = chat.messages[number]
     if masked then

@@ -24,7 +24,12 @@ local function call(name, chat, arguments, done)
   local function answer(found)
     local default_count = options.tool_opts.default_num
     local request = { name = name, arguments = arguments, default_count = default_count, scope = scope, found = found }
-    service.later(service.store().call_memory_tool(request), done)
+    service.later(service.store().call_memory_tool(request), function(answered, err)
+      if answered and name ~= "history_read" and service.progress() then
+        answered.text = answered.text .. "\n\nThe history is still being indexed, so older chats may be missing here."
+      end
+      done(answered, err)
+    end)
   end
   local search = options.backend == "vectorcode"
     and name ~= "history_read"
