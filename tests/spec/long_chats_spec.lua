@@ -109,7 +109,7 @@ case("a very long chat that a command opens is whole, whatever is typed meanwhil
   nvim:wait_for_screen("Some more words.")
   nvim:say("And now?")
   local sent = t.llm.chat:last().body.messages
-  expect.equal({ #sent, sent[1].content, #nvim:open_chats() }, { 6001, "Question 1?", 1 })
+  expect.equal({ #sent, sent[1].content, nvim:open_chats() }, { 6001, "Question 1?", 1 })
   expect.equal(nvim:listed_ids(), { "long" })
 end)
 

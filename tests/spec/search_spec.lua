@@ -126,13 +126,13 @@ case("a title or a prompt outranks tool output, and system prompts and images ar
   )
 end)
 
-case("of a huge tool output, the start and the end are indexed", function(t)
+case("all of a huge tool output is indexed", function(t)
   local padding = ("filler "):rep(20000)
   local output = { role = "tool", content = "opening " .. padding .. "middle " .. padding .. "ending" }
   t.store:add({ save_id = "1", messages = { { role = "user", content = padding .. "typed " .. padding }, output } })
   local nvim = t:start()
   nvim.history.flush()
-  check(nvim, { ["opening ending"] = "1", middle = "", typed = "1" })
+  check(nvim, { ["opening ending"] = "1", middle = "1", typed = "1" })
 end)
 
 case("filters narrow a search, or a listing", function(t)

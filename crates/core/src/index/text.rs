@@ -14,7 +14,7 @@ use super::fulltext::FullText;
 use super::rows::files_of;
 use super::stale::{Stage, Stale};
 use super::vocabulary::NewWords;
-use super::{Index, machine};
+use super::{Chore, Index, machine};
 use crate::chat::Conversation;
 use crate::index::passages::Field;
 use crate::store::{Folder, trash};
@@ -53,6 +53,12 @@ struct Job {
     is_new: bool,
 }
 
+impl Job {
+    fn key(&self) -> String {
+        format!("{}{}", if self.folder == Folder::Trash { trash::KEY_PREFIX } else { "" }, self.record.name)
+    }
+}
+
 impl Index {
     /// Reads every marked file into the catalog, and returns the catalog's revision.
     pub fn update_rows(&self) -> Result<i64> {
@@ -85,6 +91,12 @@ impl Index {
                 return Ok(());
             }
             catalog.clear(&stale)?;
+            // Another process may have indexed a later version meanwhile, over which this one has written.
+            let overtaken = Vec::from_iter(jobs_for(&stale, &catalog, &fulltext)?.iter().map(Job::key));
+            catalog.mark(Stage::Text, &overtaken)?;
+            if !overtaken.is_empty() {
+                self.schedule(Chore::Index);
+            }
             if is_in_step || verify || !was_built {
                 catalog.set_fact(GENERATION, Some(fulltext.generation()?))?;
             }
@@ -134,7 +146,12 @@ impl Index {
                 fulltext.write(new_words, || {
                     fulltext.tune(is_bulk)?;
                     while let Some((job, ahead)) = documents.next_if(|_| start.elapsed() < COMMIT_EVERY) {
-                        let document = |indexed| ahead.unwrap_or_else(|| read(job, indexed));
+                        // Another process may have indexed it since it was read ahead.
+                        let document = |indexed: Option<_>| {
+                            ahead
+                                .filter(|_| indexed.is_none())
+                                .unwrap_or_else(|| read(job, indexed.unwrap_or_default()))
+                        };
                         match job.stamp {
                             Some(stamp) => fulltext.put((job.folder, stamp), &job.record, document, new_words)?,
                             None => fulltext.remove(job.folder, &job.record.name)?,
@@ -232,14 +249,20 @@ mod tests {
     }
 
     #[test]
-    fn the_middle_of_a_long_output_is_indexed() {
-        let (folder, filler) = (tempfile::tempdir().unwrap(), "line of a log\n".repeat(20_000));
-        let output = serde_json::json!({"role": "tool", "content": format!("{filler}heron\n{filler}")});
-        let long = crate::chat::Chat::from_value(&serde_json::json!({"messages": [output]})).unwrap();
-        indexed(&folder).store.write_chat("1", long).unwrap();
-        let word = format!("{}heron", crate::index::block::Tier::Tool.tag(Folder::Chats));
-        let found = indexed(&folder).index.fulltext().unwrap().matches(&word, crate::index::fulltext::ALL_KEYS, 1);
-        assert_eq!(found.unwrap().len(), 1);
+    fn two_processes_can_build_one_index_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || History::new(&folder.path().join("store"), &folder.path().join("cache"));
+        let (history, file) = (open(), crate::chat::notation::chat("A c(1) =1 a").to_json());
+        crate::files::make_folder(&history.store.folder(Folder::Chats)).unwrap();
+        (0..super::BULK)
+            .for_each(|id| fs::write(history.store.path(Folder::Chats, &id.to_string()).unwrap(), &file).unwrap());
+        history.index.check_all().unwrap();
+        let overtake = |_| {
+            open().finder().prepare_to_search().unwrap();
+            std::ops::ControlFlow::Continue(())
+        };
+        history.index.update(true, overtake).unwrap();
+        assert_eq!(history.index.fulltext().unwrap().with_facet(Folder::Chats, "tool", "").unwrap().len(), super::BULK);
     }
 
     #[test]

@@ -45,12 +45,12 @@ impl FullText {
         self.run("INSERT INTO words(words, rank) VALUES ('automerge', ?1)", [merged])
     }
 
-    /// Writes a document's changed blocks and drops those that are gone. `document` is given what is already indexed.
+    /// Writes a document's changed blocks and drops those that are gone. `document` is given what is indexed of it.
     pub(super) fn put(
         &self,
         (folder, stamp): (Folder, i64),
         CatalogRow { name, entry, written_ms, .. }: &CatalogRow,
-        document: impl FnOnce(Indexed) -> Document,
+        document: impl FnOnce(Option<Indexed>) -> Document,
         new_words: &NewWords,
     ) -> Result<()> {
         let known = self.find(folder, name)?.map(|(key, _)| key);
@@ -60,7 +60,7 @@ impl FullText {
             self.one("SELECT list FROM chapters WHERE key = ?1", [known], |row| row.get(0))?;
         let chapters = chapters.and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
         let facets = self.all("SELECT facet, list FROM facets WHERE key = ?1", [known], |row| row.try_into())?;
-        let document = document(Indexed { blocks, chapters, facets });
+        let document = document(known.map(|_| Indexed { blocks, chapters, facets }));
         old.retain(|&id, _| !document.keeps(BlockId(id)));
         if known.is_some() {
             self.run("DELETE FROM documents WHERE key = ?1", [known])?;

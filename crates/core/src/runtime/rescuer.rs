@@ -92,6 +92,20 @@ impl Rescuer {
         }
     }
 
+    /// Records that a write which was put off begins. If it hangs, the whole chat is rescued like any other.
+    pub fn on_late_write(&self, buffer: u64) {
+        if let Some(state) = self.buffers.lock().get_mut(&buffer) {
+            state.needs_rescue = true;
+            state.due.get_or_insert(Instant::now() + OVERDUE);
+            self.changed.notify_all();
+        }
+    }
+
+    /// Whether a buffer shows the chat `id`.
+    pub fn knows(&self, id: &str) -> bool {
+        self.buffers.lock().values().any(|state| state.id == id)
+    }
+
     /// Whether this editor wrote the rescue file of the chat `id`.
     pub fn has_file_of(&self, id: &str) -> bool {
         self.buffers.lock().values().any(|state| state.id == id && state.file.is_some())

@@ -132,6 +132,11 @@ impl Saver {
     /// Adds a job. A snapshot replaces a waiting one of the same buffer, unless that would lose messages or a baseline.
     pub fn push(&self, job: Job) {
         let mut queue = self.queue.lock();
+        if let Job::Changed(id) = &job
+            && queue.waiting.iter().any(|(_, other)| matches!(other, Job::Changed(same) if same == id))
+        {
+            return;
+        }
         if let Job::Save(new, snapshot, requests) = &job {
             let mut waiting = queue.waiting.iter_mut().rev().map(|(_, job)| job);
             let last = waiting.find(|job| matches!(job, Job::Save(old, ..) if old.buffer == new.buffer));
@@ -182,7 +187,10 @@ impl Saver {
             if let Some(PutOff { serial, snapshot, .. }) = queue.take_due() {
                 let buffer = snapshot.0.buffer;
                 queue.current = Some((serial, Some(snapshot)));
-                MutexGuard::unlocked(&mut queue, || buffers.save(buffer, Intent::Auto));
+                MutexGuard::unlocked(&mut queue, || {
+                    runtime.rescuer.on_late_write(buffer);
+                    buffers.save(buffer, Intent::Auto);
+                });
             } else if let Some((serial, job)) = queue.waiting.pop_front().or(retry) {
                 let snapshot = job.snapshot();
                 let is_replaced =
@@ -234,10 +242,11 @@ impl Buffers<'_> {
                 if save.intent == Intent::Watch && !save.was_stored {
                     self.dismiss_agent_session(&snapshot);
                 }
-                let link = &mut self.open.entry(save.buffer).or_default().link;
-                link.observe(&save.id, snapshot, save.epoch);
+                let buffer = self.open.entry(save.buffer).or_default();
+                buffer.link.observe(&save.id, snapshot, save.epoch);
                 if save.intent == Intent::Baseline {
-                    link.take_as_saved();
+                    buffer.link.take_as_saved();
+                    buffer.look_for_removed(save.buffer, self.runtime);
                 }
                 let is_kept = matches!(save.intent, Intent::Unsent | Intent::Checkpoint) && self.keep_tail(save.buffer);
                 let error = (save.intent.writes() && !is_kept).then(|| self.save(save.buffer, save.intent)).flatten();
@@ -265,9 +274,7 @@ impl Buffers<'_> {
             }
             Job::Changed(id) => {
                 for (key, buffer) in self.open.iter_mut().filter(|(_, buffer)| buffer.link.id() == id) {
-                    // The next save reports a file that cannot be read.
-                    let _ = guarded(|| buffer.link.look_for_removed(self.runtime.history()));
-                    buffer.tell_of_removed(*key, self.runtime);
+                    buffer.look_for_removed(*key, self.runtime);
                 }
             }
             Job::Retry => {
@@ -346,6 +353,12 @@ impl Buffers<'_> {
 }
 
 impl Buffer {
+    fn look_for_removed(&mut self, buffer: u64, runtime: &Runtime) {
+        // The next save reports a file that cannot be read.
+        let _ = guarded(|| self.link.look_for_removed(runtime.history()));
+        self.tell_of_removed(buffer, runtime);
+    }
+
     fn tell_of_removed(&mut self, buffer: u64, runtime: &Runtime) {
         runtime.rescuer.on_removed(buffer, self.link.removed());
         if self.told != *self.link.removed() && self.link.shows_removed() {
@@ -357,7 +370,10 @@ impl Buffer {
     fn keep_unsent(&mut self, runtime: &Runtime) -> Result<bool> {
         let is_long = self.link.unsaved().is_some_and(|(chat, _)| chat.size() > LONG_CHAT);
         let Some(start) = is_long.then(|| self.link.tail_start()).flatten() else { return Ok(false) };
-        if self.link.learn_removed(Removed::of(&runtime.history().finder().chat(self.link.id())?)) {
+        let stored = runtime.history().finder().chat(self.link.id())?;
+        // A tail is only of use with the file that it was cut from, and must not replace another editor's.
+        let is_anothers = self.unsent_file.is_none() && recovery::has_tail(&runtime.settings.rescue, self.link.id());
+        if self.link.learn_removed(Removed::of(&stored)) || !start.is_cut_from(&stored) || is_anothers {
             return Ok(false);
         }
         self.unsent_file = recovery::stash(&self.link, Some(start), &runtime.settings.rescue)?;

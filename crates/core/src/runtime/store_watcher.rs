@@ -33,7 +33,9 @@ impl StoreWatcher {
                     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
                     if let Some(id) = Folder::by_id().find_map(|folder| folder.name_of(name)) {
                         shared.indexer.schedule(|pending| _ = pending.ids.insert(id.into()));
-                        shared.saver.push(Job::Changed(id.into()));
+                        if shared.rescuer.knows(id) {
+                            shared.saver.push(Job::Changed(id.into()));
+                        }
                     }
                 }
             };

@@ -185,3 +185,14 @@ fn a_checkpoint_that_is_put_off_is_written_unasked_and_without_what_is_only_watc
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+#[test]
+fn a_checkpoint_leaves_another_editors_tail_alone() {
+    let folder = TempDir::new().unwrap();
+    let (runtime, theirs) = (start(&folder), folder.path().join("rescue/1.unsent"));
+    let long = long_chat_saved(&runtime);
+    files::write(&theirs, b"theirs").unwrap();
+    answer(save(&runtime, 1, Intent::Checkpoint, long("b c"), 0)).unwrap();
+    assert_eq!(ending(stored(&runtime, "1")), " b c");
+    assert_eq!(fs::read(theirs).unwrap(), b"theirs");
+}

@@ -38,6 +38,10 @@ impl TailStart {
         Self { file: Some(fingerprint.to_string()), skipped }
     }
 
+    pub fn is_cut_from(&self, stored: &Chat) -> bool {
+        self.head(stored).is_some()
+    }
+
     /// The messages before the cut, if `stored` is the file that the tail was cut from or has only grown since.
     fn head(&self, stored: &Chat) -> Option<Vec<Message>> {
         let mut head = Chat::default();
@@ -63,6 +67,11 @@ pub fn stash(link: &Link, cut: Option<TailStart>, folder: &Path) -> Result<Optio
     let path = folder.join(name + if cut.is_some() { UNSENT } else { ".json" });
     // The limits are not checked: a chat that is past them must still be kept somewhere.
     files::write_with(&path, |out| chat.write(out)).map(|_| Some(path))
+}
+
+/// Whether `folder` has a tail of the chat `id`.
+pub fn has_tail(folder: &Path, id: &str) -> bool {
+    folder.join(format!("{id}{UNSENT}")).exists()
 }
 
 /// The id of the chat that a file in a recovery folder belongs to.

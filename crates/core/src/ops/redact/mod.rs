@@ -149,13 +149,14 @@ impl History {
         if let Some(&id) = ids.iter().find(|&&id| !locations.contains_key(id)) {
             return Err(Error::NotFound { what: "chat", id: id.clone() });
         }
-        let mut relatives = BTreeSet::new();
-        for id in request.ids.iter().flatten() {
-            relatives.extend(self.finder().family_ids(id)?.into_iter().filter(|it| !ids.contains(it)));
-        }
-        // A fork repeats its parent, so the rest of the family loses what the named chats had, and nothing else.
         let (mut redacted, mut found) = (Redacted::default(), exact_texts.clone());
-        for id in ids.into_iter().chain(relatives.iter().filter(|&id| locations.contains_key(id))) {
+        let related = request.ids.as_ref().map(|named| self.finder().related_ids(named)).transpose();
+        let related =
+            related.map_err(|error| redacted.problems.push(error.to_string())).ok().flatten().unwrap_or_default();
+        let is_relative = |id: &&String| !ids.contains(id) && related.iter().any(|it| it == *id || is_of(id, it));
+        let relatives = BTreeSet::from_iter(locations.keys().filter(is_relative));
+        // A fork repeats its parent, so the rest of the family loses what the named chats had, and nothing else.
+        for &id in ids.iter().chain(&relatives) {
             let (masker, known) = match relatives.contains(id) {
                 true if found.is_empty() => break,
                 true => (None, &found),

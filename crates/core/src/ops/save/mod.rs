@@ -103,6 +103,8 @@ pub struct Link {
     cached: Option<Arc<Chat>>,
     /// Masks redacted secrets, which the buffer may still have.
     removal: Removal,
+    /// The file's stamp when it was last looked at for such secrets.
+    looked_at: Option<i64>,
     /// For a chat from a recovery folder: when it was written there, in Unix milliseconds.
     stashed_ms: Option<i64>,
 }

@@ -126,8 +126,9 @@ impl Link {
 
     /// Learns what another process has redacted from the file.
     pub(crate) fn look_for_removed(&mut self, history: &History) -> Result<()> {
-        let has_changed =
-            self.synced.as_ref().is_some_and(|it| it.stamp != history.store.stamp(Folder::Chats, &self.id));
+        let stamp = history.store.stamp(Folder::Chats, &self.id);
+        let is_new_to_us = std::mem::replace(&mut self.looked_at, stamp) != stamp;
+        let has_changed = is_new_to_us && self.synced.as_ref().is_some_and(|synced| synced.stamp != stamp);
         if let Some(latest) = self.latest.as_ref().filter(|_| has_changed).map(|(chat, _)| Arc::clone(chat)) {
             self.learn_removed(self.removed_elsewhere(
                 history,

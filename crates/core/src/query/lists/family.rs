@@ -1,6 +1,6 @@
 //! A chat's fork tree: its ancestors, and all their forks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -44,10 +44,21 @@ impl Finder<'_> {
         Ok(tree.into_iter().map(describe).collect())
     }
 
-    /// The ids in the fork tree of `id`.
-    pub(crate) fn family_ids(&self, id: &str) -> Result<Vec<String>> {
-        let tree = self.index.read(Needs::Rows, || tree(&self.index.current_catalog()?, id))?;
-        Ok(tree.into_iter().map(|(entry, _)| entry.save_id).collect())
+    /// These `ids`, and those of all chats that a chain of forks joins to one of them, also through the trash.
+    pub(crate) fn related_ids(&self, ids: &[String]) -> Result<HashSet<String>> {
+        let mut links = HashMap::<String, Vec<String>>::new();
+        for Entry { save_id, parent, .. } in [self.entries(Folder::Chats)?, self.entries(Folder::Trash)?].concat() {
+            if let Some(parent) = parent {
+                links.entry(save_id.clone()).or_default().push(parent.clone());
+                links.entry(parent).or_default().push(save_id);
+            }
+        }
+        let (mut related, mut waiting) = (HashSet::new(), ids.to_vec());
+        while let Some(id) = waiting.pop() {
+            waiting.extend(links.remove(&id).unwrap_or_default());
+            related.insert(id);
+        }
+        Ok(related)
     }
 
     /// The titles of a chat's parent and of its forks. A parent that is gone is named by its id.
