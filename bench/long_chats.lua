@@ -5,7 +5,7 @@ local timing = require("timing")
 
 local M = {}
 
-local SIZES_MB, TURNS = { 5, 21, 52 }, 3
+local SIZES_MB, TURNS = { 5, 21, 52 }, 5
 
 ---Opens a chat, and gives it these messages as if they had been said.
 ---@param run Run
@@ -46,6 +46,8 @@ local function tool_turns(run, megabytes, history)
       assert(vim.wait(600000, function()
         return chat.cycle > turns and chat.messages[#chat.messages].content == "Noon." and not chat.current_request
       end, 50))
+      -- A long chat's file is written up to a second later.
+      vim.wait(1000)
       Bench.await_idle()
     end)
     run.t.llm.chat.requests = {}

@@ -18,6 +18,8 @@ end
 
 ---The median time that a program takes.
 function M.command(command, env)
+  -- Starting a program takes longer from a large process.
+  collectgarbage()
   return M.median_of(7, function()
     local start = vim.uv.hrtime()
     run_program(command, { env = env })

@@ -39,7 +39,7 @@ local M = {}
 local function rows(items, request)
   local shown = vim.tbl_map(function(item)
     return { indent = item.indent, title = item.title, details = item.details, time = item.time }
-  end, request.query == "" and vim.list_slice(items, 1, request.limit) or items)
+  end, items)
   local lines, err = native.get().matching_rows(shown, request.query, request.limit, request.width)
   return lines and vim.tbl_map(function(line)
     return vim.tbl_extend("keep", { columns = line.columns }, items[line.number], { name = tostring(line.number) })
@@ -49,7 +49,7 @@ end
 
 ---@param list CCH.Browser.ItemList
 function M.browse(list)
-  local items, failure, loading, answer_latest
+  local answers, items, failure, loading, answer_latest
   local tab = {
     title = list.title,
     when_empty = list.when_empty,
@@ -62,7 +62,7 @@ function M.browse(list)
       items, loading = nil, request
       service.later(request, function(answer, err)
         if loading == request then
-          items, failure = list.item and vim.tbl_map(list.item, answer or {}) or answer or {}, err
+          answers, items, failure = answer or {}, {}, err
           if answer_latest then
             answer_latest()
           end
@@ -72,6 +72,10 @@ function M.browse(list)
     ask = function(request, callback)
       answer_latest = function()
         answer_latest = nil
+        -- Without a query, only the rows that are asked for need their items.
+        for at = #items + 1, request.query == "" and math.min(request.limit, #answers) or #answers do
+          items[at] = list.item and list.item(answers[at]) or answers[at]
+        end
         local found, err = rows(items, request)
         callback(found, failure or err)
       end
