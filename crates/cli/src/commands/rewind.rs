@@ -14,6 +14,7 @@ use serde_json::json;
 use crate::output;
 
 const COMMANDS_WARNING: &str = "This chat ran commands whose changes were not recorded";
+const PARTS_WARNING: &str = "The older turns are in this session's parts, and left out. Name each part to cover it";
 
 #[derive(clap::Args)]
 pub struct ChangesOptions {
@@ -28,6 +29,9 @@ pub fn changes(history: &History, options: &ChangesOptions) -> Result<()> {
     let id = history.finder().complete_id(Folder::Chats, &options.id)?;
     let changes = history.changes(&id.as_str().into())?;
     let (diff, ran_commands) = (changes.diff(), changes.last_command.is_some());
+    if changes.has_parts {
+        output::inform(PARTS_WARNING);
+    }
     if options.json {
         return output::json(&json!({ "diff": diff, "ran_commands": ran_commands }));
     } else if ran_commands {
@@ -77,6 +81,9 @@ pub fn run(history: &History, options: &Options) -> Result<ExitCode> {
         true => history.undo_rewind(Some(&id), &asked)?,
         false => history.rewind_to_prompt(&id, to, &asked)?,
     };
+    if report.leaves_parts {
+        output::inform(PARTS_WARNING);
+    }
     if options.json { output::json(&report) } else { print_report(&report, dry_run, &folder) }?;
     let is_as_asked = report.left.is_empty() || conflicts == Conflicts::Skip;
     Ok(if is_as_asked { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -180,10 +180,15 @@ impl Chat {
         [self.get(RESTORED_AT), self.get(TOUCHED_AT)].into_iter().flatten().fold(updated_at, i64::max)
     }
 
+    /// Whether this is the copy of a session so long that its older turns are chats of their own.
+    pub(crate) fn has_parts(&self) -> bool {
+        !crate::json::items(&self.get(SOURCE)["parts"]).is_empty()
+    }
+
     /// The title, or one made from what was said.
     pub fn title(&self) -> String {
         // A copy's local title is made anew, so that it improves even if its session is gone and is never read again.
-        let is_whole_copy = self.get(SOURCE).is_object() && crate::json::items(&self.get(SOURCE)["parts"]).is_empty();
+        let is_whole_copy = self.get(SOURCE).is_object() && !self.has_parts();
         let made = || local_title::of_chat(self);
         let stored = self.get(TITLE).map(str::to_owned);
         let title = if is_whole_copy && self.title_source() == TitleSource::Local {

@@ -99,6 +99,8 @@ pub struct Changes {
     pub(crate) record: Record,
     /// The last turn that ran a shell command whose changes to files were not recorded.
     pub last_command: Option<TurnId>,
+    /// Whether the chat's session has older turns in its parts, whose edits are not among these.
+    pub has_parts: bool,
 }
 
 impl Changes {
@@ -141,7 +143,15 @@ impl Changes {
         }
         edits.extend(seen);
         edits.sort_by_key(|edit| edit.turn);
-        let mut changes = Self { first, edits, remainders: HashMap::new(), prompts, record, last_command };
+        let mut changes = Self {
+            first,
+            edits,
+            remainders: HashMap::new(),
+            prompts,
+            record,
+            last_command,
+            has_parts: conversation.chat.has_parts(),
+        };
         changes.find_remainders();
         changes
     }

@@ -155,6 +155,9 @@ pub struct Report {
     pub file_count: usize,
     /// Whether the chat ran shell commands whose changes were not recorded.
     pub ran_commands: bool,
+    /// Whether all of a session was to be taken back, and its older turns are in parts, which stay.
+    #[serde(skip)]
+    pub leaves_parts: bool,
     /// For a dry run: the changes, as a unified diff.
     pub diff: Option<String>,
     /// For an undo: the id of the fork that the rewind opened, if any.
@@ -237,7 +240,8 @@ pub(crate) fn rewind(
         bounds.path(&edit.path, keeps_file(&edit.before, &edit.after)).unwrap_or_else(|| edit.path.clone().into())
     };
     let ran_commands = changes.last_command.is_some() && matches!(extent, Extent::Since(_));
-    let mut report = Report { ran_commands, ..Report::default() };
+    let leaves_parts = changes.has_parts && matches!(extent, Extent::Since(turn) if turn == TurnId::default());
+    let mut report = Report { ran_commands, leaves_parts, ..Report::default() };
     let (mut record, mut steps, mut files) = (changes.record, Vec::new(), Vec::new());
     for (name, edits) in edits::grouped(edits, real_path) {
         let Some(mut step) = plan(name, &edits, &record, (&bounds, &removed), conflicts, &mut report) else {

@@ -157,12 +157,19 @@ impl Finder<'_> {
         if !lines.lines.is_empty() {
             let mut commits = Commits::of(Path::new(file.project.root()), &file.name, (&text, &lines), &range)?;
             let sources = self.sources(&file, commits.paths())?;
-            let candidates = candidates(&lines, &sources);
+            let (candidates, mut deleted) = (candidates(&lines, &sources), FxHashMap::default());
+            // Git follows a move that it has seen, so a file that it has seen go is another file.
+            let mut is_another_file = |at: usize| {
+                let (Source { written, is_elsewhere, .. }, root) = (&sources[at], Path::new(file.project.root()));
+                *is_elsewhere
+                    && *deleted.entry(&written.path).or_insert_with(|| git_blame::was_deleted(root, &written.path))
+            };
             for (number, line) in standing_for(&all, &lines).filter(|(number, _)| range.contains(number)) {
                 if !candidates[line].is_empty() {
                     let origin = commits.line(number, lines.lines[line].key, all[lines.numbers[line] - 1])?;
-                    let possible =
-                        candidates[line].iter().filter(|it| is_possible(&sources[it.source].written, &origin));
+                    let possible = candidates[line]
+                        .iter()
+                        .filter(|it| is_possible(&sources[it.source].written, &origin) && !is_another_file(it.source));
                     possible.take(writers_wanted).for_each(|it| credits.add(&sources[it.source], it.key, number));
                 }
             }
@@ -202,11 +209,6 @@ impl Finder<'_> {
                 }
             }
         }
-        // Git follows a move that it has seen, so a file that it has seen go is another file.
-        let (root, mut deleted) = (Path::new(file.project.root()), FxHashMap::default());
-        sources.retain(|Source { written: WrittenLines { path, .. }, is_elsewhere, .. }| {
-            !*is_elsewhere || !*deleted.entry(path.clone()).or_insert_with(|| git_blame::was_deleted(root, path))
-        });
         // A fork or a copy inherits its parent's edits, but only the parent is credited.
         let identity =
             |chat: &String, written: &WrittenLines| (chat.clone(), written.turn, FxBuildHasher.hash_one(&written.runs));

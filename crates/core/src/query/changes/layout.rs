@@ -78,6 +78,9 @@ impl Layout {
         if changes.last_command.is_some_and(|last| turn.is_none_or(|turn| turn <= last)) {
             heading.push(Line::of([("This chat ran commands whose changes were not recorded", Style::Detail)]));
         }
+        if changes.has_parts && turn.is_none() {
+            heading.push(Line::of([("The older turns are in this session's parts, and left out", Style::Detail)]));
+        }
         heading.push(Line::default());
         let widths = files.iter().map(|file| text::width(&text::label(&file.path)));
         let width = widths.filter(|&width| width <= ALIGNED_PATH_CELLS).max().unwrap_or(0);

@@ -138,3 +138,17 @@ fn random_hunks_go_back_one_by_one_and_are_undone() {
         }
     }
 }
+
+#[test]
+fn the_list_and_a_whole_rewind_say_that_a_sessions_parts_are_left_out() {
+    let scene = Scene::new();
+    scene.tool(1, "a", "one\n");
+    let say = || {
+        let options = RewindOptions { dry_run: true, ..scene.here() };
+        let leaves = |prompt| scene.history.rewind_to_prompt("1", prompt, &options).unwrap().leaves_parts;
+        [scene.list(None).1.concat().contains("parts"), leaves(None), leaves(Some(1))]
+    };
+    assert_eq!(say(), [false; 3]);
+    scene.history.edit("1", |chat| chat.set(crate::chat::fields::SOURCE, serde_json::json!({"parts": [1]}))).unwrap();
+    assert_eq!(say(), [true, true, false]);
+}
