@@ -189,7 +189,9 @@ local function wait_for(request, apply, milliseconds, can_go_on)
     is_continuing = true
     local ok, err = pcall(apply, ...)
     is_continuing = false
-    return not ok and error(err, 0)
+    if not ok then
+      error(err, 0)
+    end
   end)
   return nil, M.SLOW
 end
