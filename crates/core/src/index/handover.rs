@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::Progress;
 use crate::chat::Chat;
 
 /// With this many bytes waiting, no more are taken.
@@ -18,6 +19,8 @@ struct State {
     /// By id, each with its size. Holding a chat keeps it in the store's cache.
     chats: HashMap<String, (Arc<Chat>, usize)>,
     is_stuck: bool,
+    /// How far a round over many sessions has come.
+    intake: Option<Progress>,
 }
 
 impl State {
@@ -49,6 +52,15 @@ impl Handover {
         let mut state = self.state.lock();
         let waited = self.taken.wait_while_for(&mut state, |state| state.is_full() && !state.is_stuck, PATIENCE);
         state.is_stuck |= waited.timed_out();
+    }
+
+    /// Tells the indexer that more is to come, which it then reports as its own progress. Returns what it was told before.
+    pub fn set_intake(&self, progress: Option<Progress>) -> Option<Progress> {
+        std::mem::replace(&mut self.state.lock().intake, progress)
+    }
+
+    pub fn intake(&self) -> Option<Progress> {
+        self.state.lock().intake
     }
 
     pub fn ids(&self) -> Vec<String> {

@@ -43,6 +43,13 @@ pub struct Progress {
     pub total: usize,
 }
 
+impl Progress {
+    /// Whether the work is so little that it is done before anyone could read a report.
+    pub(crate) fn is_brief(self) -> bool {
+        self.total < 50
+    }
+}
+
 /// A document to add, update or remove.
 struct Job {
     folder: Folder,

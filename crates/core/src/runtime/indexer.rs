@@ -22,8 +22,6 @@ const BUSY_PAUSE: Duration = Duration::from_secs(2);
 /// A round that takes this long has used memory that is worth giving back.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 const LONG_ROUND: Duration = Duration::from_millis(100);
-/// Progress is not reported for fewer documents than this: they are indexed before anyone could read the report.
-const MIN_REPORTED_TOTAL: usize = 50;
 
 #[derive(Default, PartialEq)]
 pub struct PendingWork {
@@ -57,6 +55,21 @@ struct State {
     retry_due: Option<Instant>,
 }
 
+/// What the editor was last told.
+#[derive(Default)]
+struct Told {
+    /// The catalog's revision.
+    revision: Option<i64>,
+    progress: Option<Progress>,
+}
+
+impl Told {
+    fn send(&mut self, runtime: &Runtime, own: Option<Progress>) {
+        self.progress = runtime.history().index.handover.intake().or(own);
+        runtime.events.send(Event::Changed { progress: self.progress });
+    }
+}
+
 #[derive(Default)]
 pub struct Indexer {
     state: Mutex<State>,
@@ -84,7 +97,7 @@ impl Indexer {
     }
 
     pub fn run(&self, runtime: &Runtime) {
-        let (history, mut revision) = (runtime.history(), None);
+        let (history, mut told) = (runtime.history(), Told::default());
         let mut state = self.state.lock();
         loop {
             state.pending.derived_files |= state.derived_files_due.is_some_and(|due| due <= Instant::now());
@@ -115,7 +128,7 @@ impl Indexer {
                 history.index.close_catalog();
                 #[cfg(all(target_os = "linux", target_env = "gnu"))]
                 let start = Instant::now();
-                let failure = guarded(|| self.work(runtime, &pending, &mut revision)).err();
+                let failure = guarded(|| self.work(runtime, &pending, &mut told)).err();
                 offered.iter().for_each(|id| history.index.handover.release(id));
                 pending.held.clear();
                 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -133,16 +146,15 @@ impl Indexer {
         }
     }
 
-    /// `revision` is the catalog's revision when the editor was last told of a change.
-    fn work(&self, runtime: &Runtime, pending: &PendingWork, revision: &mut Option<i64>) -> Result<()> {
+    fn work(&self, runtime: &Runtime, pending: &PendingWork, told: &mut Told) -> Result<()> {
         let index = &runtime.history().index;
         if pending.rebuild {
             index.discard()?;
         }
         if pending.everything { index.check_all() } else { index.check(&Vec::from_iter(pending.ids.clone())) }?;
         let latest = Some(index.update_rows()?);
-        if std::mem::replace(revision, latest) != latest {
-            runtime.events.send(Event::Changed { progress: None });
+        if std::mem::replace(&mut told.revision, latest) != latest {
+            told.send(runtime, None);
         }
         // A read-only store must still be searchable, so a failure here is returned only after indexing.
         let tidied = self.expire_and_tidy(runtime, pending);
@@ -153,14 +165,14 @@ impl Indexer {
         let mut did_work = false;
         let indexed = index.update(pending.everything, |progress: Progress| {
             did_work = true;
-            if progress.total < MIN_REPORTED_TOTAL {
+            if progress.is_brief() {
                 return ControlFlow::Continue(());
             }
-            runtime.events.send(Event::Changed { progress: Some(progress) });
+            told.send(runtime, Some(progress));
             self.unless_stopping()
         });
-        if did_work {
-            runtime.events.send(Event::Changed { progress: None });
+        if did_work || told.progress != index.handover.intake() {
+            told.send(runtime, None);
         }
         indexed.and(tidied)
     }

@@ -22,6 +22,7 @@ pub use report::SessionsReport;
 use round::{Pending, Round, key};
 
 use super::{History, Imported};
+use crate::index::{Chore, Progress};
 use crate::sources::Home;
 use crate::sources::agents::SessionFile;
 use crate::{Result, files, parallel};
@@ -55,8 +56,10 @@ impl History {
         let mut saved = Instant::now();
         let mut pass = |round: &mut Round| {
             let pending: Vec<_> = found.iter().flat_map(|file| round.pending_in(file)).collect();
+            let total = pending.len();
             parallel::ahead(&pending, READ_AHEAD, Pending::read_if_new, |sessions| {
-                for (pending, read) in sessions {
+                for (done, (pending, read)) in sessions.enumerate() {
+                    self.index.handover.set_intake(Some(Progress { done, total }).filter(|it| !it.is_brief()));
                     step();
                     // Errors are ignored: without the ledger, files are only read again.
                     if saved.elapsed() > SAVE_EVERY {
@@ -74,6 +77,9 @@ impl History {
         let imported = round.report(&paths, roots.is_empty());
         if round.ledger != before {
             let _ = round.ledger.save(cache);
+        }
+        if self.index.handover.set_intake(None).is_some() {
+            self.index.schedule(Chore::Index);
         }
         self.index.close_catalog();
         result.map(|_| imported)

@@ -199,3 +199,17 @@ fn the_parts_of_a_long_session_are_deleted_and_restored_with_it() {
     history.purge(&history.delete(Folder::Chats, &id).unwrap()).unwrap();
     assert_eq!((count(), history.store.trash().unwrap().len()), (0, 0));
 }
+
+#[test]
+fn a_round_over_many_sessions_has_its_progress_until_it_ends() {
+    let ((_store, history), folder) = (history(), tempfile::tempdir().unwrap());
+    let project = folder.path().join("projects/shop");
+    fs::create_dir_all(&project).unwrap();
+    let prompt = json!({"type": "user", "parentUuid": null, "message": {"content": "Hello"}});
+    (0..60).for_each(|number| fs::write(project.join(format!("{number}.jsonl")), format!("{prompt}\n")).unwrap());
+    let mut seen = Vec::new();
+    history
+        .import(folder.path(), || seen.extend(history.index.handover.intake().map(|it| (it.done, it.total))))
+        .unwrap();
+    assert_eq!((seen, history.index.handover.intake()), (Vec::from_iter((0..60).map(|done| (done, 60))), None));
+}
